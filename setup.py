@@ -1,0 +1,68 @@
+"""Builds the extensions. Everything else is in pyproject.toml.
+
+NBFAST_ABI3=1 builds for the stable ABI of Python 3.12 and later.
+NBFAST_CHECKED=1 keeps symbols and turns Cython's bounds checks on, for the sanitizers.
+"""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+PACKAGE = Path("src", "nbfast")
+KERNELS = PACKAGE / "_kernels"
+ABI3 = os.environ.get("NBFAST_ABI3") == "1"
+CHECKED = os.environ.get("NBFAST_CHECKED") == "1"
+
+
+class BuildKernels(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extensions(self) -> None:
+        for extension in self.extensions:
+            if self.compiler.compiler_type != "msvc":
+                # A fused multiply-add would make the bits depend on the CPU.
+                extension.extra_compile_args = ["-ffp-contract=off"]
+                if not CHECKED:
+                    extension.extra_compile_args += ["-O3", "-g0"]
+                    extension.extra_link_args = ["-Wl,-x" if sys.platform == "darwin" else "-s"]
+        super().build_extensions()
+
+
+def extensions() -> list[Extension]:
+    # An extension enters sys.modules under the name that Cython compiled in. Were that
+    # nbfast._kernels.x, a vendored copy could be handed to an installed nbfast.
+    version = re.findall(r'__version__ = "(.+)"', (PACKAGE / "_version.py").read_text())[0]
+    private = "_nbfast_" + re.sub(r"\W", "_", version)
+    headers = [path.as_posix() for path in sorted(PACKAGE.rglob("*.h"))]
+    modules = cythonize(
+        [
+            Extension(
+                f"{private}.{source.stem}",
+                [source.as_posix()],
+                include_dirs=[KERNELS.as_posix()],
+                depends=headers,
+                define_macros=[("Py_LIMITED_API", "0x030C0000")] if ABI3 else [],
+                py_limited_api=ABI3,
+            )
+            for source in sorted(KERNELS.glob("*.pyx"))
+        ],
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={"boundscheck": CHECKED, "initializedcheck": CHECKED},
+    )
+    for module in modules:
+        module.name = module.name.replace(private, "nbfast._kernels")
+    return modules
+
+
+setup(
+    ext_modules=extensions(),
+    cmdclass={"build_ext": BuildKernels},
+    options={"bdist_wheel": {"py_limited_api": "cp312"}} if ABI3 else {},
+)

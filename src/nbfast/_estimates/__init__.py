@@ -1,0 +1,1 @@
+"""Statistics in, tables out: smoothing, binning, Gaussians and feature weights."""

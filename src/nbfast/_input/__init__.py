@@ -1,0 +1,1 @@
+"""Reads what users pass: every check, and the wording of every error about data."""

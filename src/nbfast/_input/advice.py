@@ -1,0 +1,83 @@
+"""Warnings about input that is legal, but probably a mistake. Each is given once for a call."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._typing import Floats, Scalar
+from .cells import shown, warn
+
+_NUMBER = r"\s*[-+]?[$€£]?(\d[\d,. ]*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*"
+_USUAL_MARKERS = {"", "?", "-", "--", ".", "na", "n/a", "nan", "null", "none", "missing", "unknown"}
+_LEVELS_TRIED = 1000
+
+
+def _listed(examples: Mapping[Scalar, str]) -> str:
+    named = [f"{key!r} ({example})" for key, example in list(examples.items())[:5]]
+    more = f" and {len(examples) - 5} more" if len(examples) > 5 else ""
+    return ("columns " if len(named) > 1 else "column ") + ", ".join(named) + more
+
+
+def _looks_numeric(levels: Sequence[Scalar], weights: Floats) -> bool:
+    numeric = other = 0.0
+    for level, weight in zip(levels[:_LEVELS_TRIED], weights, strict=False):
+        if not isinstance(level, str) or re.fullmatch(_NUMBER, level[:64]):
+            numeric += weight
+        elif level.strip().lower() not in _USUAL_MARKERS:
+            other += weight
+    return numeric > 0 and numeric >= 9 * other
+
+
+def _near_twins(levels: Sequence[Scalar]) -> str | None:
+    first: dict[str, str] = {}
+    for level in levels:
+        if isinstance(level, str):
+            twin = first.setdefault(level.strip().casefold(), level)
+            if twin != level:
+                return f"{shown(twin)} and {shown(level)}"
+    return None
+
+
+def about_strings(columns: Mapping[Scalar, tuple[Sequence[Scalar], Floats, bool]]) -> None:
+    """`columns` gives each string column's levels, their weights, and whether the user said
+    that it is categorical.
+    """
+    numeric, twins = {}, {}
+    for key, (levels, weights, declared) in columns.items():
+        if not declared and _looks_numeric(levels, weights):
+            numeric[key] = shown(next(level for level in levels if isinstance(level, str)))
+        elif pair := _near_twins(levels):
+            twins[key] = pair
+    if numeric:
+        warn(
+            f"Nearly every value of {_listed(numeric)} parses as a number, but there are strings, "
+            "so each value is a separate level. Convert the column to numbers, list any gap "
+            "markers in missing_values, or confirm with kinds={column: 'categorical'}"
+        )
+    if twins:
+        warn(
+            f"Levels differ only in surrounding spaces or letter case in {_listed(twins)}. "
+            "They count as different levels; strip or lower-case them if they are the same"
+        )
+
+
+def about_unseen(shares: Mapping[Scalar, float]) -> None:
+    examples = {key: f"{share:.0%}" for key, share in shares.items()}
+    warn(
+        f"Most cells are unseen levels, which add nothing, in {_listed(examples)}. Check that "
+        "the values are spelt and coded as in training, or ignore the column if it is an identifier"
+    )
+
+
+def about_token_lists(messages: Sequence[Any]) -> None:
+    sample = messages[:100]
+    if len(sample) > 1 and all(
+        isinstance(tokens, list | tuple)
+        and len(tokens) == len(sample[0])
+        and any(isinstance(token, str) and " " in token for token in tokens)
+        for tokens in sample
+    ):
+        warn(
+            "With kinds='text' each inner list is one message's tokens, but these look like rows "
+            "of messages. Pass a flat list of strings, or an array or frame for several columns"
+        )

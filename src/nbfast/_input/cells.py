@@ -1,0 +1,118 @@
+"""Single cells: what they may be, and which of them are missing."""
+
+import datetime
+import math
+import sys
+import warnings
+from collections.abc import Iterable
+from numbers import Complex, Integral, Number, Real
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .._typing import Array, Scalar
+
+DATES = (
+    "holds dates or times; convert them to numbers or strings (a year, a weekday), "
+    "or give NaiveBayes kinds={column: 'ignore'}"
+)
+STRINGS, NUMBERS = 1, 2
+"""The two sorts of level. Booleans are numbers, since True is 1."""
+
+
+class CellError(TypeError, ValueError):
+    """A cell of the wrong type. Until `named`, its message lacks a subject."""
+
+    def named(self, column: Scalar) -> "CellError":
+        return CellError(f"column {column!r} {self}")
+
+
+def is_gap(cell: Any) -> bool:
+    if cell is None or (isinstance(cell, float | np.floating) and cell != cell):
+        return True
+    masked = sys.modules.get("numpy.ma")
+    return type(cell).__name__ in ("NAType", "NaTType") or bool(masked and cell is masked.masked)
+
+
+def plain(cell: Any) -> Scalar | None:
+    """A cell as a built-in value, or None if it is missing."""
+    if type(cell) in (str, int, bool):
+        return cell
+    if is_gap(cell):
+        return None
+    if isinstance(cell, str):
+        return str.__str__(cell)
+    if isinstance(cell, np.bool_):
+        return bool(cell)
+    if isinstance(cell, datetime.date | datetime.time | datetime.timedelta) or isinstance(
+        cell, np.datetime64 | np.timedelta64
+    ):
+        raise CellError(DATES)
+    if isinstance(cell, Integral):
+        return int(cell)
+    if isinstance(cell, Real) or (isinstance(cell, Number) and not isinstance(cell, Complex)):
+        number = float(cell)  # type: ignore[arg-type]
+        return None if math.isnan(number) else number
+    raise wrong_type(cell)
+
+
+def wrong_type(cell: Any) -> CellError:
+    return CellError(
+        f"holds {shown(cell)}, a {type(cell).__name__}, but each cell of this argument must be "
+        "a string, a boolean or a real number; convert it first"
+    )
+
+
+def as_level(cell: Any) -> Scalar | None:
+    """As `plain`, and a whole float is the integer, so that 1.0 is shown and saved as 1."""
+    value = plain(cell)
+    if type(value) is float:
+        if math.isinf(value):
+            raise CellError("holds infinity; replace it with a finite value or a gap")
+        return int(value) if value.is_integer() else value
+    return value
+
+
+def sorts_of(levels: Iterable[Scalar | None]) -> int:
+    types = set(map(type, levels)) - {type(None)}
+    return STRINGS * (str in types) | NUMBERS * bool(types - {str})
+
+
+def wrong_sort(value: Scalar) -> CellError:
+    found, fitted = ("string", "numbers") if isinstance(value, str) else ("number", "strings")
+    return CellError(
+        f"holds the {found} {shown(value)}, but was fitted on {fitted}; convert it first, "
+        "or list it in missing_values if it marks a gap"
+    )
+
+
+def shown(value: Any) -> str:
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+class Markers:
+    """The values that stand for a gap, besides None and NaN."""
+
+    def __init__(self, values: Iterable[Scalar] = ()) -> None:
+        given = set(values)
+        self.strings = frozenset(value for value in given if isinstance(value, str))
+        numbers = {float(value) for value in given - self.strings}
+        # A float32 column holds -999.9 rounded. Whole markers must match exactly.
+        numbers |= {float(np.float32(number)) for number in numbers if number % 1 > 0}
+        self.numbers: Array = np.array(sorted(numbers), np.float64)
+        self.all = frozenset(given | numbers)
+
+
+NO_MARKERS = Markers()
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, pointing at the first caller outside this package."""
+    package = __name__.rsplit(".", 2)[0] + "."
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,122 @@
+"""One column of a table, as numbers or as codes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._kernels.factorize import factorize_items, factorize_objects
+from .._typing import Array
+from .cells import DATES, CellError, Markers, as_level, is_gap, plain, shown, wrong_type
+
+
+class Numbers(NamedTuple):
+    values: Array
+    gaps: Array | None = None  # besides NaN
+
+
+class Coded(NamedTuple):
+    codes: Array  # -1 is a gap
+    levels: list[Any]  # so is a level of None
+    declared: bool = False  # it had a categorical dtype
+
+
+Column: TypeAlias = Numbers | Coded
+
+
+def split_mask(array: Array) -> tuple[Array, Array | None]:
+    """A plain array, and its mask if it has a masked cell."""
+    mask = getattr(array, "mask", None)
+    return np.asarray(array), mask if mask is not None and np.any(mask) else None
+
+
+def factorize(values: Array | Sequence[Any]) -> Coded:
+    """Codes by first appearance. The caller owns them, and the levels are still raw."""
+    codes = np.empty(len(values), np.int32)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biufU" and values.itemsize:
+        items = factorize_items(values[:, None].view(np.uint8), codes)
+        return Coded(codes, np.frombuffer(b"".join(items), values.dtype).tolist())
+    try:
+        return Coded(codes, factorize_objects(values, codes))
+    except TypeError:  # an unhashable cell, or one that will not be compared
+        return Coded(codes, factorize_objects([plain(cell) for cell in values], codes))
+
+
+def from_objects(cells: Array | Sequence[Any]) -> Column:
+    if not isinstance(cells[0], str):
+        types = set(map(type, cells))
+        if types <= {float, np.float64, type(None)}:
+            return Numbers(np.array(cells, np.float64))
+    return factorize(cells)
+
+
+def from_array(array: Array) -> Column:
+    values, gaps = split_mask(array)
+    if values.dtype.kind in "biuf":
+        return Numbers(values, gaps)
+    if values.dtype.kind in "mM":
+        raise CellError(DATES)
+    if gaps is not None:
+        return from_objects(np.where(gaps, np.array(None), values.astype(object)))
+    if values.dtype.kind in "OUT":
+        return from_objects(values)
+    raise wrong_type(values[0].item())
+
+
+def cleaned(column: Column, markers: Markers) -> Column:
+    """Turn markers into gaps, and levels into built-in values."""
+    if isinstance(column, Coded):
+        levels = column.levels
+        if markers.all:
+            levels = [None if plain(level) in markers.all else level for level in levels]
+        return column._replace(levels=[x if type(x) is str else as_level(x) for x in levels])
+    if not len(markers.numbers):
+        return column
+    marked = np.isin(column.values, markers.numbers)
+    return Numbers(column.values, marked if column.gaps is None else marked | column.gaps)
+
+
+def as_coded(column: Column) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    codes, levels, _ = factorize(column.values)
+    if column.gaps is not None:
+        codes[column.gaps] = -1
+        used = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
+        levels = [level if n else None for level, n in zip(levels, used, strict=True)]
+    return Coded(codes, [as_level(level) for level in levels])
+
+
+def first_of_sort(column: Coded, strings: bool) -> Any:
+    """A string (or a number) that some row holds, or None."""
+    found = [
+        code
+        for code, level in enumerate(column.levels)
+        if level is not None and isinstance(level, str) == strings
+    ]
+    held = column.codes[np.isin(column.codes, found)] if found else ()
+    return column.levels[held[0]] if len(held) else None
+
+
+def as_numbers(column: Column) -> Numbers:
+    if isinstance(column, Numbers):
+        return column
+    string = first_of_sort(column, strings=True)
+    if string is not None:
+        raise CellError(
+            f"holds the string {shown(string)}, but the model needs numbers there; convert it "
+            "first (NaiveBayes takes missing_values for a marker, and kinds for categories)"
+        )
+    numbers = [None if isinstance(level, str) else level for level in column.levels]
+    try:
+        return Numbers(np.array([*numbers, None], np.float64)[column.codes])
+    except OverflowError:
+        raise CellError("holds an integer too large for float64; scale it down") from None
+
+
+def check_message(cell: Any) -> None:
+    """Called for a cell of a text column that is neither a string nor a list of them."""
+    if not is_gap(cell):
+        raise CellError(
+            f"is a text column, but holds {shown(cell)}; give a string or a list of strings"
+        )

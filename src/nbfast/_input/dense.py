@@ -1,0 +1,106 @@
+"""Dense numbers, handed to the kernels a slice of rows at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._typing import Array, Floats
+from .cells import NO_MARKERS, Markers
+from .columns import Numbers, split_mask
+
+_SLICE_CELLS = 1 << 21
+_COPIED_CELLS = 1 << 18
+_SLICE_TERMS = 1 << 25
+
+
+def is_native(array: Array) -> bool:
+    """Whether the kernels can read it in place."""
+    return array.dtype.char in "bBhHiIlLqQfd?" and array.dtype.isnative and array.flags.aligned
+
+
+def native(array: Array) -> Array:
+    if not is_native(array):
+        with np.errstate(over="ignore"):  # a long double becomes infinity, and is refused as that
+            wide = array.dtype.kind == "f" and array.dtype.char != "f"
+            array = array.astype(np.float64 if wide else array.dtype.newbyteorder("="))
+    return array.view(np.uint8) if array.dtype.kind == "b" else array
+
+
+class Dense:
+    """Rows by columns, with NaN for a gap. What must be converted is, one slice at a time."""
+
+    n_rows: int
+    n_columns: int
+    dtype: "np.dtype[np.generic]"
+    in_place = False
+
+    def rows(self, rows: slice | Array) -> Array:
+        raise NotImplementedError
+
+    def column(self, j: int) -> Floats:
+        """A copy, which the caller may sort."""
+        raise NotImplementedError
+
+    def step(self, n_classes: int = 1) -> int:
+        """Rows in a slice: long enough to hide the call, short enough to interrupt."""
+        cells = _SLICE_CELLS if self.in_place else _COPIED_CELLS
+        return max(1, min(cells, _SLICE_TERMS // n_classes) // max(8, self.n_columns))
+
+
+class Matrix(Dense):
+    def __init__(self, array: Array, markers: Markers = NO_MARKERS) -> None:
+        self._array, self._mask = split_mask(array)
+        self._markers = markers.numbers
+        self.n_rows, self.n_columns = array.shape
+        self.dtype = array.dtype
+        self.in_place = self._mask is None and not len(self._markers) and is_native(self._array)
+
+    def _read(self, where: slice | Array | tuple[slice, int]) -> Array:
+        values = native(self._array[where])
+        if self._mask is not None:
+            values = np.where(self._mask[where], np.nan, values)
+        for marker in self._markers:
+            marked = values == np.array([marker])
+            if marked.any():
+                values = np.where(marked, np.nan, values)
+        return values
+
+    def rows(self, rows: slice | Array) -> Array:
+        return self._read(rows)
+
+    def column(self, j: int) -> Floats:
+        return self._read((slice(None), j)).astype(np.float64)
+
+
+class Columns(Dense):
+    """A column of None is all gaps."""
+
+    def __init__(self, columns: Sequence[Numbers | None], n_rows: int) -> None:
+        self._columns = columns
+        self.n_rows, self.n_columns = n_rows, len(columns)
+        dtypes = {
+            column.values.dtype if column is not None and column.gaps is None else np.dtype(float)
+            for column in columns
+        }
+        self.dtype = np.result_type(*dtypes)
+
+    def _fill(self, j: int, rows: slice | Array, out: Array) -> None:
+        column = self._columns[j]
+        out[:] = np.nan if column is None else column.values[rows]
+        if column is not None and column.gaps is not None:
+            out[column.gaps[rows]] = np.nan
+
+    def rows(self, rows: slice | Array) -> Array:
+        n_rows = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        out = np.empty((n_rows, self.n_columns), self.dtype, order="F")
+        for j in range(self.n_columns):
+            self._fill(j, rows, out[:, j])
+        return native(out)
+
+    def column(self, j: int) -> Floats:
+        out = np.empty(self.n_rows)
+        self._fill(j, slice(None), out)
+        return out
+
+    def step(self, n_classes: int = 1) -> int:
+        return max(256, super().step(n_classes))  # each column of a slice costs a call

@@ -1,0 +1,83 @@
+"""Words the error for what a kernel saw. Finding the cell is slow, so it waits until now."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .._kernels.tables import (
+    SAW_BAD_INDEX,
+    SAW_FRACTION,
+    SAW_INFINITY,
+    SAW_NAN,
+    SAW_NEGATIVE,
+    SAW_NOT_BINARY,
+    SAW_OVERFLOW,
+)
+from .._threads import slices
+from .._typing import Array, Scalar
+from .cells import warn
+from .dense import Dense
+from .sparse import Sparse
+
+_FAULTS: dict[int, tuple[Callable[[Array], Array], str]] = {
+    SAW_INFINITY: (np.isinf, "Input X contains infinity: {where}; replace it with a finite value"),
+    SAW_NAN: (
+        np.isnan,
+        "Input X contains NaN: {where}. {owner} takes no missing values; "
+        "fill them in, or use NaiveBayes, which skips them",
+    ),
+    SAW_NEGATIVE: (
+        lambda values: values < 0,
+        "Negative values in data passed to {owner} (input X): {where}; "
+        "counts and codes must be 0 or more",
+    ),
+    SAW_NOT_BINARY: (
+        lambda values: (values != 0) & (values != 1),
+        "{owner} with binarize=None takes only 0 and 1, but {where}; set binarize to a threshold",
+    ),
+}
+
+
+class Checker:
+    """What one model refuses, and the names by which to say so."""
+
+    def __init__(self, owner: str, keys: Sequence[Scalar], refused: int) -> None:
+        self.owner, self.keys, self.refused = owner, keys, refused
+
+    def _locate(
+        self, data: Dense | Sparse, test: Callable[[Array], Array], sources: Array | None
+    ) -> str:
+        if isinstance(data, Sparse):
+            for at in np.flatnonzero(test(data.values))[:1]:
+                rows, columns = data.coordinates()
+                return f"column {self.keys[columns[at]]!r} holds {data.values[at]} in row {rows[at]}"
+        else:
+            sources = np.arange(data.n_columns) if sources is None else sources
+            for part in slices(data.n_rows, data.step(256)):
+                values = data.rows(part)[:, sources]
+                for row, j in np.argwhere(test(values))[:1]:
+                    key = self.keys[sources[j]]
+                    return f"column {key!r} holds {values[row, j]} in row {part.start + row}"
+        return "X changed while it was read"
+
+    def check(self, saw: int, data: Dense | Sparse, sources: Array | None = None) -> None:
+        """`sources` are the columns that the kernel read, if not all."""
+        if not saw & (self.refused | SAW_BAD_INDEX | SAW_OVERFLOW | SAW_FRACTION):
+            return
+        if isinstance(data, Sparse):
+            data.check_indices()
+        if saw & SAW_BAD_INDEX:
+            raise ValueError("the sparse matrix X changed while it was read")
+        for flag, (test, message) in _FAULTS.items():
+            if saw & self.refused & flag:
+                where = self._locate(data, test, sources)
+                raise ValueError(message.format(owner=self.owner, where=where))
+        if saw & SAW_OVERFLOW:
+            raise ValueError(
+                "X holds values so large that a row's log-probability overflows; scale them down"
+            )
+        where = self._locate(data, lambda values: values % 1 > 0, sources)
+        warn(
+            f"{self.owner} truncates fractional codes: {where}. "
+            "NaiveBayes takes floats as levels, or bins them"
+        )

@@ -1,0 +1,173 @@
+"""Labels, the classes that they make, and sample weights."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._typing import Array, Floats, Scalar
+from .cells import CellError, plain, shown, warn
+from .columns import Coded, Numbers, factorize, from_array
+from .frames import library_of
+
+
+def _common_dtype(labels: Sequence[Scalar]) -> Any:
+    """The dtype in which labels come back as they went in."""
+    types = set(map(type, labels))
+    if str in types:
+        return object if any(str(label).endswith("\0") for label in labels) else str
+    if types == {bool}:
+        return bool
+    low, high = int(min(labels)), int(max(labels))
+    if float in types:
+        return np.float64 if all(abs(x) < 2**53 or type(x) is float for x in labels) else object  # type: ignore[arg-type]
+    if low >= -(2**63) and high < 2**63:
+        return np.int64
+    return np.uint64 if low >= 0 and high < 2**64 else object
+
+
+class Classes:
+    """Sorted, distinct labels."""
+
+    def __init__(self, labels: Sequence[Scalar], dtype: Any = None) -> None:
+        strings = [label for label in labels if isinstance(label, str)]
+        if 0 < len(strings) < len(labels):
+            number = next(label for label in labels if not isinstance(label, str))
+            raise ValueError(
+                f"the labels mix strings and numbers, such as {shown(strings[0])} and "
+                f"{shown(number)}; convert them to one type"
+            )
+        ordered = sorted(set(labels))
+        self.array: Array = np.array(ordered, _common_dtype(ordered) if dtype is None else dtype)
+        self.array.flags.writeable = False
+        self.labels: tuple[Scalar, ...] = tuple(self.array.tolist())
+        self.index = {label: k for k, label in enumerate(self.labels)}
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def union(self, other: "Classes") -> "Classes":
+        if all(label in self.index for label in other.labels):
+            return self
+        same = self.array.dtype == other.array.dtype
+        return Classes(self.labels + other.labels, self.array.dtype if same else None)
+
+    def places(self, labels: Sequence[Scalar], default: int = -1) -> Array:
+        return np.array([self.index.get(label, default) for label in labels], np.int32)
+
+
+class Labels(NamedTuple):
+    codes: Array  # int32, and the caller's to change
+    found: list[Scalar]
+    dtype: Any
+
+
+def _check_label(label: Any, name: str) -> Scalar:
+    value = plain(label)
+    if value is None:
+        raise ValueError(f"Input {name} contains NaN. A label is missing: drop or label that row")
+    if isinstance(value, float) and math.isinf(value):
+        raise ValueError(
+            f"Input {name} contains infinity or a value too large for dtype('float64')."
+        )
+    if isinstance(value, float) and not value.is_integer():
+        raise ValueError(
+            f"Unknown label type: continuous. {name} holds the fractional label {value!r}; "
+            "a classifier needs strings, booleans or whole numbers"
+        )
+    return value
+
+
+def _one_column(y: Any, name: str) -> Any:
+    shape = np.shape(y)
+    if len(shape) != 2 or shape[1] != 1:
+        raise ValueError(f"{name} should be a 1d array, but has shape {shape}; give one label a row")
+    exceptions = sys.modules.get("sklearn.exceptions")
+    warn(
+        f"A column-vector {name} was passed when a 1d array was expected. Use {name}.ravel().",
+        exceptions.DataConversionWarning if exceptions else UserWarning,
+    )
+    return [row[0] for row in y] if isinstance(y, list | tuple) else y[:, 0]
+
+
+def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
+    if series := library_of(y, "series"):
+        column = series.read(y) if len(y) else Numbers(np.empty(0))
+        dtype: Any = object
+    elif isinstance(y, list | tuple):
+        nested = len(y) and isinstance(y[0], list | tuple | np.ndarray)
+        return factorize(_one_column(y, name) if nested else y), None
+    else:
+        y = np.asanyarray(y)
+        y = y if y.ndim == 1 else np.ravel(_one_column(y, name))
+        column, dtype = from_array(y) if len(y) else Numbers(np.empty(0)), y.dtype
+    if isinstance(column, Numbers):
+        values = column.values if column.values.itemsize <= 8 else column.values.astype(float)
+        coded = factorize(values)
+        if column.gaps is not None:
+            coded.codes[column.gaps] = -1
+        return coded, values.dtype.newbyteorder("=")
+    if series:  # its codes may be the caller's own, and name levels that no row has
+        used = factorize(column.codes)
+        column = Coded(used.codes, [column.levels[i] if i >= 0 else None for i in used.levels])
+    strings = all(isinstance(level, str) for level in column.levels)
+    return column, np.dtype(dtype).newbyteorder("=") if strings and dtype != "T" else None
+
+
+def read_labels(y: Any, n_rows: int | None, owner: str, name: str = "y") -> Labels:
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+    try:
+        (codes, levels, _), dtype = _factorize_labels(y, name)
+        if n_rows is not None and len(codes) != n_rows:
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: {n_rows} rows and "
+                f"{len(codes)} labels; give one label a row"
+            )
+        if not len(codes):
+            raise ValueError(f"{name} is empty; give at least one label")
+        found = [_check_label(label, name) for label in levels]
+        if codes.min() < 0:
+            _check_label(None, name)
+    except CellError as error:
+        raise CellError(f"Unknown label type: {name} {error}") from None
+    return Labels(codes, found, dtype)
+
+
+def read_classes(classes: Any, owner: str) -> tuple[Classes, bool]:
+    """The `classes` argument of partial_fit, and whether it repeats a label."""
+    labels = read_labels(
+        list(classes) if isinstance(classes, set | frozenset) else classes, None, owner, "classes"
+    )
+    declared = Classes(labels.found, labels.dtype)
+    return declared, len(declared) < len(labels.codes)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    given = np.asanyarray(sample_weight)
+    try:
+        if given.dtype.kind not in "biufO" or np.any(getattr(given, "mask", False)):
+            raise TypeError
+        weights = np.require(given, np.float64, "CAE")
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("sample_weight must hold a real number for each row") from None
+    if given.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but X has {n_rows} rows; "
+            "give one weight a row"
+        )
+    if not 0 <= weights.min() <= weights.max() < np.inf:
+        row = np.flatnonzero(~np.isfinite(weights) | (weights < 0))[0]
+        raise ValueError(
+            f"sample_weight is {weights[row]} in row {row}; weights must be finite, "
+            "and not negative or NaN"
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; at least one must be positive")
+    return weights

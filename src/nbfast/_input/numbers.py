@@ -1,0 +1,107 @@
+"""X for the stand-ins, which take numbers only."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .cells import NO_MARKERS, CellError, shown
+from .columns import Numbers, as_numbers, cleaned, from_objects
+from .dense import Columns, Dense, Matrix
+from .schema import Schema
+from .sparse import Sparse, is_sparse, read_sparse
+from .table import Table, check_shape, read_table
+
+
+def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
+    """Dicts from column to count, each row in the order of the columns."""
+    starts, columns, cells = [0], [], []
+    for row in rows:
+        entries = {}
+        for key, cell in row.items():
+            j = schema.position(key)
+            if j is not None:
+                entries[j] = cell
+            elif schema.names is None:
+                raise ValueError(
+                    f"a row has the key {shown(key)}, but the columns are 0 to {schema.size - 1}"
+                )
+        for j in sorted(entries):
+            columns.append(j)
+            cells.append(entries[j])
+        starts.append(len(cells))
+
+    def read(cells: list[Any]) -> Any:
+        return as_numbers(cleaned(from_objects(cells), NO_MARKERS)).values if cells else np.empty(0)
+
+    try:
+        values = read(cells)
+    except CellError:
+        for j, cell in zip(columns, cells, strict=True):
+            try:
+                read([cell])
+            except CellError as error:
+                raise error.named(schema.keys[j]) from None
+        raise
+    return Sparse(
+        np.array(starts, np.int64), np.array(columns, np.int64), values, len(rows), schema.size
+    )
+
+
+def _as_array(rows: Sequence[Any]) -> Any:
+    """Nested lists of numbers as an array; any others as they are, for a closer look."""
+    try:
+        array = np.asarray(rows) if rows and not isinstance(rows[0], Mapping) else None
+    except ValueError:
+        return rows
+    return array if array is not None and array.dtype.kind in "biufc" else rows
+
+
+def _schema_of(table: Table, counts: bool) -> Schema:
+    check_shape(table.n_rows, table.n_columns)
+    names = table.names or ()
+    numbers = [name for name in names if type(name) is int and name >= 0]
+    if table.dicts is not None and counts and len(numbers) == len(names):
+        return Schema(max(numbers) + 1)
+    # As in scikit-learn, a frame's default numbering is no naming.
+    return Schema(table.n_columns, None if names == tuple(range(len(names))) else names)
+
+
+def _from_table(table: Table, schema: Schema, owner: str) -> Dense:
+    places = schema.match(table, owner)
+    if places is None and table.matrix is not None:
+        return Matrix(table.matrix)
+    columns: list[Numbers | None] = []
+    for j, key in enumerate(schema.keys):
+        i = j if places is None else places.get(j)
+        try:
+            columns.append(None if i is None else as_numbers(table.column(i, NO_MARKERS)))
+        except CellError as error:
+            raise error.named(key) from None
+    return Columns(columns, table.n_rows)
+
+
+def read_numbers(
+    X: Any, schema: Schema | None, owner: str, counts: bool
+) -> tuple[Dense | Sparse, Schema]:
+    """X in the order of the model's columns, or with a new schema if there is none.
+
+    With `counts`, sparse X stays sparse, and a key that a dict lacks is 0.
+    """
+    if counts and (isinstance(X, Sparse) or is_sparse(X)):
+        sparse = X if isinstance(X, Sparse) else read_sparse(X)
+        check_shape(sparse.n_rows, sparse.n_columns)
+        schema = schema or Schema(sparse.n_columns)
+        schema.check_width(sparse.n_columns, owner)
+        return sparse, schema
+    table = read_table(_as_array(X) if isinstance(X, list | tuple) else X, owner)
+    fresh = schema is None
+    schema = schema or _schema_of(table, counts)
+    if table.dicts is not None:
+        schema.check_shared(table.dicts)
+        if counts:
+            return _from_dicts(table.dicts, schema), schema
+    dense = _from_table(table, schema, owner)
+    if fresh and dense.dtype.char == "f":
+        schema = Schema(schema.size, schema.names, single=True)
+    return dense, schema

@@ -1,0 +1,77 @@
+/* Compiles the loops for each instruction set, and asks the CPU which it can run. */
+#include <float.h>
+#include <string.h>
+
+#include "loops.h"
+
+#if defined(__GNUC__) || defined(__clang__)
+#define NBF_INLINE static inline __attribute__((always_inline))
+#else
+#define NBF_INLINE static __forceinline
+#endif
+
+#if defined(__GNUC__) && !defined(__clang__)
+#define NBF_UNROLL _Pragma("GCC unroll 8")
+#else
+#define NBF_UNROLL
+#endif
+
+enum { NBF_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
+
+#define NBF_FOR_TYPE(type, loop, ...)                \
+    switch (type) {                                  \
+    case NBF_U8: return loop(NBF_U8, __VA_ARGS__);   \
+    case NBF_I8: return loop(NBF_I8, __VA_ARGS__);   \
+    case NBF_U16: return loop(NBF_U16, __VA_ARGS__); \
+    case NBF_I16: return loop(NBF_I16, __VA_ARGS__); \
+    case NBF_I32: return loop(NBF_I32, __VA_ARGS__); \
+    case NBF_I64: return loop(NBF_I64, __VA_ARGS__); \
+    case NBF_F32: return loop(NBF_F32, __VA_ARGS__); \
+    default: return loop(NBF_F64, __VA_ARGS__);      \
+    }
+
+#define NBF_LOOPS                                                                    \
+    {V(add_lookups), V(add_products), V(add_gaussians), V(add_entries), V(add_sums), \
+     V(add_moments), V(within), V(binarise), V(exponentiate), V(largest), V(clamp), V(extremes)}
+
+#define V(name) base_##name
+#define NBF_TARGET
+#include "vector_baseline.h"
+#include "loops_count.h"
+#include "loops_read.h"
+#include "loops_score.h"
+static const nbf_loops nbf_baseline = NBF_LOOPS;
+#undef V
+#undef NBF_TARGET
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define V(name) avx2_##name
+#if defined(__GNUC__) || defined(__clang__)
+#define NBF_TARGET __attribute__((target("avx2")))
+#else
+#include <intrin.h>
+#define NBF_TARGET
+#endif
+#include "vector_avx2.h"
+#include "loops_count.h"
+#include "loops_read.h"
+#include "loops_score.h"
+static const nbf_loops nbf_avx2 = NBF_LOOPS;
+#undef V
+
+/* The AVX2 loops, or NULL unless both the CPU and the operating system support them. */
+static const nbf_loops *nbf_avx2_loops(void) {
+#if defined(__GNUC__) || defined(__clang__)
+    return __builtin_cpu_supports("avx2") ? &nbf_avx2 : NULL;
+#else
+    const int osxsave_and_avx = 3 << 27;
+    int info[4];
+    __cpuid(info, 1);
+    if ((info[2] & osxsave_and_avx) != osxsave_and_avx || (_xgetbv(0) & 6) != 6) return NULL;
+    __cpuidex(info, 7, 0);
+    return info[1] & (1 << 5) ? &nbf_avx2 : NULL;
+#endif
+}
+#else
+static const nbf_loops *nbf_avx2_loops(void) { return NULL; }
+#endif

@@ -1,0 +1,119 @@
+# Reads a compressed sparse matrix in chunks. Indices are copied as they are checked, so
+# they are valid even if another thread changes the matrix.
+
+cdef enum:
+    CHUNK_ENTRIES = 1024
+
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+cdef struct Sparse:
+    const void* starts
+    const void* indices
+    bint wide_starts, wide_indices  # 64 bits, not 32
+    Py_ssize_t count  # entries that may be read
+    Py_ssize_t limit  # indices must be below this
+    Matrix values     # one row; without cells, every value is 1
+
+
+cdef struct Chunk:
+    nbf_entries entries
+    Py_ssize_t first  # the row that `entries` begins with; a long row spans several chunks
+    Py_ssize_t next_row, next_entry
+    int32_t starts[TILE_ROWS + 1]
+    uint32_t indices[CHUNK_ENTRIES + 16]
+    double values[CHUNK_ENTRIES]
+
+
+cdef inline Sparse sparse_of(
+    const index[::1] starts, const index[::1] indices, Matrix values, Py_ssize_t limit
+) noexcept nogil:
+    cdef Py_ssize_t count = min(indices.shape[0], values.columns)
+    cdef const void* first = NULL
+    if count:
+        first = &indices[0]
+    return Sparse(&starts[0], first, sizeof(index) == 8, sizeof(index) == 8, count, limit, values)
+
+
+cdef inline Sparse tokens_of(
+    const int64_t* starts, const int32_t* ids, Py_ssize_t count, Py_ssize_t limit
+) noexcept nogil:
+    return Sparse(starts, ids, True, False, count, limit, Matrix(NULL, NBF_F64, 8, 1, count, 0, 8))
+
+
+cdef inline Py_ssize_t start_of(const Sparse* X, Py_ssize_t row, Py_ssize_t least) noexcept nogil:
+    cdef int64_t start = (
+        (<const int64_t*>X.starts)[row] if X.wide_starts else (<const int32_t*>X.starts)[row]
+    )
+    return <Py_ssize_t>min(max(start, <int64_t>least), <int64_t>X.count)
+
+
+cdef inline void open_chunks(const Sparse* X, Py_ssize_t row, Chunk* chunk) noexcept nogil:
+    chunk.next_row, chunk.next_entry = row, start_of(X, row, 0)
+
+
+cdef inline bint copy_indices(
+    const index* indices, Py_ssize_t n, Py_ssize_t limit, uint32_t* out
+) noexcept nogil:
+    """Whether all are in range. Tests of sign bits vectorise where comparisons would not."""
+    cdef index value, last = <index>min(limit - 1, 0x7FFFFFFF), signs = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        value = indices[i]
+        if index is int32_t:
+            signs |= value | <index>(<uint32_t>last - <uint32_t>value)
+        else:
+            signs |= value | <index>(<uint64_t>last - <uint64_t>value)
+        out[i] = <uint32_t>value
+    for i in range(NBF_LOOKAHEAD):
+        out[n + i] = 0
+    return signs >= 0
+
+
+cdef inline int read_chunk(
+    const Sparse* X, Py_ssize_t stop, const Rules* rules, Chunk* chunk
+) noexcept nogil:
+    """Fill `chunk` with the next entries of the rows before `stop`. Unusable after a bad index."""
+    cdef Py_ssize_t begin = chunk.next_entry, end = begin, rows = 0, i, n
+    cdef const char* indices = <const char*>X.indices + begin * (8 if X.wide_indices else 4)
+    cdef const double* values = chunk.values
+    cdef int saw = 0
+    chunk.first, chunk.starts[0] = chunk.next_row, 0
+    while chunk.next_row < stop and rows < TILE_ROWS:
+        end = start_of(X, chunk.next_row + 1, end)
+        rows += 1
+        if end - begin > CHUNK_ENTRIES:
+            end = begin + CHUNK_ENTRIES
+            chunk.starts[rows] = CHUNK_ENTRIES
+            break
+        chunk.starts[rows] = <int32_t>(end - begin)
+        chunk.next_row += 1
+    chunk.next_entry, n = end, end - begin
+    if not (
+        copy_indices(<const int64_t*>indices, n, X.limit, chunk.indices) if X.wide_indices
+        else copy_indices(<const int32_t*>indices, n, X.limit, chunk.indices)
+    ):
+        return SAW_BAD_INDEX
+    chunk.entries.indices_ahead = <uintptr_t>indices + n * (8 if X.wide_indices else 4)
+    chunk.entries.values_ahead = chunk.entries.indices_ahead
+    if X.values.cells == NULL:
+        for i in range(n):
+            chunk.values[i] = 1
+    else:
+        chunk.entries.values_ahead = <uintptr_t>address(&X.values, 0, end)
+        if X.values.type == NBF_F64 and X.values.column_step == 8:
+            values = <const double*>address(&X.values, 0, begin)
+        else:
+            widen(
+                X.values.type, address(&X.values, 0, begin), n, X.values.column_step,
+                chunk.values, 1,
+            )
+        saw = check_values(values, n, rules, chunk.values)
+        if rules.threshold == rules.threshold:
+            values = chunk.values
+    chunk.entries.starts, chunk.entries.indices = chunk.starts, chunk.indices
+    chunk.entries.values, chunk.entries.rows = values, rows
+    return saw

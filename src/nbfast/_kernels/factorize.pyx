@@ -1,0 +1,98 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Numbers the distinct values of a column, in the order in which they first appear."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+include "guards.pxi"
+
+
+cdef enum:
+    RECENT_BITS = 12
+
+
+cdef struct Recent:
+    uint64_t digest
+    const uint8_t* item
+    int32_t code
+
+
+cdef inline uint64_t digest_of(const uint8_t* item, Py_ssize_t size) noexcept:
+    """One-to-one for items of one size up to 8 bytes."""
+    cdef uint64_t digest = 0, word
+    cdef uint32_t half
+    while size >= 8:
+        memcpy(&word, item, 8)
+        digest = (digest << 23 | digest >> 41) * 0x2545F4914F6CDD1DULL + word
+        item, size = item + 8, size - 8
+    if size >= 4:
+        memcpy(&half, item, 4)
+        digest = (digest << 32 | digest >> 32) ^ half
+        item, size = item + 4, size - 4
+    while size:
+        size -= 1
+        digest = (digest << 8 | digest >> 56) ^ item[size]
+    return digest
+
+
+def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
+    """Factorise lines of bytes, and return the distinct ones.
+
+    A dict does the work, so crafted values cannot slow it; a small cache of recent items
+    answers before it for columns with few values, as labels are.
+    """
+    cdef Py_ssize_t i, size = items.shape[1]
+    cdef Memory memory = Memory(sizeof(Recent) << RECENT_BITS)
+    cdef int bits = RECENT_BITS if items.shape[0] > 1024 else 6
+    cdef const uint8_t* item
+    cdef Recent* recent
+    cdef uint64_t digest
+    cdef dict known = {}
+    require(codes.shape[0] == items.shape[0] and size > 0 and (size == 1 or items.strides[1] == 1))
+    memset(memory.start, 0, sizeof(Recent) << bits)
+    for i in range(items.shape[0]):
+        item = &items[i, 0]
+        digest = digest_of(item, size)
+        recent = <Recent*>memory.start + (digest * 0x9E3779B97F4A7C15ULL >> (64 - bits))
+        if (
+            recent.item == NULL or recent.digest != digest
+            or (size > 8 and memcmp(recent.item, item, size))
+        ):
+            recent[0] = Recent(digest, item, known.setdefault(item[:size], len(known)))
+        codes[i] = recent.code
+        if i & 0xFFFF == 0:
+            PyErr_CheckSignals()
+    return list(known)
+
+
+def factorize_objects(cells, int32_t[::1] codes):
+    """Factorise by equality, and return the distinct cells. NaN gets the code -1."""
+    cdef Py_ssize_t i = 0
+    cdef dict known = {}
+    for cell in cells:
+        require(i < codes.shape[0])
+        if isinstance(cell, float) and cell != cell:
+            codes[i] = -1
+        else:
+            code = known.get(cell)
+            if code is None:
+                code = len(known)
+                known[cell] = code
+            codes[i] = code
+        i += 1
+        if i & 0xFFFF == 0:
+            PyErr_CheckSignals()
+    require(i == codes.shape[0])
+    return list(known)
+
+
+def renumber(int32_t[::1] codes, const int32_t[::1] new):
+    """codes = new[codes], in place. A code out of range becomes -1."""
+    cdef Py_ssize_t i
+    cdef size_t code, n = new.shape[0]
+    with nogil:
+        for i in range(codes.shape[0]):
+            code = <size_t>codes[i]
+            codes[i] = new[code] if code < n else -1

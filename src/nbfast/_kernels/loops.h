@@ -1,0 +1,89 @@
+/* The table of vector inner loops, and the arguments that they share.
+ *
+ * The loops check nothing: the .pyx code that calls them has checked every index.
+ * Each sum runs over columns in order, in one lane, with no fused multiply-add,
+ * so every instruction set gives the same bits. */
+#ifndef NBF_LOOPS_H
+#define NBF_LOOPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__clang__)
+#pragma STDC FP_CONTRACT OFF
+#elif defined(_MSC_VER)
+#pragma fp_contract(off)
+#endif
+
+/* Cell types. Those up to NBF_F64 have a vector load. */
+enum { NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64 };
+
+/* What `clamp` and `extremes` found. After NBF_NOT_INT32 their output is meaningless. */
+enum { NBF_NOT_INT32 = 1, NBF_SIGN = 2 };
+
+/* A block of uint32 table offsets or of doubles; doubles have a column_step of 1. */
+typedef struct {
+    const void *cells;
+    ptrdiff_t rows, columns, row_step, column_step;
+    /* Input that is read next. A loop prefetches ahead_step bytes of it for each cell,
+     * so that memory is fetched while arithmetic runs. */
+    uintptr_t ahead, ahead_step;
+} nbf_tile;
+
+/* Runs of adjacent cells of the caller's array: rows if `across`, else one column. */
+typedef struct {
+    const char *cells;
+    int type, across;
+    ptrdiff_t count, length, step;
+} nbf_lines;
+
+/* For each column: offset = min(max(cell, low), high) * scale + base, modulo 2^32. */
+typedef struct {
+    const int32_t *low, *high;
+    const uint32_t *scale, *base;
+} nbf_ranges;
+
+/* Rows of a sparse matrix. `indices` is readable for NBF_LOOKAHEAD items past the end. */
+enum { NBF_LOOKAHEAD = 16 };
+typedef struct {
+    const int32_t *starts;
+    const uint32_t *indices;
+    const double *values;
+    ptrdiff_t rows;
+    uintptr_t indices_ahead, values_ahead;
+} nbf_entries;
+
+/* Tables are [level][class] and scores [row][class], with `width` doubles in a line. */
+typedef struct {
+    void (*add_lookups)(const nbf_tile *, const double *table, ptrdiff_t width, double *scores);
+    void (*add_products)(const nbf_tile *, const double *table, ptrdiff_t width, double *scores);
+    void (*add_gaussians)(const nbf_tile *, const double *mean, const double *scale,
+                          ptrdiff_t width, double *scores);
+    void (*add_entries)(const nbf_entries *, const double *table, ptrdiff_t width, double *scores);
+    void (*add_sums)(const nbf_tile *, const int32_t *labels, const double *weights,
+                     double *sums, ptrdiff_t step);
+    void (*add_moments)(const nbf_tile *, const int32_t *labels, const double *weights,
+                        double *moments, ptrdiff_t step);
+    int (*within)(const double *x, ptrdiff_t n, double low);
+    void (*binarise)(const double *x, ptrdiff_t n, double threshold, double *out);
+    void (*exponentiate)(double *x, ptrdiff_t n);
+    double (*largest)(const double *x, ptrdiff_t n);
+    int (*clamp)(const nbf_lines *, const nbf_ranges *, uint32_t *out);
+    int (*extremes)(const nbf_lines *, int32_t *low, int32_t *high);
+} nbf_loops;
+
+/* `narrow` is always the baseline: its vectors fit two classes, or a few columns. */
+typedef struct {
+    const nbf_loops *wide, *narrow;
+} nbf_dispatch;
+
+#if defined(__GNUC__) || defined(__clang__)
+#define NBF_PREFETCH(address) __builtin_prefetch((const void *)(address))
+#elif defined(_M_X64)
+#include <xmmintrin.h>
+#define NBF_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
+#define NBF_PREFETCH(address) ((void)(address))
+#endif
+
+#endif

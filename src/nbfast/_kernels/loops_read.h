@@ -1,0 +1,81 @@
+/* Inner loops that check and encode input. dispatch.h includes this once for each
+ * instruction set. */
+
+/* Whether every value is finite and at least `low`. Two vectors a turn, for the latency. */
+NBF_TARGET static int V(within)(const double *x, ptrdiff_t n, double low) {
+    const V(vec) least = V(splat)(low), most = V(splat)(DBL_MAX);
+    V(vec) even = V(splat)(1.0), odd = even;
+    double lanes[V(lanes)];
+    ptrdiff_t i;
+    int good = 1;
+    for (i = 0; i + 2 * V(lanes) <= n; i += 2 * V(lanes)) {
+        V(vec) a = V(load)(x + i), b = V(load)(x + i + V(lanes));
+        even = V(if_ge)(a, least, V(if_ge)(most, a, even));
+        odd = V(if_ge)(b, least, V(if_ge)(most, b, odd));
+    }
+    for (; i < n; i++) good &= x[i] >= low && x[i] <= DBL_MAX;
+    V(store)(lanes, V(mul)(even, odd));
+    for (i = 0; i < V(lanes); i++) good &= lanes[i] != 0;
+    return good;
+}
+
+NBF_TARGET static void V(binarise)(const double *x, ptrdiff_t n, double threshold, double *out) {
+    const V(vec) limit = V(splat)(threshold), one = V(splat)(1.0);
+    ptrdiff_t i;
+    for (i = 0; i + V(lanes) <= n; i += V(lanes))
+        V(store)(out + i, V(if_gt)(V(load)(x + i), limit, one));
+    for (; i < n; i++) out[i] = x[i] > threshold;
+}
+
+/* In the two loops below a line holds at least one vector, and its last vector overlaps
+ * the one before: doing a cell twice changes nothing, and there is no scalar tail. */
+NBF_TARGET NBF_INLINE int V(clamp_as)(int type, const nbf_lines *given, const nbf_ranges *ranges,
+                                      uint32_t *out) {
+    const nbf_lines lines = *given;
+    const nbf_ranges by = *ranges;
+    V(ints) inexact = V(int_splat)(0), signs = inexact;
+    ptrdiff_t start, line;
+    for (start = 0; start < lines.length; start += V(int_lanes)) {
+        const ptrdiff_t last = lines.length - V(int_lanes), i = start < last ? start : last;
+        const V(ints) low = lines.across ? V(int_load)(by.low + i) : V(int_splat)(*by.low);
+        const V(ints) high = lines.across ? V(int_load)(by.high + i) : V(int_splat)(*by.high);
+        const V(ints) scale = lines.across ? V(int_load)(by.scale + i) : V(int_splat)(*by.scale);
+        const V(ints) base = lines.across ? V(int_load)(by.base + i) : V(int_splat)(*by.base);
+        for (line = 0; line < lines.count; line++) {
+            V(ints) x = V(int_cells)(type, lines.cells + line * lines.step, i, &inexact);
+            signs = V(int_or)(signs, x);
+            x = V(int_max)(x, low);
+            x = V(int_min)(x, high);
+            V(int_store)(out + line * lines.length + i, V(int_scale)(x, scale, base));
+        }
+    }
+    return (V(int_any)(inexact) ? NBF_NOT_INT32 : 0) | (V(int_any_negative)(signs) ? NBF_SIGN : 0);
+}
+
+/* Narrows low[i] and high[i] to cover cell i of every line. */
+NBF_TARGET NBF_INLINE int V(extremes_as)(int type, const nbf_lines *given, int32_t *low,
+                                         int32_t *high) {
+    const nbf_lines lines = *given;
+    V(ints) inexact = V(int_splat)(0);
+    ptrdiff_t start, line;
+    for (start = 0; start < lines.length; start += V(int_lanes)) {
+        const ptrdiff_t last = lines.length - V(int_lanes), i = start < last ? start : last;
+        V(ints) least = V(int_load)(low + i), most = V(int_load)(high + i);
+        for (line = 0; line < lines.count; line++) {
+            V(ints) x = V(int_cells)(type, lines.cells + line * lines.step, i, &inexact);
+            least = V(int_min)(least, x);
+            most = V(int_max)(most, x);
+        }
+        V(int_store)(low + i, least);
+        V(int_store)(high + i, most);
+    }
+    return V(int_any)(inexact) ? NBF_NOT_INT32 : 0;
+}
+
+NBF_TARGET static int V(clamp)(const nbf_lines *lines, const nbf_ranges *ranges, uint32_t *out) {
+    NBF_FOR_TYPE(lines->type, V(clamp_as), lines, ranges, out)
+}
+
+NBF_TARGET static int V(extremes)(const nbf_lines *lines, int32_t *low, int32_t *high) {
+    NBF_FOR_TYPE(lines->type, V(extremes_as), lines, low, high)
+}

@@ -1,0 +1,307 @@
+# The log-posterior of a block of rows, and the decision. A batch, the one-row scorer and
+# the C interface all run this code, which is why they agree to the bit.
+
+from libc.math cimport INFINITY
+
+include "tiles.pxi"
+include "entries.pxi"
+
+
+cpdef enum:
+    WANT_CLASS = 0
+    WANT_JOINT = 1
+    WANT_LOG_PROBA = 2
+    WANT_PROBA = 3
+
+
+# Room for one block: rows * width scores, rows * TILE_COLUMNS values, and offsets_room(rows).
+cdef struct Room:
+    double* scores
+    double* values
+    uint32_t* offsets
+
+
+cdef inline const nbf_loops* class_loops(const Model* model) noexcept nogil:
+    return simd.wide if model.width > 2 else simd.narrow
+
+
+cdef inline void start_scores(const Model* model, Py_ssize_t rows, double* scores) noexcept nogil:
+    cdef Py_ssize_t i, width = model.width
+    cdef Py_ssize_t done = 1
+    for i in range(width):
+        scores[i] = model.bias[i]
+    while done < rows:  # doubling makes long copies, however few the classes
+        for i in range(min(done, rows - done) * width):
+            scores[done * width + i] = scores[i]
+        done *= 2
+
+
+cdef inline void add_entry(
+    const Model* model, const Linear* linear, Py_ssize_t j, double x, double* scores
+) noexcept nogil:
+    """One term, with the care that the vector loops leave out: zero times log 0 is 0."""
+    cdef const double* line
+    cdef Py_ssize_t k
+    cdef bint seen = not linear.skips_unseen
+    if x == 0:
+        return
+    if linear.log_denominators == NULL:
+        line = linear.lines + j * model.width
+        for k in range(model.n_classes << model.vetoes):
+            scores[k] += x * line[k]
+        return
+    line = linear.lines + j * model.n_classes
+    for k in range(model.n_classes):
+        seen |= line[k] != 0
+    if seen:
+        for k in range(model.n_classes):
+            scores[k] += x * laplace_term(
+                line[k], linear.alpha, linear.log_denominators[k], linear.weight
+            )
+
+
+cdef inline bint needs_care(const Linear* linear) noexcept nogil:
+    return linear.infinite or linear.log_denominators != NULL
+
+
+cdef inline int add_sparse(
+    const Model* model, const Linear* linear, const Sparse* X, Py_ssize_t row, Py_ssize_t rows,
+    double* scores,
+) noexcept nogil:
+    cdef Chunk chunk
+    cdef double* first
+    cdef Py_ssize_t r, e
+    cdef int saw = 0
+    open_chunks(X, row, &chunk)
+    while chunk.next_row < row + rows:
+        saw |= read_chunk(X, row + rows, &model.rules, &chunk)
+        if saw & SAW_BAD_INDEX:
+            break
+        first = scores + (chunk.first - row) * model.width
+        if not needs_care(linear):
+            class_loops(model).add_entries(&chunk.entries, linear.lines, model.width, first)
+            continue
+        for r in range(chunk.entries.rows):
+            for e in range(chunk.starts[r], chunk.starts[r + 1]):
+                add_entry(
+                    model, linear, chunk.indices[e], chunk.entries.values[e],
+                    first + r * model.width,
+                )
+    return saw
+
+
+cdef inline int add_counts(
+    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, Room* room
+) noexcept nogil:
+    cdef const Linear* linear = &model.counts
+    cdef nbf_tile tile
+    cdef Block block
+    cdef Py_ssize_t across, r, c
+    cdef int saw = 0
+    for across in range(tiles(linear.size, TILE_COLUMNS)):
+        block = block_at(row, rows, across, linear.size, NULL)
+        saw |= read_values(X, &block, &model.rules, False, room.values, &tile)
+        if not needs_care(linear):
+            class_loops(model).add_products(
+                &tile, linear.lines + block.first * model.width, model.width, room.scores
+            )
+            continue
+        for r in range(rows):
+            for c in range(tile.columns):
+                add_entry(
+                    model, linear, block.first + c,
+                    (<const double*>tile.cells)[r * tile.row_step + c],
+                    room.scores + r * model.width,
+                )
+    return saw
+
+
+cdef inline double log_density(
+    double x, double mean, double scale, double log_norm
+) noexcept nogil:
+    cdef double z = (x - mean) * scale
+    return log_norm - z * z if x == x else 0
+
+
+cdef inline void redo_with_gaps(
+    const Model* model, const Matrix* X, Py_ssize_t row, double* scores
+) noexcept nogil:
+    cdef const Gaussians* g = &model.gaussians
+    cdef Py_ssize_t j, k, at
+    cdef double x
+    for k in range(model.width):
+        scores[k] = model.log_prior[k]
+    for j in range(g.count):
+        x = value_at(X, row, g.sources[j])
+        at = j * model.width
+        for k in range(model.n_classes):
+            scores[k] += log_density(x, g.mean[at + k], g.scale[at + k], g.log_norm[at + k])
+
+
+cdef inline int add_gaussians(
+    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, Room* room
+) noexcept nogil:
+    cdef const Gaussians* g = &model.gaussians
+    cdef nbf_tile tile
+    cdef Block block
+    cdef Py_ssize_t across, r, width = model.width
+    cdef int saw = 0
+    for across in range(tiles(g.count, TILE_COLUMNS)):
+        block = block_at(row, rows, across, g.count, g.sources)
+        saw |= read_values(X, &block, &model.rules, False, room.values, &tile)
+        class_loops(model).add_gaussians(
+            &tile, g.mean + block.first * width, g.scale + block.first * width, width, room.scores
+        )
+    if saw & SAW_NAN:
+        for r in range(rows):
+            if room.scores[r * width] != room.scores[r * width]:
+                redo_with_gaps(model, X, row + r, room.scores + r * width)
+    return saw
+
+
+cdef inline int add_lookups(
+    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, Room* room
+) noexcept nogil:
+    cdef const Encoding* encoding = model.encoding
+    cdef Py_ssize_t across, c, group = lookup_group(encoding) if rows > 1 else TILE_COLUMNS
+    cdef nbf_tile tile, part
+    cdef Block block
+    cdef int saw = 0
+    for across in range(tiles(encoding.count, TILE_COLUMNS)):
+        block = block_at(row, rows, across, encoding.count, encoding.sources)
+        saw |= read_offsets(X, &block, encoding, room.offsets, &tile)
+        c = 0
+        while c < tile.columns:
+            part = columns_of(&tile, c, group)
+            class_loops(model).add_lookups(&part, model.lookup, model.width, room.scores)
+            c += group
+    return saw
+
+
+cdef inline int score_dense(
+    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, Room* room
+) noexcept nogil:
+    """Start the scores, and add every term but text. X must have the model's columns."""
+    cdef int saw = 0
+    start_scores(model, rows, room.scores)
+    if model.gaussians.count:  # first, since a row with gaps starts again
+        saw |= add_gaussians(model, X, row, rows, room)
+    if model.encoding != NULL:
+        saw |= add_lookups(model, X, row, rows, room)
+    if model.counts.size:
+        saw |= add_counts(model, X, row, rows, room)
+    return saw
+
+
+cdef inline void apply_vetoes(const Model* model, Py_ssize_t rows, double* scores) noexcept nogil:
+    cdef Py_ssize_t _r, k
+    for _r in range(rows if model.vetoes else 0):
+        for k in range(model.n_classes):
+            if scores[model.n_classes + k] < 0:
+                scores[k] = -INFINITY
+            scores[model.n_classes + k] = -INFINITY
+        scores += model.width
+
+
+cdef inline Py_ssize_t argmax(const Model* model, const double* scores) noexcept nogil:
+    """The first of the best classes. Arithmetic stands in for branches that would mispredict."""
+    cdef Py_ssize_t k, best = 0
+    cdef double top = scores[0]
+    if model.width == 2:
+        return scores[1] > top and model.n_classes == 2
+    if model.width > 16:
+        top = simd.wide.largest(scores, model.width)
+        while best < model.n_classes - 1 and scores[best] != top:
+            best += 1
+        return best
+    for k in range(1, model.n_classes):
+        best += (k - best) & -<Py_ssize_t>(scores[k] > top)
+        top = scores[k] if scores[k] > top else top
+    return best
+
+
+cdef inline Py_ssize_t decide(const Model* model, double* scores, int* saw) noexcept nogil:
+    """The maximum a posteriori class. Rewrites the scores if the best is not finite."""
+    cdef Py_ssize_t k, best = argmax(model, scores)
+    cdef double top = scores[best]
+    if fabs(top) <= DBL_MAX:
+        return best
+    if model.bounded or top != top:
+        saw[0] |= SAW_OVERFLOW
+    for k in range(model.width):
+        if top > 0:  # the classes that are certain share the probability
+            scores[k] = 0 if scores[k] > DBL_MAX else -INFINITY
+        else:  # every class is impossible
+            scores[k] = model.log_prior[k]
+    return argmax(model, scores)
+
+
+cdef inline int write_joint(
+    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, double* scores,
+    double* out,
+) noexcept nogil:
+    cdef const double* line
+    cdef Py_ssize_t r, j, k
+    cdef double common
+    cdef int saw = 0
+    for r in range(rows):
+        common = 0
+        for j in range(model.gaussians.n_common):
+            line = model.gaussians.common + 4 * j
+            common += log_density(
+                value_at(X, row + r, <Py_ssize_t>line[0]), line[1], line[2], line[3]
+            )
+        for k in range(model.n_classes):
+            out[r * model.n_classes + k] = scores[r * model.width + k] + common
+        decide(model, scores + r * model.width, &saw)
+    return saw
+
+
+cdef inline int write_posterior(
+    const Model* model, Py_ssize_t rows, double* scores, bint logs, double* out
+) noexcept nogil:
+    """Softmax, with the best score subtracted first, so that it sums to 1 at any magnitude."""
+    cdef Py_ssize_t r, k, n = model.n_classes, width = model.width
+    cdef double* line
+    cdef double top, total
+    cdef int saw = 0
+    for r in range(rows):
+        line = scores + r * width
+        top = line[decide(model, line, &saw)]
+        for k in range(width):
+            line[k] -= top
+        if logs:
+            for k in range(n):
+                out[r * n + k] = line[k]
+    (simd.narrow if rows * width & 3 else simd.wide).exponentiate(scores, rows * width)
+    for r in range(rows):
+        line, total = scores + r * width, 0
+        for k in range(n):
+            total += line[k]
+        if logs:
+            total = log(total)
+            for k in range(n):
+                out[r * n + k] -= total
+        else:
+            total = 1 / total
+            for k in range(n):
+                out[r * n + k] = line[k] * total
+    return saw
+
+
+cdef inline int conclude(
+    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, double* scores,
+    int want, void* out,
+) noexcept nogil:
+    """Write `rows` class indices (Py_ssize_t), or lines of n_classes doubles, to `out`."""
+    cdef Py_ssize_t r
+    cdef int saw = 0
+    cdef Model local = model[0]  # `out` cannot alias a copy, so its fields stay in registers
+    apply_vetoes(model, rows, scores)
+    if want == WANT_JOINT:
+        return write_joint(model, X, row, rows, scores, <double*>out)
+    if want != WANT_CLASS:
+        return write_posterior(&local, rows, scores, want == WANT_LOG_PROBA, <double*>out)
+    for r in range(rows):
+        (<Py_ssize_t*>out)[r] = decide(&local, scores + r * local.width, &saw)
+    return saw

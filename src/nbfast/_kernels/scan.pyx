@@ -1,0 +1,140 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Looks at columns before they are counted: their ranges, distinct values and slots."""
+
+from libc.math cimport NAN
+from libc.stdint cimport INT32_MAX, INT32_MIN
+from libc.string cimport memcpy
+
+include "guards.pxi"
+include "tiles.pxi"
+
+
+cdef inline int scan_values(const double* values, Py_ssize_t n, double* span) noexcept nogil:
+    cdef double low = span[0], high = span[1]
+    cdef Py_ssize_t i
+    cdef int saw = 0
+    for i in range(n):
+        low = values[i] if values[i] < low else low
+        high = values[i] if values[i] > high else high
+        saw |= inspect(values[i]) | SAW_FRACTION * is_fraction(values[i])
+    span[0], span[1] = low, high
+    return saw
+
+
+cdef inline bint whole_extremes(const nbf_lines* lines, double* ends) noexcept nogil:
+    """The lowest cell at each place of a line, then the highest; False unless all are int32."""
+    cdef int32_t low[TILE_COLUMNS]
+    cdef int32_t high[TILE_COLUMNS]
+    cdef Py_ssize_t c
+    for c in range(lines.length):
+        low[c], high[c] = INT32_MAX, INT32_MIN
+    if int_loops(lines.length).extremes(lines, low, high):
+        return False
+    for c in range(lines.length):
+        ends[2 * c], ends[2 * c + 1] = low[c], high[c]
+    return True
+
+
+cdef void scan_block(
+    const Matrix* X, const Block* block, double[:, ::1] spans, int[::1] saw
+) noexcept nogil:
+    cdef double values[TILE_ROWS]
+    cdef double ends[2 * TILE_COLUMNS]
+    cdef nbf_lines lines
+    cdef Py_ssize_t c, j
+    if X.type <= NBF_F64 and lies_in_rows(X, block):
+        lines = rows_as_lines(X, block)
+        if whole_extremes(&lines, ends):
+            for c in range(block.columns):
+                saw[block.first + c] |= scan_values(ends + 2 * c, 2, &spans[block.first + c, 0])
+            return
+    for c in range(block.columns):
+        j = block.first + c
+        if block.rows == TILE_ROWS:
+            # Folded into short lines, a column fits the loop that was made for rows.
+            lines = column_as_line(X, block, c, values)
+            lines.count, lines.length = TILE_ROWS // INT_LANES, INT_LANES
+            lines.step = INT_LANES * (X.size if lines.type == X.type else 8)
+            if whole_extremes(&lines, ends):
+                saw[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0])
+                continue
+        widen(X.type, address(X, block.row, source(block, c)), block.rows, X.row_step, values, 1)
+        saw[j] |= scan_values(values, block.rows, &spans[j, 0])
+
+
+def scan_columns(
+    const cell[:, :] X, const Py_ssize_t[::1] sources, double[:, ::1] spans, int[::1] saw
+):
+    """Widen spans[j] = (lowest, highest) to cover each column, and note what it holds."""
+    cdef Matrix matrix = matrix_of(X)
+    cdef Py_ssize_t row, down, across, n = sources.shape[0]
+    cdef Block block
+    check_sources(sources, X.shape[1])
+    require(spans.shape[0] == n and spans.shape[1] == 2 and saw.shape[0] == n)
+    with nogil:
+        for down in range(tiles(matrix.rows, TILE_ROWS)):
+            row = down * TILE_ROWS
+            for across in range(tiles(n, TILE_COLUMNS)):
+                block = block_at(
+                    row, min(<Py_ssize_t>TILE_ROWS, matrix.rows - row), across, n, &sources[0]
+                )
+                scan_block(&matrix, &block, spans, saw)
+
+
+cdef int copy_slots(
+    Matrix X, const Encoding* encoding, uint32_t* offsets, int32_t[:, ::1] slots
+) noexcept nogil:
+    cdef Py_ssize_t row, down, across, r, c
+    cdef nbf_tile tile
+    cdef Block block
+    cdef int saw = 0
+    for down in range(tiles(X.rows, TILE_ROWS)):
+        row = down * TILE_ROWS
+        for across in range(tiles(encoding.count, TILE_COLUMNS)):
+            block = block_at(
+                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, encoding.count,
+                encoding.sources,
+            )
+            saw |= read_offsets(&X, &block, encoding, offsets, &tile)
+            for r in range(tile.rows):
+                for c in range(tile.columns):
+                    slots[row + r, block.first + c] = (
+                        offsets[r * tile.row_step + c * tile.column_step] // <uint32_t>encoding.step
+                    )
+    return saw
+
+
+def find_slots(const cell[:, :] X, encoder, int32_t[:, ::1] slots):
+    """The slot of each cell of the encoder's columns."""
+    cdef const Encoding* encoding = encoding_of(encoder)
+    cdef Memory offsets = Memory(4 * offsets_room(TILE_ROWS))
+    cdef int saw
+    check_sources(encoder.sources, X.shape[1])
+    require(slots.shape[0] == X.shape[0] and slots.shape[1] == encoding.count)
+    with nogil:
+        saw = copy_slots(matrix_of(X), encoding, <uint32_t*>offsets.start, slots)
+    return saw
+
+
+def collapse(double[::1] values, const double[::1] weights, Py_ssize_t[::1] order):
+    """Move the distinct values of a sorted column to its front, and return their number.
+
+    The memory of `order` receives their cumulative weights, as doubles: a column of distinct
+    floats then needs no third array. With `weights`, it comes holding the sorting permutation.
+    NaN, which sorts last, and rows of weight zero are left out.
+    """
+    cdef Py_ssize_t i, n = 0
+    cdef double weight = 1, total = 0, last = NAN
+    require(values.shape[0] == order.shape[0] and sizeof(Py_ssize_t) == sizeof(double))
+    require(weights is None or weights.shape[0] == order.shape[0])
+    with nogil:
+        for i in range(values.shape[0]):
+            if weights is not None:
+                weight = weights[order[i]]
+            if weight > 0 and values[i] == values[i]:
+                n += values[i] != last
+                values[n - 1] = last = values[i]
+                total += weight
+                memcpy(&order[n - 1], &total, sizeof(double))
+    return n

@@ -1,0 +1,108 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Scores a batch, a block of rows at a time: no rows-by-classes matrix but the output."""
+
+include "guards.pxi"
+include "posterior.pxi"
+
+
+cdef class Output:
+    """Where a batch's answers go, and the room in which its blocks are scored."""
+
+    cdef Py_ssize_t[::1] classes
+    cdef double[:, ::1] numbers
+    cdef Memory memory
+    cdef Room room
+    cdef Py_ssize_t rows, block_rows
+    cdef int want
+
+    def __cinit__(self, tables, int want, out):
+        cdef const Model* model = model_of(tables)
+        self.want, self.rows = want, len(out)
+        if want == WANT_CLASS:
+            self.classes = out
+        else:
+            self.numbers = out
+            require(self.numbers.shape[1] == model.n_classes)
+        # Lookups reuse the table over many rows; the others want their input in the L1 cache.
+        cdef Py_ssize_t rows = TILE_ROWS
+        if model.encoding == NULL and model.n_columns >= 32:
+            rows = 48
+        rows = self.block_rows = max(1, min(rows, self.rows, 32768 // model.width))
+        cdef Py_ssize_t scores = (rows * model.width + 7) & ~7
+        self.memory = Memory(8 * (scores + rows * TILE_COLUMNS) + 4 * offsets_room(rows))
+        self.room.scores = <double*>self.memory.start
+        self.room.values = self.room.scores + scores
+        self.room.offsets = <uint32_t*>(self.room.values + rows * TILE_COLUMNS)
+
+    cdef int write(
+        self, const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows
+    ) noexcept nogil:
+        cdef void* out
+        if self.want == WANT_CLASS:
+            out = &self.classes[row]
+        else:
+            out = &self.numbers[row, 0]
+        return conclude(model, X, row, rows, self.room.scores, self.want, out)
+
+
+cdef int score_blocks(
+    const Model* model, Matrix X, const int64_t[:, ::1] token_starts, const int32_t[::1] tokens,
+    Output output,
+) noexcept nogil:
+    cdef Py_ssize_t row = 0, rows, t
+    cdef Sparse text
+    cdef int saw = 0
+    while row < output.rows:
+        rows = min(output.block_rows, output.rows - row)
+        saw |= score_dense(model, &X, row, rows, &output.room)
+        for t in range(model.n_texts if tokens.shape[0] else 0):
+            text = tokens_of(&token_starts[t, 0], &tokens[0], tokens.shape[0], model.texts[t].size)
+            saw |= add_sparse(model, &model.texts[t], &text, row, rows, output.room.scores)
+        saw |= output.write(model, &X, row, rows)
+        row += rows
+    return saw
+
+
+cdef int score_sparse_blocks(const Model* model, Sparse X, Output output) noexcept nogil:
+    cdef Py_ssize_t row = 0, rows
+    cdef int saw = 0
+    while row < output.rows:
+        rows = min(output.block_rows, output.rows - row)
+        start_scores(model, rows, output.room.scores)
+        saw |= add_sparse(model, &model.counts, &X, row, rows, output.room.scores)
+        saw |= output.write(model, NULL, row, rows)
+        row += rows
+    return saw
+
+
+def score_rows(
+    const cell[:, :] X, const int64_t[:, ::1] token_starts, const int32_t[::1] tokens,
+    tables, int want, out,
+):
+    """Score dense rows. Line t of `token_starts` cuts `tokens` into text column t's messages."""
+    cdef const Model* model = model_of(tables)
+    cdef Output output = Output(tables, want, out)
+    cdef int saw
+    require(X.shape[0] == output.rows and X.shape[1] == model.n_columns)
+    require(token_starts.shape[0] == model.n_texts)
+    require(model.n_texts == 0 or token_starts.shape[1] == output.rows + 1)
+    with nogil:
+        saw = score_blocks(model, matrix_of(X), token_starts, tokens, output)
+    return saw
+
+
+def score_entries(
+    const index[::1] starts, const index[::1] indices, const cell[:, :] values,
+    tables, int want, out,
+):
+    """Score the rows of a CSR matrix, whose data is the one row of `values`."""
+    cdef const Model* model = model_of(tables)
+    cdef Output output = Output(tables, want, out)
+    cdef int saw
+    require(starts.shape[0] == output.rows + 1 and values.shape[0] == 1 and model.counts.size > 0)
+    with nogil:
+        saw = score_sparse_blocks(
+            model, sparse_of(starts, indices, matrix_of(values), model.counts.size), output
+        )
+    return saw

@@ -1,0 +1,42 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Chooses the vector loops for this CPU, and lends them to the other extensions."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+import os
+
+
+cdef extern from "dispatch.h":
+    ctypedef struct nbf_loops:
+        pass
+    ctypedef struct nbf_dispatch:
+        const nbf_loops* wide
+        const nbf_loops* narrow
+    const char* NBF_BASELINE
+    const nbf_loops nbf_baseline
+    const nbf_loops* nbf_avx2_loops()
+
+
+cdef nbf_dispatch dispatch
+dispatch.narrow = &nbf_baseline
+capsule = PyCapsule_New(&dispatch, "nbfast.dispatch", NULL)
+BASELINE = NBF_BASELINE.decode()
+
+
+def available():
+    """The paths that this CPU can run, fastest last."""
+    return ("baseline", "avx2") if nbf_avx2_loops() != NULL else ("baseline",)
+
+
+def current():
+    return "baseline" if dispatch.wide == &nbf_baseline else "avx2"
+
+
+def select(path):
+    if path not in available():
+        raise ValueError(f"NBFAST_SIMD is {path!r}; on this CPU choose from {available()}")
+    dispatch.wide = &nbf_baseline if path == "baseline" else nbf_avx2_loops()
+
+
+select(os.environ.get("NBFAST_SIMD") or max(available(), key=available().index))

@@ -1,0 +1,129 @@
+# The structs that tables.pyx fills and the other extensions read.
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport log
+from libc.stdint cimport int32_t, uint32_t
+
+
+cdef extern from "loops.h" nogil:
+    ctypedef struct nbf_ranges:
+        const int32_t* low
+        const int32_t* high
+        const uint32_t* scale
+        const uint32_t* base
+
+
+# What a kernel found in its input. Kernels return a set of these, and Python words the error.
+cpdef enum:
+    SAW_NAN = 1
+    SAW_INFINITY = 2
+    SAW_NEGATIVE = 4
+    SAW_FRACTION = 8
+    SAW_NOT_BINARY = 16
+    SAW_BAD_INDEX = 32
+    SAW_OVERFLOW = 64
+
+
+cpdef enum:
+    BY_CODE = 0   # the level is the value less an origin, truncated
+    BY_VALUE = 1  # the level is the value's place among sorted keys
+    BY_CUT = 2    # the level is the number of cut points below the value
+
+
+# What a model accepts. Values are binarised unless the threshold is NaN.
+cdef struct Rules:
+    int refused
+    double threshold
+
+
+# A slot is a line of a table. Slot 0 is for missing cells. A column's levels are slots
+# first + 1 to first + size; first and first + size + 1 are for unseen values.
+cdef struct Column:
+    int mode
+    bint direct  # whole numbers find their slot by the encoder's ranges, without a search
+    bint mapped  # the ranges give an index into the encoder's map, which holds the offset
+    Py_ssize_t first, size
+    double origin
+    const double* keys
+
+
+# An offset is a slot times `step`.
+cdef struct Encoding:
+    Py_ssize_t count, slots, step
+    const Py_ssize_t* sources  # ascending columns of X
+    const Column* columns
+    nbf_ranges ranges
+    const uint32_t* map
+
+
+cdef struct Gaussians:
+    Py_ssize_t count
+    const Py_ssize_t* sources
+    const double* mean
+    const double* scale     # sqrt(1 / (2 variance)), times the root of the column's weight
+    const double* log_norm  # already in the bias; a row with gaps adds these one by one
+    # Columns that are the same for all classes only enter the joint probability, where
+    # they cannot drown the others: lines of (column of X, mean, scale, log_norm).
+    Py_ssize_t n_common
+    const double* common
+
+
+cdef struct Linear:
+    Py_ssize_t size
+    const double* lines
+    bint infinite  # so zeros must be skipped, not multiplied
+    # If not NULL, `lines` are the model's own counts, and their logs are taken on demand.
+    const double* log_denominators
+    double alpha, weight
+    bint skips_unseen
+
+
+cdef struct Model:
+    Py_ssize_t n_classes, n_columns, width
+    Rules rules
+    bint bounded  # no term is infinite, so an infinite score is an overflow
+    bint vetoes   # a negative score in lane n_classes + k makes class k impossible
+    const double* log_prior
+    const double* bias
+    const Encoding* encoding
+    const double* lookup
+    Gaussians gaussians
+    Linear counts
+    Py_ssize_t n_texts
+    const Linear* texts
+
+
+cdef inline const Model* model_of(tables) except NULL:
+    return <const Model*>PyCapsule_GetPointer(tables.capsule, "nbfast.model")
+
+
+cdef inline const Encoding* encoding_of(encoder) except NULL:
+    return <const Encoding*>PyCapsule_GetPointer(encoder.capsule, "nbfast.encoding")
+
+
+cdef inline double laplace_term(
+    double count, double alpha, double log_denominator, double weight
+) noexcept nogil:
+    return (log(count + alpha) - log_denominator) * weight
+
+
+cdef inline Py_ssize_t slot_of(const Column* column, double value) noexcept nogil:
+    cdef Py_ssize_t n = column.size - (column.mode == BY_CUT)
+    cdef Py_ssize_t below = 0, half
+    if value != value:
+        return 0
+    if column.mode == BY_CODE:
+        value -= column.origin
+        if value < 0:
+            return column.first
+        return column.first + 1 + (<Py_ssize_t>value if value < n else n)
+    if n > 0:
+        # The steps depend on n alone, so there is no branch to mispredict.
+        while n > 1:
+            half = n >> 1
+            below += half * (column.keys[below + half - 1] < value)
+            n -= half
+        below += column.keys[below] < value
+    if column.mode == BY_VALUE and below < column.size and column.keys[below] != value:
+        return column.first
+    return column.first + 1 + below

@@ -1,0 +1,391 @@
+# Reads a block of the caller's array, in its own dtype and layout, as a tile of table
+# offsets or of doubles. Offsets are clamped as they are made, so they are valid even if
+# another thread changes the array.
+
+from libc.float cimport DBL_MAX
+from libc.math cimport fabs
+from libc.stdint cimport (
+    int8_t, int16_t, int64_t, uint8_t, uint16_t, uint64_t, uintptr_t,
+)
+
+from .simd import capsule as _dispatch_capsule
+
+include "structs.pxi"
+
+
+cdef extern from "loops.h" nogil:
+    enum:
+        NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64
+        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD
+    void NBF_PREFETCH(uintptr_t)
+    ctypedef struct nbf_tile:
+        const void* cells
+        Py_ssize_t rows, columns, row_step, column_step
+        uintptr_t ahead, ahead_step
+    ctypedef struct nbf_lines:
+        const char* cells
+        int type, across
+        Py_ssize_t count, length, step
+    ctypedef struct nbf_entries:
+        const int32_t* starts
+        const uint32_t* indices
+        const double* values
+        Py_ssize_t rows
+        uintptr_t indices_ahead, values_ahead
+    ctypedef struct nbf_loops:
+        void (*add_lookups)(const nbf_tile*, const double*, Py_ssize_t, double*) noexcept nogil
+        void (*add_products)(const nbf_tile*, const double*, Py_ssize_t, double*) noexcept nogil
+        void (*add_gaussians)(
+            const nbf_tile*, const double*, const double*, Py_ssize_t, double*
+        ) noexcept nogil
+        void (*add_entries)(const nbf_entries*, const double*, Py_ssize_t, double*) noexcept nogil
+        void (*add_sums)(
+            const nbf_tile*, const int32_t*, const double*, double*, Py_ssize_t
+        ) noexcept nogil
+        void (*add_moments)(
+            const nbf_tile*, const int32_t*, const double*, double*, Py_ssize_t
+        ) noexcept nogil
+        int (*within)(const double*, Py_ssize_t, double) noexcept nogil
+        void (*binarise)(const double*, Py_ssize_t, double, double*) noexcept nogil
+        void (*exponentiate)(double*, Py_ssize_t) noexcept nogil
+        double (*largest)(const double*, Py_ssize_t) noexcept nogil
+        int (*clamp)(const nbf_lines*, const nbf_ranges*, uint32_t*) noexcept nogil
+        int (*extremes)(const nbf_lines*, int32_t*, int32_t*) noexcept nogil
+    ctypedef struct nbf_dispatch:
+        const nbf_loops* wide
+        const nbf_loops* narrow
+
+
+cdef const nbf_dispatch* simd = <const nbf_dispatch*>PyCapsule_GetPointer(
+    _dispatch_capsule, "nbfast.dispatch"
+)
+
+
+cdef enum:
+    TILE_ROWS = 256
+    TILE_COLUMNS = 128
+    INT_LANES = 8  # the most that any path has
+
+
+ctypedef fused cell:
+    uint8_t
+    int8_t
+    uint16_t
+    int16_t
+    uint32_t
+    int32_t
+    uint64_t
+    int64_t
+    float
+    double
+
+
+# A typed memoryview with its type as a tag, so that one compiled loop serves every dtype,
+# and the one-row scorer's raw buffers too.
+cdef struct Matrix:
+    const char* cells
+    int type
+    Py_ssize_t size, rows, columns, row_step, column_step
+
+
+cdef inline int type_of(bint real, bint signed, Py_ssize_t size) noexcept nogil:
+    if real:
+        return NBF_F32 if size == 4 else NBF_F64
+    if signed:
+        return NBF_I8 if size == 1 else NBF_I16 if size == 2 else NBF_I32 if size == 4 else NBF_I64
+    return NBF_U8 if size == 1 else NBF_U16 if size == 2 else NBF_U32 if size == 4 else NBF_U64
+
+
+cdef inline Matrix matrix_of(const cell[:, :] X) noexcept nogil:
+    cdef Matrix matrix
+    matrix.cells = <const char*>&X[0, 0] if X.shape[0] and X.shape[1] else NULL
+    matrix.size = sizeof(cell)
+    matrix.type = type_of(
+        cell is float or cell is double,
+        cell is int8_t or cell is int16_t or cell is int32_t or cell is int64_t,
+        sizeof(cell),
+    )
+    matrix.rows, matrix.columns = X.shape[0], X.shape[1]
+    matrix.row_step, matrix.column_step = X.strides[0], X.strides[1]
+    return matrix
+
+
+cdef inline const char* address(const Matrix* X, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    return X.cells + row * X.row_step + column * X.column_step
+
+
+cdef inline void widen_as(
+    const cell* cells, Py_ssize_t n, Py_ssize_t step, double* out, Py_ssize_t out_step
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if step == sizeof(cell) and out_step == 1:
+        for i in range(n):
+            out[i] = <double>cells[i]
+    else:
+        for i in range(n):
+            out[i * out_step] = <double>(<const cell*>(<const char*>cells + i * step))[0]
+
+
+cdef inline void widen(
+    int type, const char* cells, Py_ssize_t n, Py_ssize_t step, double* out, Py_ssize_t out_step
+) noexcept nogil:
+    if type == NBF_F64:
+        widen_as(<const double*>cells, n, step, out, out_step)
+    elif type == NBF_F32:
+        widen_as(<const float*>cells, n, step, out, out_step)
+    elif type == NBF_I64:
+        widen_as(<const int64_t*>cells, n, step, out, out_step)
+    elif type == NBF_U64:
+        widen_as(<const uint64_t*>cells, n, step, out, out_step)
+    elif type == NBF_I32:
+        widen_as(<const int32_t*>cells, n, step, out, out_step)
+    elif type == NBF_U32:
+        widen_as(<const uint32_t*>cells, n, step, out, out_step)
+    elif type == NBF_I16:
+        widen_as(<const int16_t*>cells, n, step, out, out_step)
+    elif type == NBF_U16:
+        widen_as(<const uint16_t*>cells, n, step, out, out_step)
+    elif type == NBF_I8:
+        widen_as(<const int8_t*>cells, n, step, out, out_step)
+    else:
+        widen_as(<const uint8_t*>cells, n, step, out, out_step)
+
+
+cdef inline double value_at(const Matrix* X, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    cdef double value = 0
+    widen(X.type, address(X, row, column), 1, 0, &value, 0)
+    return value
+
+
+cdef inline int inspect(double value) noexcept nogil:
+    return (
+        SAW_NAN * (value != value)
+        | SAW_INFINITY * (fabs(value) > DBL_MAX)
+        | SAW_NEGATIVE * (value < 0)
+    )
+
+
+cdef inline bint is_fraction(double value) noexcept nogil:
+    return fabs(value) < 4503599627370496.0 and <double><int64_t>value != value
+
+
+# Some rows of some columns. `sources` are ascending; NULL means first, first + 1, ...
+cdef struct Block:
+    Py_ssize_t row, rows, first, columns
+    const Py_ssize_t* sources
+
+
+cdef inline Py_ssize_t tiles(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    return (count + size - 1) // size
+
+
+cdef inline Block block_at(
+    Py_ssize_t row, Py_ssize_t rows, Py_ssize_t tile, Py_ssize_t count, const Py_ssize_t* sources
+) noexcept nogil:
+    cdef Py_ssize_t first = tile * TILE_COLUMNS
+    return Block(row, rows, first, min(<Py_ssize_t>TILE_COLUMNS, count - first), sources)
+
+
+cdef inline Py_ssize_t source(const Block* block, Py_ssize_t c) noexcept nogil:
+    return block.sources[block.first + c] if block.sources != NULL else block.first + c
+
+
+cdef inline bint lies_in_rows(const Matrix* X, const Block* block) noexcept nogil:
+    """Whether each row of the block is one run of adjacent cells."""
+    return (
+        X.column_step == X.size
+        and source(block, block.columns - 1) - source(block, 0) == block.columns - 1
+    )
+
+
+cdef inline void prefetch_below(const Matrix* X, const Block* block, Py_ssize_t c) noexcept nogil:
+    """A column-major array is read in more streams than the hardware follows."""
+    cdef uintptr_t start = <uintptr_t>address(X, block.row, source(block, c))
+    cdef Py_ssize_t line, length = block.rows * X.size
+    if X.row_step == X.size:
+        for line in range(0, length, 64):
+            NBF_PREFETCH(start + length + line)
+
+
+cdef inline const nbf_loops* int_loops(Py_ssize_t length) noexcept nogil:
+    return simd.wide if length >= INT_LANES else simd.narrow
+
+
+cdef inline nbf_lines rows_as_lines(const Matrix* X, const Block* block) noexcept nogil:
+    return nbf_lines(
+        address(X, block.row, source(block, 0)), X.type, True, block.rows, block.columns, X.row_step
+    )
+
+
+cdef inline nbf_lines column_as_line(
+    const Matrix* X, const Block* block, Py_ssize_t c, double* spare
+) noexcept nogil:
+    cdef const char* cells = address(X, block.row, source(block, c))
+    prefetch_below(X, block, c)
+    if X.row_step == X.size and X.type <= NBF_F64:
+        return nbf_lines(cells, X.type, False, 1, block.rows, 0)
+    widen(X.type, cells, block.rows, X.row_step, spare, 1)
+    return nbf_lines(<const char*>spare, NBF_F64, False, 1, block.rows, 0)
+
+
+cdef inline nbf_ranges ranges_from(const Encoding* encoding, Py_ssize_t j) noexcept nogil:
+    cdef const nbf_ranges* r = &encoding.ranges
+    return nbf_ranges(r.low + j, r.high + j, r.scale + j, r.base + j)
+
+
+cdef inline int search_column(
+    const Matrix* X, const Block* block, Py_ssize_t c, const Encoding* encoding,
+    uint32_t* out, Py_ssize_t out_step,
+) noexcept nogil:
+    cdef double values[TILE_ROWS]
+    cdef Column column = encoding.columns[block.first + c]
+    cdef Py_ssize_t r
+    cdef int saw = 0
+    widen(X.type, address(X, block.row, source(block, c)), block.rows, X.row_step, values, 1)
+    for r in range(block.rows):
+        saw |= inspect(values[r])
+        if column.mode == BY_CODE and is_fraction(values[r]):
+            saw |= SAW_FRACTION
+        out[r * out_step] = <uint32_t>(slot_of(&column, values[r]) * encoding.step)
+    return saw
+
+
+cdef inline int finish_rows(
+    const Matrix* X, const Block* block, const Encoding* encoding, uint32_t* out
+) noexcept nogil:
+    """Redo the columns of a clamped row-major tile that need the map or a search."""
+    cdef Py_ssize_t mapped[TILE_COLUMNS]
+    cdef Py_ssize_t r, c, n_mapped = 0
+    cdef int saw = 0
+    for c in range(block.columns):
+        if not encoding.columns[block.first + c].direct:
+            saw |= search_column(X, block, c, encoding, out + c, block.columns)
+        elif encoding.columns[block.first + c].mapped:
+            mapped[n_mapped] = c
+            n_mapped += 1
+    if n_mapped:
+        for r in range(block.rows):
+            for c in range(n_mapped):
+                out[mapped[c]] = encoding.map[out[mapped[c]]]
+            out += block.columns
+    return saw
+
+
+cdef inline Py_ssize_t offsets_room(Py_ssize_t rows) noexcept nogil:
+    return (rows + 16) * TILE_COLUMNS
+
+
+cdef inline int read_offsets(
+    const Matrix* X, const Block* block, const Encoding* encoding, uint32_t* out, nbf_tile* tile
+) noexcept nogil:
+    """Encode a block into `out`, in the order in which it lies in memory."""
+    cdef double spare[TILE_ROWS]
+    cdef nbf_ranges ranges = ranges_from(encoding, block.first)
+    cdef nbf_lines lines
+    cdef const Column* column
+    cdef Py_ssize_t r, c
+    cdef int found, saw = 0
+    if X.type <= NBF_F64 and lies_in_rows(X, block):
+        lines = rows_as_lines(X, block)
+        found = int_loops(block.columns).clamp(&lines, &ranges, out)
+        if not found & NBF_NOT_INT32:
+            tile[0] = nbf_tile(out, block.rows, block.columns, block.columns, 1, 0, 0)
+            return finish_rows(X, block, encoding, out) | (SAW_NEGATIVE if found else 0)
+    # The padding keeps the columns out of one cache set.
+    tile[0] = nbf_tile(out, block.rows, block.columns, 1, block.rows + 16 * (block.rows > 1), 0, 0)
+    for c in range(block.columns):
+        column = &encoding.columns[block.first + c]
+        found = NBF_NOT_INT32
+        if column.direct and block.rows >= INT_LANES:
+            lines = column_as_line(X, block, c, spare)
+            ranges = ranges_from(encoding, block.first + c)
+            found = simd.wide.clamp(&lines, &ranges, out)
+        if found & NBF_NOT_INT32:
+            saw |= search_column(X, block, c, encoding, out, 1)
+        else:
+            saw |= SAW_NEGATIVE if found else 0
+            if column.mapped:
+                for r in range(block.rows):
+                    out[r] = encoding.map[out[r]]
+        out += tile.column_step
+    return saw
+
+
+cdef inline int check_values(
+    const double* values, Py_ssize_t n, const Rules* rules, double* out
+) noexcept nogil:
+    """Check a run of values, and binarise it into `out` if the rules have a threshold."""
+    cdef Py_ssize_t i
+    cdef int saw = 0
+    if not simd.wide.within(values, n, 0 if rules.refused & SAW_NEGATIVE else -DBL_MAX):
+        for i in range(n):
+            saw |= inspect(values[i])
+    if rules.refused & SAW_NOT_BINARY:
+        for i in range(n):
+            saw |= SAW_NOT_BINARY * ((values[i] != 0) & (values[i] != 1))
+    if rules.threshold == rules.threshold:
+        simd.wide.binarise(values, n, rules.threshold, out)
+    return saw
+
+
+cdef inline int read_values(
+    const Matrix* X, const Block* block, const Rules* rules, bint padded,
+    double* out, nbf_tile* tile,
+) noexcept nogil:
+    """Give a block as checked, row-major doubles: in place if it is that already, else in `out`.
+
+    If `padded`, each row can be read up to a multiple of four columns.
+    """
+    cdef Py_ssize_t r, c, n = block.columns
+    cdef Py_ssize_t step = (n + 3) & ~3 if padded else n
+    cdef const char* start = address(X, block.row, source(block, 0))
+    cdef const double* values = out
+    cdef Py_ssize_t values_step = step
+    cdef bint in_rows = lies_in_rows(X, block)
+    cdef bint one_run = in_rows and X.row_step == n * X.size
+    cdef int saw = 0
+    if in_rows and X.type == NBF_F64 and step == n:
+        values, values_step = <const double*>start, X.row_step // 8
+    elif one_run and step == n:
+        widen(X.type, start, block.rows * n, X.size, out, 1)
+    elif in_rows and n >= 8:
+        for r in range(block.rows):
+            widen(X.type, start + r * X.row_step, n, X.size, out + r * step, 1)
+    else:
+        for c in range(n):
+            prefetch_below(X, block, c)
+            widen(
+                X.type, address(X, block.row, source(block, c)), block.rows, X.row_step,
+                out + c, step,
+            )
+    if step != n:
+        for c in range(n, step):
+            for r in range(block.rows):
+                out[r * step + c] = 0
+    if values_step == step:
+        saw = check_values(values, block.rows * step, rules, out)
+    else:
+        for r in range(block.rows):
+            saw |= check_values(values + r * values_step, n, rules, out + r * step)
+    if rules.threshold == rules.threshold:
+        values, values_step = out, step
+    tile[0] = nbf_tile(
+        values, block.rows, n, values_step, 1,
+        <uintptr_t>start + <uintptr_t>(block.rows * X.row_step), X.size if one_run else 0,
+    )
+    return saw
+
+
+cdef inline Py_ssize_t lookup_group(const Encoding* encoding) noexcept nogil:
+    """How many columns to do at once, for their part of the table to stay in the L1 cache."""
+    cdef Py_ssize_t column_bytes = encoding.slots * min(encoding.step, 12) * 8 // encoding.count
+    return max(16, 24576 // column_bytes)
+
+
+cdef inline nbf_tile columns_of(
+    const nbf_tile* tile, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    cdef nbf_tile part = tile[0]
+    part.cells = <const uint32_t*>tile.cells + first * tile.column_step
+    part.columns = min(count, tile.columns - first)
+    return part

@@ -1,0 +1,146 @@
+"""The model file's envelope: a tree of plain values and arrays, to bytes and back.
+
+docs/format.md specifies it. Reading runs no code that a file names.
+"""
+
+import contextlib
+import json
+import math
+import os
+import struct
+import zlib
+from typing import Any
+
+import numpy as np
+
+from ._typing import Floats, Tree
+
+MAGIC = b"\x89NBF\r\n\x1a\n"
+VERSION = 1
+_PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
+_CHECKSUM = struct.Struct("<I")
+_SCALARS = {str, int, float, bool, type(None)}
+
+
+def _tagged(value: Any, arrays: list[Floats]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays.append(np.ascontiguousarray(value, "<f8"))
+        return {"$array": value.shape}
+    if isinstance(value, tuple):
+        return {"$tuple": _tagged(list(value), arrays)}
+    if isinstance(value, list) and not set(map(type, value)) <= _SCALARS:
+        return [_tagged(item, arrays) for item in value]
+    if isinstance(value, dict):
+        items = {key: _tagged(item, arrays) for key, item in value.items()}
+        if all(isinstance(key, str) and not key.startswith("$") for key in items):
+            return items
+        return {"$map": list(items.items())}
+    return value
+
+
+def encode(tree: Tree) -> bytes:
+    arrays: list[Floats] = []
+    text = json.dumps(
+        _tagged(tree, arrays), ensure_ascii=False, allow_nan=False, separators=(",", ":")
+    )
+    header = text.encode("utf-8", "surrogatepass")
+    header += b" " * (-len(header) % 8)
+    prefix = _PREFIX.pack(MAGIC, VERSION, len(header), sum(array.nbytes for array in arrays))
+    parts: list[Any] = [prefix, header, *(array.reshape(-1).data for array in arrays)]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+
+
+def check_version(version: int) -> None:
+    if version > VERSION:
+        raise ValueError(
+            f"the model has format version {version}, which is newer than this nbfast reads "
+            f"({VERSION}); upgrade nbfast, unless the file is damaged"
+        )
+
+
+def _read_prefix(prefix: bytes, size: int) -> int:
+    """Check a file's first bytes against its size, and return the header's length."""
+    if prefix[: len(MAGIC)] != MAGIC[: len(prefix)]:
+        raise ValueError("this is not an nbfast model file, or its first bytes are damaged")
+    if size < _PREFIX.size:
+        raise ValueError(f"the model file is truncated: it has only {size} bytes")
+    _, version, header, arrays = _PREFIX.unpack_from(prefix)
+    check_version(version)
+    expected = _PREFIX.size + header + arrays + _CHECKSUM.size
+    if size != expected or version < 1:
+        fault = "truncated or damaged" if size < expected else "damaged"
+        raise ValueError(f"the model file is {fault}: it has {size} bytes and describes {expected}")
+    return header
+
+
+def inconsistent(reason: object) -> ValueError:
+    return ValueError(f"the model file is inconsistent: {reason}")
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"its header holds {name}")
+
+
+def decode(data: bytes) -> Any:
+    start = _PREFIX.size + _read_prefix(data[: _PREFIX.size], len(data))
+    end = len(data) - _CHECKSUM.size
+    if zlib.crc32(memoryview(data)[:end]) != _CHECKSUM.unpack_from(data, end)[0]:
+        raise ValueError("the model file is damaged: its checksum does not match")
+    position = start
+
+    def untagged(item: Tree) -> Any:
+        nonlocal position
+        if "$tuple" in item:
+            return tuple(item["$tuple"])
+        if "$map" in item:
+            return dict(item["$map"])
+        if "$array" not in item:
+            return item
+        shape = item["$array"]
+        if len(shape) > 2 or not all(type(size) is int and 0 <= size < 2**40 for size in shape):
+            raise ValueError("an array's shape is not valid")
+        count = math.prod(shape)
+        if 8 * count > end - position:
+            raise ValueError(f"it cannot hold an array of shape {shape}")
+        array = np.frombuffer(data, "<f8", count, position).astype(np.float64).reshape(shape)
+        position += 8 * count
+        return array
+
+    try:
+        text = data[_PREFIX.size : start].decode("utf-8", "surrogatepass")
+        tree = json.loads(text, object_hook=untagged, parse_constant=_refuse_constant)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise inconsistent(error) from error
+    if position != end:
+        raise inconsistent("it holds bytes that belong to no array")
+    return tree
+
+
+def read(path: "str | os.PathLike[str]") -> bytes:
+    with open(os.fspath(path), "rb") as file:
+        prefix = file.read(_PREFIX.size)
+        _read_prefix(prefix, os.fstat(file.fileno()).st_size)
+        return prefix + file.read()
+
+
+def write(path: "str | os.PathLike[str]", data: bytes) -> None:
+    """Replace the file in one step, so that a reader sees the old model or the new."""
+    target = os.fsdecode(os.path.realpath(path))
+    temporary = os.path.join(os.path.dirname(target), f".nbfast-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(temporary, os.stat(target).st_mode & 0o777)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.remove(temporary)
+        if isinstance(error, OSError) and error.filename == temporary:
+            raise type(error)(error.errno, error.strerror, target) from None
+        raise

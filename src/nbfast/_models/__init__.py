@@ -1,0 +1,1 @@
+"""The six classes: settings over shared statistics and tables."""

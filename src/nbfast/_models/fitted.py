@@ -1,0 +1,63 @@
+"""Fitted attributes: derived from the state when first read, and never writable."""
+
+from collections.abc import Callable
+from typing import Any, Generic, NoReturn, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+_READ_ONLY = "fitted attributes are read-only, since changing one would not change the model"
+
+
+def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
+    raise TypeError(_READ_ONLY)
+
+
+class _List(list[Any]):
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = extend = insert = pop = remove = clear = sort = reverse = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+class _Dict(dict[Any, Any]):
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    pop = popitem = clear = update = setdefault = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        value = np.array(value, order="C")
+        value.flags.writeable = False
+    elif isinstance(value, list):
+        return _List(map(_frozen, value))
+    elif isinstance(value, dict):
+        return _Dict({key: _frozen(item) for key, item in value.items()})
+    return value
+
+
+class fitted(Generic[T]):
+    """Decorates a method of (model, state)."""
+
+    def __init__(self, derive: Callable[[Any, Any], T]) -> None:
+        self._derive, self._name, self.__doc__ = derive, derive.__name__, derive.__doc__
+
+    def __get__(self, model: Any, owner: Any = None) -> T:
+        if model is None:
+            return self  # type: ignore[return-value]
+        cache = model._fitted().cache
+        if self._name not in cache:
+            with model._lock():
+                state = model._fitted()
+                cache = state.cache
+                cache[self._name] = _frozen(self._derive(model, state))
+        return cache[self._name]
+
+    def __set__(self, model: Any, value: Any) -> NoReturn:
+        raise AttributeError(
+            f"cannot assign {self._name}: {_READ_ONLY}; use set_params and train again"
+        )

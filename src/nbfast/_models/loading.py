@@ -1,0 +1,52 @@
+"""Opens a model file as the class that it names."""
+
+import os
+from typing import Any
+
+from .. import _modelfile
+from .categorical import CategoricalNB
+from .gaussian import GaussianNB
+from .linear import BernoulliNB, ComplementNB, MultinomialNB
+from .naive_bayes import NaiveBayes
+
+_CLASSES: dict[str, Any] = {
+    cls.__name__: cls
+    for cls in (NaiveBayes, CategoricalNB, MultinomialNB, BernoulliNB, ComplementNB, GaussianNB)
+}
+
+
+def from_bytes(data: bytes) -> Any:
+    tree = _modelfile.decode(data)
+    try:
+        model = _CLASSES[tree["class"]](**tree["params"])
+        model._check_params(model.get_params())
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+        raise _modelfile.inconsistent(f"its class or arguments are not valid: {error}") from error
+    return model._from_tree(tree)
+
+
+def load(path: "str | os.PathLike[str]") -> Any:
+    """Open a model that `save` wrote, in this or any earlier release. No code in it is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    model
+        Of the class that was saved. It can go on learning.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, inconsistent, or from a newer format.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> nbfast.NaiveBayes().fit([["sun"], ["rain"]], ["out", "in"]).save("weather.nbf")
+    >>> nbfast.load("weather.nbf").predict_one(["sun"])
+    'out'
+    """
+    return from_bytes(_modelfile.read(path))

@@ -1,0 +1,218 @@
+"""The task graphs behind nbfast.dask. No task changes its arguments, so any may run again."""
+
+import copy
+import uuid
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+
+from ._input import settings as check
+from ._input.labels import read_labels, read_weights
+from ._models.base import Model
+from ._models.state import State, added, merged
+from ._models.table_model import TableModel
+from ._statistics.bins import ValueCounts
+from ._statistics.cuts import Cells
+from ._statistics.table import ColumnCounts
+from ._typing import Floats
+
+SAMPLE_ROWS = 200_000
+_FAN_IN = 8
+_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
+
+
+class Sample(NamedTuple):
+    X: Any
+    y: Any
+    weights: Floats
+    stands_for: Floats  # how many of its partition's rows each row represents
+
+
+def _whole_rows(X: Any) -> Any:
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if isinstance(X, da.Array) else X
+
+
+def _blocks(data: Any, name: str) -> list[Any]:
+    if not hasattr(data, "to_delayed"):
+        raise TypeError(
+            f"{name} is a {type(data).__name__}; give a Dask array, data frame or series, "
+            "or call the model's own method on data that is in memory"
+        )
+    # Optimising each collection alone would fuse, and so repeat, the reading that they share.
+    blocks = _whole_rows(data).to_delayed(optimize_graph=False)
+    return list(blocks.ravel()) if isinstance(blocks, np.ndarray) else list(blocks)
+
+
+def _blocks_beside(data: Any, X: Any, name: str, count: int) -> list[Any]:
+    if data is None:
+        return [None] * count
+    if isinstance(X, da.Array) and not np.isnan(X.shape[0]):
+        data = da.asarray(data) if isinstance(data, np.ndarray | list) else data
+        if isinstance(data, da.Array) and not np.isnan(data.shape[0]):
+            if len(data) != len(X):
+                raise ValueError(f"X has {len(X)} rows, but {name} has {len(data)}")
+            data = data.rechunk({0: X.chunks[0]})
+    blocks = _blocks(data, name)
+    if len(blocks) != count:
+        raise ValueError(
+            f"X has {count} partitions, but {name} has {len(blocks)}; partition them alike"
+        )
+    return blocks
+
+
+def _weights(X: Any, y: Any, sample_weight: Any) -> Floats | None:
+    """A partition's weights, checked; of length 0 if it has no row that counts."""
+    n_rows = X.shape[0]
+    if len(y) != n_rows or (sample_weight is not None and len(sample_weight) != n_rows):
+        raise ValueError(
+            f"a partition of X has {n_rows} rows, but y or sample_weight has another number; "
+            "partition them alike"
+        )
+    if not n_rows or (sample_weight is not None and not np.any(np.asarray(sample_weight))):
+        return np.empty(0)
+    return read_weights(sample_weight, n_rows)
+
+
+def _sample(X: Any, y: Any, sample_weight: Any, quota: int, seed: int) -> Sample | None:
+    weights = _weights(X, y, sample_weight)
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    rows = counted = np.flatnonzero(weights)
+    if not len(rows):
+        return None
+    if len(rows) > quota:
+        rows = np.sort(np.random.RandomState(seed).choice(rows, quota, replace=False))
+    X, y = (part.iloc[rows] if hasattr(part, "iloc") else part[rows] for part in (X, y))
+    return Sample(X, y, weights[rows], np.full(len(rows), len(counted) / len(rows)))
+
+
+def _stacked(parts: tuple[Any, ...]) -> Any:
+    if hasattr(parts[0], "iloc"):
+        from dask.dataframe.dispatch import concat  # keeps categorical columns categorical
+
+        return concat(list(parts), ignore_index=True)
+    return (np.ma if any(hasattr(part, "mask") for part in parts) else np).concatenate(parts)
+
+
+def _no_rows() -> ValueError:
+    return ValueError("X has no rows, or sample_weight is zero for every row")
+
+
+def _template(model: TableModel, sample: Sample) -> State:
+    """The empty state that every partition starts from.
+
+    A column with few values in the sample keeps exact counts, so that rare values get their
+    bins. Should it outgrow them, every worker freezes it into the same reserve cells.
+    """
+    settings = model._settings(None)
+    state, _ = model._tally(sample.X, sample.y, sample.weights * sample.stands_for, settings, None)
+
+    def emptied(j: int, column: Any) -> ColumnCounts:
+        empty = column.emptied()
+        if isinstance(column, ValueCounts):
+            empty.reserve = Cells(column.in_cells().cells.cuts, column.rule.method != "mdl")
+        return empty
+
+    return state.with_statistic(state.statistic.map(emptied), state.class_counts.emptied())
+
+
+def _count(model: Model, start: State | None, X: Any, y: Any, sample_weight: Any) -> State | None:
+    weights = _weights(X, y, sample_weight)
+    if weights is not None and not len(weights):
+        return None
+    settings = model._settings(None) if start is None else start.settings
+    counted, _ = model._tally(X, y, weights, settings, start)
+    return counted if start is None else added(start.copy(), counted)
+
+
+def _merge(*states: State | None) -> State | None:
+    total = None
+    for state in states:
+        if state is not None:
+            total = state.copy() if total is None else merged(total, state)
+    return total
+
+
+def _shared(value: Any) -> Any:
+    """One node of the graph, so that a large value is sent once."""
+    return dask.delayed(value, name=f"nbfast-{uuid.uuid4().hex}", traverse=False)
+
+
+def _checked(model: Any) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(f"model is a {type(model).__name__}; give one of nbfast's six classes")
+    return model
+
+
+def _draw(partitions: list[tuple[Any, Any, Any]]) -> Sample:
+    quota = -(-SAMPLE_ROWS // len(partitions))
+    drawn = dask.compute(
+        *(dask.delayed(_sample)(*partition, quota, seed) for seed, partition in enumerate(partitions))
+    )
+    samples = [sample for sample in drawn if sample is not None]
+    if not samples:
+        raise _no_rows()
+    return Sample(*map(_stacked, zip(*samples, strict=True)))
+
+
+def fit(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    result = _checked(model).__sklearn_clone__()
+    settings = result._settings(None)
+    if y is None:
+        raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
+    blocks = _blocks(X, "X")
+    labels = _blocks_beside(y, X, "y", len(blocks))
+    weights = _blocks_beside(sample_weight, X, "sample_weight", len(blocks))
+    partitions = list(zip(blocks, labels, weights, strict=True))
+    start = sample = None
+    if model._state is not None and not model._state.class_counts.live:
+        with model._lock():
+            start = model._current().copy()
+    elif isinstance(result, TableModel) and (
+        settings["feature_weights"] == "fit" or settings["kinds"] not in ("text", "categorical", "gaussian")
+    ):
+        sample = _draw(partitions)
+        start = _template(result, sample)
+    shared = _shared(result), None if start is None else _shared(start)
+    states = [dask.delayed(_count)(*shared, *partition) for partition in partitions]
+    while len(states) > 1:
+        states = [dask.delayed(_merge)(*states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)]
+    (total,) = dask.compute(states[0])
+    if total is None:
+        raise _no_rows()
+    state = result._resettled(total.copy(), settings)  # drops the reserve cells
+    if sample is not None and isinstance(result, TableModel) and settings["feature_weights"] == "fit":
+        result._check(state)
+        found = read_labels(sample.y, None, result._owner)
+        codes = state.classes.places(found.found)[found.codes]
+        importance = sample.weights * sample.stands_for / sample.stands_for.mean()
+        result._learn_weights(state, sample.X, codes, sample.weights, importance)
+    return result._adopt(state)
+
+
+def _answer(model: Model, X: Any, method: str, empty: Any) -> Any:
+    return getattr(model, method)(X).astype(empty.dtype, copy=False) if X.shape[0] else empty
+
+
+def predict(model: Any, X: Any, method: str) -> Any:
+    check.choice("method", method, _METHODS)
+    frozen = copy.copy(_checked(model))
+    predictor = frozen._frozen()._predictor
+    blocks = _blocks(X, "X")
+    raw = np.empty(0, np.intp) if method == "predict" else np.empty((0, len(predictor.labels)))
+    like = X if isinstance(X, da.Array) else np.empty(0, np.result_type(np.float32, *_dtypes(X)))
+    empty, shared = predictor.published(raw, like), _shared(frozen)
+    sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
+    answers = [
+        da.from_delayed(
+            dask.delayed(_answer)(shared, block, method, empty), (size, *empty.shape[1:]), meta=empty
+        )
+        for block, size in zip(blocks, sizes, strict=True)
+    ]
+    return da.concatenate(answers, allow_unknown_chunksizes=True)
+
+
+def _dtypes(frame: Any) -> list[Any]:
+    dtypes = frame.dtypes if frame.ndim == 2 else [frame.dtype]
+    return [x if isinstance(x, np.dtype) and x.kind in "biuf" else np.float64 for x in dtypes]

@@ -1,0 +1,77 @@
+"""The public face of the compiled one-row scorer."""
+
+import os
+from operator import methodcaller
+from typing import Any
+
+from ._kernels.row import RowScorer
+from ._predictor import Predictor
+from ._typing import Array
+
+
+class Scorer(RowScorer):
+    """A frozen model that scores one raw row at a time. Get one from ``model.scorer()``.
+
+    Later training does not change it, any number of threads may share it, and it can be pickled.
+
+    Examples
+    --------
+    >>> from nbfast import NaiveBayes
+    >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+    >>> scorer = NaiveBayes().fit(rows, ["out", "out", "in"]).scorer()
+    >>> scorer.predict_one({"sky": "rain"})
+    'in'
+    """
+
+    __slots__ = ("_model",)
+
+    def __init__(self, predictor: Predictor, model: Any) -> None:
+        self._model = model  # a private copy, so that a scorer is pickled as its model is
+
+    @property
+    def classes(self) -> Array:
+        """The labels, in the order of the C interface's class indices."""
+        return self._predictor.classes.array.view()
+
+    def capsule(self) -> Any:
+        """Return a capsule that holds an ``nbfast_scorer`` struct, and keeps this scorer alive.
+
+        Returns
+        -------
+        capsule : PyCapsule
+            See ``nbfast.h`` in `get_include`.
+
+        Raises
+        ------
+        ValueError
+            If the model has string levels or text, which a row of doubles cannot hold.
+        """
+        capsule = self._capsule()
+        if capsule is None:
+            raise ValueError(
+                "this model has string levels, text, or integer levels beyond 2**53, which a row "
+                "of doubles cannot hold, so it has no capsule; fit it on numeric codes"
+            )
+        return capsule
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return methodcaller("scorer"), (self._model,)
+
+    def __repr__(self) -> str:
+        return f"<Scorer of {self._model!r}>"
+
+
+def get_include() -> str:
+    """Return the folder that holds ``nbfast.h`` and ``nbfast.pxd``.
+
+    Returns
+    -------
+    path : str
+
+    Examples
+    --------
+    >>> import os, nbfast
+    >>> "nbfast.h" in os.listdir(nbfast.get_include())
+    True
+    """
+    return os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")

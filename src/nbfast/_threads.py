@@ -1,0 +1,103 @@
+"""Runs kernels over slices of rows, on threads that are made for the call.
+
+A lasting pool would hang after fork. Slices are short, so Ctrl-C is answered between them.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ._typing import Floats
+
+_PRIVATE_BYTES = 8 << 20
+
+
+def read_n_jobs(n_jobs: Any) -> int:
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
+        raise ValueError(
+            f"n_jobs is {n_jobs!r}; use None, a number of threads, or -1 for all the CPUs"
+        )
+    return int(n_jobs) if int(n_jobs) > 0 else max(1, usable_cpus() + 1 + int(n_jobs))
+
+
+def usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def slices(n_rows: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def _run(task: Callable[[int, slice], int], parts: Sequence[list[slice]], threads: int) -> int:
+    """Call task(part, rows) for each slice, a part's in order, and join the flags returned."""
+    queue, lock = iter(enumerate(parts)), threading.Lock()
+    flags: list[int] = []
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            while True:
+                with lock:
+                    number, part = next(queue, (-1, []))
+                if number < 0:
+                    return
+                for rows in part:
+                    if errors:
+                        return
+                    flags.append(task(number, rows))
+        except BaseException as error:
+            errors.append(error)
+
+    helpers = [threading.Thread(target=work) for _ in range(min(threads, len(parts)) - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
+    except BaseException as error:
+        errors.append(error)
+    if errors:
+        raise errors.pop(0)
+    saw = 0
+    for found in flags:
+        saw |= found
+    return saw
+
+
+def for_slices(task: Callable[[slice], int], n_rows: int, step: int, threads: int) -> int:
+    """Run a task whose slices are independent."""
+    if n_rows <= step:
+        return task(slice(0, n_rows))
+    return _run(lambda _, rows: task(rows), [[rows] for rows in slices(n_rows, step)], threads)
+
+
+def accumulate(
+    task: Callable[[slice, Floats], int],
+    shape: tuple[int, ...],
+    n_rows: int,
+    step: int,
+    threads: int,
+) -> tuple[list[Floats], int]:
+    """Run a task that adds into an array, and return the parts' private arrays in order.
+
+    The parts depend on the data alone, so sums have the same bits with any number of threads.
+    """
+    first = np.zeros(shape)
+    if n_rows <= step:
+        return [first], task(slice(0, n_rows), first)
+    room = max(1, min(16, n_rows // step, _PRIVATE_BYTES // max(1, first.nbytes)))
+    n_parts = 1 << (room.bit_length() - 1)
+    per_part = -(-n_rows // (n_parts * step))
+    pieces = slices(n_rows, -(-n_rows // (n_parts * per_part)))
+    parts = [pieces[i : i + per_part] for i in range(0, len(pieces), per_part)]
+    arrays = [first, *(np.zeros(shape) for _ in parts[1:])]
+    return arrays, _run(lambda part, rows: task(rows, arrays[part]), parts, threads)

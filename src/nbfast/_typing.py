@@ -1,0 +1,12 @@
+"""Names for types, by their role."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
+Scalar: TypeAlias = str | bool | int | float
+"""A label, a level or a column's name."""
+Tree: TypeAlias = dict[str, Any]
+"""Plain values and arrays, as the model file holds them."""

@@ -1,0 +1,68 @@
+"""Fit and predict on Dask collections. Dask is imported when one of these is called."""
+
+from typing import Any as _Any
+
+__all__ = ["fit", "predict"]
+
+
+def _implementation() -> _Any:
+    try:
+        import dask.array  # noqa: F401
+    except ImportError as error:
+        raise ImportError(
+            "nbfast.dask needs Dask; run: pip install 'dask[array,dataframe]'"
+        ) from error
+    from . import _partitions
+
+    return _partitions
+
+
+def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
+    """Return a fitted copy of a model, counting each partition once and merging the counts.
+
+    Parameters
+    ----------
+    model : any nbfast model
+        It is not changed. If it came from ``empty()``, its columns, cut points and feature
+        weights are kept; otherwise only its arguments are.
+    X : Dask array, data frame, or series of messages
+    y, sample_weight : Dask array or series
+        With the same rows in each partition as X. `sample_weight` is optional.
+
+    Returns
+    -------
+    model
+
+    Examples
+    --------
+    >>> import dask.array as da, numpy as np, nbfast
+    >>> X = da.from_array(np.arange(8.0).reshape(8, 1), chunks=2)
+    >>> nbfast.dask.fit(nbfast.GaussianNB(), X, X[:, 0] > 3).theta_.tolist()
+    [[1.5], [5.5]]
+    """
+    return _implementation().fit(model, X, y, sample_weight)
+
+
+def predict(model: _Any, X: _Any, method: str = "predict") -> _Any:
+    """Return a lazy Dask array of a model's answers, with a block for each partition of X.
+
+    Parameters
+    ----------
+    model : any fitted nbfast model
+        Later training does not change the result.
+    X : Dask array, data frame, or series of messages
+    method : str, default="predict"
+        Or "predict_proba", "predict_log_proba" or "predict_joint_log_proba".
+
+    Returns
+    -------
+    answers : dask.array.Array
+
+    Examples
+    --------
+    >>> import dask.array as da, nbfast
+    >>> model = nbfast.GaussianNB().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
+    >>> nbfast.dask.predict(model, da.from_array([[2], [7]], chunks=1)).compute().tolist()
+    ['low', 'high']
+    """
+    return _implementation().predict(model, X, method)
