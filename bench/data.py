@@ -1,0 +1,56 @@
+"""Seeded synthetic inputs, and the public data sets in the folder NBFAST_DATA."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .harness import Skip
+
+
+def labels(n_rows: int, n_classes: int) -> np.ndarray:
+    return np.random.default_rng(1).permutation(n_rows) % n_classes
+
+
+def codes(n_rows: int, n_columns: int, levels: int, n_classes: int) -> tuple[Any, Any]:
+    """Every level is equally common, which is the worst case for caches."""
+    rng, y = np.random.default_rng(0), labels(n_rows, n_classes)
+    dtype = np.uint8 if levels <= 256 else np.uint16
+    X = rng.integers(0, levels, (n_rows, n_columns), dtype=dtype)
+    typical = rng.integers(0, levels, (n_classes, n_columns), dtype=dtype)
+    return np.where(rng.integers(0, 10, X.shape, dtype=np.uint8) == 0, typical[y], X), y
+
+
+def normal(n_rows: int, n_columns: int, n_classes: int) -> tuple[Any, Any]:
+    rng, y = np.random.default_rng(0), labels(n_rows, n_classes)
+    X = rng.standard_normal((n_rows, n_columns))
+    X += rng.normal(0, 0.2, (n_classes, n_columns))[y]
+    return X, y
+
+
+def zipf(n_rows: int, n_columns: int, per_row: int, n_classes: int) -> tuple[Any, Any]:
+    """Word counts: a word's frequency is inverse to its rank, and ranks lie in no order."""
+    rng = np.random.default_rng(0)
+    ranks = (n_columns ** rng.random(n_rows * per_row)).astype(np.int32) - 1
+    columns = rng.permutation(n_columns).astype(np.int32)[ranks]
+    starts = np.arange(0, len(columns) + 1, per_row, dtype=np.int32)
+    X = sparse.csr_matrix((np.ones(len(columns)), columns, starts), (n_rows, n_columns))
+    X.sum_duplicates()
+    return X.copy(), labels(n_rows, n_classes)
+
+
+def public(name: str, target: str, **options: Any) -> tuple[pd.DataFrame, pd.Series]:
+    folder = os.environ.get("NBFAST_DATA")
+    found = sorted(Path(folder).glob(f"{name}.*")) if folder else []
+    if not found:
+        raise Skip(f"needs {name} in the folder NBFAST_DATA")
+    frame = pd.read_csv(found[0], keep_default_na=False, na_values=["?", "NA"], **options)
+    return frame.drop(columns=target), frame[target]
+
+
+def sms() -> tuple[list[str], np.ndarray]:
+    frame, y = public("sms_spam", "label", sep="\t", quoting=3)
+    return frame.iloc[:, 0].fillna("").tolist(), y.to_numpy(str)

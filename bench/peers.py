@@ -1,0 +1,39 @@
+"""What a user would otherwise run."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OrdinalEncoder
+
+
+def split_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
+    numeric = list(frame.select_dtypes("number"))
+    return [name for name in frame if name not in numeric], numeric
+
+
+def table_pipeline(frame: pd.DataFrame) -> Any:
+    strings, numeric = split_columns(frame)
+    gap_first = FunctionTransformer(lambda codes: codes + 1)
+    encode = make_column_transformer(
+        (make_pipeline(OrdinalEncoder(encoded_missing_value=-1), gap_first), strings),
+        (KBinsDiscretizer(20, encode="ordinal", quantile_method="averaged_inverted_cdf"), numeric),
+    )
+    return make_pipeline(encode, CategoricalNB())
+
+
+def onnx_session(model: Any, example: np.ndarray) -> Callable[[np.ndarray], Any]:
+    """Labels only, on one thread."""
+    import onnxruntime
+    from skl2onnx import to_onnx
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    graph = to_onnx(model, example, options={"zipmap": False}, target_opset=17)
+    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    return lambda X: session.run(["label"], {"X": X})[0]
