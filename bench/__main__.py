@@ -23,7 +23,9 @@ def main() -> None:
         return
     chosen = [] if arguments.names else [name for name in BENCHMARKS if name not in SLOW]
     for pattern in arguments.names:
-        chosen += fnmatch.filter(BENCHMARKS, pattern) or parser.error(f"no benchmark is {pattern!r}")
+        chosen += fnmatch.filter(BENCHMARKS, pattern) or parser.error(
+            f"no benchmark is {pattern!r}"
+        )
     print(", ".join(f"{key} {value}" for key, value in report.machine().items()))
     print(f"\n{report.HEADER}")
     warnings.simplefilter("ignore")

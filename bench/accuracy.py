@@ -73,7 +73,9 @@ def measure(model: Any, X: Any, y: Any) -> tuple[float, float]:
 
 def main() -> None:
     def line(name: str, figures: Any) -> None:
-        print(f"| {name} | " + " | ".join(f"{a:.1f} / {b:.3f}" for a, b in figures) + " |", flush=True)
+        print(
+            f"| {name} | " + " | ".join(f"{a:.1f} / {b:.3f}" for a, b in figures) + " |", flush=True
+        )
 
     warnings.simplefilter("ignore")
     table = []

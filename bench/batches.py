@@ -130,7 +130,9 @@ def sparse_20() -> Iterator[Result]:
 
 @benchmark("frame")
 def frame() -> Iterator[Result]:
-    X, y = (pd.concat([part] * 15, ignore_index=True) for part in data.public("adult_train", "income"))
+    X, y = (
+        pd.concat([part] * 15, ignore_index=True) for part in data.public("adult_train", "income")
+    )
     model = nbfast.NaiveBayes()
     models = {"NaiveBayes, adult frame x 15": model}
     yield from duel(models, peers.table_pipeline(X), X, y, (12, 8), same_model=False)

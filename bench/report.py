@@ -63,10 +63,16 @@ def write_chart(path: str, results: list[Result]) -> None:
     from matplotlib.figure import Figure
 
     shown = [r for r in results if r.headline] or [r for r in results if not r.at_most]
-    works = list(dict.fromkeys(r.work.removesuffix(": fit").removesuffix(": predict") for r in shown))
+    works = list(
+        dict.fromkeys(r.work.removesuffix(": fit").removesuffix(": predict") for r in shown)
+    )
     figure = Figure(figsize=(8, 1.2 + 0.36 * len(works)), layout="constrained")
     ax = figure.subplots()
-    for suffix, shift, colour in ((": fit", -0.2, "#0072b2"), (": predict", 0.2, "#e69f00"), ("", 0, "#777777")):
+    for suffix, shift, colour in (
+        (": fit", -0.2, "#0072b2"),
+        (": predict", 0.2, "#e69f00"),
+        ("", 0, "#777777"),
+    ):
         bars = [
             (works.index(work), r.ratio)
             for r in shown
@@ -75,8 +81,15 @@ def write_chart(path: str, results: list[Result]) -> None:
         if bars:
             places, ratios = zip(*bars, strict=True)
             widths = [ratio - 1 for ratio in ratios]
-            drawn = ax.barh([p + shift for p in places], widths, 0.38, 1, color=colour, label=suffix[2:])
-            ax.bar_label(drawn, [f"{r:.0f}x" if r >= 10 else f"{r:.1f}x" for r in ratios], padding=2, fontsize=8)
+            drawn = ax.barh(
+                [p + shift for p in places], widths, 0.38, 1, color=colour, label=suffix[2:]
+            )
+            ax.bar_label(
+                drawn,
+                [f"{r:.0f}x" if r >= 10 else f"{r:.1f}x" for r in ratios],
+                padding=2,
+                fontsize=8,
+            )
     ax.set_xscale("log")
     ax.set_xlim(1, 2 * max(r.ratio for r in shown))
     ax.xaxis.set_major_formatter("{x:g}x")

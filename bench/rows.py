@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,7 +27,9 @@ def one_row(
     target: float,
 ) -> Iterator[Result]:
     score = model.scorer().predict_one
-    ours, through_model, theirs = race_rows((score, rows), (model.predict_one, rows), (peer, peer_rows))
+    ours, through_model, theirs = race_rows(
+        (score, rows), (model.predict_one, rows), (peer, peer_rows)
+    )
     yield Result(f"Scorer, {work}", ours, theirs, target, against, note=percentiles(score, rows))
     yield Result(f"model.predict_one, {work}", through_model, ours, 1.5, "Scorer", at_most=True)
 
@@ -117,6 +120,9 @@ def learn_one() -> Iterator[Result]:
 
 @benchmark("import")
 def start_up() -> Iterator[Result]:
-    code = "import numpy, time; t = time.perf_counter(); import nbfast; print(time.perf_counter() - t)"
-    best = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7))
-    yield Result("import nbfast, after NumPy", best, 0.030, 1, "the limit", at_most=True)
+    for statement, target in (("import nbfast", 1), ("from nbfast import NaiveBayes", None)):
+        code = f"import numpy, timeit; print(timeit.timeit({statement!r}, number=1))"
+        with tempfile.TemporaryDirectory() as cache:  # with bytecode, as an installed package has
+            command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", code]
+            best = min(float(subprocess.check_output(command)) for _ in range(8))
+        yield Result(f"{statement}, after NumPy", best, 0.030, target, "the limit", at_most=True)

@@ -1,16 +1,21 @@
 """Fast, exact naive Bayes."""
 
-from . import dask as dask
-from ._config import show_config
-from ._estimates.good_turing import good_turing
-from ._explanation import Explanation
-from ._models.categorical import CategoricalNB
-from ._models.gaussian import GaussianNB
-from ._models.linear import BernoulliNB, ComplementNB, MultinomialNB
-from ._models.loading import load
-from ._models.naive_bayes import NaiveBayes
-from ._scorer import Scorer, get_include
+import importlib as _importlib
+import typing as _typing
+
 from ._version import __version__ as __version__
+
+if _typing.TYPE_CHECKING:
+    from . import dask as dask
+    from ._config import show_config
+    from ._estimates.good_turing import good_turing
+    from ._explanation import Explanation
+    from ._models.categorical import CategoricalNB
+    from ._models.gaussian import GaussianNB
+    from ._models.linear import BernoulliNB, ComplementNB, MultinomialNB
+    from ._models.loading import load
+    from ._models.naive_bayes import NaiveBayes
+    from ._scorer import Scorer, get_include
 
 __all__ = [
     "BernoulliNB",
@@ -27,6 +32,32 @@ __all__ = [
     "show_config",
 ]
 
-# A pickle names a class by its module, and must outlast any move of a private file.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+# A name is imported when it is first used, so a program pays only for the models that it runs.
+_HOMES = {
+    "BernoulliNB": "._models.linear",
+    "CategoricalNB": "._models.categorical",
+    "ComplementNB": "._models.linear",
+    "Explanation": "._explanation",
+    "GaussianNB": "._models.gaussian",
+    "MultinomialNB": "._models.linear",
+    "NaiveBayes": "._models.naive_bayes",
+    "Scorer": "._scorer",
+    "get_include": "._scorer",
+    "good_turing": "._estimates.good_turing",
+    "load": "._models.loading",
+    "show_config": "._config",
+}
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "dask":
+            return _importlib.import_module(".dask", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(_importlib.import_module(_HOMES[name], __name__), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, "dask"})

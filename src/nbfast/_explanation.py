@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._display import Grid, cell_text
-from ._typing import Scalar
+from ._typing import PACKAGE, Scalar
 
 _SHOWN = 20
 
@@ -36,6 +36,8 @@ class Explanation:
     sky      rain     +0.981
     (prior)           -0.405
     """
+
+    __module__ = PACKAGE
 
     def __init__(
         self,

@@ -4,7 +4,6 @@ docs/format.md specifies it. Reading runs no code that a file names.
 """
 
 import contextlib
-import json
 import math
 import os
 import struct
@@ -39,6 +38,8 @@ def _tagged(value: Any, arrays: list[Floats]) -> Any:
 
 
 def encode(tree: Tree) -> bytes:
+    import json  # here, because most programs that import nbfast never need it
+
     arrays: list[Floats] = []
     text = json.dumps(
         _tagged(tree, arrays), ensure_ascii=False, allow_nan=False, separators=(",", ":")
@@ -85,6 +86,8 @@ def _refuse_constant(name: str) -> None:
 
 
 def decode(data: bytes) -> Any:
+    import json
+
     start = _PREFIX.size + _read_prefix(data[: _PREFIX.size], len(data))
     end = len(data) - _CHECKSUM.size
     if zlib.crc32(memoryview(data)[:end]) != _CHECKSUM.unpack_from(data, end)[0]:

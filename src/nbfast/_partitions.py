@@ -148,7 +148,10 @@ def _checked(model: Any) -> Model:
 def _draw(partitions: list[tuple[Any, Any, Any]]) -> Sample:
     quota = -(-SAMPLE_ROWS // len(partitions))
     drawn = dask.compute(
-        *(dask.delayed(_sample)(*partition, quota, seed) for seed, partition in enumerate(partitions))
+        *(
+            dask.delayed(_sample)(*partition, quota, seed)
+            for seed, partition in enumerate(partitions)
+        )
     )
     samples = [sample for sample in drawn if sample is not None]
     if not samples:
@@ -170,19 +173,26 @@ def fit(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         with model._lock():
             start = model._current().copy()
     elif isinstance(result, TableModel) and (
-        settings["feature_weights"] == "fit" or settings["kinds"] not in ("text", "categorical", "gaussian")
+        settings["feature_weights"] == "fit"
+        or settings["kinds"] not in ("text", "categorical", "gaussian")
     ):
         sample = _draw(partitions)
         start = _template(result, sample)
     shared = _shared(result), None if start is None else _shared(start)
     states = [dask.delayed(_count)(*shared, *partition) for partition in partitions]
     while len(states) > 1:
-        states = [dask.delayed(_merge)(*states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)]
+        states = [
+            dask.delayed(_merge)(*states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)
+        ]
     (total,) = dask.compute(states[0])
     if total is None:
         raise _no_rows()
     state = result._resettled(total.copy(), settings)  # drops the reserve cells
-    if sample is not None and isinstance(result, TableModel) and settings["feature_weights"] == "fit":
+    if (
+        sample is not None
+        and isinstance(result, TableModel)
+        and settings["feature_weights"] == "fit"
+    ):
         result._check(state)
         found = read_labels(sample.y, None, result._owner)
         codes = state.classes.places(found.found)[found.codes]
@@ -206,7 +216,9 @@ def predict(model: Any, X: Any, method: str) -> Any:
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     answers = [
         da.from_delayed(
-            dask.delayed(_answer)(shared, block, method, empty), (size, *empty.shape[1:]), meta=empty
+            dask.delayed(_answer)(shared, block, method, empty),
+            (size, *empty.shape[1:]),
+            meta=empty,
         )
         for block, size in zip(blocks, sizes, strict=True)
     ]

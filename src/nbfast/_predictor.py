@@ -123,7 +123,9 @@ class Predictor:
         def task(part: slice) -> int:
             raw = np.empty(out[part].shape, raw_dtype) if convert else out[part]
             saw = self._score_slice(batch, part, want, raw)
-            if convert:
+            if want == WANT_CLASS and convert:
+                self.classes.array.take(raw, out=out[part], mode="clip")
+            elif convert:
                 out[part] = self.published(raw, data)
             return saw
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._kernels.row import RowScorer
 from ._predictor import Predictor
-from ._typing import Array
+from ._typing import PACKAGE, Array
 
 
 class Scorer(RowScorer):
@@ -23,6 +23,7 @@ class Scorer(RowScorer):
     'in'
     """
 
+    __module__ = PACKAGE
     __slots__ = ("_model",)
 
     def __init__(self, predictor: Predictor, model: Any) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ._typing import Floats
 
-_PRIVATE_BYTES = 8 << 20
+_PRIVATE_BYTES = 4 << 20
 
 
 def read_n_jobs(n_jobs: Any) -> int:

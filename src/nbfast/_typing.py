@@ -1,4 +1,4 @@
-"""Names for types, by their role."""
+"""Names for types, by their role, and the name of the package."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,6 @@ Scalar: TypeAlias = str | bool | int | float
 """A label, a level or a column's name."""
 Tree: TypeAlias = dict[str, Any]
 """Plain values and arrays, as the model file holds them."""
+
+PACKAGE = __name__.rpartition(".")[0]
+"""The public classes' __module__: pickles name it, and must outlast a private file's move."""

@@ -71,13 +71,13 @@ def about_unseen(shares: Mapping[Scalar, float]) -> None:
 
 def about_token_lists(messages: Sequence[Any]) -> None:
     sample = messages[:100]
-    if len(sample) > 1 and all(
+    if all(
         isinstance(tokens, list | tuple)
-        and len(tokens) == len(sample[0])
+        and len(tokens) == (len(sample[0]) if len(sample) > 1 else 1)
         and any(isinstance(token, str) and " " in token for token in tokens)
         for tokens in sample
     ):
         warn(
             "With kinds='text' each inner list is one message's tokens, but these look like rows "
-            "of messages. Pass a flat list of strings, or an array or frame for several columns"
+            "of messages. Pass each message as a bare string, or use a frame for several columns"
         )

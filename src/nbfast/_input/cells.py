@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, Scalar
+from .._typing import PACKAGE, Array, Scalar
 
 DATES = (
     "holds dates or times; convert them to numbers or strings (a year, a weekday), "
     "or give NaiveBayes kinds={column: 'ignore'}"
 )
+_TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 STRINGS, NUMBERS = 1, 2
 """The two sorts of level. Booleans are numbers, since True is 1."""
 
@@ -45,9 +46,7 @@ def plain(cell: Any) -> Scalar | None:
         return str.__str__(cell)
     if isinstance(cell, np.bool_):
         return bool(cell)
-    if isinstance(cell, datetime.date | datetime.time | datetime.timedelta) or isinstance(
-        cell, np.datetime64 | np.timedelta64
-    ):
+    if isinstance(cell, _TEMPORAL):
         raise CellError(DATES)
     if isinstance(cell, Integral):
         return int(cell)
@@ -110,9 +109,8 @@ NO_MARKERS = Markers()
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn, pointing at the first caller outside this package."""
-    package = __name__.rsplit(".", 2)[0] + "."
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(package):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(PACKAGE + "."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -94,7 +94,7 @@ def first_of_sort(column: Coded, strings: bool) -> Any:
         for code, level in enumerate(column.levels)
         if level is not None and isinstance(level, str) == strings
     ]
-    held = column.codes[np.isin(column.codes, found)] if found else ()
+    held = column.codes[np.isin(column.codes, found)] if found else column.codes[:0]
     return column.levels[held[0]] if len(held) else None
 
 

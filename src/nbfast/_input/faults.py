@@ -50,7 +50,9 @@ class Checker:
         if isinstance(data, Sparse):
             for at in np.flatnonzero(test(data.values))[:1]:
                 rows, columns = data.coordinates()
-                return f"column {self.keys[columns[at]]!r} holds {data.values[at]} in row {rows[at]}"
+                return (
+                    f"column {self.keys[columns[at]]!r} holds {data.values[at]} in row {rows[at]}"
+                )
         else:
             sources = np.arange(data.n_columns) if sources is None else sources
             for part in slices(data.n_rows, data.step(256)):

@@ -83,7 +83,9 @@ def _check_label(label: Any, name: str) -> Scalar:
 def _one_column(y: Any, name: str) -> Any:
     shape = np.shape(y)
     if len(shape) != 2 or shape[1] != 1:
-        raise ValueError(f"{name} should be a 1d array, but has shape {shape}; give one label a row")
+        raise ValueError(
+            f"{name} should be a 1d array, but has shape {shape}; give one label a row"
+        )
     exceptions = sys.modules.get("sklearn.exceptions")
     warn(
         f"A column-vector {name} was passed when a 1d array was expected. Use {name}.ravel().",
@@ -152,7 +154,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     try:
         if given.dtype.kind not in "biufO" or np.any(getattr(given, "mask", False)):
             raise TypeError
-        weights = np.require(given, np.float64, "CAE")
+        weights = np.require(np.asarray(given), np.float64, ("C", "A"))
     except (TypeError, ValueError, OverflowError):
         raise ValueError("sample_weight must hold a real number for each row") from None
     if given.ndim == 0:

@@ -8,7 +8,17 @@ import numpy as np
 from .._kernels.row import IGNORED, LEVEL, NUMBER, TAKES_NUMBERS, TAKES_STRINGS, TEXT
 from .._kernels.text import Vocabulary
 from .._typing import Array, Scalar
-from .cells import NO_MARKERS, NUMBERS, STRINGS, CellError, Markers, is_gap, plain, shown, wrong_sort
+from .cells import (
+    NO_MARKERS,
+    NUMBERS,
+    STRINGS,
+    CellError,
+    Markers,
+    is_gap,
+    plain,
+    shown,
+    wrong_sort,
+)
 from .columns import Column, Numbers, as_coded, as_numbers, first_of_sort
 from .dense import Columns, Dense, Matrix
 from .frames import library_of
@@ -64,7 +74,7 @@ def as_batch(row: Any, counts: bool, text: bool = False) -> Any:
             return sparse
         sparse.check_indices()
         return np.bincount(sparse.coordinates()[1], sparse.values, sparse.n_columns)[None]
-    if isinstance(row, np.ndarray) and not text and row.ndim == 1:
+    if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not text):
         return row[None]
     if series := library_of(row, "series"):
         return row.to_frame().T if hasattr(row, "iloc") else [series.to_list(row)]
@@ -114,7 +124,7 @@ class TableReader:
     ) -> None:
         self.schema, self.owner, self.markers, self.text = schema, owner, markers, text
         self.used, self._ignored = used, ignored
-        self._numeric = all(how is None for how in used.values())
+        self._numeric = set(map(type, used.values())) <= {type(None)}
 
     def read(self, X: Any) -> Batch:
         table = read_table(X, self.owner, self.text)
@@ -138,7 +148,7 @@ class TableReader:
         return Batch(Columns(columns, table.n_rows), texts)
 
     def cells(self, X: Any) -> dict[int, Any]:
-        """The first row as it was given, with None for a gap, in each column that is not ignored."""
+        """The first row as it was given, with None for a gap, but for ignored columns."""
         table = read_table(X, self.owner, self.text)
         places = self.schema.match(table, self.owner, self._ignored)
         found = {}
@@ -170,5 +180,5 @@ class TableReader:
             self.markers.numbers,
             plain,
             self._numeric,
-            self.text and self.schema.size == 1,
+            self.text,
         )

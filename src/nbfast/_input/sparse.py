@@ -100,19 +100,20 @@ def _parts(X: Any, first: Any, second: Any) -> tuple[Array, Array, Array]:
         raise _malformed("its data and indices are not one-dimensional arrays of numbers")
     narrow = first.dtype == second.dtype == np.int32 and max(*X.shape, len(values)) < 2**31
     dtype = np.int32 if narrow else np.int64
-    return np.require(first, dtype, "CA"), np.require(second, dtype, "CA"), native(values)
+    first, second = (np.require(array, dtype, ("C", "A")) for array in (first, second))
+    return first, second, native(values)
 
 
 def read_sparse(X: Any, one_row: bool = False) -> Sparse:
     if len(X.shape) != 2 and not (one_row and len(X.shape) == 1):
         raise ValueError(f"X is sparse with shape {X.shape}. Reshape your data to two dimensions")
-    n_rows, n_columns = shape = (1, *X.shape)[-2:]
+    n_rows, n_columns = (1, *X.shape)[-2:]
     if X.format not in ("csr", "csc"):
         X = X.tocoo()
         rows, columns, values = _parts(X, X.row, X.col)
         if not len(rows) == len(columns) == len(values):
             raise _malformed("its row, col and data differ in length")
-        return _gather_rows(rows, columns, False, values, shape)
+        return _gather_rows(rows, columns, False, values, (n_rows, n_columns))
     starts, indices, values = _parts(X, X.indptr, X.indices)
     lines = n_columns if X.format == "csc" else n_rows
     if len(starts) != lines + 1:

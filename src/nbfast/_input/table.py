@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array, Scalar
+from .advice import about_token_lists
 from .cells import CellError, Markers, plain, shown
 from .columns import Column, cleaned, from_array, from_objects
 from .frames import library_of
@@ -97,6 +98,7 @@ def _from_list(rows: Sequence[Any], text: bool) -> Table:
     if isinstance(rows[0], Mapping):
         return _from_dicts(rows)
     if text:
+        about_token_lists(rows)
         return Table((len(rows), 1), lambda _: rows)
     if not _is_row(rows[0]):
         raise _one_dimensional(rows[0])
@@ -116,7 +118,9 @@ def _from_array(X: Array, text: bool) -> Table:
     names = X.dtype.names
     if names and X.ndim == 1:
         shape = (len(X), len(names))
-        return Table(shape, lambda i: X[names[i]].tolist(), lambda i: from_array(X[names[i]]), names)
+        return Table(
+            shape, lambda i: X[names[i]].tolist(), lambda i: from_array(X[names[i]]), names
+        )
     if X.ndim == 1:
         if len(X) and X.dtype.kind != "O" and not text:
             raise _one_dimensional(X[0])

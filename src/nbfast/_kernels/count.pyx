@@ -8,6 +8,8 @@ and they are checked again here. `weights` may be None.
 
 from libc.math cimport NAN
 
+import numpy as np
+
 include "guards.pxi"
 include "tiles.pxi"
 include "entries.pxi"
@@ -34,17 +36,20 @@ cdef Rows rows_of(
 
 
 cdef inline void count_tile(
-    const nbf_tile* tile, const Rows* rows, Py_ssize_t row, double* counts
+    const nbf_tile* tile, const Rows* rows, Py_ssize_t row, Py_ssize_t across, double* counts
 ) noexcept nogil:
     cdef const uint32_t* offsets
-    cdef Py_ssize_t r, c, across = tile.column_step, n = tile.columns
+    cdef Py_ssize_t r, c, _four, n = tile.columns
     cdef double* of_class
     cdef double weight
+    cdef uintptr_t ahead = tile.ahead, ahead_step = 4 * tile.ahead_step
     for r in range(tile.rows):
         offsets = <const uint32_t*>tile.cells + r * tile.row_step
         of_class = counts + rows.labels[row + r]
         weight = rows.weights[row + r] if rows.weights != NULL else 1
-        for c in range(0, n - 3, 4):
+        for _four in range(n >> 2):
+            NBF_PREFETCH(ahead)
+            ahead += ahead_step
             of_class[offsets[0]] += weight
             of_class[offsets[across]] += weight
             of_class[offsets[2 * across]] += weight
@@ -57,23 +62,22 @@ cdef inline void count_tile(
 cdef int count_blocks(
     Matrix X, const Encoding* encoding, Rows rows, uint32_t* offsets, double[:, ::1] counts
 ) noexcept nogil:
-    cdef Py_ssize_t row, down, across, c, group = lookup_group(encoding)
-    cdef nbf_tile tile, part
+    cdef Py_ssize_t row, down, across, width = lookup_width(encoding)
+    cdef nbf_tile tile
     cdef Block block
     cdef int saw = 0
     for down in range(tiles(X.rows, TILE_ROWS)):
         row = down * TILE_ROWS
-        for across in range(tiles(encoding.count, TILE_COLUMNS)):
+        for across in range(tiles(encoding.count, width)):
             block = block_at(
-                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, encoding.count,
+                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, width, encoding.count,
                 encoding.sources,
             )
             saw |= read_offsets(&X, &block, encoding, offsets, &tile)
-            c = 0
-            while c < tile.columns:
-                part = columns_of(&tile, c, group)
-                count_tile(&part, &rows, row, &counts[0, 0])
-                c += group
+            if tile.column_step == 1:  # as a constant, it costs no registers
+                count_tile(&tile, &rows, row, 1, &counts[0, 0])
+            else:
+                count_tile(&tile, &rows, row, tile.column_step, &counts[0, 0])
     return saw
 
 
@@ -108,13 +112,17 @@ cdef int add_blocks(
     while row < X.rows:
         weights = rows.weights + row if rows.weights != NULL else NULL
         for across in range(tiles(n, TILE_COLUMNS)):
-            block = block_at(row, min(block_rows, X.rows - row), across, n, &sources[0])
-            saw |= read_values(&X, &block, &rules, True, values, &tile)
+            block = block_at(
+                row, min(block_rows, X.rows - row), across, TILE_COLUMNS, n, &sources[0]
+            )
+            saw |= read_values(&X, &block, &rules, True, out.shape[1] == 1, values, &tile)
             place = &out[0, 0, block.first]
             if out.shape[1] == 1:
                 simd.wide.add_sums(&tile, rows.labels + row, weights, place, step)
             else:
-                simd.wide.add_moments(&tile, rows.labels + row, weights, place, step)
+                simd.wide.add_moments(
+                    &tile, rows.labels + row, weights, place, step, not rules.refused & SAW_NAN
+                )
         row += block_rows
     return saw
 
@@ -140,18 +148,19 @@ def add_values(
 
 
 cdef inline void add_row_entries(
-    const Chunk* chunk, const Rows* rows, double[:, ::1] sums
+    const Chunk* chunk, const Rows* rows, double* sums, Py_ssize_t step
 ) noexcept nogil:
+    """A wide model's sums lie beyond the near caches, so each is prefetched before its turn."""
     cdef const double* values = chunk.entries.values
-    cdef Py_ssize_t r, e, step = sums.shape[1]
+    cdef uintptr_t ahead = chunk.entries.values_ahead
+    cdef Py_ssize_t r, e
     cdef double* of_class
     cdef double weight
     for r in range(chunk.entries.rows):
-        of_class = &sums[0, rows.labels[chunk.first + r]]
+        of_class = sums + rows.labels[chunk.first + r]
         weight = rows.weights[chunk.first + r] if rows.weights != NULL else 1
         for e in range(chunk.starts[r], chunk.starts[r + 1]):
-            NBF_PREFETCH(chunk.entries.indices_ahead + 4 * e)
-            NBF_PREFETCH(chunk.entries.values_ahead + 8 * e)
+            NBF_PREFETCH(ahead + 8 * e)
             NBF_PREFETCH(<uintptr_t>(of_class + chunk.indices[e + NBF_LOOKAHEAD] * step))
             of_class[chunk.indices[e] * step] += weight * values[e]
 
@@ -181,7 +190,7 @@ cdef int add_chunks(
         if by_column:
             add_column_entries(&chunk, &rows, sums)
         else:
-            add_row_entries(&chunk, &rows, sums)
+            add_row_entries(&chunk, &rows, &sums[0, 0], sums.shape[1])
     return saw
 
 
@@ -224,9 +233,18 @@ def count_tokens(
     require(saw == 0)
 
 
-def count_classes(const int32_t[::1] labels, const double[::1] weights, double[::1] counts):
-    cdef Rows rows = rows_of(labels, weights, counts.shape[0])
+def count_classes(int32_t[::1] labels, const int32_t[::1] places, const double[::1] weights, n):
+    """Replace each label by its place among `n` classes, and return the classes' weights."""
+    totals = np.zeros((4, n))  # four sums, so that a run of one class need not wait on one
+    cdef double[:, ::1] sums = totals
     cdef Py_ssize_t i
+    cdef int32_t label
+    rows_of(places, None, n)
+    rows_of(labels, weights, places.shape[0])
     with nogil:
-        for i in range(rows.count):
-            counts[labels[i]] += rows.weights[i] if rows.weights != NULL else 1
+        for i in range(labels.shape[0]):
+            labels[i] = label = places[labels[i]]
+            sums[i & 3, label] += 1 if weights is None else weights[i]
+        for i in range(sums.shape[1]):
+            sums[0, i] += sums[1, i] + (sums[2, i] + sums[3, i])
+    return totals[:1]

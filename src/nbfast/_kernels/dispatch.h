@@ -6,14 +6,19 @@
 
 #if defined(__GNUC__) || defined(__clang__)
 #define NBF_INLINE static inline __attribute__((always_inline))
+/* Hides how a pointer was made, or gcc redoes that sum for every cell. */
+#define NBF_OPAQUE(pointer) __asm__("" : "+r"(pointer))
 #else
 #define NBF_INLINE static __forceinline
+#define NBF_OPAQUE(pointer) ((void)0)
 #endif
 
 #if defined(__GNUC__) && !defined(__clang__)
 #define NBF_UNROLL _Pragma("GCC unroll 8")
+#define NBF_TWICE _Pragma("GCC unroll 2")
 #else
 #define NBF_UNROLL
+#define NBF_TWICE
 #endif
 
 enum { NBF_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
@@ -32,7 +37,8 @@ enum { NBF_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
 
 #define NBF_LOOPS                                                                    \
     {V(add_lookups), V(add_products), V(add_gaussians), V(add_entries), V(add_sums), \
-     V(add_moments), V(within), V(binarise), V(exponentiate), V(largest), V(clamp), V(extremes)}
+     V(add_moments), V(within), V(binarise), V(exponentiate), V(find_tops), V(clamp),    \
+     V(extremes)}
 
 #define V(name) base_##name
 #define NBF_TARGET

@@ -28,6 +28,16 @@ cdef struct Chunk:
     double values[CHUNK_ENTRIES]
 
 
+cdef inline Sparse sparse_from(
+    const void* starts, const void* indices, Py_ssize_t start_size, Py_ssize_t index_size,
+    Py_ssize_t count, Py_ssize_t limit, Matrix values,
+) noexcept nogil:
+    cdef Sparse X
+    X.starts, X.indices, X.count, X.limit, X.values = starts, indices, count, limit, values
+    X.wide_starts, X.wide_indices = start_size == 8, index_size == 8
+    return X
+
+
 cdef inline Sparse sparse_of(
     const index[::1] starts, const index[::1] indices, Matrix values, Py_ssize_t limit
 ) noexcept nogil:
@@ -35,13 +45,14 @@ cdef inline Sparse sparse_of(
     cdef const void* first = NULL
     if count:
         first = &indices[0]
-    return Sparse(&starts[0], first, sizeof(index) == 8, sizeof(index) == 8, count, limit, values)
+    return sparse_from(&starts[0], first, sizeof(index), sizeof(index), count, limit, values)
 
 
 cdef inline Sparse tokens_of(
     const int64_t* starts, const int32_t* ids, Py_ssize_t count, Py_ssize_t limit
 ) noexcept nogil:
-    return Sparse(starts, ids, True, False, count, limit, Matrix(NULL, NBF_F64, 8, 1, count, 0, 8))
+    cdef Matrix ones = Matrix(NULL, NBF_F64, 8, 1, count, 0, 8)
+    return sparse_from(starts, ids, 8, 4, count, limit, ones)
 
 
 cdef inline Py_ssize_t start_of(const Sparse* X, Py_ssize_t row, Py_ssize_t least) noexcept nogil:
@@ -97,8 +108,9 @@ cdef inline int read_chunk(
         else copy_indices(<const int32_t*>indices, n, X.limit, chunk.indices)
     ):
         return SAW_BAD_INDEX
-    chunk.entries.indices_ahead = <uintptr_t>indices + n * (8 if X.wide_indices else 4)
-    chunk.entries.values_ahead = chunk.entries.indices_ahead
+    # The check of the values prefetches the next indices, and the caller's loop the next values.
+    cdef uintptr_t indices_ahead = <uintptr_t>indices + n * (8 if X.wide_indices else 4)
+    chunk.entries.values_ahead = indices_ahead
     if X.values.cells == NULL:
         for i in range(n):
             chunk.values[i] = 1
@@ -111,7 +123,7 @@ cdef inline int read_chunk(
                 X.values.type, address(&X.values, 0, begin), n, X.values.column_step,
                 chunk.values, 1,
             )
-        saw = check_values(values, n, rules, chunk.values)
+        saw = check_values(values, n, rules, chunk.values, indices_ahead)
         if rules.threshold == rules.threshold:
             values = chunk.values
     chunk.entries.starts, chunk.entries.indices = chunk.starts, chunk.indices

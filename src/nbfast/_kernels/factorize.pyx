@@ -37,33 +37,44 @@ cdef inline uint64_t digest_of(const uint8_t* item, Py_ssize_t size) noexcept:
     return digest
 
 
+cdef inline int factorize_sized(
+    const uint8_t[:, :] items, Py_ssize_t size, int32_t[::1] codes, Recent* cache, int bits,
+    dict known,
+) except -1:
+    cdef const uint8_t* item
+    cdef Recent* recent
+    cdef uint64_t digest
+    cdef Py_ssize_t i
+    for i in range(items.shape[0]):
+        item = &items[i, 0]
+        digest = digest_of(item, size)
+        recent = cache + (digest * 0x9E3779B97F4A7C15ULL >> (64 - bits))
+        if (
+            recent.item == NULL or recent.digest != digest
+            or (size > 8 and memcmp(recent.item, item, size))
+        ):
+            recent[0] = Recent(digest, item, known.setdefault(item[:size], len(known)))
+            PyErr_CheckSignals()
+        codes[i] = recent.code
+    return 0
+
+
 def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
     """Factorise lines of bytes, and return the distinct ones.
 
     A dict does the work, so crafted values cannot slow it; a small cache of recent items
     answers before it for columns with few values, as labels are.
     """
-    cdef Py_ssize_t i, size = items.shape[1]
-    cdef Memory memory = Memory(sizeof(Recent) << RECENT_BITS)
+    cdef Py_ssize_t size = items.shape[1]
     cdef int bits = RECENT_BITS if items.shape[0] > 1024 else 6
-    cdef const uint8_t* item
-    cdef Recent* recent
-    cdef uint64_t digest
+    cdef Memory cache = Memory(sizeof(Recent) << bits)
     cdef dict known = {}
     require(codes.shape[0] == items.shape[0] and size > 0 and (size == 1 or items.strides[1] == 1))
-    memset(memory.start, 0, sizeof(Recent) << bits)
-    for i in range(items.shape[0]):
-        item = &items[i, 0]
-        digest = digest_of(item, size)
-        recent = <Recent*>memory.start + (digest * 0x9E3779B97F4A7C15ULL >> (64 - bits))
-        if (
-            recent.item == NULL or recent.digest != digest
-            or (size > 8 and memcmp(recent.item, item, size))
-        ):
-            recent[0] = Recent(digest, item, known.setdefault(item[:size], len(known)))
-        codes[i] = recent.code
-        if i & 0xFFFF == 0:
-            PyErr_CheckSignals()
+    memset(cache.start, 0, sizeof(Recent) << bits)
+    if size == 8:  # the usual labels; as a constant, the size leaves one load
+        factorize_sized(items, 8, codes, <Recent*>cache.start, bits, known)
+    else:
+        factorize_sized(items, size, codes, <Recent*>cache.start, bits, known)
     return list(known)
 
 
@@ -86,13 +97,3 @@ def factorize_objects(cells, int32_t[::1] codes):
             PyErr_CheckSignals()
     require(i == codes.shape[0])
     return list(known)
-
-
-def renumber(int32_t[::1] codes, const int32_t[::1] new):
-    """codes = new[codes], in place. A code out of range becomes -1."""
-    cdef Py_ssize_t i
-    cdef size_t code, n = new.shape[0]
-    with nogil:
-        for i in range(codes.shape[0]):
-            code = <size_t>codes[i]
-            codes[i] = new[code] if code < n else -1

@@ -50,7 +50,7 @@ typedef struct {
     const uint32_t *indices;
     const double *values;
     ptrdiff_t rows;
-    uintptr_t indices_ahead, values_ahead;
+    uintptr_t values_ahead;
 } nbf_entries;
 
 /* Tables are [level][class] and scores [row][class], with `width` doubles in a line. */
@@ -63,11 +63,12 @@ typedef struct {
     void (*add_sums)(const nbf_tile *, const int32_t *labels, const double *weights,
                      double *sums, ptrdiff_t step);
     void (*add_moments)(const nbf_tile *, const int32_t *labels, const double *weights,
-                        double *moments, ptrdiff_t step);
-    int (*within)(const double *x, ptrdiff_t n, double low);
+                        double *moments, ptrdiff_t step, int gaps);
+    int (*within)(const double *x, ptrdiff_t n, double low, uintptr_t ahead);
     void (*binarise)(const double *x, ptrdiff_t n, double threshold, double *out);
-    void (*exponentiate)(double *x, ptrdiff_t n);
-    double (*largest)(const double *x, ptrdiff_t n);
+    void (*exponentiate)(double *scores, ptrdiff_t rows, ptrdiff_t width, const double *tops);
+    void (*find_tops)(const double *scores, ptrdiff_t rows, ptrdiff_t width, int32_t *places,
+                      double *tops);
     int (*clamp)(const nbf_lines *, const nbf_ranges *, uint32_t *out);
     int (*extremes)(const nbf_lines *, int32_t *low, int32_t *high);
 } nbf_loops;

@@ -21,31 +21,51 @@ NBF_TARGET static void V(add_sums)(const nbf_tile *tile, const int32_t *labels,
 
 /* West's weighted form of Welford's update, on distances from the class's first value,
  * so that a large offset costs no digits. A class has four lines of step / 4 doubles:
- * weight, origin, mean distance from the origin, and sum of squared deviations. NaN is skipped. */
-NBF_TARGET static void V(add_moments)(const nbf_tile *tile, const int32_t *labels,
-                                      const double *weights, double *moments, ptrdiff_t step) {
-    const V(vec) zero = V(splat)(0.0), tiny = V(splat)(DBL_MIN);
-    const ptrdiff_t columns = tile->columns, line = step / 4;
-    const uintptr_t ahead_step = tile->ahead_step * V(lanes);
-    ptrdiff_t row, c;
-    for (row = 0; row < tile->rows; row++) {
-        const double *cells = (const double *)tile->cells + row * tile->row_step;
-        const V(vec) weight = V(splat)(weights ? weights[row] : 1.0);
-        uintptr_t ahead = tile->ahead + (uintptr_t)(row * columns) * tile->ahead_step;
-        double *at = moments + labels[row] * step;
-        if (weights && weights[row] == 0) continue;
-        for (c = 0; c < columns; c += V(lanes), at += V(lanes)) {
-            V(vec) x = V(load)(cells + c), before = V(load)(at), mean = V(load)(at + 2 * line);
-            V(vec) added = V(if_ge)(x, x, weight), after = V(add)(before, added);
-            V(vec) origin = V(add)(V(load)(at + line), V(if_ge)(zero, before, V(if_ge)(x, x, x)));
-            V(vec) gap = V(if_ge)(x, x, V(sub)(V(sub)(x, origin), mean));
-            V(vec) move = V(mul)(gap, V(div)(added, V(max)(after, tiny)));
-            V(vec) squares = V(add)(V(load)(at + 3 * line), V(mul)(V(mul)(before, move), gap));
-            NBF_PREFETCH(ahead += ahead_step);
-            V(store)(at, after);
+ * weight, origin, mean distance from the origin, and sum of squared deviations.
+ * With `gaps` NaN is skipped, so each column has its own weight, and its own division. */
+NBF_TARGET NBF_INLINE void V(add_row_moments)(int gaps, const double *cells, ptrdiff_t columns,
+                                              double row_weight, double *at, ptrdiff_t line,
+                                              uintptr_t ahead, uintptr_t ahead_step) {
+    const V(vec) weight = V(splat)(row_weight), tiny = V(splat)(DBL_MIN);
+    V(vec) before = V(splat)(*at), after = V(add)(before, weight);
+    V(vec) share = V(div)(weight, V(max)(after, tiny));
+    ptrdiff_t c;
+    for (c = 0; c < columns; c += V(lanes), at += V(lanes)) {
+        V(vec) x = V(load)(cells + c), origin = V(load)(at + line), mean = V(load)(at + 2 * line);
+        V(vec) gap, move;
+        if (gaps) {
+            V(vec) added = V(if_ge)(x, x, weight);
+            before = V(load)(at);
+            after = V(add)(before, added);
+            share = V(div)(added, V(max)(after, tiny));
+            origin = V(add)(origin, V(if_ge)(V(splat)(0.0), before, V(if_ge)(x, x, x)));
             V(store)(at + line, origin);
-            V(store)(at + 2 * line, V(add)(mean, move));
-            V(store)(at + 3 * line, squares);
         }
+        gap = V(sub)(V(sub)(x, origin), mean);
+        if (gaps) gap = V(if_ge)(x, x, gap);
+        move = V(mul)(gap, share);
+        NBF_PREFETCH(ahead += ahead_step);
+        V(store)(at, after);
+        V(store)(at + 2 * line, V(add)(mean, move));
+        V(store)(at + 3 * line, V(add)(V(load)(at + 3 * line), V(mul)(V(mul)(before, move), gap)));
+    }
+}
+
+NBF_TARGET static void V(add_moments)(const nbf_tile *given, const int32_t *labels,
+                                      const double *weights, double *moments, ptrdiff_t step,
+                                      int gaps) {
+    const nbf_tile tile = *given;
+    const uintptr_t ahead_step = tile.ahead_step * V(lanes);
+    ptrdiff_t row;
+    for (row = 0; row < tile.rows; row++) {
+        const double *cells = (const double *)tile.cells + row * tile.row_step;
+        const double weight = weights ? weights[row] : 1.0;
+        uintptr_t ahead = tile.ahead + (uintptr_t)(row * tile.columns) * tile.ahead_step;
+        double *at = moments + labels[row] * step;
+        if (weight == 0) continue;
+        if (gaps || *at == 0) /* a class's first row sets the origins */
+            V(add_row_moments)(1, cells, tile.columns, weight, at, step / 4, ahead, ahead_step);
+        else
+            V(add_row_moments)(0, cells, tile.columns, weight, at, step / 4, ahead, ahead_step);
     }
 }

@@ -1,8 +1,9 @@
 /* Inner loops that check and encode input. dispatch.h includes this once for each
  * instruction set. */
 
-/* Whether every value is finite and at least `low`. Two vectors a turn, for the latency. */
-NBF_TARGET static int V(within)(const double *x, ptrdiff_t n, double low) {
+/* Whether every value is finite and at least `low`. Two vectors a turn, for the latency.
+ * Prefetches half as many bytes as it reads, from `ahead` on. */
+NBF_TARGET static int V(within)(const double *x, ptrdiff_t n, double low, uintptr_t ahead) {
     const V(vec) least = V(splat)(low), most = V(splat)(DBL_MAX);
     V(vec) even = V(splat)(1.0), odd = even;
     double lanes[V(lanes)];
@@ -10,6 +11,7 @@ NBF_TARGET static int V(within)(const double *x, ptrdiff_t n, double low) {
     int good = 1;
     for (i = 0; i + 2 * V(lanes) <= n; i += 2 * V(lanes)) {
         V(vec) a = V(load)(x + i), b = V(load)(x + i + V(lanes));
+        NBF_PREFETCH(ahead + 4 * (uintptr_t)i);
         even = V(if_ge)(a, least, V(if_ge)(most, a, even));
         odd = V(if_ge)(b, least, V(if_ge)(most, b, odd));
     }
@@ -41,7 +43,7 @@ NBF_TARGET NBF_INLINE int V(clamp_as)(int type, const nbf_lines *given, const nb
         const V(ints) high = lines.across ? V(int_load)(by.high + i) : V(int_splat)(*by.high);
         const V(ints) scale = lines.across ? V(int_load)(by.scale + i) : V(int_splat)(*by.scale);
         const V(ints) base = lines.across ? V(int_load)(by.base + i) : V(int_splat)(*by.base);
-        for (line = 0; line < lines.count; line++) {
+        NBF_TWICE for (line = 0; line < lines.count; line++) {
             V(ints) x = V(int_cells)(type, lines.cells + line * lines.step, i, &inexact);
             signs = V(int_or)(signs, x);
             x = V(int_max)(x, low);
@@ -52,17 +54,20 @@ NBF_TARGET NBF_INLINE int V(clamp_as)(int type, const nbf_lines *given, const nb
     return (V(int_any)(inexact) ? NBF_NOT_INT32 : 0) | (V(int_any_negative)(signs) ? NBF_SIGN : 0);
 }
 
-/* Narrows low[i] and high[i] to cover cell i of every line. */
+/* Moves low[i] and high[i] to cover cell i of every line, and prefetches the lines that follow. */
 NBF_TARGET NBF_INLINE int V(extremes_as)(int type, const nbf_lines *given, int32_t *low,
                                          int32_t *high) {
     const nbf_lines lines = *given;
+    static const int sizes[] = {1, 1, 2, 2, 4, 8, 4, 8};
+    uintptr_t ahead = (uintptr_t)lines.cells + (uintptr_t)(lines.count * lines.step);
     V(ints) inexact = V(int_splat)(0);
     ptrdiff_t start, line;
     for (start = 0; start < lines.length; start += V(int_lanes)) {
         const ptrdiff_t last = lines.length - V(int_lanes), i = start < last ? start : last;
         V(ints) least = V(int_load)(low + i), most = V(int_load)(high + i);
-        for (line = 0; line < lines.count; line++) {
+        NBF_TWICE for (line = 0; line < lines.count; line++) {
             V(ints) x = V(int_cells)(type, lines.cells + line * lines.step, i, &inexact);
+            if (sizes[type] > 2) NBF_PREFETCH(ahead += (uintptr_t)(sizes[type] * V(int_lanes)));
             least = V(int_min)(least, x);
             most = V(int_max)(most, x);
         }

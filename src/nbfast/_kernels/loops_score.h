@@ -15,16 +15,18 @@ NBF_TARGET NBF_INLINE void V(panel)(int term, int R, int N, const nbf_tile *tile
     int r, n;
     NBF_UNROLL for (r = 0; r < R; r++)
         NBF_UNROLL for (n = 0; n < N; n++) sum[r][n] = V(load)(scores + r * width + n * V(lanes));
-    for (c = 0; c < columns; c++) {
-        if (term == NBF_LOOKUP) {
+    NBF_OPAQUE(a);
+    if (term == NBF_LOOKUP) {
+        for (c = 0; c < columns; c++, offsets += across) {
+            if (R > 1 && N > 1) NBF_PREFETCH(ahead += ahead_step);
             NBF_UNROLL for (r = 0; r < R; r++) {
                 const double *line = a + offsets[r * down];
                 NBF_UNROLL for (n = 0; n < N; n++)
                     sum[r][n] = V(add)(sum[r][n], V(load)(line + n * V(lanes)));
             }
-            offsets += across;
-            continue;
         }
+    }
+    for (c = 0; term != NBF_LOOKUP && c < columns; c++) {
         if (R > 1) NBF_PREFETCH(ahead += ahead_step);
         NBF_UNROLL for (r = 0; r < R; r++) {
             V(vec) x = V(splat)(values[r * down + c]);
@@ -91,7 +93,7 @@ NBF_TARGET NBF_INLINE void V(sparse_strip)(int N, const nbf_entries *entries, co
                                            ptrdiff_t width, double *scores) {
     const uint32_t *indices = entries->indices;
     const double *values = entries->values;
-    const uintptr_t indices_ahead = entries->indices_ahead, values_ahead = entries->values_ahead;
+    const uintptr_t values_ahead = entries->values_ahead;
     V(vec) sum[6];
     ptrdiff_t row, e;
     int n;
@@ -102,7 +104,6 @@ NBF_TARGET NBF_INLINE void V(sparse_strip)(int N, const nbf_entries *entries, co
             const double *line = table + indices[e] * width;
             const double *later = table + indices[e + NBF_LOOKAHEAD] * width;
             V(vec) x = V(splat)(values[e]);
-            NBF_PREFETCH(indices_ahead + 4 * (uintptr_t)e);
             NBF_PREFETCH(values_ahead + 8 * (uintptr_t)e);
             NBF_UNROLL for (n = 0; n < N * V(lanes); n += 8) NBF_PREFETCH(later + n);
             NBF_UNROLL for (n = 0; n < N; n++)
@@ -115,6 +116,10 @@ NBF_TARGET NBF_INLINE void V(sparse_strip)(int N, const nbf_entries *entries, co
 NBF_TARGET static void V(add_entries)(const nbf_entries *entries, const double *table,
                                       ptrdiff_t width, double *scores) {
     ptrdiff_t k;
+    if (width == 2 && V(lanes) == 2) {
+        V(sparse_strip)(1, entries, table, 2, scores);
+        return;
+    }
     for (k = 0; k < width; k += 6 * V(lanes)) {
         switch ((width - k) / V(lanes)) {
         case 1: V(sparse_strip)(1, entries, table + k, width, scores + k); break;
@@ -127,42 +132,72 @@ NBF_TARGET static void V(add_entries)(const nbf_entries *entries, const double *
     }
 }
 
-NBF_TARGET static double V(largest)(const double *x, ptrdiff_t n) {
-    V(vec) top = V(load)(x);
-    double lanes[V(lanes)], best;
-    ptrdiff_t i;
-    for (i = V(lanes); i < n; i += V(lanes)) top = V(max)(top, V(load)(x + i));
-    V(store)(lanes, top);
-    best = lanes[0];
-    for (i = 1; i < V(lanes); i++) best = lanes[i] > best ? lanes[i] : best;
-    return best;
+/* Each row's largest score, and the first lane that has it, with no branch on the scores. */
+NBF_TARGET static void V(find_tops)(const double *scores, ptrdiff_t rows, ptrdiff_t width,
+                                    int32_t *places, double *tops) {
+    static const double lanes[4] = {0, 1, 2, 3};
+    const V(vec) to_end = V(sub)(V(splat)((double)(width - 1)), V(load)(lanes));
+    ptrdiff_t row, k;
+    if (width == 2) {
+        for (row = 0; row < rows; row++, scores += 2) {
+            places[row] = scores[1] > scores[0];
+            tops[row] = scores[1] > scores[0] ? scores[1] : scores[0];
+        }
+        return;
+    }
+    for (row = 0; row < rows; row++, scores += width) {
+        V(vec) top = V(load)(scores), left = to_end, most_left = V(splat)(0.0);
+        for (k = V(lanes); k < width; k += V(lanes)) top = V(max)(top, V(load)(scores + k));
+        top = V(max_all)(top);
+        for (k = 0; k < width; k += V(lanes)) {
+            V(vec) tied = V(if_ge)(V(load)(scores + k), top, left);
+            most_left = V(max)(most_left, tied);
+            left = V(sub)(left, V(splat)((double)V(lanes)));
+        }
+        most_left = V(max_all)(most_left);
+        places[row] = (int32_t)(width - 1) - (int32_t)V(first)(most_left);
+        tops[row] = V(first)(top);
+    }
 }
 
-/* x = exp(x) for x <= 0, to 2 ulp: exp(x) = 2^k exp(r) with |r| <= ln 2 / 2, and exp(r) by
+/* exp(x) for x <= 0, to 2 ulp: exp(x) = 2^k exp(r) with |r| <= ln 2 / 2, and exp(r) by
  * Taylor's series, its odd and even terms apart to halve the latency. The C library's exp
  * would cost more than the scoring. 2^k is applied in two steps, to reach subnormal results. */
-NBF_TARGET static void V(exponentiate)(double *x, ptrdiff_t n) {
+NBF_TARGET NBF_INLINE V(vec) V(exp)(V(vec) given) {
     static const double taylor[12] = {
         1.0 / 6227020800.0, 1.0 / 479001600.0, 1.0 / 39916800.0, 1.0 / 3628800.0,
         1.0 / 362880.0,     1.0 / 40320.0,     1.0 / 5040.0,     1.0 / 720.0,
         1.0 / 120.0,        1.0 / 24.0,        1.0 / 6.0,        1.0 / 2.0};
     /* Adding 1.5 * 2^52 rounds to an integer, and leaves k + 1023 + 64 in the low bits. */
     const V(vec) rounder = V(splat)(6755399441055744.0 + 1087.0), lowest = V(splat)(-746.0);
-    ptrdiff_t i;
+    V(vec) v = V(max)(given, lowest);
+    V(vec) biased = V(add)(V(mul)(v, V(splat)(1.4426950408889634)), rounder);
+    V(vec) k = V(sub)(biased, rounder);
+    V(vec) r = V(sub)(V(sub)(v, V(mul)(k, V(splat)(0.6931471803691238))),
+                      V(mul)(k, V(splat)(1.9082149292705877e-10)));
+    V(vec) square = V(mul)(r, r), odd = V(splat)(taylor[0]), even = V(splat)(taylor[1]);
     int t;
-    for (i = 0; i < n; i += V(lanes)) {
-        V(vec) given = V(load)(x + i), v = V(max)(given, lowest);
-        V(vec) biased = V(add)(V(mul)(v, V(splat)(1.4426950408889634)), rounder);
-        V(vec) k = V(sub)(biased, rounder);
-        V(vec) r = V(sub)(V(sub)(v, V(mul)(k, V(splat)(0.6931471803691238))),
-                          V(mul)(k, V(splat)(1.9082149292705877e-10)));
-        V(vec) square = V(mul)(r, r), odd = V(splat)(taylor[0]), even = V(splat)(taylor[1]);
-        NBF_UNROLL for (t = 2; t < 12; t += 2) {
-            odd = V(add)(V(mul)(odd, square), V(splat)(taylor[t]));
-            even = V(add)(V(mul)(even, square), V(splat)(taylor[t + 1]));
+    NBF_UNROLL for (t = 2; t < 12; t += 2) {
+        odd = V(add)(V(mul)(odd, square), V(splat)(taylor[t]));
+        even = V(add)(V(mul)(even, square), V(splat)(taylor[t + 1]));
+    }
+    v = V(add)(V(add)(V(mul)(V(add)(V(mul)(odd, r), even), square), r), V(splat)(1.0));
+    v = V(mul)(v, V(if_gt)(given, lowest, V(pow2)(biased)));
+    return V(mul)(v, V(splat)(1.0 / 18446744073709551616.0));
+}
+
+/* score = exp(score - its row's top). Each exp is one long chain, so two go side by side. */
+NBF_TARGET static void V(exponentiate)(double *scores, ptrdiff_t rows, ptrdiff_t width,
+                                       const double *tops) {
+    ptrdiff_t row, k;
+    for (row = 0; row < rows; row += 2) {
+        const ptrdiff_t next = row + 1 < rows ? row + 1 : row;
+        double *one = scores + row * width, *two = scores + next * width;
+        for (k = 0; k < width; k += V(lanes)) {
+            V(vec) a = V(exp)(V(sub)(V(load)(one + k), V(splat)(tops[row])));
+            V(vec) b = V(exp)(V(sub)(V(load)(two + k), V(splat)(tops[next])));
+            V(store)(one + k, a);
+            V(store)(two + k, b);
         }
-        v = V(add)(V(add)(V(mul)(V(add)(V(mul)(odd, r), even), square), r), V(splat)(1.0));
-        v = V(mul)(v, V(if_gt)(given, lowest, V(pow2)(biased)));
-        V(store)(x + i, V(mul)(v, V(splat)(1.0 / 18446744073709551616.0)));
     }
 }

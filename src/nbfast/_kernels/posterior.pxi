@@ -99,8 +99,8 @@ cdef inline int add_counts(
     cdef Py_ssize_t across, r, c
     cdef int saw = 0
     for across in range(tiles(linear.size, TILE_COLUMNS)):
-        block = block_at(row, rows, across, linear.size, NULL)
-        saw |= read_values(X, &block, &model.rules, False, room.values, &tile)
+        block = block_at(row, rows, across, TILE_COLUMNS, linear.size, NULL)
+        saw |= read_values(X, &block, &model.rules, False, False, room.values, &tile)
         if not needs_care(linear):
             class_loops(model).add_products(
                 &tile, linear.lines + block.first * model.width, model.width, room.scores
@@ -147,8 +147,8 @@ cdef inline int add_gaussians(
     cdef Py_ssize_t across, r, width = model.width
     cdef int saw = 0
     for across in range(tiles(g.count, TILE_COLUMNS)):
-        block = block_at(row, rows, across, g.count, g.sources)
-        saw |= read_values(X, &block, &model.rules, False, room.values, &tile)
+        block = block_at(row, rows, across, TILE_COLUMNS, g.count, g.sources)
+        saw |= read_values(X, &block, &model.rules, False, False, room.values, &tile)
         class_loops(model).add_gaussians(
             &tile, g.mean + block.first * width, g.scale + block.first * width, width, room.scores
         )
@@ -163,18 +163,14 @@ cdef inline int add_lookups(
     const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, Room* room
 ) noexcept nogil:
     cdef const Encoding* encoding = model.encoding
-    cdef Py_ssize_t across, c, group = lookup_group(encoding) if rows > 1 else TILE_COLUMNS
-    cdef nbf_tile tile, part
+    cdef Py_ssize_t across, width = lookup_width(encoding) if rows > 1 else TILE_COLUMNS
+    cdef nbf_tile tile
     cdef Block block
     cdef int saw = 0
-    for across in range(tiles(encoding.count, TILE_COLUMNS)):
-        block = block_at(row, rows, across, encoding.count, encoding.sources)
+    for across in range(tiles(encoding.count, width)):
+        block = block_at(row, rows, across, width, encoding.count, encoding.sources)
         saw |= read_offsets(X, &block, encoding, room.offsets, &tile)
-        c = 0
-        while c < tile.columns:
-            part = columns_of(&tile, c, group)
-            class_loops(model).add_lookups(&part, model.lookup, model.width, room.scores)
-            c += group
+        class_loops(model).add_lookups(&tile, model.lookup, model.width, room.scores)
     return saw
 
 
@@ -203,47 +199,44 @@ cdef inline void apply_vetoes(const Model* model, Py_ssize_t rows, double* score
         scores += model.width
 
 
-cdef inline Py_ssize_t argmax(const Model* model, const double* scores) noexcept nogil:
-    """The first of the best classes. Arithmetic stands in for branches that would mispredict."""
-    cdef Py_ssize_t k, best = 0
-    cdef double top = scores[0]
-    if model.width == 2:
-        return scores[1] > top and model.n_classes == 2
-    if model.width > 16:
-        top = simd.wide.largest(scores, model.width)
-        while best < model.n_classes - 1 and scores[best] != top:
-            best += 1
-        return best
-    for k in range(1, model.n_classes):
-        best += (k - best) & -<Py_ssize_t>(scores[k] > top)
-        top = scores[k] if scores[k] > top else top
-    return best
+# Each row's maximum a posteriori class (the first, in a tie) and its score.
+cdef struct Decisions:
+    int32_t best[TILE_ROWS]
+    double tops[TILE_ROWS]
 
 
-cdef inline Py_ssize_t decide(const Model* model, double* scores, int* saw) noexcept nogil:
-    """The maximum a posteriori class. Rewrites the scores if the best is not finite."""
-    cdef Py_ssize_t k, best = argmax(model, scores)
-    cdef double top = scores[best]
-    if fabs(top) <= DBL_MAX:
-        return best
-    if model.bounded or top != top:
-        saw[0] |= SAW_OVERFLOW
-    for k in range(model.width):
-        if top > 0:  # the classes that are certain share the probability
-            scores[k] = 0 if scores[k] > DBL_MAX else -INFINITY
-        else:  # every class is impossible
-            scores[k] = model.log_prior[k]
-    return argmax(model, scores)
+cdef inline int decide(
+    const Model* model, Py_ssize_t rows, double* scores, Decisions* out
+) noexcept nogil:
+    """The argmax. Rewrites the scores of a row whose best is not finite."""
+    cdef Py_ssize_t r, k
+    cdef double* line
+    cdef int saw = 0
+    class_loops(model).find_tops(scores, rows, model.width, out.best, out.tops)
+    if simd.wide.within(out.tops, rows, -DBL_MAX, <uintptr_t>scores):
+        return 0
+    for r in range(rows):
+        if fabs(out.tops[r]) <= DBL_MAX:
+            continue
+        if model.bounded or out.tops[r] != out.tops[r]:
+            saw = SAW_OVERFLOW
+        line = scores + r * model.width
+        for k in range(model.width):
+            if out.tops[r] > 0:  # the classes that are certain share the probability
+                line[k] = 0 if line[k] > DBL_MAX else -INFINITY
+            else:  # every class is impossible
+                line[k] = model.log_prior[k]
+        class_loops(model).find_tops(line, 1, model.width, &out.best[r], &out.tops[r])
+    return saw
 
 
-cdef inline int write_joint(
-    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, double* scores,
+cdef inline void write_joint(
+    const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, const double* scores,
     double* out,
 ) noexcept nogil:
     cdef const double* line
     cdef Py_ssize_t r, j, k
     cdef double common
-    cdef int saw = 0
     for r in range(rows):
         common = 0
         for j in range(model.gaussians.n_common):
@@ -253,40 +246,33 @@ cdef inline int write_joint(
             )
         for k in range(model.n_classes):
             out[r * model.n_classes + k] = scores[r * model.width + k] + common
-        decide(model, scores + r * model.width, &saw)
-    return saw
 
 
-cdef inline int write_posterior(
-    const Model* model, Py_ssize_t rows, double* scores, bint logs, double* out
+cdef inline void write_posterior(
+    const Model* model, Py_ssize_t rows, double* scores, double* tops, bint logs, double* out
 ) noexcept nogil:
     """Softmax, with the best score subtracted first, so that it sums to 1 at any magnitude."""
     cdef Py_ssize_t r, k, n = model.n_classes, width = model.width
-    cdef double* line
-    cdef double top, total
-    cdef int saw = 0
-    for r in range(rows):
-        line = scores + r * width
-        top = line[decide(model, line, &saw)]
-        for k in range(width):
-            line[k] -= top
-        if logs:
-            for k in range(n):
-                out[r * n + k] = line[k]
-    (simd.narrow if rows * width & 3 else simd.wide).exponentiate(scores, rows * width)
-    for r in range(rows):
-        line, total = scores + r * width, 0
+    cdef double* totals = tops
+    cdef double total
+    for r in range(rows if logs else 0):
         for k in range(n):
-            total += line[k]
+            out[r * n + k] = scores[r * width + k] - tops[r]
+    class_loops(model).exponentiate(scores, rows, width, tops)
+    for r in range(rows):
+        totals[r] = scores[r * width]
+    for k in range(1, n):  # rows on the inside, so that no addition waits for the last
+        for r in range(rows):
+            totals[r] += scores[r * width + k]
+    for r in range(rows):
         if logs:
-            total = log(total)
+            total = log(totals[r])
             for k in range(n):
                 out[r * n + k] -= total
         else:
-            total = 1 / total
+            total = 1 / totals[r]
             for k in range(n):
-                out[r * n + k] = line[k] * total
-    return saw
+                out[r * n + k] = scores[r * width + k] * total
 
 
 cdef inline int conclude(
@@ -294,14 +280,16 @@ cdef inline int conclude(
     int want, void* out,
 ) noexcept nogil:
     """Write `rows` class indices (Py_ssize_t), or lines of n_classes doubles, to `out`."""
+    cdef Decisions decisions
     cdef Py_ssize_t r
-    cdef int saw = 0
-    cdef Model local = model[0]  # `out` cannot alias a copy, so its fields stay in registers
+    cdef int32_t last = <int32_t>(model.n_classes - 1)  # only NaN could point past it
     apply_vetoes(model, rows, scores)
     if want == WANT_JOINT:
-        return write_joint(model, X, row, rows, scores, <double*>out)
-    if want != WANT_CLASS:
-        return write_posterior(&local, rows, scores, want == WANT_LOG_PROBA, <double*>out)
-    for r in range(rows):
-        (<Py_ssize_t*>out)[r] = decide(&local, scores + r * local.width, &saw)
+        write_joint(model, X, row, rows, scores, <double*>out)
+    cdef int saw = decide(model, rows, scores, &decisions)
+    if want == WANT_CLASS:
+        for r in range(rows):
+            (<Py_ssize_t*>out)[r] = min(decisions.best[r], last)
+    elif want != WANT_JOINT:
+        write_posterior(model, rows, scores, decisions.tops, want == WANT_LOG_PROBA, <double*>out)
     return saw

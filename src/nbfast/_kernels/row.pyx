@@ -122,9 +122,11 @@ cdef class RowScorer:
     cdef int add_text(self, cell, Py_ssize_t j, const Linear* linear, double* scores) except -1:
         cdef int64_t starts[2]
         cdef Sparse tokens
-        if cell is None or cell is ABSENT or (isinstance(cell, str) and cell in self.string_markers):
+        if cell is None or cell is ABSENT:
             return 0
-        numbers = self.readers[j].encode_one(cell, linear.size)
+        if isinstance(cell, str) and cell in self.string_markers:
+            return 0
+        numbers = self.readers[j].encode_one(cell, False, linear.size)
         if numbers is None:
             return 0 if type(cell) is float and cell != cell else DECLINED
         starts[0], starts[1] = 0, len(<bytes>numbers) // 4
@@ -198,7 +200,7 @@ cdef class RowScorer:
             start_scores(self.model, 1, scores)
             for i in range(n):
                 pair = pairs.start + 2 * i
-                saw |= check_values(pair + 1, 1, &self.model.rules, pair + 1)
+                saw |= check_values(pair + 1, 1, &self.model.rules, pair + 1, 0)
                 add_entry(self.model, &self.model.counts, <Py_ssize_t>pair[0], pair[1], scores)
             return saw
         finally:
@@ -227,8 +229,8 @@ cdef class RowScorer:
                 for i in range(1, parts[1].columns):  # duplicates must be summed first
                     if value_at(&parts[1], 0, i) <= value_at(&parts[1], 0, i - 1):
                         return DECLINED
-            entries = Sparse(
-                parts[0].cells, parts[1].cells, parts[0].size == 8, parts[1].size == 8,
+            entries = sparse_from(
+                parts[0].cells, parts[1].cells, parts[0].size, parts[1].size,
                 parts[1].columns, self.model.n_columns, parts[2],
             )
             start_scores(self.model, 1, scores)
@@ -257,6 +259,8 @@ cdef class RowScorer:
                 return self.score_cells(row, True, scores, want, out)
             saw = self.score_counts(<dict>row, scores)
         elif self.whole_row_is_text:
+            if isinstance(row, (list, tuple)) and len(row) == 1:  # a token, or a row?
+                return DECLINED
             return self.score_cells((row,), False, scores, want, out)
         elif type(row) is list or type(row) is tuple:
             row = tuple(row)

@@ -4,7 +4,6 @@
 
 from libc.math cimport NAN
 from libc.stdint cimport INT32_MAX, INT32_MIN
-from libc.string cimport memcpy
 
 include "guards.pxi"
 include "tiles.pxi"
@@ -77,7 +76,8 @@ def scan_columns(
             row = down * TILE_ROWS
             for across in range(tiles(n, TILE_COLUMNS)):
                 block = block_at(
-                    row, min(<Py_ssize_t>TILE_ROWS, matrix.rows - row), across, n, &sources[0]
+                    row, min(<Py_ssize_t>TILE_ROWS, matrix.rows - row), across, TILE_COLUMNS, n,
+                    &sources[0],
                 )
                 scan_block(&matrix, &block, spans, saw)
 
@@ -93,8 +93,8 @@ cdef int copy_slots(
         row = down * TILE_ROWS
         for across in range(tiles(encoding.count, TILE_COLUMNS)):
             block = block_at(
-                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, encoding.count,
-                encoding.sources,
+                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, TILE_COLUMNS,
+                encoding.count, encoding.sources,
             )
             saw |= read_offsets(&X, &block, encoding, offsets, &tile)
             for r in range(tile.rows):
@@ -117,24 +117,26 @@ def find_slots(const cell[:, :] X, encoder, int32_t[:, ::1] slots):
     return saw
 
 
-def collapse(double[::1] values, const double[::1] weights, Py_ssize_t[::1] order):
+ctypedef fused total:
+    uint32_t
+    double
+
+
+def collapse(double[::1] values, total[::1] weights):
     """Move the distinct values of a sorted column to its front, and return their number.
 
-    The memory of `order` receives their cumulative weights, as doubles: a column of distinct
-    floats then needs no third array. With `weights`, it comes holding the sorting permutation.
-    NaN, which sorts last, and rows of weight zero are left out.
+    `weights`, in the same order, become their cumulative weights. NaN and rows of weight zero
+    are left out.
     """
     cdef Py_ssize_t i, n = 0
-    cdef double weight = 1, total = 0, last = NAN
-    require(values.shape[0] == order.shape[0] and sizeof(Py_ssize_t) == sizeof(double))
-    require(weights is None or weights.shape[0] == order.shape[0])
+    cdef double last = NAN
+    cdef total cumulative = 0
+    require(values.shape[0] == weights.shape[0])
     with nogil:
         for i in range(values.shape[0]):
-            if weights is not None:
-                weight = weights[order[i]]
-            if weight > 0 and values[i] == values[i]:
+            if weights[i] > 0 and values[i] == values[i]:
+                cumulative += weights[i]
                 n += values[i] != last
                 values[n - 1] = last = values[i]
-                total += weight
-                memcpy(&order[n - 1], &total, sizeof(double))
+                weights[n - 1] = cumulative
     return n

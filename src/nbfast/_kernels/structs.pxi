@@ -107,23 +107,33 @@ cdef inline double laplace_term(
     return (log(count + alpha) - log_denominator) * weight
 
 
-cdef inline Py_ssize_t slot_of(const Column* column, double value) noexcept nogil:
-    cdef Py_ssize_t n = column.size - (column.mode == BY_CUT)
-    cdef Py_ssize_t below = 0, half
-    if value != value:
-        return 0
+cdef inline void find_slots_of(
+    const Column* column, const double* values, Py_ssize_t count, Py_ssize_t* slots
+) noexcept nogil:
+    cdef const double* keys = column.keys
+    cdef Py_ssize_t i, half, first = column.first, n = column.size - (column.mode == BY_CUT)
+    cdef double code
     if column.mode == BY_CODE:
-        value -= column.origin
-        if value < 0:
-            return column.first
-        return column.first + 1 + (<Py_ssize_t>value if value < n else n)
-    if n > 0:
-        # The steps depend on n alone, so there is no branch to mispredict.
-        while n > 1:
-            half = n >> 1
-            below += half * (column.keys[below + half - 1] < value)
+        for i in range(count):
+            code = values[i] - column.origin
+            slots[i] = -1 if code < 0 else <Py_ssize_t>code if code < n else n
+    else:
+        # Binary searches in step: none waits for its last load, and none has a branch.
+        for i in range(count):
+            slots[i] = 0
+        while n:
+            half = max(1, n >> 1)
+            for i in range(count):
+                slots[i] += half & -<Py_ssize_t>(keys[slots[i] + half - 1] < values[i])
             n -= half
-        below += column.keys[below] < value
-    if column.mode == BY_VALUE and below < column.size and column.keys[below] != value:
-        return column.first
-    return column.first + 1 + below
+    for i in range(count if column.mode == BY_VALUE else 0):
+        if slots[i] < column.size and keys[slots[i]] != values[i]:
+            slots[i] = -1
+    for i in range(count):
+        slots[i] = first + 1 + slots[i] if values[i] == values[i] else 0
+
+
+cdef inline Py_ssize_t slot_of(const Column* column, double value) noexcept nogil:
+    cdef Py_ssize_t slot = 0
+    find_slots_of(column, &value, 1, &slot)
+    return slot

@@ -234,12 +234,12 @@ cdef class Vocabulary:
             free(spare.start)
             free(out.start)
 
-    def encode_one(self, message, Py_ssize_t limit):
-        """The numbers of a message's known tokens as int32 bytes, or None if it is not text."""
+    def encode_one(self, message, bint grow, Py_ssize_t limit):
+        """The numbers of one message's tokens as int32 bytes, or None if it is not text."""
         cdef Bytes spare = Bytes(NULL, 0, 0), out = Bytes(NULL, 0, 0)
         try:
             reserve(&out, 0)
-            return out.start[:out.size] if self.split(message, False, limit, &spare, &out) else None
+            return out.start[:out.size] if self.split(message, grow, limit, &spare, &out) else None
         finally:
             free(spare.start)
             free(out.start)

@@ -31,7 +31,7 @@ cdef extern from "loops.h" nogil:
         const uint32_t* indices
         const double* values
         Py_ssize_t rows
-        uintptr_t indices_ahead, values_ahead
+        uintptr_t values_ahead
     ctypedef struct nbf_loops:
         void (*add_lookups)(const nbf_tile*, const double*, Py_ssize_t, double*) noexcept nogil
         void (*add_products)(const nbf_tile*, const double*, Py_ssize_t, double*) noexcept nogil
@@ -43,12 +43,12 @@ cdef extern from "loops.h" nogil:
             const nbf_tile*, const int32_t*, const double*, double*, Py_ssize_t
         ) noexcept nogil
         void (*add_moments)(
-            const nbf_tile*, const int32_t*, const double*, double*, Py_ssize_t
+            const nbf_tile*, const int32_t*, const double*, double*, Py_ssize_t, bint
         ) noexcept nogil
-        int (*within)(const double*, Py_ssize_t, double) noexcept nogil
+        int (*within)(const double*, Py_ssize_t, double, uintptr_t) noexcept nogil
         void (*binarise)(const double*, Py_ssize_t, double, double*) noexcept nogil
-        void (*exponentiate)(double*, Py_ssize_t) noexcept nogil
-        double (*largest)(const double*, Py_ssize_t) noexcept nogil
+        void (*exponentiate)(double*, Py_ssize_t, Py_ssize_t, const double*) noexcept nogil
+        void (*find_tops)(const double*, Py_ssize_t, Py_ssize_t, int32_t*, double*) noexcept nogil
         int (*clamp)(const nbf_lines*, const nbf_ranges*, uint32_t*) noexcept nogil
         int (*extremes)(const nbf_lines*, int32_t*, int32_t*) noexcept nogil
     ctypedef struct nbf_dispatch:
@@ -180,10 +180,10 @@ cdef inline Py_ssize_t tiles(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline Block block_at(
-    Py_ssize_t row, Py_ssize_t rows, Py_ssize_t tile, Py_ssize_t count, const Py_ssize_t* sources
+    Py_ssize_t row, Py_ssize_t rows, Py_ssize_t tile, Py_ssize_t width, Py_ssize_t count,
+    const Py_ssize_t* sources,
 ) noexcept nogil:
-    cdef Py_ssize_t first = tile * TILE_COLUMNS
-    return Block(row, rows, first, min(<Py_ssize_t>TILE_COLUMNS, count - first), sources)
+    return Block(row, rows, tile * width, min(width, count - tile * width), sources)
 
 
 cdef inline Py_ssize_t source(const Block* block, Py_ssize_t c) noexcept nogil:
@@ -238,15 +238,25 @@ cdef inline int search_column(
     uint32_t* out, Py_ssize_t out_step,
 ) noexcept nogil:
     cdef double values[TILE_ROWS]
-    cdef Column column = encoding.columns[block.first + c]
-    cdef Py_ssize_t r
+    cdef Py_ssize_t slots[TILE_ROWS]
+    cdef const Column* column = &encoding.columns[block.first + c]
+    cdef Py_ssize_t r, step = encoding.step
     cdef int saw = 0
+    if block.rows == 1:  # for the one-row scorer, the same steps without their loops
+        values[0] = value_at(X, block.row, source(block, c))
+        out[0] = <uint32_t>(slot_of(column, values[0]) * step)
+        saw = SAW_FRACTION * (column.mode == BY_CODE and is_fraction(values[0]))
+        return saw | inspect(values[0])
     widen(X.type, address(X, block.row, source(block, c)), block.rows, X.row_step, values, 1)
+    find_slots_of(column, values, block.rows, slots)
     for r in range(block.rows):
-        saw |= inspect(values[r])
-        if column.mode == BY_CODE and is_fraction(values[r]):
-            saw |= SAW_FRACTION
-        out[r * out_step] = <uint32_t>(slot_of(&column, values[r]) * encoding.step)
+        out[r * out_step] = <uint32_t>(slots[r] * step)
+    if column.mode == BY_CODE:
+        for r in range(block.rows):
+            saw |= inspect(values[r]) | SAW_FRACTION * is_fraction(values[r])
+    elif not simd.wide.within(values, block.rows, -DBL_MAX, <uintptr_t>out):
+        for r in range(block.rows):
+            saw |= inspect(values[r])
     return saw
 
 
@@ -289,10 +299,18 @@ cdef inline int read_offsets(
         lines = rows_as_lines(X, block)
         found = int_loops(block.columns).clamp(&lines, &ranges, out)
         if not found & NBF_NOT_INT32:
-            tile[0] = nbf_tile(out, block.rows, block.columns, block.columns, 1, 0, 0)
+            # Between them, these rows' blocks prefetch the rows below.
+            tile[0] = nbf_tile(
+                out, block.rows, block.columns, block.columns, 1,
+                <uintptr_t>address(X, block.row, 0)
+                + <uintptr_t>(block.rows * (X.row_step + source(block, 0) * X.size)),
+                X.size,
+            )
             return finish_rows(X, block, encoding, out) | (SAW_NEGATIVE if found else 0)
     # The padding keeps the columns out of one cache set.
-    tile[0] = nbf_tile(out, block.rows, block.columns, 1, block.rows + 16 * (block.rows > 1), 0, 0)
+    tile[0] = nbf_tile(
+        out, block.rows, block.columns, 1, block.rows + 16 * (block.rows > 1), <uintptr_t>out, 0
+    )
     for c in range(block.columns):
         column = &encoding.columns[block.first + c]
         found = NBF_NOT_INT32
@@ -312,12 +330,12 @@ cdef inline int read_offsets(
 
 
 cdef inline int check_values(
-    const double* values, Py_ssize_t n, const Rules* rules, double* out
+    const double* values, Py_ssize_t n, const Rules* rules, double* out, uintptr_t ahead
 ) noexcept nogil:
     """Check a run of values, and binarise it into `out` if the rules have a threshold."""
     cdef Py_ssize_t i
     cdef int saw = 0
-    if not simd.wide.within(values, n, 0 if rules.refused & SAW_NEGATIVE else -DBL_MAX):
+    if not simd.wide.within(values, n, 0 if rules.refused & SAW_NEGATIVE else -DBL_MAX, ahead):
         for i in range(n):
             saw |= inspect(values[i])
     if rules.refused & SAW_NOT_BINARY:
@@ -329,12 +347,13 @@ cdef inline int check_values(
 
 
 cdef inline int read_values(
-    const Matrix* X, const Block* block, const Rules* rules, bint padded,
+    const Matrix* X, const Block* block, const Rules* rules, bint padded, bint light,
     double* out, nbf_tile* tile,
 ) noexcept nogil:
     """Give a block as checked, row-major doubles: in place if it is that already, else in `out`.
 
-    If `padded`, each row can be read up to a multiple of four columns.
+    If `padded`, each row can be read up to a multiple of four columns. The caller's loop
+    prefetches the next rows; if it is too `light` to hide that, the check does half.
     """
     cdef Py_ssize_t r, c, n = block.columns
     cdef Py_ssize_t step = (n + 3) & ~3 if padded else n
@@ -362,30 +381,28 @@ cdef inline int read_values(
         for c in range(n, step):
             for r in range(block.rows):
                 out[r * step + c] = 0
+    cdef bint halves = light and one_run and X.size == 8
+    cdef uintptr_t below = <uintptr_t>start + <uintptr_t>(block.rows * X.row_step)
     if values_step == step:
-        saw = check_values(values, block.rows * step, rules, out)
+        saw = check_values(
+            values, block.rows * step, rules, out, below if halves else <uintptr_t>values
+        )
     else:
         for r in range(block.rows):
-            saw |= check_values(values + r * values_step, n, rules, out + r * step)
+            saw |= check_values(
+                values + r * values_step, n, rules, out + r * step,
+                <uintptr_t>(values + r * values_step) + 8 * n,
+            )
     if rules.threshold == rules.threshold:
         values, values_step = out, step
-    tile[0] = nbf_tile(
-        values, block.rows, n, values_step, 1,
-        <uintptr_t>start + <uintptr_t>(block.rows * X.row_step), X.size if one_run else 0,
-    )
+    tile[0] = nbf_tile(values, block.rows, n, values_step, 1, <uintptr_t>values, 0)
+    if one_run:
+        tile.ahead, tile.ahead_step = below + halves * block.rows * n * 4, X.size >> halves
     return saw
 
 
-cdef inline Py_ssize_t lookup_group(const Encoding* encoding) noexcept nogil:
-    """How many columns to do at once, for their part of the table to stay in the L1 cache."""
+cdef inline Py_ssize_t lookup_width(const Encoding* encoding) noexcept nogil:
+    """Columns in a block: few enough for their part of the table to stay in the L1 cache."""
     cdef Py_ssize_t column_bytes = encoding.slots * min(encoding.step, 12) * 8 // encoding.count
-    return max(16, 24576 // column_bytes)
-
-
-cdef inline nbf_tile columns_of(
-    const nbf_tile* tile, Py_ssize_t first, Py_ssize_t count
-) noexcept nogil:
-    cdef nbf_tile part = tile[0]
-    part.cells = <const uint32_t*>tile.cells + first * tile.column_step
-    part.columns = min(count, tile.columns - first)
-    return part
+    cdef Py_ssize_t most = min(max(16, 24576 // column_bytes & ~7), 32)
+    return tiles(tiles(encoding.count, tiles(encoding.count, most)), INT_LANES) * INT_LANES

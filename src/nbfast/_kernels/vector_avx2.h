@@ -11,9 +11,15 @@ typedef __m256d avx2_vec;
 #define avx2_mul _mm256_mul_pd
 #define avx2_div _mm256_div_pd
 #define avx2_max _mm256_max_pd
+#define avx2_first(x) _mm_cvtsd_f64(_mm256_castpd256_pd128(x))
 #define avx2_if_ge(a, b, x) _mm256_and_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ), x)
 #define avx2_if_gt(a, b, x) _mm256_and_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ), x)
 #define avx2_pow2(t) _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(t), 52))
+
+NBF_TARGET NBF_INLINE __m256d avx2_max_all(__m256d x) {
+    x = _mm256_max_pd(x, _mm256_permute2f128_pd(x, x, 1));
+    return _mm256_max_pd(x, _mm256_permute_pd(x, 5));
+}
 
 enum { avx2_int_lanes = 8 };
 typedef __m256i avx2_ints;

@@ -1,6 +1,7 @@
 /* The vector operations that every CPU of an architecture has: SSE2, NEON, or plain C.
  *
  * if_ge(a, b, x) is x where a >= b, else 0; if_gt likewise. NaN compares false.
+ * max_all(x) has the largest lane in every lane, and first(x) is lane 0.
  * pow2(t) moves the low 12 bits of t into the sign and exponent. */
 
 #if defined(__SSE2__) || defined(_M_X64)
@@ -16,6 +17,8 @@ typedef __m128d base_vec;
 #define base_mul _mm_mul_pd
 #define base_div _mm_div_pd
 #define base_max _mm_max_pd
+#define base_max_all(x) _mm_max_pd(x, _mm_shuffle_pd(x, x, 1))
+#define base_first _mm_cvtsd_f64
 #define base_if_ge(a, b, x) _mm_and_pd(_mm_cmpge_pd(a, b), x)
 #define base_if_gt(a, b, x) _mm_and_pd(_mm_cmpgt_pd(a, b), x)
 #define base_pow2(t) _mm_castsi128_pd(_mm_slli_epi64(_mm_castpd_si128(t), 52))
@@ -33,6 +36,8 @@ typedef float64x2_t base_vec;
 #define base_mul vmulq_f64
 #define base_div vdivq_f64
 #define base_max vmaxq_f64
+#define base_max_all(x) vpmaxq_f64(x, x)
+#define base_first(x) vgetq_lane_f64(x, 0)
 #define base_keep(mask, x) vreinterpretq_f64_u64(vandq_u64(mask, vreinterpretq_u64_f64(x)))
 #define base_if_ge(a, b, x) base_keep(vcgeq_f64(a, b), x)
 #define base_if_gt(a, b, x) base_keep(vcgtq_f64(a, b), x)
@@ -50,6 +55,8 @@ typedef double base_vec;
 #define base_mul(a, b) ((a) * (b))
 #define base_div(a, b) ((a) / (b))
 #define base_max(a, b) ((a) > (b) ? (a) : (b))
+#define base_max_all(x) (x)
+#define base_first(x) (x)
 #define base_if_ge(a, b, x) ((a) >= (b) ? (x) : 0.0)
 #define base_if_gt(a, b, x) ((a) > (b) ? (x) : 0.0)
 NBF_INLINE double base_pow2(double t) {

@@ -82,7 +82,8 @@ class Model(Core):
         """A quicker `_tally` for a plain row, or None."""
         return None
 
-    def _takes_text(self, settings: Settings) -> bool:
+    def _takes_text(self, settings: Settings, known: State | None) -> bool:
+        """Whether a list is one message's tokens, and not a row."""
         return False
 
     def learn_one(self, row: Any, label: Any) -> Self:
@@ -101,7 +102,7 @@ class Model(Core):
             known = None if self._state is None else self._current()
             change = None if known is None else self._tally_one(row, label, known)
             if known is None or change is None:
-                text = self._takes_text(self._settings(known))
+                text = self._takes_text(self._settings(known), known)
                 return self.partial_fit(as_batch(row, self._takes_counts, text), [label])
             self._commit(known, change, 1)
         return self
@@ -243,7 +244,9 @@ class Model(Core):
         both = Classes(labels.found + guesses.found)
         right = both.places(labels.found)[labels.codes] == both.places(guesses.found)[guesses.codes]
         weights = read_weights(sample_weight, len(right))
-        return float(np.average(right, weights=None if weights is None else weights / weights.max()))
+        return float(
+            np.average(right, weights=None if weights is None else weights / weights.max())
+        )
 
     def predict_one(self, row: Any) -> Any:
         """Return the most probable label of one row.

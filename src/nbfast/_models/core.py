@@ -18,14 +18,13 @@ from .. import _modelfile
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.schema import Schema
 from .._kernels.count import count_classes
-from .._kernels.factorize import renumber
 from .._kernels.row import RowScorer
 from .._kernels.update import commit
 from .._predictor import Predictor
 from .._statistics.base import Refusal, Rows, Writes, expect
 from .._statistics.counts import Counts
 from .._threads import read_n_jobs
-from .._typing import Floats, Tree
+from .._typing import PACKAGE, Floats, Tree
 from .protocol import Estimator, defaults_of, not_fitted
 from .state import Settings, State, about_column
 
@@ -41,12 +40,14 @@ _BORROWED_ROWS = 200
 class Core(Estimator):
     _state: State | None = None
     _stock: ClassVar[Any]  # the nbfast class that this is, or derives from
+    _given: ClassVar[Any]  # reads that class's arguments from a model
     n_jobs: int | None
 
     def __init_subclass__(cls, stock: bool = False, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if stock:
-            cls._stock = cls
+            cls.__module__ = PACKAGE
+            cls._stock, cls._given = cls, operator.attrgetter(*defaults_of(cls))
 
     # What each model defines.
 
@@ -108,13 +109,14 @@ class Core(Estimator):
         return self._state is not None
 
     def _settings(self, known: State | None) -> Settings:
-        names = defaults_of(self._stock)
-        given = tuple([getattr(self, name) for name in names])
+        given = self._given(self)
         last = None if known is None else known.settings
         if last is not None and last.given and all(map(operator.is_, given, last.given)):
             return last
         read_n_jobs(self.n_jobs)
-        settings = Settings(self._check_params(dict(zip(names, given, strict=True))))
+        settings = Settings(
+            self._check_params(dict(zip(defaults_of(self._stock), given, strict=True)))
+        )
         if all(type(value) in _IMMUTABLE or type(value) is tuple for value in given):
             settings.given = given
         return settings
@@ -133,11 +135,9 @@ class Core(Estimator):
         labels = read_labels(y, data.n_rows, self._owner)
         weights = read_weights(sample_weight, data.n_rows)
         admitted = self._admit(labels, weights, known, classes)
-        renumber(labels.codes, admitted.places(labels.found, 0))  # any left out have no weight
+        places = admitted.places(labels.found, 0)  # any that were left out have no weight
+        class_counts = Counts.of(count_classes(labels.codes, places, weights, len(admitted)))
         rows = Rows(labels.codes, weights, len(admitted), read_n_jobs(self.n_jobs))
-        totals = np.zeros((1, len(admitted)))
-        count_classes(labels.codes, weights, totals[0])
-        class_counts = Counts.of(totals)
         try:
             statistic = self._count(data, schema, rows, settings, known)
         except Refusal as refusal:

@@ -79,14 +79,17 @@ class GaussianNB(StandIn, stock=True):
     def _count(
         self, data: Any, schema: Schema, rows: Rows, settings: Settings, known: State | None
     ) -> Moments:
-        checker = self._checker(schema, settings)
-        return count_moments(data, np.arange(schema.size), rows, lambda saw: checker.check(saw, data))
+        return count_moments(data, np.arange(schema.size), rows, self._checker(schema, settings))
 
     def _check(self, state: State) -> None:
         check_prior_count(state.settings["priors"], state)
 
     def _estimate(self, state: State, borrow: bool) -> Predictor:
-        (mean, variance, epsilon), prior, n = _gaussians(state), _log_prior(state), state.schema.size
+        (mean, variance, epsilon), prior, n = (
+            _gaussians(state),
+            _log_prior(state),
+            state.schema.size,
+        )
         gaussians, bias = gaussian_terms(np.arange(n), mean, variance, np.ones(n), prior)
         terms = Terms(prior, epsilon > 0, bias, gaussians=gaussians)
         dtype = np.float32 if state.schema.single else None

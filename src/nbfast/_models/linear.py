@@ -207,9 +207,13 @@ class BernoulliNB(Linear, stock=True):
         rows = known.class_counts.totals[touched]
         present = known.statistic.counts.array[:, touched]
         lines = change.statistic.lines
-        present[slice(None) if lines is None else lines] -= change.statistic.counts.array[:, touched]
+        present[slice(None) if lines is None else lines] -= change.statistic.counts.array[
+            :, touched
+        ]
         slack = ROUNDING * np.maximum(rows, known.class_counts.peak)
-        for line, _ in np.argwhere(present > rows - change.class_counts.totals[touched] + slack)[:1]:
+        for line, _ in np.argwhere(present > rows - change.class_counts.totals[touched] + slack)[
+            :1
+        ]:
             raise about_column(never_learnt(line), known.schema)
 
     def _terms(self, state: State, borrow: bool) -> Terms:

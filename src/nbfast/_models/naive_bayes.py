@@ -120,16 +120,22 @@ class NaiveBayes(TableModel, stock=True):
                 raise ValueError(f"there is no column {column!r}; the model has {keys}")
             counted, name = state.statistic.columns.get(j), cell_text(column)
             if counted is None:
-                raise ValueError(f"column {column!r} is ignored or has had no value: it has no table")
+                raise ValueError(
+                    f"column {column!r} is ignored or has had no value: it has no table"
+                )
             if counted.kind == "gaussian":
                 values = np.vstack(column_gaussians(counted))
-                return LevelTable(f"{name} by class", ["mean", "variance"], state.classes.labels, values)
+                return LevelTable(
+                    f"{name} by class", ["mean", "variance"], state.classes.labels, values
+                )
             if counted.kind == "binned":
                 cuts, counts = bins_of(counted)
                 levels = intervals(cuts)
             else:
                 found, counts = counted.present()
-                order = sorted(range(len(found)), key=lambda i: (isinstance(found[i], str), found[i]))
+                order = sorted(
+                    range(len(found)), key=lambda i: (isinstance(found[i], str), found[i])
+                )
                 levels, counts = [found[i] for i in order], counts[order]
             logs = log_conditional(counts, alpha_of(state.settings), np.empty(counts.shape))
         return LevelTable(f"P({name} | class)", levels, state.classes.labels, np.exp(logs))

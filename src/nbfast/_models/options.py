@@ -20,7 +20,11 @@ _BY_COLUMN = ", or a mapping from column to "
 def _priors(value: Any) -> Any:
     if not isinstance(value, Mapping):
         besides = ", None, or a mapping from label to probability"
-        return value if value is None else check.choice("priors", value, ("empirical", "uniform"), besides)
+        return (
+            value
+            if value is None
+            else check.choice("priors", value, ("empirical", "uniform"), besides)
+        )
     priors = check.mapping("priors", value, check.number)
     if not math.isclose(sum(priors.values()), 1, abs_tol=1e-5):
         raise check.invalid("priors", value, "probabilities that sum to 1")
@@ -49,7 +53,9 @@ def _binning(value: Any) -> Any:
 
 
 def _markers(value: Any) -> tuple[Scalar, ...]:
-    values = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    values = (
+        value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    )
     if iter(values) is values:
         raise check.invalid("missing_values", value, "a list, which can be read more than once")
     markers = {marker for marker in check.scalars("missing_values", values) if marker is not None}

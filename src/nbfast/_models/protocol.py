@@ -32,9 +32,13 @@ def not_fitted(model: object) -> Exception:
     )
 
 
-@functools.cache
 def defaults_of(cls: Any) -> dict[str, Any]:
-    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+    return _defaults(cls.__init__)
+
+
+@functools.lru_cache(maxsize=64)
+def _defaults(init: Any) -> dict[str, Any]:
+    parameters = list(inspect.signature(init).parameters.values())[1:]
     named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
     return dict(sorted((p.name, p.default) for p in named))
 

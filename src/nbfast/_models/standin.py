@@ -26,7 +26,9 @@ _LEAST_ALPHA = 1e-10
 def check_priors(name: str, value: Any) -> tuple[float, ...] | None:
     priors = None if value is None else check.numbers(name, value)
     if priors is not None and (min(priors, default=0) < 0 or not any(priors)):
-        raise ValueError(f"Priors must be non-negative, and not all zero; {name} is {shown(priors)}")
+        raise ValueError(
+            f"Priors must be non-negative, and not all zero; {name} is {shown(priors)}"
+        )
     return priors
 
 
@@ -126,7 +128,9 @@ class Discrete(StandIn):
 
     def _alpha(self, state: State) -> Any:
         alpha, least = state.settings["alpha"], 0 if state.settings["force_alpha"] else _LEAST_ALPHA
-        return tuple(max(a, least) for a in alpha) if isinstance(alpha, tuple) else max(alpha, least)
+        return (
+            tuple(max(a, least) for a in alpha) if isinstance(alpha, tuple) else max(alpha, least)
+        )
 
     def _log_prior(self, state: State) -> Floats:
         if state.settings["class_prior"] is not None:

@@ -104,8 +104,12 @@ class State:
             schema = own.with_keys(theirs.keys)
             if not (own.grows or theirs.grows) and not schema.size == own.size == theirs.size:
                 lone = next(k for k in schema.keys if None in (own.position(k), theirs.position(k)))
-                raise ValueError(f"column {lone!r} is in only one of the models, so they cannot merge")
-            result.statistic = result.statistic.renumbered([schema.positions[k] for k in theirs.keys])
+                raise ValueError(
+                    f"column {lone!r} is in only one of the models, so they cannot merge"
+                )
+            result.statistic = result.statistic.renumbered(
+                [schema.positions[k] for k in theirs.keys]
+            )
         grows, single = own.grows or theirs.grows, own.single and theirs.single
         result.schema = Schema(schema.size, schema.names, grows, single)
         if isinstance(self.statistic, TableCounts):
@@ -165,7 +169,9 @@ def _restore_schema(tree: Tree) -> Schema:
     size = len(columns) if type(columns) is list else columns
     expect(type(size) is int and size > 0, "there are no columns")
     if named:
-        expect(len(set(map(plain, columns)) - {None}) == size, "the columns' names are not distinct")
+        expect(
+            len(set(map(plain, columns)) - {None}) == size, "the columns' names are not distinct"
+        )
     return Schema(size, tuple(columns) if named else None, grows, single)
 
 

@@ -11,7 +11,7 @@ from .._estimates.binning import frozen
 from .._estimates.feature_weights import fit_weights, minimiser
 from .._estimates.smoothing import log_of, log_prior
 from .._estimates.table import table_terms
-from .._input.cells import CellError, Markers, is_gap
+from .._input.cells import Markers, is_gap
 from .._input.labels import Classes, Labels, read_classes
 from .._input.readers import TableReader
 from .._input.schema import Schema
@@ -20,9 +20,9 @@ from .._kernels.tables import SAW_INFINITY
 from .._kernels.update import ROUNDING
 from .._predictor import Predictor
 from .._statistics.base import Refusal, Rows, expect, never_learnt
-from .._statistics.counts import Counts
+from .._statistics.single import count_cell, one_row
 from .._statistics.table import ColumnCounts, TableCounts
-from .._statistics.tally import Wanted, count_cell, count_messages, count_table
+from .._statistics.tally import Wanted, count_table
 from .._typing import Array, Floats, Tree
 from .base import Model
 from .options import alpha_of, check_columns, check_options, ignored_columns, kind_of, rule_of
@@ -64,11 +64,11 @@ class TableModel(Model):
     def _check_params(cls, params: Mapping[str, Any]) -> dict[str, Any]:
         return check_options(params)
 
-    def _takes_text(self, settings: Settings) -> bool:
-        return settings["kinds"] == "text"
+    def _takes_text(self, settings: Settings, known: State | None) -> bool:
+        return settings["kinds"] == "text" and (known is None or known.schema.size == 1)
 
     def _read(self, X: Any, settings: Settings, known: State | None) -> tuple[_Located, Schema]:
-        table = read_table(X, self._owner, self._takes_text(settings))
+        table = read_table(X, self._owner, self._takes_text(settings, known))
         if known is None:
             if settings["feature_weights"] == "fit":
                 minimiser()  # fail before the counting, if SciPy is missing
@@ -80,7 +80,11 @@ class TableModel(Model):
             schema = known.schema.with_keys(table.names or ()) if table.dicts else known.schema
         ignored = ignored_columns(settings, schema)
         places = schema.match(table, self._owner, ignored)
-        pairs = zip(range(schema.size), range(schema.size), strict=True) if places is None else places.items()
+        pairs = (
+            zip(range(schema.size), range(schema.size), strict=True)
+            if places is None
+            else places.items()
+        )
         return _Located(table, {j: i for j, i in pairs if j not in ignored}, table.n_rows), schema
 
     def _admit(
@@ -113,8 +117,8 @@ class TableModel(Model):
         schema = known.schema
         if type(row) is dict:
             return [(schema.position(key), cell) for key, cell in row.items()]
-        if self._takes_text(known.settings):
-            return [(0, row)] if schema.size == 1 and type(row) in (str, list) else None
+        if self._takes_text(known.settings, known):
+            return [(0, row)] if type(row) is str or (type(row) is list and len(row) > 1) else None
         return enumerate(row) if type(row) in (list, tuple) and len(row) == schema.size else None
 
     def _tally_one(self, row: Any, label: Any, known: State) -> State | None:
@@ -122,31 +126,19 @@ class TableModel(Model):
         cells = self._cells_of(row, known)
         if k is None or cells is None:
             return None
-        n_classes, markers = len(known.classes), known.settings["missing_values"]
-        unit = np.zeros((1, n_classes))
-        unit[0, k] = 1
+        markers, unit = _markers(known.settings["missing_values"]), one_row(k, len(known.classes))
         columns = {}
         for j, cell in cells:
+            if j is not None and (cell in markers.strings if type(cell) is str else is_gap(cell)):
+                continue
             column = known.statistic.columns.get(j)
-            if j is not None and (is_gap(cell) or (type(cell) is str and cell in markers)):
+            if column is None and j in ignored_columns(known.settings, known.schema):
                 continue
-            if column is None:
-                if j not in ignored_columns(known.settings, known.schema):
-                    return None
-                continue
-            try:
-                if column.kind == "text":
-                    change: Any = count_messages(
-                        [cell], Rows(np.array([k], np.int32), None, n_classes, 1)
-                    )
-                else:
-                    change = count_cell(column, cell, unit, _markers(markers))
-            except CellError:
-                return None
+            change = None if column is None else count_cell(column, cell, unit, markers)
             if change is None:
                 return None
             columns[j] = change
-        return known.with_statistic(TableCounts(columns, {}), Counts.of(unit))
+        return known.with_statistic(TableCounts(columns, {}), unit)
 
     def _check(self, state: State) -> None:
         priors = state.settings["priors"]
@@ -156,7 +148,9 @@ class TableModel(Model):
                     raise ValueError(f"priors has no probability for the class {label!r}; add it")
             if not any(priors[label] for label in state.classes.labels):
                 raise ValueError("priors gives every class that y has a probability of 0")
-        for j, column in state.statistic.columns.items() if alpha_of(state.settings) is None else ():
+        for j, column in (
+            state.statistic.columns.items() if alpha_of(state.settings) is None else ()
+        ):
             counts = column.counts.array
             if column.kind != "gaussian" and not ((counts % 1 == 0) & (counts < 1e150)).all():
                 raise ValueError(
@@ -167,7 +161,9 @@ class TableModel(Model):
     def _check_forget(self, known: State, change: State) -> None:
         """The count of rows in which a column is missing must not go below zero either."""
         rows = known.class_counts.totals
-        left = rows - change.class_counts.totals + ROUNDING * np.maximum(rows, known.class_counts.peak)
+        left = (
+            rows - change.class_counts.totals + ROUNDING * np.maximum(rows, known.class_counts.peak)
+        )
         for j, column in known.statistic.columns.items():
             taken = change.statistic.columns.get(j)
             present = column.counts.totals - (0 if taken is None else taken.counts.totals)
@@ -205,7 +201,9 @@ class TableModel(Model):
         batch = self._estimate(state, False).reader.read(X)
         prior, alpha = _log_prior(state), state.settings["alpha"]
         learnt = fit_weights(state.statistic, batch, labels, weights, importance, prior, alpha)
-        expect(all(map(math.isfinite, learnt.values())), "sample_weight is too large to fit weights")
+        expect(
+            all(map(math.isfinite, learnt.values())), "sample_weight is too large to fit weights"
+        )
         state.statistic.weights = learnt
 
     def _emptied(self, state: State) -> TableCounts:
@@ -214,7 +212,11 @@ class TableModel(Model):
     def _estimate(self, state: State, borrow: bool) -> Predictor:
         settings, schema = state.settings, state.schema
         terms, used = table_terms(
-            state.statistic, _log_prior(state), alpha_of(settings), lambda j: weight_of(state, j), borrow
+            state.statistic,
+            _log_prior(state),
+            alpha_of(settings),
+            lambda j: weight_of(state, j),
+            borrow,
         )
         reader = TableReader(
             schema,
@@ -222,14 +224,18 @@ class TableModel(Model):
             used,
             ignored_columns(settings, schema),
             _markers(settings["missing_values"]),
-            self._takes_text(settings),
+            self._takes_text(settings, state),
         )
         return Predictor(terms, state.classes, reader, SAW_INFINITY)
 
     @classmethod
-    def _restore(cls, tree: Tree, schema: Schema, n_classes: int, settings: Settings) -> TableCounts:
+    def _restore(
+        cls, tree: Tree, schema: Schema, n_classes: int, settings: Settings
+    ) -> TableCounts:
         keys = schema.keys
-        table = TableCounts.restore(tree, schema.size, n_classes, lambda j: rule_of(settings, keys[j]))
+        table = TableCounts.restore(
+            tree, schema.size, n_classes, lambda j: rule_of(settings, keys[j])
+        )
         for j, column in table.columns.items():
             expect(kind_of(settings, keys[j]) in (None, column.kind), "a column has another kind")
         return table

@@ -1,6 +1,6 @@
 """The operations that every statistic has, and the rows from which one is counted."""
 
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,25 +10,32 @@ Writes: TypeAlias = list[tuple[Any, Any, Any]]
 """Assignments `target[key] = value`, put off until a whole update is known to be good."""
 
 
-class Statistic(Protocol):
+class Statistic:
+    __slots__ = ()
+
     def plus(self, other: Any, sign: int, writes: Writes) -> "Statistic":
         """This plus or minus `other`, which has the same classes and is given up.
 
         So that it costs only what `other` does, the result may share memory with this one.
         Until `writes` are committed this one is unchanged; afterwards only the result is valid.
         """
+        raise NotImplementedError
 
-    def with_classes(self, places: Array, n_classes: int) -> Self:
+    def with_classes(self, places: Array, n_classes: int) -> "Statistic":
         """A copy that shares nothing, with class k moved to places[k]."""
+        raise NotImplementedError
 
-    def renumbered(self, places: list[int]) -> Self:
-        """With column j moved to places[j]."""
+    def renumbered(self, places: list[int]) -> "Statistic":
+        """With column j moved to places[j]. One column's statistic has no need of it."""
+        raise NotImplementedError
 
     def emptied(self) -> "Statistic":
         """The same columns and cells, with no counts."""
+        raise NotImplementedError
 
     def dump(self) -> Tree:
         """What the model file holds. It may share memory with this one."""
+        raise NotImplementedError
 
 
 class Rows(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from .._input.cells import NUMBERS, sorts_of
 from .._kernels.update import commit
 from .._typing import Array, Floats, Tree
-from .base import Refusal, Writes, expect, floats, never_learnt
+from .base import Refusal, Statistic, Writes, expect, floats, never_learnt
 from .counts import Counts
 from .cuts import Cells, Rule, choose_cells
 from .levels import KeyedCounts, Levels, restore_levels
@@ -72,8 +72,8 @@ class ValueCounts(KeyedCounts):
         return ValueCounts(levels, counts, rule)
 
 
-class CellCounts:
-    """`edges` are the bins to use while there are no counts: those of the model that was emptied."""
+class CellCounts(Statistic):
+    """`edges` are the bins while there are no counts: those of the model that was emptied."""
 
     __slots__ = ("cells", "counts", "edges", "rule")
     kind = "binned"

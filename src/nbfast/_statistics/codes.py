@@ -9,7 +9,7 @@ from .._kernels.scan import find_slots
 from .._kernels.tables import BY_CODE, Encoder
 from .._limits import check_cells
 from .._typing import Array, Floats, Tree
-from .base import Refusal, Rows, Writes, expect
+from .base import Refusal, Rows, Statistic, Writes, expect
 from .counts import Counts
 from .features import narrowed, sum_sparse
 from .slots import count_slots, scan
@@ -33,7 +33,7 @@ def _n_slots(sizes: Array) -> int:
     return int(sizes.sum()) + 2 * len(sizes) + 1
 
 
-class CodeCounts:
+class CodeCounts(Statistic):
     """A small batch for a large model holds only the `lines` that it touches."""
 
     def __init__(self, sizes: Array, counts: Counts, lines: Array | None = None) -> None:

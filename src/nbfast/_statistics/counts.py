@@ -35,7 +35,7 @@ class Counts:
 
     @property
     def array(self) -> Floats:
-        return self._buffer[: self.size]
+        return self._buffer if self.size == len(self._buffer) else self._buffer[: self.size]
 
     def live_lines(self) -> Array:
         if self.live == self.size:

@@ -36,12 +36,15 @@ def _after(values: Floats, places: Array) -> Floats:
     return midpoints(values[places], values[places + 1])
 
 
-def _quantile_places(cumulative: Floats, bins: int) -> Array:
+def _quantile_places(cumulative: Array, bins: int) -> Array:
     """The first value whose cumulative weight reaches each i / bins, allowing for rounding."""
-    return np.searchsorted(cumulative, np.arange(1, bins) / bins * cumulative[-1] * (1 - 1e-12))
+    marks = np.arange(1, bins) / bins * float(cumulative[-1]) * (1 - 1e-12)
+    if cumulative.dtype.kind == "u":  # or the search would convert the whole array
+        marks = np.ceil(marks).astype(cumulative.dtype)
+    return cumulative.searchsorted(marks)
 
 
-def choose_cells(values: Floats, cumulative: Floats, rule: Rule) -> Cells:
+def choose_cells(values: Floats, cumulative: Array, rule: Rule) -> Cells:
     if not isinstance(rule.method, str):
         return Cells(np.array(rule.method, np.float64), True)
     if len(values) <= rule.bins or (rule.method == "mdl" and len(values) <= MAX_EXACT):

@@ -3,20 +3,29 @@
 import numpy as np
 
 from .._kernels.scan import collapse
-from .._typing import Floats
+from .._typing import Array, Floats
+
+_CHUNK = 1 << 16
 
 
-def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
     """Sorted values and their cumulative weights. `column` is given up."""
-    order = np.empty(len(column), np.int64) if weights is None else column.argsort()
+    cumulative: Array
+    if weights is None:
+        cumulative = np.ones(len(column), np.uint32 if len(column) < 2**32 else np.float64)
+    else:  # the sorted weights overwrite the permutation, which saves a third array
+        order = column.argsort().astype(np.int64, copy=False)
+        cumulative = order.view(np.float64)
+        for start in range(0, len(order), _CHUNK):
+            cumulative[start : start + _CHUNK] = weights[order[start : start + _CHUNK]]
     column.sort()
-    n = collapse(column, weights, order)
-    return column[:n], order.view(np.float64)[:n]
+    n = collapse(column, cumulative)
+    return column[:n], cumulative[:n]
 
 
 def joined(
-    values: Floats, cumulative: Floats, more: Floats, weights: Floats
-) -> tuple[Floats, Floats]:
+    values: Floats, cumulative: Array, more: Floats, weights: Floats
+) -> tuple[Floats, Array]:
     """The same, after adding the values `more` with their `weights`."""
     if not len(more):
         return values, cumulative

@@ -10,11 +10,11 @@ from .._kernels.tables import SAW_NEGATIVE
 from .._limits import check_cells
 from .._threads import accumulate, for_slices
 from .._typing import Array, Floats, Tree
-from .base import Rows, Writes
+from .base import Rows, Statistic, Writes
 from .counts import Counts, total_of
 
 
-class FeatureCounts:
+class FeatureCounts(Statistic):
     """A small batch for a wide model holds only the `lines` that it touches."""
 
     def __init__(self, counts: Counts, lines: Array | None = None) -> None:
@@ -36,7 +36,9 @@ class FeatureCounts:
         return self.counts.dump()
 
 
-def _sum_dense(data: Dense, rows: Rows, refused: int, threshold: float | None) -> tuple[Floats, int]:
+def _sum_dense(
+    data: Dense, rows: Rows, refused: int, threshold: float | None
+) -> tuple[Floats, int]:
     sources = np.arange(data.n_columns)
     parts, saw = accumulate(
         lambda part, out: add_values(
@@ -51,7 +53,9 @@ def _sum_dense(data: Dense, rows: Rows, refused: int, threshold: float | None) -
         return np.ascontiguousarray(total_of(parts)[:, 0, : data.n_columns].T), saw
 
 
-def sum_sparse(data: Sparse, rows: Rows, refused: int, threshold: float | None) -> tuple[Floats, int]:
+def sum_sparse(
+    data: Sparse, rows: Rows, refused: int, threshold: float | None
+) -> tuple[Floats, int]:
     def add(part: slice, labels: Array, weights: Floats | None, out: Floats) -> int:
         starts = data.starts[part.start : part.stop + 1]
         return add_entries(

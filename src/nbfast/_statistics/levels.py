@@ -8,7 +8,7 @@ import numpy as np
 from .._input.cells import NUMBERS, STRINGS, as_level, shown, sorts_of, wrong_sort
 from .._kernels.text import Vocabulary
 from .._typing import Array, Floats, Scalar, Tree
-from .base import Refusal, Writes, expect
+from .base import Refusal, Statistic, Writes, expect
 from .counts import Counts
 
 
@@ -39,7 +39,7 @@ class Levels:
         return Levels([self.values[number] for number in numbers.tolist()])
 
 
-class KeyedCounts:
+class KeyedCounts(Statistic):
     """Line i of the counts belongs to key i.
 
     A key without counts does not exist. So keys can be added before an update is committed,

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._input.dense import Dense
+from .._input.faults import Checker
 from .._kernels.count import add_values
 from .._limits import check_cells
 from .._threads import accumulate
 from .._typing import Array, Floats, Tree
-from .base import Refusal, Rows, Writes, expect, floats, never_learnt, spread
+from .base import Refusal, Rows, Statistic, Writes, expect, floats, never_learnt, spread
 from .counts import Counts
 
 _NOISE = 2.0**-46
@@ -21,7 +22,7 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
     return top / np.where(bottom > 0, bottom, np.inf)
 
 
-class Moments:
+class Moments(Statistic):
     """A mean is `origin + offset`, where the origin is a value that the class has had, so a
     large common part costs no digits. `peak` is the largest sum of squares ever subtracted
     from, and `least` the smallest weight of a row.
@@ -114,7 +115,9 @@ class Moments:
         below_floor = noise <= 1e-9 * pooled
         mean_survives = mean_noise <= 1e-8 * np.maximum(mean, np.sqrt(pooled))
         # A column that has become constant has no scale of its own to measure the noise by.
-        constant = (pooled == 0) & (noise <= 1e-6) & ((mean <= mean_noise) | (mean**2 > 1e6 * noise))
+        constant = (
+            (pooled == 0) & (noise <= 1e-6) & ((mean <= mean_noise) | (mean**2 > 1e6 * noise))
+        )
         lost = touched & ~(survives | below_floor | (one_row & mean_survives) | constant)
         if lost.any():
             raise Refusal(
@@ -155,19 +158,19 @@ class Moments:
         return Moments(counts, origin, offset, squares, peak, tree["least"]).checked()
 
 
-def count_moments(
-    data: Dense, sources: Array, rows: Rows, check: Callable[[int], None]
-) -> Moments:
+def count_moments(data: Dense, sources: Array, rows: Rows, checker: Checker) -> Moments:
     n = len(sources)
     check_cells(n, rows.n_classes, f"{n:,} Gaussian columns", "use fewer columns")
     parts, saw = accumulate(
-        lambda part, out: add_values(data.rows(part), *rows.part(part), sources, 0, None, out),
+        lambda part, out: add_values(
+            data.rows(part), *rows.part(part), sources, checker.refused, None, out
+        ),
         (rows.n_classes, 4, (n + 3) & ~3),
         data.n_rows,
         data.step(),
         rows.threads,
     )
-    check(saw)
+    checker.check(saw, data, sources)
     weights = rows.weights
     least = 1.0 if weights is None else float(weights.min(where=weights > 0, initial=1e300))
     total = None

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from .._input.cells import CellError
 from .._typing import Array, Tree
-from .base import Refusal, Writes, expect, never_learnt
+from .base import Refusal, Statistic, Writes, expect, never_learnt
 from .bins import CellCounts, ValueCounts
 from .cuts import Rule
 from .levels import LevelCounts, TokenCounts
@@ -22,7 +22,7 @@ _TYPES = {
 _NAMES = {cls: name for name, cls in _TYPES.items()}
 
 
-class TableCounts:
+class TableCounts(Statistic):
     """Both dicts go by a column's position. A column that is ignored, or has had no value yet,
     has no statistic. `weights` are those that feature_weights="fit" learnt.
     """

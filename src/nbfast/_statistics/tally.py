@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input import advice
-from .._input.cells import NUMBERS, STRINGS, CellError, Markers, as_level, sorts_of
+from .._input.cells import NUMBERS, STRINGS, CellError, Markers
 from .._input.columns import Coded, Column, Numbers, as_coded, as_numbers, check_message
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
@@ -22,7 +22,7 @@ from .counts import FEWER_LEVELS, Counts
 from .cuts import Cells, Rule, choose_cells
 from .distinct import distinct, joined
 from .levels import LevelCounts, Levels, TokenCounts
-from .moments import Moments, count_moments
+from .moments import count_moments
 from .slots import Slots, count_slots, encoder_of, scan
 from .table import ColumnCounts, TableCounts
 
@@ -52,7 +52,7 @@ def _infer_kind(column: Column) -> str:
     return "categorical" if column.declared or str in types or types == {bool} else "binned"
 
 
-def count_messages(messages: Sequence[Any], rows: Rows) -> TokenCounts:
+def _count_messages(messages: Sequence[Any], rows: Rows) -> TokenCounts:
     vocabulary = Vocabulary()
     starts, tokens = vocabulary.encode(messages, True, 0, check_message)
     check_cells(len(vocabulary), rows.n_classes, f"{len(vocabulary):,} tokens", FEWER_LEVELS)
@@ -76,7 +76,9 @@ def _level_plan(levels: list[Any]) -> _Plan:
 
 
 def _cell_plan(cells: Cells, rule: Rule) -> _Plan:
-    return _Plan(Slots.of_cuts(cells.cuts), lambda counts: CellCounts(cells, Counts.of(counts), rule))
+    return _Plan(
+        Slots.of_cuts(cells.cuts), lambda counts: CellCounts(cells, Counts.of(counts), rule)
+    )
 
 
 def _value_plan(slots: Slots, values: Sequence[Any], column: Wanted) -> _Plan:
@@ -125,7 +127,9 @@ class _Tally:
         else:
             read = [self._read(at, column) for at, column in enumerate(wanted)]
             self.data = Columns(read, table.n_rows)
-        keys = [self.columns[at].key if at in self.columns else at for at in range(self.data.n_columns)]
+        keys = [
+            self.columns[at].key if at in self.columns else at for at in range(self.data.n_columns)
+        ]
         self.checker = Checker(owner, keys, SAW_INFINITY)
 
     def _read(self, at: int, wanted: Wanted) -> Numbers:
@@ -208,12 +212,7 @@ class _Tally:
             return
         sources = np.array(chosen, np.intp)
         try:
-            moments = count_moments(
-                self.data,
-                sources,
-                self.rows,
-                lambda saw: self.checker.check(saw, self.data, sources),
-            )
+            moments = count_moments(self.data, sources, self.rows, self.checker)
         except Refusal as refusal:
             raise Refusal(str(refusal), self.columns[chosen[refusal.line]].position) from None
         for i, at in enumerate(chosen):
@@ -227,10 +226,8 @@ def count_table(
     for column in wanted:
         if column.kind == "text":
             messages = table.messages(column.source, markers)
-            if not column.known and table.names is None:
-                advice.about_token_lists(messages)
             try:
-                results[column.position] = count_messages(messages, rows)
+                results[column.position] = _count_messages(messages, rows)
             except CellError as error:
                 raise error.named(column.key) from None
     others = [column for column in wanted if column.kind != "text"]
@@ -241,22 +238,3 @@ def count_table(
         tally.count_gaussians()
         results |= tally.results
     return TableCounts({j: result for j, result in results.items() if result.counts.live}, {})
-
-
-def count_cell(known: ColumnCounts, cell: Any, unit: Floats, markers: Markers) -> ColumnCounts | None:
-    """One present cell as a statistic, given its class's line of counts; None to decline it.
-
-    This is count_table for learn_one, without the fixed costs of a batch.
-    """
-    level = as_level(cell)
-    if level is None or level in markers.all:
-        return None
-    if isinstance(known, LevelCounts):
-        return LevelCounts(Levels([level]), Counts.of(unit), sorts_of([level]))
-    if isinstance(level, str) or abs(level) >= EXACT_INTEGERS:
-        return None
-    if isinstance(known, Moments):
-        zeros = np.zeros(unit.shape)
-        return Moments(Counts.of(unit), unit * level, zeros, zeros, zeros, 1.0)
-    assert not isinstance(known, TokenCounts)
-    return ValueCounts(Levels([+level]), Counts.of(unit), known.rule)

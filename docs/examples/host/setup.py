@@ -1,0 +1,27 @@
+"""Compiles the copy of nbfast in src/host/_vendor/nbfast as part of this package."""
+
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+kernels = Path("src/host/_vendor/nbfast/_kernels")
+modules = [
+    Extension(
+        f"host._vendor.nbfast._kernels.{source.stem}",
+        [source.as_posix()],
+        include_dirs=[kernels.as_posix()],
+        extra_compile_args=[] if sys.platform == "win32" else ["-ffp-contract=off"],
+    )
+    for source in sorted(kernels.glob("*.pyx"))
+]
+setup(
+    name="host",
+    package_dir={"": "src"},
+    packages=find_packages("src"),
+    install_requires=["numpy>=1.26"],
+    ext_modules=cythonize(
+        modules, compiler_directives={"boundscheck": False, "initializedcheck": False}
+    ),
+)

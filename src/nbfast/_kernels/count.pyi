@@ -1,0 +1,30 @@
+from .._typing import Array, Floats
+from .tables import Encoder
+
+def count_levels(
+    X: Array, labels: Array, weights: Floats | None, encoder: Encoder, counts: Floats
+) -> int: ...
+def add_values(
+    X: Array,
+    labels: Array,
+    weights: Floats | None,
+    sources: Array,
+    refused: int,
+    threshold: float | None,
+    out: Floats,
+) -> int: ...
+def add_entries(
+    starts: Array,
+    indices: Array,
+    values: Array,
+    by_column: bool,
+    labels: Array,
+    weights: Floats | None,
+    refused: int,
+    threshold: float | None,
+    sums: Floats,
+) -> int: ...
+def count_tokens(
+    starts: Array, tokens: Array, labels: Array, weights: Floats | None, counts: Floats
+) -> None: ...
+def count_classes(labels: Array, places: Array, weights: Floats | None, n: int) -> Floats: ...

@@ -1,0 +1,14 @@
+from .._typing import Array
+from .tables import Tables
+
+WANT_CLASS: int
+WANT_JOINT: int
+WANT_LOG_PROBA: int
+WANT_PROBA: int
+
+def score_rows(
+    X: Array, token_starts: Array, tokens: Array, tables: Tables, want: int, out: Array
+) -> int: ...
+def score_entries(
+    starts: Array, indices: Array, values: Array, tables: Tables, want: int, out: Array
+) -> int: ...

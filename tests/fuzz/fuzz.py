@@ -1,0 +1,124 @@
+"""Fuzzes the parsers that nbfast wrote: python tests/fuzz/fuzz.py TARGET -max_total_time=60
+
+It needs atheris, and finds most in the sanitizer build. Make each finding a small test.
+"""
+
+import contextlib
+import math
+import re
+import struct
+import sys
+import warnings
+import zlib
+from pathlib import Path
+
+import atheris
+import numpy as np
+from scipy import sparse
+
+with atheris.instrument_imports(include=["nbfast"]):
+    import nbfast
+    from nbfast._kernels.text import Vocabulary
+    from nbfast._models.loading import from_bytes
+
+FILES = [path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("saved/*/*.nbf"))]
+MODELS = [from_bytes(data) for data in FILES]
+COUNT_MODELS = [model for model in MODELS if hasattr(model, "feature_count_")]
+JSON_VALUES = [b"0", b"-1", b"1.5", b"1e308", b"null", b"true", b'"a"', b"[]", b"{}", b"9" * 30]
+NUMBERS = [0, 1, 2, -1, 0.5, 1e-320, 1e150, 1e299, 1e308, math.inf, math.nan]
+CELLS = [*NUMBERS, None, True, 2**60, 10**400, "red", "?", "cheap pills", ["aa"], [1], b"", {}, 1j]
+CELLS += [np.int8(1), np.float32(2), np.str_("red"), np.array([1]), np.ma.masked]
+
+
+def sums_to_one(probabilities):
+    assert abs(sum(probabilities.values()) - 1) < 1e-9
+
+
+def model_file(source):
+    """Edits a saved model, and repairs its lengths and checksum to reach the checks behind them."""
+    data = source.PickValueInList(FILES)
+    end = 32 + struct.unpack_from("<Q", data, 16)[0]
+    header, arrays = bytearray(data[32:end]), bytearray(data[end:-4])
+    for _ in range(source.ConsumeIntInRange(1, 4)):
+        edit = source.ConsumeIntInRange(0, 2)
+        if edit == 0:
+            at = 8 * source.ConsumeIntInRange(0, len(arrays) // 8 - 1)
+            arrays[at : at + 8] = struct.pack("<d", source.PickValueInList(NUMBERS))
+        elif edit == 1:
+            values = re.finditer(rb'"[^"]*"(?!:)|[\d.]+|null|true|false|\[[^][]*\]', bytes(header))
+            start, stop = source.PickValueInList([value.span() for value in values])
+            header[start:stop] = source.PickValueInList(JSON_VALUES)
+        else:
+            at = source.ConsumeIntInRange(0, len(header))
+            header[at : at + source.ConsumeIntInRange(0, 3)] = source.ConsumeBytes(2)
+    data = data[:16] + struct.pack("<QQ", len(header), len(arrays)) + header + arrays
+    try:
+        model = from_bytes(bytes(data) + struct.pack("<I", zlib.crc32(data)))
+    except ValueError:
+        return
+    with contextlib.suppress(ValueError):
+        row = {} if isinstance(model, nbfast.NaiveBayes) else [1] * model.n_features_in_
+        sums_to_one(model.predict_proba_one(row))
+        model.learn_one(row, model.classes_[0]).explain(row)
+
+
+def tokeniser(source):
+    message, vocabulary = source.ConsumeUnicode(200), Vocabulary()
+    found = [vocabulary[i] for i in vocabulary.encode([message], True, 0, None)[1]]
+    assert found == re.findall(r"\b\w\w+\b", message.lower())
+
+
+def sparse_matrix(source):
+    model, n_rows = source.PickValueInList(COUNT_MODELS), source.ConsumeIntInRange(1, 3)
+    X = sparse.coo_array(np.ones((n_rows, 3))).asformat(source.PickValueInList(["csr", "csc"]))
+    for _ in range(source.ConsumeIntInRange(1, 3)):
+        name = source.PickValueInList(["indices", "indptr", "data"])
+        array = getattr(X, name).astype(source.PickValueInList(["i4", "i8", "u1", "u8", ">i4"]))
+        array = np.resize(array, max(1, len(array) + source.PickValueInList([0, 0, 0, 1, -1])))
+        value = source.ConsumeInt(source.PickValueInList([1, 4, 8])) >> source.ConsumeIntInRange(
+            0, 7
+        )
+        array[source.ConsumeIntInRange(0, len(array) - 1)] = np.array(value).astype(array.dtype)
+        setattr(X, name, array)
+    for call in (
+        model.predict_one,
+        model.explain,
+        lambda X: model.empty().partial_fit(X, ["a"] * n_rows),
+    ):
+        with contextlib.suppress(ValueError):
+            call(X)
+    try:
+        found = model.predict_proba(X)
+    except ValueError:
+        return
+    X.check_format(full_check=True)
+    summed = type(X)((X.data.astype(float), X.indices, X.indptr), X.shape).toarray()
+    if np.abs(X.data.astype(float)).max(initial=0) < 1e4:
+        np.testing.assert_allclose(found, model.predict_proba(summed), atol=1e-9)
+
+
+def row_reader(source):
+    model = source.PickValueInList(MODELS)
+    keys = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
+    cells = [source.PickValueInList(CELLS) if source.ConsumeBool() else 1 for _ in keys]
+    named = {key: cell for key, cell in zip(keys, cells, strict=True) if source.ConsumeBool()}
+    row = source.PickValueInList([cells, tuple(cells), cells[1:], named, named | {7: 1}])
+    results = []
+    for call in (
+        lambda: model.predict_proba_one(row).values(),
+        lambda: model.predict_proba([row])[0],
+    ):
+        try:
+            results.append(list(call()))
+        except ValueError as error:
+            results.append(str(error))
+    assert results[0] == results[1], (model, row, results)
+
+
+if __name__ == "__main__":
+    target = {f.__name__: f for f in (model_file, tokeniser, sparse_matrix, row_reader)}[
+        sys.argv.pop(1)
+    ]
+    warnings.simplefilter("ignore", UserWarning)
+    atheris.Setup(sys.argv, lambda data: target(atheris.FuzzedDataProvider(data)))
+    atheris.Fuzz()

@@ -1,0 +1,66 @@
+"""Writes a new format version's files: python tests/saved/make.py
+
+Each version's folder is written once and never changed, because it stands for users' files.
+The data is invented.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+import nbfast
+from nbfast._modelfile import VERSION
+
+COUNTS = [[2, 1, 0], [3, 0, 1], [0, 1, 4], [1, 2, 2], [0, 4, 1], [1, 3, 0]]
+LABELS = ["a", "a", "b", "b", "c", "c"]
+TABLE = [
+    {
+        "level": ["red", "grün", "?"][i % 3],
+        "code": 2**60 + i % 4,
+        "few": i % 5,
+        "many": i * 0.37 % 29 + 9 * (i % 2),
+        "cut": i % 11,
+        "real": i % 7 + i % 2 / 2,
+        "note": ["cheap pills", "lunch today", "午饭 plans"][i % 2 + (i % 5 == 0)],
+        "skipped": "x",
+        "blank": None,
+    }
+    for i in range(300)
+]
+KINDS = {"code": "categorical", "real": "gaussian", "note": "text", "skipped": "ignore"}
+MESSAGES = ["cheap cheap pills", "lunch today", "lunch plans"]
+
+
+def examples():
+    """Each model's name, the model, and rows and labels to try it on."""
+    for model in (
+        nbfast.CategoricalNB(min_categories=6),
+        nbfast.MultinomialNB(alpha=[0.5, 1, 2]),
+        nbfast.ComplementNB(norm=True),
+        nbfast.BernoulliNB(binarize=1.5, class_prior=[0.2, 0.3, 0.5]),
+        nbfast.GaussianNB(var_smoothing=0.01),
+    ):
+        yield type(model).__name__, model.fit(COUNTS, LABELS, np.arange(1, 7) / 2), COUNTS, LABELS
+    y = [i % 2 == 0 for i in range(300)]
+    table = nbfast.NaiveBayes(
+        kinds=KINDS, binning={"cut": [2, 6]}, missing_values=["?"], feature_weights="fit"
+    )
+    yield "table", table.fit(TABLE, y), TABLE[:6], y[:6]
+    yield "empty", table.empty(), TABLE[:6], y[:6]
+    text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
+    yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"v{VERSION}")
+    folder.mkdir()
+    for name, model, X, y in examples():
+        model.save(folder / f"{name}.nbf")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps((model, model.scorer()), protocol=4))
+        answers = {"repr": repr(model), "X": X, "y": y, "labels": model.predict(X).tolist()}
+        answers["joint"] = model.predict_joint_log_proba(X).tolist()
+        model = nbfast.load(folder / f"{name}.nbf").partial_fit(X, y)
+        answers["joint_after_learning"] = model.predict_joint_log_proba(X).tolist()
+        (folder / f"{name}.json").write_text(json.dumps(answers) + "\n")

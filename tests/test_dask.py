@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from support import METHODS, MODELS, close, same, small
+
+import nbfast
+from nbfast import NaiveBayes
+
+da, dd, pd = map(pytest.importorskip, ("dask.array", "dask.dataframe", "pandas"))
+from nbfast import _partitions  # noqa: E402
+
+
+def frame(n=3000):
+    """Sorted by a column, so that no partition is typical, and some lack classes."""
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.integers(0, 3, n))
+    words = np.array(["aa", "bb", "cc", "dd"])
+    X = pd.DataFrame(
+        {
+            "sorted": np.sort(rng.normal(y, 0.3)),
+            "few": rng.integers(0, 3, n) + y,
+            "level": np.where(np.arange(n) < n // 3, None, words[rng.integers(0, 2, n) + y]),
+            "real": rng.normal(y),
+            "note": [" ".join(words[rng.integers(0, 2, 3) + k]) for k in y],
+        }
+    )
+    return X, pd.Series(np.array(["a", "b", "c"])[y])
+
+
+KINDS = {"real": "gaussian", "note": "text"}
+
+
+def parts(*data, n=11):
+    return [dd.from_pandas(part, npartitions=n) for part in data]
+
+
+@pytest.mark.parametrize("cls", MODELS)
+def test_arrays_with_empty_and_weightless_partitions(cls):
+    X, y = small(90)
+    X, y, w = X[np.argsort(y)], np.sort(y), np.append(np.zeros(5), np.arange(85) % 3 + 1)
+    chunked = da.from_array(X, ((5, 0, 20, 1, 64), (1, 3)))
+    params = {"class_prior": [0.2, 0.3, 0.5]} if cls is nbfast.MultinomialNB else {}
+    unfitted, expected = cls(**params), cls(**params).fit(X, y, w)
+    model = nbfast.dask.fit(unfitted, chunked, da.from_array(y, 40), w)
+    assert not hasattr(unfitted, "classes_")
+    lazy = [nbfast.dask.predict(model, chunked, method) for method in METHODS]
+    model.learn_one(X[0], 2)
+    for method, answers in zip(METHODS, lazy, strict=True):
+        close(answers.compute(), getattr(expected, method)(X))
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"binning": "quantile"}, {"feature_weights": "fit"}], ids=repr
+)
+def test_frames(params):
+    X, y = frame()
+    model = nbfast.dask.fit(NaiveBayes(kinds=KINDS, **params), *parts(X, y))
+    expected = NaiveBayes(kinds=KINDS, **params).fit(X, y)
+    close(
+        model.predict_proba(X),
+        expected.predict_proba(X),
+        1e-5 if "feature_weights" in params else 1e-9,
+    )
+    same(nbfast.dask.predict(model, *parts(X)).compute(), model.predict(X))
+
+
+def test_a_series_of_messages():
+    X, y = frame()
+    model = nbfast.dask.fit(NaiveBayes(kinds="text"), *parts(X["note"], y))
+    close(
+        model.predict_proba(X["note"]),
+        NaiveBayes(kinds="text").fit(X["note"], y).predict_proba(X["note"]),
+    )
+
+
+def test_a_small_sample_spans_a_sorted_file(monkeypatch):
+    """With 200 rows the column looks exact; every worker must then freeze it alike."""
+    monkeypatch.setattr(_partitions, "SAMPLE_ROWS", 200)
+    X, y = frame()
+    model = nbfast.dask.fit(NaiveBayes(binning="quantile", bins=4, kinds=KINDS), *parts(X, y, n=5))
+    close(
+        [(X["sorted"] <= cut).mean() for cut in model.bin_edges_["sorted"]], [0.25, 0.5, 0.75], 0.05
+    )
+    assert model.class_count_.sum() == len(X)
+
+
+def test_an_empty_model_lends_its_cells():
+    X, y = frame()
+    empty = NaiveBayes(kinds=KINDS, binning="quantile").fit(X[::7], y[::7]).empty()
+    model = nbfast.dask.fit(empty, *parts(X, y))
+    close(model.predict_proba(X), empty.partial_fit(X, y).predict_proba(X))
+
+
+def test_bad_input():
+    X, y = frame(30)
+    with pytest.raises(TypeError, match="give a Dask array"):
+        nbfast.dask.fit(NaiveBayes(), X, y)
+    with pytest.raises(ValueError, match="partition them alike"):
+        nbfast.dask.fit(NaiveBayes(), *parts(X), *parts(y, n=2))
+    with pytest.raises(ValueError, match="no rows"):
+        nbfast.dask.fit(NaiveBayes(), *parts(X[:0], y[:0]))
+    with pytest.raises(ValueError, match="'predict_proba'"):
+        nbfast.dask.predict(NaiveBayes().fit(X, y), *parts(X), method="fit")
+
+
+def test_a_cluster_that_loses_a_worker():
+    distributed = pytest.importorskip("distributed")
+    from concurrent.futures import ThreadPoolExecutor
+
+    X, y = frame()
+    expected = NaiveBayes(kinds="gaussian").fit(X[["real"]], y)
+
+    def pause(part, partition_info=None):
+        if partition_info["number"] == 5 and not distributed.Event("closed").is_set():
+            distributed.Variable("worker").set(distributed.get_worker().address)
+            distributed.Event("closed").wait(60)
+        return part
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        model = nbfast.dask.fit(NaiveBayes(kinds=KINDS), *parts(X, y))
+        close(model.predict_proba(X), NaiveBayes(kinds=KINDS).fit(X, y).predict_proba(X))
+        same(nbfast.dask.predict(model, *parts(X)).compute(), model.predict(X))
+
+        rows, labels = parts(X[["real"]], y)
+        rows = rows.map_partitions(pause, meta=X[["real"]][:0])
+        with ThreadPoolExecutor(1) as pool:
+            fitting = pool.submit(nbfast.dask.fit, NaiveBayes(kinds="gaussian"), rows, labels)
+            address = distributed.Variable("worker").get(timeout=60)
+            (nanny,) = (n for n in cluster.workers.values() if n.worker_address == address)
+            client.sync(nanny.close, timeout=1)
+            distributed.Event("closed").set()
+            close(fitting.result(60).predict_proba(X), expected.predict_proba(X))
+        assert address not in client.nthreads()

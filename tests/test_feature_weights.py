@@ -1,0 +1,111 @@
+import sys
+
+import numpy as np
+import pytest
+from support import T, close, empirical, refused
+
+from nbfast import NaiveBayes
+from nbfast._estimates.feature_weights import leave_one_out, loss_and_gradient
+
+pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
+
+
+def rows(n, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 3
+    words = np.array(["aa", "bb", "cc", "dd", "ee"])
+    X = [
+        {
+            "level": str(words[(k + rng.integers(0, 3)) % 5]),
+            "bin": float(rng.normal(k)),
+            "real": None if i == 4 else float(rng.normal(k)),
+            "text": " ".join(words[(k + rng.integers(0, 3, 3)) % 5]) + f" only{i}",
+            "id": f"row{i}",
+        }
+        for i, k in enumerate(y)
+    ]
+    return X, y
+
+
+SETTINGS = {"kinds": {"real": "gaussian", "text": "text"}, "binning": {"bin": [0.5, 1.5]}}
+
+
+def test_given_weights_scale_the_evidence():
+    why = empirical(feature_weights={0: 2.5}).fit(*T).explain(["p", "s"])
+    close(np.exp([why.prior, *why.contributions.values()]), [3 / 2, (12 / 5) ** 2.5, 6 / 5])
+
+
+def test_evidence_is_that_of_a_model_without_the_row():
+    X, y = rows(30)
+    w = np.random.default_rng(0).random(30) + 0.5
+    model = NaiveBayes(priors="uniform", **SETTINGS).fit(X, y, w)
+    batch = model._frozen()._predictor.reader.read(X)
+    evidence = leave_one_out(
+        model._state.statistic, batch, np.arange(30), np.eye(3)[y] * w[:, None], 1
+    )
+    for i in range(8):
+        without = model.empty().partial_fit(
+            X[:i] + X[i + 1 :], np.delete(y, i), None, np.delete(w, i)
+        )
+        expected = without.predict_joint_log_proba([{key: cell} for key, cell in X[i].items()])
+        close(evidence[:, :, i], expected + np.log(3), 1e-7)
+
+
+def test_the_loss_and_its_gradient():
+    rng = np.random.default_rng(0)
+    evidence, prior, y = (
+        rng.normal(size=(4, 3, 20)),
+        np.log([0.2, 0.3, 0.5]),
+        rng.integers(0, 3, 20),
+    )
+    importance, weights = rng.random(20), rng.random(4)
+
+    def plain(weights):
+        scores = prior + np.einsum("j,jkn->nk", weights, evidence)
+        losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(20), y]
+        return importance @ losses + ((weights - 1) ** 2).sum() / 2
+
+    loss, gradient = loss_and_gradient(weights, evidence, prior, y, importance)
+    close(loss, plain(weights))
+    close(
+        gradient, [(plain(weights + h) - plain(weights - h)) / 2e-6 for h in np.eye(4) * 1e-6], 1e-6
+    )
+
+
+def test_a_copy_or_an_identifier_barely_matters():
+    pytest.importorskip("scipy")
+    (X, y), (queries, _) = rows(1500), rows(300, seed=1)
+
+    def probabilities(change):
+        model = NaiveBayes(feature_weights="fit", **SETTINGS).fit([change(row) for row in X], y)
+        return model.predict_proba([change(row | {"id": "new"}) for row in queries])
+
+    plain = probabilities(lambda row: row | {"id": None})
+    close(probabilities(lambda row: row), plain, 1e-4)
+    close(probabilities(lambda row: row | {"copy": row["level"]}), plain, 0.03)
+
+
+def test_weights_are_kept_by_updates_and_must_agree_to_merge():
+    pytest.importorskip("scipy")
+    X, y = rows(90)
+    model = NaiveBayes(feature_weights="fit", **SETTINGS).fit(X[:60], y[:60])
+    learnt = model.feature_weights_
+    assert learnt["text"] != 1
+    assert model.partial_fit(X[60:], y[60:]).merge(model.empty()).feature_weights_ == learnt
+    with refused(model, "different feature_weights for column"):
+        model.merge(NaiveBayes(feature_weights="fit", **SETTINGS).fit(X, y))
+
+
+def test_gaussians_without_variance_do_not_stall_the_optimiser():
+    X, y = pytest.importorskip("sklearn.datasets").load_digits(return_X_y=True)
+    plain, weighted = (
+        NaiveBayes(kinds="gaussian", feature_weights=weights).fit(X[::2], y[::2])
+        for weights in (None, "fit")
+    )
+    assert weighted.score(X[1::2], y[1::2]) > plain.score(X[1::2], y[1::2]) + 0.03
+
+
+def test_without_scipy_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy.optimize", None)
+    with pytest.raises(ImportError, match="pip install scipy"):
+        NaiveBayes(feature_weights="fit").fit(*T)

@@ -1,0 +1,133 @@
+import json
+import os
+import pickle
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import T, close, empirical, same
+
+import nbfast
+from nbfast import _modelfile
+from nbfast._models.loading import from_bytes
+
+SAVED = Path(__file__).with_name("saved")
+FILES = sorted(SAVED.glob("v*/*.nbf"))
+name = "{0.parent.name}/{0.stem}".format
+
+
+def test_every_format_version_has_saved_models():
+    assert {path.parent.name for path in FILES} == {f"v{i + 1}" for i in range(_modelfile.VERSION)}
+
+
+@pytest.mark.parametrize("path", FILES, ids=name)
+def test_saved_models_open_whole(path):
+    answers = json.loads(path.with_suffix(".json").read_text())
+    pickled, scorer = pickle.loads(path.with_suffix(".pickle").read_bytes())
+    X, y = answers["X"], answers["y"]
+    assert [scorer.predict_one(row) for row in X] == answers["labels"]
+    for model in (nbfast.load(path), pickled):
+        assert repr(model) == answers["repr"]
+        same(model.predict(X), answers["labels"])
+        close(model.predict_joint_log_proba(X), answers["joint"], 1e-12)
+        close(
+            model.partial_fit(X, y).predict_joint_log_proba(X),
+            answers["joint_after_learning"],
+            1e-12,
+        )
+
+
+def test_a_pickle_names_nothing_private():
+    model = empirical().fit(*T)
+    assert b"nbfast." not in pickle.dumps((model, model.scorer(), nbfast.GaussianNB()))
+
+
+def test_every_truncation_and_flipped_bit_is_refused():
+    data = (SAVED / "v1/text.nbf").read_bytes()
+    flipped = (
+        data[:i] + bytes([data[i] ^ 1 << bit]) + data[i + 1 :]
+        for i in range(len(data))
+        for bit in range(8)
+    )
+    for damaged in (*(data[:i] for i in range(len(data))), data + b"\0", *flipped):
+        with pytest.raises(ValueError, match=r"truncated|damaged"):
+            from_bytes(damaged)
+
+
+def sealed(header, arrays=b"", version=1):
+    data = (
+        struct.pack("<8sQQQ", _modelfile.MAGIC, version, len(header), len(arrays)) + header + arrays
+    )
+    return data + struct.pack("<I", zlib.crc32(data))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (sealed(b"{}", version=2), "newer"),
+        (pickle.dumps([0] * 50), "not an nbfast model"),
+        (sealed(b'{"$array":[1000000000,1000000000]}'), "cannot hold"),
+        (sealed(b'{"$array":[-1]}', bytes(8)), "shape"),
+        (sealed(b"{}", bytes(8)), "no array"),
+        (sealed(b"[" * 100_000), "inconsistent"),
+        (sealed(b'{"class":"os.system","params":{}}'), "class"),
+    ],
+    ids=range(7),
+)
+def test_files_that_say_what_is_wrong(data, message, tmp_path):
+    (tmp_path / "model").write_bytes(data)
+    with pytest.raises(ValueError, match=message):
+        nbfast.load(tmp_path / "model")
+
+
+def places(tree):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield tree, key
+        if isinstance(value, dict | list):
+            yield from places(value)
+
+
+@pytest.mark.parametrize("path", FILES, ids=name)
+def test_inconsistent_contents_with_a_good_checksum(path):
+    tree = _modelfile.decode(path.read_bytes())
+    for holder, key in list(places(tree)):
+        value = holder[key]
+        if isinstance(value, np.ndarray):
+            wrong = [np.concatenate([value, value]), value * np.nan, value[..., None].T, None]
+            wrong += [-1 - value] if key in ("counts", "totals", "squares") else []
+            wrong = wrong[: 3 if key == "edges" else None] if value.size > 1 else wrong[1:2]
+        elif key in ("labels", "keys", "sizes") or (key == "columns" and isinstance(value, list)):
+            wrong = [value + value[:1], 10**12] if value else [10**12]
+        elif key in ("column", "columns", "peak", "type", "label_dtype", "class"):
+            wrong = [-1, 10**12, "x"]
+        else:
+            continue
+        for holder[key] in wrong:
+            with pytest.raises(ValueError, match="inconsistent"):
+                from_bytes(_modelfile.encode(tree))
+        holder[key] = value
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "model"
+    empirical().fit(*T).save(path)
+    before = path.read_bytes()
+
+    def full(descriptor):
+        raise OSError("disk full")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="disk full"):
+        nbfast.NaiveBayes().fit(*T).save(path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_any_string_survives(tmp_path):
+    rows = [
+        {"$array": level, "\ud83d\ude00": [level]} for level in ("", "\0", "\ud83d\ude00", "😀")
+    ]
+    model = nbfast.NaiveBayes(kinds={"$array": "categorical", "\ud83d\ude00": "text"})
+    model.fit(rows, range(4)).save(tmp_path / "model")
+    same(nbfast.load(tmp_path / "model").predict_proba(rows), model.predict_proba(rows))

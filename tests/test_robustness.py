@@ -1,0 +1,227 @@
+"""Threads, signals, fork, memory and limits."""
+
+import _thread
+import contextlib
+import copy
+import linecache
+import os
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import COUNT_MODELS, MODELS, close, empirical, python, refused, same, small
+
+import nbfast
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+X, y = small()
+
+
+@pytest.fixture
+def eager_threads():
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(before)
+
+
+def together(*calls):
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return [future.result() for future in [pool.submit(call) for call in calls]]
+
+
+def learners():
+    yield from ((cls().fit(X, y), X[0].tolist()) for cls in MODELS)
+    yield (
+        empirical(kinds="text").fit([[f"w{i}" for i in range(900)], "aa", "bb"], [0, 1, 2]),
+        "aa w1 new",
+    )
+
+
+@pytest.mark.parametrize(("model", "row"), list(learners()), ids=lambda x: type(x).__name__)
+def test_writers_lose_nothing_and_readers_see_whole_models(eager_threads, model, row):
+    twin, scorer = model.merge(model.empty()), model.scorer()
+    allowed = [twin.predict_proba([row])[0]]
+    allowed += [twin.learn_one(row, 1).predict_proba([row])[0] for _ in range(120)]
+    seen = together(
+        lambda: [model.learn_one(row, 1) for _ in range(60)],
+        lambda: [model.partial_fit([row], [1]) for _ in range(60)],
+        lambda: [model.predict_proba([row] * 9)[8] for _ in range(60)],
+        lambda: [list(model.predict_proba_one(row).values()) for _ in range(200)],
+        lambda: [list(scorer.predict_proba_one(row).values()) for _ in range(200)],
+    )
+    same(model.class_count_, twin.class_count_)
+    close(model.predict_proba([row])[0], allowed[-1])
+    for line in seen[2] + seen[3]:
+        assert np.abs(np.array(allowed) - line).max(axis=1).min() < 1e-12
+    same(seen[4], [allowed[0]] * 200)
+
+
+@pytest.mark.parametrize(("model", "row"), list(learners()), ids=lambda x: type(x).__name__)
+def test_an_interrupt_at_any_line_leaves_a_whole_model(model, row):
+    def interrupted_at(line):
+        def trace(frame, event, argument):
+            nonlocal line
+            line -= 1
+            # The exit from a `with` is the one place where a real signal is never delivered.
+            if line == 0 and "with " not in linecache.getline(
+                frame.f_code.co_filename, frame.f_lineno
+            ):
+                raise KeyboardInterrupt
+            return trace
+
+        sys.settrace(trace)
+        try:
+            model.partial_fit([row], [1])
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.settrace(None)
+        return line <= 0
+
+    line, more = 0, True
+    while more:
+        line += 7
+        before = model.__getstate__()["model"]
+        after = copy.copy(model).partial_fit([row], [1]).__getstate__()["model"]
+        more = interrupted_at(line)
+        assert model.__getstate__()["model"] in (before, after)
+    assert line > 100
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("cls", MODELS)
+def test_ctrl_c_stops_a_call_that_would_take_minutes(cls, n_jobs):
+    rows = np.broadcast_to(np.uint8(1), (4_000_000, 20_000))
+    model = cls(n_jobs=n_jobs).fit(rows[:2], [0, 1])
+    for call in (model.predict, lambda rows: model.fit(rows, np.arange(len(rows)) % 2)):
+        with refused(model, None, KeyboardInterrupt):
+            threading.Timer(0.1, _thread.interrupt_main).start()
+            call(rows)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_child_process_after_fork():
+    code = """
+import os, threading, numpy as np, nbfast
+X, y = np.ones((200_000, 64), np.uint8), np.arange(200_000) % 2
+model = nbfast.CategoricalNB(n_jobs=2).fit(X, y)
+holder = threading.Thread(target=model._lock().acquire)
+holder.start(), holder.join()
+if not os.fork():
+    os._exit(int(model.partial_fit(X, y).predict(X).any()))
+print(os.wait()[1])
+"""
+    assert python("-c", code, timeout=120).strip() == "0"
+
+
+@contextlib.contextmanager
+def scribbling(array, values):
+    original, done = array.copy(), threading.Event()
+
+    def scribble():
+        while not done.is_set():
+            for value in values:
+                array[len(array) // 2 :: 97] = value
+                array[:] = original
+
+    thread = threading.Thread(target=scribble)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def survives(model, rows, labels):
+    for _ in range(15):
+        with contextlib.suppress(ValueError):
+            close(model.predict_proba(rows).sum(axis=1), 1)
+        with contextlib.suppress(ValueError):
+            assert model.__sklearn_clone__().fit(rows, labels).class_count_.sum() == len(labels)
+
+
+@pytest.mark.parametrize("cls", MODELS)
+def test_an_array_that_changes_during_a_call(eager_threads, cls):
+    rows, labels = small(20_000, 9)
+    model = cls().fit(rows, labels)
+    with scribbling(rows, [-(2**40), 2**31 - 1, 99]):
+        survives(model, rows, labels)
+
+
+@pytest.mark.parametrize("cls", COUNT_MODELS[::2])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("part", ["indices", "indptr"])
+def test_a_sparse_matrix_that_changes_during_a_call(eager_threads, cls, layout, part):
+    dense, labels = small(20_000, 9)
+    rows = pytest.importorskip("scipy.sparse").coo_array(dense).asformat(layout)
+    model = cls().fit(rows, labels)
+    with scribbling(getattr(rows, part), [-7, 2**31 - 1]):
+        survives(model, rows, labels)
+
+
+def peak_of(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("cls", MODELS)
+@pytest.mark.parametrize("form", ["u1 C", "f8 F", ">i4 C"])
+def test_x_is_not_copied(cls, form):
+    n, (dtype, order) = 300_000, form.split()
+    rows = np.random.default_rng(0).integers(0, 9, (n, 80), np.uint8).astype(dtype, order=order)
+    model, labels = cls(), np.arange(n) % 20
+    assert peak_of(lambda: model.fit(rows, labels).predict(rows)) < 16 * n + 8e6 < rows.nbytes
+
+
+def test_tables_past_the_limit_are_refused_before_they_are_allocated():
+    ids = np.arange(20_000)
+    wide = np.broadcast_to(np.uint8(1), (20_000, 20_000))
+
+    def refusals():
+        with pytest.raises(ValueError, match=r"column 1\).*2\*\*27.*kinds='categorical'"):
+            nbfast.CategoricalNB().fit([[0, 10**9]], [0])
+        for model, rows in (
+            (nbfast.NaiveBayes(), ids.astype(str)[:, None]),
+            (nbfast.NaiveBayes(kinds="categorical"), ids[:, None]),
+            (nbfast.NaiveBayes(kinds="text"), [f"w{i}" for i in ids]),
+            (nbfast.GaussianNB(), wide),
+            (nbfast.MultinomialNB(), wide),
+        ):
+            with pytest.raises(ValueError, match="y is not an identifier"):
+                model.fit(rows, ids)
+
+    assert peak_of(refusals) < 50e6
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or "ASAN_OPTIONS" in os.environ, reason="needs RLIMIT_AS"
+)
+def test_a_failed_allocation_changes_nothing():
+    code = """
+import resource, nbfast
+model = nbfast.CategoricalNB().fit([[0], [1]], [0, 1])
+before = model.__getstate__()
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + 200_000_000, -1))
+for call in (model.fit, model.partial_fit):
+    try:
+        call([[60_000_000], [1]], [0, 1])
+    except MemoryError:
+        print(model.__getstate__() == before)
+"""
+    assert python("-c", code).split() == ["True", "True"]
+
+
+@pytest.mark.skipif(not hasattr(sys, "_is_gil_enabled"), reason="this Python always has a GIL")
+def test_the_extensions_leave_the_gil_as_it_was():
+    code = "import sys; a = sys._is_gil_enabled(); from nbfast import *; print(a == sys._is_gil_enabled())"
+    assert python("-c", code).strip() == "True"

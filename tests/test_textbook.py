@@ -1,0 +1,92 @@
+"""Published figures."""
+
+import csv
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import close, empirical
+
+from nbfast import BernoulliNB, MultinomialNB, NaiveBayes, good_turing
+
+
+def reference(folder, name):
+    with open(folder / "reference" / f"{name}.csv") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize(("alpha", "joint"), [(0, [1 / 15, 1 / 45]), (1, [28 / 459, 5 / 153])])
+def test_li_hang_examples_4_1_and_4_2(data_folder, alpha, joint):
+    rows = reference(data_folder, "lihang_table_4_1")
+    X, y = [[int(row["x1"]), row["x2"]] for row in rows], [int(row["y"]) for row in rows]
+    model = NaiveBayes(alpha=alpha).fit(X, y)
+    close(np.exp(model.predict_joint_log_proba([[2, "S"]])), [joint], 1e-15)
+    assert model.predict_one([2, "S"]) == -1
+
+
+def test_manning_examples_13_1_and_13_2(data_folder):
+    rows = reference(data_folder, "manning_table_13_1")
+    texts, y = [row["text"] for row in rows], [row["in_china"] for row in rows[:4]]
+    words = sorted({word for text in texts for word in text.split()})
+    X = [[text.split().count(word) for word in words] for text in texts]
+    for model, data, joint in (
+        (MultinomialNB(), X, [0.00013548070, 0.00030121378]),
+        (empirical(kinds="text"), texts, [0.00013548070, 0.00030121378]),
+        (BernoulliNB(), X, [0.0219478738, 0.005184]),
+    ):
+        close(np.exp(model.fit(data[:4], y).predict_joint_log_proba(data[4:])), [joint], 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "z", "column", "unseen"),
+    [
+        ("prosody", 1.96, "r_star", 0.003883244),
+        ("chinese_plurals", 1.65, "r_star", 0.04090978),
+        ("chinese_plurals", 1.96, "r_star_nltk", 0.04090978),
+    ],
+)
+def test_gale_and_sampson(data_folder, name, z, column, unseen):
+    rows = reference(data_folder, f"gale_sampson_{name}")
+    r, n_r, r_star = (np.array([float(row[key]) for row in rows]) for key in ("r", "n_r", column))
+    p = good_turing(np.append(np.repeat(r, n_r.astype(int)), np.zeros(1000)), z=z)
+    np.testing.assert_allclose(p[:-1000] * (r @ n_r), np.repeat(r_star, n_r.astype(int)), 1e-6)
+    close(p[-1000:].sum(), unseen, 1e-8)
+
+
+@given(st.lists(st.integers(0, 6) | st.integers(0, 1000), min_size=1, max_size=200))
+def test_good_turing_is_a_distribution_that_rises_with_the_count(counts):
+    p = good_turing(counts)
+    assert p.min() > 0
+    close(p.sum(), 1)
+    assert (np.diff(p[np.unique(counts, return_index=True)[1]]) > 0).all()
+
+
+@pytest.mark.parametrize("counts", [[1.5], [-1], [np.nan], [], [[1]], ["1"]])
+def test_good_turing_refuses(counts):
+    with pytest.raises(ValueError, match="counts"):
+        good_turing(counts)
+
+
+def test_good_turing_in_the_model():
+    X, y = [["p"]] * 2 + [["q"]] * 3 + [["r"]], list("AAAAAB")
+    model = NaiveBayes(smoothing="good-turing").fit(X, y)
+    close(model.table(0).values[:, 0], np.array([12, 18, 5]) / 35)
+    close(np.exp(model.predict_joint_log_proba([["r"]]))[0, 0], 6 / 8 * 5 / 35)
+    with pytest.raises(ValueError, match="column 0 has fractional counts"):
+        model.partial_fit([["p"]], ["A"], sample_weight=[0.5])
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "least"), [("optdigits", "digit", 0.895), ("adult", "income", 0.84)]
+)
+def test_accuracy_with_defaults(public, name, target, least):
+    model = NaiveBayes().fit(*public(f"{name}_train", target))
+    assert model.score(*public(f"{name}_test", target)) >= least
+
+
+@pytest.mark.parametrize(("name", "target"), [("mushroom", "class"), ("votes", "Class")])
+def test_frames_with_gaps(public, name, target):
+    X, y = public(name, target)
+    assert X.isna().any(axis=None)
+    assert NaiveBayes().fit(X, y).score(X, y) > 0.9

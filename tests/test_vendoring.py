@@ -1,0 +1,53 @@
+"""Both ways of carrying nbfast inside another package, beside an installed one."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import python
+
+import nbfast
+
+BESIDE = """
+import pickle, sys
+{}
+vendored = host._vendor.nbfast
+ours, theirs = nbfast.NaiveBayes(kinds="text").fit(["aa", "bb"], [0, 1]), host.spam_filter()
+for package, model in ((nbfast, ours), (vendored, theirs)):
+    prefix = package.__name__
+    assert type(model) is package.NaiveBayes and type(model).__module__ == prefix
+    assert type(pickle.loads(pickle.dumps(model.scorer()))) is package.Scorer
+    for name, module in list(sys.modules.items()):
+        if name.startswith(prefix + "."):
+            assert module.__file__.startswith(package.__path__[0]), name
+assert vendored.NaiveBayes is not nbfast.NaiveBayes
+assert b"host._vendor.nbfast" in pickle.dumps(theirs)
+theirs.save("theirs.nbf"), ours.save("ours.nbf")
+print(nbfast.load("theirs.nbf").predict_one("cheap"), vendored.load("ours.nbf").predict_one("bb"))
+"""
+ALONE = """
+import sys
+sys.modules["nbfast"] = None
+import host
+print(host.spam_filter().learn_one("win now", "spam").predict_one("win"))
+"""
+
+
+@pytest.mark.parametrize("way", ["built", "sources"])
+def test_a_host(way, tmp_path):
+    host = tmp_path / "host"
+    shutil.copytree(Path(__file__).parents[1] / "docs/examples/host", host)
+    left_out = shutil.ignore_patterns("*.so", "*.pyd") if way == "sources" else None
+    shutil.copytree(nbfast.__path__[0], host / "src/host/_vendor/nbfast", ignore=left_out)
+    if way == "sources":
+        pytest.importorskip("Cython")
+        pytest.importorskip("setuptools")
+        quick = {**os.environ, "CFLAGS": "-O0 -g0"}
+        python("setup.py", "build_ext", "--inplace", "--parallel", "2", cwd=host, env=quick)
+    for imports in (
+        "import host; from nbfast import *; import nbfast",
+        "from nbfast import *; import nbfast, host",
+    ):
+        assert python("-c", BESIDE.format(imports), cwd=host / "src").split() == ["spam", "1"]
+    assert python("-c", ALONE, cwd=host / "src").strip() == "spam"
