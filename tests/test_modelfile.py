@@ -97,7 +97,7 @@ def test_inconsistent_contents_with_a_good_checksum(path):
         if isinstance(value, np.ndarray):
             wrong = [np.concatenate([value, value]), value * np.nan, value[..., None].T, None]
             wrong += [-1 - value] if key in ("counts", "totals", "squares") else []
-            wrong = wrong[: 3 if key == "edges" else None] if value.size > 1 else wrong[1:2]
+            wrong = wrong[: 3 if key == "edges" else None] if value.size else wrong[2:3]
         elif key in ("labels", "keys", "sizes") or (key == "columns" and isinstance(value, list)):
             wrong = [value + value[:1], 10**12] if value else [10**12]
         elif key in ("column", "columns", "peak", "type", "label_dtype", "class"):

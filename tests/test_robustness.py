@@ -94,8 +94,8 @@ def test_an_interrupt_at_any_line_leaves_a_whole_model(model, row):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("cls", MODELS)
-def test_ctrl_c_stops_a_call_that_would_take_minutes(cls, n_jobs):
-    rows = np.broadcast_to(np.uint8(1), (4_000_000, 20_000))
+def test_ctrl_c_stops_a_call_that_would_take_long(cls, n_jobs):
+    rows = np.broadcast_to(np.uint8(1), (20_000_000, 1000))
     model = cls(n_jobs=n_jobs).fit(rows[:2], [0, 1])
     for call in (model.predict, lambda rows: model.fit(rows, np.arange(len(rows)) % 2)):
         with refused(model, None, KeyboardInterrupt):

@@ -25,7 +25,7 @@ def _malformed(fault: str) -> ValueError:
 
 def check_indices(indices: Array, limit: int, axis: str) -> None:
     if len(indices) and not 0 <= indices.min() <= indices.max() < limit:
-        bad = indices[(indices < 0) | (indices >= limit)][0]
+        bad = indices.min() if indices.min() < 0 else indices.max()
         raise _malformed(f"its indices hold {bad}, out of range for {limit} {axis}")
 
 
@@ -68,8 +68,9 @@ class Sparse(NamedTuple):
         limit = self.n_rows if self.by_column else self.n_columns
         if not has_duplicates(self.starts, self.indices, limit):
             return self
-        self.check_indices()
-        rows, columns = self.coordinates()
+        own = self._replace(indices=self.indices.copy())
+        own.check_indices()
+        rows, columns = own.coordinates()
         places, place_of = np.unique(rows * np.int64(self.n_columns) + columns, return_inverse=True)
         values = np.bincount(place_of, self.values)
         rows, columns = np.divmod(places, self.n_columns)
@@ -115,6 +116,7 @@ def read_sparse(X: Any, one_row: bool = False) -> Sparse:
             raise _malformed("its row, col and data differ in length")
         return _gather_rows(rows, columns, False, values, (n_rows, n_columns))
     starts, indices, values = _parts(X, X.indptr, X.indices)
+    starts = starts.copy()  # so that it stays as it was checked
     lines = n_columns if X.format == "csc" else n_rows
     if len(starts) != lines + 1:
         raise _malformed(f"its indptr has {len(starts)} items, not {lines + 1}")

@@ -168,6 +168,8 @@ def _restore_schema(tree: Tree) -> Schema:
     expect({type(named), type(grows), type(single)} == {bool}, "a flag is not a boolean")
     size = len(columns) if type(columns) is list else columns
     expect(type(size) is int and size > 0, "there are no columns")
+    if not named and type(columns) is list:
+        expect(columns == list(range(size)), "the columns are not numbered in order")
     if named:
         expect(
             len(set(map(plain, columns)) - {None}) == size, "the columns' names are not distinct"
