@@ -3,6 +3,7 @@
 import _thread
 import contextlib
 import copy
+import gc
 import linecache
 import os
 import sys
@@ -26,6 +27,14 @@ def eager_threads():
     sys.setswitchinterval(1e-5)
     yield
     sys.setswitchinterval(before)
+
+
+@pytest.fixture
+def no_collector():
+    """Python drops an interrupt that lands in a callback of the collector, and Hypothesis has one."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def together(*calls):
@@ -94,7 +103,7 @@ def test_an_interrupt_at_any_line_leaves_a_whole_model(model, row):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("cls", MODELS)
-def test_ctrl_c_stops_a_call_that_would_take_long(cls, n_jobs):
+def test_ctrl_c_stops_a_call_that_would_take_long(cls, n_jobs, no_collector):
     rows = np.broadcast_to(np.uint8(1), (20_000_000, 1000))
     model = cls(n_jobs=n_jobs).fit(rows[:2], [0, 1])
     for call in (model.predict, lambda rows: model.fit(rows, np.arange(len(rows)) % 2)):

@@ -1,5 +1,6 @@
 """A fitted model's frozen half: its tables, and the way from raw rows to answers."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from ._input.labels import Classes
 from ._input.readers import Batch, NumberReader, TableReader, as_batch
 from ._input.sparse import Sparse
 from ._kernels.scan import find_slots
-from ._kernels.score import WANT_CLASS, score_entries, score_rows
+from ._kernels.score import WANT_CLASS, add_columns, score_entries, score_rows, score_sums
 from ._kernels.tables import SAW_NEGATIVE, SAW_NOT_BINARY, Tables
+from ._screen import SCREENED_CELLS, Screen, pays
 from ._threads import for_slices
-from ._typing import Array
+from ._typing import Array, Floats
 
 _NO_STARTS, _NO_TOKENS = np.empty((0, 1), np.int64), np.empty(0, np.int32)
 _MESSAGES_IN_A_SLICE = 8192
@@ -103,15 +105,46 @@ class Predictor:
         if isinstance(data, Sparse):
             starts = data.starts[part.start : part.stop + 1]
             return score_entries(starts, data.indices, data.values[None], self.tables, want, out)
-        return score_rows(data.rows(part), *self._tokens(batch, part), self.tables, want, out)
+        values = data.rows(part)
+        if not self._screens(want, len(out)):
+            return score_rows(values, *self._tokens(batch, part), self.tables, want, out)
+        left = self._screen.settle(values, out)
+        best = np.empty(len(left), np.intp)
+        saw = score_rows(values[left], _NO_STARTS, _NO_TOKENS, self.tables, want, best)
+        out[left] = best
+        return saw
+
+    def _screens(self, want: int, n_rows: int) -> bool:
+        unchecked = self.checker.refused & SAW_NOT_BINARY
+        return want == WANT_CLASS and not unchecked and pays(self.terms, n_rows)
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self.terms, self.threshold)
+
+    def _sum_by_column(self, data: Sparse) -> tuple[Floats, int]:
+        sums = self.tables.starts(data.n_rows)
+
+        def add(part: slice) -> int:
+            starts = data.starts[part.start : part.stop + 1]
+            return add_columns(
+                starts, data.indices, data.values[None], part.start, self.tables, sums
+            )
+
+        return sums, for_slices(add, data.n_columns, data.step(len(self.labels)), 1)
 
     def score(self, batch: Batch, want: int, threads: int, public: bool = False) -> Array:
         """Class indices or float64 lines; if `public`, labels or lines in the user's dtype."""
-        data = batch.values
+        data, sums, saw = batch.values, None, 0
         if isinstance(data, Sparse):
             if self.threshold is not None or self.checker.refused & SAW_NOT_BINARY:
                 data = data.summed()
-            data = data.by_rows()
+            # CSC is scored as it lies if the classes are so few that all the scores stay near.
+            few = len(self.labels) <= 8 and data.n_rows <= len(data.values) // 8 + (1 << 17)
+            if data.by_column and few:
+                sums, saw = self._sum_by_column(data)
+            else:
+                data = data.by_rows()
             batch = Batch(data)
         n_classes = len(self.labels)
         raw_dtype: Any = np.intp if want == WANT_CLASS else np.float64
@@ -122,16 +155,21 @@ class Predictor:
 
         def task(part: slice) -> int:
             raw = np.empty(out[part].shape, raw_dtype) if convert else out[part]
-            saw = self._score_slice(batch, part, want, raw)
+            if sums is None:
+                saw = self._score_slice(batch, part, want, raw)
+            else:
+                saw = score_sums(sums[part], self.tables, want, raw)
             if want == WANT_CLASS and convert:
                 self.classes.array.take(raw, out=out[part], mode="clip")
             elif convert:
                 out[part] = self.published(raw, data)
             return saw
 
-        step = data.step(n_classes)
+        step = data.step(n_classes) if sums is None else max(1, (1 << 20) // n_classes)
+        if isinstance(data, Dense) and self._screens(want, data.n_rows):
+            step = max(1, SCREENED_CELLS // max(data.n_columns, 2 * n_classes))
         step = min(step, _MESSAGES_IN_A_SLICE) if batch.texts else step
-        saw = for_slices(task, data.n_rows, step, threads)
+        saw |= for_slices(task, data.n_rows, step, threads)
         negative = saw & self.checker.refused & SAW_NEGATIVE
         if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
             return self.score(Batch(summed), want, threads, public)

@@ -18,9 +18,9 @@ def class_moments(moments: Moments) -> tuple[Floats, Floats, Floats, Floats]:
     """Mean and variance by column and class (0 for a class with no value), then pooled."""
     weight = moments.counts.array
     pooled_mean, pooled_variance = (array[:, None] for array in moments.pooled())
-    constant = (pooled_variance == 0) & (weight > 0)
-    mean = np.where(constant, pooled_mean, moments.origin + moments.offset)
-    variance = np.where(constant, 0.0, ratio(moments.squares, weight))
+    mean, variance = moments.origin + moments.offset, ratio(moments.squares, weight)
+    constant = np.flatnonzero(pooled_variance == 0)
+    mean[constant], variance[constant] = pooled_mean[constant] * (weight[constant] > 0), 0
     return mean, variance, pooled_mean, pooled_variance
 
 
@@ -37,8 +37,11 @@ def density_terms(variance: Floats) -> tuple[Floats, Floats]:
 
     A variance of 0 becomes the narrowest spike that a double can describe.
     """
-    variance = np.maximum(variance, sys.float_info.min)
-    return np.sqrt(0.5 / variance), -0.5 * (np.log(variance) + math.log(2 * math.pi))
+    scale = np.maximum(variance, sys.float_info.min)
+    log_norm = np.log(scale)
+    log_norm += math.log(2 * math.pi)
+    log_norm *= -0.5
+    return np.sqrt(np.divide(0.5, scale, out=scale), out=scale), log_norm
 
 
 def log_density(x: Floats, mean: Floats, scale: Floats, log_norm: Floats) -> Floats:
@@ -53,15 +56,18 @@ def gaussian_terms(
     """The terms, and the bias. A column whose variances are all 0 at one mean adds nothing."""
     possible = np.flatnonzero(log_prior > -np.inf)
     first = possible[0]
-    alike = (mean == mean[:, [first]]) & (variance == variance[:, [first]])
-    same = alike[:, possible].all(axis=1)
-    weights = np.where(same & (variance[:, first] == 0), 0.0, weights)
+    same = np.flatnonzero(mean[:, first] == mean[:, possible[-1]])
+    for array in (mean, variance):
+        same = same[(array[same][:, possible] == array[same, first, None]).all(axis=1)]
     scale, log_norm = density_terms(variance)
-    scale, log_norm = scale * np.sqrt(weights)[:, None], log_norm * weights[:, None]
-    common = np.column_stack([sources, mean[:, first], scale[:, first], log_norm[:, first]])
+    if (weights != 1).any():
+        scale *= np.sqrt(weights)[:, None]
+        log_norm *= weights[:, None]
+    kept = same[variance[same, first] > 0]
+    common = np.column_stack([sources[kept], *(x[kept, first] for x in (mean, scale, log_norm))])
     tables = [new_table(*mean.shape) for _ in range(3)]
-    own = ~same & (weights > 0)
     for table, values in zip(tables, (mean, scale, log_norm), strict=True):
-        table[own, : len(log_prior)] = values[own]
-    terms = Gaussians(sources, tables[0], tables[1], tables[2], common[same & (weights > 0)])
-    return terms, log_prior + log_norm[own].sum(axis=0)
+        table[:, : len(log_prior)] = values
+        table[same] = 0
+    bias = log_prior + np.einsum("jk->k", tables[2])[: len(log_prior)]
+    return Gaussians(sources, tables[0], tables[1], tables[2], common), bias

@@ -1,5 +1,6 @@
 """NaiveBayes's terms: each column's statistic becomes part of a table, and a way to read it."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -38,14 +39,14 @@ def discrete(column: LevelCounts | ValueCounts | CellCounts) -> Discrete:
     if not isinstance(column, LevelCounts):
         cuts, counts = bins_of(column)
         return Discrete(Slots.of_cuts(cuts), counts, None)
+    if column.sorts == NUMBERS:
+        with contextlib.suppress(OverflowError):
+            values, counts = column.ordered()
+            if max(-values[0], values[-1]) < EXACT_INTEGERS:
+                return Discrete(Slots.of_values(values), counts, None)
     levels, counts = column.present()
-    sorts = sorts_of(levels)
-    if sorts == NUMBERS and max(max(levels), -min(levels)) < EXACT_INTEGERS:
-        values = np.array(levels, np.float64)
-        order = values.argsort()
-        return Discrete(Slots.of_values(values[order]), counts[order], None)
     numbers = dict(zip(levels, range(len(levels)), strict=True))
-    return Discrete(Slots.of_codes(len(levels)), counts, LevelReader(numbers, sorts))
+    return Discrete(Slots.of_codes(len(levels)), counts, LevelReader(numbers, sorts_of(levels)))
 
 
 def _lookup(

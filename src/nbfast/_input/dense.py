@@ -8,6 +8,7 @@ from .._typing import Array, Floats
 from .cells import NO_MARKERS, Markers
 from .columns import Numbers, split_mask
 
+_ALL = slice(None)
 _SLICE_CELLS = 1 << 21
 _COPIED_CELLS = 1 << 18
 _SLICE_TERMS = 1 << 25
@@ -37,7 +38,7 @@ class Dense:
     def rows(self, rows: slice | Array) -> Array:
         raise NotImplementedError
 
-    def column(self, j: int) -> Floats:
+    def column(self, j: int, rows: slice = _ALL) -> Floats:
         """A copy, which the caller may sort."""
         raise NotImplementedError
 
@@ -68,8 +69,8 @@ class Matrix(Dense):
     def rows(self, rows: slice | Array) -> Array:
         return self._read(rows)
 
-    def column(self, j: int) -> Floats:
-        return self._read((slice(None), j)).astype(np.float64)
+    def column(self, j: int, rows: slice = _ALL) -> Floats:
+        return self._read((rows, j)).astype(np.float64)
 
 
 class Columns(Dense):
@@ -97,9 +98,9 @@ class Columns(Dense):
             self._fill(j, rows, out[:, j])
         return native(out)
 
-    def column(self, j: int) -> Floats:
-        out = np.empty(self.n_rows)
-        self._fill(j, slice(None), out)
+    def column(self, j: int, rows: slice = _ALL) -> Floats:
+        out = np.empty(len(range(self.n_rows)[rows]))
+        self._fill(j, rows, out)
         return out
 
     def step(self, n_classes: int = 1) -> int:

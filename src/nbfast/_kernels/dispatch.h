@@ -21,7 +21,7 @@
 #define NBF_TWICE
 #endif
 
-enum { NBF_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
+enum { NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
 
 #define NBF_FOR_TYPE(type, loop, ...)                \
     switch (type) {                                  \

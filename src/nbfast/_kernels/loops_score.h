@@ -8,25 +8,27 @@ NBF_TARGET NBF_INLINE void V(panel)(int term, int R, int N, const nbf_tile *tile
                                     const double *a, const double *b, ptrdiff_t width,
                                     double *scores, uintptr_t ahead, uintptr_t ahead_step) {
     const ptrdiff_t down = tile->row_step, across = tile->column_step, columns = tile->columns;
+    const int looks_up = term <= NBF_WIDE_LOOKUP;
     const uint32_t *offsets = (const uint32_t *)tile->cells + row * down;
-    const double *values = (const double *)tile->cells + (term == NBF_LOOKUP ? 0 : row * down);
+    const double *values = (const double *)tile->cells + (looks_up ? 0 : row * down);
     V(vec) sum[4][3];
     ptrdiff_t c;
     int r, n;
     NBF_UNROLL for (r = 0; r < R; r++)
         NBF_UNROLL for (n = 0; n < N; n++) sum[r][n] = V(load)(scores + r * width + n * V(lanes));
     NBF_OPAQUE(a);
-    if (term == NBF_LOOKUP) {
+    if (looks_up) {
         for (c = 0; c < columns; c++, offsets += across) {
             if (R > 1 && N > 1) NBF_PREFETCH(ahead += ahead_step);
             NBF_UNROLL for (r = 0; r < R; r++) {
                 const double *line = a + offsets[r * down];
+                if (term == NBF_WIDE_LOOKUP) NBF_PREFETCH((uintptr_t)line + 16 * N * V(lanes) + 56);
                 NBF_UNROLL for (n = 0; n < N; n++)
                     sum[r][n] = V(add)(sum[r][n], V(load)(line + n * V(lanes)));
             }
         }
     }
-    for (c = 0; term != NBF_LOOKUP && c < columns; c++) {
+    for (c = 0; !looks_up && c < columns; c++) {
         if (R > 1) NBF_PREFETCH(ahead += ahead_step);
         NBF_UNROLL for (r = 0; r < R; r++) {
             V(vec) x = V(splat)(values[r * down + c]);
@@ -50,7 +52,7 @@ NBF_TARGET NBF_INLINE void V(panel)(int term, int R, int N, const nbf_tile *tile
 NBF_TARGET NBF_INLINE void V(strip)(int term, int N, const nbf_tile *tile, const double *a,
                                     const double *b, ptrdiff_t width, double *scores,
                                     uintptr_t ahead_step) {
-    const int R = term == NBF_LOOKUP || N < 3 ? 4 : term == NBF_PRODUCT ? 3 : 2;
+    const int R = term <= NBF_WIDE_LOOKUP || N < 3 ? 4 : term == NBF_PRODUCT ? 3 : 2;
     ptrdiff_t row = 0;
     for (; row + R <= tile->rows; row += R)
         V(panel)(term, R, N, tile, row, a, b, width, scores + row * width,
@@ -74,7 +76,9 @@ NBF_TARGET NBF_INLINE void V(add_terms)(int term, const nbf_tile *tile, const do
 
 NBF_TARGET static void V(add_lookups)(const nbf_tile *tile, const double *table, ptrdiff_t width,
                                       double *scores) {
-    V(add_terms)(NBF_LOOKUP, tile, table, table, width, scores);
+    /* The strips of a wide table lie too far apart for the hardware to fetch the next. */
+    if (width > 48) V(add_terms)(NBF_WIDE_LOOKUP, tile, table, table, width, scores);
+    else V(add_terms)(NBF_LOOKUP, tile, table, table, width, scores);
 }
 
 NBF_TARGET static void V(add_products)(const nbf_tile *tile, const double *table, ptrdiff_t width,
@@ -146,13 +150,22 @@ NBF_TARGET static void V(find_tops)(const double *scores, ptrdiff_t rows, ptrdif
         return;
     }
     for (row = 0; row < rows; row++, scores += width) {
-        V(vec) top = V(load)(scores), left = to_end, most_left = V(splat)(0.0);
-        for (k = V(lanes); k < width; k += V(lanes)) top = V(max)(top, V(load)(scores + k));
+        const double *half = scores + (width / V(lanes) / 2) * V(lanes), *end = scores + width;
+        const V(vec) to_end_of_half = V(sub)(to_end, V(splat)((double)(half - scores)));
+        V(vec) top = V(load)(scores), other = top, gone = V(splat)(0.0), most_left = gone;
+        /* Two halves side by side, for the latency. With an odd count they overlap. */
+        for (k = 0; half + k < end; k += V(lanes)) {
+            top = V(max)(top, V(load)(scores + k));
+            other = V(max)(other, V(load)(half + k));
+        }
+        top = V(max)(top, other);
         top = V(max_all)(top);
-        for (k = 0; k < width; k += V(lanes)) {
-            V(vec) tied = V(if_ge)(V(load)(scores + k), top, left);
+        for (k = 0; half + k < end; k += V(lanes)) {
+            V(vec) tied = V(if_ge)(V(load)(scores + k), top, V(sub)(to_end, gone));
+            other = V(if_ge)(V(load)(half + k), top, V(sub)(to_end_of_half, gone));
+            tied = V(max)(tied, other);
             most_left = V(max)(most_left, tied);
-            left = V(sub)(left, V(splat)((double)V(lanes)));
+            gone = V(add)(gone, V(splat)((double)V(lanes)));
         }
         most_left = V(max_all)(most_left);
         places[row] = (int32_t)(width - 1) - (int32_t)V(first)(most_left);

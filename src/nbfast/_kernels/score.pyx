@@ -24,11 +24,12 @@ cdef class Output:
         else:
             self.numbers = out
             require(self.numbers.shape[1] == model.n_classes)
-        # Lookups reuse the table over many rows; the others want their input in the L1 cache.
+        # Many rows make the most of a large table; with a small one the input fits the L1 cache.
         cdef Py_ssize_t rows = TILE_ROWS
-        if model.encoding == NULL and model.n_columns >= 32:
+        if model.encoding == NULL and model.n_columns >= 32 and model.width <= 24:
             rows = 48
-        rows = self.block_rows = max(1, min(rows, self.rows, 32768 // model.width))
+        cdef Py_ssize_t most_scores = min(max(4096, 1024 * model.n_columns), 131072)
+        rows = self.block_rows = max(1, min(rows, self.rows, most_scores // model.width))
         cdef Py_ssize_t scores = (rows * model.width + 7) & ~7
         self.memory = Memory(8 * (scores + rows * TILE_COLUMNS) + 4 * offsets_room(rows))
         self.room.scores = <double*>self.memory.start
@@ -105,4 +106,56 @@ def score_entries(
         saw = score_sparse_blocks(
             model, sparse_of(starts, indices, matrix_of(values), model.counts.size), output
         )
+    return saw
+
+
+cdef int add_column_chunks(
+    const Model* model, Sparse X, Py_ssize_t first, Py_ssize_t count, double[:, ::1] sums
+) noexcept nogil:
+    cdef Chunk chunk
+    cdef Py_ssize_t c, e
+    cdef int saw = 0
+    open_chunks(&X, 0, &chunk)
+    while chunk.next_row < count:
+        saw |= read_chunk(&X, count, &model.rules, &chunk)
+        if saw & SAW_BAD_INDEX:
+            break
+        for c in range(chunk.entries.rows):
+            for e in range(chunk.starts[c], chunk.starts[c + 1]):
+                add_entry(
+                    model, &model.counts, first + chunk.first + c, chunk.entries.values[e],
+                    &sums[chunk.indices[e], 0],
+                )
+    return saw
+
+
+def add_columns(
+    const index[::1] starts, const index[::1] indices, const cell[:, :] values, Py_ssize_t first,
+    tables, double[:, ::1] sums,
+):
+    """Add the terms of a CSC matrix's columns, from `first` on, to every row's scores."""
+    cdef const Model* model = model_of(tables)
+    cdef Py_ssize_t count = starts.shape[0] - 1
+    cdef int saw
+    require(values.shape[0] == 1 and sums.shape[1] == model.width and sums.shape[0] > 0)
+    require(first >= 0 and 0 <= count <= model.counts.size - first)
+    with nogil:
+        saw = add_column_chunks(
+            model, sparse_of(starts, indices, matrix_of(values), sums.shape[0]), first, count, sums
+        )
+    return saw
+
+
+def score_sums(double[:, ::1] sums, tables, int want, out):
+    """Finish the rows that `add_columns` summed."""
+    cdef const Model* model = model_of(tables)
+    cdef Output output = Output(tables, want, out)
+    cdef Py_ssize_t block, row
+    cdef int saw = 0
+    require(sums.shape[0] == output.rows and sums.shape[1] == model.width and model.counts.size)
+    with nogil:
+        for block in range(tiles(output.rows, TILE_ROWS)):
+            row = block * TILE_ROWS
+            output.room.scores = &sums[row, 0]
+            saw |= output.write(model, NULL, row, min(<Py_ssize_t>TILE_ROWS, output.rows - row))
     return saw

@@ -28,12 +28,30 @@ cdef int plan_range(Column* column, int32_t* low, int32_t* high) except -1:
     return 0
 
 
+cdef void list_offsets(
+    const Column* column, int32_t low, Py_ssize_t count, Py_ssize_t step, uint32_t* out
+) noexcept:
+    """The offsets of the whole numbers from `low` on. They are in order, so one walk will do."""
+    cdef Py_ssize_t i, slot, below = 0, n = column.size - (column.mode == BY_CUT)
+    for i in range(count):
+        while below < n and column.keys[below] < low + i:
+            below += 1
+        slot = column.first + 1 + below
+        if column.mode == BY_VALUE and below < n and column.keys[below] != low + i:
+            slot = column.first
+        out[i] = <uint32_t>(slot * step)
+
+
 cdef bint counts_up(const Column* column, int32_t low, int32_t high) noexcept:
-    cdef Py_ssize_t i, first = slot_of(column, low)
-    if column.mode != BY_CODE:
-        for i in range(1, high - low + 1):
-            if slot_of(column, <double>(low + i)) != first + i:
-                return False
+    """Whether each whole number from `low` to `high` has the slot after the last one's."""
+    cdef Py_ssize_t i, n = column.size - (column.mode == BY_CUT)
+    if column.mode == BY_CODE or low == high:
+        return True
+    for i in range(n):
+        if column.mode == BY_CUT and floor(column.keys[i]) != low + i:
+            return False
+        if column.mode == BY_VALUE and column.keys[i] != low + i + 1:
+            return False
     return True
 
 
@@ -78,7 +96,7 @@ cdef class Encoder:
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
 
     cdef int plan_ranges(self, Column* columns) except -1:
-        cdef Py_ssize_t j, i, n = self.encoding.count, step = self.encoding.step, mapped = 0
+        cdef Py_ssize_t j, n = self.encoding.count, step = self.encoding.step, mapped = 0
         cdef Memory memory = Memory(16 * n)
         cdef int32_t* low = <int32_t*>memory.start
         cdef int32_t* high = low + n
@@ -100,8 +118,7 @@ cdef class Encoder:
         self.held += [memory, map_memory]
         for j in range(n):
             if columns[j].mapped:
-                for i in range(high[j] - low[j] + 1):
-                    map[i] = <uint32_t>(slot_of(&columns[j], <double>(low[j] + i)) * step)
+                list_offsets(&columns[j], low[j], high[j] - low[j] + 1, step, map)
                 map += high[j] - low[j] + 1
         return 0
 
@@ -194,6 +211,11 @@ cdef class Tables:
         require(table.shape[0] == lines and table.shape[1] == width)
         self.held.append(table.base)
         return &table[0, 0] if lines else NULL
+
+    def starts(self, Py_ssize_t rows):
+        """Lines of scores to which nothing has been added yet."""
+        line = [self.bias[k] for k in range(self.model.width)]
+        return np.tile(line, (rows, 1))
 
     def set_bias(self, const double[::1] bias):
         """Start each row's scores from `bias`, and not from the log prior."""

@@ -24,7 +24,8 @@ def _gaussians(state: State) -> tuple[Floats, Floats, float]:
     """Means and variances by column and class, and the one floor that all the variances include."""
     mean, variance, _, pooled_variance = class_moments(state.statistic)
     epsilon = min(state.settings["var_smoothing"] * float(pooled_variance.max()), 1e307)
-    return mean, variance + epsilon, epsilon
+    variance += epsilon
+    return mean, variance, epsilon
 
 
 def _log_prior(state: State) -> Floats:

@@ -28,12 +28,6 @@ class ValueCounts(KeyedCounts):
     def _with(self, keys: Levels, counts: Counts) -> Self:
         return type(self)(keys, counts, self.rule, self.reserve)
 
-    def ordered(self) -> tuple[Floats, Floats]:
-        keys, counts = self.present()
-        values = np.array(keys, np.float64)
-        order = values.argsort()
-        return values[order], counts[order]
-
     def in_cells(self, cells: Cells | None = None) -> "CellCounts":
         values, counts = self.ordered()
         cells = cells or choose_cells(values, counts.sum(axis=1).cumsum(), self.rule)

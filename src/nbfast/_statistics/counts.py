@@ -40,7 +40,7 @@ class Counts:
     def live_lines(self) -> Array:
         if self.live == self.size:
             return np.arange(self.size)
-        return np.flatnonzero(self.array.any(axis=1))
+        return np.flatnonzero(np.einsum("lk->l", self.array))
 
     def plus(
         self,

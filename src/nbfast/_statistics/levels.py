@@ -15,12 +15,20 @@ from .counts import Counts
 class Levels:
     """Distinct values, numbered in the order in which they came; as a Vocabulary is for tokens."""
 
-    def __init__(self, values: Iterable[Scalar] = ()) -> None:
-        self.values = list(values)
+    def __init__(self, values: Iterable[Scalar] = (), array: Floats | None = None) -> None:
+        """Counting gives numbers as a sorted `array`, and they stay one until a list is needed."""
+        self._values, self.array = list(values), array
         self._numbers: dict[Scalar, int] = {}
 
+    @property
+    def values(self) -> list[Scalar]:
+        if self.array is not None:
+            self._values = [int(x) if x.is_integer() else x for x in self.array.tolist()]
+            self.array = None
+        return self._values
+
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self._values if self.array is None else self.array)
 
     def __getitem__(self, number: int) -> Scalar:
         return self.values[number]
@@ -36,7 +44,7 @@ class Levels:
         return np.array([numbers[value] for value in other.values[:count]], np.intp)
 
     def select(self, numbers: Array) -> "Levels":
-        return Levels([self.values[number] for number in numbers.tolist()])
+        return Levels(map(self.values.__getitem__, numbers.tolist()))
 
 
 class KeyedCounts(Statistic):
@@ -81,7 +89,17 @@ class KeyedCounts(Statistic):
         if self.counts.live == self.counts.size and isinstance(self.keys, Levels):
             return self.keys.values[: self.counts.size], self.counts.array
         live = self.counts.live_lines()
-        return [self.keys[line] for line in live.tolist()], self.counts.array[live]
+        keys = self.keys.values if isinstance(self.keys, Levels) else self.keys
+        return list(map(keys.__getitem__, live.tolist())), self.counts.array.take(live, axis=0)
+
+    def ordered(self) -> tuple[Floats, Floats]:
+        """The same, sorted, for keys that are numbers."""
+        if self.keys.array is not None and self.counts.live == len(self.keys):
+            return self.keys.array, self.counts.array
+        keys, counts = self.present()
+        values = np.array(keys, np.float64)
+        order = values.argsort()
+        return values[order], counts[order]
 
     def dump(self) -> Tree:
         keys, counts = self.present()

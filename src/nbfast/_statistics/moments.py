@@ -19,7 +19,7 @@ _NOISE = 2.0**-46
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """With 0 where `bottom` is 0."""
-    return top / np.where(bottom > 0, bottom, np.inf)
+    return top / (bottom if bottom.min(initial=1) > 0 else np.where(bottom > 0, bottom, np.inf))
 
 
 class Moments(Statistic):
@@ -50,12 +50,12 @@ class Moments(Statistic):
         return Moments(counts, origin, offset, squares, peak, self.least)
 
     def checked(self) -> "Moments":
-        good = (self.squares < 1e300) & (abs(self.origin) < 1e150) & (abs(self.offset) < 1e150)
-        if not good.all():
-            raise Refusal(
-                "has values or weights so large that their sums overflow; scale them down",
-                int(np.argwhere(~good)[0, 0]),
-            )
+        for array, limit in ((self.squares, 1e300), (self.origin, 1e150), (self.offset, 1e150)):
+            if not -limit < array.min() <= array.max() < limit:
+                raise Refusal(
+                    "has values or weights so large that their sums overflow; scale them down",
+                    int(np.argwhere(~(abs(array) < limit))[0, 0]),
+                )
         return self
 
     def select(self, columns: Array | list[int]) -> "Moments":
@@ -69,15 +69,18 @@ class Moments(Statistic):
     def pooled(self) -> tuple[Floats, Floats]:
         """Each column's mean and variance over all classes. A constant's variance is exactly 0."""
         weight = self.counts.array
-        total = weight.sum(axis=1)
+        total = np.einsum("jk->j", weight)  # einsum is the quickest over a short axis
         share = ratio(weight, total[:, None])
         origin = self.origin[np.arange(len(weight)), weight.argmax(axis=1)]
-        offsets = self.origin - origin[:, None] + self.offset
-        offset = (share * offsets).sum(axis=1)
-        gaps = offsets - offset[:, None]
-        variance = ratio(self.squares.sum(axis=1), total) + (share * gaps * gaps).sum(axis=1)
-        rounding = _NOISE**2 * ratio(self.peak, weight).max(axis=1)  # what forget left in the means
-        return origin + offset, np.where(variance > rounding, variance, 0.0)
+        gaps = self.origin - origin[:, None]
+        gaps += self.offset
+        offset = np.einsum("jk,jk->j", share, gaps)
+        gaps -= offset[:, None]
+        variance = ratio(np.einsum("jk->j", self.squares), total)
+        variance += np.einsum("jk,jk,jk->j", share, gaps, gaps)
+        if self.peak.any():  # forget left this much rounding in the means
+            variance[variance <= _NOISE**2 * ratio(self.peak, weight).max(axis=1)] = 0
+        return origin + offset, variance
 
     def plus(self, other: "Moments", sign: int, writes: Writes) -> "Moments":
         """Chan, Golub and LeVeque's pairwise update, or its inverse."""
@@ -176,7 +179,7 @@ def count_moments(data: Dense, sources: Array, rows: Rows, checker: Checker) -> 
     total = None
     for part in parts:
         weight, origin, offset, squares = np.ascontiguousarray(part[:, :, :n].transpose(1, 2, 0))
-        moments = Moments(Counts.of(weight), origin, offset, squares, np.zeros_like(weight), least)
+        moments = Moments(Counts.of(weight), origin, offset, squares, np.zeros(weight.shape), least)
         total = moments.checked() if total is None else total.plus(moments, 1, [])
     assert total is not None
     return total

@@ -81,11 +81,17 @@ def _cell_plan(cells: Cells, rule: Rule) -> _Plan:
     )
 
 
-def _value_plan(slots: Slots, values: Sequence[Any], column: Wanted) -> _Plan:
-    def make(counts: Floats) -> ColumnCounts:
+def _value_plan(slots: Slots, values: Floats, column: Wanted, boolean: bool = False) -> _Plan:
+    def make(array: Floats) -> ColumnCounts:
+        counts, kept = Counts.of(array), values
+        if counts.live < counts.size:
+            live = counts.live_lines()
+            array[: len(live)] = array.take(live, axis=0)
+            counts, kept = Counts.of(array[: len(live)]), values[live]
+        levels = Levels(kept.astype(bool).tolist()) if boolean else Levels(array=kept)
         if column.kind == "categorical":
-            return LevelCounts(Levels(values), Counts.of(counts), NUMBERS if counts.any() else 0)
-        exact = ValueCounts(Levels(values), Counts.of(counts), column.rule)
+            return LevelCounts(levels, counts, NUMBERS)
+        exact = ValueCounts(levels, counts, column.rule)
         return exact if column.known else exact.settled()
 
     return _Plan(slots, make)
@@ -95,8 +101,8 @@ def _sorted_plan(values: Floats, column: Wanted, rows: Rows) -> _Plan:
     values, cumulative = distinct(values, rows.weights)
     if column.kind == "categorical" or len(values) <= column.rule.most_values:
         check_cells(len(values), rows.n_classes, f"{len(values):,} levels", FEWER_LEVELS)
-        levels = [int(value) if value.is_integer() else value for value in values.tolist()]
-        return _value_plan(Slots.of_values(values.copy()), levels, column)
+        values = values.copy()
+        return _value_plan(Slots.of_values(values), values, column)
     if isinstance(column.known, ValueCounts):
         if column.known.reserve:
             return _cell_plan(column.known.reserve, column.rule)
@@ -164,19 +170,28 @@ class _Tally:
         sources = np.array(unplanned, np.intp)
         spans, flags = scan(self.data, sources, self.rows.threads)
         self.checker.check(int(np.bitwise_or.reduce(flags)) & SAW_INFINITY, self.data, sources)
-        # A short range of whole numbers is counted as it stands, without finding its values.
-        room = (1 << 19) // (len(unplanned) * self.rows.n_classes)
-        longest = max(32, min(room, 4 * self.data.n_rows))
         for at, (low, high), saw in zip(unplanned, spans.tolist(), flags.tolist(), strict=True):
             column = self.columns[at]
             if column.kind == "categorical" and max(-low, high) >= EXACT_INTEGERS:
                 self._count_alone(column)
-            elif 0 <= high - low < longest and max(-low, high) < 2e9 and not saw & SAW_FRACTION:
-                values: Any = range(int(low), int(high) + 1)
-                values = list(map(bool, values)) if at in self.booleans else values
-                self.plans[at] = _value_plan(Slots.of_codes(len(values), low), values, column)
+            elif not saw & SAW_FRACTION and self._is_compact(at, low, high):
+                values = np.arange(low, high + 1)
+                slots = Slots.of_codes(len(values), low)
+                self.plans[at] = _value_plan(slots, values, column, at in self.booleans)
             else:
                 self.plans[at] = _sorted_plan(self.data.column(at), column, self.rows)
+
+    def _is_compact(self, at: int, low: float, high: float) -> bool:
+        """Whether to count a range of whole numbers as it stands, without finding its values."""
+        span, n_rows = high - low + 1, self.data.n_rows
+        if span < 1 or max(-low, high) > 2e9:
+            return False
+        room = (1 << 19) // (len(self.columns) * self.rows.n_classes)
+        if span <= max(32, min(room, 4 * n_rows)):
+            return True
+        if span > n_rows or self.columns[at].kind == "binned":
+            return False
+        return 3 * len(np.unique(self.data.column(at, slice(int(span))))) > span
 
     def _count_alone(self, column: Wanted) -> None:
         """For integers that a double cannot tell apart."""

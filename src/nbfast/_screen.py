@@ -1,0 +1,61 @@
+"""A float32 first pass for `predict`, where a dense product is so large that BLAS is quicker.
+
+It only settles a row whose best class leads by more than a proven bound on the rounding of both
+passes. The kernel scores the others, so every label is the one that the kernel would give.
+"""
+
+import numpy as np
+
+from ._estimates.terms import Terms
+from ._typing import Array
+
+SCREENED_CELLS = 1 << 20
+"""In a slice of X."""
+_LEAST_ROWS, _LEAST_CLASSES, _LEAST_CELLS, _MOST_COLUMNS = 64, 32, 1 << 15, 1 << 14
+
+
+def pays(terms: Terms, n_rows: int) -> bool:
+    if not (terms.bounded and isinstance(terms.counts, np.ndarray)):
+        return False
+    n_columns, n_classes = len(terms.counts), len(terms.log_prior)
+    large = n_rows >= _LEAST_ROWS and n_classes * n_columns >= _LEAST_CELLS
+    return large and n_classes >= _LEAST_CLASSES and n_columns <= _MOST_COLUMNS
+
+
+class Screen:
+    """A dot product of n terms, summed in any order from inputs that were rounded once, is
+    within (n + 2) u / (1 - (n + 2) u) of the sum of the terms' sizes, where u is 2^-24 in
+    float32 and 2^-53 in float64. An extra column of the table sums those sizes, since x >= 0.
+    """
+
+    def __init__(self, terms: Terms, threshold: float | None) -> None:
+        assert isinstance(terms.counts, np.ndarray)
+        table = terms.counts[:, : len(terms.log_prior)]
+        centred = table - table.mean(axis=1, keepdims=True)  # moves every class's score alike
+        sizes = abs(centred).max(axis=1) + 2.0**-29 * abs(table).max(axis=1) + 1e-30
+        self._table = np.column_stack([centred, sizes]).astype(np.float32)
+        self._bias = terms.log_prior if terms.bias is None else terms.bias
+        self._threshold = threshold
+        # Twice for the two classes, and twice again for the denominator and the sizes' own error.
+        self._margin = 4 * (len(table) + 2) * 2.0**-24
+        largest_bias = abs(self._bias[np.isfinite(self._bias)]).max()
+        self._least_size = 2.0**-28 * largest_bias + 1e-20  # the last term covers underflow
+
+    def settle(self, X: Array, best: Array) -> Array:
+        """Write each row's class index, and return the rows that are left to the kernel."""
+        low, rows = X.min(), np.arange(len(X))
+        with np.errstate(all="ignore"):
+            if self._threshold is None:
+                good = low >= 0  # infinity makes a margin that nothing beats
+            else:
+                good = np.isfinite(low) and np.isfinite(X.max())
+                X = np.greater(X, np.array([self._threshold]))
+            if not good:
+                return rows
+            product = X.astype(np.float32, copy=False) @ self._table
+            scores = product[:, :-1] + self._bias
+            best[:] = scores.argmax(axis=1)
+            lead = scores[rows, best]
+            scores[rows, best] = -np.inf
+            lead -= scores.max(axis=1)
+            return np.flatnonzero(~(lead > self._margin * (product[:, -1] + self._least_size)))

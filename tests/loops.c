@@ -1,0 +1,114 @@
+/* The vector loops against plain C, for CPUs on which no Python is at hand. See .ci/cross. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "dispatch.h"
+
+enum { ROWS = 11, COLUMNS = 12, MOST = 44, CLASSES = 3 };
+static double x[ROWS * COLUMNS], a[COLUMNS * MOST], b[COLUMNS * MOST];
+static double found[ROWS * MOST], wanted[ROWS * MOST];
+static uint32_t offsets[ROWS * COLUMNS + NBF_LOOKAHEAD];
+
+#define CHECK(condition) \
+    if (!(condition)) printf("failed at line %d\n", __LINE__), exit(1)
+#define EACH(i, n) for (int i = 0; i < (n); i++)
+
+static double uniform(void) { return rand() / (RAND_MAX + 1.0); }
+
+static void check_scoring(const nbf_loops *loops, int width) {
+    nbf_tile values = {x, ROWS, COLUMNS, COLUMNS, 1, 0, 0}, levels = values;
+    int32_t starts[ROWS + 1], places[ROWS];
+    nbf_entries entries = {starts, offsets, x, ROWS, 0};
+    double tops[ROWS];
+    levels.cells = offsets;
+    EACH(i, ROWS * width) found[i] = wanted[i] = uniform();
+    EACH(r, ROWS + 1) starts[r] = r * COLUMNS;
+
+    EACH(i, ROWS * COLUMNS) offsets[i] = (uint32_t)(rand() % COLUMNS);
+    loops->add_entries(&entries, a, width, found);
+    EACH(i, ROWS * COLUMNS) offsets[i] *= (uint32_t)width;
+    loops->add_lookups(&levels, a, width, found);
+    loops->add_products(&values, a, width, found);
+    loops->add_gaussians(&values, a, b, width, found);
+    EACH(r, ROWS) EACH(k, width) {
+        const double *row = x + r * COLUMNS;
+        double *sum = &wanted[r * width + k];
+        EACH(c, COLUMNS) *sum += row[c] * a[offsets[r * COLUMNS + c] + k];
+        EACH(c, COLUMNS) *sum += a[offsets[r * COLUMNS + c] + k];
+        EACH(c, COLUMNS) *sum += row[c] * a[c * width + k];
+        EACH(c, COLUMNS) {
+            double z = (row[c] - a[c * width + k]) * b[c * width + k];
+            *sum -= z * z;
+        }
+        CHECK(found[r * width + k] == *sum);
+    }
+
+    EACH(i, ROWS * width) found[i] = wanted[i] = rand() % 9 * -99.7; /* ties, and underflow */
+    loops->find_tops(found, ROWS, width, places, tops);
+    loops->exponentiate(found, ROWS, width, tops);
+    EACH(r, ROWS) {
+        const double *line = wanted + r * width;
+        int best = 0;
+        EACH(k, width) best = line[k] > line[best] ? k : best;
+        CHECK(places[r] == best && tops[r] == line[best]);
+        EACH(k, width) {
+            double exact = exp(line[k] - tops[r]);
+            CHECK(fabs(found[r * width + k] - exact) <= 5e-16 * exact + 1e-323);
+        }
+    }
+}
+
+static void check_counting(const nbf_loops *loops, int gaps) {
+    nbf_tile tile = {x, ROWS, COLUMNS, COLUMNS, 1, 0, 0};
+    double sums[CLASSES][COLUMNS] = {{0}}, moments[CLASSES][4][COLUMNS] = {{{0}}}, weights[ROWS];
+    int32_t labels[ROWS];
+    EACH(r, ROWS) labels[r] = r % CLASSES, weights[r] = 0.5 + uniform();
+    loops->add_sums(&tile, labels, weights, &sums[0][0], COLUMNS);
+    if (gaps) x[1] = NAN;
+    loops->add_moments(&tile, labels, weights, &moments[0][0][0], 4 * COLUMNS, gaps);
+    EACH(k, CLASSES) EACH(c, COLUMNS) {
+        double n = 0, sum = 0, squares = 0;
+        for (int r = k; r < ROWS; r += CLASSES) {
+            double cell = x[r * COLUMNS + c], w = weights[r];
+            if (cell == cell) n += w, sum += w * cell, squares += w * cell * cell;
+        }
+        CHECK(moments[k][0][c] == n && (gaps || sums[k][c] == sum));
+        CHECK(fabs(moments[k][1][c] + moments[k][2][c] - sum / n) < 1e-14);
+        CHECK(fabs(moments[k][3][c] - (squares - sum * sum / n)) < 1e-14);
+    }
+    CHECK(loops->within(x, ROWS * COLUMNS, 0, 0) == !gaps);
+    x[1] = 0;
+}
+
+static void check_reading(const nbf_loops *loops) {
+    int32_t low[COLUMNS], high[COLUMNS];
+    uint32_t scale[COLUMNS], base[COLUMNS];
+    nbf_ranges ranges = {low, high, scale, base};
+    nbf_lines lines = {(const char *)found, NBF_F64, 1, ROWS, COLUMNS, 8 * COLUMNS};
+    loops->binarise(x, ROWS * COLUMNS - 1, 0.5, found);
+    EACH(i, ROWS * COLUMNS - 1) CHECK(found[i] == (x[i] > 0.5));
+    EACH(i, ROWS * COLUMNS) found[i] = i / COLUMNS - 2;
+    EACH(c, COLUMNS) low[c] = -1, high[c] = 5, scale[c] = 4, base[c] = (uint32_t)(4 + c);
+    CHECK(loops->clamp(&lines, &ranges, offsets) == NBF_SIGN);
+    EACH(i, ROWS * COLUMNS) CHECK(offsets[i] == fmin(fmax(found[i], -1), 5) * 4 + 4 + i % COLUMNS);
+    CHECK(loops->extremes(&lines, low, high) == 0);
+    EACH(c, COLUMNS) CHECK(low[c] == -2 && high[c] == ROWS - 3);
+    found[7] = 0.5;
+    CHECK(loops->extremes(&lines, low, high) == NBF_NOT_INT32);
+}
+
+int main(void) {
+    const nbf_loops *paths[2] = {&nbf_baseline, nbf_avx2_loops()};
+    EACH(i, ROWS * COLUMNS) x[i] = uniform();
+    EACH(i, COLUMNS * MOST) a[i] = uniform(), b[i] = uniform();
+    check_scoring(&nbf_baseline, 2);
+    for (int path = 0; path < 2 && paths[path]; path++) {
+        for (int width = 4; width <= MOST; width += 4) check_scoring(paths[path], width);
+        check_counting(paths[path], 0);
+        check_counting(paths[path], 1);
+        check_reading(paths[path]);
+        printf("%s: ok\n", path ? "avx2" : NBF_BASELINE);
+    }
+    return 0;
+}
