@@ -130,7 +130,7 @@ def test_bad_rows_are_refused_when_scoring(model):
     for method in METHODS:
         with pytest.raises(ValueError, match="column 2 holds -inf in row 59"):
             getattr(model, method)(changed(X, (59, 2), -np.inf))
-        with pytest.raises(ValueError, match="X has 3 features, but .* is expecting 4"):
+        with pytest.raises(ValueError, match=r"X has 3 features, but .* is expecting 4"):
             getattr(model, method)(X[:, 1:])
 
 

@@ -31,7 +31,7 @@ def eager_threads():
 
 @pytest.fixture
 def no_collector():
-    """Python drops an interrupt that lands in a callback of the collector, and Hypothesis has one."""
+    """Python drops an interrupt that lands in a gc callback, and Hypothesis has one."""
     gc.disable()
     yield
     gc.enable()
@@ -232,5 +232,5 @@ for call in (model.fit, model.partial_fit):
 
 @pytest.mark.skipif(not hasattr(sys, "_is_gil_enabled"), reason="this Python always has a GIL")
 def test_the_extensions_leave_the_gil_as_it_was():
-    code = "import sys; a = sys._is_gil_enabled(); from nbfast import *; print(a == sys._is_gil_enabled())"
+    code = "from sys import _is_gil_enabled as on; a = on(); from nbfast import *; print(a == on())"
     assert python("-c", code).strip() == "True"

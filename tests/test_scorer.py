@@ -67,8 +67,26 @@ def outcome(call):
 
 
 cells = st.sampled_from(
-    [0, 1, 2.0, True, -1, 10**400, 1e308, math.nan, math.inf, None, "p", "?", "aa bb", b"p", 1j]
-    + [np.int8(1), np.float32(2), np.str_("p"), ["aa"], {}, np.datetime64("2020")]
+    [
+        *(
+            0,
+            1,
+            2.0,
+            True,
+            -1,
+            10**400,
+            1e308,
+            math.nan,
+            math.inf,
+            None,
+            "p",
+            "?",
+            "aa bb",
+            b"p",
+            1j,
+        ),
+        *(np.int8(1), np.float32(2), np.str_("p"), ["aa"], {}, np.datetime64("2020")),
+    ]
 )
 MIXED = NaiveBayes(kinds={1: "gaussian", 2: "text"}, missing_values=["?"]).fit(
     [["p", 1, "aa", 1, True], ["q", 2, "bb", 5, False], ["q", 4, "bb", 5, False]], [0, 1, 1]
