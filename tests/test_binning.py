@@ -101,3 +101,10 @@ def test_importances_are_mutual_information():
     X = np.column_stack([y, np.arange(4000) // 2 % 2, 100 * y + noise, noise, y])
     model = NaiveBayes(kinds={2: "gaussian", 3: "gaussian", 4: "ignore"}).fit(X, y)
     close(model.feature_importances_, [np.log(2), 0, np.log(2), 0, 0], 1e-3)
+
+
+@pytest.mark.parametrize("n", [50, 60, 70, 200])
+def test_weights_that_sum_to_one_warn_and_do_not_hang_on_rounding(n):
+    x = np.linspace(-1, 1, n)
+    with pytest.warns(UserWarning, match="sums to 1"):
+        close(edges(x, x > 0, np.full(n, 1 / n)), [0])

@@ -134,3 +134,11 @@ def test_a_cluster_that_loses_a_worker():
             distributed.Event("closed").set()
             close(fitting.result(60).predict_proba(X), expected.predict_proba(X))
         assert address not in client.nthreads()
+
+
+def test_a_stand_in_keeps_the_shapes_of_weightless_partitions():
+    X, labels, w = da.from_array([[0], [5], [1]], 1), [0, 1, 2], [1, 0, 1]
+    model = nbfast.dask.fit(nbfast.CategoricalNB(), X, labels, w)
+    assert (model.class_count_.tolist(), model.n_categories_.tolist()) == ([1, 0, 1], [6])
+    with pytest.raises(ValueError, match="mix strings and numbers"):
+        nbfast.dask.fit(nbfast.CategoricalNB(), X, [1, "1", 2])

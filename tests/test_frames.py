@@ -138,6 +138,7 @@ def test_levels_go_by_value():
     [
         (["12", " 12", "1,5", "?"], "parses as a number.*missing_values.*kinds"),
         ([12, 13.5, 7, "?"], "parses as a number"),
+        (["caf\u00e9", "cafe\u0301", "tea", "tea"], "Unicode form"),
         (["Yes", "yes ", "no", "no"], "differ only in surrounding spaces or letter case"),
     ],
 )
@@ -157,3 +158,25 @@ def test_mostly_unseen_cells_warn_and_clean_data_does_not():
         NaiveBayes(kinds="categorical").fit([["12"], ["13"]], [0, 1])
     with pytest.warns(UserWarning, match=r"unseen.*column 'colour' \(100%\)"):
         model.predict(FRAME.assign(colour="RED"))
+
+
+def test_gaps_do_not_hide_unseen_levels():
+    with pytest.warns(UserWarning, match="unseen"):
+        NaiveBayes().fit([["p"], ["q"]], [0, 1]).predict([["z"]] * 6 + [[None]] * 10)
+
+
+def test_named_tuples_match_by_name_and_a_series_may_hold_tokens():
+    model = NaiveBayes().fit(FRAME, y)
+    for i, row in enumerate(FRAME.iloc[:9, ::-1].itertuples()):
+        assert model.predict_proba_one(row) == model.predict_proba_one(DICTS[i])
+    text, tokens = NaiveBayes(kinds="text").fit(["aa", "bb"], [0, 1]), ["aa", "bb", "bb"]
+    assert text.predict_proba_one(pd.Series(tokens)) == text.predict_proba_one(tokens)
+
+
+def test_a_null_inside_arrow_dictionaries():
+    halves = (ARROW["colour"][:30], ARROW["colour"][30:])
+    column = pa.chunked_array(
+        [half.combine_chunks().dictionary_encode("encode") for half in halves]
+    )
+    model = NaiveBayes().fit(FRAME, y)
+    same(model.predict_proba(ARROW.set_column(0, "colour", column)), model.predict_proba(FRAME))

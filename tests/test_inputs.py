@@ -186,3 +186,21 @@ def test_dense_models_take_a_sparse_row_but_not_a_batch(cls):
     assert model.predict_proba_one(sparse.csr_array(X[:1])) == model.predict_proba_one(X[0])
     with pytest.raises(TypeError, match="toarray"):
         model.predict(sparse.csr_array(X))
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_variable_width_strings():
+    strings = np.array(["a", "b"], "T")
+    same(nbfast.NaiveBayes().fit(strings[:, None], strings).predict([["b"]]), ["b"])
+
+
+def test_a_huge_marker_in_float32():
+    rows = np.array([[1], [2], [-1e30]], np.float32)
+    same(nbfast.NaiveBayes(missing_values=[-1e30]).fit(rows, [0, 1, 1]).bin_edges_[0], [1.5])
+    with pytest.raises(ValueError, match="one list of markers"):
+        nbfast.NaiveBayes(missing_values={0: [-1]}).fit(rows, [0, 1, 1])
+
+
+def test_a_row_of_weight_zero_has_no_say_in_the_kind():
+    model = nbfast.NaiveBayes().fit([[1], [2], ["?"]], [0, 1, 1], [1, 1, 0])
+    assert model.kinds_ == {0: "binned"}

@@ -6,6 +6,7 @@ import copy
 import gc
 import linecache
 import os
+import signal
 import sys
 import threading
 import tracemalloc
@@ -30,11 +31,13 @@ def eager_threads():
 
 
 @pytest.fixture
-def no_collector():
-    """Python drops an interrupt that lands in a gc callback, and Hypothesis has one."""
+def interruptible():
+    """A background job ignores SIGINT, and one that lands in Hypothesis's gc callback is lost."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.disable()
     yield
     gc.enable()
+    signal.signal(signal.SIGINT, before)
 
 
 def together(*calls):
@@ -103,7 +106,7 @@ def test_an_interrupt_at_any_line_leaves_a_whole_model(model, row):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("cls", MODELS)
-def test_ctrl_c_stops_a_call_that_would_take_long(cls, n_jobs, no_collector):
+def test_ctrl_c_stops_a_call_that_would_take_long(cls, n_jobs, interruptible):
     rows = np.broadcast_to(np.uint8(1), (20_000_000, 1000))
     model = cls(n_jobs=n_jobs).fit(rows[:2], [0, 1])
     for call in (model.predict, lambda rows: model.fit(rows, np.arange(len(rows)) % 2)):

@@ -208,3 +208,28 @@ def test_forgotten_tokens_do_not_pile_up():
         model.learn_one(message, 0).forget([message], [0])
     assert len(model._state.statistic.columns[0].keys) < 2000
     assert model.table(0).levels == ["aa", "bb"]
+
+
+def test_forgetting_part_of_a_weight():
+    X, y = [[0], [10], [8], [9]], list("aabb")
+    model = GaussianNB().fit(X, y, [5] * 4).forget(X[:2], y[:2], [3, 3])
+    close(model.var_, GaussianNB().fit(X, y, [2, 2, 5, 5]).var_)
+
+
+def test_a_large_count_does_not_erase_a_small_one():
+    model = nbfast.MultinomialNB().fit([[2e10, 0.5]], ["a"], [1]).partial_fit([[1, 1]], ["a"])
+    same(model.forget([[1, 1]], ["a"]).feature_count_, [[2e10, 0.5]])
+    with refused(model, "column 1 would have a count below zero"):
+        model.forget([[1, 2]], ["a"])
+
+
+def test_keys_that_are_probably_mistakes():
+    model = NaiveBayes(kinds="text").fit(["aa", "bb"], [0, 1])
+    with refused(model, "shares no column name"):
+        model.learn_one({"text": "aa"}, 0)
+    with pytest.warns(UserWarning, match="'txt'.*did you mean 'text'"):
+        NaiveBayes(kinds={"txt": "text"}).fit([{"text": "aa"}], [0])
+    with pytest.warns(UserWarning, match="does not learn the keys .'new'."):
+        nbfast.MultinomialNB().fit([{"aa": 1}], [0]).learn_one({"aa": 1, "new": 2}, 0)
+    with pytest.warns(UserWarning, match="' P' and 'p'"):
+        empirical().fit(*T).learn_one([" P", "s"], "A")

@@ -7,7 +7,8 @@ import pandas as pd
 from nbfast import NaiveBayes
 
 path, target, output = sys.argv[1:]
-frame = pd.read_csv(path, skipinitialspace=True, keep_default_na=False, na_values=["", "?", "NA"])
+gaps = ["", "?", "NA", "N/A", "null"]  # pandas' own list would also swallow a level named "None"
+frame = pd.read_csv(path, skipinitialspace=True, keep_default_na=False, na_values=gaps)
 frame = frame.dropna(how="all")
 if target not in frame:
     sys.exit(

@@ -49,7 +49,8 @@ def _blocks_beside(data: Any, X: Any, name: str, count: int) -> list[Any]:
     if data is None:
         return [None] * count
     if isinstance(X, da.Array) and not np.isnan(X.shape[0]):
-        data = da.asarray(data) if isinstance(data, np.ndarray | list) else data
+        if isinstance(data, np.ndarray | list):  # as objects, so that 1 and "1" stay apart
+            data = da.from_array(np.array(data, object) if isinstance(data, list) else data, -1)
         if isinstance(data, da.Array) and not np.isnan(data.shape[0]):
             if len(data) != len(X):
                 raise ValueError(f"X has {len(X)} rows, but {name} has {len(data)}")
@@ -119,10 +120,15 @@ def _template(model: TableModel, sample: Sample) -> State:
 
 def _count(model: Model, start: State | None, X: Any, y: Any, sample_weight: Any) -> State | None:
     weights = _weights(X, y, sample_weight)
-    if weights is not None and not len(weights):
+    weightless = weights is not None and not len(weights)
+    if weightless and (isinstance(model, TableModel) or not X.shape[0]):
         return None
     settings = model._settings(None) if start is None else start.settings
-    counted, _ = model._tally(X, y, weights, settings, start)
+    counted, _ = model._tally(X, y, None if weightless else weights, settings, start)
+    if weightless:  # a stand-in still takes its classes and shapes from these rows
+        counted = counted.with_statistic(
+            counted.statistic.emptied(), counted.class_counts.emptied()
+        )
     return counted if start is None else added(start.copy(), counted)
 
 
@@ -185,7 +191,7 @@ def fit(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
             dask.delayed(_merge)(*states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)
         ]
     (total,) = dask.compute(states[0])
-    if total is None:
+    if total is None or not total.class_counts.live:
         raise _no_rows()
     state = result._resettled(total.copy(), settings)  # drops the reserve cells
     if (

@@ -197,16 +197,17 @@ class Predictor:
         if lookup is None or not len(lookup.categorical):
             return
         n = min(data.n_rows, _UNSEEN_SAMPLE)
-        _, unseen = self.slots(data.rows(np.arange(n) * data.n_rows // n))
+        slots, unseen = self.slots(data.rows(np.arange(n, dtype=np.intp) * data.n_rows // n))
         if unseen.any():
-            shares = unseen.mean(axis=0)
+            present = (slots > 0).sum(axis=0)
+            shares = unseen.sum(axis=0) / np.maximum(present, 1) * (present >= _UNSEEN_LEAST)
             most = [i for i in lookup.categorical if shares[i] > 0.5]
             if most:
                 keys, sources = self.checker.keys, lookup.encoder.sources
                 advice.about_unseen({keys[sources[i]]: shares[i] for i in most})
 
     def batch_of(self, row: Any) -> Any:
-        return as_batch(row, self.reader.counts, self.reader.text)
+        return as_batch(row, self.reader.schema, self.reader.counts, self.reader.text)
 
     def score_row(self, row: Any, want: int) -> Any:
         """For a row that the compiled scorer declined."""

@@ -19,7 +19,7 @@ def _best_split(counts: Floats) -> int | None:
     """How many of these cells, none empty, go left; None if no split pays for itself."""
     whole = counts.sum(axis=0)
     n = float(whole.sum())
-    if len(counts) < 2 or n <= 1:
+    if len(counts) < 2:
         return None
     left = counts.cumsum(axis=0)[:-1]
     right = counts[::-1].cumsum(axis=0)[-2::-1]
@@ -28,7 +28,7 @@ def _best_split(counts: Floats) -> int | None:
     i = int(np.argmax(gains >= gains.max() - 1e-12))  # a tie takes the lowest cut
     k, k_left, k_right = (int(np.count_nonzero(side)) for side in (whole, left[i], right[i]))
     delta = math.log2(3**k - 2) - (k * e - k_left * e_left[i] - k_right * e_right[i])
-    return i + 1 if gains[i] > max(0.0, (math.log2(n - 1) + delta) / n) else None
+    return i + 1 if gains[i] > max(0.0, (math.log2(max(n - 1, 1)) + delta) / n) else None
 
 
 def mdl_cuts(counts: Floats) -> list[int]:

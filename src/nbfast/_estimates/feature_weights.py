@@ -78,7 +78,8 @@ def _text_evidence(column: TokenCounts, messages: list[Any], own: Floats, alpha:
     starts, tokens = column.keys.encode(messages, False, counts.size, check_message)
     lengths = np.diff(starts)
     pairs, times = np.unique(
-        np.repeat(np.arange(n_rows), lengths) * counts.size + tokens, return_counts=True
+        np.repeat(np.arange(n_rows, dtype=np.intp), lengths) * counts.size + tokens,
+        return_counts=True,
     )
     rows, tokens = np.divmod(pairs, counts.size)
     lines = counts.array[tokens]

@@ -28,19 +28,27 @@ def _looks_numeric(levels: Sequence[Scalar], weights: Floats) -> bool:
     return numeric > 0 and numeric >= 9 * other
 
 
+def spellings(level: str) -> set[str]:
+    """The likely near twins of a level, to look for among many."""
+    bare = level.strip()
+    return {bare, bare.lower(), bare.upper(), bare.title()} - {level}
+
+
 def _near_twins(levels: Sequence[Scalar]) -> str | None:
+    import unicodedata
+
     first: dict[str, str] = {}
     for level in levels:
         if isinstance(level, str):
-            twin = first.setdefault(level.strip().casefold(), level)
+            twin = first.setdefault(unicodedata.normalize("NFKC", level).strip().casefold(), level)
             if twin != level:
                 return f"{shown(twin)} and {shown(level)}"
     return None
 
 
 def about_strings(columns: Mapping[Scalar, tuple[Sequence[Scalar], Floats, bool]]) -> None:
-    """`columns` gives each string column's levels, their weights, and whether the user said
-    that it is categorical.
+    """`columns` gives each string column's levels, their weights, and whether it is
+    settled that it is categorical.
     """
     numeric, twins = {}, {}
     for key, (levels, weights, declared) in columns.items():
@@ -51,13 +59,14 @@ def about_strings(columns: Mapping[Scalar, tuple[Sequence[Scalar], Floats, bool]
     if numeric:
         warn(
             f"Nearly every value of {_listed(numeric)} parses as a number, but there are strings, "
-            "so each value is a separate level. Convert the column to numbers, list any gap "
-            "markers in missing_values, or confirm with kinds={column: 'categorical'}"
+            "so each value is a separate level. Convert the column with pandas.to_numeric, or "
+            "read it with na_values; missing_values only removes markers from among real numbers. "
+            "If they are categories, confirm it with kinds={column: 'categorical'}"
         )
     if twins:
         warn(
-            f"Levels differ only in surrounding spaces or letter case in {_listed(twins)}. "
-            "They count as different levels; strip or lower-case them if they are the same"
+            f"Levels differ only in surrounding spaces or letter case (or Unicode form) in "
+            f"{_listed(twins)}. They count as different levels; spell them alike if they are one"
         )
 
 

@@ -58,8 +58,8 @@ def plain(cell: Any) -> Scalar | None:
 
 def wrong_type(cell: Any) -> CellError:
     return CellError(
-        f"holds {shown(cell)}, a {type(cell).__name__}, but each cell of this argument must be "
-        "a string, a boolean or a real number; convert it first"
+        f"holds {shown(cell)} ({type(cell).__name__}), but each cell of an argument must be "
+        "a string, a boolean or a real number; convert it first, say with astype(str)"
     )
 
 
@@ -98,8 +98,9 @@ class Markers:
         given = set(values)
         self.strings = frozenset(value for value in given if isinstance(value, str))
         numbers = {float(value) for value in given - self.strings}
-        # A float32 column holds -999.9 rounded. Whole markers must match exactly.
-        numbers |= {float(np.float32(number)) for number in numbers if number % 1 > 0}
+        # A float32 column holds -999.9 or 1e30 rounded. Markers that may be integers must be exact.
+        inexact = (x for x in numbers if x % 1 > 0 or 2.0**64 < abs(x) < 3e38)
+        numbers |= {float(np.float32(x)) for x in inexact}
         self.numbers: Array = np.array(sorted(numbers), np.float64)
         self.all = frozenset(given | numbers)
 

@@ -79,12 +79,17 @@ def cleaned(column: Column, markers: Markers) -> Column:
 def as_coded(column: Column) -> Coded:
     if isinstance(column, Coded):
         return column
-    codes, levels, _ = factorize(column.values)
-    if column.gaps is not None:
-        codes[column.gaps] = -1
-        used = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
-        levels = [level if n else None for level, n in zip(levels, used, strict=True)]
-    return Coded(codes, [as_level(level) for level in levels])
+    coded = factorize(column.values)
+    coded = coded if column.gaps is None else without(coded, column.gaps)
+    return Coded(coded.codes, [as_level(level) for level in coded.levels])
+
+
+def without(column: Coded, gaps: Array) -> Coded:
+    """With these rows missing, and so the levels that only they had."""
+    codes = np.where(gaps, np.int32(-1), column.codes.astype(np.int32))
+    used = np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
+    levels = [level if n else None for level, n in zip(column.levels, used, strict=True)]
+    return Coded(codes, levels, column.declared)
 
 
 def first_of_sort(column: Coded, strings: bool) -> Any:
@@ -105,7 +110,7 @@ def as_numbers(column: Column) -> Numbers:
     if string is not None:
         raise CellError(
             f"holds the string {shown(string)}, but the model needs numbers there; convert it "
-            "first (NaiveBayes takes missing_values for a marker, and kinds for categories)"
+            "first, say with pandas.to_numeric. Strings are never parsed"
         )
     numbers = [None if isinstance(level, str) else level for level in column.levels]
     try:

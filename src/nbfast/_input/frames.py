@@ -28,7 +28,9 @@ def _from_arrow(array: Any) -> Column:
         return Numbers(np.asarray(array.fill_null(zero)), np.asarray(array.is_null()))
     if not (declared or types.is_string(array.type) or types.is_large_string(array.type)):
         return from_objects(array.to_pylist())
-    if not declared:
+    if declared and any(part.dictionary.null_count for part in getattr(array, "chunks", ())):
+        array = array.cast(array.type.value_type)  # Arrow cannot unify these
+    if not types.is_dictionary(array.type):
         array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
         array = array.unify_dictionaries().combine_chunks()

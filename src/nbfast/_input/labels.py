@@ -115,7 +115,9 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
         used = factorize(column.codes)
         column = Coded(used.codes, [column.levels[i] if i >= 0 else None for i in used.levels])
     strings = all(isinstance(level, str) for level in column.levels)
-    return column, np.dtype(dtype).newbyteorder("=") if strings and dtype != "T" else None
+    return column, np.dtype(dtype).newbyteorder("=") if strings and np.dtype(
+        dtype
+    ).kind in "UO" else None
 
 
 def read_labels(y: Any, n_rows: int | None, owner: str, name: str = "y") -> Labels:

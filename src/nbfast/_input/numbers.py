@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .cells import NO_MARKERS, CellError, shown
+from .cells import NO_MARKERS, CellError, shown, warn
 from .columns import Numbers, as_numbers, cleaned, from_objects
 from .dense import Columns, Dense, Matrix
 from .schema import Schema
@@ -82,7 +82,7 @@ def _from_table(table: Table, schema: Schema, owner: str) -> Dense:
 
 
 def read_numbers(
-    X: Any, schema: Schema | None, owner: str, counts: bool
+    X: Any, schema: Schema | None, owner: str, counts: bool, training: bool = False
 ) -> tuple[Dense | Sparse, Schema]:
     """X in the order of the model's columns, or with a new schema if there is none.
 
@@ -100,7 +100,14 @@ def read_numbers(
     if table.dicts is not None:
         schema.check_shared(table.dicts)
         if counts:
-            return _from_dicts(table.dicts, schema), schema
+            entries = _from_dicts(table.dicts, schema)
+            new = [key for key in table.names or () if training and schema.position(key) is None]
+            if new:
+                warn(
+                    f"{owner}'s columns are fixed, so it does not learn the keys {shown(new)}; "
+                    "NaiveBayes(kinds='text') has a vocabulary that grows"
+                )
+            return entries, schema
     dense = _from_table(table, schema, owner)
     if fresh and dense.dtype.char == "f":
         schema = Schema(schema.size, schema.names, single=True)

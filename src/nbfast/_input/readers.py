@@ -64,7 +64,7 @@ class LevelReader(NamedTuple):
         return Numbers(np.array([*found, None], np.float64).take(coded.codes))
 
 
-def as_batch(row: Any, counts: bool, text: bool = False) -> Any:
+def as_batch(row: Any, schema: Schema | None, counts: bool, text: bool) -> Any:
     """One row as a batch of one. `text` says that a whole row is a message."""
     if is_sparse(row):
         sparse = read_sparse(row, one_row=True)
@@ -77,7 +77,11 @@ def as_batch(row: Any, counts: bool, text: bool = False) -> Any:
     if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not text):
         return row[None]
     if series := library_of(row, "series"):
-        return row.to_frame().T if hasattr(row, "iloc") else [series.to_list(row)]
+        tokens = text and len(row) != 1 and not (schema and schema.names)
+        return row.to_frame().T if hasattr(row, "iloc") and not tokens else [series.to_list(row)]
+    names = None if schema is None else schema.names
+    if isinstance(row, tuple) and names and set(names) <= set(getattr(row, "_fields", ())):
+        return [dict(zip(row._fields, row, strict=True))]  # type: ignore[attr-defined]
     if isinstance(row, np.ndarray) and row.ndim == 2 and len(row) == 1:
         return row
     if library_of(row, "frames") and len(row) == 1:

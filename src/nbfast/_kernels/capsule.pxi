@@ -104,8 +104,8 @@ cdef void drop_owner(object capsule) noexcept:
     Py_DECREF(<object>PyCapsule_GetContext(capsule))
 
 
-cdef object new_capsule(nbfast_scorer* interface, owner):
-    capsule = PyCapsule_New(interface, NBFAST_CAPSULE_NAME, drop_owner)
+cdef object new_capsule(nbfast_scorer* api, owner):
+    capsule = PyCapsule_New(api, NBFAST_CAPSULE_NAME, drop_owner)
     Py_INCREF(owner)
     PyCapsule_SetContext(capsule, <void*>owner)
     return capsule

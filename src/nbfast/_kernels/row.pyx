@@ -63,7 +63,7 @@ cdef class RowScorer:
 
     cdef Served served
     cdef const Model* model
-    cdef nbfast_scorer interface
+    cdef nbfast_scorer api
     cdef readonly object _predictor
     cdef tuple labels, names, readers
     cdef dict positions
@@ -84,7 +84,7 @@ cdef class RowScorer:
         if len(self.markers):
             markers = self.markers
             self.served.markers, self.served.n_markers = &markers[0], markers.shape[0]
-        self.interface = nbfast_scorer(
+        self.api = nbfast_scorer(
             NBFAST_API_VERSION, self.model.n_columns, self.model.n_classes, &self.served,
             serve_class, serve_joint,
         )
@@ -340,4 +340,4 @@ cdef class RowScorer:
         return out
 
     def _capsule(self):
-        return new_capsule(&self.interface, self) if self.numeric else None
+        return new_capsule(&self.api, self) if self.numeric else None

@@ -2,6 +2,7 @@
 # cython: freethreading_compatible=True
 """Holds what the kernels read: how values find their slots, and the tables of log-probabilities."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, NAN, ceil, fabs, floor
 
@@ -164,6 +165,8 @@ def laplace(
     for i in range(n_small):  # most counts of a large table are small whole numbers
         small_logs[i] = log(i + alpha)
     for line in range(counts.shape[0]):
+        if line & 0x3FF == 0x3FF:
+            PyErr_CheckSignals()
         for k in range(n):
             count = counts[line, k]
             if log_denominators[k] == -INFINITY:

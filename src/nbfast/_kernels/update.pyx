@@ -8,6 +8,7 @@ include "guards.pxi"
 
 # What subtraction may leave of a fractional count that should be zero, relative to the
 # largest count ever subtracted from: sums of a million weights differ so much by their order.
+# A count that has kept a millionth of itself is real, however large the others are.
 ROUNDING = 1e-10
 cdef double rounding = ROUNDING
 
@@ -61,7 +62,7 @@ def combine(
             if new < old:
                 peak = max(peak, old)
                 exact = old == floor(old) and new == floor(new) and old < 9e15
-                if not exact and fabs(new) <= rounding * peak:
+                if not exact and fabs(new) <= min(rounding * peak, 1e-6 * old):
                     new = 0
                 if new < 0:
                     return 0, peak, i

@@ -103,7 +103,8 @@ class Model(Core):
             change = None if known is None else self._tally_one(row, label, known)
             if known is None or change is None:
                 text = self._takes_text(self._settings(known), known)
-                return self.partial_fit(as_batch(row, self._takes_counts, text), [label])
+                schema = None if known is None else known.schema
+                return self.partial_fit(as_batch(row, schema, self._takes_counts, text), [label])
             self._commit(known, change, 1)
         return self
 

@@ -80,7 +80,9 @@ class GaussianNB(StandIn, stock=True):
     def _count(
         self, data: Any, schema: Schema, rows: Rows, settings: Settings, known: State | None
     ) -> Moments:
-        return count_moments(data, np.arange(schema.size), rows, self._checker(schema, settings))
+        return count_moments(
+            data, np.arange(schema.size, dtype=np.intp), rows, self._checker(schema, settings)
+        )
 
     def _check(self, state: State) -> None:
         check_prior_count(state.settings["priors"], state)
@@ -91,7 +93,9 @@ class GaussianNB(StandIn, stock=True):
             _log_prior(state),
             state.schema.size,
         )
-        gaussians, bias = gaussian_terms(np.arange(n), mean, variance, np.ones(n), prior)
+        gaussians, bias = gaussian_terms(
+            np.arange(n, dtype=np.intp), mean, variance, np.ones(n), prior
+        )
         terms = Terms(prior, epsilon > 0, bias, gaussians=gaussians)
         dtype = np.float32 if state.schema.single else None
         return Predictor(terms, state.classes, self._reader(state), FINITE, dtype=dtype)

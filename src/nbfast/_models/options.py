@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from .._input import settings as check
-from .._input.cells import shown
+from .._input.cells import shown, warn
 from .._input.schema import Schema
 from .._statistics.cuts import Rule
 from .._typing import Scalar
@@ -53,6 +53,8 @@ def _binning(value: Any) -> Any:
 
 
 def _markers(value: Any) -> tuple[Scalar, ...]:
+    if isinstance(value, Mapping):
+        raise check.invalid("missing_values", value, "one list of markers for all the columns")
     values = (
         value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
     )
@@ -92,13 +94,20 @@ def check_options(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_columns(settings: Mapping[str, Any], schema: Schema) -> None:
+    """A dict's key may yet arrive, so there a name only gets a warning, if it looks misspelt."""
     for name in ("kinds", "binning", "feature_weights"):
-        for key in settings[name] if isinstance(settings[name], dict) else ():
-            if schema.position(key) is None:
-                raise ValueError(
-                    f"{name} names the column {key!r}, which X does not have; "
-                    f"it has {shown(list(schema.keys[:20]))}"
-                )
+        named = settings[name] if isinstance(settings[name], dict) else {}
+        for key in named:
+            if schema.position(key) is not None:
+                continue
+            message = f"{name} names the column {key!r}, which X does not have"
+            if not schema.grows:
+                raise ValueError(f"{message}; it has {shown(list(schema.keys[:20]))}")
+            import difflib
+
+            others = {str(x).lower(): x for x in schema.keys[:1000] if x not in named}
+            for near in difflib.get_close_matches(str(key).lower(), others, 1, 0.8):
+                warn(f"{message}; did you mean {others[near]!r}?")
 
 
 def alpha_of(settings: Mapping[str, Any]) -> float | None:

@@ -52,7 +52,7 @@ class StandIn(Model):
 
     def _read(self, X: Any, settings: Settings, known: State | None) -> tuple[Any, Schema]:
         schema = None if known is None else known.schema
-        return read_numbers(X, schema, self._owner, self._takes_counts)
+        return read_numbers(X, schema, self._owner, self._takes_counts, training=True)
 
     def _first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         if classes is None:

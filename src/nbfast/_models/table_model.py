@@ -11,7 +11,7 @@ from .._estimates.binning import frozen
 from .._estimates.feature_weights import fit_weights, minimiser
 from .._estimates.smoothing import log_of, log_prior
 from .._estimates.table import table_terms
-from .._input.cells import Markers, is_gap
+from .._input.cells import Markers, is_gap, warn
 from .._input.labels import Classes, Labels, read_classes
 from .._input.readers import TableReader
 from .._input.schema import Schema
@@ -74,9 +74,10 @@ class TableModel(Model):
                 minimiser()  # fail before the counting, if SciPy is missing
             check_shape(table.n_rows, table.n_columns)
             schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
-            if not schema.grows:
-                check_columns(settings, schema)
+            check_columns(settings, schema)
         else:
+            if not known.schema.grows:
+                known.schema.check_shared(table.dicts or ())
             schema = known.schema.with_keys(table.names or ()) if table.dicts else known.schema
         ignored = ignored_columns(settings, schema)
         places = schema.match(table, self._owner, ignored)
@@ -175,8 +176,7 @@ class TableModel(Model):
         fitted_weights = settings["feature_weights"] == "fit"
         if fitted_weights and known.settings["feature_weights"] != "fit":
             raise ValueError("feature_weights='fit' learns from all the rows at once; call fit")
-        if not known.schema.grows:
-            check_columns(settings, known.schema)
+        check_columns(settings, known.schema)
 
         def resettled(j: int, column: Any) -> ColumnCounts:
             _check_kind(state, j, column)
@@ -191,6 +191,13 @@ class TableModel(Model):
         return state.with_statistic(TableCounts(columns, weights))
 
     def _finish_first(self, state: State, X: Any, rows: Rows) -> None:
+        total = float(state.class_counts.totals.sum())
+        if rows.weights is not None and total < 1.5 and np.count_nonzero(rows.weights) > 10:
+            warn(
+                f"sample_weight sums to {total:.3g}. NaiveBayes takes weights as numbers of rows, "
+                "so smoothing will outweigh the data and MDL will find few bins; scale them to "
+                "a mean of 1"
+            )
         if state.settings["feature_weights"] == "fit":
             weights = np.ones(len(rows.labels)) if rows.weights is None else rows.weights
             self._learn_weights(state, X, rows.labels, weights, weights)

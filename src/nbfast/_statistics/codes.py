@@ -17,7 +17,7 @@ from .slots import count_slots, scan
 
 def code_encoder(sizes: Array, step: int) -> Encoder:
     n = len(sizes)
-    return Encoder(np.arange(n), np.full(n, BY_CODE), sizes, np.zeros(n), step)
+    return Encoder(np.arange(n, dtype=np.intp), np.full(n, BY_CODE), sizes, np.zeros(n), step)
 
 
 def _starts(sizes: Array) -> Array:
@@ -73,7 +73,7 @@ class CodeCounts(Statistic):
         return CodeCounts(self.sizes, self.counts.with_classes(places, n_classes))
 
     def emptied(self) -> "CodeCounts":
-        return CodeCounts(self.sizes, self.counts.emptied())
+        return CodeCounts(self.sizes, self.counts.emptied(), self.lines)
 
     def dump(self) -> Tree:
         counts = self.counts.array[_lines(_starts(self.sizes), self.sizes)]
@@ -93,7 +93,7 @@ class CodeCounts(Statistic):
 def count_codes(
     data: Dense, rows: Rows, checker: Checker, least: Array, known: CodeCounts | None
 ) -> CodeCounts:
-    spans, flags = scan(data, np.arange(data.n_columns), rows.threads)
+    spans, flags = scan(data, np.arange(data.n_columns, dtype=np.intp), rows.threads)
     checker.check(int(np.bitwise_or.reduce(flags)), data)
     needed = np.maximum(np.floor(spans[:, 1]) + 1, least)
     needed = needed if known is None else np.maximum(needed, known.sizes)

@@ -39,7 +39,7 @@ class Counts:
 
     def live_lines(self) -> Array:
         if self.live == self.size:
-            return np.arange(self.size)
+            return np.arange(self.size, dtype=np.intp)
         return np.flatnonzero(np.einsum("lk->l", self.array))
 
     def plus(

@@ -56,5 +56,5 @@ def choose_cells(values: Floats, cumulative: Array, rule: Rule) -> Cells:
         return Cells(np.unique(2 * halves[1:-1]), True)
     # Half of the cells go by distinct values, so that a column of mostly zeros keeps its tail.
     half = MAX_EXACT // 2
-    by_value = (np.arange(1, half) * len(values) + half - 1) // half - 1
+    by_value = (np.arange(1, half, dtype=np.intp) * len(values) + half - 1) // half - 1
     return Cells(_after(values, np.append(_quantile_places(cumulative, half), by_value)), False)

@@ -30,7 +30,7 @@ class FeatureCounts(Statistic):
         return FeatureCounts(self.counts.with_classes(places, n_classes))
 
     def emptied(self) -> "FeatureCounts":
-        return FeatureCounts(self.counts.emptied())
+        return FeatureCounts(self.counts.emptied(), self.lines)
 
     def dump(self) -> Tree:
         return self.counts.dump()
@@ -39,7 +39,7 @@ class FeatureCounts(Statistic):
 def _sum_dense(
     data: Dense, rows: Rows, refused: int, threshold: float | None
 ) -> tuple[Floats, int]:
-    sources = np.arange(data.n_columns)
+    sources = np.arange(data.n_columns, dtype=np.intp)
     parts, saw = accumulate(
         lambda part, out: add_values(
             data.rows(part), *rows.part(part), sources, refused, threshold, out

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._input.advice import spellings
 from .._input.cells import NUMBERS, STRINGS, as_level, shown, sorts_of, wrong_sort
 from .._kernels.text import Vocabulary
 from .._typing import Array, Floats, Scalar, Tree
@@ -33,10 +34,17 @@ class Levels:
     def __getitem__(self, number: int) -> Scalar:
         return self.values[number]
 
-    def adopt(self, other: "Levels", count: int) -> Array:
+    def __contains__(self, value: object) -> bool:
+        return value in self._index()
+
+    def _index(self) -> dict[Scalar, int]:
         values, numbers = self.values, self._numbers
         for number in range(len(numbers), len(values)):  # only updates need the dict
             numbers[values[number]] = number
+        return numbers
+
+    def adopt(self, other: "Levels", count: int) -> Array:
+        values, numbers = self.values, self._index()
         for value in other.values[:count]:
             if value not in numbers:
                 values.append(value)
@@ -78,7 +86,7 @@ class KeyedCounts(Statistic):
         return base._with(base.keys, counts)
 
     def with_classes(self, places: Array, n_classes: int) -> Self:
-        keys = self.keys.select(np.arange(self.counts.size))
+        keys = self.keys.select(np.arange(self.counts.size, dtype=np.intp))
         return self._with(keys, self.counts.with_classes(places, n_classes))
 
     def emptied(self) -> Any:
@@ -133,6 +141,12 @@ class LevelCounts(KeyedCounts):
         if sign > 0:
             result.sorts |= other.sorts
         return result
+
+    def near_twins(self, level: Scalar) -> list[str]:
+        """Levels here that a new one may be a misspelling of."""
+        if not isinstance(level, str) or level in self.keys:
+            return []
+        return sorted(other for other in spellings(level) if other in self.keys)
 
     @staticmethod
     def restore(tree: Tree, n_classes: int) -> "LevelCounts":

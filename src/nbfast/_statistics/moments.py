@@ -109,7 +109,7 @@ class Moments(Statistic):
             raise never_learnt(int(np.argwhere(impossible)[0, 0]))
         for array in (self.origin, self.offset, self.squares, self.peak):
             array[gone] = 0
-        one_row = weight < 1.999 * self.least
+        one_row = (weight < 1.999 * self.least) & (self.squares <= 64 * _NOISE * self.peak)
         noise = ratio(_NOISE * self.peak, weight)  # in a variance
         self.squares[touched & (one_row | (self.squares <= _NOISE * self.peak))] = 0
         mean, pooled = abs(self.origin + self.offset), self.pooled()[1][:, None]

@@ -44,7 +44,8 @@ def count_cell(
     if level is None or level in markers.all:
         return None
     if isinstance(known, LevelCounts):
-        return LevelCounts(Levels([level]), row, sorts_of([level]))
+        doubtful = known.near_twins(level)
+        return None if doubtful else LevelCounts(Levels([level]), row, sorts_of([level]))
     if isinstance(level, str) or abs(level) >= EXACT_INTEGERS:
         return None
     if isinstance(known, Moments):

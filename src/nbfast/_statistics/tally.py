@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input import advice
 from .._input.cells import NUMBERS, STRINGS, CellError, Markers
-from .._input.columns import Coded, Column, Numbers, as_coded, as_numbers, check_message
+from .._input.columns import Coded, Column, Numbers, as_coded, as_numbers, check_message, without
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
 from .._input.table import Table
@@ -141,6 +141,9 @@ class _Tally:
     def _read(self, at: int, wanted: Wanted) -> Numbers:
         try:
             column = self.table.column(wanted.source, self.markers)
+            weights = self.rows.weights
+            if isinstance(column, Coded) and weights is not None and not weights.all():
+                column = without(column, weights == 0)
             kind = wanted.kind or _infer_kind(column)
             self.columns[at] = wanted._replace(kind=kind)
             if wanted.kind or (isinstance(column, Coded) and column.declared):
@@ -216,8 +219,11 @@ class _Tally:
         for at, result in self._counted(self.data, self.plans).items() if self.plans else ():
             column = self.columns[at]
             self.results[column.position] = result
-            if isinstance(result, LevelCounts) and result.sorts & STRINGS and not column.known:
+            if isinstance(result, LevelCounts) and result.sorts & STRINGS:
                 levels, counts = result.present()
+                if isinstance(column.known, LevelCounts):
+                    new = [level for level in levels if level not in column.known.keys]
+                    levels = [x for level in new for x in (level, *column.known.near_twins(level))]
                 strings[column.key] = (levels, counts.sum(axis=1), at in self.declared)
         advice.about_strings(strings)
 
