@@ -28,6 +28,7 @@ sys.exit(status)
 
 
 def test_scikit_learns_own_tests(tmp_path):
+    pytest.importorskip("sklearn", "1.9")  # the release that the stand-ins follow
     assert "3 deselected" in python("-c", OWN_TESTS, cwd=tmp_path)
 
 
@@ -77,6 +78,7 @@ def test_the_same_answers_and_attributes(cls, data):
 @pytest.mark.parametrize("cls", STAND_INS)
 @pytest.mark.parametrize("dtype", ["u1", "i8", "f4", "f8"])
 def test_the_same_dtypes_and_arguments(cls, dtype):
+    pytest.importorskip("sklearn", "1.9")
     (X, y), peer = small(), getattr(naive_bayes, cls.__name__)()
     assert cls().get_params() == peer.get_params() | {"n_jobs": None}
     model, X = cls().fit(X.astype(dtype), y), X.astype(dtype)

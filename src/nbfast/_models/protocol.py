@@ -99,13 +99,17 @@ class Estimator:
         return twin
 
     def __sklearn_tags__(self) -> Any:
+        from sklearn import __version__
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
+        inputs = dict(self._input_tags)
+        if __version__.startswith("1.6."):  # its checks trip on this tag, which its own class lacks
+            inputs.pop("categorical", None)
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
             classifier_tags=ClassifierTags(poor_score=self._poor_score),
-            input_tags=InputTags(**self._input_tags),
+            input_tags=InputTags(**inputs),
         )
 
     def get_metadata_routing(self) -> Any:
