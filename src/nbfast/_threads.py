@@ -5,6 +5,7 @@ A lasting pool would hang after fork. Slices are short, so Ctrl-C is answered be
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
@@ -38,15 +39,16 @@ def slices(n_rows: int, step: int) -> list[slice]:
 
 def _run(task: Callable[[int, slice], int], parts: Sequence[list[slice]], threads: int) -> int:
     """Call task(part, rows) for each slice, a part's in order, and join the flags returned."""
-    queue, lock = iter(enumerate(parts)), threading.Lock()
+    threads = min(threads, len(parts))
+    # No lock guards the queue: Ctrl-C could leave one held, and the helpers waiting for ever.
+    queue = deque([*enumerate(parts), *[(-1, [])] * threads])
     flags: list[int] = []
     errors: list[BaseException] = []
 
     def work() -> None:
         try:
             while True:
-                with lock:
-                    number, part = next(queue, (-1, []))
+                number, part = queue.popleft()
                 if number < 0:
                     return
                 for rows in part:
@@ -56,7 +58,7 @@ def _run(task: Callable[[int, slice], int], parts: Sequence[list[slice]], thread
         except BaseException as error:
             errors.append(error)
 
-    helpers = [threading.Thread(target=work) for _ in range(min(threads, len(parts)) - 1)]
+    helpers = [threading.Thread(target=work) for _ in range(threads - 1)]
     try:
         for helper in helpers:
             helper.start()
