@@ -6,6 +6,7 @@ import copy
 import gc
 import linecache
 import os
+import re
 import signal
 import sys
 import threading
@@ -72,35 +73,58 @@ def test_writers_lose_nothing_and_readers_see_whole_models(eager_threads, model,
     same(seen[4], [allowed[0]] * 200)
 
 
-@pytest.mark.parametrize(("model", "row"), list(learners()), ids=lambda x: type(x).__name__)
-def test_an_interrupt_at_any_line_leaves_a_whole_model(model, row):
-    def interrupted_at(line):
-        def trace(frame, event, argument):
-            nonlocal line
-            line -= 1
-            # The exit from a `with` is the one place where a real signal is never delivered.
-            if line == 0 and "with " not in linecache.getline(
-                frame.f_code.co_filename, frame.f_lineno
-            ):
-                raise KeyboardInterrupt
-            return trace
+def interrupted_at(line, call):
+    """Raise KeyboardInterrupt at that line of a call. False if the call has fewer lines."""
 
-        sys.settrace(trace)
-        try:
-            model.partial_fit([row], [1])
-        except KeyboardInterrupt:
-            return True
-        finally:
-            sys.settrace(None)
-        return line <= 0
+    def trace(frame, event, argument):
+        nonlocal line
+        if not frame.f_code.co_filename.startswith(nbfast.__path__[0]):
+            return None
+        line -= 1
+        # The exit from a `with` is the one place where a real signal is never delivered.
+        if line == 0 and "with " not in linecache.getline(frame.f_code.co_filename, frame.f_lineno):
+            raise KeyboardInterrupt
+        return trace
 
-    line, more = 0, True
+    sys.settrace(trace)
+    try:
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return line <= 0
+
+
+MIXED_ROW = {"level": "p", "bin": 1.5, "real": 2.0, "note": "aa bb"}
+MIXED = empirical(kinds={"real": "gaussian", "note": "text"}).fit(
+    [MIXED_ROW, {"level": "q", "bin": 4, "real": 3.0, "note": "cc"}, {"real": 1.0}], [1, 2, 1]
+)
+NEW_ROW = {"level": "r", "bin": 2, "real": 0.5, "note": "dd"}
+UPDATES = [
+    *((model, "partial_fit", ([row], [1])) for model, row in learners()),
+    (MIXED, "learn_one", (NEW_ROW, 1)),
+    (MIXED, "learn_one", (NEW_ROW | {"key": "new"}, 0)),
+    (MIXED, "forget", ([MIXED_ROW], [1])),
+]
+
+
+@pytest.mark.parametrize(("start", "method", "arguments"), UPDATES, ids=range(len(UPDATES)))
+def test_an_interrupt_at_any_line_leaves_a_whole_model(start, method, arguments):
+    def update(model):
+        return getattr(model, method)(*arguments)
+
+    def saved(model):
+        return model.__getstate__()["model"]
+
+    before, after = saved(start), saved(update(copy.copy(start)))
+    model, line, more = copy.copy(start), 0, True
     while more:
-        line += 7
-        before = model.__getstate__()["model"]
-        after = copy.copy(model).partial_fit([row], [1]).__getstate__()["model"]
-        more = interrupted_at(line)
-        assert model.__getstate__()["model"] in (before, after)
+        line += 1
+        more = interrupted_at(line, lambda model=model: update(model))
+        assert saved(model) in (before, after)
+        if saved(model) == after:  # until then, each attempt meets what the last left behind
+            model = copy.copy(start)
     assert line > 100
 
 
@@ -149,20 +173,29 @@ def scribbling(array, values):
         thread.join()
 
 
-def survives(model, rows, labels):
+def survives(model, rows, labels, expected):
+    """What is scribbled is in the later rows, or is refused: the first rows keep their answers."""
+    about_the_data = "Negative values|the limit is 2|malformed|changed while it was read"
     for _ in range(15):
-        with contextlib.suppress(ValueError):
-            close(model.predict_proba(rows).sum(axis=1), 1)
-        with contextlib.suppress(ValueError):
+        try:
+            found = model.predict_proba(rows)
+            close(found.sum(axis=1), 1)
+            same(found[: len(labels) // 4], expected[: len(labels) // 4])
+        except ValueError as error:
+            assert re.search(about_the_data, str(error))
+        try:
             assert model.__sklearn_clone__().fit(rows, labels).class_count_.sum() == len(labels)
+        except ValueError as error:
+            assert re.search(about_the_data, str(error))
 
 
 @pytest.mark.parametrize("cls", MODELS)
 def test_an_array_that_changes_during_a_call(eager_threads, cls):
     rows, labels = small(20_000, 9)
     model = cls().fit(rows, labels)
+    expected = model.predict_proba(rows)
     with scribbling(rows, [-(2**40), 2**31 - 1, 99]):
-        survives(model, rows, labels)
+        survives(model, rows, labels, expected)
 
 
 @pytest.mark.parametrize("cls", COUNT_MODELS[::2])
@@ -172,8 +205,9 @@ def test_a_sparse_matrix_that_changes_during_a_call(eager_threads, cls, layout, 
     dense, labels = small(20_000, 9)
     rows = pytest.importorskip("scipy.sparse").coo_array(dense).asformat(layout)
     model = cls().fit(rows, labels)
+    expected = model.predict_proba(rows)
     with scribbling(getattr(rows, part), [-7, 2**31 - 1]):
-        survives(model, rows, labels)
+        survives(model, rows, labels, expected)
 
 
 def peak_of(call):

@@ -88,18 +88,28 @@ def test_the_same_dtypes_and_arguments(cls, dtype):
             assert getattr(model, method)(rows).dtype == getattr(peer, method)(rows).dtype
 
 
+def meta_estimators(model):
+    grid = {"var_smoothing" if hasattr(model, "var_smoothing") else "alpha": [0.1, 1]}
+    return [
+        make_pipeline(FunctionTransformer(), model),
+        model_selection.GridSearchCV(model, grid, n_jobs=2, error_score="raise"),
+        calibration.CalibratedClassifierCV(model),
+        multiclass.OneVsRestClassifier(model),
+        ensemble.VotingClassifier([("a", model), ("b", nbfast.GaussianNB())], voting="soft"),
+        ensemble.BaggingClassifier(model, random_state=0),
+    ]
+
+
 @pytest.mark.parametrize("cls", MODELS)
 def test_meta_estimators(cls):
     X, y = small(150)
-    grid = {"var_smoothing" if cls is nbfast.GaussianNB else "alpha": [0.1, 1]}
-    for meta in (
-        make_pipeline(FunctionTransformer(), cls()),
-        model_selection.GridSearchCV(cls(), grid, n_jobs=2, error_score="raise"),
-        calibration.CalibratedClassifierCV(cls()),
-        multiclass.OneVsRestClassifier(cls()),
-        ensemble.VotingClassifier([("a", cls()), ("b", nbfast.GaussianNB())], voting="soft"),
-        ensemble.BaggingClassifier(cls(), random_state=0),
-    ):
+    X = X % 4  # so that every fold has every code, and NaiveBayes's bins are those codes
+    params = {"priors": "empirical"} if cls is nbfast.NaiveBayes else {}
+    peer = getattr(naive_bayes, cls.__name__, naive_bayes.CategoricalNB)()
+    for meta, theirs in zip(meta_estimators(cls(**params)), meta_estimators(peer), strict=True):
+        close(meta.fit(X, y).predict_proba(X), theirs.fit(X, y).predict_proba(X), 1e-6)
+    X, y = small(150)
+    for meta in meta_estimators(cls()):
         assert meta.fit(X, y).score(X, y) > 0.4
         assert cls.__name__ in repr(meta)
     scores = [model_selection.cross_val_score(cls(), X, y, n_jobs=n) for n in (1, 2)]

@@ -17,17 +17,25 @@ def reference(folder, name):
 
 
 @pytest.mark.parametrize(("alpha", "joint"), [(0, [1 / 15, 1 / 45]), (1, [28 / 459, 5 / 153])])
-def test_li_hang_examples_4_1_and_4_2(data_folder, alpha, joint):
-    rows = reference(data_folder, "lihang_table_4_1")
-    X, y = [[int(row["x1"]), row["x2"]] for row in rows], [int(row["y"]) for row in rows]
+def test_li_hang_examples_4_1_and_4_2(alpha, joint):
+    """Li Hang, Statistical Learning Methods, table 4.1."""
+    X = list(zip([1] * 5 + [2] * 5 + [3] * 5, "SMMSSSMMLLLMMLL", strict=True))
+    y = [-1, -1, 1, 1, -1, -1, -1, 1, 1, 1, 1, 1, 1, 1, -1]
     model = NaiveBayes(alpha=alpha).fit(X, y)
     close(np.exp(model.predict_joint_log_proba([[2, "S"]])), [joint], 1e-15)
     assert model.predict_one([2, "S"]) == -1
 
 
-def test_manning_examples_13_1_and_13_2(data_folder):
-    rows = reference(data_folder, "manning_table_13_1")
-    texts, y = [row["text"] for row in rows], [row["in_china"] for row in rows[:4]]
+def test_manning_examples_13_1_and_13_2():
+    """Manning, Raghavan and Schütze, Introduction to Information Retrieval, table 13.1."""
+    texts = [
+        "Chinese Beijing Chinese",
+        "Chinese Chinese Shanghai",
+        "Chinese Macao",
+        "Tokyo Japan Chinese",
+        "Chinese Chinese Chinese Tokyo Japan",
+    ]
+    y = ["yes", "yes", "yes", "no"]
     words = sorted({word for text in texts for word in text.split()})
     X = [[text.split().count(word) for word in words] for text in texts]
     for model, data, joint in (
