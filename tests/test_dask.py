@@ -6,7 +6,7 @@ import nbfast
 from nbfast import NaiveBayes
 
 da, dd, pd = map(pytest.importorskip, ("dask.array", "dask.dataframe", "pandas"))
-from nbfast import _partitions  # noqa: E402
+from nbfast._training import partitions  # noqa: E402
 
 
 def frame(n=3000):
@@ -74,7 +74,7 @@ def test_a_series_of_messages():
 
 def test_a_small_sample_spans_a_sorted_file(monkeypatch):
     """With 200 rows the column looks exact; every worker must then freeze it alike."""
-    monkeypatch.setattr(_partitions, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr(partitions, "SAMPLE_ROWS", 200)
     X, y = frame()
     model = nbfast.dask.fit(NaiveBayes(binning="quantile", bins=4, kinds=KINDS), *parts(X, y, n=5))
     close(

@@ -10,7 +10,7 @@ import pytest
 from support import T, close, empirical, same
 
 import nbfast
-from nbfast import _modelfile
+from nbfast._io import envelope
 from nbfast._models.loading import from_bytes
 
 SAVED = Path(__file__).with_name("saved")
@@ -19,7 +19,7 @@ name = "{0.parent.name}/{0.stem}".format
 
 
 def test_every_format_version_has_saved_models():
-    assert {path.parent.name for path in FILES} == {f"v{i + 1}" for i in range(_modelfile.VERSION)}
+    assert {path.parent.name for path in FILES} == {f"v{i + 1}" for i in range(envelope.VERSION)}
 
 
 @pytest.mark.parametrize("path", FILES, ids=name)
@@ -58,7 +58,7 @@ def test_every_truncation_and_flipped_bit_is_refused():
 
 def sealed(header, arrays=b"", version=1):
     data = (
-        struct.pack("<8sQQQ", _modelfile.MAGIC, version, len(header), len(arrays)) + header + arrays
+        struct.pack("<8sQQQ", envelope.MAGIC, version, len(header), len(arrays)) + header + arrays
     )
     return data + struct.pack("<I", zlib.crc32(data))
 
@@ -91,7 +91,7 @@ def places(tree):
 
 @pytest.mark.parametrize("path", FILES, ids=name)
 def test_inconsistent_contents_with_a_good_checksum(path):
-    tree = _modelfile.decode(path.read_bytes())
+    tree = envelope.decode(path.read_bytes())
     for holder, key in list(places(tree)):
         value = holder[key]
         if isinstance(value, np.ndarray):
@@ -106,7 +106,7 @@ def test_inconsistent_contents_with_a_good_checksum(path):
             continue
         for holder[key] in wrong:
             with pytest.raises(ValueError, match="inconsistent"):
-                from_bytes(_modelfile.encode(tree))
+                from_bytes(envelope.encode(tree))
         holder[key] = value
 
 

@@ -7,15 +7,15 @@ from ._version import __version__ as __version__
 
 if _typing.TYPE_CHECKING:
     from . import dask as dask
-    from ._config import show_config
-    from ._estimates.good_turing import good_turing
-    from ._explanation import Explanation
+    from ._io.config import show_config
+    from ._math.good_turing import good_turing
     from ._models.categorical import CategoricalNB
     from ._models.gaussian import GaussianNB
     from ._models.linear import BernoulliNB, ComplementNB, MultinomialNB
     from ._models.loading import load
     from ._models.naive_bayes import NaiveBayes
-    from ._scorer import Scorer, get_include
+    from ._scoring.explanation import Explanation
+    from ._scoring.scorer import Scorer, get_include
 
 __all__ = [
     "BernoulliNB",
@@ -37,15 +37,15 @@ _HOMES = {
     "BernoulliNB": "._models.linear",
     "CategoricalNB": "._models.categorical",
     "ComplementNB": "._models.linear",
-    "Explanation": "._explanation",
+    "Explanation": "._scoring.explanation",
     "GaussianNB": "._models.gaussian",
     "MultinomialNB": "._models.linear",
     "NaiveBayes": "._models.naive_bayes",
-    "Scorer": "._scorer",
-    "get_include": "._scorer",
-    "good_turing": "._estimates.good_turing",
+    "Scorer": "._scoring.scorer",
+    "get_include": "._scoring.scorer",
+    "good_turing": "._math.good_turing",
     "load": "._models.loading",
-    "show_config": "._config",
+    "show_config": "._io.config",
 }
 
 if not _typing.TYPE_CHECKING:

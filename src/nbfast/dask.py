@@ -12,9 +12,9 @@ def _implementation() -> _Any:
         raise ImportError(
             "nbfast.dask needs Dask; run: pip install 'dask[array,dataframe]'"
         ) from error
-    from . import _partitions
+    from ._training import partitions
 
-    return _partitions
+    return partitions
 
 
 def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:

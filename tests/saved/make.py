@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import nbfast
-from nbfast._modelfile import VERSION
+from nbfast._io.envelope import VERSION
 
 COUNTS = [[2, 1, 0], [3, 0, 1], [0, 1, 4], [1, 2, 2], [0, 4, 1], [1, 3, 0]]
 LABELS = ["a", "a", "b", "b", "c", "c"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._statistics.bins import CellCounts, ValueCounts
 from .._statistics.cuts import midpoints
-from .._typing import Floats
+from .._support.typing import Floats
 
 
 def entropy(counts: Floats) -> Floats:

@@ -18,7 +18,7 @@ from .._statistics.levels import LevelCounts, TokenCounts
 from .._statistics.moments import Moments, ratio
 from .._statistics.slots import encoder_of
 from .._statistics.table import TableCounts
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 from .gaussian import VARIANCE_FLOOR, class_moments, density_terms, log_density
 from .table import discrete
 

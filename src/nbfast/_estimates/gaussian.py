@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels.tables import new_table
 from .._statistics.moments import Moments, ratio
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 from .terms import Gaussians
 
 VARIANCE_FLOOR = 1e-9

@@ -7,7 +7,7 @@ import numpy as np
 from .._statistics.levels import KeyedCounts
 from .._statistics.moments import Moments
 from .._statistics.table import ColumnCounts
-from .._typing import Floats
+from .._support.typing import Floats
 from .binning import bins_of, entropy
 from .gaussian import column_gaussians, density_terms, log_density
 

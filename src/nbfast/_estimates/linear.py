@@ -4,7 +4,7 @@ import numpy as np
 
 from .._kernels.tables import laplace, new_table
 from .._statistics.counts import Counts
-from .._typing import Floats
+from .._support.typing import Floats
 from .smoothing import DEFERRED_CELLS, log_conditional, made, multinomial
 from .terms import Presence, Terms
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._kernels.tables import laplace, new_table
+from .._math.good_turing import simple_good_turing
 from .._statistics.counts import Counts
-from .._typing import Floats
-from .good_turing import simple_good_turing
+from .._support.typing import Floats
 from .terms import Deferred
 
 DEFERRED_CELLS = 512

@@ -10,7 +10,6 @@ from .._input.cells import NUMBERS, sorts_of
 from .._input.readers import LevelReader
 from .._kernels.tables import new_table, width_for
 from .._kernels.text import Vocabulary
-from .._limits import check_cells
 from .._statistics.bins import CellCounts, ValueCounts
 from .._statistics.counts import FEWER_LEVELS, Counts
 from .._statistics.levels import LevelCounts, TokenCounts
@@ -18,7 +17,8 @@ from .._statistics.moments import Moments
 from .._statistics.slots import Slots, encoder_of
 from .._statistics.table import TableCounts
 from .._statistics.tally import EXACT_INTEGERS
-from .._typing import Floats
+from .._support.limits import check_cells
+from .._support.typing import Floats
 from .binning import bins_of
 from .gaussian import column_gaussians, gaussian_terms
 from .smoothing import DEFERRED_CELLS, log_conditional, made, multinomial

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._kernels.tables import Encoder
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 
 
 class Lookup(NamedTuple):

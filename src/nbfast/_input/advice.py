@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._typing import Floats, Scalar
+from .._support.typing import Floats, Scalar
 from .cells import shown, warn
 
 _NUMBER = r"\s*[-+]?[$€£]?(\d[\d,. ]*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*"

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import PACKAGE, Array, Scalar
+from .._support.typing import PACKAGE, Array, Scalar
 
 DATES = (
     "holds dates or times; convert them to numbers or strings (a year, a weekday), "

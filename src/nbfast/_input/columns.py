@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._kernels.factorize import factorize_items, factorize_objects
-from .._typing import Array
+from .._support.typing import Array
 from .cells import DATES, CellError, Markers, as_level, is_gap, plain, shown, wrong_type
 
 

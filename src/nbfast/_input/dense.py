@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 from .cells import NO_MARKERS, Markers
 from .columns import Numbers, split_mask
 

@@ -13,8 +13,8 @@ from .._kernels.tables import (
     SAW_NOT_BINARY,
     SAW_OVERFLOW,
 )
-from .._threads import slices
-from .._typing import Array, Scalar
+from .._support.threads import slices
+from .._support.typing import Array, Scalar
 from .cells import warn
 from .dense import Dense
 from .sparse import Sparse

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._typing import Array
+from .._support.typing import Array
 from .cells import DATES, CellError
 from .columns import Coded, Column, Numbers, from_array, from_objects
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._typing import Array, Floats, Scalar
+from .._support.typing import Array, Floats, Scalar
 from .cells import CellError, plain, shown, warn
 from .columns import Coded, Numbers, factorize, from_array
 from .frames import library_of

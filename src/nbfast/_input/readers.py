@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels.row import IGNORED, LEVEL, NUMBER, TAKES_NUMBERS, TAKES_STRINGS, TEXT
 from .._kernels.text import Vocabulary
-from .._typing import Array, Scalar
+from .._support.typing import Array, Scalar
 from .cells import (
     NO_MARKERS,
     NUMBERS,

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from .._typing import Scalar
+from .._support.typing import Scalar
 from .cells import shown
 from .table import Table
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._typing import Scalar
+from .._support.typing import Scalar
 from .cells import CellError, plain, shown
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.sparse import count_rows, has_duplicates, scatter
-from .._typing import Array
+from .._support.typing import Array
 from .dense import native
 
 _SLICE_TERMS = 1 << 23

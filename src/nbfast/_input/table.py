@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, Scalar
+from .._support.typing import Array, Scalar
 from .advice import about_token_lists
 from .cells import CellError, Markers, plain, shown
 from .columns import Column, cleaned, from_array, from_objects

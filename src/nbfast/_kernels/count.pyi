@@ -1,4 +1,4 @@
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 from .tables import Encoder
 
 def count_levels(

@@ -1,6 +1,6 @@
 from typing import Any
 
-from .._typing import Array
+from .._support.typing import Array
 
 IGNORED: int
 NUMBER: int

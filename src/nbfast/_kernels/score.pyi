@@ -1,4 +1,4 @@
-from .._typing import Array
+from .._support.typing import Array
 from .tables import Tables
 
 WANT_CLASS: int

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._typing import Array
+from .._support.typing import Array
 
 class Vocabulary:
     def __len__(self) -> int: ...

@@ -1,6 +1,6 @@
 from typing import Any
 
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 
 ROUNDING: float
 

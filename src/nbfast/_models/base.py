@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _modelfile
-from .._explain import explain
-from .._explanation import Explanation
 from .._input.cells import plain
 from .._input.labels import Classes, read_labels, read_weights
 from .._input.readers import as_batch
+from .._io import envelope
 from .._kernels.row import RowScorer
 from .._kernels.score import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
-from .._scorer import Scorer
-from .._threads import read_n_jobs
-from .._typing import Array, Floats, Scalar
+from .._scoring.explain import explain
+from .._scoring.explanation import Explanation
+from .._scoring.scorer import Scorer
+from .._support.threads import read_n_jobs
+from .._support.typing import Array, Floats, Scalar
 from .core import Core
 from .fitted import fitted
 from .protocol import defaults_of
@@ -316,7 +316,7 @@ class Model(Core):
         """
         self._settings(self._fitted())
         params = {name: _portable(getattr(self, name)) for name in defaults_of(self._stock)}
-        _modelfile.write(path, self._to_bytes(params))
+        envelope.write(path, self._to_bytes(params))
 
     @fitted
     def classes_(self, state: State) -> Array:

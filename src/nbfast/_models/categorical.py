@@ -10,11 +10,11 @@ from .._estimates.terms import Lookup, Terms
 from .._input import settings as check
 from .._input.schema import Schema
 from .._kernels.tables import new_table, width_for
-from .._limits import MAX_CELLS
-from .._predictor import Predictor
+from .._scoring.predictor import Predictor
 from .._statistics.base import Rows
 from .._statistics.codes import CodeCounts, code_encoder, count_codes
-from .._typing import Array, Floats, Tree
+from .._support.limits import MAX_CELLS
+from .._support.typing import Array, Floats, Tree
 from .fitted import fitted
 from .standin import Discrete
 from .state import Settings, State

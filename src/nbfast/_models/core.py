@@ -14,17 +14,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import _modelfile
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.schema import Schema
+from .._io import envelope
 from .._kernels.count import count_classes
 from .._kernels.row import RowScorer
 from .._kernels.update import commit
-from .._predictor import Predictor
+from .._scoring.predictor import Predictor
 from .._statistics.base import Refusal, Rows, Writes, expect
 from .._statistics.counts import Counts
-from .._threads import read_n_jobs
-from .._typing import PACKAGE, Floats, Tree
+from .._support.threads import read_n_jobs
+from .._support.typing import PACKAGE, Floats, Tree
 from .protocol import Estimator, defaults_of, not_fitted
 from .state import Settings, State, about_column
 
@@ -220,7 +220,7 @@ class Core(Estimator):
     def _to_bytes(self, params: Tree | None = None) -> bytes:
         with self._lock():
             tree = {"class": self._stock.__name__, "params": params, **self._fitted().dump()}
-            return _modelfile.encode(tree)
+            return envelope.encode(tree)
 
     def _from_tree(self, tree: Any) -> Self:
         try:
@@ -230,15 +230,15 @@ class Core(Estimator):
                 return self._adopt(State.restore(tree, settings, self._restore))
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise _modelfile.inconsistent(reason) from error
+            raise envelope.inconsistent(reason) from error
 
     def __getstate__(self) -> Tree:
         attributes = {name: value for name, value in vars(self).items() if name != "_state"}
         model = None if self._state is None else self._to_bytes()
-        return {"format": _modelfile.VERSION, "attributes": attributes, "model": model}
+        return {"format": envelope.VERSION, "attributes": attributes, "model": model}
 
     def __setstate__(self, pickled: Tree) -> None:
-        _modelfile.check_version(pickled["format"])
+        envelope.check_version(pickled["format"])
         vars(self).update(defaults_of(self._stock), **pickled["attributes"])
         if pickled["model"] is not None:
-            self._from_tree(_modelfile.decode(pickled["model"]))
+            self._from_tree(envelope.decode(pickled["model"]))

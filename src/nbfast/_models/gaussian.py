@@ -11,10 +11,10 @@ from .._estimates.smoothing import log_of, log_prior
 from .._estimates.terms import Terms
 from .._input import settings as check
 from .._input.schema import Schema
-from .._predictor import Predictor
+from .._scoring.predictor import Predictor
 from .._statistics.base import Rows
 from .._statistics.moments import Moments, count_moments
-from .._typing import Array, Floats, Tree
+from .._support.typing import Array, Floats, Tree
 from .fitted import fitted
 from .standin import FINITE, StandIn, check_prior_count, check_priors
 from .state import Settings, State

@@ -12,11 +12,11 @@ from .._input.schema import Schema
 from .._input.sparse import Sparse
 from .._kernels.tables import SAW_NOT_BINARY
 from .._kernels.update import ROUNDING
-from .._predictor import Predictor
+from .._scoring.predictor import Predictor
 from .._statistics.base import Rows, never_learnt
 from .._statistics.counts import Counts
 from .._statistics.features import FeatureCounts, count_features
-from .._typing import Floats, Tree
+from .._support.typing import Floats, Tree
 from .fitted import fitted
 from .standin import FINITE, Discrete
 from .state import Settings, State, about_column

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from .. import _modelfile
+from .._io import envelope
 from .categorical import CategoricalNB
 from .gaussian import GaussianNB
 from .linear import BernoulliNB, ComplementNB, MultinomialNB
@@ -16,12 +16,12 @@ _CLASSES: dict[str, Any] = {
 
 
 def from_bytes(data: bytes) -> Any:
-    tree = _modelfile.decode(data)
+    tree = envelope.decode(data)
     try:
         model = _CLASSES[tree["class"]](**tree["params"])
         model._check_params(model.get_params())
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
-        raise _modelfile.inconsistent(f"its class or arguments are not valid: {error}") from error
+        raise envelope.inconsistent(f"its class or arguments are not valid: {error}") from error
     return model._from_tree(tree)
 
 
@@ -49,4 +49,4 @@ def load(path: "str | os.PathLike[str]") -> Any:
     >>> nbfast.load("weather.nbf").predict_one(["sun"])
     'out'
     """
-    return from_bytes(_modelfile.read(path))
+    return from_bytes(envelope.read(path))

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._display import LevelTable, cell_text, intervals
 from .._estimates.binning import bins_of
 from .._estimates.gaussian import column_gaussians
 from .._estimates.information import mutual_information
 from .._estimates.smoothing import log_conditional
 from .._input.cells import shown
-from .._typing import Floats, Scalar
+from .._support.display import LevelTable, cell_text, intervals
+from .._support.typing import Floats, Scalar
 from .fitted import fitted
 from .options import alpha_of, kind_of, rule_of
 from .state import State

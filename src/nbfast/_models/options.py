@@ -9,7 +9,7 @@ from .._input import settings as check
 from .._input.cells import shown, warn
 from .._input.schema import Schema
 from .._statistics.cuts import Rule
-from .._typing import Scalar
+from .._support.typing import Scalar
 
 KINDS = ("categorical", "binned", "gaussian", "text", "ignore")
 METHODS = ("mdl", "quantile", "uniform")

@@ -14,7 +14,7 @@ from .._input.numbers import read_numbers
 from .._input.readers import NumberReader
 from .._input.schema import Schema
 from .._kernels.tables import SAW_INFINITY, SAW_NAN, SAW_NEGATIVE
-from .._typing import Floats
+from .._support.typing import Floats
 from .base import Model
 from .fitted import fitted
 from .state import Settings, State

@@ -13,7 +13,7 @@ from .._kernels.update import commit
 from .._statistics.base import Refusal, Writes, expect
 from .._statistics.counts import Counts
 from .._statistics.table import TableCounts
-from .._typing import Tree
+from .._support.typing import Tree
 
 
 class Settings(dict[str, Any]):

@@ -18,12 +18,12 @@ from .._input.schema import Schema
 from .._input.table import Table, check_shape, read_table
 from .._kernels.tables import SAW_INFINITY
 from .._kernels.update import ROUNDING
-from .._predictor import Predictor
+from .._scoring.predictor import Predictor
 from .._statistics.base import Refusal, Rows, expect, never_learnt
 from .._statistics.single import count_cell, one_row
 from .._statistics.table import ColumnCounts, TableCounts
 from .._statistics.tally import Wanted, count_table
-from .._typing import Array, Floats, Tree
+from .._support.typing import Array, Floats, Tree
 from .base import Model
 from .options import alpha_of, check_columns, check_options, ignored_columns, kind_of, rule_of
 from .state import Settings, State, about_column

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._typing import Array, Floats, Tree
+from .._support.typing import Array, Floats, Tree
 
 Writes: TypeAlias = list[tuple[Any, Any, Any]]
 """Assignments `target[key] = value`, put off until a whole update is known to be good."""

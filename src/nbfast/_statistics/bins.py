@@ -6,7 +6,7 @@ import numpy as np
 
 from .._input.cells import NUMBERS, sorts_of
 from .._kernels.update import commit
-from .._typing import Array, Floats, Tree
+from .._support.typing import Array, Floats, Tree
 from .base import Refusal, Statistic, Writes, expect, floats, never_learnt
 from .counts import Counts
 from .cuts import Cells, Rule, choose_cells

@@ -7,8 +7,8 @@ from .._input.faults import Checker
 from .._input.sparse import Sparse
 from .._kernels.scan import find_slots
 from .._kernels.tables import BY_CODE, Encoder
-from .._limits import check_cells
-from .._typing import Array, Floats, Tree
+from .._support.limits import check_cells
+from .._support.typing import Array, Floats, Tree
 from .base import Refusal, Rows, Statistic, Writes, expect
 from .counts import Counts
 from .features import narrowed, sum_sparse

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._kernels.update import combine, summarise
-from .._limits import check_cells
-from .._typing import Array, Floats, Tree
+from .._support.limits import check_cells
+from .._support.typing import Array, Floats, Tree
 from .base import Writes, expect, floats, never_learnt, spread
 
 FEWER_LEVELS = "drop or ignore columns that are identifiers"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 
 MAX_EXACT = 256
 

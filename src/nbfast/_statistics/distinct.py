@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._kernels.scan import collapse
-from .._typing import Array, Floats
+from .._support.typing import Array, Floats
 
 _CHUNK = 1 << 16
 

@@ -7,9 +7,9 @@ from .._input.faults import Checker
 from .._input.sparse import Sparse
 from .._kernels.count import add_entries, add_values
 from .._kernels.tables import SAW_NEGATIVE
-from .._limits import check_cells
-from .._threads import accumulate, for_slices
-from .._typing import Array, Floats, Tree
+from .._support.limits import check_cells
+from .._support.threads import accumulate, for_slices
+from .._support.typing import Array, Floats, Tree
 from .base import Rows, Statistic, Writes
 from .counts import Counts, total_of
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._input.advice import spellings
 from .._input.cells import NUMBERS, STRINGS, as_level, shown, sorts_of, wrong_sort
 from .._kernels.text import Vocabulary
-from .._typing import Array, Floats, Scalar, Tree
+from .._support.typing import Array, Floats, Scalar, Tree
 from .base import Refusal, Statistic, Writes, expect
 from .counts import Counts
 

@@ -7,9 +7,9 @@ import numpy as np
 from .._input.dense import Dense
 from .._input.faults import Checker
 from .._kernels.count import add_values
-from .._limits import check_cells
-from .._threads import accumulate
-from .._typing import Array, Floats, Tree
+from .._support.limits import check_cells
+from .._support.threads import accumulate
+from .._support.typing import Array, Floats, Tree
 from .base import Refusal, Rows, Statistic, Writes, expect, floats, never_learnt, spread
 from .counts import Counts
 

@@ -9,9 +9,9 @@ from .._input.dense import Dense
 from .._kernels.count import count_levels
 from .._kernels.scan import scan_columns
 from .._kernels.tables import BY_CODE, BY_CUT, BY_VALUE, Encoder
-from .._limits import check_cells
-from .._threads import accumulate, for_slices
-from .._typing import Array, Floats
+from .._support.limits import check_cells
+from .._support.threads import accumulate, for_slices
+from .._support.typing import Array, Floats
 from .base import Rows
 from .counts import FEWER_LEVELS, total_of
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from .._input.cells import CellError
-from .._typing import Array, Tree
+from .._support.typing import Array, Tree
 from .base import Refusal, Statistic, Writes, expect, never_learnt
 from .bins import CellCounts, ValueCounts
 from .cuts import Rule

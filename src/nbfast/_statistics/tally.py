@@ -14,8 +14,8 @@ from .._input.table import Table
 from .._kernels.count import count_tokens
 from .._kernels.tables import SAW_FRACTION, SAW_INFINITY
 from .._kernels.text import Vocabulary
-from .._limits import check_cells
-from .._typing import Floats, Scalar
+from .._support.limits import check_cells
+from .._support.typing import Floats, Scalar
 from .base import Refusal, Rows
 from .bins import CellCounts, ValueCounts
 from .counts import FEWER_LEVELS, Counts

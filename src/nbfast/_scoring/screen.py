@@ -6,8 +6,8 @@ passes. The kernel scores the others, so every label is the one that the kernel 
 
 import numpy as np
 
-from ._estimates.terms import Terms
-from ._typing import Array
+from .._estimates.terms import Terms
+from .._support.typing import Array
 
 SCREENED_CELLS = 1 << 20
 """In a slice of X."""

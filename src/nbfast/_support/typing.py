@@ -11,5 +11,5 @@ Scalar: TypeAlias = str | bool | int | float
 Tree: TypeAlias = dict[str, Any]
 """Plain values and arrays, as the model file holds them."""
 
-PACKAGE = __name__.rpartition(".")[0]
+PACKAGE = __name__.removesuffix("._support.typing")
 """The public classes' __module__: pickles name it, and must outlast a private file's move."""

@@ -4,9 +4,9 @@ import os
 from operator import methodcaller
 from typing import Any
 
-from ._kernels.row import RowScorer
-from ._predictor import Predictor
-from ._typing import PACKAGE, Array
+from .._kernels.row import RowScorer
+from .._support.typing import PACKAGE, Array
+from .predictor import Predictor
 
 
 class Scorer(RowScorer):
@@ -75,4 +75,4 @@ def get_include() -> str:
     >>> "nbfast.h" in os.listdir(nbfast.get_include())
     True
     """
-    return os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
+    return os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "include")

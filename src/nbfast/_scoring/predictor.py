@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ._estimates.terms import Terms
-from ._input import advice
-from ._input.cells import CellError
-from ._input.columns import check_message
-from ._input.dense import Dense
-from ._input.faults import Checker
-from ._input.labels import Classes
-from ._input.readers import Batch, NumberReader, TableReader, as_batch
-from ._input.sparse import Sparse
-from ._kernels.scan import find_slots
-from ._kernels.score import WANT_CLASS, add_columns, score_entries, score_rows, score_sums
-from ._kernels.tables import SAW_NEGATIVE, SAW_NOT_BINARY, Tables
-from ._screen import SCREENED_CELLS, Screen, pays
-from ._threads import for_slices
-from ._typing import Array, Floats
+from .._estimates.terms import Terms
+from .._input import advice
+from .._input.cells import CellError
+from .._input.columns import check_message
+from .._input.dense import Dense
+from .._input.faults import Checker
+from .._input.labels import Classes
+from .._input.readers import Batch, NumberReader, TableReader, as_batch
+from .._input.sparse import Sparse
+from .._kernels.scan import find_slots
+from .._kernels.score import WANT_CLASS, add_columns, score_entries, score_rows, score_sums
+from .._kernels.tables import SAW_NEGATIVE, SAW_NOT_BINARY, Tables
+from .._support.threads import for_slices
+from .._support.typing import Array, Floats
+from .screen import SCREENED_CELLS, Screen, pays
 
 _NO_STARTS, _NO_TOKENS = np.empty((0, 1), np.int64), np.empty(0, np.int32)
 _MESSAGES_IN_A_SLICE = 8192

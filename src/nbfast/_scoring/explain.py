@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ._display import cell_text
-from ._estimates.gaussian import log_density
-from ._explanation import Explanation
-from ._input.columns import check_message
-from ._input.readers import Batch, TableReader
-from ._input.sparse import Sparse
-from ._kernels.score import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
-from ._predictor import Predictor
-from ._typing import Array, Floats
+from .._estimates.gaussian import log_density
+from .._input.columns import check_message
+from .._input.readers import Batch, TableReader
+from .._input.sparse import Sparse
+from .._kernels.score import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
+from .._support.display import cell_text
+from .._support.typing import Array, Floats
+from .explanation import Explanation
+from .predictor import Predictor
 
 _TOKENS_SHOWN = 8
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Floats
+from .._support.typing import Floats
 
 
 def _slope(r: Floats, n_r: Floats) -> float:

@@ -8,15 +8,15 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ._input import settings as check
-from ._input.labels import read_labels, read_weights
-from ._models.base import Model
-from ._models.state import State, added, merged
-from ._models.table_model import TableModel
-from ._statistics.bins import ValueCounts
-from ._statistics.cuts import Cells
-from ._statistics.table import ColumnCounts
-from ._typing import Floats
+from .._input import settings as check
+from .._input.labels import read_labels, read_weights
+from .._models.base import Model
+from .._models.state import State, added, merged
+from .._models.table_model import TableModel
+from .._statistics.bins import ValueCounts
+from .._statistics.cuts import Cells
+from .._statistics.table import ColumnCounts
+from .._support.typing import Floats
 
 SAMPLE_ROWS = 200_000
 _FAN_IN = 8

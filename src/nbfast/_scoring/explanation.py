@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._display import Grid, cell_text
-from ._typing import PACKAGE, Scalar
+from .._support.display import Grid, cell_text
+from .._support.typing import PACKAGE, Scalar
 
 _SHOWN = 20
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._typing import Floats, Tree
+from .._support.typing import Floats, Tree
 
 MAGIC = b"\x89NBF\r\n\x1a\n"
 VERSION = 1

@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 
-from ._kernels import simd
-from ._threads import usable_cpus
-from ._version import __version__
+from .._kernels import simd
+from .._support.threads import usable_cpus
+from .._version import __version__
 
 
 def show_config() -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._typing import Floats
+from .typing import Floats
 
 _PRIVATE_BYTES = 4 << 20
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._typing import Floats, Scalar
+from .typing import Floats, Scalar
 
 MAX_LINES = 40
 

@@ -1,0 +1,1 @@
+"""What leaves or enters the process: the model file, and the report of the installation."""

@@ -1,0 +1,1 @@
+"""The formulas, as plain functions on arrays, under their textbook names."""

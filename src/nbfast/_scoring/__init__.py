@@ -1,0 +1,1 @@
+"""From estimates to answers: the compiled model, and everything that reads it."""

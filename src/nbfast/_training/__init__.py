@@ -1,0 +1,1 @@
+"""From rows to a state: fit, partial_fit, learn_one, forget, merge and Dask."""
