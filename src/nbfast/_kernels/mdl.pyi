@@ -1,0 +1,3 @@
+from .._support.typing import Array, Floats
+
+def mdl(counts: Floats) -> tuple[Array, Floats]: ...
