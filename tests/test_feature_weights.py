@@ -5,7 +5,8 @@ import pytest
 from support import T, close, empirical, refused
 
 from nbfast import NaiveBayes
-from nbfast._estimates.feature_weights import leave_one_out, loss_and_gradient
+from nbfast._statistics.counting import Targets
+from nbfast._training.weights import leave_one_out, loss_and_gradient
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 
@@ -39,10 +40,7 @@ def test_evidence_is_that_of_a_model_without_the_row():
     X, y = rows(30)
     w = np.random.default_rng(0).random(30) + 0.5
     model = NaiveBayes(priors="uniform", **SETTINGS).fit(X, y, w)
-    batch = model._frozen()._predictor.reader.read(X)
-    evidence = leave_one_out(
-        model._state.statistic, batch, np.arange(30), np.eye(3)[y] * w[:, None], 1
-    )
+    evidence = leave_one_out(model._state, X, Targets(y, w, 3, 1), np.arange(30), "NaiveBayes")
     for i in range(8):
         without = model.empty().partial_fit(
             X[:i] + X[i + 1 :], np.delete(y, i), None, np.delete(w, i)

@@ -12,6 +12,7 @@ from support import COUNT_MODELS, METHODS, MODELS, close, empirical, python, sam
 
 import nbfast
 from nbfast._kernels import simd
+from nbfast._models.base import compiled_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 DTYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
@@ -145,7 +146,7 @@ def test_the_float32_first_pass_changes_no_label(cls, scale):
     queries = rng.integers(0, 3, (300, 400)) * scale
     for each in (model, distinct):
         same(each.predict(queries), each.predict_joint_log_proba(queries).argmax(axis=1))
-        assert "_screen" in vars(each._frozen()._predictor)
+        assert compiled_of(each).screen is not None
     for bad in [np.nan, np.inf] + [-1e-300] * (cls is not nbfast.BernoulliNB):
         queries[299, 7] = bad
         with pytest.raises(ValueError, match="column 7 holds"):

@@ -1,11 +1,18 @@
 """Fit and predict on Dask collections. Dask is imported when one of these is called."""
 
+import copy as _copy
 from typing import Any as _Any
+
+from ._models import base as _models
+from ._scoring.batch import no_answers as _no_answers
+from ._settings import checks as _check
 
 __all__ = ["fit", "predict"]
 
+_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
 
-def _implementation() -> _Any:
+
+def _partitions(model: _Any) -> _Any:
     try:
         import dask.array  # noqa: F401
     except ImportError as error:
@@ -14,6 +21,8 @@ def _implementation() -> _Any:
         ) from error
     from ._training import partitions
 
+    if not isinstance(model, _models.Model):
+        raise TypeError(f"model is a {type(model).__name__}; give one of nbfast's six classes")
     return partitions
 
 
@@ -40,7 +49,10 @@ def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
     >>> nbfast.dask.fit(nbfast.GaussianNB(), X, X[:, 0] > 3).theta_.tolist()
     [[1.5], [5.5]]
     """
-    return _implementation().fit(model, X, y, sample_weight)
+    partitions, trainer = _partitions(model), _models.trainer_of(model)
+    start = _models.empty_state_of(model)
+    start = None if start is None else trainer.resettled(start)
+    return _models.with_state(model, partitions.fit(trainer, start, X, y, sample_weight))
 
 
 def predict(model: _Any, X: _Any, method: str = "predict") -> _Any:
@@ -65,4 +77,7 @@ def predict(model: _Any, X: _Any, method: str = "predict") -> _Any:
     >>> nbfast.dask.predict(model, da.from_array([[2], [7]], chunks=1)).compute().tolist()
     ['low', 'high']
     """
-    return _implementation().predict(model, X, method)
+    _check.choice("method", method, _METHODS)
+    partitions, frozen = _partitions(model), _copy.copy(model)
+    compiled, labels = _models.compiled_of(frozen), method == "predict"
+    return partitions.predict(frozen, X, method, lambda dtype: _no_answers(compiled, labels, dtype))

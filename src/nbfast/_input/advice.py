@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._support.typing import Floats, Scalar
 from .cells import shown, warn
@@ -46,10 +46,15 @@ def _near_twins(levels: Sequence[Scalar]) -> str | None:
     return None
 
 
-def about_strings(columns: Mapping[Scalar, tuple[Sequence[Scalar], Floats, bool]]) -> None:
-    """`columns` gives each string column's levels, their weights, and whether it is
-    settled that it is categorical.
-    """
+class StringColumn(NamedTuple):
+    """A categorical column of a batch that holds strings."""
+
+    levels: Sequence[Scalar]
+    weights: Floats  # of each level
+    declared: bool  # it is settled that the column is categorical
+
+
+def about_strings(columns: Mapping[Scalar, StringColumn]) -> None:
     numeric, twins = {}, {}
     for key, (levels, weights, declared) in columns.items():
         if not declared and _looks_numeric(levels, weights):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._support.typing import PACKAGE, Array, Scalar
+from .._support.typing import PACKAGE, Scalar
 
 DATES = (
     "holds dates or times; convert them to numbers or strings (a year, a weekday), "
@@ -89,23 +89,6 @@ def wrong_sort(value: Scalar) -> CellError:
 def shown(value: Any) -> str:
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
-
-
-class Markers:
-    """The values that stand for a gap, besides None and NaN."""
-
-    def __init__(self, values: Iterable[Scalar] = ()) -> None:
-        given = set(values)
-        self.strings = frozenset(value for value in given if isinstance(value, str))
-        numbers = {float(value) for value in given - self.strings}
-        # A float32 column holds -999.9 or 1e30 rounded. Markers that may be integers must be exact.
-        inexact = (x for x in numbers if x % 1 > 0 or 2.0**64 < abs(x) < 3e38)
-        numbers |= {float(np.float32(x)) for x in inexact}
-        self.numbers: Array = np.array(sorted(numbers), np.float64)
-        self.all = frozenset(given | numbers)
-
-
-NO_MARKERS = Markers()
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

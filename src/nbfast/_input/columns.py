@@ -7,15 +7,19 @@ import numpy as np
 
 from .._kernels.factorize import factorize_items, factorize_objects
 from .._support.typing import Array
-from .cells import DATES, CellError, Markers, as_level, is_gap, plain, shown, wrong_type
+from .cells import DATES, CellError, as_level, is_gap, plain, shown, wrong_type
 
 
 class Numbers(NamedTuple):
+    """A column of numbers or booleans."""
+
     values: Array
     gaps: Array | None = None  # besides NaN
 
 
 class Coded(NamedTuple):
+    """A column as its distinct values, and the number of each row's."""
+
     codes: Array  # -1 is a gap
     levels: list[Any]  # so is a level of None
     declared: bool = False  # it had a categorical dtype
@@ -63,17 +67,16 @@ def from_array(array: Array) -> Column:
     raise wrong_type(values[0].item())
 
 
-def cleaned(column: Column, markers: Markers) -> Column:
-    """Turn markers into gaps, and levels into built-in values."""
-    if isinstance(column, Coded):
-        levels = column.levels
-        if markers.all:
-            levels = [None if plain(level) in markers.all else level for level in levels]
-        return column._replace(levels=[x if type(x) is str else as_level(x) for x in levels])
-    if not len(markers.numbers):
+def with_plain_levels(column: Column) -> Column:
+    if isinstance(column, Numbers):
         return column
-    marked = np.isin(column.values, markers.numbers)
-    return Numbers(column.values, marked if column.gaps is None else marked | column.gaps)
+    return column._replace(levels=[x if type(x) is str else as_level(x) for x in column.levels])
+
+
+def take(column: Column, rows: Array) -> Column:
+    if isinstance(column, Coded):
+        return column._replace(codes=column.codes[rows])
+    return Numbers(column.values[rows], None if column.gaps is None else column.gaps[rows])
 
 
 def as_coded(column: Column) -> Coded:

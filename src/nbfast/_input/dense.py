@@ -1,11 +1,10 @@
 """Dense numbers, handed to the kernels a slice of rows at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .._support.typing import Array, Floats
-from .cells import NO_MARKERS, Markers
 from .columns import Numbers, split_mask
 
 _ALL = slice(None)
@@ -49,21 +48,21 @@ class Dense:
 
 
 class Matrix(Dense):
-    def __init__(self, array: Array, markers: Markers = NO_MARKERS) -> None:
+    """One array. `is_marked`, if given, says which of some values stand for a gap."""
+
+    def __init__(self, array: Array, is_marked: Callable[[Array], Array] | None = None) -> None:
         self._array, self._mask = split_mask(array)
-        self._markers = markers.numbers
+        self._is_marked = is_marked
         self.n_rows, self.n_columns = array.shape
         self.dtype = array.dtype
-        self.in_place = self._mask is None and not len(self._markers) and is_native(self._array)
+        self.in_place = self._mask is None and is_marked is None and is_native(self._array)
 
     def _read(self, where: slice | Array | tuple[slice, int]) -> Array:
         values = native(self._array[where])
         if self._mask is not None:
             values = np.where(self._mask[where], np.nan, values)
-        for marker in self._markers:
-            marked = values == np.array([marker])
-            if marked.any():
-                values = np.where(marked, np.nan, values)
+        if self._is_marked is not None and (marked := self._is_marked(values)).any():
+            values = np.where(marked, np.nan, values)
         return values
 
     def rows(self, rows: slice | Array) -> Array:
@@ -74,7 +73,7 @@ class Matrix(Dense):
 
 
 class Columns(Dense):
-    """A column of None is all gaps."""
+    """Separate columns. One that is None is all gaps."""
 
     def __init__(self, columns: Sequence[Numbers | None], n_rows: int) -> None:
         self._columns = columns

@@ -1,6 +1,8 @@
 """Words the error for what a kernel saw. Finding the cell is slow, so it waits until now."""
 
+import sys
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,28 +40,34 @@ _FAULTS: dict[int, tuple[Callable[[Array], Array], str]] = {
 }
 
 
-class Checker:
+class Checker(NamedTuple):
     """What one model refuses, and the names by which to say so."""
 
-    def __init__(self, owner: str, keys: Sequence[Scalar], refused: int) -> None:
-        self.owner, self.keys, self.refused = owner, keys, refused
+    owner: str
+    name_of: Callable[[int], Scalar]
+    refused: int
+    row_numbers: Sequence[int] = range(sys.maxsize)  # in X, if the data is only some of its rows
 
     def _locate(
         self, data: Dense | Sparse, test: Callable[[Array], Array], sources: Array | None
     ) -> str:
+        def where(column: int, value: float, row: int) -> str:
+            name = self.name_of(int(column))
+            return f"column {name!r} holds {value} in row {self.row_numbers[row]}"
+
         if isinstance(data, Sparse):
-            for at in np.flatnonzero(test(data.values))[:1]:
-                rows, columns = data.coordinates()
-                return (
-                    f"column {self.keys[columns[at]]!r} holds {data.values[at]} in row {rows[at]}"
-                )
+            bad = test(data.values)
+            if bad.any():
+                (rows, columns), at = data.coordinates(), bad.argmax()
+                return where(columns[at], data.values[at], rows[at])
         else:
             sources = np.arange(data.n_columns) if sources is None else sources
             for part in slices(data.n_rows, data.step(256)):
                 values = data.rows(part)[:, sources]
-                for row, j in np.argwhere(test(values))[:1]:
-                    key = self.keys[sources[j]]
-                    return f"column {key!r} holds {values[row, j]} in row {part.start + row}"
+                bad = test(values)
+                if bad.any():
+                    row, j = np.argwhere(bad)[0]
+                    return where(sources[j], values[row, j], part.start + row)
         return "X changed while it was read"
 
     def check(self, saw: int, data: Dense | Sparse, sources: Array | None = None) -> None:

@@ -81,6 +81,8 @@ def _pandas_matrix(frame: Any) -> Array | None:
 
 
 class Library(NamedTuple):
+    """The classes of one frame library, and how to read them."""
+
     frames: tuple[str, ...]
     series: tuple[str, ...]
     names: Callable[[Any], list[Any]]

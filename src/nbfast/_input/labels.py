@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._support.typing import Array, Floats, Scalar
+from .._support.lazy import lazy
+from .._support.typing import Array, Floats, Lanes, Scalar
 from .cells import CellError, plain, shown, warn
 from .columns import Coded, Numbers, factorize, from_array
 from .frames import library_of
@@ -29,39 +30,71 @@ def _common_dtype(labels: Sequence[Scalar]) -> Any:
 
 
 class Classes:
-    """Sorted, distinct labels."""
+    """A model's distinct labels. `labels` and `array` have them sorted, as users see them.
+
+    Counts are kept by lane, which is a class's place in the order of arrival, so that a new
+    class moves no counts. `lanes` leads from the one order to the other.
+    """
 
     def __init__(self, labels: Sequence[Scalar], dtype: Any = None) -> None:
-        strings = [label for label in labels if isinstance(label, str)]
-        if 0 < len(strings) < len(labels):
-            number = next(label for label in labels if not isinstance(label, str))
-            raise ValueError(
-                f"the labels mix strings and numbers, such as {shown(strings[0])} and "
-                f"{shown(number)}; convert them to one type"
-            )
-        ordered = sorted(set(labels))
-        self.array: Array = np.array(ordered, _common_dtype(ordered) if dtype is None else dtype)
-        self.array.flags.writeable = False
-        self.labels: tuple[Scalar, ...] = tuple(self.array.tolist())
-        self.index = {label: k for k, label in enumerate(self.labels)}
+        _check_one_sort(labels)
+        self.by_lane = sorted(set(labels))
+        self.lane_of = {label: lane for lane, label in enumerate(self.by_lane)}
+        self._dtype = None if dtype is None else np.dtype(dtype)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.by_lane)
 
-    def union(self, other: "Classes") -> "Classes":
-        if all(label in self.index for label in other.labels):
+    @lazy
+    def lanes(self) -> Lanes:
+        return tuple(sorted(range(len(self)), key=self.by_lane.__getitem__))
+
+    @lazy
+    def array(self) -> Array:
+        ordered = sorted(self.by_lane)
+        array = np.array(ordered, _common_dtype(ordered) if self._dtype is None else self._dtype)
+        array.flags.writeable = False
+        return array
+
+    @lazy
+    def labels(self) -> tuple[Scalar, ...]:
+        return tuple(self.array.tolist())
+
+    def extended(self, other: "Classes") -> "Classes":
+        """With the other's new labels in new lanes."""
+        new = [label for label in other.by_lane if label not in self.lane_of]
+        if not new:
             return self
-        same = self.array.dtype == other.array.dtype
-        return Classes(self.labels + other.labels, self.array.dtype if same else None)
+        _check_one_sort([self.by_lane[0], new[0]])
+        result = Classes((), self._dtype if str(self._dtype) == str(other._dtype) else None)
+        result.by_lane = self.by_lane + new
+        result.lane_of = self.lane_of | {label: len(self) + i for i, label in enumerate(new)}
+        return result
 
-    def places(self, labels: Sequence[Scalar], default: int = -1) -> Array:
-        return np.array([self.index.get(label, default) for label in labels], np.int32)
+    def in_order(self) -> "Classes":
+        """With the lanes in sorted order."""
+        return Classes(self.labels, self.array.dtype)
+
+    def lanes_of(self, labels: Sequence[Scalar], default: int = -1) -> Array:
+        return np.array([self.lane_of.get(label, default) for label in labels], np.int32)
 
 
 class Labels(NamedTuple):
+    """y as its distinct labels, and the number of each row's."""
+
     codes: Array  # int32, and the caller's to change
     found: list[Scalar]
     dtype: Any
+
+
+def _check_one_sort(labels: Sequence[Scalar]) -> None:
+    strings = [label for label in labels if isinstance(label, str)]
+    if 0 < len(strings) < len(labels):
+        number = next(label for label in labels if not isinstance(label, str))
+        raise ValueError(
+            f"the labels mix strings and numbers, such as {shown(strings[0])} and "
+            f"{shown(number)}; convert them to one type"
+        )
 
 
 def _check_label(label: Any, name: str) -> Scalar:
@@ -114,10 +147,8 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
     if series:  # its codes may be the caller's own, and name levels that no row has
         used = factorize(column.codes)
         column = Coded(used.codes, [column.levels[i] if i >= 0 else None for i in used.levels])
-    strings = all(isinstance(level, str) for level in column.levels)
-    return column, np.dtype(dtype).newbyteorder("=") if strings and np.dtype(
-        dtype
-    ).kind in "UO" else None
+    strings = np.dtype(dtype).kind in "UO" and all(isinstance(x, str) for x in column.levels)
+    return column, np.dtype(dtype).newbyteorder("=") if strings else None
 
 
 def read_labels(y: Any, n_rows: int | None, owner: str, name: str = "y") -> Labels:

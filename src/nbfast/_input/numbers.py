@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .cells import NO_MARKERS, CellError, shown, warn
-from .columns import Numbers, as_numbers, cleaned, from_objects
+from .cells import CellError, shown, warn
+from .columns import Numbers, as_numbers, from_objects, with_plain_levels
 from .dense import Columns, Dense, Matrix
 from .schema import Schema
 from .sparse import Sparse, is_sparse, read_sparse
@@ -22,7 +22,7 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
             j = schema.position(key)
             if j is not None:
                 entries[j] = cell
-            elif schema.names is None:
+            elif not schema.named:
                 raise ValueError(
                     f"a row has the key {shown(key)}, but the columns are 0 to {schema.size - 1}"
                 )
@@ -32,7 +32,7 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
         starts.append(len(cells))
 
     def read(cells: list[Any]) -> Any:
-        return as_numbers(cleaned(from_objects(cells), NO_MARKERS)).values if cells else np.empty(0)
+        return as_numbers(with_plain_levels(from_objects(cells))).values if cells else np.empty(0)
 
     try:
         values = read(cells)
@@ -41,7 +41,7 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
             try:
                 read([cell])
             except CellError as error:
-                raise error.named(schema.keys[j]) from None
+                raise error.named(schema.name(j)) from None
         raise
     return Sparse(
         np.array(starts, np.int64), np.array(columns, np.int64), values, len(rows), schema.size
@@ -75,7 +75,7 @@ def _from_table(table: Table, schema: Schema, owner: str) -> Dense:
     for j, key in enumerate(schema.keys):
         i = j if places is None else places.get(j)
         try:
-            columns.append(None if i is None else as_numbers(table.column(i, NO_MARKERS)))
+            columns.append(None if i is None else as_numbers(table.column(i)))
         except CellError as error:
             raise error.named(key) from None
     return Columns(columns, table.n_rows)
@@ -110,5 +110,5 @@ def read_numbers(
             return entries, schema
     dense = _from_table(table, schema, owner)
     if fresh and dense.dtype.char == "f":
-        schema = Schema(schema.size, schema.names, single=True)
+        schema = Schema(schema.size, schema.keys if schema.named else None, single=True)
     return dense, schema

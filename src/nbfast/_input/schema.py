@@ -1,43 +1,69 @@
 """A model's columns, and how a table's columns are matched to them."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from .._support.lazy import lazy
 from .._support.typing import Scalar
 from .cells import shown
 from .table import Table
 
 
 class Schema:
+    """The columns' names, or for an array their number: its columns go by 0, 1, ..."""
+
     def __init__(
         self,
         size: int,
-        names: tuple[Scalar, ...] | None = None,
+        names: Sequence[Scalar] | None = None,
         grows: bool = False,
         single: bool = False,
     ) -> None:
-        self.size = size
-        self.names = names  # None for an array's columns, which go by 0, 1, ...
+        self.size, self.named = size, names is not None
         self.grows = grows  # it was learnt from dicts, so another model may have other keys
         self.single = single  # it was learnt from float32
+        # Both may go on beyond `size`: see `extended`.
+        self._names = list(names or ())
+        self.positions = None if names is None else {name: j for j, name in enumerate(names)}
 
-    @property
+    @lazy
     def keys(self) -> Sequence[Scalar]:
-        return range(self.size) if self.names is None else self.names
+        return tuple(self._names[: self.size]) if self.named else range(self.size)
 
-    @cached_property
-    def positions(self) -> dict[Scalar, int]:
-        return {key: j for j, key in enumerate(self.keys)}
+    @lazy
+    def _numbers(self) -> dict[Scalar, int]:
+        return {j: j for j in range(self.size)}
+
+    def name(self, j: int) -> Scalar:
+        return self._names[j] if self.named else j
 
     def position(self, key: Any) -> int | None:
-        if self.names is None and type(key) is int:
-            return key if 0 <= key < self.size else None
-        return self.positions.get(key)
+        if self.positions is not None:
+            j = self.positions.get(key)
+        else:
+            j = key if type(key) is int else self._numbers.get(key)
+        return j if j is not None and 0 <= j < self.size else None
 
-    def with_keys(self, keys: Iterable[Scalar]) -> "Schema":
+    def copy(self) -> "Schema":
+        return Schema(self.size, self.keys if self.named else None, self.grows, self.single)
+
+    def extended(self, keys: Iterable[Scalar]) -> "Schema":
+        """With any new keys as new columns, at a cost that depends on those alone.
+
+        The result shares this schema's list and dict, so only the latest extension is valid.
+        """
         new = [key for key in keys if self.position(key) is None]
-        return Schema(self.size + len(new), (*self.keys, *new), True, self.single) if new else self
+        if not new:
+            return self
+        if self.positions is None:
+            return Schema(self.size + len(new), [*self.keys, *new], True, self.single)
+        for unused in self._names[self.size :]:
+            self.positions.pop(unused, None)
+        self._names[self.size :] = new
+        self.positions.update((key, self.size + i) for i, key in enumerate(new))
+        result = Schema(self.size + len(new), (), True, self.single)
+        result._names, result.positions = self._names, self.positions
+        return result
 
     def check_width(self, n_columns: int, owner: str) -> None:
         if n_columns != self.size:
@@ -55,27 +81,27 @@ class Schema:
                 )
 
     def match(
-        self, table: Table, owner: str, optional: Container[int] = ()
+        self, table: Table, owner: str, is_optional: Callable[[Scalar], bool] = lambda name: False
     ) -> dict[int, int] | None:
         """For each of the model's columns that the table has, where it has it.
 
         None means that they are the same columns in the same order.
         """
         names = table.names
-        if names is None or names == self.names:
+        if names is None or (table.dicts is None and self.named and names == self.keys):
             self.check_width(table.n_columns, owner)
             return None
         found = {self.position(key): i for i, key in enumerate(names)}
         places = {j: i for j, i in found.items() if j is not None}
         if table.dicts is not None:
             return places
-        missing = [j for j in range(self.size) if j not in places and j not in optional]
-        if missing and self.names is None:
+        missing = [x for j, x in enumerate(self.keys) if j not in places and not is_optional(x)]
+        if missing and not self.named:
             self.check_width(table.n_columns, owner)
             return None
         if missing:
             raise ValueError(
-                f"X lacks the column {self.keys[missing[0]]!r}, which {owner} was fitted on"
+                f"X lacks the column {missing[0]!r}, which {owner} was fitted on"
                 + (f", and {len(missing) - 1} more" if missing[1:] else "")
                 + f"; it has {shown(list(names))}"
             )

@@ -48,6 +48,10 @@ class Sparse(NamedTuple):
         lines = len(self.starts) - 1
         return max(1, _SLICE_TERMS * lines // (max(8, n_classes) * (len(self.values) + lines)))
 
+    def lines(self, part: slice) -> tuple[Array, Array, Array]:
+        """Some rows (or columns) as the kernels take them: starts, indices and values."""
+        return self.starts[part.start : part.stop + 1], self.indices, self.values[None]
+
     def check_indices(self) -> None:
         if self.by_column:
             check_indices(self.indices, self.n_rows, "rows")
@@ -62,6 +66,15 @@ class Sparse(NamedTuple):
     def coordinates(self) -> tuple[Array, Array]:
         major = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
         return (self.indices, major) if self.by_column else (major, self.indices)
+
+    def narrowed(self) -> "tuple[Sparse, Array | None]":
+        """Only the columns that have entries, and which they are, if that saves work."""
+        if self.by_column or 8 * len(self.indices) > self.n_columns:
+            return self, None
+        self.check_indices()
+        columns = np.unique(np.append(self.indices, 0)).astype(np.intp)
+        indices = columns.searchsorted(self.indices).astype(self.indices.dtype)
+        return self._replace(indices=indices, n_columns=len(columns)), columns
 
     def summed(self) -> "Sparse":
         """Without duplicate entries, which is what the matrix means."""

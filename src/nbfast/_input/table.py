@@ -1,5 +1,6 @@
 """Any table, behind one interface: arrays, nested lists, lists of dicts, and frames."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -8,8 +9,8 @@ import numpy as np
 
 from .._support.typing import Array, Scalar
 from .advice import about_token_lists
-from .cells import CellError, Markers, plain, shown
-from .columns import Column, cleaned, from_array, from_objects
+from .cells import CellError, plain, shown
+from .columns import Column, from_array, from_objects, take, with_plain_levels
 from .frames import library_of
 from .sparse import is_sparse
 
@@ -28,20 +29,63 @@ class Table:
     ) -> None:
         self.n_rows, self.n_columns = shape
         check_shape(self.n_rows, self.n_columns if dicts is None else 1)
-        self._cells, self._read = cells, read or (lambda i: from_objects(cells(i)))
+        self.cells, self._read = cells, read or (lambda i: from_objects(cells(i)))
         self.names = None if names is None else _read_names(names)
         self.matrix = matrix  # all of it, if it is one array of numbers
         self.dicts = dicts
 
-    def column(self, i: int, markers: Markers) -> Column:
-        return cleaned(self._read(i), markers)
+    def column(self, i: int) -> Column:
+        return with_plain_levels(self._read(i))
 
-    def messages(self, i: int, markers: Markers) -> Sequence[Any]:
-        cells = self._cells(i)
-        if markers.all:
-            scalar = str | int | float
-            return [None if isinstance(x, scalar) and x in markers.all else x for x in cells]
-        return cells
+    def take(self, rows: Array) -> "Table":
+        """Some of the rows, as columns without names."""
+
+        def cells(i: int) -> list[Any]:
+            return list(map(self.cells(i).__getitem__, rows.tolist()))
+
+        return Table((len(rows), self.n_columns), cells, lambda i: take(self._read(i), rows))
+
+    def rare_columns(self) -> dict[int, Array]:
+        """The columns that so few rows have that it pays to read only those rows, and the rows."""
+        return {}
+
+
+class DictTable(Table):
+    """A list of dicts. Its columns are all the keys that any row has."""
+
+    dicts: Sequence[Mapping[Any, Any]]
+
+    def __init__(self, rows: Sequence[Any]) -> None:
+        for i, row in enumerate(rows):
+            if not isinstance(row, Mapping):
+                raise ValueError(
+                    f"X holds dicts, but row {i} is {shown(row)}; make every row a dict"
+                )
+        self._holders = Counter(chain.from_iterable(rows))
+        keys = self._keys = list(self._holders)
+        if all(isinstance(key, int | np.integer) for key in keys):
+            keys.sort()
+        shape = len(rows), len(keys)
+        super().__init__(
+            shape, lambda i: [row.get(keys[i]) for row in rows], None, keys, dicts=rows
+        )
+        if self.names is None:
+            raise ValueError("X holds a dict whose keys are not all strings, booleans or numbers")
+
+    def take(self, rows: Array) -> Table:
+        chosen, keys = [self.dicts[i] for i in rows.tolist()], self._keys
+        return Table((len(rows), self.n_columns), lambda i: [row.get(keys[i]) for row in chosen])
+
+    def rare_columns(self) -> dict[int, Array]:
+        most = (self.n_rows - 256) // 8
+        rows_of: dict[Any, list[int]] = {key: [] for key, n in self._holders.items() if n < most}
+        if not rows_of:
+            return {}
+        for number, row in enumerate(self.dicts):
+            for key in row:
+                if key in rows_of:
+                    rows_of[key].append(number)
+        return {i: np.array(rows_of[key]) for i, key in enumerate(self._keys) if key in rows_of}
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:
@@ -74,21 +118,6 @@ def _one_dimensional(first: Any) -> ValueError:
     )
 
 
-def _from_dicts(rows: Sequence[Any]) -> Table:
-    for i, row in enumerate(rows):
-        if not isinstance(row, Mapping):
-            raise ValueError(f"X holds dicts, but row {i} is {shown(row)}; make every row a dict")
-    keys = list(dict.fromkeys(chain.from_iterable(rows)))
-    if all(isinstance(key, int | np.integer) for key in keys):
-        keys.sort()
-    table = Table(
-        (len(rows), len(keys)), lambda i: [row.get(keys[i]) for row in rows], names=keys, dicts=rows
-    )
-    if table.names is None:
-        raise ValueError("X holds a dict whose keys are not all strings, booleans or numbers")
-    return table
-
-
 def _is_row(row: Any) -> bool:
     return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
 
@@ -96,7 +125,7 @@ def _is_row(row: Any) -> bool:
 def _from_list(rows: Sequence[Any], text: bool) -> Table:
     check_shape(len(rows), 1)
     if isinstance(rows[0], Mapping):
-        return _from_dicts(rows)
+        return DictTable(rows)
     if text:
         about_token_lists(rows)
         return Table((len(rows), 1), lambda _: rows)

@@ -40,28 +40,10 @@ cdef inline void add_entry(
     const Model* model, const Linear* linear, Py_ssize_t j, double x, double* scores
 ) noexcept nogil:
     """One term, with the care that the vector loops leave out: zero times log 0 is 0."""
-    cdef const double* line
     cdef Py_ssize_t k
-    cdef bint seen = not linear.skips_unseen
-    if x == 0:
-        return
-    if linear.log_denominators == NULL:
-        line = linear.lines + j * model.width
+    if x != 0:
         for k in range(model.n_classes << model.vetoes):
-            scores[k] += x * line[k]
-        return
-    line = linear.lines + j * model.n_classes
-    for k in range(model.n_classes):
-        seen |= line[k] != 0
-    if seen:
-        for k in range(model.n_classes):
-            scores[k] += x * laplace_term(
-                line[k], linear.alpha, linear.log_denominators[k], linear.weight
-            )
-
-
-cdef inline bint needs_care(const Linear* linear) noexcept nogil:
-    return linear.infinite or linear.log_denominators != NULL
+            scores[k] += x * linear.lines[j * model.width + k]
 
 
 cdef inline int add_sparse(
@@ -78,7 +60,7 @@ cdef inline int add_sparse(
         if saw & SAW_BAD_INDEX:
             break
         first = scores + (chunk.first - row) * model.width
-        if not needs_care(linear):
+        if model.bounded:
             class_loops(model).add_entries(&chunk.entries, linear.lines, model.width, first)
             continue
         for r in range(chunk.entries.rows):
@@ -93,7 +75,7 @@ cdef inline int add_sparse(
 cdef inline int add_counts(
     const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows, Room* room
 ) noexcept nogil:
-    cdef const Linear* linear = &model.counts
+    cdef const Linear* linear = &model.linear
     cdef nbf_tile tile
     cdef Block block
     cdef Py_ssize_t across, r, c
@@ -101,7 +83,7 @@ cdef inline int add_counts(
     for across in range(tiles(linear.size, TILE_COLUMNS)):
         block = block_at(row, rows, across, TILE_COLUMNS, linear.size, NULL)
         saw |= read_values(X, &block, &model.rules, False, False, room.values, &tile)
-        if not needs_care(linear):
+        if model.bounded:
             class_loops(model).add_products(
                 &tile, linear.lines + block.first * model.width, model.width, room.scores
             )
@@ -123,6 +105,22 @@ cdef inline double log_density(
     return log_norm - z * z if x == x else 0
 
 
+cdef inline void add_line(const double* line, Py_ssize_t n, double* scores) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n):
+        scores[k] += line[k]
+
+
+cdef inline void subtract_squares(
+    double x, const double* mean, const double* scale, Py_ssize_t n, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double z
+    for k in range(n):
+        z = (x - mean[k]) * scale[k]
+        scores[k] -= z * z
+
+
 cdef inline void redo_with_gaps(
     const Model* model, const Matrix* X, Py_ssize_t row, double* scores
 ) noexcept nogil:
@@ -133,9 +131,12 @@ cdef inline void redo_with_gaps(
         scores[k] = model.log_prior[k]
     for j in range(g.count):
         x = value_at(X, row, g.sources[j])
-        at = j * model.width
-        for k in range(model.n_classes):
-            scores[k] += log_density(x, g.mean[at + k], g.scale[at + k], g.log_norm[at + k])
+        if x == x:
+            add_line(g.log_norm + j * model.width, model.n_classes, scores)
+    for j in range(g.count):
+        x, at = value_at(X, row, g.sources[j]), j * model.width
+        if x == x:
+            subtract_squares(x, g.mean + at, g.scale + at, model.n_classes, scores)
 
 
 cdef inline int add_gaussians(
@@ -184,7 +185,7 @@ cdef inline int score_dense(
         saw |= add_gaussians(model, X, row, rows, room)
     if model.encoding != NULL:
         saw |= add_lookups(model, X, row, rows, room)
-    if model.counts.size:
+    if model.linear.size:
         saw |= add_counts(model, X, row, rows, room)
     return saw
 
@@ -239,8 +240,8 @@ cdef inline void write_joint(
     cdef double common
     for r in range(rows):
         common = 0
-        for j in range(model.gaussians.n_common):
-            line = model.gaussians.common + 4 * j
+        for j in range(model.gaussians.n_shared):
+            line = model.gaussians.shared + 4 * j
             common += log_density(
                 value_at(X, row + r, <Py_ssize_t>line[0]), line[1], line[2], line[3]
             )

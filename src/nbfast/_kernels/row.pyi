@@ -1,18 +1,45 @@
+from collections.abc import Callable
 from typing import Any
 
-from .._support.typing import Array
+from .._support.typing import Array, Floats, Key, Scalar
 
-IGNORED: int
-NUMBER: int
-LEVEL: int
-TEXT: int
-TAKES_STRINGS: int
-TAKES_NUMBERS: int
+class Estimate:
+    table: Floats
+    reader: Any
+
+class Lookup(Estimate):
+    coder: Any
+    can_be_unseen: bool
+    def __init__(
+        self, coder: Any, table: Floats, reader: Any = ..., can_be_unseen: bool = ...
+    ) -> None: ...
+
+class Normal(Estimate):
+    shared: bool
+    def __init__(self, table: Floats, shared: bool) -> None: ...
+
+class Tokens(Estimate):
+    def __init__(self, reader: Any, table: Floats, n_classes: int) -> None: ...
+
+class RowReader:
+    def __init__(
+        self, schema: Any, markers: frozenset[Any], plain: Callable[[Any], Any], messages: bool
+    ) -> None: ...
+    def cells(self, row: Any, skip_unknown: bool) -> list[tuple[Key, Any]] | None: ...
 
 class RowScorer:
-    _predictor: Any
-    def __init__(self, predictor: Any) -> None: ...
+    _compiled: Any
+    def __init__(self, compiled: Any, score_batch: Callable[[Any, Any, int], Any]) -> None: ...
     def predict_one(self, row: Any) -> Any: ...
     def predict_proba_one(self, row: Any) -> dict[Any, float]: ...
-    def _score_few(self, rows: Any, want: int) -> Array | None: ...
+    def _score_rows(self, rows: Any, want: int) -> tuple[Array, int] | None: ...
     def _capsule(self) -> Any: ...
+
+def score_cells(
+    cells: list[tuple[Key, Any]],
+    estimates: list[Estimate | None],
+    log_prior: Floats,
+    bounded: bool,
+    labels: tuple[Scalar, ...],
+    want: int,
+) -> Any: ...

@@ -8,24 +8,20 @@ through the batch code as a batch of one, so the two cannot differ in a check or
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport qsort
+from libc.string cimport memset
 
 import numpy as np
 
 include "capsule.pxi"
 
 cdef object ndarray = np.ndarray
-cdef object ABSENT = object()
 cdef int DECLINED = SAW_BAD_INDEX
 
-
-cpdef enum:
-    IGNORED = 0
-    NUMBER = 1
-    LEVEL = 2  # with the bits of the sorts of level that it accepts
-    TEXT = 3
-    TAKES_STRINGS = 4
-    TAKES_NUMBERS = 8
+include "guards.pxi"
+include "cells.pxi"
+include "estimates.pxi"
 
 
 cdef bint open_row(array, Py_buffer* buffer, Matrix* row) except -1:
@@ -53,158 +49,204 @@ cdef inline bint holds_indices(const Matrix* row) noexcept:
     return (row.type == NBF_I32 or row.type == NBF_I64) and row.column_step == row.size
 
 
-cdef int compare_columns(const void* a, const void* b) noexcept nogil:
-    cdef double first = (<const double*>a)[0], second = (<const double*>b)[0]
-    return (first > second) - (first < second)
+cdef int conclude_summands(
+    const Model* model, Summand* summands, Py_ssize_t count, double* scores, int want, void* out
+) noexcept nogil:
+    cdef double shared = add_summands(model, summands, count, scores)
+    cdef int saw = conclude(model, NULL, 0, 1, scores, want, out)
+    cdef Py_ssize_t k
+    if want == WANT_JOINT:
+        for k in range(model.n_classes):
+            (<double*>out)[k] += shared
+    return saw
+
+
+cdef inline object as_answer(tuple labels, int want, const double* out):
+    cdef Py_ssize_t k
+    if want == WANT_CLASS:
+        return labels[(<const Py_ssize_t*>out)[0]]
+    return {labels[k]: out[k] for k in range(len(labels))}
+
+
+def score_cells(
+    list cells, list estimates, const double[::1] log_prior, bint bounded, tuple labels, int want
+):
+    """Score `RowReader.cells` from an estimate, or None, for each, with no compiled model.
+
+    Returns a label or a dict of probabilities, or None if the row is declined.
+    """
+    cdef Py_ssize_t i, count = 0, n = len(labels), width = (n + 3) & ~3
+    cdef Estimate estimate
+    cdef Model model
+    cdef Doubles room
+    cdef list held = []
+    require(len(cells) == len(estimates) and log_prior.shape[0] == n)
+    memset(&model, 0, sizeof(Model))
+    if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // 8 + 1):
+        raise MemoryError
+    cdef double* prior = room.start + 2 * width
+    cdef Summand* summands = <Summand*>(room.start + 3 * width)
+    model.n_classes, model.width, model.bounded, model.log_prior = n, width, bounded, prior
+    try:
+        for i in range(width):
+            prior[i] = log_prior[i] if i < n else -INFINITY
+        for i in range(len(cells)):
+            estimate = estimates[i]
+            if estimate is not None:
+                require(estimate.n_classes == n)
+                (summands[count].position,), value = cells[i]
+                if read_summand(estimate, value, summands + count, held) & DECLINED:
+                    return None
+                count += summands[count].size > 0
+        if conclude_summands(&model, summands, count, room.start, want, room.start + width):
+            return None
+        return as_answer(labels, want, room.start + width)
+    finally:
+        release(&room)
+
+
+# A column of a dict of counts, and its count.
+cdef struct Entry:
+    Py_ssize_t position
+    double value
 
 
 cdef class RowScorer:
-    """`predictor` has the tables, and the plan by which to read a row."""
+    """Scores rows against a compiled model. `score_batch(model, row, want)` is for the declined.
+
+    Arrays and sparse rows read the model's tables, as a batch does. A dict or a list for
+    NaiveBayes reads the estimates of its own cells, so it costs what the row does.
+    """
 
     cdef Served served
     cdef const Model* model
     cdef nbfast_scorer api
-    cdef readonly object _predictor
-    cdef tuple labels, names, readers
-    cdef dict positions
-    cdef bytes roles
-    cdef frozenset string_markers
-    cdef object tables, markers, plain
-    cdef bint numeric, whole_row_is_text
+    cdef readonly object _compiled
+    cdef object score_batch
+    cdef const double[::1] markers
+    cdef RowReader reader
+    cdef tuple labels, estimates
+    cdef bint takes_numbers
 
-    def __cinit__(self, predictor, *args):
-        cdef const double[::1] markers
-        plan = predictor.row_plan
-        self._predictor, self.labels, self.tables = predictor, predictor.labels, predictor.tables
-        self.model = self.served.model = model_of(self.tables)
-        (
-            self.names, self.positions, self.roles, self.readers, self.string_markers,
-            self.markers, self.plain, self.numeric, self.whole_row_is_text,
-        ) = plan
-        if len(self.markers):
-            markers = self.markers
-            self.served.markers, self.served.n_markers = &markers[0], markers.shape[0]
+    def __cinit__(self, compiled, score_batch, *args):
+        self._compiled, self.score_batch = compiled, score_batch
+        self.labels, self.estimates = compiled.classes.labels, compiled.estimates
+        self.reader, self.takes_numbers = compiled.format.row_reader(), compiled.takes_numbers
+        self.model = self.served.model = model_of(compiled.kernel)
+        require(self.reader.n_columns == self.model.n_columns)
+        require(len(self.labels) == self.model.n_classes)
+        require(self.estimates is None or len(self.estimates) == self.model.n_columns)
+        for estimate in self.estimates or ():
+            require(estimate is None or (<Estimate?>estimate).n_classes == len(self.labels))
+        self.markers = compiled.format.gaps.numbers
+        if self.markers.shape[0]:
+            self.served.markers, self.served.n_markers = &self.markers[0], self.markers.shape[0]
         self.api = nbfast_scorer(
             NBFAST_API_VERSION, self.model.n_columns, self.model.n_classes, &self.served,
             serve_class, serve_joint,
         )
 
-    cdef bint read_cell(self, cell, Py_ssize_t j, int role, double* out) except -1:
-        """Write what the tables know a cell by: its number, or its level's. False to decline."""
-        cdef bint is_string = type(cell) is str
-        if not (is_string or type(cell) is float or type(cell) is int or type(cell) is bool):
-            try:
-                cell = self.plain(cell)
-            except (TypeError, ValueError):
-                return False
-            is_string = type(cell) is str
-        out[0] = NAN
-        if role != NUMBER:
-            level = (<dict>self.readers[j]).get(cell)
-            if level is not None:
-                out[0] = <Py_ssize_t>level
-                return True
-        if cell is None:
-            return True
-        if is_string:
-            return role & TAKES_STRINGS != 0 or cell in self.string_markers
+    cdef inline int read_term(
+        self, Py_ssize_t position, cell, Summand* summands, Py_ssize_t* count, list held
+    ) except -1:
+        cdef Estimate estimate = <Estimate>self.estimates[position]
+        if estimate is None:
+            return 0
+        value = self.reader.value_of(cell)
+        if value is None:
+            return 0
+        cdef Summand* summand = summands + count[0]
+        cdef int saw = read_summand(estimate, value, summand, held)
+        summand.position = position
+        count[0] += summand.size > 0
+        return saw
+
+    cdef int score_terms(self, row, double* scores, int want, void* out) except -1:
+        """Score a shaped row of NaiveBayes."""
+        cdef Py_ssize_t position, known = 0, count = 0, most = len(row)
+        cdef list held = [] if self.model.n_texts else None
+        cdef Doubles room
+        cdef int saw = 0
+        if not claim(&room, most * sizeof(Summand) // 8 + 1):
+            raise MemoryError
+        cdef Summand* summands = <Summand*>room.start
         try:
-            out[0] = unmarked(&self.served, cell)
-        except OverflowError:
-            return False
-        if role == NUMBER or out[0] != out[0]:
-            return True
-        if fabs(out[0]) > DBL_MAX:
-            return False
-        out[0] = NAN  # an unseen level
-        return role & TAKES_NUMBERS != 0
+            if type(row) is tuple:
+                for position in range(most):
+                    saw |= self.read_term(position, (<tuple>row)[position], summands, &count, held)
+            else:
+                for key, cell in (<dict>row).items():
+                    position = self.reader.position_of(key)
+                    if position >= 0 and known < most:
+                        known += 1
+                        saw |= self.read_term(position, cell, summands, &count, held)
+                if most and not known:
+                    return DECLINED
+            if saw & DECLINED:
+                return DECLINED
+            return saw | conclude_summands(self.model, summands, count, scores, want, out)
+        finally:
+            release(&room)
 
-    cdef int add_text(self, cell, Py_ssize_t j, const Linear* linear, double* scores) except -1:
-        cdef int64_t starts[2]
-        cdef Sparse tokens
-        if cell is None or cell is ABSENT:
-            return 0
-        if isinstance(cell, str) and cell in self.string_markers:
-            return 0
-        numbers = self.readers[j].encode_one(cell, False, linear.size)
-        if numbers is None:
-            return 0 if type(cell) is float and cell != cell else DECLINED
-        starts[0], starts[1] = 0, len(<bytes>numbers) // 4
-        tokens = tokens_of(
-            starts, <const int32_t*><const char*><bytes>numbers, <Py_ssize_t>starts[1], linear.size
-        )
-        return add_sparse(self.model, linear, &tokens, 0, 1, scores)
+    cdef inline bint read_number(self, cell, double* out) except -1:
+        value = self.reader.value_of(cell)
+        return is_builtin(value) and type(value) is not str and to_double(value, out)
 
-    cdef int score_cells(self, row, bint by_name, double* scores, int want, void* out) except -1:
-        """Score a dict, or a tuple of the right length."""
-        cdef Py_ssize_t j, t = 0, n = self.model.n_columns, shared = 0
-        cdef const char* roles = NULL
-        cdef int role, saw
+    cdef int score_numbers(self, row, double* scores, int want, void* out) except -1:
+        """Score a shaped row of a stand-in, which must have every column."""
+        cdef Py_ssize_t position, n = self.model.n_columns
         cdef Doubles values
         cdef Matrix matrix
-        if self.roles is not None:
-            roles = self.roles
         if not claim(&values, n):
             raise MemoryError
         try:
-            for j in range(n):
-                cell = self.cell_of(row, j, by_name)
-                shared += cell is not ABSENT
-                role = NUMBER if roles == NULL else roles[j]
-                if cell is ABSENT or role == IGNORED or role == TEXT:
-                    values.start[j] = NAN
-                elif not self.read_cell(cell, j, role, values.start + j):
-                    return DECLINED
-            if not shared and len(row):
-                return DECLINED
+            if type(row) is tuple:
+                for position in range(n):
+                    if not self.read_number((<tuple>row)[position], values.start + position):
+                        return DECLINED
+            else:
+                for position in range(n):
+                    values.start[position] = NAN
+                for key, cell in (<dict>row).items():
+                    position = self.reader.position_of(key)
+                    if position >= 0 and not self.read_number(cell, values.start + position):
+                        return DECLINED
             matrix = row_of(values.start, n)
-            saw = score_one(self.model, &matrix, scores)
-            for j in range(n if self.model.n_texts else 0):
-                if roles[j] == TEXT:
-                    saw |= self.add_text(
-                        self.cell_of(row, j, by_name), j, &self.model.texts[t], scores
-                    )
-                    t += 1
-            return saw | conclude(self.model, &matrix, 0, 1, scores, want, out)
+            return score_one(self.model, &matrix, scores) | conclude(
+                self.model, &matrix, 0, 1, scores, want, out
+            )
         finally:
             release(&values)
 
-    cdef inline cell_of(self, row, Py_ssize_t j, bint by_name):
-        if not by_name:
-            return (<tuple>row)[j]
-        return (<dict>row).get(j if self.names is None else self.names[j], ABSENT)
-
     cdef int score_counts(self, dict row, double* scores) except -1:
         """Score a dict from column to count, in the order of the columns, as a dense row is."""
-        cdef Py_ssize_t i, n = 0, room = len(row)
-        cdef Doubles pairs
-        cdef double* pair
+        cdef Py_ssize_t i, position, n = 0, most = len(row)
+        cdef Doubles room
         cdef int saw = 0
-        if not claim(&pairs, 2 * room):
+        if not claim(&room, 2 * most):
             raise MemoryError
+        cdef Entry* entries = <Entry*>room.start
         try:
             for key, cell in row.items():
-                if self.names is not None:
-                    key = self.positions.get(key)
-                    if key is None:
-                        continue
-                elif type(key) is not int or not 0 <= key < self.model.n_columns:
+                position = self.reader.position_of(key)
+                if position < 0 and self.reader.positions is not None:
+                    continue
+                if position < 0 or n == most or not self.read_number(cell, &entries[n].value):
                     return DECLINED
-                if n == room or not self.read_cell(cell, 0, NUMBER, pairs.start + 2 * n + 1):
-                    return DECLINED
-                pairs.start[2 * n] = <Py_ssize_t>key
+                entries[n].position = position
                 n += 1
-            if room and not n:
+            if most and not n:
                 return DECLINED
-            qsort(pairs.start, n, 16, compare_columns)
+            qsort(entries, n, sizeof(Entry), compare_positions)
             start_scores(self.model, 1, scores)
             for i in range(n):
-                pair = pairs.start + 2 * i
-                saw |= check_values(pair + 1, 1, &self.model.rules, pair + 1, 0)
-                add_entry(self.model, &self.model.counts, <Py_ssize_t>pair[0], pair[1], scores)
+                saw |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
+                add_entry(
+                    self.model, &self.model.linear, entries[i].position, entries[i].value, scores
+                )
             return saw
         finally:
-            release(&pairs)
+            release(&room)
 
     cdef int score_csr(self, row, double* scores) except -1:
         cdef Py_buffer buffers[3]
@@ -234,7 +276,7 @@ cdef class RowScorer:
                 parts[1].columns, self.model.n_columns, parts[2],
             )
             start_scores(self.model, 1, scores)
-            return add_sparse(self.model, &self.model.counts, &entries, 0, 1, scores)
+            return add_sparse(self.model, &self.model.linear, &entries, 0, 1, scores)
         finally:
             for i in range(opened):
                 PyBuffer_Release(&buffers[i])
@@ -244,35 +286,27 @@ cdef class RowScorer:
         cdef Py_buffer buffer
         cdef Matrix matrix
         cdef int saw = DECLINED
-        if type(row) is ndarray:
-            if self.numeric and not self.served.n_markers and open_row(row, &buffer, &matrix):
-                if matrix.columns == model.n_columns:
-                    saw = score_one(model, &matrix, scores)
-                    saw |= conclude(model, &matrix, 0, 1, scores, want, out)
-                PyBuffer_Release(&buffer)
-                return saw
-            if self.whole_row_is_text or row.ndim != 1 or row.dtype.kind not in "biufOU":
-                return DECLINED
-            row = row.tolist()
-        if isinstance(row, dict):
-            if not model.counts.size:
-                return self.score_cells(row, True, scores, want, out)
-            saw = self.score_counts(<dict>row, scores)
-        elif self.whole_row_is_text:
-            if isinstance(row, (list, tuple)) and len(row) == 1:  # a token, or a row?
-                return DECLINED
-            return self.score_cells((row,), False, scores, want, out)
-        elif type(row) is list or type(row) is tuple:
-            row = tuple(row)
-            if len(<tuple>row) == model.n_columns:
-                return self.score_cells(row, False, scores, want, out)
-        elif model.counts.size and getattr(row, "format", None) == "csr":
+        if self.takes_numbers and not self.served.n_markers and open_row(row, &buffer, &matrix):
+            if matrix.columns == model.n_columns:
+                saw = score_one(model, &matrix, scores)
+                saw |= conclude(model, &matrix, 0, 1, scores, want, out)
+            PyBuffer_Release(&buffer)
+            return saw
+        cells = self.reader.shaped(row)
+        if cells is not None and self.estimates is not None:
+            return self.score_terms(cells, scores, want, out)
+        if model.linear.size and type(cells) is dict:
+            saw = self.score_counts(<dict>cells, scores)
+        elif cells is not None:
+            return self.score_numbers(cells, scores, want, out)
+        elif model.linear.size and getattr(row, "format", None) == "csr":
             saw = self.score_csr(row, scores)
         if saw & DECLINED:
             return DECLINED
         return saw | conclude(model, NULL, 0, 1, scores, want, out)
 
-    cdef bint answer(self, row, int want, void* out) except -1:
+    cdef int answer(self, row, int want, void* out) except -1:
+        """DECLINED, or else whether the row had an unseen level."""
         cdef Doubles scores
         cdef int saw
         if not claim(&scores, self.model.width):
@@ -282,7 +316,7 @@ cdef class RowScorer:
         finally:
             release(&scores)
         # A fractional code deserves the warning that the batch code gives.
-        return not (is_refused(self.model, saw) or saw & SAW_FRACTION)
+        return DECLINED if is_refused(self.model, saw) or saw & SAW_FRACTION else saw & SAW_UNSEEN
 
     def predict_one(self, row):
         """Return the most probable label of one row.
@@ -296,8 +330,8 @@ cdef class RowScorer:
         label : str, bool, int or float
         """
         cdef Py_ssize_t best = 0
-        if not self.answer(row, WANT_CLASS, &best):
-            best = self._predictor.score_row(row, WANT_CLASS)
+        if self.answer(row, WANT_CLASS, &best) == DECLINED:
+            best = self.score_batch(self._compiled, row, WANT_CLASS)
         return self.labels[best]
 
     def predict_proba_one(self, row):
@@ -312,32 +346,37 @@ cdef class RowScorer:
         probabilities : dict from label to float
         """
         cdef Doubles out
-        cdef Py_ssize_t k, n = self.model.n_classes
-        if not claim(&out, n):
+        if not claim(&out, self.model.n_classes):
             raise MemoryError
         try:
-            if self.answer(row, WANT_PROBA, out.start):
-                return {self.labels[k]: out.start[k] for k in range(n)}
+            if self.answer(row, WANT_PROBA, out.start) != DECLINED:
+                return as_answer(self.labels, WANT_PROBA, out.start)
         finally:
             release(&out)
-        return dict(zip(self.labels, self._predictor.score_row(row, WANT_PROBA).tolist()))
+        return dict(zip(self.labels, self.score_batch(self._compiled, row, WANT_PROBA).tolist()))
 
     @cython.boundscheck(True)
-    def _score_few(self, rows, int want):
-        """Score some rows as a batch would, or return None if one is declined."""
-        cdef Py_ssize_t i, n = len(rows)
+    def _score_rows(self, rows, int want):
+        """Score rows as a batch would, and count those with an unseen level; or decline: None."""
+        cdef Py_ssize_t i, n = len(rows), unseen = 0
         cdef Py_ssize_t[::1] classes
         cdef double[:, ::1] numbers
         cdef void* place
+        cdef int saw
+        cdef bint dicts = n > 0 and isinstance(rows, (list, tuple)) and isinstance(rows[0], dict)
         if want == WANT_CLASS:
             classes = out = np.empty(n, np.intp)
         else:
             numbers = out = np.empty((n, self.model.n_classes))
         for i in range(n):
+            row = rows[i]
             place = <void*>&classes[i] if want == WANT_CLASS else <void*>&numbers[i, 0]
-            if not self.answer(rows[i], want, place):
+            saw = DECLINED if dicts and not isinstance(row, dict) else self.answer(row, want, place)
+            if saw == DECLINED:
                 return None
-        return out
+            unseen += saw != 0
+            PyErr_CheckSignals()
+        return out, unseen
 
     def _capsule(self):
-        return new_capsule(&self.api, self) if self.numeric else None
+        return new_capsule(&self.api, self) if self.takes_numbers else None

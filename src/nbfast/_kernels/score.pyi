@@ -1,5 +1,5 @@
 from .._support.typing import Array
-from .tables import Tables
+from .tables import KernelModel
 
 WANT_CLASS: int
 WANT_JOINT: int
@@ -7,12 +7,12 @@ WANT_LOG_PROBA: int
 WANT_PROBA: int
 
 def score_rows(
-    X: Array, token_starts: Array, tokens: Array, tables: Tables, want: int, out: Array
+    X: Array, token_starts: Array, tokens: Array, tables: KernelModel, want: int, out: Array
 ) -> int: ...
 def score_entries(
-    starts: Array, indices: Array, values: Array, tables: Tables, want: int, out: Array
+    starts: Array, indices: Array, values: Array, tables: KernelModel, want: int, out: Array
 ) -> int: ...
 def add_columns(
-    starts: Array, indices: Array, values: Array, first: int, tables: Tables, sums: Array
+    starts: Array, indices: Array, values: Array, first: int, tables: KernelModel, sums: Array
 ) -> int: ...
-def score_sums(sums: Array, tables: Tables, want: int, out: Array) -> int: ...
+def score_sums(sums: Array, tables: KernelModel, want: int, out: Array) -> int: ...

@@ -71,7 +71,7 @@ cdef int score_sparse_blocks(const Model* model, Sparse X, Output output) noexce
     while row < output.rows:
         rows = min(output.block_rows, output.rows - row)
         start_scores(model, rows, output.room.scores)
-        saw |= add_sparse(model, &model.counts, &X, row, rows, output.room.scores)
+        saw |= add_sparse(model, &model.linear, &X, row, rows, output.room.scores)
         saw |= output.write(model, NULL, row, rows)
         row += rows
     return saw
@@ -101,10 +101,10 @@ def score_entries(
     cdef const Model* model = model_of(tables)
     cdef Output output = Output(tables, want, out)
     cdef int saw
-    require(starts.shape[0] == output.rows + 1 and values.shape[0] == 1 and model.counts.size > 0)
+    require(starts.shape[0] == output.rows + 1 and values.shape[0] == 1 and model.linear.size > 0)
     with nogil:
         saw = score_sparse_blocks(
-            model, sparse_of(starts, indices, matrix_of(values), model.counts.size), output
+            model, sparse_of(starts, indices, matrix_of(values), model.linear.size), output
         )
     return saw
 
@@ -123,7 +123,7 @@ cdef int add_column_chunks(
         for c in range(chunk.entries.rows):
             for e in range(chunk.starts[c], chunk.starts[c + 1]):
                 add_entry(
-                    model, &model.counts, first + chunk.first + c, chunk.entries.values[e],
+                    model, &model.linear, first + chunk.first + c, chunk.entries.values[e],
                     &sums[chunk.indices[e], 0],
                 )
     return saw
@@ -138,7 +138,7 @@ def add_columns(
     cdef Py_ssize_t count = starts.shape[0] - 1
     cdef int saw
     require(values.shape[0] == 1 and sums.shape[1] == model.width and sums.shape[0] > 0)
-    require(first >= 0 and 0 <= count <= model.counts.size - first)
+    require(first >= 0 and 0 <= count <= model.linear.size - first)
     with nogil:
         saw = add_column_chunks(
             model, sparse_of(starts, indices, matrix_of(values), sums.shape[0]), first, count, sums
@@ -152,7 +152,7 @@ def score_sums(double[:, ::1] sums, tables, int want, out):
     cdef Output output = Output(tables, want, out)
     cdef Py_ssize_t block, row
     cdef int saw = 0
-    require(sums.shape[0] == output.rows and sums.shape[1] == model.width and model.counts.size)
+    require(sums.shape[0] == output.rows and sums.shape[1] == model.width and model.linear.size)
     with nogil:
         for block in range(tiles(output.rows, TILE_ROWS)):
             row = block * TILE_ROWS

@@ -22,12 +22,19 @@ cpdef enum:
     SAW_NOT_BINARY = 16
     SAW_BAD_INDEX = 32
     SAW_OVERFLOW = 64
+    SAW_UNSEEN = 128
 
 
 cpdef enum:
     BY_CODE = 0   # the level is the value less an origin, truncated
     BY_VALUE = 1  # the level is the value's place among sorted keys
     BY_CUT = 2    # the level is the number of cut points below the value
+
+
+# In place of a level.
+cpdef enum:
+    UNSEEN = -1
+    MISSING = -2
 
 
 # What a model accepts. Values are binarised unless the threshold is NaN.
@@ -64,18 +71,13 @@ cdef struct Gaussians:
     const double* log_norm  # already in the bias; a row with gaps adds these one by one
     # Columns that are the same for all classes only enter the joint probability, where
     # they cannot drown the others: lines of (column of X, mean, scale, log_norm).
-    Py_ssize_t n_common
-    const double* common
+    Py_ssize_t n_shared
+    const double* shared
 
 
 cdef struct Linear:
     Py_ssize_t size
     const double* lines
-    bint infinite  # so zeros must be skipped, not multiplied
-    # If not NULL, `lines` are the model's own counts, and their logs are taken on demand.
-    const double* log_denominators
-    double alpha, weight
-    bint skips_unseen
 
 
 cdef struct Model:
@@ -88,7 +90,7 @@ cdef struct Model:
     const Encoding* encoding
     const double* lookup
     Gaussians gaussians
-    Linear counts
+    Linear linear
     Py_ssize_t n_texts
     const Linear* texts
 
@@ -99,12 +101,6 @@ cdef inline const Model* model_of(tables) except NULL:
 
 cdef inline const Encoding* encoding_of(encoder) except NULL:
     return <const Encoding*>PyCapsule_GetPointer(encoder.capsule, "nbfast.encoding")
-
-
-cdef inline double laplace_term(
-    double count, double alpha, double log_denominator, double weight
-) noexcept nogil:
-    return (log(count + alpha) - log_denominator) * weight
 
 
 cdef inline void find_slots_of(
@@ -137,3 +133,15 @@ cdef inline Py_ssize_t slot_of(const Column* column, double value) noexcept nogi
     cdef Py_ssize_t slot = 0
     find_slots_of(column, &value, 1, &slot)
     return slot
+
+
+cdef inline Column column_of(int mode, Py_ssize_t size, const double[::1] keys) noexcept:
+    """A column on its own, outside any table. BY_CODE has one key, the origin."""
+    cdef const double* first = &keys[0] if keys.shape[0] else NULL
+    return Column(mode, False, False, 0, size, first[0] if mode == BY_CODE else 0, first)
+
+
+cdef inline Py_ssize_t level_of(const Column* column, double value) noexcept nogil:
+    """The level of a value that is not NaN, or UNSEEN."""
+    cdef Py_ssize_t level = slot_of(column, value) - column.first - 1
+    return level if 0 <= level < column.size else UNSEEN

@@ -2,7 +2,6 @@
 # cython: freethreading_compatible=True
 """Holds what the kernels read: how values find their slots, and the tables of log-probabilities."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, NAN, ceil, fabs, floor
 
@@ -60,13 +59,14 @@ cdef class Encoder:
     """Finds the slots of some columns' values, in a table with `step` doubles to a slot.
 
     Column j has sizes[j] levels. It takes its keys in turn from `keys`: an origin, sizes[j]
-    sorted values, or sizes[j] - 1 cut points, by its mode. `first` holds each column's
-    first slot, which is for unseen values; its levels follow.
+    sorted values, or sizes[j] - 1 cut points, by its mode. Only this class and the kernels know
+    how slots are numbered.
     """
 
     cdef Encoding encoding
     cdef list held
-    cdef readonly object capsule, sources, first, sizes
+    cdef object first
+    cdef readonly object capsule, sources, sizes
     cdef readonly Py_ssize_t slots
 
     def __cinit__(self, sources, modes, sizes, keys, Py_ssize_t step):
@@ -95,6 +95,32 @@ cdef class Encoder:
         self.encoding.sources, self.encoding.columns = &source_view[0], columns
         self.plan_ranges(columns)
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
+
+    def split(self, table):
+        """Each column's lines of a table that has a line for each slot: one for each level."""
+        places = zip(self.first.tolist(), self.sizes.tolist())
+        return [table[first + 1:first + 1 + size] for first, size in places]
+
+    def level_slots(self):
+        """The slots of all the levels, column after column."""
+        before = np.cumsum(self.sizes) - self.sizes
+        return np.arange(self.sizes.sum()) + np.repeat(self.first + 1 - before, self.sizes)
+
+    def other_slots(self):
+        """The slots for missing cells and unseen values."""
+        return np.concatenate(([0], self.first, self.first + self.sizes + 1))
+
+    def levels_of(self, slots):
+        """Turn rows of slots, one for each column, into levels: MISSING or UNSEEN for the rest."""
+        levels = slots - self.first - 1
+        levels[(levels < 0) | (levels >= self.sizes)] = UNSEEN
+        levels[slots == 0] = MISSING
+        return levels
+
+    def locate(self, Py_ssize_t slot):
+        """The column and the level that a slot stands for."""
+        column = int(self.first.searchsorted(slot)) - 1
+        return column, slot - int(self.first[column]) - 1
 
     cdef int plan_ranges(self, Column* columns) except -1:
         cdef Py_ssize_t j, n = self.encoding.count, step = self.encoding.step, mapped = 0
@@ -139,73 +165,43 @@ def new_table(Py_ssize_t lines, Py_ssize_t lanes):
     return memory[skip:skip + lines * width].reshape(lines, width)
 
 
-def laplace(
-    const double[:, :] counts, const double[::1] totals, Py_ssize_t levels, double alpha,
-    double weight, double[:, :] out,
-):
-    """out[l, k] = weight * log((counts[l, k] + alpha) / (totals[k] + levels * alpha)).
-
-    Totals of None are the sums of the counts. 0 / 0 is 1 / levels. `weight` must not be 0.
-    """
-    cdef Py_ssize_t line, k, i, n = counts.shape[1]
-    cdef Memory memory = Memory(8 * n)
-    cdef double* log_denominators = <double*>memory.start
-    cdef double small_logs[64]
-    cdef Py_ssize_t n_small = 64 if counts.shape[0] * n > 256 else 0
-    cdef double count
-    require(out.shape[0] == counts.shape[0] and out.shape[1] >= n)
-    require(totals is None or totals.shape[0] == n)
-    for k in range(n):
-        log_denominators[k] = 0 if totals is None else totals[k]
-    for line in range(counts.shape[0] if totals is None else 0):
-        for k in range(n):
-            log_denominators[k] += counts[line, k]
-    for k in range(n):
-        log_denominators[k] = log(log_denominators[k] + levels * alpha)
-    for i in range(n_small):  # most counts of a large table are small whole numbers
-        small_logs[i] = log(i + alpha)
-    for line in range(counts.shape[0]):
-        if line & 0x3FF == 0x3FF:
-            PyErr_CheckSignals()
-        for k in range(n):
-            count = counts[line, k]
-            if log_denominators[k] == -INFINITY:
-                out[line, k] = -log(<double>levels) * weight
-            elif 0 <= count < n_small and <int>count == count:
-                out[line, k] = (small_logs[<int>count] - log_denominators[k]) * weight
-            else:
-                out[line, k] = laplace_term(count, alpha, log_denominators[k], weight)
+def find_level(int mode, const double[::1] keys, double value):
+    """The level of one value, for a column of sorted values or of cut points; -1 if it has none."""
+    require(mode != BY_CODE)
+    cdef Column column = column_of(mode, keys.shape[0] + (mode == BY_CUT), keys)
+    return level_of(&column, value)
 
 
-cdef class Tables:
-    """Everything that scoring reads. Terms are added by the `set_` and `add_` methods, once,
-    before the tables are shared; their arrays come from `new_table`.
-    """
+cdef class KernelModel:
+    """A compiled model's `Tables` as the struct that the scoring kernels read."""
 
     cdef Model model
     cdef list held
-    cdef double* bias
-    cdef Linear* texts
-    cdef Py_ssize_t text_room
-    cdef readonly object capsule
-    cdef readonly bint borrowed  # whether they read counts that the next update will change
+    cdef readonly object capsule, bias
 
-    def __cinit__(
-        self, const double[::1] log_prior, Py_ssize_t n_columns, int refused, threshold,
-        bint bounded, bint vetoes=False, Py_ssize_t n_texts=0,
-    ):
-        cdef Py_ssize_t k, n = log_prior.shape[0], width = width_for(n << vetoes)
-        cdef Memory memory = Memory(16 * width + n_texts * sizeof(Linear))
-        cdef double* prior = <double*>memory.start
-        require(n > 0 and n_columns > 0 and n_texts >= 0)
-        self.held, self.bias, self.text_room = [memory], prior + width, n_texts
-        self.texts = <Linear*>(self.bias + width)
-        for k in range(width):
-            prior[k] = self.bias[k] = log_prior[k] if k < n else -INFINITY
+    def __cinit__(self, tables, Py_ssize_t n_columns, int refused, threshold):
+        cdef Py_ssize_t t, n = len(tables.log_prior), n_texts = len(tables.texts)
+        start = tables.log_prior if tables.bias is None else tables.bias
+        cdef Py_ssize_t width = width_for(len(start))
+        cdef Memory memory = Memory(n_texts * sizeof(Linear))
+        require(n > 0 and n_columns > 0 and len(start) in (n, 2 * n))
+        lines = np.full((2, width), -INFINITY)
+        lines[0, :n], lines[1, :len(start)] = tables.log_prior, start
+        self.held, self.bias = [memory], lines[1]
         self.model.n_classes, self.model.n_columns, self.model.width = n, n_columns, width
         self.model.rules = Rules(refused, NAN if threshold is None else threshold)
-        self.model.bounded, self.model.vetoes = bounded, vetoes
-        self.model.log_prior, self.model.bias, self.model.texts = prior, self.bias, self.texts
+        self.model.bounded, self.model.vetoes = tables.bounded, len(start) > n
+        self.model.log_prior = self.hold(lines, 2, width)
+        self.model.bias = self.model.log_prior + width
+        if tables.lookups is not None:
+            self.set_lookups(tables.lookups.encoder, tables.lookups.table)
+        if tables.gaussians is not None:
+            self.set_gaussians(tables.gaussians)
+        if tables.linear is not None:
+            self.model.linear = Linear(n_columns, self.hold(tables.linear, n_columns, width))
+        self.model.n_texts, self.model.texts = n_texts, <Linear*>memory.start
+        for t, table in enumerate(tables.texts):
+            (<Linear*>memory.start)[t] = Linear(len(table), self.hold(table, len(table), width))
         self.capsule = PyCapsule_New(&self.model, "nbfast.model", NULL)
 
     cdef const double* hold(
@@ -215,68 +211,29 @@ cdef class Tables:
         self.held.append(table.base)
         return &table[0, 0] if lines else NULL
 
-    def starts(self, Py_ssize_t rows):
-        """Lines of scores to which nothing has been added yet."""
-        line = [self.bias[k] for k in range(self.model.width)]
-        return np.tile(line, (rows, 1))
-
-    def set_bias(self, const double[::1] bias):
-        """Start each row's scores from `bias`, and not from the log prior."""
-        cdef Py_ssize_t k
-        require(bias.shape[0] == self.model.n_classes << self.model.vetoes)
-        for k in range(bias.shape[0]):
-            self.bias[k] = bias[k]
-
-    def set_lookup(self, Encoder encoder not None, table):
-        require(encoder.encoding.step == self.model.width)
+    cdef int set_lookups(self, Encoder encoder, table) except -1:
+        require(encoder is not None and encoder.encoding.step == self.model.width)
         check_sources(encoder.sources, self.model.n_columns)
         self.model.lookup = self.hold(table, encoder.slots, self.model.width)
         self.held.append(encoder)
         self.model.encoding = &encoder.encoding
+        return 0
 
-    def set_gaussians(
-        self, const Py_ssize_t[::1] sources, mean, scale, log_norm, const double[:, ::1] common
-    ):
-        cdef Py_ssize_t j, n = sources.shape[0], width = self.model.width
-        require(common.shape[1] == 4)
+    cdef int set_gaussians(self, gaussians) except -1:
+        cdef const Py_ssize_t[::1] sources = gaussians.sources
+        cdef const double[:, ::1] shared = gaussians.shared
+        cdef Py_ssize_t j, k, n = sources.shape[0], width = self.model.width
+        cdef double[::1] bias = self.bias
         check_sources(sources, self.model.n_columns)
-        for j in range(common.shape[0]):
-            require(0 <= common[j, 0] < self.model.n_columns)
-        self.held.append(sources.base)
+        for j in range(shared.shape[0]):
+            require(shared.shape[1] == 4 and 0 <= shared[j, 0] < self.model.n_columns)
+        self.held.append(gaussians.sources)
         self.model.gaussians = Gaussians(
-            n, &sources[0], self.hold(mean, n, width), self.hold(scale, n, width),
-            self.hold(log_norm, n, width), common.shape[0], self.hold(common, common.shape[0], 4),
+            n, &sources[0], self.hold(gaussians.mean, n, width),
+            self.hold(gaussians.scale, n, width), self.hold(gaussians.log_norm, n, width),
+            shared.shape[0], self.hold(shared, shared.shape[0], 4),
         )
-
-    cdef Linear linear_of(self, term, bint skips_unseen) except *:
-        """`term` is a table, or the arguments of `laplace` that would make one, with alpha > 0."""
-        cdef Linear linear = Linear(0, NULL, not self.model.bounded, NULL, 0, 1, skips_unseen)
-        cdef Py_ssize_t k, levels, n = self.model.n_classes
-        cdef const double[::1] totals
-        cdef Memory memory
-        if not isinstance(term, tuple):
-            linear.size = len(term)
-            linear.lines = self.hold(term, linear.size, self.model.width)
-            return linear
-        counts, totals, levels, linear.alpha, linear.weight = term
-        require(totals.shape[0] == n and linear.alpha > 0 and not self.model.vetoes)
-        memory = Memory(8 * n)
-        for k in range(n):
-            (<double*>memory.start)[k] = log(totals[k] + levels * linear.alpha)
-        self.held.append(memory)
-        linear.size, linear.log_denominators = len(counts), <double*>memory.start
-        linear.lines = self.hold(counts, linear.size, n)
-        self.borrowed = True
-        return linear
-
-    def set_counts(self, term):
-        """Each column's value times its line."""
-        cdef Linear linear = self.linear_of(term, False)
-        require(linear.size == self.model.n_columns)
-        self.model.counts = linear
-
-    def add_text(self, term):
-        """Each token's line."""
-        require(self.model.n_texts < self.text_room)
-        self.texts[self.model.n_texts] = self.linear_of(term, True)
-        self.model.n_texts += 1
+        for j in range(n):
+            for k in range(self.model.n_classes):
+                bias[k] += self.model.gaussians.log_norm[j * width + k]
+        return 0

@@ -1,17 +1,29 @@
+from collections.abc import Callable
 from typing import Any
 
-from .._support.typing import Array, Floats
+from .._support.typing import Array, Floats, Lanes
 
 ROUNDING: float
 
-def summarise(counts: Floats, totals: Floats) -> int: ...
-def combine(
-    counts: Floats,
-    lines: Array | None,
-    change: Floats,
-    sign: int,
-    peak: float,
-    out: Floats,
-    totals: Floats,
-) -> tuple[int, float, int]: ...
-def commit(writes: list[tuple[Any, Any, Any]]) -> None: ...
+class Journal:
+    new_lines: int
+    def defer(self, function: Callable[..., Any], *arguments: Any) -> None: ...
+    def commit(self) -> None: ...
+
+class CountsCore:
+    size: int
+    width: int
+    live: int
+    peak: float
+    array: Floats
+    totals: Floats
+    def __init__(self, array: Floats, totals: Floats | None = ..., peak: float = ...) -> None: ...
+    def gather(self, lanes: Lanes, lines: Array | None = ...) -> Floats: ...
+    def gather_totals(self, lanes: Lanes) -> Floats: ...
+    def add_one(self, line: int, lane: int, journal: Journal) -> None: ...
+    def stage(
+        self, change: Floats, sign: int, lines: Array | None, size: int, journal: Journal
+    ) -> int: ...
+
+def combine_moments(own: Floats, other: Floats, sign: int, weights: Floats) -> None: ...
+def add_to_moments(array: Floats, value: float, lane: int, journal: Journal) -> bool: ...

@@ -1,10 +1,17 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""Adds and subtracts counts, and commits an update in one step."""
+"""Adds and subtracts counts and moments, through a journal that commits in one step."""
 
 from libc.math cimport fabs, floor
+from libc.stdlib cimport free, realloc
+
+import numpy as np
 
 include "guards.pxi"
+include "moment.pxi"
+
+cdef object empty = np.empty
+cdef object zeros = np.zeros
 
 # What subtraction may leave of a fractional count that should be zero, relative to the
 # largest count ever subtracted from: sums of a million weights differ so much by their order.
@@ -13,69 +20,277 @@ ROUNDING = 1e-10
 cdef double rounding = ROUNDING
 
 
-cdef int check_totals(const double[::1] totals) except -1:
-    cdef Py_ssize_t k
-    for k in range(totals.shape[0]):
-        if not totals[k] < 1e300:  # leaves room to sum over classes
-            raise ValueError(
-                "X or sample_weight holds values so large that their sums overflow; scale them down"
-            )
+cdef struct Write:
+    double* place
+    double value
+
+
+cdef class Journal:
+    """The changes of one update, put off until all of it is known to be good.
+
+    Nothing is visible before `commit`, so an update may change each statistic only once.
+    `new_lines` is the number of lines that the model's statistics will gain.
+    """
+
+    cdef Write* writes
+    cdef Py_ssize_t count, room
+    cdef list owners, calls, to_resum
+    cdef public Py_ssize_t new_lines
+
+    def __cinit__(self):
+        self.owners, self.calls, self.to_resum = [], [], []
+
+    def __dealloc__(self):
+        free(self.writes)
+
+    cdef inline int make_room(self, Py_ssize_t extra) except -1:
+        cdef Py_ssize_t room = max(self.count + extra, 2 * self.room, 60)
+        cdef void* writes
+        if self.count + extra > self.room:
+            writes = realloc(self.writes, room * sizeof(Write))
+            if writes == NULL:
+                raise MemoryError(f"could not allocate {room * sizeof(Write)} bytes")
+            self.writes, self.room = <Write*>writes, room
+        return 0
+
+    cdef inline void stage(self, double* place, double value) noexcept:
+        """The caller has made room, and has put the owner of `place` in `owners`."""
+        self.writes[self.count] = Write(place, value)
+        self.count += 1
+
+    def defer(self, function, *arguments):
+        """Call a built-in, such as `setattr`, on commit. Python code could be interrupted."""
+        self.calls.append((function, arguments))
+
+    def commit(self):
+        """No bytecode runs here, so neither Ctrl-C nor a fork can come between two changes."""
+        cdef Py_ssize_t i
+        for function, arguments in self.calls:
+            function(*arguments)
+        for i in range(self.count):
+            self.writes[i].place[0] = self.writes[i].value
+        for counts in self.to_resum:
+            (<CountsCore>counts).summarise()
+        self.count = 0
+
+
+cdef inline bint is_whole(double count) noexcept:
+    return count == floor(count) and count < 9e15
+
+
+cdef int check_total(double total) except -1:
+    if not total < 1e300:  # leaves room to sum over classes
+        raise ValueError(
+            "X or sample_weight holds values so large that their sums overflow; scale them down"
+        )
     return 0
 
 
-def summarise(const double[:, ::1] counts, double[::1] totals):
-    """Add each class's counts to `totals`, and return how many lines are not all zero."""
-    cdef Py_ssize_t line, k, live = 0
-    cdef bint seen
-    require(totals.shape[0] == counts.shape[1])
-    for line in range(counts.shape[0]):
-        seen = False
-        for k in range(counts.shape[1]):
-            totals[k] += counts[line, k]
-            seen |= counts[line, k] != 0
-        live += seen
-    check_totals(totals)
-    return live
+cdef class CountsCore:
+    """Weighted counts, `size` lines by `width` lanes, in a buffer with spare room of both.
 
-
-def combine(
-    const double[:, ::1] counts, const Py_ssize_t[::1] lines, const double[:, ::1] change,
-    int sign, double peak, double[:, ::1] out, double[::1] totals,
-):
-    """out[i] = counts[lines[i]] + sign * change[i], and `totals` follow.
-
-    Returns the change in the number of lines that are not all zero, the new peak, and the
-    first i at which a count would go below zero, or -1.
+    `totals` are the running sums by lane, `live` is the number of lines that are not all zero,
+    and `peak` is the largest count ever subtracted from, which bounds the rounding.
     """
-    cdef Py_ssize_t i, k, line, n = counts.shape[1], live = 0
-    cdef double old, new
-    cdef bint was_seen, is_seen, exact
-    require(change.shape[1] == n and out.shape[1] == n and totals.shape[0] == n)
-    require(out.shape[0] == change.shape[0] and (lines is None or lines.shape[0] == out.shape[0]))
-    for i in range(change.shape[0]):
-        line = i if lines is None else lines[i]
-        require(0 <= line < counts.shape[0])
-        was_seen = is_seen = False
-        for k in range(n):
-            old = counts[line, k]
-            new = old + sign * change[i, k]
-            if new < old:
-                peak = max(peak, old)
-                exact = old == floor(old) and new == floor(new) and old < 9e15
-                if not exact and fabs(new) <= min(rounding * peak, 1e-6 * old):
-                    new = 0
-                if new < 0:
-                    return 0, peak, i
-            out[i, k] = new
-            totals[k] = max(totals[k] + (new - old), 0.0)
-            was_seen |= old != 0
-            is_seen |= new != 0
-        live += is_seen - was_seen
-    check_totals(totals)
-    return live, peak, -1
+
+    cdef object memory, sums_memory
+    cdef double[:, ::1] buffer
+    cdef double[::1] sums
+    cdef double n_lines, n_lanes, n_live  # doubles, so that a journal can write them
+    cdef readonly double peak
+
+    def __init__(self, array, totals=None, double peak=0):
+        """Takes the array over. Running `totals` may differ from its sums by rounding."""
+        self.buffer = self.memory = array
+        self.n_lines, self.n_lanes, self.peak = self.buffer.shape[0], self.buffer.shape[1], peak
+        self.sums = self.sums_memory = empty(self.buffer.shape[1])
+        self.summarise()
+        for k in range(self.buffer.shape[1]):
+            check_total(self.sums[k])
+        if totals is not None:
+            self.sums_memory[:] = totals
+
+    cdef void summarise(self) noexcept:
+        cdef double[:, ::1] counts = self.buffer
+        cdef double[::1] sums = self.sums
+        cdef Py_ssize_t line, k, live = 0, width = <Py_ssize_t>self.n_lanes
+        cdef bint seen
+        sums[:] = 0
+        for line in range(<Py_ssize_t>self.n_lines):
+            seen = False
+            for k in range(width):
+                sums[k] += counts[line, k]
+                seen |= counts[line, k] != 0
+            live += seen
+        self.n_live = live
+
+    @property
+    def size(self):
+        return <Py_ssize_t>self.n_lines
+
+    @property
+    def width(self):
+        return <Py_ssize_t>self.n_lanes
+
+    @property
+    def live(self):
+        return <Py_ssize_t>self.n_live
+
+    @property
+    def array(self):
+        if self.n_lines == self.buffer.shape[0] and self.n_lanes == self.buffer.shape[1]:
+            return self.memory
+        return self.memory[:self.size, :self.width]
+
+    @property
+    def totals(self):
+        return self.sums_memory[:<Py_ssize_t>self.n_lanes]
+
+    def gather(self, tuple lanes not None, const Py_ssize_t[::1] lines=None):
+        """A copy of some lines, or all, whose column k is lane lanes[k]: zero if there is none."""
+        cdef Py_ssize_t i, k, line, n = <Py_ssize_t>self.n_lines
+        cdef const double[:, ::1] counts = self.buffer
+        cdef Lanes order = Lanes(lanes, <Py_ssize_t>self.n_lanes)
+        array = zeros((n if lines is None else lines.shape[0], order.count))
+        cdef double[:, ::1] out = array
+        for i in range(out.shape[0]):
+            line = i if lines is None else lines[i]
+            require(0 <= line < n)
+            for k in range(order.count):
+                if order.of_class[k] >= 0:
+                    out[i, k] = counts[line, order.of_class[k]]
+        return array
+
+    def gather_totals(self, tuple lanes not None):
+        """The same for the totals."""
+        cdef Py_ssize_t k, lane
+        array = empty(len(lanes))
+        cdef double[::1] out = array
+        for k, lane in enumerate(lanes):
+            out[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
+        return array
+
+    cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
+        """Begin an update that needs this many lines and lanes. Spare room shows to no one."""
+        cdef Py_ssize_t lines = self.buffer.shape[0], lanes = self.buffer.shape[1]
+        cdef double[:, ::1] buffer
+        cdef double[::1] sums
+        if size > lines or width > lanes:
+            lines = size + size // 2 if size > lines else lines
+            lanes = width + width // 2 if width > lanes else lanes
+            buffer = memory = zeros((lines, lanes))
+            sums = sums_memory = zeros(lanes)
+            memory[:self.size, :self.width], sums_memory[:self.width] = self.array, self.totals
+            self.memory, self.sums_memory = memory, sums_memory
+            self.buffer, self.sums = buffer, sums
+        journal.owners.append((self, self.memory, self.sums_memory))
+        journal.make_room(6 + width)
+        journal.stage(&self.n_lanes, max(self.n_lanes, width))
+        if size > self.n_lines:
+            journal.stage(&self.n_lines, size)
+            journal.new_lines += size - <Py_ssize_t>self.n_lines
+        return 0
+
+    def add_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
+        """Stage a count of 1, in a line that may be new."""
+        cdef Py_ssize_t k
+        cdef bint seen = False
+        require(line >= 0 and lane >= 0)
+        self.open(line + 1, lane + 1, journal)
+        for k in range(<Py_ssize_t>self.n_lanes):
+            seen |= self.buffer[line, k] != 0
+        journal.stage(&self.buffer[line, lane], self.buffer[line, lane] + 1)
+        journal.stage(&self.sums[lane], self.sums[lane] + 1)
+        journal.stage(&self.n_live, self.n_live + (not seen))
+
+    def stage(
+        self, const double[:, :] change, int sign, const Py_ssize_t[::1] lines, Py_ssize_t size,
+        Journal journal not None,
+    ):
+        """Stage counts[lines[i]] += sign * change[i], for distinct lines below `size`.
+
+        Returns the first line in which a count would go below zero, or -1.
+        """
+        cdef Py_ssize_t i, k, line, width = change.shape[1]
+        cdef double old, new, live = self.n_live, peak = self.peak
+        cdef bint was_seen, is_seen, drifts = False
+        require(lines is None or lines.shape[0] == change.shape[0])
+        self.open(size, width, journal)
+        cdef double[:, ::1] counts = self.buffer
+        cdef Py_ssize_t totals = journal.count  # where they are staged
+        for k in range(width):
+            journal.stage(&self.sums[k], self.sums[k])
+        for i in range(change.shape[0]):
+            line = i if lines is None else lines[i]
+            require(0 <= line < size)
+            journal.make_room(width + 2)
+            was_seen = is_seen = False
+            for k in range(max(width, <Py_ssize_t>self.n_lanes)):
+                new = old = counts[line, k]
+                if k < width and change[i, k] != 0:
+                    new = old + sign * change[i, k]
+                    if new < old:
+                        peak = max(peak, old)
+                        if not (is_whole(old) and is_whole(new)):
+                            new = 0 if fabs(new) <= min(rounding * peak, 1e-6 * old) else new
+                        if new < 0:
+                            return line
+                    journal.stage(&counts[line, k], new)
+                    journal.writes[totals + k].value += new - old
+                was_seen |= old != 0
+                is_seen |= new != 0
+            live += is_seen - was_seen
+        for k in range(width):
+            old, new = self.sums[k], journal.writes[totals + k].value
+            check_total(new)
+            drifts |= new < 0 or (new < 1e-3 * old and not (is_whole(old) and is_whole(new)))
+        if drifts:  # what is left of a running total would be mostly rounding
+            journal.to_resum.append(self)
+        journal.stage(&self.n_live, live)
+        journal.stage(&self.peak, peak)
+        return -1
 
 
-def commit(list writes):
-    """Do each `target[key] = value`. No bytecode runs here, so Ctrl-C cannot come between them."""
-    for target, key, value in writes:
-        target[key] = value
+cdef inline Moment combined(Moment own, Moment other, int sign, double weight) noexcept:
+    """Chan, Golub and LeVeque's pairwise update, or its inverse. `weight` is the result's."""
+    cdef double origin = own.origin if own.weight > 0 else other.origin
+    cdef double gap = other.origin - origin + other.offset - own.offset
+    cdef double move = sign * gap * (other.weight / weight if weight > 0 else 0)
+    return Moment(
+        weight, origin, own.offset + move,
+        own.squares + sign * other.squares + move * gap * own.weight,
+    )
+
+
+def combine_moments(double[:, :, ::1] own, const double[:, :, ::1] other, int sign, weights):
+    """own += sign * other, but for the peaks. `weights` are the result's."""
+    cdef const double[:, :] weight = weights
+    cdef Py_ssize_t j, k
+    cdef Moment result
+    require(own.shape[0] == PLANES and other.shape[0] == PLANES)
+    require(own.shape[1] == other.shape[1] == weight.shape[0])
+    require(own.shape[2] == other.shape[2] == weight.shape[1])
+    for j in range(own.shape[1]):
+        for k in range(own.shape[2]):
+            result = combined(moment_at(own, j, k), moment_at(other, j, k), sign, weight[j, k])
+            own[WEIGHT, j, k], own[ORIGIN, j, k] = result.weight, result.origin
+            own[OFFSET, j, k], own[SQUARES, j, k] = result.offset, result.squares
+
+
+def add_to_moments(array, double value, Py_ssize_t lane, Journal journal not None):
+    """Stage one value of one column. False if the lane is new, or the sums grow too large."""
+    cdef double[:, :, ::1] moments = array
+    require(moments.shape[0] == PLANES and moments.shape[1] == 1 and lane >= 0)
+    if lane >= moments.shape[2]:
+        return False
+    cdef Moment own = moment_at(moments, 0, lane)
+    cdef Moment result = combined(own, Moment(1, value, 0, 0), 1, own.weight + 1)
+    if not (result.squares < 1e300 and fabs(result.origin) + fabs(result.offset) < 1e150):
+        return False
+    journal.owners.append(array)
+    journal.make_room(4)
+    journal.stage(&moments[WEIGHT, 0, lane], result.weight)
+    journal.stage(&moments[ORIGIN, 0, lane], result.origin)
+    journal.stage(&moments[OFFSET, 0, lane], result.offset)
+    journal.stage(&moments[SQUARES, 0, lane], result.squares)
+    return True

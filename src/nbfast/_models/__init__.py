@@ -1,1 +1,1 @@
-"""The six classes: settings over shared statistics and tables."""
+"""What a user holds: the six classes, and the public methods that they share."""

@@ -1,26 +1,45 @@
-"""The public methods of all six classes."""
+"""The public methods of all six classes. Each is a few lines that call the trainer or the scorer.
 
+Writers take turns under the model's lock. Readers take it only to make what an update has left
+stale, and otherwise read a compiled model that never changes.
+"""
+
+import operator
 import os
-from collections.abc import Mapping
-from typing import Any, Self
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from .._input.cells import plain
 from .._input.labels import Classes, read_labels, read_weights
-from .._input.readers import as_batch
-from .._io import envelope
+from .._io import contents, envelope
 from .._kernels.row import RowScorer
 from .._kernels.score import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
+from .._scoring import batch
+from .._scoring.compiled import CompiledModel, compile_model
 from .._scoring.explain import explain
 from .._scoring.explanation import Explanation
 from .._scoring.scorer import Scorer
+from .._scoring.stream import score_uncompiled
+from .._settings import Settings, arguments_of
 from .._support.threads import read_n_jobs
-from .._support.typing import Array, Floats, Scalar
-from .core import Core
+from .._support.typing import PACKAGE, Array, Floats, Tree
+from .._terms.base import RowTerm
+from .._training.merge import merge
+from .._training.state import State
+from .._training.trainer import Trainer
+from .arguments import Arguments
 from .fitted import fitted
-from .protocol import defaults_of
-from .state import Settings, State, merged
+from .protocol import Estimator, defaults_of, not_fitted
+
+M = TypeVar("M", bound="Model")
+
+_locks: "weakref.WeakKeyDictionary[Model, Any]" = weakref.WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):  # a thread that held a lock does not exist in the child
+    os.register_at_fork(after_in_child=_locks.clear)
 
 
 def _portable(value: Any) -> Any:
@@ -34,8 +53,21 @@ def _portable(value: Any) -> Any:
     return plain(value)
 
 
-class Model(Core):
-    _takes_counts = False  # sparse X stays sparse, and a key that a dict lacks is 0
+class Model(Estimator):
+    """A subclass has the arguments, says how they are checked, and adds its fitted attributes."""
+
+    _check_arguments: Callable[[Mapping[str, Any]], Settings]
+    _row_term: ClassVar[type[RowTerm] | None] = None  # a stand-in's one term
+    _builtin: ClassVar[Any]  # the one of the six classes that this is, or derives from
+    _read_arguments: ClassVar[Any]  # gives a model's arguments, as far as that class has them
+    _state: State | None = None
+    n_jobs: int | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if Model in cls.__bases__:
+            cls.__module__ = PACKAGE
+            cls._builtin, cls._read_arguments = cls, operator.attrgetter(*defaults_of(cls))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows, in place of anything learnt before.
@@ -53,7 +85,7 @@ class Model(Core):
         -------
         self
         """
-        return self._fit(X, y, sample_weight)
+        return self._adopt(trainer_of(self).fit(X, y, sample_weight))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows.
@@ -71,20 +103,11 @@ class Model(Core):
         self
         """
         with self._lock():
+            trainer = self._trainer()
             if self._state is None:
-                return self._first_batch(X, y, sample_weight, classes)
-            return self._update(X, y, sample_weight, 1, classes)
-
-    def _first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
-        return self._fit(X, y, sample_weight, classes)
-
-    def _tally_one(self, row: Any, label: Any, known: State) -> State | None:
-        """A quicker `_tally` for a plain row, or None."""
-        return None
-
-    def _takes_text(self, settings: Settings, known: State | None) -> bool:
-        """Whether a list is one message's tokens, and not a row."""
-        return False
+                return self._adopt(trainer.first_batch(X, y, sample_weight, classes))
+            self._state = trainer.update(self._state, X, y, sample_weight, 1, classes)
+        return self
 
     def learn_one(self, row: Any, label: Any) -> Self:
         """Learn from one more row, at a cost that depends on the row and not on the model.
@@ -99,13 +122,9 @@ class Model(Core):
         self
         """
         with self._lock():
-            known = None if self._state is None else self._current()
-            change = None if known is None else self._tally_one(row, label, known)
-            if known is None or change is None:
-                text = self._takes_text(self._settings(known), known)
-                schema = None if known is None else known.schema
-                return self.partial_fit(as_batch(row, schema, self._takes_counts, text), [label])
-            self._commit(known, change, 1)
+            trainer, state = self._trainer(), self._state
+            if state is None or not trainer.learn_cells(state, row, label):
+                self.partial_fit(trainer.as_batch(state, row), [label])
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -126,7 +145,10 @@ class Model(Core):
             If a count would go below zero, or cancellation would consume a Gaussian variance.
             The model is then unchanged.
         """
-        return self._update(X, y, sample_weight, -1)
+        with self._lock():
+            state = self._fitted()
+            self._state = self._trainer().update(state, X, y, sample_weight, -1)
+        return self
 
     def merge(self, other: Self) -> Self:
         """Return a new model, as if it were fitted on both models' rows.
@@ -140,13 +162,11 @@ class Model(Core):
         -------
         model
         """
-        if getattr(other, "_stock", None) is not self._stock:
-            raise TypeError(f"a {self._owner} cannot merge with a {type(other).__name__}")
-        state = merged(self._snapshot(), other._snapshot())
-        return self.__sklearn_clone__()._adopt(state)
-
-    def _emptied(self, state: State) -> Any:
-        return state.statistic.emptied()
+        if getattr(other, "_builtin", None) is not self._builtin:
+            raise TypeError(f"a {type(self).__name__} cannot merge with a {type(other).__name__}")
+        theirs = other._snapshot()  # so that no thread ever waits for a second lock
+        with self._lock():
+            return with_state(self, merge(self._fitted(), theirs))
 
     def empty(self) -> Self:
         """Return a model with the same settings, classes, columns and cut points, and no counts.
@@ -157,22 +177,10 @@ class Model(Core):
         -------
         model
         """
-        twin = self.__sklearn_clone__()
         with self._lock():
-            state = self._state
-            if state is None:
-                return twin
-            empty = state.with_statistic(self._emptied(state), state.class_counts.emptied())
-        return twin._adopt(empty)
-
-    def _answer(self, X: Any, want: int) -> Array:
-        scorer = self._frozen()
-        predictor = scorer._predictor
-        rows = predictor.few_rows(X)
-        out = None if rows is None else scorer._score_few(rows, want)
-        if out is None:
-            return predictor.score(predictor.reader.read(X), want, read_n_jobs(self.n_jobs), True)
-        return predictor.published(out, X)
+            if self._state is None:
+                return self.__sklearn_clone__()
+            return with_state(self, self._state.emptied())
 
     def predict(self, X: Any) -> Array:
         """Return each row's most probable label. A tie goes to the first of `classes_`.
@@ -185,7 +193,7 @@ class Model(Core):
         -------
         labels : ndarray of shape (n_rows,)
         """
-        return self._answer(X, WANT_CLASS)
+        return batch.answer(self._scorer(), X, WANT_CLASS, self.n_jobs)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return P(class | row).
@@ -199,7 +207,7 @@ class Model(Core):
         probabilities : ndarray of shape (n_rows, n_classes)
             In the order of `classes_`.
         """
-        return self._answer(X, WANT_PROBA)
+        return batch.answer(self._scorer(), X, WANT_PROBA, self.n_jobs)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return log P(class | row).
@@ -212,7 +220,7 @@ class Model(Core):
         -------
         log_probabilities : ndarray of shape (n_rows, n_classes)
         """
-        return self._answer(X, WANT_LOG_PROBA)
+        return batch.answer(self._scorer(), X, WANT_LOG_PROBA, self.n_jobs)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """Return log P(class) + log P(row | class).
@@ -225,7 +233,7 @@ class Model(Core):
         -------
         log_probabilities : ndarray of shape (n_rows, n_classes)
         """
-        return self._answer(X, WANT_JOINT)
+        return batch.answer(self._scorer(), X, WANT_JOINT, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose label is predicted.
@@ -240,14 +248,12 @@ class Model(Core):
         accuracy : float
         """
         predicted = self.predict(X)
-        labels = read_labels(y, len(predicted), self._owner)
-        guesses = read_labels(predicted, None, self._owner)
-        both = Classes(labels.found + guesses.found)
-        right = both.places(labels.found)[labels.codes] == both.places(guesses.found)[guesses.codes]
+        truth, guess = (read_labels(x, len(predicted), type(self).__name__) for x in (y, predicted))
+        both = Classes(truth.found + guess.found)
+        right = both.lanes_of(truth.found)[truth.codes] == both.lanes_of(guess.found)[guess.codes]
         weights = read_weights(sample_weight, len(right))
-        return float(
-            np.average(right, weights=None if weights is None else weights / weights.max())
-        )
+        shares = None if weights is None else weights / weights.max()
+        return float(np.average(right, weights=shares))
 
     def predict_one(self, row: Any) -> Any:
         """Return the most probable label of one row.
@@ -260,10 +266,11 @@ class Model(Core):
         -------
         label : str, bool, int or float
         """
-        state = self._state
-        if state is None or state.scorer is None:
-            return self._score_after_update(RowScorer.predict_one, row)
-        return state.scorer.predict_one(row)
+        scorer = None if self._state is None else self._state.scorer
+        if scorer is not None:
+            return scorer.predict_one(row)
+        label = self._score_uncompiled(row, WANT_CLASS)
+        return self._scorer().predict_one(row) if label is None else label
 
     def predict_proba_one(self, row: Any) -> dict[Any, float]:
         """Return the probability of each label for one row.
@@ -276,10 +283,10 @@ class Model(Core):
         -------
         probabilities : dict from label to float
         """
-        state = self._state
-        if state is None or state.scorer is None:
-            return self._score_after_update(RowScorer.predict_proba_one, row)
-        return state.scorer.predict_proba_one(row)
+        scorer = None if self._state is None else self._state.scorer
+        if scorer is not None:
+            return scorer.predict_proba_one(row)
+        return self._score_uncompiled(row, WANT_PROBA) or self._scorer().predict_proba_one(row)
 
     def scorer(self) -> Scorer:
         """Return a frozen scorer of single rows, which later training does not change.
@@ -289,9 +296,10 @@ class Model(Core):
         scorer : Scorer
         """
         with self._lock():
-            twin = self._stock(**self._fitted().settings)
-            twin._state = self._snapshot()
-            return Scorer(self._frozen()._predictor, twin)
+            state = self._snapshot()
+            twin = self._builtin(**arguments_of(state.settings))
+            twin._state = state
+            return Scorer(compiled_of(self), batch.score_one, twin)
 
     def explain(self, row: Any) -> Explanation:
         """Return each column's share in one row's label.
@@ -304,7 +312,7 @@ class Model(Core):
         -------
         explanation : Explanation
         """
-        return explain(self._frozen()._predictor, row)
+        return explain(compiled_of(self), row)
 
     def save(self, path: "str | os.PathLike[str]") -> None:
         """Write the model to a file that `nbfast.load` opens, in this and every later release.
@@ -314,8 +322,9 @@ class Model(Core):
         path : str or path-like
             An old file is replaced in one step, and stays whole if saving fails.
         """
-        self._settings(self._fitted())
-        params = {name: _portable(getattr(self, name)) for name in defaults_of(self._stock)}
+        self._fitted()
+        trainer_of(self)  # refuses arguments with which the file would not open
+        params = {name: _portable(getattr(self, name)) for name in defaults_of(self._builtin)}
         envelope.write(path, self._to_bytes(params))
 
     @fitted
@@ -326,7 +335,7 @@ class Model(Core):
     @fitted
     def class_count_(self, state: State) -> Floats:
         """The weight of each class's rows."""
-        return state.class_counts.totals
+        return state.class_totals()
 
     @fitted
     def n_features_in_(self, state: State) -> int:
@@ -336,7 +345,111 @@ class Model(Core):
     @fitted
     def feature_names_in_(self, state: State) -> Array:
         """The columns' names, if they are all strings."""
-        names: tuple[Scalar, ...] = state.schema.names or (0,)
+        names = state.schema.keys
         if not all(isinstance(name, str) for name in names):
-            raise AttributeError(f"{self._owner} was not fitted on columns named by strings")
+            raise AttributeError(
+                f"{type(self).__name__} was not fitted on columns named by strings"
+            )
         return np.array(names, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def __getstate__(self) -> Tree:
+        attributes = {
+            name: x for name, x in vars(self).items() if name not in ("_state", "_checked")
+        }
+        model = None if self._state is None else self._to_bytes()
+        return {"format": envelope.VERSION, "attributes": attributes, "model": model}
+
+    def __setstate__(self, pickled: Tree) -> None:
+        envelope.check_version(pickled["format"])
+        vars(self).update(defaults_of(self._builtin), **pickled["attributes"])
+        if pickled["model"] is not None:
+            self._restore(envelope.decode(pickled["model"]))
+
+    def _lock(self) -> Any:
+        return _locks.get(self) or _locks.setdefault(self, threading.RLock())
+
+    def _fitted(self) -> State:
+        state = self._state
+        if state is None:
+            raise not_fitted(self)
+        return state
+
+    def _snapshot(self) -> State:
+        with self._lock():
+            return self._fitted().copy()
+
+    def _trainer(self) -> Trainer:
+        """For an update: `trainer_of`, unless the arguments are those that were checked last."""
+        values, checked = self._read_arguments(self), self._checked
+        if checked is None or not checked[0].are(values):
+            trainer = trainer_of(self)
+            checked = self._checked = Arguments(values), trainer
+        return checked[1]
+
+    def _adopt(self, state: State) -> Self:
+        """Become a state that nothing else holds, once it is known to compile."""
+        state.check()
+        state.scorer = RowScorer(compile_model(state, type(self).__name__), batch.score_one)
+        with self._lock():
+            self._state, self._checked = state, None
+        return self
+
+    def _scorer(self) -> RowScorer:
+        scorer = self._fitted().scorer
+        if scorer is not None:
+            return scorer
+        with self._lock():
+            state = self._fitted()
+            if state.scorer is None:
+                state.scorer = RowScorer(compile_model(state, type(self).__name__), batch.score_one)
+            return state.scorer
+
+    def _score_uncompiled(self, row: Any, want: int) -> Any:
+        with self._lock():
+            return score_uncompiled(self._fitted(), row, want, type(self).__name__)
+
+    def _to_bytes(self, params: Tree | None = None) -> bytes:
+        with self._lock():
+            tree = contents.dump(self._fitted())
+            return envelope.encode({"class": self._builtin.__name__, "params": params, **tree})
+
+    def _restore(self, tree: Any) -> Self:
+        try:
+            if tree["class"] != self._builtin.__name__:
+                raise ValueError("it holds another class")
+            settings = self._check_arguments(tree["settings"])
+            with np.errstate(over="raise", invalid="raise"):
+                return self._adopt(contents.restore(tree, settings, self._row_term))
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise envelope.inconsistent(reason) from error
+
+
+# What the rest of the package, such as nbfast.dask, may ask of a model.
+
+
+def trainer_of(model: Model) -> Trainer:
+    """A trainer under the model's arguments, which are checked afresh."""
+    read_n_jobs(model.n_jobs)
+    arguments = dict(zip(defaults_of(model._builtin), model._read_arguments(model), strict=True))
+    settings = model._check_arguments(arguments)
+    return Trainer(settings, model._row_term, model.n_jobs, type(model).__name__)
+
+
+def compiled_of(model: Model) -> CompiledModel:
+    return model._scorer()._compiled
+
+
+def empty_state_of(model: Model) -> State | None:
+    """A copy of the model's state, if it has one that holds no rows."""
+    with model._lock():
+        state = model._state
+        return None if state is None or state.class_counts.live else state.copy()
+
+
+def with_state(model: M, state: State) -> M:
+    """A model with the same arguments, and a state that nothing else holds."""
+    return model.__sklearn_clone__()._adopt(state)

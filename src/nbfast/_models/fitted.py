@@ -14,6 +14,8 @@ def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
 
 
 class _List(list[Any]):
+    """A list that cannot be edited. Its copies are plain lists."""
+
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
     append = extend = insert = pop = remove = clear = sort = reverse = _refuse
 
@@ -22,6 +24,8 @@ class _List(list[Any]):
 
 
 class _Dict(dict[Any, Any]):
+    """The same for a dict."""
+
     __setitem__ = __delitem__ = __ior__ = _refuse
     pop = popitem = clear = update = setdefault = _refuse
 
@@ -49,13 +53,13 @@ class fitted(Generic[T]):
     def __get__(self, model: Any, owner: Any = None) -> T:
         if model is None:
             return self  # type: ignore[return-value]
-        cache = model._fitted().cache
-        if self._name not in cache:
+        known = model._fitted().attributes
+        if self._name not in known:
             with model._lock():
-                state = model._fitted()
-                cache = state.cache
-                cache[self._name] = _frozen(self._derive(model, state))
-        return cache[self._name]
+                state = model._fitted().sort_lanes()
+                known = state.attributes
+                known[self._name] = _frozen(self._derive(model, state))
+        return known[self._name]
 
     def __set__(self, model: Any, value: Any) -> NoReturn:
         raise AttributeError(

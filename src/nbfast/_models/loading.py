@@ -4,10 +4,13 @@ import os
 from typing import Any
 
 from .._io import envelope
-from .categorical import CategoricalNB
-from .gaussian import GaussianNB
-from .linear import BernoulliNB, ComplementNB, MultinomialNB
+from .base import trainer_of
 from .naive_bayes import NaiveBayes
+from .stand_ins.bernoulli import BernoulliNB
+from .stand_ins.categorical import CategoricalNB
+from .stand_ins.complement import ComplementNB
+from .stand_ins.gaussian import GaussianNB
+from .stand_ins.multinomial import MultinomialNB
 
 _CLASSES: dict[str, Any] = {
     cls.__name__: cls
@@ -19,10 +22,10 @@ def from_bytes(data: bytes) -> Any:
     tree = envelope.decode(data)
     try:
         model = _CLASSES[tree["class"]](**tree["params"])
-        model._check_params(model.get_params())
+        trainer_of(model)
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise envelope.inconsistent(f"its class or arguments are not valid: {error}") from error
-    return model._from_tree(tree)
+    return model._restore(tree)
 
 
 def load(path: "str | os.PathLike[str]") -> Any:

@@ -5,34 +5,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._estimates.binning import bins_of
-from .._estimates.gaussian import column_gaussians
-from .._estimates.information import mutual_information
-from .._estimates.smoothing import log_conditional
 from .._input.cells import shown
-from .._support.display import LevelTable, cell_text, intervals
+from .._settings import TableSettings
+from .._support.display import LevelTable, cell_text
 from .._support.typing import Floats, Scalar
+from .._terms.binned import bin_edges
+from .._terms.kinds import kind_names, kind_shown
+from .._training.state import State
+from .base import Model
 from .fitted import fitted
-from .options import alpha_of, kind_of, rule_of
-from .state import State
-from .table_model import TableModel, weight_of
 
 
-def _kind(state: State, j: int) -> str:
-    """A column that has had no value yet shows as categorical, unless `kinds` names it."""
-    column = state.statistic.columns.get(j)
-    return column.kind if column else kind_of(state.settings, state.schema.keys[j]) or "categorical"
-
-
-def _edges(state: State, j: int) -> Floats:
-    column = state.statistic.columns.get(j)
-    if column:
-        return bins_of(column)[0]
-    method = rule_of(state.settings, state.schema.keys[j]).method
-    return np.array(() if isinstance(method, str) else method, np.float64)
-
-
-class NaiveBayes(TableModel, stock=True):
+class NaiveBayes(Model):
     """Naive Bayes for any table: strings, numbers, text and gaps, as they are.
 
     A missing cell, and a level or token that training never saw, add nothing.
@@ -74,6 +58,10 @@ class NaiveBayes(TableModel, stock=True):
 
     _input_tags: ClassVar[Mapping[str, bool]] = {"allow_nan": True, "string": False}
 
+    @staticmethod
+    def _check_arguments(arguments: Mapping[str, Any]) -> TableSettings:
+        return TableSettings.checked(arguments, kind_names())
+
     def __init__(
         self,
         *,
@@ -113,54 +101,46 @@ class NaiveBayes(TableModel, stock=True):
             are intervals, and a Gaussian column has the two lines "mean" and "variance".
         """
         with self._lock():
-            state = self._fitted()
+            state = self._fitted().sort_lanes()
             j = state.schema.position(column)
             if j is None:
                 keys = shown(list(state.schema.keys[:20]))
                 raise ValueError(f"there is no column {column!r}; the model has {keys}")
-            counted, name = state.statistic.columns.get(j), cell_text(column)
-            if counted is None:
+            if (j,) not in state.terms:
                 raise ValueError(
                     f"column {column!r} is ignored or has had no value: it has no table"
                 )
-            if counted.kind == "gaussian":
-                values = np.vstack(column_gaussians(counted))
-                return LevelTable(
-                    f"{name} by class", ["mean", "variance"], state.classes.labels, values
-                )
-            if counted.kind == "binned":
-                cuts, counts = bins_of(counted)
-                levels = intervals(cuts)
-            else:
-                found, counts = counted.present()
-                order = sorted(
-                    range(len(found)), key=lambda i: (isinstance(found[i], str), found[i])
-                )
-                levels, counts = [found[i] for i in order], counts[order]
-            logs = log_conditional(counts, alpha_of(state.settings), np.empty(counts.shape))
-        return LevelTable(f"P({name} | class)", levels, state.classes.labels, np.exp(logs))
+            return state.terms[(j,)].table(cell_text(column), state.classes.labels, state.context())
 
     @fitted
     def kinds_(self, state: State) -> dict[Scalar, str]:
         """Each column's kind."""
-        return {key: _kind(state, j) for j, key in enumerate(state.schema.keys)}
+        return {
+            name: kind_shown(state.terms.get((j,)), state.settings, name)
+            for j, name in enumerate(state.schema.keys)
+        }
 
     @fitted
     def bin_edges_(self, state: State) -> dict[Scalar, Floats]:
         """Each binned column's cut points. A value equal to one goes left."""
-        keys = enumerate(state.schema.keys)
-        return {key: _edges(state, j) for j, key in keys if _kind(state, j) == "binned"}
+        edges = {
+            name: bin_edges(state.terms.get((j,)), state.classes.lanes, state.settings, name)
+            for j, name in enumerate(state.schema.keys)
+        }
+        return {name: cuts for name, cuts in edges.items() if cuts is not None}
 
     @fitted
     def feature_weights_(self, state: State) -> dict[Scalar, float]:
         """Each column's weight; 0 for one that is ignored."""
-        keys = enumerate(state.schema.keys)
-        return {key: 0.0 if _kind(state, j) == "ignore" else weight_of(state, j) for j, key in keys}
+        return {
+            name: 0.0 if state.settings.ignores(name) else state.weight_of((j,))
+            for j, name in enumerate(state.schema.keys)
+        }
 
     @fitted
     def feature_importances_(self, state: State) -> Floats:
         """Each column's mutual information with the class, in nats."""
-        information = np.zeros(state.schema.size)
-        for j, column in state.statistic.columns.items():
-            information[j] = mutual_information(column)
+        information, context = np.zeros(state.schema.size), state.context()
+        for (j,), term in state.terms.items():
+            information[j] = term.information(context)
         return information

@@ -44,10 +44,13 @@ def _defaults(init: Any) -> dict[str, Any]:
 
 
 class Estimator:
+    """What scikit-learn expects of a classifier, besides fitting and predicting."""
+
     _estimator_type = "classifier"
     _input_tags: ClassVar[Mapping[str, bool]] = {}
     _poor_score: ClassVar[bool] = False
     _requests: Mapping[tuple[str, str], Any] = MappingProxyType({})
+    _checked: Any = None  # what a model has made of its arguments, until they are set again
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments.
@@ -75,13 +78,15 @@ class Estimator:
         self
         """
         names = defaults_of(type(self))
-        for name in params.keys() - names:
+        unknown = [name for name in params if name not in names]
+        if unknown:
             raise ValueError(
-                f"Invalid parameter {name!r} for estimator {self}. "
+                f"Invalid parameter {unknown[0]!r} for estimator {self}. "
                 f"Valid parameters are: {list(names)!r}."
             )
         for name, value in params.items():
             setattr(self, name, value)
+        vars(self).pop("_checked", None)
         return self
 
     def __repr__(self) -> str:

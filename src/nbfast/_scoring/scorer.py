@@ -6,7 +6,7 @@ from typing import Any
 
 from .._kernels.row import RowScorer
 from .._support.typing import PACKAGE, Array
-from .predictor import Predictor
+from .compiled import CompiledModel
 
 
 class Scorer(RowScorer):
@@ -26,13 +26,13 @@ class Scorer(RowScorer):
     __module__ = PACKAGE
     __slots__ = ("_model",)
 
-    def __init__(self, predictor: Predictor, model: Any) -> None:
+    def __init__(self, compiled: CompiledModel, score_batch: Any, model: Any) -> None:
         self._model = model  # a private copy, so that a scorer is pickled as its model is
 
     @property
     def classes(self) -> Array:
         """The labels, in the order of the C interface's class indices."""
-        return self._predictor.classes.array.view()
+        return self._compiled.classes.array.view()
 
     def capsule(self) -> Any:
         """Return a capsule that holds an ``nbfast_scorer`` struct, and keeps this scorer alive.

@@ -6,20 +6,26 @@ passes. The kernel scores the others, so every label is the one that the kernel 
 
 import numpy as np
 
-from .._estimates.terms import Terms
+from .._kernels.tables import SAW_NOT_BINARY
 from .._support.typing import Array
+from .._terms.tables import Tables
+from .compiled import CompiledModel
 
 SCREENED_CELLS = 1 << 20
 """In a slice of X."""
 _LEAST_ROWS, _LEAST_CLASSES, _LEAST_CELLS, _MOST_COLUMNS = 64, 32, 1 << 15, 1 << 14
 
 
-def pays(terms: Terms, n_rows: int) -> bool:
-    if not (terms.bounded and isinstance(terms.counts, np.ndarray)):
-        return False
-    n_columns, n_classes = len(terms.counts), len(terms.log_prior)
+def screen_for(model: CompiledModel, n_rows: int) -> "Screen | None":
+    """The model's first pass, if it has one and this many rows would gain from it."""
+    tables, n_columns, n_classes = model.tables, model.format.schema.size, len(model.classes)
+    if tables.linear is None or not tables.bounded or model.refused & SAW_NOT_BINARY:
+        return None
     large = n_rows >= _LEAST_ROWS and n_classes * n_columns >= _LEAST_CELLS
-    return large and n_classes >= _LEAST_CLASSES and n_columns <= _MOST_COLUMNS
+    if not (large and n_classes >= _LEAST_CLASSES and n_columns <= _MOST_COLUMNS):
+        return None
+    model.screen = model.screen or Screen(tables, model.threshold)
+    return model.screen
 
 
 class Screen:
@@ -28,13 +34,13 @@ class Screen:
     float32 and 2^-53 in float64. An extra column of the table sums those sizes, since x >= 0.
     """
 
-    def __init__(self, terms: Terms, threshold: float | None) -> None:
-        assert isinstance(terms.counts, np.ndarray)
-        table = terms.counts[:, : len(terms.log_prior)]
+    def __init__(self, tables: Tables, threshold: float | None) -> None:
+        assert tables.linear is not None
+        table = tables.linear[:, : len(tables.log_prior)]
         centred = table - table.mean(axis=1, keepdims=True)  # moves every class's score alike
         sizes = abs(centred).max(axis=1) + 2.0**-29 * abs(table).max(axis=1) + 1e-30
         self._table = np.column_stack([centred, sizes]).astype(np.float32)
-        self._bias = terms.log_prior if terms.bias is None else terms.bias
+        self._bias = tables.log_prior if tables.bias is None else tables.bias
         self._threshold = threshold
         # Twice for the two classes, and twice again for the denominator and the sizes' own error.
         self._margin = 4 * (len(table) + 2) * 2.0**-24

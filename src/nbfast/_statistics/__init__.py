@@ -1,4 +1,11 @@
-"""What a model remembers: counts and moments, which add and subtract.
+"""Counts and moments: what a model remembers. They add and subtract.
 
-fit, partial_fit, learn_one, forget, merge and Dask are all `Statistic.plus`.
+Each statistic has `size` lines, of which `live` are not empty, and these methods:
+
+- `plus(other, sign, journal)` stages the change in place and returns the statistic itself, or
+  returns a new one. Either way the old one is unchanged until the journal is committed.
+- `copy(lanes)` shares nothing, and has the classes in the order that `lanes` gives.
+- `gather_totals(lanes)` is the total weight of each class.
+- `emptied()` has the same shape and no counts.
+- `dump()` is what the model file holds, and `restore` reads it.
 """

@@ -1,94 +1,81 @@
-"""Weighted counts, lines by classes: the arithmetic under every other statistic."""
+"""Weighted counts, lines by classes. The arithmetic is in `_kernels/update.pyx`."""
+
+from typing import Any
 
 import numpy as np
 
-from .._kernels.update import combine, summarise
-from .._support.limits import check_cells
-from .._support.typing import Array, Floats, Tree
-from .base import Writes, expect, floats, never_learnt, spread
-
-FEWER_LEVELS = "drop or ignore columns that are identifiers"
+from .._kernels.update import ROUNDING, CountsCore, Journal
+from .._support.limits import check_size
+from .._support.typing import Array, Floats, Lanes, Tree
+from .refusals import expect, floats, never_learnt
 
 
-def total_of(parts: list[Floats]) -> Floats:
-    with np.errstate(over="ignore"):  # Counts.of refuses the result
-        for part in parts[1:]:
-            parts[0] += part
-    return parts[0]
+class Counts(CountsCore):
+    """A statistic with a fixed meaning for each line: a bin, a code or a column."""
 
+    __slots__ = ()
 
-class Counts:
-    __slots__ = ("_buffer", "live", "peak", "size", "totals")
-
-    def __init__(self, buffer: Floats, size: int, totals: Floats, live: int, peak: float) -> None:
-        self._buffer = buffer  # has spare lines, all zero, to grow into
-        self.size = size
-        self.totals = totals  # by class; kept, so that an update need not sum every line
-        self.live = live  # lines that are not all zero
-        self.peak = peak  # the largest count ever subtracted from, which bounds the rounding
-
-    @staticmethod
-    def of(array: Floats) -> "Counts":
-        """Takes the array over."""
-        totals = np.zeros(array.shape[1])
-        return Counts(array, len(array), totals, summarise(array, totals), 0.0)
-
-    @property
-    def array(self) -> Floats:
-        return self._buffer if self.size == len(self._buffer) else self._buffer[: self.size]
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Counts, (np.array(self.array), self.totals, self.peak)
 
     def live_lines(self) -> Array:
         if self.live == self.size:
             return np.arange(self.size, dtype=np.intp)
         return np.flatnonzero(np.einsum("lk->l", self.array))
 
-    def plus(
-        self,
-        change: Floats,
-        sign: int,
-        writes: Writes,
-        lines: Array | None = None,
-        size: int = 0,
-    ) -> "Counts":
-        """Add `change` to distinct `lines`, growing to `size`; or to all lines, sharing nothing."""
-        buffer, size = self._buffer, max(size, self.size)
-        if size > len(buffer):
-            check_cells(size, buffer.shape[1], f"{size:,} levels or tokens", FEWER_LEVELS)
-            buffer = np.zeros((size + size // 2, buffer.shape[1]))
-            buffer[: self.size] = self.array
-        new, totals = np.empty(change.shape), self.totals.copy()
-        live, peak, failed = combine(buffer, lines, change, sign, self.peak, new, totals)
+    def add(
+        self, change: Floats, sign: int, journal: Journal, lines: Array | None = None, size: int = 0
+    ) -> None:
+        """Stage adding `change` to distinct `lines`, or to all, after growing to `size` lines."""
+        if size > self.size:
+            check_size(size, max(self.width, change.shape[1]), f"{size:,} levels or tokens")
+        failed = self.stage(change, sign, lines, max(size, self.size), journal)
         if failed >= 0:
-            raise never_learnt(failed if lines is None else lines[failed])
-        if lines is None:
-            return Counts(new, size, totals, self.live + live, peak)
-        writes.append((buffer, lines, new))
-        return Counts(buffer, size, totals, self.live + live, peak)
+            raise never_learnt(failed)
 
-    def moved(self, old: Array, new: Array | slice, size: int) -> "Counts":
+    def added(self, change: Floats, sign: int, lines: Array | None = None) -> "Counts":
+        """`add` at once, to counts that no model holds yet."""
+        journal = Journal()
+        self.add(change, sign, journal, lines)
+        journal.commit()
+        return self
+
+    def plus(self, other: Any, sign: int, journal: Journal) -> "Counts":
+        self.add(other.array, sign, journal)
+        return self
+
+    def moved(self, old: Array | slice, new: Array | slice, size: int) -> "Counts":
         """A copy of `size` lines, with lines `old`, which include all live ones, at `new`."""
-        array = np.zeros((size, len(self.totals)))
-        array[new] = self._buffer[old]
-        return Counts(array, size, self.totals, self.live, self.peak)
+        array = np.zeros((size, self.width))
+        array[new] = self.array[old]
+        return Counts(array, self.totals, self.peak)
 
-    def with_classes(self, places: Array, n_classes: int) -> "Counts":
-        check_cells(self.size, n_classes, f"{self.size:,} levels", FEWER_LEVELS)
-        array, totals = (spread(x, places, n_classes) for x in (self.array, self.totals))
-        return Counts(array, self.size, totals, self.live, self.peak)
+    def with_empty_line(self, line: int) -> "Counts":
+        array = self.array
+        parts = array[:line], np.zeros((1, self.width)), array[line:]
+        return Counts(np.concatenate(parts), self.totals, self.peak)
+
+    def copy(self, lanes: Lanes) -> "Counts":
+        check_size(self.size, len(lanes), f"{self.size:,} levels")
+        return Counts(self.gather(lanes), self.gather_totals(lanes), self.peak)
 
     def emptied(self) -> "Counts":
-        return Counts.of(np.zeros(self.array.shape))
+        return Counts(np.zeros((self.size, self.width)))
 
     def dump(self) -> Tree:
         return {"counts": self.array, "totals": self.totals, "peak": self.peak}
 
-    @staticmethod
-    def restore(tree: Tree, size: int | None, n_classes: int) -> "Counts":
-        array = floats(tree, "counts", (size, n_classes))
-        totals, peak = floats(tree, "totals", (n_classes,)), tree["peak"]
-        expect(not (array < 0).any() and not (totals < 0).any(), "a count is negative")
-        expect(type(peak) is float and 0 <= peak < 1e300, "a peak is out of range")
-        counts = Counts.of(array)
-        slack = 1e-6 * (counts.totals + peak)
-        expect((abs(totals - counts.totals) <= slack).all(), "totals do not match their counts")
-        return Counts(array, len(array), totals, counts.live, peak)
+
+def restore_counts(tree: Tree, size: int | None, n_classes: int) -> Counts:
+    array = floats(tree, "counts", (size, n_classes))
+    totals, peak = floats(tree, "totals", (n_classes,)), tree["peak"]
+    expect(not (array < 0).any() and not (totals < 0).any(), "a count is negative")
+    expect(type(peak) is float and 0 <= peak < 1e300, "a peak is out of range")
+    sums = Counts(array).totals
+    expect((abs(totals - sums) <= 1e-6 * (sums + peak)).all(), "totals do not match their counts")
+    return Counts(array, totals, peak)
+
+
+def is_gone(left: Floats, lines: Floats) -> Array:
+    """Whether only rounding is `left` of each of these lines of counts."""
+    return left.sum(axis=1) <= ROUNDING * lines.sum(axis=1)

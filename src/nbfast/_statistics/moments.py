@@ -1,120 +1,102 @@
-"""Gaussian columns: mergeable means and sums of squares, columns by classes."""
-
-from collections.abc import Callable
+"""Gaussian columns' means and sums of squares. The arithmetic is in `_kernels/update.pyx`."""
 
 import numpy as np
 
-from .._input.dense import Dense
-from .._input.faults import Checker
-from .._kernels.count import add_values
-from .._support.limits import check_cells
-from .._support.threads import accumulate
-from .._support.typing import Array, Floats, Tree
-from .base import Refusal, Rows, Statistic, Writes, expect, floats, never_learnt, spread
-from .counts import Counts
+from .._kernels.estimate import NOISE, class_moments
+from .._kernels.update import Journal, combine_moments
+from .._math.normal import ratio
+from .._support.typing import Array, Floats, Lanes, Tree
+from .counts import Counts, restore_counts
+from .refusals import Refusal, expect, floats, never_learnt
 
-_NOISE = 2.0**-46
-"""The error in a difference of sums of squares, relative to the larger."""
+_SAVED_PLANES = ("origin", "offset", "squares", "peak_squares")
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
-    """With 0 where `bottom` is 0."""
-    return top / (bottom if bottom.min(initial=1) > 0 else np.where(bottom > 0, bottom, np.inf))
+def _first_column(faults: Array) -> int:
+    return int(np.argwhere(faults)[0, 0])
 
 
-class Moments(Statistic):
-    """A mean is `origin + offset`, where the origin is a value that the class has had, so a
-    large common part costs no digits. `peak` is the largest sum of squares ever subtracted
-    from, and `least` the smallest weight of a row.
+class Moments:
+    """Five `planes` of columns by classes: weight, origin, offset, squares and peak.
+
+    A mean is `origin + offset`, where the origin is a value that the class has had, so a large
+    common part costs no digits. The peak is the largest sum of squares ever subtracted from.
+    `peak_weight` is the same for the weights, and `least` is the smallest weight of a row.
     """
 
-    __slots__ = ("counts", "least", "offset", "origin", "peak", "squares")
-    kind = "gaussian"
+    __slots__ = ("least", "peak_weight", "planes")
 
-    def __init__(
-        self,
-        counts: Counts,
-        origin: Floats,
-        offset: Floats,
-        squares: Floats,
-        peak: Floats,
-        least: float,
-    ) -> None:
-        self.counts, self.least = counts, least
-        self.origin, self.offset, self.squares, self.peak = origin, offset, squares, peak
+    def __init__(self, planes: Floats, least: float, peak_weight: float = 0.0) -> None:
+        self.planes, self.least, self.peak_weight = planes, least, peak_weight
 
-    def _mapped(self, counts: Counts, change: Callable[[Floats], Floats]) -> "Moments":
-        origin, offset, squares, peak = map(
-            change, (self.origin, self.offset, self.squares, self.peak)
-        )
-        return Moments(counts, origin, offset, squares, peak, self.least)
+    @property
+    def weights(self) -> Floats:
+        return self.planes[0]
+
+    @property
+    def size(self) -> int:
+        return self.planes.shape[1]
+
+    @property
+    def live(self) -> int:
+        return int(self.weights.any(axis=1).sum())
+
+    def gather_totals(self, lanes: Lanes) -> Floats:
+        return Counts(self.weights).gather_totals(lanes)
 
     def checked(self) -> "Moments":
-        for array, limit in ((self.squares, 1e300), (self.origin, 1e150), (self.offset, 1e150)):
-            if not -limit < array.min() <= array.max() < limit:
+        weights, origin, offset, squares, _ = self.planes
+        Counts(weights)  # refuses weights whose sum overflows
+        for plane, limit in ((squares, 1e300), (origin, 1e150), (offset, 1e150)):
+            if not -limit < plane.min() <= plane.max() < limit:
                 raise Refusal(
                     "has values or weights so large that their sums overflow; scale them down",
-                    int(np.argwhere(~(abs(array) < limit))[0, 0]),
+                    _first_column(~(abs(plane) < limit)),
                 )
         return self
 
     def select(self, columns: Array | list[int]) -> "Moments":
-        counts = Counts.of(self.counts.array[columns])
-        counts.peak = self.counts.peak
-        return self._mapped(counts, lambda array: array[columns])
+        return Moments(self.planes.take(columns, axis=1), self.least, self.peak_weight)
 
-    def renumbered(self, places: list[int]) -> "Moments":
-        return self.select(np.argsort(places))
+    def copy(self, lanes: Lanes) -> "Moments":
+        width, order = self.planes.shape[2], np.array(lanes)
+        planes = self.planes.take(order, axis=2, mode="clip")
+        planes[..., (order < 0) | (order >= width)] = 0
+        return Moments(planes, self.least, self.peak_weight)
 
-    def pooled(self) -> tuple[Floats, Floats]:
-        """Each column's mean and variance over all classes. A constant's variance is exactly 0."""
-        weight = self.counts.array
-        total = np.einsum("jk->j", weight)  # einsum is the quickest over a short axis
-        share = ratio(weight, total[:, None])
-        origin = self.origin[np.arange(len(weight)), weight.argmax(axis=1)]
-        gaps = self.origin - origin[:, None]
-        gaps += self.offset
-        offset = np.einsum("jk,jk->j", share, gaps)
-        gaps -= offset[:, None]
-        variance = ratio(np.einsum("jk->j", self.squares), total)
-        variance += np.einsum("jk,jk,jk->j", share, gaps, gaps)
-        if self.peak.any():  # forget left this much rounding in the means
-            variance[variance <= _NOISE**2 * ratio(self.peak, weight).max(axis=1)] = 0
-        return origin + offset, variance
+    def emptied(self) -> "Moments":
+        return Moments(np.zeros(self.planes.shape), 1e300)
 
-    def plus(self, other: "Moments", sign: int, writes: Writes) -> "Moments":
-        """Chan, Golub and LeVeque's pairwise update, or its inverse."""
-        counts = self.counts.plus(other.counts.array, sign, writes)
-        before, after = self.counts.array, counts.array
-        with np.errstate(over="ignore", invalid="ignore"):
-            origin = np.where(before > 0, self.origin, other.origin)
-            gap = other.origin - origin + other.offset - self.offset
-            move = sign * gap * ratio(other.counts.array, after)
-            squares = self.squares + sign * other.squares + move * gap * before
-            peak = np.maximum(self.peak, other.peak if sign > 0 else self.squares)
-            least = min(self.least, other.least)
-            result = Moments(counts, origin, self.offset + move, squares, peak, least)
-            if sign < 0:
-                touched = other.counts.array > 0
-                result.peak = np.where(touched, peak, self.peak)
-                result._settle(touched, np.where(touched & (after == 0), gap * gap * before, 0))
-            return result.checked()
+    def plus(self, other: "Moments", sign: int, journal: Journal) -> "Moments":
+        result = self.copy(tuple(range(other.planes.shape[2])))
+        before = result.planes.copy() if sign < 0 else None
+        weights = Counts(result.weights.copy(), None, self.peak_weight).added(other.weights, sign)
+        combine_moments(result.planes, other.planes, sign, weights.array)
+        result.least, result.peak_weight = min(self.least, other.least), weights.peak
+        if before is None:
+            np.maximum(result.planes[4], other.planes[4], out=result.planes[4])
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                result._settle(before, other.planes)
+        return result.checked()
 
-    def _settle(self, touched: Array, mismatch: Floats) -> None:
+    def _settle(self, before: Floats, taken: Floats) -> None:
         """After a subtraction, clear what is only rounding, or refuse if that cannot be told."""
-        weight = self.counts.array
-        gone = weight == 0
-        impossible = np.where(gone, abs(self.squares) + mismatch, -self.squares) > 1e-6 * self.peak
+        weight, origin, offset, squares, peak = self.planes
+        touched, gone = taken[0] > 0, weight == 0
+        np.maximum(peak, before[3], out=peak, where=touched)
+        gap = taken[1] - before[1] + taken[2] - before[2]  # between the two means
+        mismatch = abs(squares) + np.where(touched, gap * gap * before[0], 0)
+        impossible = np.where(gone, mismatch, -squares) > 1e-6 * peak
         if impossible.any():
-            raise never_learnt(int(np.argwhere(impossible)[0, 0]))
-        for array in (self.origin, self.offset, self.squares, self.peak):
-            array[gone] = 0
-        one_row = (weight < 1.999 * self.least) & (self.squares <= 64 * _NOISE * self.peak)
-        noise = ratio(_NOISE * self.peak, weight)  # in a variance
-        self.squares[touched & (one_row | (self.squares <= _NOISE * self.peak))] = 0
-        mean, pooled = abs(self.origin + self.offset), self.pooled()[1][:, None]
-        mean_noise = np.sqrt(noise * _NOISE)
-        survives = noise <= 1e-6 * ratio(self.squares, weight)
+            raise never_learnt(_first_column(impossible))
+        self.planes[:, gone] = 0
+        one_row = (weight < 1.999 * self.least) & (squares <= 64 * NOISE * peak)
+        noise = ratio(NOISE * peak, weight)  # in a variance
+        squares[touched & (one_row | (squares <= NOISE * peak))] = 0
+        mean, pooled = abs(origin + offset), class_moments(self.planes, False)[3]
+        mean_noise = np.sqrt(noise * NOISE)
+        survives = noise <= 1e-6 * ratio(squares, weight)
         below_floor = noise <= 1e-9 * pooled
         mean_survives = mean_noise <= 1e-8 * np.maximum(mean, np.sqrt(pooled))
         # A column that has become constant has no scale of its own to measure the noise by.
@@ -126,60 +108,22 @@ class Moments(Statistic):
             raise Refusal(
                 "would lose a class's variance to cancellation, because the rows to forget lie "
                 "far from the rest; fit again without them",
-                int(np.argwhere(lost)[0, 0]),
+                _first_column(lost),
             )
-
-    def with_classes(self, places: Array, n_classes: int) -> "Moments":
-        counts = self.counts.with_classes(places, n_classes)
-        return self._mapped(counts, lambda array: spread(array, places, n_classes))
-
-    def emptied(self) -> "Moments":
-        empty = self._mapped(self.counts.emptied(), np.zeros_like)
-        empty.least = 1e300
-        return empty
 
     def dump(self) -> Tree:
         return {
-            **self.counts.dump(),
-            "origin": self.origin,
-            "offset": self.offset,
-            "squares": self.squares,
-            "peak_squares": self.peak,
+            **Counts(self.weights, None, self.peak_weight).dump(),
+            **dict(zip(_SAVED_PLANES, self.planes[1:], strict=True)),
             "least": self.least,
         }
 
-    @staticmethod
-    def restore(tree: Tree, n_columns: int, n_classes: int) -> "Moments":
-        origin, offset, squares, peak = (
-            floats(tree, name, (n_columns, n_classes))
-            for name in ("origin", "offset", "squares", "peak_squares")
-        )
-        counts = Counts.restore(tree, n_columns, n_classes)
-        expect((squares >= 0).all() and (peak >= 0).all(), "a sum of squares is negative")
-        expect((squares / 1e300 <= counts.array).all(), "a variance is too large")
-        expect(type(tree["least"]) is float and tree["least"] > 0, "a weight is not positive")
-        return Moments(counts, origin, offset, squares, peak, tree["least"]).checked()
 
-
-def count_moments(data: Dense, sources: Array, rows: Rows, checker: Checker) -> Moments:
-    n = len(sources)
-    check_cells(n, rows.n_classes, f"{n:,} Gaussian columns", "use fewer columns")
-    parts, saw = accumulate(
-        lambda part, out: add_values(
-            data.rows(part), *rows.part(part), sources, checker.refused, None, out
-        ),
-        (rows.n_classes, 4, (n + 3) & ~3),
-        data.n_rows,
-        data.step(),
-        rows.threads,
-    )
-    checker.check(saw, data, sources)
-    weights = rows.weights
-    least = 1.0 if weights is None else float(weights.min(where=weights > 0, initial=1e300))
-    total = None
-    for part in parts:
-        weight, origin, offset, squares = np.ascontiguousarray(part[:, :, :n].transpose(1, 2, 0))
-        moments = Moments(Counts.of(weight), origin, offset, squares, np.zeros(weight.shape), least)
-        total = moments.checked() if total is None else total.plus(moments, 1, [])
-    assert total is not None
-    return total
+def restore_moments(tree: Tree, n_columns: int, n_classes: int) -> Moments:
+    weights = restore_counts(tree, n_columns, n_classes)
+    saved = (floats(tree, name, (n_columns, n_classes)) for name in _SAVED_PLANES)
+    planes = np.array([weights.array, *saved])
+    expect((planes[3:] >= 0).all(), "a sum of squares is negative")
+    expect((planes[3] / 1e300 <= planes[0]).all(), "a variance is too large")
+    expect(type(tree["least"]) is float and tree["least"] > 0, "a weight is not positive")
+    return Moments(planes, tree["least"], weights.peak).checked()

@@ -18,6 +18,8 @@ def cell_text(value: Any, width: int = 40) -> str:
 
 
 class Grid(NamedTuple):
+    """A table of strings, ready to print."""
+
     title: str
     header: Sequence[str]
     lines: Sequence[Sequence[str]]
@@ -56,7 +58,7 @@ class Grid(NamedTuple):
         )
 
 
-def intervals(cuts: Floats) -> list[str]:
+def interval_names(cuts: Floats) -> list[str]:
     """Names of the bins, with as few digits as tell the cut points apart."""
     for digits in range(6, 18):
         names = [f"{cut:.{digits}g}" for cut in cuts]

@@ -1,11 +1,12 @@
 """The one limit on a model's size."""
 
-MAX_CELLS = 2**27
+MAX_ENTRIES = 2**27
+FEWER_LEVELS = "drop or ignore columns that are identifiers"
 
 
-def check_cells(lines: float, n_classes: int, what: str, way_out: str) -> None:
+def check_size(lines: float, n_classes: int, what: str, way_out: str = FEWER_LEVELS) -> None:
     """Refuse a table of `lines` by `n_classes` before it is allocated."""
-    if lines * n_classes > MAX_CELLS:
+    if lines * n_classes > MAX_ENTRIES:
         raise ValueError(
             f"{what} and {n_classes:,} classes would need a table of {lines * n_classes:,.0f} "
             f"cells, and the limit is 2**27; {way_out}, and check that y is not an identifier"

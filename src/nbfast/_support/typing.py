@@ -8,6 +8,10 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Scalar: TypeAlias = str | bool | int | float
 """A label, a level or a column's name."""
+Key: TypeAlias = tuple[int, ...]
+"""The positions of the columns that a term reads."""
+Lanes: TypeAlias = tuple[int, ...]
+"""For each class in sorted order, where its counts are kept. See `Classes`."""
 Tree: TypeAlias = dict[str, Any]
 """Plain values and arrays, as the model file holds them."""
 

@@ -1,29 +1,31 @@
 """The task graphs behind nbfast.dask. No task changes its arguments, so any may run again."""
 
-import copy
+import functools
 import uuid
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
 
-from .._input import settings as check
 from .._input.labels import read_labels, read_weights
-from .._models.base import Model
-from .._models.state import State, added, merged
-from .._models.table_model import TableModel
-from .._statistics.bins import ValueCounts
-from .._statistics.cuts import Cells
-from .._statistics.table import ColumnCounts
-from .._support.typing import Floats
+from .._settings import TableSettings
+from .._statistics.counting import Targets
+from .._support.typing import Array, Floats
+from .._terms.kinds import needs_sample
+from .merge import merge
+from .state import State
+from .trainer import Trainer, with_table_settings
+from .weights import learn_weights, minimiser
 
 SAMPLE_ROWS = 200_000
 _FAN_IN = 8
-_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
 
 
 class Sample(NamedTuple):
+    """Rows drawn from the partitions, on which the kinds, bins and weights are chosen."""
+
     X: Any
     y: Any
     weights: Floats
@@ -100,55 +102,28 @@ def _no_rows() -> ValueError:
     return ValueError("X has no rows, or sample_weight is zero for every row")
 
 
-def _template(model: TableModel, sample: Sample) -> State:
-    """The empty state that every partition starts from.
-
-    A column with few values in the sample keeps exact counts, so that rare values get their
-    bins. Should it outgrow them, every worker freezes it into the same reserve cells.
-    """
-    settings = model._settings(None)
-    state, _ = model._tally(sample.X, sample.y, sample.weights * sample.stands_for, settings, None)
-
-    def emptied(j: int, column: Any) -> ColumnCounts:
-        empty = column.emptied()
-        if isinstance(column, ValueCounts):
-            empty.reserve = Cells(column.in_cells().cells.cuts, column.rule.method != "mdl")
-        return empty
-
-    return state.with_statistic(state.statistic.map(emptied), state.class_counts.emptied())
-
-
-def _count(model: Model, start: State | None, X: Any, y: Any, sample_weight: Any) -> State | None:
+def _count(
+    trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: Any
+) -> State | None:
     weights = _weights(X, y, sample_weight)
     weightless = weights is not None and not len(weights)
-    if weightless and (isinstance(model, TableModel) or not X.shape[0]):
+    if weightless and (trainer.row_term is None or not X.shape[0]):
         return None
-    settings = model._settings(None) if start is None else start.settings
-    counted, _ = model._tally(X, y, None if weightless else weights, settings, start)
+    total = None if start is None else start.copy()
+    counted, _ = trainer.count(X, y, None if weightless else weights, total)
     if weightless:  # a stand-in still takes its classes and shapes from these rows
-        counted = counted.with_statistic(
-            counted.statistic.emptied(), counted.class_counts.emptied()
-        )
-    return counted if start is None else added(start.copy(), counted)
+        counted = counted.emptied()
+    return counted if total is None else total.add(counted, 1)
 
 
 def _merge(*states: State | None) -> State | None:
-    total = None
-    for state in states:
-        if state is not None:
-            total = state.copy() if total is None else merged(total, state)
-    return total
+    counted = [state for state in states if state is not None]
+    return functools.reduce(merge, counted) if counted else None
 
 
 def _shared(value: Any) -> Any:
     """One node of the graph, so that a large value is sent once."""
     return dask.delayed(value, name=f"nbfast-{uuid.uuid4().hex}", traverse=False)
-
-
-def _checked(model: Any) -> Model:
-    if not isinstance(model, Model):
-        raise TypeError(f"model is a {type(model).__name__}; give one of nbfast's six classes")
-    return model
 
 
 def _draw(partitions: list[tuple[Any, Any, Any]]) -> Sample:
@@ -165,26 +140,23 @@ def _draw(partitions: list[tuple[Any, Any, Any]]) -> Sample:
     return Sample(*map(_stacked, zip(*samples, strict=True)))
 
 
-def fit(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
-    result = _checked(model).__sklearn_clone__()
-    settings = result._settings(None)
+def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: Any) -> State:
+    """Count every partition from `start`, an empty state, or from one that a sample gives."""
+    settings = trainer.settings
     if y is None:
         raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
     blocks = _blocks(X, "X")
     labels = _blocks_beside(y, X, "y", len(blocks))
     weights = _blocks_beside(sample_weight, X, "sample_weight", len(blocks))
     partitions = list(zip(blocks, labels, weights, strict=True))
-    start = sample = None
-    if model._state is not None and not model._state.class_counts.live:
-        with model._lock():
-            start = model._current().copy()
-    elif isinstance(result, TableModel) and (
-        settings["feature_weights"] == "fit"
-        or settings["kinds"] not in ("text", "categorical", "gaussian")
-    ):
+    sample = None
+    if start is None and isinstance(settings, TableSettings) and needs_sample(settings):
+        if settings.fits_weights:
+            minimiser()  # fail before the counting, if SciPy is missing
         sample = _draw(partitions)
-        start = _template(result, sample)
-    shared = _shared(result), None if start is None else _shared(start)
+        counted, _ = trainer.count(sample.X, sample.y, sample.weights * sample.stands_for, None)
+        start = counted.emptied(for_workers=True)
+    shared = _shared(trainer), None if start is None else _shared(start)
     states = [dask.delayed(_count)(*shared, *partition) for partition in partitions]
     while len(states) > 1:
         states = [
@@ -193,32 +165,28 @@ def fit(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     (total,) = dask.compute(states[0])
     if total is None or not total.class_counts.live:
         raise _no_rows()
-    state = result._resettled(total.copy(), settings)  # drops the reserve cells
-    if (
-        sample is not None
-        and isinstance(result, TableModel)
-        and settings["feature_weights"] == "fit"
-    ):
-        result._check(state)
-        found = read_labels(sample.y, None, result._owner)
-        codes = state.classes.places(found.found)[found.codes]
-        importance = sample.weights * sample.stands_for / sample.stands_for.mean()
-        result._learn_weights(state, sample.X, codes, sample.weights, importance)
-    return result._adopt(state)
+    state = total.copy()
+    state.check()
+    if isinstance(settings, TableSettings):
+        state = with_table_settings(state, settings)  # drops what only the workers needed
+        if sample is not None and settings.fits_weights:
+            found = read_labels(sample.y, None, trainer.owner)
+            lanes = state.classes.lanes_of(found.found)[found.codes]
+            targets = Targets(lanes, sample.weights, len(state.classes), 1)
+            importance = sample.weights * sample.stands_for / sample.stands_for.mean()
+            state.weights = learn_weights(state, sample.X, targets, importance, trainer.owner)
+    return state
 
 
-def _answer(model: Model, X: Any, method: str, empty: Any) -> Any:
+def _answer(model: Any, X: Any, method: str, empty: Array) -> Any:
     return getattr(model, method)(X).astype(empty.dtype, copy=False) if X.shape[0] else empty
 
 
-def predict(model: Any, X: Any, method: str) -> Any:
-    check.choice("method", method, _METHODS)
-    frozen = copy.copy(_checked(model))
-    predictor = frozen._frozen()._predictor
+def predict(model: Any, X: Any, method: str, no_answers: Callable[[Any], Array]) -> Any:
+    """`no_answers` gives what `method` would for no rows of a dtype."""
     blocks = _blocks(X, "X")
-    raw = np.empty(0, np.intp) if method == "predict" else np.empty((0, len(predictor.labels)))
-    like = X if isinstance(X, da.Array) else np.empty(0, np.result_type(np.float32, *_dtypes(X)))
-    empty, shared = predictor.published(raw, like), _shared(frozen)
+    dtype = X.dtype if isinstance(X, da.Array) else np.result_type(np.float32, *_dtypes(X))
+    empty, shared = no_answers(dtype), _shared(model)
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     answers = [
         da.from_delayed(

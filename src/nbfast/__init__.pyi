@@ -1,0 +1,14 @@
+from . import dask as dask
+from ._io.config import show_config as show_config
+from ._math.good_turing import good_turing as good_turing
+from ._models.loading import load as load
+from ._models.naive_bayes import NaiveBayes as NaiveBayes
+from ._models.stand_ins.bernoulli import BernoulliNB as BernoulliNB
+from ._models.stand_ins.categorical import CategoricalNB as CategoricalNB
+from ._models.stand_ins.complement import ComplementNB as ComplementNB
+from ._models.stand_ins.gaussian import GaussianNB as GaussianNB
+from ._models.stand_ins.multinomial import MultinomialNB as MultinomialNB
+from ._scoring.explanation import Explanation as Explanation
+from ._scoring.scorer import Scorer as Scorer
+from ._scoring.scorer import get_include as get_include
+from ._version import __version__ as __version__

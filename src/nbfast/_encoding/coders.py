@@ -1,0 +1,70 @@
+"""How a column's numbers find their levels.
+
+An `Encoder` joins several columns' coders, and gives each level a slot: a line of one table.
+Only it and the kernels know how slots are numbered.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._kernels.scan import find_slots
+from .._kernels.tables import BY_CODE, BY_CUT, BY_VALUE, Encoder, find_level
+from .._support.typing import Array, Floats
+
+EXACT_INTEGERS = 2**53
+"""From here on, a double cannot tell integers apart."""
+_ZERO = np.zeros(1)
+
+
+class Coder:
+    """One column's `size` levels. Make one with `by_code`, `by_value` or `by_cut`."""
+
+    __slots__ = ("keys", "mode", "size")
+
+    def __init__(self, mode: int, size: int, keys: Floats) -> None:
+        self.mode, self.size, self.keys = mode, size, keys
+
+
+def by_code(size: int, origin: float = 0) -> Coder:
+    """The levels are the whole numbers from `origin` on."""
+    return Coder(BY_CODE, size, np.array([origin], np.float64) if origin else _ZERO)
+
+
+def by_value(values: Floats) -> Coder:
+    """The levels are these sorted values."""
+    return Coder(BY_VALUE, len(values), values)
+
+
+def by_cut(cuts: Floats) -> Coder:
+    """The levels are the intervals between these cut points. A value equal to one goes left."""
+    return Coder(BY_CUT, len(cuts) + 1, cuts)
+
+
+def interval_of(cuts: Floats, value: float) -> int:
+    """The level that `by_cut(cuts)` gives one value."""
+    return find_level(BY_CUT, cuts, value)
+
+
+def encoder_of(sources: Sequence[int], coders: Sequence[Coder], step: int) -> Encoder:
+    """For these ascending columns of X, and a table with `step` doubles in a line."""
+    modes, sizes = [coder.mode for coder in coders], [coder.size for coder in coders]
+    return Encoder(sources, modes, sizes, np.concatenate([coder.keys for coder in coders]), step)
+
+
+def code_encoder(sizes: Array, step: int = 1) -> Encoder:
+    """For an X whose every column holds codes from 0."""
+    n = len(sizes)
+    return Encoder(np.arange(n, dtype=np.intp), np.full(n, BY_CODE), sizes, np.zeros(n), step)
+
+
+def slots_of(values: Array, encoder: Encoder) -> Array:
+    """The slot of each cell of the encoder's columns."""
+    slots = np.empty((len(values), len(encoder.sizes)), np.int32)
+    find_slots(values, encoder, slots)
+    return slots
+
+
+def levels_of(values: Array, encoder: Encoder) -> Array:
+    """The level of each cell of the encoder's columns, or MISSING or UNSEEN."""
+    return encoder.levels_of(slots_of(values, encoder))

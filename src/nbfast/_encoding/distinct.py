@@ -1,0 +1,65 @@
+"""Finds which values a numeric column has, before they are counted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._input.dense import Dense
+from .._kernels.scan import collapse, scan_columns
+from .._kernels.tables import SAW_FRACTION
+from .._support.threads import for_slices
+from .._support.typing import Array, Floats
+
+_CHUNK = 1 << 16
+
+
+class Span(NamedTuple):
+    """A column's lowest and highest value, and the flags of what else it holds."""
+
+    low: float
+    high: float
+    flags: int
+
+    def whole_numbers(self) -> int | None:
+        """How many whole numbers it spans, if it holds no others and they fit 32 bits."""
+        whole = not self.flags & SAW_FRACTION and -2e9 <= self.low <= self.high <= 2e9
+        return int(self.high - self.low) + 1 if whole else None
+
+
+def scan(data: Dense, sources: Array, threads: int) -> tuple[Floats, Floats, Array]:
+    """The lowest value, the highest value and the flags of each of these columns."""
+    found = []
+
+    def task(part: slice) -> int:
+        ends, flags = np.empty((len(sources), 2)), np.zeros(len(sources), np.intc)
+        ends[:] = np.inf, -np.inf
+        scan_columns(data.rows(part), sources, ends, flags)
+        found.append((ends, flags))
+        return 0
+
+    for_slices(task, data.n_rows, data.step(), threads)
+    ends, flags = map(np.array, zip(*found, strict=True))
+    return ends[..., 0].min(axis=0), ends[..., 1].max(axis=0), np.bitwise_or.reduce(flags)
+
+
+def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
+    """Sorted values and their cumulative weights. `column` is given up."""
+    cumulative: Array
+    if weights is None:
+        cumulative = np.ones(len(column), np.uint32 if len(column) < 2**32 else np.float64)
+    else:  # the sorted weights overwrite the permutation, which saves a third array
+        order = column.argsort().astype(np.int64, copy=False)
+        cumulative = order.view(np.float64)
+        for start in range(0, len(order), _CHUNK):
+            cumulative[start : start + _CHUNK] = weights[order[start : start + _CHUNK]]
+    column.sort()
+    n = collapse(column, cumulative)
+    return column[:n], cumulative[:n]
+
+
+def joined(
+    values: Floats, cumulative: Array, more: Floats, weights: Floats
+) -> tuple[Floats, Array]:
+    """The same, after adding the values `more` with their `weights`."""
+    own = np.diff(cumulative, prepend=0)
+    return distinct(np.concatenate([values, more]), np.concatenate([own, weights]))

@@ -1,0 +1,57 @@
+"""The rule for a missing cell: None, NaN and their like, or one of the user's markers."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._input.cells import CellError, plain
+from .._input.columns import Coded, Column, Numbers
+from .._input.dense import Matrix
+from .._support.typing import Array, Scalar
+
+
+class Gaps:
+    """Turns the markers of `missing_values` into the gaps that the kernels know."""
+
+    def __init__(self, markers: Iterable[Scalar] = ()) -> None:
+        given = set(markers)
+        numbers = {float(marker) for marker in given if not isinstance(marker, str)}
+        # A float32 column holds -999.9 or 1e30 rounded. Markers that may be integers must be exact.
+        inexact = (x for x in numbers if x % 1 > 0 or 2.0**64 < abs(x) < 3e38)
+        numbers |= {float(np.float32(x)) for x in inexact}
+        self.numbers: Array = np.array(sorted(numbers), np.float64)
+        self.markers = frozenset(given | numbers)
+
+    def is_marked(self, values: Array) -> Array:
+        marked = np.zeros(values.shape, bool)
+        for marker in self.numbers[:, None]:  # as an array, so that float32 is widened to it
+            marked |= values == marker
+        return marked
+
+    def clear_cell(self, cell: Any) -> Any:
+        """None for a cell that is missing; any other as it is."""
+        try:
+            value = plain(cell)
+        except CellError:
+            return cell
+        return None if value is None or value in self.markers else cell
+
+    def clear_cells(self, cells: Sequence[Any]) -> Sequence[Any]:
+        if not self.markers:
+            return cells
+        return [cell if type(cell) is list else self.clear_cell(cell) for cell in cells]
+
+    def clear_column(self, column: Column) -> Column:
+        if isinstance(column, Coded):
+            return Coded(column.codes, list(self.clear_cells(column.levels)), column.declared)
+        if not len(self.numbers):
+            return column
+        marked = self.is_marked(column.values)
+        return Numbers(column.values, marked if column.gaps is None else marked | column.gaps)
+
+    def clear_matrix(self, array: Array) -> Matrix:
+        return Matrix(array, self.is_marked if len(self.numbers) else None)
+
+
+NO_MARKERS = Gaps()

@@ -1,0 +1,105 @@
+"""How a fitted model reads the rows that it is given, in a batch and one at a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._input.cells import CellError, plain, shown
+from .._input.columns import Numbers, as_numbers
+from .._input.dense import Columns, Dense
+from .._input.frames import library_of
+from .._input.schema import Schema
+from .._input.sparse import Sparse, is_sparse, read_sparse
+from .._input.table import Table, read_table
+from .._kernels.row import RowReader
+from .._kernels.text import Vocabulary
+from .._support.typing import Scalar
+from .gaps import Gaps
+from .levels import Reader
+
+
+class Encoded(NamedTuple):
+    """A batch for the scoring kernels: numbers in the order of the model's columns, and text."""
+
+    values: Dense | Sparse
+    texts: Sequence[tuple[int, Vocabulary, Sequence[Any]]] = ()
+
+
+class RowFormat(NamedTuple):
+    """What a model's rows look like."""
+
+    schema: Schema
+    gaps: Gaps
+    ignores: Callable[[Scalar], bool]  # whether a column may be absent, and hold anything
+    messages: bool  # a row is one message, so a list is its tokens
+    takes_counts: bool  # a sparse row stays sparse, and a key that a dict lacks is 0
+
+    def row_reader(self) -> RowReader:
+        return RowReader(self.schema, self.gaps.markers, plain, self.messages)
+
+    def as_batch(self, row: Any) -> Any:
+        """One row as a batch of one."""
+        if is_sparse(row):
+            sparse = read_sparse(row, one_row=True)
+            if sparse.n_rows != 1:
+                raise ValueError(f"expected one row, but the sparse matrix has {sparse.n_rows}")
+            if self.takes_counts:
+                return sparse
+            sparse.check_indices()
+            return np.bincount(sparse.coordinates()[1], sparse.values, sparse.n_columns)[None]
+        if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not self.messages):
+            return row[None]
+        if series := library_of(row, "series"):
+            tokens = self.messages and len(row) != 1 and not self.schema.named
+            by_name = hasattr(row, "iloc") and not tokens
+            return row.to_frame().T if by_name else [series.to_list(row)]
+        if isinstance(row, tuple) and self.schema.named:
+            fields = getattr(row, "_fields", ())
+            if fields and set(self.schema.keys) <= set(fields):
+                return [dict(zip(fields, row, strict=True))]
+        is_table = (isinstance(row, np.ndarray) and row.ndim == 2) or library_of(row, "frames")
+        if is_table and len(row) == 1:
+            return row
+        if isinstance(row, Mapping | list | tuple) or self.messages:
+            return [row]
+        raise CellError(
+            f"the row is {shown(row)}; give a dict, list, tuple, 1-D array or one-row sparse matrix"
+        )
+
+    def match(self, X: Any, owner: str) -> tuple[Table, dict[int, int] | None]:
+        """X as a table, and where it has the model's columns: see `Schema.match`."""
+        table = read_table(X, owner, self.messages)
+        places = self.schema.match(table, owner, self.ignores)
+        self.schema.check_shared(table.dicts or ())
+        return table, places
+
+
+def encode_table(
+    X: Any,
+    row_format: RowFormat,
+    owner: str,
+    readers: Mapping[int, Reader | Vocabulary | None],
+    takes_numbers: bool,
+) -> Encoded:
+    """X for NaiveBayes. A column that is not in `readers` adds nothing, whatever it holds.
+
+    `takes_numbers` says that all the readers are None, so an array can be read as it is.
+    """
+    (table, places), gaps = row_format.match(X, owner), row_format.gaps
+    if places is None and table.matrix is not None and takes_numbers:
+        return Encoded(gaps.clear_matrix(table.matrix))
+    columns: list[Numbers | None] = [None] * row_format.schema.size
+    texts = []
+    for j, reader in readers.items():
+        i = j if places is None else places.get(j)
+        if isinstance(reader, Vocabulary):
+            cells = [None] * table.n_rows if i is None else gaps.clear_cells(table.cells(i))
+            texts.append((j, reader, cells))
+        elif i is not None:
+            try:
+                column = gaps.clear_column(table.column(i))
+                columns[j] = as_numbers(column) if reader is None else reader.read(column)
+            except CellError as error:
+                raise error.named(row_format.schema.name(j)) from None
+    return Encoded(Columns(columns, table.n_rows), texts)

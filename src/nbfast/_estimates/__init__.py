@@ -1,1 +1,0 @@
-"""Statistics in, tables out: smoothing, binning, Gaussians and feature weights."""

@@ -1,0 +1,84 @@
+# Reads the cells of one raw row: for the scorer, for scoring after an update, and for learn_one.
+
+cdef inline bint is_builtin(cell) noexcept:
+    return type(cell) is float or type(cell) is str or type(cell) is int or type(cell) is bool
+
+
+cdef inline bint to_double(number, double* out) except -1:
+    """False if the number is infinite, or too large."""
+    try:
+        out[0] = number
+    except OverflowError:
+        return False
+    return fabs(out[0]) <= DBL_MAX
+
+
+cdef class RowReader:
+    """Matches a row's cells to a model's columns, and leaves out those that are missing.
+
+    If `messages`, a row that is not a dict is one message. `plain` makes a cell a built-in value.
+    """
+
+    cdef object schema, plain
+    cdef dict positions
+    cdef frozenset markers
+    cdef Py_ssize_t n_columns
+    cdef bint messages
+
+    def __cinit__(self, schema, frozenset markers not None, plain, bint messages):
+        self.schema, self.markers, self.plain, self.messages = schema, markers, plain, messages
+        self.n_columns, self.positions = schema.size, schema.positions
+
+    cdef inline object shaped(self, row):
+        """A dict, or a tuple with a cell for each column; None for any other row."""
+        if type(row) is dict:
+            return row
+        if isinstance(row, dict):  # a subclass may keep its values in another form
+            return {key: row.get(key) for key in row}
+        if type(row) is ndarray:
+            if self.messages or row.ndim != 1 or row.dtype.kind not in "biufOU":
+                return None
+            row = row.tolist()
+        if self.messages:  # a list of one string may be a token, or a row
+            return None if isinstance(row, (list, tuple)) and len(row) == 1 else (row,)
+        if type(row) is list:
+            row = tuple(<list>row)
+        return row if type(row) is tuple and len(<tuple>row) == self.n_columns else None
+
+    cdef inline Py_ssize_t position_of(self, key) except -2:
+        if self.positions is not None:
+            found = self.positions.get(key)
+        elif type(key) is int:
+            found = key if 0 <= key < self.n_columns else None
+        else:
+            found = self.schema.position(key)
+        return -1 if found is None or <Py_ssize_t>found >= self.n_columns else <Py_ssize_t>found
+
+    cdef inline object value_of(self, cell):
+        """`Gaps.clear_cell`: None if it is missing. What is no scalar stays as it is."""
+        if not is_builtin(cell):
+            if cell is None or type(cell) is list:
+                return cell
+            try:
+                cell = self.plain(cell)
+            except (TypeError, ValueError):
+                return cell
+        if type(cell) is float and <double>cell != <double>cell:
+            return None
+        return None if self.markers and cell in self.markers else cell
+
+    def cells(self, row, bint skip_unknown):
+        """A list of ((position,), value), or None if the row needs the checks of a batch."""
+        cdef Py_ssize_t position, known = 0
+        cdef list cells = []
+        row = self.shaped(row)
+        if row is None:
+            return None
+        for key, cell in (<dict>row).items() if type(row) is dict else enumerate(row):
+            position = self.position_of(key) if type(row) is dict else key
+            if position >= 0:
+                known += 1
+                value = self.value_of(cell)
+                if value is not None:
+                    cells.append(((position,), value))
+        return cells if known == len(row) or (known and skip_unknown) else None

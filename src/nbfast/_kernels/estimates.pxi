@@ -1,0 +1,165 @@
+# One column's estimate, in each of the three forms that a term can take, and their sum for
+# one row. The terms are added in the order of score.pyx, so a row has the bits of a batch.
+
+cdef enum:
+    LOOKUP, NORMAL, SHARED_NORMAL, TOKENS
+
+
+cdef class Estimate:
+    """What one column adds to the log-posterior of each class. It never changes."""
+
+    cdef int form
+    cdef Py_ssize_t n_classes
+    cdef const double[:, :] lines
+    cdef readonly object table, reader
+
+    cdef int hold(self, int form, table, Py_ssize_t n_classes) except -1:
+        self.form, self.n_classes = form, n_classes
+        self.lines = self.table = table
+        require(0 < n_classes <= self.lines.shape[1])
+        require(self.lines.strides[1] == 8 or n_classes == 1 or self.lines.shape[0] == 0)
+        return 0
+
+
+cdef class Lookup(Estimate):
+    """A line of `table` for each level. `coder` finds the level of a number.
+
+    A `reader`, if there is one, first turns the cell into a number. `can_be_unseen` says that a
+    value may have no level, which deserves a warning if it is the rule.
+    """
+
+    cdef Column column
+    cdef const double[::1] keys
+    cdef dict numbers
+    cdef bint takes_strings, takes_numbers
+    cdef readonly object coder
+    cdef readonly bint can_be_unseen
+
+    def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False):
+        cdef int mode = coder.mode
+        self.hold(LOOKUP, table, table.shape[1])
+        self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
+        self.keys = coder.keys
+        cdef Py_ssize_t size = self.lines.shape[0]
+        require(self.keys.shape[0] == (1 if mode == BY_CODE else size - (mode == BY_CUT)))
+        self.column = column_of(mode, size, self.keys)
+        if hasattr(reader, "numbers"):  # a LevelReader, whose dict can be read without calling it
+            self.numbers = reader.numbers
+            self.takes_strings, self.takes_numbers = reader.takes_strings, reader.takes_numbers
+
+
+cdef class Normal(Estimate):
+    """The lines of `table` are the mean, scale and log_norm of `estimate.densities`."""
+
+    cdef readonly bint shared
+
+    def __cinit__(self, table, bint shared):
+        self.shared = shared
+        self.hold(SHARED_NORMAL if shared else NORMAL, table, table.shape[1])
+        require(self.lines.shape[0] == 3)
+
+
+cdef class Tokens(Estimate):
+    """A line of `table` for each token of the vocabulary `reader`, as wide as `new_table`'s."""
+
+    def __cinit__(self, reader, table, Py_ssize_t n_classes):
+        self.reader = reader
+        self.hold(TOKENS, table, n_classes)
+
+
+# What one cell adds: `size` lines from `lines` on, `step` doubles apart.
+cdef struct Summand:
+    Py_ssize_t position, step, size
+    int form
+    double value
+    const double* lines
+    const int32_t* tokens
+
+
+cdef int find_line(Lookup lookup, value, Summand* summand) except -1:
+    cdef Py_ssize_t level = UNSEEN
+    cdef double number
+    cdef bint is_string = type(value) is str
+    if lookup.reader is not None and lookup.numbers is None:
+        return DECLINED
+    found = None if lookup.numbers is None else lookup.numbers.get(value)
+    if found is not None:
+        level = found
+    elif is_string:
+        if not lookup.takes_strings:
+            return DECLINED
+    elif not to_double(value, &number):
+        return DECLINED
+    elif lookup.numbers is None:
+        level = level_of(&lookup.column, number)
+    elif not lookup.takes_numbers:
+        return DECLINED
+    if not 0 <= level < lookup.column.size:
+        return SAW_UNSEEN
+    summand.lines, summand.size = &lookup.lines[level, 0], 1
+    return 0
+
+
+cdef int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
+    """Find what a cell that is not missing adds. `held` keeps a message's tokens alive."""
+    summand.form, summand.size = estimate.form, 0
+    summand.step = estimate.lines.strides[0] // 8
+    if estimate.form == TOKENS:
+        tokens = estimate.reader.encode_one(value, False, estimate.lines.shape[0])
+        if tokens is None:
+            return DECLINED
+        held.append(tokens)
+        summand.tokens = <const int32_t*><const char*><bytes>tokens
+        summand.size = len(<bytes>tokens) // 4
+    elif not is_builtin(value):
+        return DECLINED
+    elif estimate.form == LOOKUP:
+        return find_line(<Lookup>estimate, value, summand)
+    elif type(value) is str or not to_double(value, &summand.value):
+        return DECLINED
+    else:
+        summand.size = 3
+    if summand.size:
+        summand.lines = &estimate.lines[0, 0]
+    return 0
+
+
+cdef int compare_positions(const void* a, const void* b) noexcept nogil:
+    cdef Py_ssize_t first = (<const Py_ssize_t*>a)[0], second = (<const Py_ssize_t*>b)[0]
+    return (first > second) - (first < second)
+
+
+cdef double add_summands(
+    const Model* model, Summand* summands, Py_ssize_t count, double* scores
+) noexcept nogil:
+    """Write the row's scores, and return the part of the joint that all classes share."""
+    cdef Py_ssize_t i, t, n = model.n_classes
+    cdef const Summand* each
+    cdef double shared = 0
+    for i in range(1, count):
+        if summands[i - 1].position > summands[i].position:
+            qsort(summands, count, sizeof(Summand), compare_positions)
+            break
+    for i in range(model.width):
+        scores[i] = model.log_prior[i] if i < n else -INFINITY
+    for i in range(count):
+        each = summands + i
+        if each.form == NORMAL:
+            add_line(each.lines + 2 * each.step, n, scores)
+        elif each.form == SHARED_NORMAL:
+            shared += log_density(
+                each.value, each.lines[0], each.lines[each.step], each.lines[2 * each.step]
+            )
+    for i in range(count):
+        each = summands + i
+        if each.form == NORMAL:
+            subtract_squares(each.value, each.lines, each.lines + each.step, n, scores)
+    for i in range(count):
+        if summands[i].form == LOOKUP:
+            add_line(summands[i].lines, n, scores)
+    for i in range(count):
+        each = summands + i
+        if each.form == TOKENS:
+            for t in range(each.size):
+                add_line(each.lines + each.tokens[t] * each.step, n, scores)
+    return shared

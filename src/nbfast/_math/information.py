@@ -1,0 +1,38 @@
+"""A column's mutual information with the class, in nats."""
+
+import math
+
+import numpy as np
+
+from .._support.typing import Floats
+from .normal import log_density
+
+
+def entropy(counts: Floats) -> Floats:
+    """In nats, along the last axis."""
+    share = counts / counts.sum(axis=-1, keepdims=True)
+    return -(share * np.log(np.where(share > 0, share, 1))).sum(axis=-1)
+
+
+def mutual_information(counts: Floats) -> float:
+    """From counts by level and class."""
+    counts = counts[counts.any(axis=1)]
+    if not len(counts):
+        return 0.0
+    share = counts.sum(axis=1) / counts.sum()
+    return max(0.0, float(entropy(counts.sum(axis=0)) - share @ entropy(counts)))
+
+
+def mutual_information_of_normals(weight: Floats, mean: Floats, variance: Floats) -> float:
+    """The expected log of p(x | class) / p(x), by Gauss-Hermite quadrature in each class."""
+    mean, variance, weight = mean[weight > 0], variance[weight > 0], weight[weight > 0]
+    if not variance.any():
+        return 0.0
+    share = weight / weight.sum()
+    nodes, node_weights = np.polynomial.hermite_e.hermegauss(64)
+    total = 0.0
+    for k in range(len(share)):
+        logs = log_density(math.sqrt(variance[k]) * nodes[:, None], mean - mean[k], variance)
+        gain = logs[:, k] - np.logaddexp.reduce(logs + np.log(share), axis=1)
+        total += share[k] * (node_weights @ gain) / node_weights.sum()
+    return max(0.0, total)

@@ -1,0 +1,85 @@
+"""CategoricalNB."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..._settings.stand_ins import CategoricalSettings
+from ..._support.typing import Array, Floats
+from ..._terms.base import ALL_COLUMNS
+from ..._terms.codes import Codes
+from ..._training.state import State
+from ..base import Model, compiled_of
+from ..fitted import fitted
+from . import attributes
+
+
+class CategoricalNB(Model):
+    """Naive Bayes for columns of codes 0, 1, 2, ..., in place of scikit-learn's class.
+
+    A code beyond those that a column had in training adds nothing.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        Added to every count; 0 is the maximum-likelihood estimate.
+    force_alpha : bool, default=True
+        If False, an `alpha` below 1e-10 becomes 1e-10.
+    fit_prior : bool, default=True
+        If False, the prior is uniform.
+    class_prior : array-like of shape (n_classes,), optional
+        A prior to use as it is.
+    min_categories : int or array-like of shape (n_features,), optional
+        The least number of codes in each column.
+    n_jobs : int, optional
+        Threads. None is 1, and -1 is all the CPUs that the process may use.
+
+    Examples
+    --------
+    >>> from nbfast import CategoricalNB
+    >>> CategoricalNB().fit([[0, 2], [0, 1], [1, 0]], ["a", "a", "b"]).predict([[1, 0]]).tolist()
+    ['b']
+    """
+
+    _check_arguments = CategoricalSettings.checked
+    _row_term = Codes
+    _poor_score = True
+    _input_tags: ClassVar[Mapping[str, bool]] = {"categorical": True, "positive_only": True}
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        min_categories: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.min_categories = min_categories
+        self.n_jobs = n_jobs
+
+    class_log_prior_ = attributes.class_log_prior_
+
+    @fitted
+    def n_categories_(self, state: State) -> Array:
+        """The number of codes in each column."""
+        return state.terms[ALL_COLUMNS].sizes.astype(np.int64)
+
+    @fitted
+    def category_count_(self, state: State) -> list[Floats]:
+        """For each column, the counts by class and code."""
+        codes = state.terms[ALL_COLUMNS]
+        return [counts.T for counts in codes.by_column(codes.counts.array)]
+
+    @fitted
+    def feature_log_prob_(self, state: State) -> list[Floats]:
+        """For each column, log P(code | class) by class and code."""
+        lookups = compiled_of(self).tables.lookups
+        assert lookups is not None
+        return [x.T for x in lookups.encoder.split(lookups.table[:, : len(state.classes)])]

@@ -1,0 +1,57 @@
+"""MultinomialNB."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ..._settings.stand_ins import CountSettings
+from ..._terms.linear import Multinomial
+from ..base import Model
+from . import attributes
+
+
+class MultinomialNB(Model):
+    """Naive Bayes for counts, such as a bag of words, in place of scikit-learn's class.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_features,), default=1.0
+        Added to every count; 0 is the maximum-likelihood estimate.
+    force_alpha : bool, default=True
+        If False, an `alpha` below 1e-10 becomes 1e-10.
+    fit_prior : bool, default=True
+        If False, the prior is uniform.
+    class_prior : array-like of shape (n_classes,), optional
+        A prior to use as it is.
+    n_jobs : int, optional
+        Threads. None is 1, and -1 is all the CPUs that the process may use.
+
+    Examples
+    --------
+    >>> from nbfast import MultinomialNB
+    >>> MultinomialNB().fit([[2, 1, 0], [0, 1, 3]], ["a", "b"]).predict_one({2: 1})
+    'b'
+    """
+
+    _check_arguments = CountSettings.checked
+    _row_term = Multinomial
+    _input_tags: ClassVar[Mapping[str, bool]] = {"sparse": True, "positive_only": True}
+    _poor_score = True
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.n_jobs = n_jobs
+
+    class_log_prior_ = attributes.class_log_prior_
+    feature_count_ = attributes.feature_count_
+    feature_log_prob_ = attributes.feature_log_prob_

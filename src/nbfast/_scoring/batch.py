@@ -1,0 +1,192 @@
+"""Scores a batch against a compiled model: encode it, then run the kernels over slices of rows."""
+
+from typing import Any
+
+import numpy as np
+
+from .._encoding.rows import Encoded, encode_table
+from .._input.cells import CellError
+from .._input.columns import check_message
+from .._input.dense import Dense
+from .._input.faults import Checker
+from .._input.numbers import read_numbers
+from .._input.sparse import Sparse
+from .._kernels.row import RowScorer
+from .._kernels.score import WANT_CLASS, add_columns, score_entries, score_rows, score_sums
+from .._kernels.tables import SAW_NEGATIVE, SAW_NOT_BINARY
+from .._support.threads import for_slices, read_n_jobs
+from .._support.typing import Array, Floats
+from .compiled import CompiledModel
+from .screen import SCREENED_CELLS, screen_for
+from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
+
+_NO_STARTS, _NO_TOKENS = np.empty((0, 1), np.int64), np.empty(0, np.int32)
+_MESSAGES_IN_A_SLICE = 8192
+_FLOAT64 = np.dtype(np.float64)
+
+
+def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
+    """What `predict` and its like return: labels, or a line of numbers for each row."""
+    model: CompiledModel = scorer._compiled
+    rows = _rows_for_the_scorer(model, X)
+    scored = None if rows is None else scorer._score_rows(rows, want)
+    if scored is None:
+        return score(model, encode(model, X), want, read_n_jobs(n_jobs), public=True)
+    raw, rows_with_unseen = scored
+    if rows_with_unseen >= LEAST_UNSEEN:
+        warn_of_unseen(model, encode(model, [rows[i] for i in sampled(len(rows))]).values)
+    return _published(model, raw, getattr(X, "dtype", _FLOAT64))
+
+
+def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
+    """The rows of a batch for which the one-row scorer is quicker, or None."""
+    if type(X) is np.ndarray:
+        few = X.ndim == 2 and 0 < len(X) <= 4 and not model.format.messages
+        return X if few else None
+    if type(X) is list:
+        return X if X and isinstance(X[0], dict) and model.estimates is not None else None
+    if model.format.takes_counts and getattr(X, "format", None) == "csr":
+        return (X,) if X.shape[:-1] == (1,) else None
+    return None
+
+
+def score_one(model: CompiledModel, row: Any, want: int) -> Any:
+    """For a row that the one-row scorer declined."""
+    return score(model, encode(model, model.format.as_batch(row)), want, 1)[0]
+
+
+def encode(model: CompiledModel, X: Any) -> Encoded:
+    if model.readers is not None:
+        return encode_table(X, model.format, model.owner, model.readers, model.takes_numbers)
+    return Encoded(read_numbers(X, model.format.schema, model.owner, model.format.takes_counts)[0])
+
+
+def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
+    """As scikit-learn's does, a GaussianNB that was fitted on float32 answers narrow X in it."""
+    narrow = model.format.schema.single and model.tables.gaussians is not None
+    if narrow and given.kind in "biuf" and given.itemsize <= 4:
+        return np.result_type(np.float32, given)
+    return _FLOAT64
+
+
+def _published(model: CompiledModel, raw: Array, given: "np.dtype[Any]") -> Array:
+    """Class indices as labels, and float64 lines in the dtype that the user gets."""
+    if raw.ndim == 1:
+        return model.classes.array.take(raw)
+    dtype = _dtype_for(model, given)
+    if dtype == raw.dtype:
+        return raw
+    with np.errstate(over="ignore"):
+        return raw.astype(dtype)
+
+
+def no_answers(model: CompiledModel, labels: bool, given: "np.dtype[Any]") -> Array:
+    """An empty array like the labels, or the probabilities, of an X of this dtype."""
+    raw = np.empty(0, np.intp) if labels else np.empty((0, len(model.classes)))
+    return _published(model, raw, given)
+
+
+def score(
+    model: CompiledModel, batch: Encoded, want: int, threads: int, public: bool = False
+) -> Array:
+    """Class indices or float64 lines; if `public`, labels or lines in the user's dtype."""
+    data, n_classes = batch.values, len(model.classes)
+    if isinstance(data, Sparse):
+        score_slice, data, step = _sparse_scorer(model, data, want)
+    else:
+        score_slice, step = _dense_scorer(model, data, batch, want)
+    raw_dtype = np.dtype(np.intp) if want == WANT_CLASS else _FLOAT64
+    dtype = model.classes.array.dtype if want == WANT_CLASS else _dtype_for(model, data.dtype)
+    converts = public and (want == WANT_CLASS or dtype != raw_dtype)
+    shape = (data.n_rows,) if want == WANT_CLASS else (data.n_rows, n_classes)
+    out = np.empty(shape, dtype if converts else raw_dtype)
+
+    def task(part: slice) -> int:
+        raw: Array = np.empty(out[part].shape, raw_dtype) if converts else out[part]
+        flags = score_slice(part, raw)
+        if converts and want == WANT_CLASS:
+            model.classes.array.take(raw, out=out[part], mode="clip")
+        elif converts:
+            out[part] = _published(model, raw, data.dtype)
+        return flags
+
+    flags = for_slices(task, data.n_rows, step, threads)
+    negative = flags & model.refused & SAW_NEGATIVE
+    if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
+        return score(model, Encoded(summed), want, threads, public)
+    if flags:
+        sources = None if model.readers is None else np.array(list(model.readers), np.intp)
+        Checker(model.owner, model.format.schema.name, model.refused).check(flags, data, sources)
+    warn_of_unseen(model, data)
+    return out
+
+
+def _dense_scorer(model: CompiledModel, data: Dense, batch: Encoded, want: int) -> tuple[Any, int]:
+    """A function that scores a slice into an array and returns its flags, and a slice's rows."""
+    n_classes = len(model.classes)
+    screen = screen_for(model, data.n_rows) if want == WANT_CLASS else None
+
+    def exactly(part: slice, out: Array) -> int:
+        return score_rows(data.rows(part), *tokens_of(model, batch, part), model.kernel, want, out)
+
+    def screened(part: slice, out: Array) -> int:
+        assert screen is not None
+        values = data.rows(part)
+        left = screen.settle(values, out)
+        best = np.empty(len(left), np.intp)
+        flags = score_rows(values[left], _NO_STARTS, _NO_TOKENS, model.kernel, want, best)
+        out[left] = best
+        return flags
+
+    if screen is not None:
+        return screened, max(1, SCREENED_CELLS // max(data.n_columns, 2 * n_classes))
+    step = data.step(n_classes)
+    return exactly, min(step, _MESSAGES_IN_A_SLICE) if batch.texts else step
+
+
+def tokens_of(model: CompiledModel, batch: Encoded, part: slice) -> tuple[Array, Array]:
+    """For each text column, where each message starts among the tokens; and all the tokens."""
+    if not batch.texts:
+        return _NO_STARTS, _NO_TOKENS
+    starts, tokens, offset = [], [], 0
+    for j, vocabulary, messages in batch.texts:
+        try:
+            own_starts, own = vocabulary.encode(
+                messages[part], False, len(vocabulary), check_message
+            )
+        except CellError as error:
+            raise error.named(model.format.schema.name(j)) from None
+        starts.append(own_starts + offset)
+        tokens.append(own)
+        offset += len(own)
+    return np.array(starts), np.concatenate(tokens)
+
+
+def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, Sparse, int]:
+    """As `_dense_scorer`, and the matrix in the form that is scored."""
+    n_classes = len(model.classes)
+    if model.threshold is not None or model.refused & SAW_NOT_BINARY:
+        data = data.summed()
+    # CSC is scored as it lies if the classes are so few that all the scores stay near.
+    if data.by_column and n_classes <= 8 and data.n_rows <= len(data.values) // 8 + (1 << 17):
+        sums, flags = _sum_by_column(model, data)
+
+        def from_sums(part: slice, out: Array) -> int:
+            return flags | score_sums(sums[part], model.kernel, want, out)
+
+        return from_sums, data, max(1, (1 << 20) // n_classes)
+    rows = data.by_rows()
+
+    def from_rows(part: slice, out: Array) -> int:
+        return score_entries(*rows.lines(part), model.kernel, want, out)
+
+    return from_rows, rows, rows.step(n_classes)
+
+
+def _sum_by_column(model: CompiledModel, data: Sparse) -> tuple[Floats, int]:
+    sums = np.tile(model.kernel.bias, (data.n_rows, 1))
+
+    def add(part: slice) -> int:
+        return add_columns(*data.lines(part), part.start, model.kernel, sums)
+
+    return sums, for_slices(add, data.n_columns, data.step(len(model.classes)), 1)

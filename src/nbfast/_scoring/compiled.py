@@ -1,0 +1,101 @@
+"""The compiled model: all that scoring reads, as plain data that later training leaves alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._encoding.coders import encoder_of
+from .._encoding.rows import RowFormat
+from .._input.labels import Classes
+from .._kernels.row import Estimate, Lookup, Normal, Tokens
+from .._kernels.tables import SAW_INFINITY, KernelModel, new_table, width_for
+from .._settings import TableSettings
+from .._support.limits import check_size
+from .._support.typing import Floats
+from .._terms.base import ALL_COLUMNS
+from .._terms.tables import Gaussians, Lookups, Tables, gaussians_of
+from .._training.state import State, format_of
+
+
+@dataclass(eq=False)
+class CompiledModel:
+    """Batches, the Scorer, the C interface and explanations all read this.
+
+    NaiveBayes also has `readers`, for the columns that add anything, and each column's own
+    estimate. Those share their memory with `tables`.
+    """
+
+    owner: str
+    classes: Classes
+    format: RowFormat
+    tables: Tables
+    refused: int  # the flags of the values that X may not hold
+    threshold: float | None = None
+    readers: Mapping[int, Any] | None = None
+    estimates: tuple[Estimate | None, ...] | None = None
+    screen: Any = field(default=None, init=False)  # made by the first batch that gains from it
+
+    def __post_init__(self) -> None:
+        self.kernel = KernelModel(
+            self.tables, self.format.schema.size, self.refused, self.threshold
+        )
+        self.takes_numbers = all(reader is None for reader in (self.readers or {}).values())
+
+
+def compile_model(state: State, owner: str) -> CompiledModel:
+    """Estimate the terms that have changed, and join all the estimates into tables."""
+    settings, log_prior = state.settings, state.log_prior()
+    row_format = format_of(settings, state.schema)
+    if not isinstance(settings, TableSettings):
+        tables = state.terms[ALL_COLUMNS].estimate(settings, state.class_totals(), log_prior)
+        return CompiledModel(
+            owner, state.classes, row_format, tables, settings.refused, settings.threshold
+        )
+    context, estimates = state.context(log_prior), {}
+    for key in sorted(state.terms):
+        known = state.estimates.get(key)
+        estimates[key[0]] = known or state.terms[key].estimate(context, state.weight_of(key))
+    tables = _join(estimates, log_prior, context.alpha != 0)
+    state.estimates = {(j,): estimate for j, estimate in estimates.items()}
+    readers = {j: estimate.reader for j, estimate in estimates.items()}
+    by_position = tuple(map(estimates.get, range(state.schema.size)))
+    return CompiledModel(
+        owner, state.classes, row_format, tables, SAW_INFINITY, None, readers, by_position
+    )
+
+
+def _join(estimates: dict[int, Estimate], log_prior: Floats, bounded: bool) -> Tables:
+    lookups = {j: x for j, x in estimates.items() if isinstance(x, Lookup)}
+    normals = {j: x for j, x in estimates.items() if isinstance(x, Normal)}
+    return Tables(
+        log_prior,
+        bounded,
+        _join_lookups(lookups, len(log_prior), estimates) if lookups else None,
+        _join_normals(normals) if normals else None,
+        texts=[x.table for x in estimates.values() if isinstance(x, Tokens)],
+    )
+
+
+def _join_lookups(
+    lookups: dict[int, Lookup], n_classes: int, estimates: dict[int, Estimate]
+) -> Lookups:
+    """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
+    coders = [lookup.coder for lookup in lookups.values()]
+    levels = sum(coder.size for coder in coders)
+    check_size(levels, n_classes, f"{levels:,} levels")
+    encoder = encoder_of(list(lookups), coders, width_for(n_classes))
+    table = new_table(encoder.slots, n_classes)
+    for (j, lookup), lines in zip(
+        lookups.items(), encoder.split(table[:, :n_classes]), strict=True
+    ):
+        lines[:] = lookup.table
+        estimates[j] = Lookup(lookup.coder, lines, lookup.reader, lookup.can_be_unseen)
+    return Lookups(encoder, table, np.array([x.can_be_unseen for x in lookups.values()]))
+
+
+def _join_normals(normals: dict[int, Normal]) -> Gaussians:
+    parameters = np.stack([normal.table for normal in normals.values()], axis=1)
+    is_shared = np.array([normal.shared for normal in normals.values()])
+    return gaussians_of(np.array(list(normals), np.intp), parameters, is_shared)

@@ -1,0 +1,66 @@
+"""Scores one row right after an update, from the estimates of that row's own terms.
+
+To compile the model costs what the model does, and in a stream the next update would waste it.
+"""
+
+from typing import Any
+
+from .._encoding.rows import Encoded
+from .._input.numbers import read_numbers
+from .._input.schema import Schema
+from .._kernels.row import Estimate, score_cells
+from .._kernels.score import WANT_CLASS
+from .._settings import TableSettings
+from .._terms.base import ALL_COLUMNS
+from .._training.state import State, format_of
+from .batch import score
+from .compiled import CompiledModel
+
+_ROWS_BEFORE_COMPILING = 200
+"""After this many rows without an update, the stream is taken to have paused."""
+
+
+def score_uncompiled(state: State, row: Any, want: int, owner: str) -> Any:
+    """A label or a dict of probabilities; None if the caller should compile the model after all."""
+    state.rows_scored += 1
+    if state.rows_scored > _ROWS_BEFORE_COMPILING:
+        return None
+    if isinstance(state.settings, TableSettings):
+        return _score_cells(state, row, want)
+    return _score_entries(state, row, want, owner)
+
+
+def _score_cells(state: State, row: Any, want: int) -> Any:
+    cells = state.row_reader().cells(row, True)
+    if cells is None:
+        return None
+    log_prior = state.log_prior()
+    context = state.context(log_prior)
+    cached, terms = state.estimates, state.terms
+    estimates: list[Estimate | None] = []
+    for key, value in cells:
+        estimate = cached.get(key)
+        if estimate is None and key in terms:
+            term, weight = terms[key], state.weight_of(key)
+            estimate = term.estimate_for(value, context, weight)
+            if estimate is None:
+                estimate = cached[key] = term.estimate(context, weight)
+        estimates.append(estimate)
+    return score_cells(cells, estimates, log_prior, context.alpha != 0, state.classes.labels, want)
+
+
+def _score_entries(state: State, row: Any, want: int, owner: str) -> Any:
+    """A stand-in's row, through a compiled model of just the columns that the row has."""
+    settings, row_format = state.settings, format_of(state.settings, state.schema)
+    if not settings.takes_counts:
+        return None
+    data, _ = read_numbers(row_format.as_batch(row), state.schema, owner, True)
+    narrowed = state.terms[ALL_COLUMNS].estimate_for(data, settings, state.log_prior())
+    if narrowed is None:
+        return None
+    entries, columns, tables = narrowed
+    schema = Schema(len(columns), list(map(state.schema.name, columns.tolist())))
+    row_format = row_format._replace(schema=schema)
+    model = CompiledModel(owner, state.classes, row_format, tables, settings.refused)
+    raw, labels = score(model, Encoded(entries), want, 1)[0], state.classes.labels
+    return labels[raw] if want == WANT_CLASS else dict(zip(labels, raw.tolist(), strict=True))

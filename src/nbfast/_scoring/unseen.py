@@ -1,0 +1,36 @@
+"""Warns when most of a batch's cells in some column are levels that training never saw."""
+
+import numpy as np
+
+from .._encoding.coders import levels_of
+from .._input import advice
+from .._input.dense import Dense
+from .._input.sparse import Sparse
+from .._kernels.tables import MISSING, UNSEEN
+from .._support.typing import Array
+from .compiled import CompiledModel
+
+_SAMPLE, _LEAST_PRESENT = 64, 5
+LEAST_UNSEEN = _LEAST_PRESENT // 2 + 1
+"""With fewer rows that have an unseen level, there can be no warning."""
+
+
+def sampled(n_rows: int) -> Array:
+    """The rows that are looked at."""
+    n = min(n_rows, _SAMPLE)
+    return np.arange(n, dtype=np.intp) * n_rows // n
+
+
+def warn_of_unseen(model: CompiledModel, data: Dense | Sparse) -> None:
+    lookups = model.tables.lookups
+    if lookups is None or data.n_rows < _LEAST_PRESENT or not lookups.can_be_unseen.any():
+        return
+    assert isinstance(data, Dense)
+    levels = levels_of(data.rows(sampled(data.n_rows)), lookups.encoder)
+    unseen, present = (levels == UNSEEN).sum(axis=0), (levels != MISSING).sum(axis=0)
+    most = np.flatnonzero(
+        lookups.can_be_unseen & (present >= _LEAST_PRESENT) & (2 * unseen > present)
+    )
+    if len(most):
+        names = map(model.format.schema.name, lookups.encoder.sources[most].tolist())
+        advice.about_unseen(dict(zip(names, unseen[most] / present[most], strict=True)))

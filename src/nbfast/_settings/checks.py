@@ -1,0 +1,67 @@
+"""Checks of constructor arguments. Each returns a plain copy that can be compared and saved."""
+
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._input.cells import CellError, plain, shown
+from .._support.typing import Scalar
+
+T = TypeVar("T")
+_LARGEST = 1e100  # keeps every product of a setting and a count finite
+
+
+def invalid(name: str, value: Any, wanted: str) -> CellError:
+    return CellError(f"The {name!r} parameter must be {wanted}. Got {shown(value)} instead.")
+
+
+def number(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= value <= _LARGEST:  # type: ignore[operator]
+        raise invalid(name, value, "a number from 0 to 1e100")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise invalid(name, value, f"an integer from {least} to {most:,}")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise invalid(name, value, "True or False")
+    return bool(value)
+
+
+def choice(name: str, value: Any, choices: tuple[str, ...], besides: str = "") -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise invalid(name, value, "one of " + ", ".join(map(repr, choices)) + besides)
+    return str(value)
+
+
+def numbers(name: str, value: Any) -> tuple[float, ...]:
+    try:
+        array = np.asarray(value)
+        if array.ndim == 1 and array.dtype.kind in "biufO":
+            array = array.astype(np.float64)
+            if np.isfinite(array).all():
+                return tuple(array.tolist())
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise invalid(name, value, "a list of finite numbers")
+
+
+def scalars(name: str, values: Iterable[Any]) -> list[Scalar | None]:
+    try:
+        return [plain(value) for value in values]
+    except TypeError:
+        raise invalid(name, values, "made of strings, booleans or numbers") from None
+
+
+def mapping(name: str, value: Mapping[Any, Any], read: Callable[[str, Any], T]) -> dict[Any, T]:
+    keys = scalars(name, value)
+    return {
+        key: read(f"{name}[{key!r}]", item) for key, item in zip(keys, value.values(), strict=True)
+    }

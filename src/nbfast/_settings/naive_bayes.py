@@ -1,0 +1,177 @@
+"""NaiveBayes's arguments: their checks, and what they say about each column."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._encoding.gaps import Gaps
+from .._input.cells import shown, warn
+from .._input.labels import Classes
+from .._input.schema import Schema
+from .._math.binning import Rule
+from .._math.smoothing import log_of, log_prior
+from .._support.lazy import lazy
+from .._support.typing import Floats, Scalar
+from . import checks as check
+
+METHODS = ("mdl", "quantile", "uniform")
+MAX_BINS = 2**16
+_BY_COLUMN = ", or a mapping from column to "
+
+
+def _priors(value: Any) -> Any:
+    if value is None:
+        return None
+    if not isinstance(value, Mapping):
+        besides = ", None, or a mapping from label to probability"
+        return check.choice("priors", value, ("empirical", "uniform"), besides)
+    priors = check.mapping("priors", value, check.number)
+    if not math.isclose(sum(priors.values()), 1, abs_tol=1e-5):
+        raise check.invalid("priors", value, "probabilities that sum to 1")
+    return priors
+
+
+def _kinds(value: Any, kinds: tuple[str, ...]) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("kinds", value, lambda name, kind: check.choice(name, kind, kinds))
+    return None if value is None else check.choice("kinds", value, kinds, _BY_COLUMN + "one")
+
+
+def _method(name: str, value: Any) -> str | tuple[float, ...]:
+    if isinstance(value, str):
+        return check.choice(name, value, METHODS, ", or a list of cut points")
+    cuts = check.numbers(name, value)
+    if any(low >= high for low, high in pairwise(cuts)):
+        raise check.invalid(name, value, "cut points in increasing order")
+    return cuts
+
+
+def _binning(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("binning", value, _method)
+    return check.choice("binning", value, METHODS, _BY_COLUMN + "one of these or to cut points")
+
+
+def _markers(value: Any) -> tuple[Scalar, ...]:
+    if isinstance(value, Mapping):
+        raise check.invalid("missing_values", value, "one list of markers for all the columns")
+    values = (
+        value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    )
+    if iter(values) is values:
+        raise check.invalid("missing_values", value, "a list, which can be read more than once")
+    markers = {marker for marker in check.scalars("missing_values", values) if marker is not None}
+    if not all(isinstance(marker, str) or abs(marker) < 1.7e308 for marker in markers):
+        raise check.invalid("missing_values", value, "finite; replace infinity in X by NaN")
+    return tuple(sorted(markers, key=repr))
+
+
+def _feature_weights(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("feature_weights", value, check.number)
+    if value is None:
+        return None
+    return check.choice("feature_weights", value, ("fit",), ", None" + _BY_COLUMN + "weight")
+
+
+@dataclass(frozen=True)
+class TableSettings:
+    """The arguments of `NaiveBayes`, which describes them."""
+
+    alpha: float
+    smoothing: str
+    priors: str | dict[Scalar, float] | None
+    kinds: str | dict[Scalar, str] | None
+    binning: str | dict[Scalar, str | tuple[float, ...]]
+    bins: int
+    missing_values: tuple[Scalar, ...]
+    feature_weights: str | dict[Scalar, float] | None
+
+    @staticmethod
+    def checked(arguments: Mapping[str, Any], kinds: Iterable[str]) -> "TableSettings":
+        """`kinds` are the names of the kinds of term."""
+        settings = TableSettings(
+            check.number("alpha", arguments["alpha"]),
+            check.choice("smoothing", arguments["smoothing"], ("laplace", "good-turing")),
+            _priors(arguments["priors"]),
+            _kinds(arguments["kinds"], (*kinds, "ignore")),
+            _binning(arguments["binning"]),
+            check.whole("bins", arguments["bins"], 2, MAX_BINS),
+            _markers(arguments["missing_values"]),
+            _feature_weights(arguments["feature_weights"]),
+        )
+        if settings.fits_weights and not settings.conditional_alpha:
+            raise ValueError(
+                "feature_weights='fit' needs smoothing='laplace' and alpha > 0, "
+                "because it takes each row out of the counts"
+            )
+        return settings
+
+    @lazy
+    def gaps(self) -> Gaps:
+        return Gaps(self.missing_values)
+
+    @lazy
+    def conditional_alpha(self) -> float | None:
+        """For P(level | class): None means Good-Turing."""
+        return self.alpha if self.smoothing == "laplace" else None
+
+    @property
+    def fits_weights(self) -> bool:
+        return self.feature_weights == "fit"
+
+    def kind_of(self, name: Scalar) -> str | None:
+        """None if it is to be inferred. A column that `binning` names is binned."""
+        kind = self.kinds.get(name) if isinstance(self.kinds, dict) else self.kinds
+        has_rule = isinstance(self.binning, dict) and name in self.binning
+        return kind or ("binned" if has_rule else None)
+
+    def ignores(self, name: Scalar) -> bool:
+        return self.kind_of(name) == "ignore"
+
+    def rule_of(self, name: Scalar) -> Rule:
+        method = self.binning if isinstance(self.binning, str) else self.binning.get(name, "mdl")
+        return Rule(method, self.bins)
+
+    def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
+        if self.priors is None:
+            return log_prior(class_counts, self.alpha)
+        if isinstance(self.priors, dict):
+            return log_of([self.priors[label] for label in classes.labels])
+        return log_prior(class_counts if self.priors == "empirical" else np.zeros(len(classes)), 0)
+
+    def check_fit(self, schema: Schema, classes: Classes) -> None:
+        """Refuse classes to which these settings can give no prior."""
+        if not isinstance(self.priors, dict):
+            return
+        for label in classes.by_lane:
+            if label not in self.priors:
+                raise ValueError(f"priors has no probability for the class {label!r}; add it")
+        if not any(self.priors[label] for label in classes.by_lane):
+            raise ValueError("priors gives every class that y has a probability of 0")
+
+    def check_names(self, schema: Schema) -> None:
+        """Refuse a mapping that names a column which the model does not have."""
+        for argument in ("kinds", "binning", "feature_weights"):
+            if isinstance(mapping := getattr(self, argument), dict):
+                _check_names(argument, mapping, schema)
+
+
+def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> None:
+    """A dict's key may yet arrive, so there a name only gets a warning, if it looks misspelt."""
+    absent = [name for name in mapping if schema.position(name) is None]
+    if not absent:
+        return
+    import difflib
+
+    others = {str(name).lower(): name for name in schema.keys[:1000] if name not in mapping}
+    for name in absent:
+        message = f"{argument} names the column {name!r}, which X does not have"
+        if not schema.grows:
+            raise ValueError(f"{message}; it has {shown(list(schema.keys[:20]))}")
+        if near := difflib.get_close_matches(str(name).lower(), others, 1, 0.8):
+            warn(f"{message}; did you mean {others[near[0]]!r}?")

@@ -1,0 +1,97 @@
+"""Counts by key, for keys that come and go: a categorical column's levels, and text's tokens."""
+
+from typing import Any
+
+import numpy as np
+
+from .._encoding.levels import Levels
+from .._input.cells import as_level, shown
+from .._kernels.estimate import laplace
+from .._kernels.update import Journal
+from .._math.smoothing import log_conditional
+from .._support.typing import Array, Floats, Lanes, Tree
+from .counts import Counts, restore_counts
+from .refusals import Refusal, expect
+
+_LARGE = 512
+"""From this many counts on, it is quicker to estimate a row's own lines than all of them."""
+
+
+class KeyedCounts(Counts):
+    """Line i of the counts belongs to key i of `keys`, which are Levels or a Vocabulary.
+
+    A key without counts does not exist. So keys can be added before an update is committed,
+    and need not be removed when one is forgotten.
+    """
+
+    __slots__ = ("keys",)
+
+    def __init__(
+        self, keys: Any, array: Floats, totals: Floats | None = None, peak: float = 0.0
+    ) -> None:
+        super().__init__(array, totals, peak)
+        self.keys = keys
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeyedCounts, (self.keys, np.array(self.array), self.totals, self.peak)
+
+    def plus(self, other: "KeyedCounts", sign: int, journal: Journal) -> "KeyedCounts":
+        mostly_gone = len(self.keys) > 2 * self.live + 1024
+        result = self.copy(tuple(range(self.width))) if mostly_gone else self
+        lines = result.keys.adopt(other.keys, other.size)
+        try:
+            result.add(other.array, sign, journal, lines, len(result.keys))
+        except Refusal as refusal:
+            raise Refusal(f"at {shown(result.keys[refusal.line])} {refusal}") from None
+        return result
+
+    def copy(self, lanes: Lanes) -> "KeyedCounts":
+        """With only the keys that exist."""
+        live = self.live_lines()
+        counts, totals = self.gather(lanes, live), self.gather_totals(lanes)
+        return KeyedCounts(self.keys.select(live), counts, totals, self.peak)
+
+    def emptied(self) -> "KeyedCounts":
+        return KeyedCounts(type(self.keys)(), np.zeros((0, self.width)))
+
+    def present(self) -> tuple[list[Any], Array]:
+        """The keys that exist, and their lines."""
+        live = self.live_lines()
+        keys = self.keys.values if isinstance(self.keys, Levels) else self.keys
+        return list(map(keys.__getitem__, live.tolist())), live
+
+    def in_sorted_order(self) -> tuple[list[Any], Floats]:
+        """The keys that exist, numbers before strings, and their counts."""
+        keys, lines = self.present()
+        order = sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i]))
+        return [keys[i] for i in order], self.array[lines[order]]
+
+    def is_separable(self, alpha: float | None) -> bool:
+        """Whether one line can be estimated without the others, and that is worth doing."""
+        return bool(alpha) and self.size * self.width > _LARGE
+
+    def existing(self, lines: Array) -> Array:
+        """Those of these lines whose keys exist."""
+        lines = lines[lines < self.size]
+        return lines if self.live == self.size else lines[self.array[lines].any(axis=1)]
+
+    def log_conditional(
+        self, lines: Array, lanes: Lanes, alpha: float | None, weight: float, out: Any = None
+    ) -> Floats:
+        """weight * log P(key | class) for all live lines or, if they are separable, for some."""
+        counts = self.gather(lanes, lines)
+        if alpha and weight:
+            return laplace(counts, self.gather_totals(lanes), self.live, alpha, weight, out)
+        return log_conditional(counts, alpha, weight, out)
+
+    def dump(self) -> Tree:
+        keys, lines = self.present()
+        return {**super().dump(), "counts": self.array[lines], "keys": keys}
+
+
+def restore_keyed(tree: Tree, n_classes: int) -> KeyedCounts:
+    keys = tree["keys"]
+    expect(type(keys) is list and len(set(keys)) == len(keys), "a level stands twice")
+    expect(all(as_level(key) is not None for key in keys), "a level is missing")
+    counts = restore_counts(tree, len(keys), n_classes)
+    return KeyedCounts(Levels(keys), counts.array, counts.totals, counts.peak)

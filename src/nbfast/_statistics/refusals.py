@@ -1,0 +1,39 @@
+"""Why statistics cannot be combined, or cannot be read from a file."""
+
+import numpy as np
+
+from .._support.typing import Floats, Scalar, Tree
+
+
+class Refusal(ValueError):
+    """A reason in words that follow a column's name. `line` is where the fault lies."""
+
+    def __init__(self, reason: str, line: int = 0) -> None:
+        super().__init__(reason)
+        self.line = line
+
+    def named(self, column: Scalar) -> ValueError:
+        return ValueError(f"column {column!r} {self}")
+
+
+def never_learnt(line: int = 0) -> Refusal:
+    return Refusal("would have a count below zero: these rows were not all learnt", line)
+
+
+def expect(condition: object, what: str) -> None:
+    """A check of a model file's contents."""
+    if not condition:
+        raise ValueError(what)
+
+
+def floats(tree: Tree, name: str, shape: tuple[int | None, ...]) -> Floats:
+    """An array of a model file, with None in `shape` for any length."""
+    array = tree[name]
+    expect(isinstance(array, np.ndarray) and array.dtype == np.float64, f"{name} is not float64")
+    expect(
+        array.ndim == len(shape)
+        and all(size in (None, found) for size, found in zip(shape, array.shape, strict=True)),
+        f"{name} has shape {array.shape}",
+    )
+    expect(np.isfinite(array).all(), f"{name} is not finite")
+    return array

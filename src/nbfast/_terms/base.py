@@ -1,0 +1,178 @@
+"""What training, scoring and saving ask of a term. Nothing outside this folder knows its kind."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from .._input.dense import Dense
+from .._input.faults import Checker
+from .._input.sparse import Sparse
+from .._kernels.row import Estimate
+from .._kernels.update import Journal
+from .._settings import TableSettings
+from .._statistics.counting import Targets
+from .._statistics.refusals import Refusal, never_learnt
+from .._support.display import LevelTable
+from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .batch import Batch, BatchColumn
+from .tables import Tables
+
+KINDS: dict[str, type["ColumnTerm"]] = {}
+"""The kinds of column by name. A subclass of ColumnTerm that sets `kind` enters itself."""
+ALL_COLUMNS: Key = ()
+"""The key of a stand-in's one term."""
+
+
+class Context(NamedTuple):
+    """What every column's estimate depends on, besides its own counts and its weight."""
+
+    alpha: float | None  # None means Good-Turing
+    lanes: Lanes
+    possible: bytes  # for each class, whether its prior is above 0
+
+
+class Term:
+    """Holds one statistic, `counts`, and leaves adding, copying and saving to it."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, counts: Any) -> None:
+        self.counts = counts
+
+    def changed(self, **attributes: Any) -> Self:
+        """A term like this one, with which it shares all but these attributes."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **attributes)
+        return twin
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        """Stage adding or subtracting `other`, which is given up. Returns this or a new term."""
+        counts = self.counts.plus(other.counts, sign, journal)
+        return self if counts is self.counts else self.changed(counts=counts)
+
+    def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
+        """Refuse to keep more rows of a class than the model will have. Both go by lane."""
+
+    def copy(self, lanes: Lanes) -> Self:
+        return self.changed(counts=self.counts.copy(lanes))
+
+    def emptied(self) -> Self:
+        """With no counts, and such that any two terms that start from it can be merged."""
+        return self.changed(counts=self.counts.emptied())
+
+    def dump(self) -> Tree:
+        """What the model file holds. It may share memory with this term."""
+        return self.counts.dump()
+
+
+class ColumnTerm(Term):
+    """One column of NaiveBayes.
+
+    Only `learn_cell`, `plus` and the two estimates meet counts whose lanes are out of order.
+    """
+
+    saved_as: ClassVar[tuple[str, ...]]  # the values of "type" in what `dump` gives
+    takes_messages: ClassVar[bool] = False  # as the kind of all columns, X is a list of messages
+    needs_sample: ClassVar[bool] = False  # workers must agree on something before they count
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @classmethod
+    def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+        """A term for each of a batch's columns of this kind, with the batch's counts alone."""
+        raise NotImplementedError
+
+    def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
+        """Stage one value, which is not missing, without the fixed costs of a batch.
+
+        False sends the whole row through `count`, which has every check and warning.
+        """
+        return False
+
+    def rows_present(self, lanes: Lanes) -> Floats:
+        """The weight of the rows that had a value, by class."""
+        return self.counts.gather_totals(lanes)
+
+    def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
+        lanes = tuple(range(len(rows_left)))
+        present = self.rows_present(lanes) - (0 if taken is None else taken.rows_present(lanes))
+        if (present > rows_left).any():
+            raise never_learnt()
+
+    def check_whole(self) -> None:
+        """Refuse counts from which Good-Turing can estimate nothing."""
+        counts = self.counts.array
+        if not ((counts == np.floor(counts)) & (counts < 1e150)).all():
+            raise Refusal(
+                "has fractional counts, and Good-Turing needs whole ones; give whole numbers as "
+                "sample_weight, or use smoothing='laplace'"
+            )
+
+    def resettled(self, settings: TableSettings, name: Scalar) -> Self:
+        """The term under changed settings."""
+        return self
+
+    def for_workers(self) -> Self:
+        """What each of Dask's workers starts from, if this term was counted on a sample."""
+        return self.emptied()
+
+    def estimate(self, context: Context, weight: float) -> Estimate:
+        """weight * log P(value | class), sharing no memory with the term."""
+        raise NotImplementedError
+
+    def estimate_for(self, value: Any, context: Context, weight: float) -> Estimate | None:
+        """An estimate that is only good for this value, if that is much less work."""
+        return None
+
+    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
+        """What `NaiveBayes.table` shows."""
+        raise NotImplementedError
+
+    def information(self, context: Context) -> float:
+        """The column's mutual information with the class."""
+        raise NotImplementedError
+
+    def evidence(self, column: BatchColumn, own: Floats, context: Context) -> Floats:
+        """log P(cell | class) by row and class, with the row's `own` counts taken out."""
+        raise NotImplementedError
+
+    @classmethod
+    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
+        """The term that `dump` gave. The file may hold anything, so check it."""
+        raise NotImplementedError
+
+
+class RowTerm(Term):
+    """All the columns of a stand-in. Its lanes are always in order.
+
+    A term that is only a small change to a large one may hold just some `lines` of it.
+    """
+
+    lines: Array | None = None
+
+    @classmethod
+    def count(
+        cls, data: Any, targets: Targets, checker: Checker, settings: Any, known: Self | None
+    ) -> Self:
+        """A term with the counts of `data`, which is Dense or Sparse, to be added to `known`."""
+        raise NotImplementedError
+
+    def reordered(self, order: Array) -> Self:
+        """With column order[j] as column j."""
+        raise NotImplementedError
+
+    def estimate(self, settings: Any, class_counts: Floats, log_prior: Floats) -> Tables:
+        raise NotImplementedError
+
+    def estimate_for(
+        self, row: Dense | Sparse, settings: Any, log_prior: Floats
+    ) -> tuple[Sparse, Array, Tables] | None:
+        """A row narrowed to its own columns, those columns and their tables, if that is quicker."""
+        return None
+
+    @classmethod
+    def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
+        raise NotImplementedError

@@ -1,0 +1,120 @@
+"""A batch of training rows, as the terms of NaiveBayes see it when they count."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._encoding.distinct import Span, scan
+from .._encoding.gaps import Gaps
+from .._encoding.levels import Reader
+from .._input.advice import StringColumn
+from .._input.cells import CellError
+from .._input.columns import Coded, Column, Numbers, as_numbers, without
+from .._input.dense import Columns, Dense
+from .._input.faults import Checker
+from .._input.table import Table
+from .._kernels.tables import SAW_INFINITY
+from .._settings import TableSettings
+from .._statistics.counting import Targets
+from .._support.lazy import lazy
+from .._support.typing import Array, Floats, Scalar
+
+
+class Batch:
+    """A table with its targets, or only its `rows`. Terms note their `string_columns` here."""
+
+    def __init__(
+        self,
+        table: Table,
+        targets: Targets,
+        settings: TableSettings,
+        owner: str,
+        rows: Array | None = None,
+    ) -> None:
+        self.table = table if rows is None else table.take(rows)
+        self.targets = targets if rows is None else targets.take(rows)
+        self.settings, self.gaps, self._owner = settings, settings.gaps, owner
+        self._row_numbers: Any = range(table.n_rows) if rows is None else rows
+        self.string_columns: dict[Scalar, StringColumn] = {}
+        weights = self.targets.weights
+        self.weightless = None if weights is None or weights.all() else weights == 0
+
+    def dense(
+        self, columns: Sequence["BatchColumn"], values: Sequence[Numbers] | None = None
+    ) -> tuple[Dense, Array, Checker]:
+        """These columns for a kernel: the data, where in it they are, and its checker.
+
+        They hold their own numbers, unless `values` stand in for those.
+        """
+        if values is None and self.table.matrix is not None:
+            data: Dense = self.gaps.clear_matrix(self.table.matrix)
+            sources: Sequence[int] = [column.index for column in columns]
+        else:
+            data = Columns(values or [column.numbers for column in columns], self.table.n_rows)
+            sources = range(len(columns))
+
+        def name_of(source: int) -> Scalar:
+            return columns[sources.index(source)].name
+
+        checker = Checker(self._owner, name_of, SAW_INFINITY, self._row_numbers)
+        return data, np.array(sources, np.intp), checker
+
+    def spans(self, columns: Sequence["BatchColumn"]) -> dict["BatchColumn", Span]:
+        """Look at numeric columns, all in one pass, and refuse infinity."""
+        if not columns:
+            return {}
+        data, sources, checker = self.dense(columns)
+        low, high, flags = scan(data, sources, self.targets.threads)
+        checker.check(int(np.bitwise_or.reduce(flags)) & SAW_INFINITY, data, sources)
+        spans = map(Span, low.tolist(), high.tolist(), flags.tolist())
+        return dict(zip(columns, spans, strict=True))
+
+
+class BatchColumn:
+    """Column `index` of a batch's table. `known` is the model's term for it, if it has one yet."""
+
+    def __init__(self, batch: Batch, index: int, name: Scalar, known: Any) -> None:
+        self.index, self.name, self.known = index, name, known
+        self._table, self._weightless = batch.table, batch.weightless
+        self._gaps: Gaps = batch.gaps
+
+    @lazy
+    def cells(self) -> Column:
+        """With the markers as gaps, and without levels that only rows of weight zero have."""
+        try:
+            column = self._gaps.clear_column(self._table.column(self.index))
+        except CellError as error:
+            raise error.named(self.name) from None
+        if isinstance(column, Coded) and self._weightless is not None:
+            return without(column, self._weightless)
+        return column
+
+    @lazy
+    def numbers(self) -> Numbers:
+        return self.read(None)
+
+    @property
+    def dtype(self) -> "np.dtype[Any] | None":
+        """The dtype of a column of numbers, and None for one of levels."""
+        if self._table.matrix is not None:
+            return self._table.matrix.dtype
+        return self.cells.values.dtype if isinstance(self.cells, Numbers) else None
+
+    def read(self, reader: Reader | None) -> Numbers:
+        """As the numbers that a reader makes of the cells, or as those that they are."""
+        cells = self.cells
+        try:
+            return as_numbers(cells) if reader is None else reader.read(cells)
+        except CellError as error:
+            raise error.named(self.name) from None
+
+    def floats(self, rows: slice = slice(None)) -> Floats:
+        """A copy of the numbers, with NaN for a gap, which the caller may sort."""
+        if self._table.matrix is not None:
+            return self._gaps.clear_matrix(self._table.matrix).column(self.index, rows)
+        return Columns([self.numbers], self._table.n_rows).column(0, rows)
+
+    def messages(self) -> Sequence[Any]:
+        """The cells as they were given, with None for a marker."""
+        return self._gaps.clear_cells(self._table.cells(self.index))

@@ -1,0 +1,167 @@
+"""A categorical column: a probability for each value that training saw."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._encoding.coders import EXACT_INTEGERS, Coder, by_code, by_value
+from .._encoding.distinct import Span, distinct
+from .._encoding.levels import LevelReader, Levels
+from .._input.advice import StringColumn, spellings
+from .._input.cells import NUMBERS, STRINGS, as_level, sorts_of, wrong_sort
+from .._input.columns import Coded, Numbers, as_coded
+from .._kernels.row import Lookup
+from .._kernels.update import Journal
+from .._settings import TableSettings
+from .._statistics.keyed import KeyedCounts, restore_keyed
+from .._support.typing import Array, Floats, Lanes, Scalar, Tree
+from .base import Context
+from .batch import Batch, BatchColumn
+from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
+
+_PLAIN = (str, int, float, bool)
+
+
+class Categorical(LookupTerm):
+    """`sorts` says whether the levels are strings, numbers or both."""
+
+    kind = "categorical"
+    saved_as = ("levels",)
+    can_be_unseen = True
+    counts: KeyedCounts
+
+    def __init__(self, counts: KeyedCounts, sorts: int | None = None) -> None:
+        self.counts = counts
+        self._sorts = sorts_of(counts.present()[0]) if sorts is None else sorts
+
+    @property
+    def sorts(self) -> int:
+        return self._sorts if self.counts.live else 0
+
+    @classmethod
+    def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+        spans = batch.spans([column for column in columns if column.dtype is not None])
+        plans = [_plan(column, spans.get(column), batch) for column in columns]
+        terms = count_plans(columns, plans, batch)
+        for column, term in zip(columns, terms, strict=True):
+            if term.sorts & STRINGS:
+                batch.string_columns[column.name] = term._for_advice(column, batch.settings)
+        return terms
+
+    def _for_advice(self, column: BatchColumn, settings: TableSettings) -> StringColumn:
+        levels, lines = self.counts.present()
+        known: Categorical | None = column.known
+        if known is not None:
+            new = [level for level in levels if known.counts.keys.find(level) is None]
+            levels = [x for level in new for x in (level, *known._near_twins(level))]
+        assert isinstance(column.cells, Coded)
+        declared = bool(known or settings.kind_of(column.name) or column.cells.declared)
+        return StringColumn(levels, self.counts.array[lines].sum(axis=1), declared)
+
+    def _near_twins(self, level: Scalar) -> list[str]:
+        """Levels here that a new one may be a misspelling of."""
+        find = self.counts.keys.find
+        if not isinstance(level, str) or find(level) is not None:
+            return []
+        return sorted(other for other in spellings(level) if find(other) is not None)
+
+    def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
+        sort = STRINGS if type(value) is str else NUMBERS
+        if type(value) not in _PLAIN or not self.sorts & sort or self._near_twins(value):
+            return False
+        if sort == NUMBERS and not abs(value) < EXACT_INTEGERS:
+            return False
+        self.counts.add_one(self.counts.keys.add(as_level(value)), lane, journal)
+        return True
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        if self.sorts in (STRINGS, NUMBERS) and other.sorts & ~self.sorts:
+            levels = other.counts.present()[0]
+            raise wrong_sort(next(x for x in levels if sorts_of([x]) != self.sorts))
+        result = super().plus(other, sign, journal)
+        if sign > 0:
+            journal.defer(setattr, result, "_sorts", self.sorts | other.sorts)
+        return result
+
+    def _lines(self) -> tuple[Coder, Array, LevelReader | None]:
+        """The coder, the line of each of its levels, and the reader. Numbers need no reader."""
+        keys, counts = self.counts.keys, self.counts
+        if keys.array is not None and counts.live == len(keys) > 0:
+            return by_value(keys.array), counts.live_lines(), None
+        levels, lines = counts.present()
+        sorts = sorts_of(levels)
+        if sorts == NUMBERS:
+            with contextlib.suppress(OverflowError):
+                values = np.array(levels, np.float64)
+                if abs(values).max() < EXACT_INTEGERS:
+                    order = values.argsort()
+                    return by_value(values[order]), lines[order], None
+        return by_code(len(levels)), lines, LevelReader(levels, sorts)
+
+    def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, LevelReader | None]:
+        coder, lines, reader = self._lines()
+        return coder, self.counts.gather(lanes, lines), reader
+
+    def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
+        return self.counts.in_sorted_order()
+
+    def estimate(self, context: Context, weight: float) -> Lookup:
+        coder, lines, reader = self._lines()
+        table = self.counts.log_conditional(lines, context.lanes, context.alpha, weight)
+        return Lookup(coder, table, reader, self.counts.live > 0)
+
+    def estimate_for(self, value: Any, context: Context, weight: float) -> Lookup | None:
+        one_sort = self.sorts in (STRINGS, NUMBERS)
+        if not (one_sort and type(value) in _PLAIN and self.counts.is_separable(context.alpha)):
+            return None
+        line = self.counts.keys.find(value)
+        lines = self.counts.existing(np.array([] if line is None else [line], np.intp))
+        table = self.counts.log_conditional(lines, context.lanes, context.alpha, weight)
+        return Lookup(by_code(len(lines)), table, LevelReader([value][: len(lines)], self.sorts))
+
+    def dump(self) -> Tree:
+        return {"type": "levels", **super().dump()}
+
+    @classmethod
+    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
+        return cls(restore_keyed(tree, n_classes))
+
+
+def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
+    if span is None or max(-span.low, span.high) >= EXACT_INTEGERS:
+        coded = as_coded(column.cells)
+        coder = by_code(len(coded.levels))
+        return Plan(coder, lambda counts: _of_levels(coded.levels, counts), Numbers(coded.codes))
+    if is_short_range(span, batch) or _fills_its_range(column, span, batch):
+        coder, values = whole_range(span)
+    else:
+        values = distinct(column.floats(), batch.targets.weights)[0].copy()
+        coder = by_value(values)
+
+    def finish(counts: Floats) -> Categorical:
+        found, counts = without_empty(values, counts)
+        keys = Levels(found.astype(bool).tolist()) if column.dtype == bool else Levels(array=found)
+        return Categorical(KeyedCounts(keys, counts), NUMBERS)
+
+    return Plan(coder, finish)
+
+
+def _fills_its_range(column: BatchColumn, span: Span, batch: Batch) -> bool:
+    """Whether the first rows alone hold a third of the whole numbers that a column spans."""
+    size = span.whole_numbers()
+    if size is None or size > batch.table.n_rows:
+        return False
+    return 3 * len(np.unique(column.floats(slice(size)))) > size
+
+
+def _of_levels(levels: list[Any], counts: Floats) -> Categorical:
+    if len(set(levels) - {None}) == len(levels):
+        return Categorical(KeyedCounts(Levels(levels), counts))
+    summed: dict[Scalar, Floats] = {}  # there are gaps, or two spellings of a number
+    for level, line in zip(levels, counts, strict=True):
+        if level is not None:
+            summed[level] = summed.get(level, 0) + line
+    array = np.array(list(summed.values())).reshape(-1, counts.shape[1])
+    return Categorical(KeyedCounts(Levels(summed), array))

@@ -1,0 +1,130 @@
+"""CategoricalNB's term: every column's codes, from 0 to its largest, in one table."""
+
+from typing import Self
+
+import numpy as np
+
+from .._encoding.coders import code_encoder, slots_of
+from .._encoding.distinct import scan
+from .._input.dense import Dense
+from .._input.faults import Checker
+from .._input.sparse import Sparse
+from .._kernels.tables import new_table, width_for
+from .._kernels.update import Journal
+from .._math.smoothing import log_conditional
+from .._settings.stand_ins import CategoricalSettings
+from .._statistics.counting import Targets, count_slots, sum_columns
+from .._statistics.counts import Counts, restore_counts
+from .._statistics.refusals import Refusal, expect
+from .._support.limits import check_size
+from .._support.typing import Array, Floats, Tree
+from .base import RowTerm
+from .tables import Lookups, Tables
+
+
+class Codes(RowTerm):
+    """Column j has sizes[j] codes. `counts` has a line for each slot of their encoder."""
+
+    kind = "codes"
+    counts: Counts
+
+    def __init__(self, counts: Counts, sizes: Array, lines: Array | None = None) -> None:
+        self.counts, self.sizes, self.lines = counts, sizes, lines
+
+    @classmethod
+    def count(
+        cls,
+        data: Dense,
+        targets: Targets,
+        checker: Checker,
+        settings: CategoricalSettings,
+        known: Self | None,
+    ) -> Self:
+        least = np.array(1 if settings.min_categories is None else settings.min_categories)
+        if least.shape not in ((), (1,), (data.n_columns,)):
+            raise ValueError(
+                f"'min_categories' should have shape ({data.n_columns},) when an array-like is "
+                f"provided. Got {least.shape} instead."
+            )
+        least = least if known is None else np.maximum(least, known.sizes)
+        sizes = _sizes_for(data, least, targets, checker)
+        encoder = code_encoder(sizes, targets.n_classes)
+        if known is None or 8 * data.n_rows * data.n_columns > encoder.slots:
+            counts, flags = count_slots(data, encoder, targets)
+            checker.check(flags & checker.refused, data)
+            counts[encoder.other_slots()] = 0  # in case X changed while it was read
+            return cls(Counts(counts), sizes)
+        slots = slots_of(data.rows(slice(0, data.n_rows)), encoder).ravel()
+        starts = np.arange(0, len(slots) + 1, data.n_columns, dtype=np.int32)
+        ones, lines = Sparse(
+            starts, slots, np.ones(len(slots)), data.n_rows, encoder.slots
+        ).narrowed()
+        return cls(Counts(sum_columns(ones, targets, 0, None)[0]), sizes, lines)
+
+    def by_column(self, table: Floats) -> list[Floats]:
+        """Each column's lines of the counts, or of a table that is laid out like them."""
+        return code_encoder(self.sizes).split(table)
+
+    def _arranged(self, order: Array, sizes: Array) -> Self:
+        """A copy with column order[j] as column j, and room for sizes[j] codes."""
+        check_size(sizes.sum(), self.counts.width, f"{sizes.sum():,} codes", "renumber them from 0")
+        encoder, old = code_encoder(sizes), self.by_column(self.counts.array)
+        array = np.zeros((encoder.slots, self.counts.width))
+        for lines, j in zip(encoder.split(array), order.tolist(), strict=True):
+            lines[: len(old[j])] = old[j]
+        return type(self)(Counts(array, self.counts.totals, self.counts.peak), sizes)
+
+    def _grown(self, sizes: Array) -> Self:
+        same = np.array_equal(sizes, self.sizes)
+        return self if same else self._arranged(np.arange(len(sizes)), sizes)
+
+    def reordered(self, order: Array) -> Self:
+        return self._arranged(order, self.sizes[order])
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        sizes = np.maximum(self.sizes, other.sizes)
+        result = self._grown(sizes)
+        try:
+            result.counts.add(other._grown(sizes).counts.array, sign, journal, other.lines)
+        except Refusal as refusal:
+            column, code = code_encoder(sizes).locate(refusal.line)
+            raise Refusal(f"at code {code} {refusal}", column) from None
+        return result
+
+    def estimate(
+        self, settings: CategoricalSettings, class_counts: Floats, log_prior: Floats
+    ) -> Tables:
+        encoder, alpha = code_encoder(self.sizes, width_for(len(log_prior))), settings.used_alpha
+        table = new_table(encoder.slots, len(log_prior))
+        for counts, lines in zip(
+            encoder.split(self.counts.array), encoder.split(table), strict=True
+        ):
+            log_conditional(counts, alpha, out=lines)
+        return Tables(log_prior, alpha > 0, Lookups(encoder, table, np.ones(len(self.sizes), bool)))
+
+    def dump(self) -> Tree:
+        counts = self.counts.array[code_encoder(self.sizes).level_slots()]
+        return {**super().dump(), "counts": counts, "sizes": self.sizes.tolist()}
+
+    @classmethod
+    def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
+        sizes = tree["sizes"]
+        expect(len(sizes) == n_columns, "there is not one size for each column")
+        expect(all(type(size) is int and size > 0 for size in sizes), "a size is not positive")
+        counts = restore_counts(tree, sum(sizes), n_classes)
+        encoder = code_encoder(np.array(sizes, np.intp))
+        return cls(counts.moved(slice(None), encoder.level_slots(), encoder.slots), encoder.sizes)
+
+
+def _sizes_for(data: Dense, least: Array, targets: Targets, checker: Checker) -> Array:
+    _, high, flags = scan(data, np.arange(data.n_columns, dtype=np.intp), targets.threads)
+    checker.check(int(np.bitwise_or.reduce(flags)), data)
+    sizes = np.maximum(np.floor(high) + 1, least)
+    widest = int(sizes.argmax())
+    check_size(
+        float(np.minimum(sizes, 1e30).sum()),
+        targets.n_classes,
+        f"codes up to {sizes[widest] - 1:.15g} (in column {checker.name_of(widest)!r})",
+        "renumber the codes from 0 or use NaiveBayes(kinds='categorical'), which takes any values",
+    )
+    return sizes.astype(np.intp)

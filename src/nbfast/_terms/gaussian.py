@@ -1,0 +1,80 @@
+"""A Gaussian column of NaiveBayes: a mean and a variance for each class."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._encoding.coders import EXACT_INTEGERS
+from .._kernels.estimate import VARIANCE_FLOOR, class_moments, column_density
+from .._kernels.row import Normal
+from .._kernels.update import ROUNDING, Journal, add_to_moments
+from .._math.information import mutual_information_of_normals
+from .._math.normal import log_density, ratio
+from .._settings import TableSettings
+from .._statistics.counting import count_moments
+from .._statistics.moments import Moments, restore_moments
+from .._statistics.refusals import Refusal
+from .._support.display import LevelTable
+from .._support.typing import Floats, Scalar, Tree
+from .base import ColumnTerm, Context
+from .batch import Batch, BatchColumn
+
+
+class Gaussian(ColumnTerm):
+    """`counts` are the moments of one column."""
+
+    kind = "gaussian"
+    saved_as = ("moments",)
+    counts: Moments
+
+    @classmethod
+    def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+        data, sources, checker = batch.dense(columns)
+        try:
+            moments = count_moments(data, sources, batch.targets, checker)
+        except Refusal as refusal:
+            raise refusal.named(columns[refusal.line].name) from None
+        return [cls(moments.select([i])) for i in range(len(columns))]
+
+    def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
+        is_number = type(value) is float or (type(value) is int and abs(value) < EXACT_INTEGERS)
+        moments = self.counts
+        if not is_number or moments.least > 1:
+            return False
+        return add_to_moments(moments.planes, value, lane, journal)
+
+    def check_whole(self) -> None:
+        """Good-Turing does not concern it."""
+
+    def estimate(self, context: Context, weight: float) -> Normal:
+        return Normal(*column_density(self.counts.planes, context.lanes, weight, context.possible))
+
+    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
+        values = np.vstack(class_moments(self.counts.planes, True)[:2])
+        return LevelTable(f"{name} by class", ["mean", "variance"], classes, values)
+
+    def information(self, context: Context) -> float:
+        mean, variance, _, _ = class_moments(self.counts.planes, True)
+        return mutual_information_of_normals(self.counts.weights[0], mean[0], variance[0])
+
+    def evidence(self, column: BatchColumn, own: Floats, context: Context) -> Floats:
+        mean, _, pooled_mean, pooled_variance = class_moments(self.counts.planes, False)
+        if not pooled_variance.any():
+            return np.zeros(own.shape)
+        x, (weight, _, _, squares, _) = column.floats()[:, None], self.counts.planes
+        left = weight - own
+        has_values = left > ROUNDING * weight
+        gap = np.where(np.isnan(x), 0.0, x - mean)
+        move = gap * ratio(own, np.where(has_values, left, 0.0))
+        variance = ratio(np.maximum(squares - move * gap * weight, 0), left)
+        variance = np.where(has_values, variance, pooled_variance)
+        mean = np.where(has_values, mean - move, pooled_mean)
+        return log_density(x, mean, variance + VARIANCE_FLOOR * pooled_variance)
+
+    def dump(self) -> Tree:
+        return {"type": "moments", **super().dump()}
+
+    @classmethod
+    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
+        return cls(restore_moments(tree, 1, n_classes))

@@ -1,0 +1,171 @@
+"""The three count models' term: each column's sum by class, and a score that is linear in X.
+
+`alpha` is a number, or an array with one for each column.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._input.dense import Dense
+from .._input.faults import Checker
+from .._input.sparse import Sparse
+from .._kernels.estimate import laplace
+from .._kernels.tables import SAW_NEGATIVE, new_table
+from .._kernels.update import Journal
+from .._math.smoothing import log_conditional
+from .._settings.stand_ins import ComplementSettings, CountSettings
+from .._statistics.counting import Targets, sum_columns
+from .._statistics.counts import Counts, restore_counts
+from .._statistics.refusals import never_learnt
+from .._support.limits import check_size
+from .._support.typing import Array, Floats, Tree
+from .base import RowTerm
+from .tables import Presence, Tables
+
+_FEW_COUNTS = 1 << 13
+"""Up to here, estimating all the columns is as quick as picking out a row's own."""
+
+
+class Sums(RowTerm):
+    """`counts` has a line for each column. The three subclasses differ in their estimates."""
+
+    kind = "sums"
+    counts: Counts
+
+    @classmethod
+    def count(
+        cls,
+        data: Dense | Sparse,
+        targets: Targets,
+        checker: Checker,
+        settings: CountSettings,
+        known: Self | None,
+    ) -> Self:
+        n = data.n_columns
+        check_size(n, targets.n_classes, f"{n:,} columns", "use fewer columns")
+        used, lines = data.narrowed() if known and isinstance(data, Sparse) else (data, None)
+        sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
+        negative = flags & checker.refused & SAW_NEGATIVE
+        if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
+            return cls.count(summed, targets, checker, settings, known)
+        checker.check(flags, data)
+        return cls(Counts(sums)).changed(lines=lines)
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        self.counts.add(other.counts.array, sign, journal, other.lines)
+        return self
+
+    def reordered(self, order: Array) -> Self:
+        return type(self)(self.counts.moved(order, slice(None), len(order)))
+
+    @classmethod
+    def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
+        return cls(restore_counts(tree, n_columns, n_classes))
+
+
+def _log_conditional(counts: Floats, alpha: Any, weight: float = 1.0) -> Floats:
+    if np.ndim(alpha):
+        counts, alpha = counts + alpha[:, None], 0.0
+    return log_conditional(counts, alpha, weight, new_table(*counts.shape))
+
+
+def _is_bounded(table: Floats, alpha: Any) -> bool:
+    return bool(np.min(alpha) > 0 or np.isfinite(table).all())
+
+
+class Multinomial(Sums):
+    """log P(column | class), times the column's value."""
+
+    def _laplace(self, counts: Floats, alpha: float) -> Floats:
+        """For any lines of the counts: the denominators come from the running totals."""
+        totals, levels = self.counts.totals, self.counts.size
+        return laplace(counts, totals, levels, alpha, 1.0, new_table(*counts.shape))
+
+    def estimate(self, settings: CountSettings, class_counts: Floats, log_prior: Floats) -> Tables:
+        alpha, counts = settings.used_alpha, self.counts.array
+        if np.ndim(alpha) == 0 and alpha > 0:
+            return Tables(log_prior, True, linear=self._laplace(counts, alpha))
+        table = _log_conditional(counts, alpha)
+        return Tables(log_prior, _is_bounded(table, alpha), linear=table)
+
+    def estimate_for(
+        self, row: Dense | Sparse, settings: CountSettings, log_prior: Floats
+    ) -> tuple[Sparse, Array, Tables] | None:
+        alpha, large = settings.used_alpha, self.counts.size * len(log_prior) > _FEW_COUNTS
+        if not (large and isinstance(row, Sparse) and np.ndim(alpha) == 0 and alpha > 0):
+            return None
+        row, columns = row.narrowed()
+        if columns is None:
+            return None
+        table = self._laplace(self.counts.array[columns], alpha)
+        return row, columns, Tables(log_prior, True, linear=table)
+
+
+class Complement(Sums):
+    """Rennie and others' weights: minus the log of a column's share in all the other classes."""
+
+    def estimate(
+        self, settings: ComplementSettings, class_counts: Floats, log_prior: Floats
+    ) -> Tables:
+        own, alpha = self.counts.array, settings.used_alpha
+        table = _log_conditional(own.sum(axis=1, keepdims=True) - own, alpha, -1.0)
+        if settings.norm:
+            weights = table[:, : own.shape[1]]
+            # Where the sum is infinite or 0, the limit as alpha falls to 0 shares it equally.
+            infinite = np.isinf(weights)
+            weights[:] = np.where(infinite.any(axis=0), infinite, weights)
+            weights[:, ~weights.any(axis=0)] = 1
+            weights /= weights.sum(axis=0)
+        prior = log_prior if len(log_prior) == 1 else np.zeros(len(log_prior))
+        return Tables(prior, _is_bounded(table, alpha), linear=table)
+
+
+class Bernoulli(Sums):
+    """A column is present or absent, and both are evidence."""
+
+    @classmethod
+    def count(cls, data: Dense | Sparse, *others: Any) -> Self:
+        return super().count(data.summed() if isinstance(data, Sparse) else data, *others)
+
+    def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
+        """The count of rows in which a column is absent must not go below zero either."""
+        assert taken is not None
+        present = self.counts.array.copy()
+        present[slice(None) if taken.lines is None else taken.lines] -= taken.counts.array
+        too_many = (present > rows_left).any(axis=1)
+        if too_many.any():
+            raise never_learnt(int(too_many.argmax()))
+
+    def _presence(self, class_counts: Floats, alpha: Any) -> Presence:
+        counts = self.counts.array
+        absent = class_counts - counts
+        if np.min(alpha) < 1e-6:  # where the rounding of fractional weights would show
+            absent[absent <= 1e-12 * class_counts] = 0
+        np.maximum(absent, 0, out=absent)
+        if np.ndim(alpha):
+            both = np.stack([counts, absent]) + alpha[:, None]
+            return Presence(*log_conditional(both.reshape(2, -1), 0.0).reshape(both.shape))
+        present = laplace(counts, class_counts, 2, alpha, 1.0)
+        return Presence(present, laplace(absent, class_counts, 2, alpha, 1.0, absent))
+
+    def estimate(self, settings: CountSettings, class_counts: Floats, log_prior: Floats) -> Tables:
+        """The bias has every column absent, and a present one swaps its term: zeros cost nothing.
+
+        log 0 cannot be swapped out again. So a class that always had some columns gets a second
+        score, which counts up to 0 as they are found, and vetoes the class if it stays below.
+        """
+        alpha = settings.used_alpha
+        present, absent = presence = self._presence(class_counts, alpha)
+        n_columns, n_classes = present.shape
+        if _is_bounded(absent, alpha):
+            table = new_table(n_columns, n_classes)
+            np.subtract(present, absent, out=table[:, :n_classes])
+            bias, bounded = log_prior + np.einsum("jk->k", absent), _is_bounded(table, alpha)
+            return Tables(log_prior, bounded, linear=table, bias=bias, presence=presence)
+        required = np.isinf(absent)
+        absent = np.where(required, 0.0, absent)
+        table = new_table(n_columns, 2 * n_classes)
+        table[:, : 2 * n_classes] = np.hstack([present - absent, required])
+        bias = np.append(log_prior + absent.sum(axis=0), -required.sum(axis=0))
+        return Tables(log_prior, False, linear=table, bias=bias, presence=presence)

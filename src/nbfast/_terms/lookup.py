@@ -1,0 +1,123 @@
+"""What the kinds that score by look-up share: a value has a level, and a level has a line."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._encoding.coders import Coder, by_code, encoder_of, levels_of
+from .._encoding.distinct import Span
+from .._encoding.levels import Reader
+from .._input.columns import Numbers
+from .._input.dense import Columns
+from .._kernels.row import Lookup
+from .._kernels.tables import SAW_INFINITY
+from .._math.information import mutual_information
+from .._math.smoothing import log_conditional, log_laplace
+from .._statistics.counting import count_slots
+from .._statistics.counts import is_gone
+from .._support.display import LevelTable
+from .._support.limits import check_size
+from .._support.typing import Floats, Lanes, Scalar
+from .base import ColumnTerm, Context
+from .batch import Batch, BatchColumn
+
+
+class Plan(NamedTuple):
+    """How to count one column: `coder` finds the levels, and `finish` makes a term of the counts.
+
+    `values`, if given, are counted in place of the column's own numbers.
+    """
+
+    coder: Coder
+    finish: Callable[[Floats], Any]
+    values: Numbers | None = None
+
+
+def count_plans(columns: Sequence[BatchColumn], plans: Sequence[Plan], batch: Batch) -> list[Any]:
+    """Count the columns together. Those of an array are read in place, in a pass of their own."""
+    levels = sum(plan.coder.size for plan in plans)
+    check_size(levels, batch.targets.n_classes, f"{levels:,} levels")
+    in_array = batch.table.matrix is not None
+    passes: dict[bool, dict[BatchColumn, Plan]] = {}
+    for column, plan in zip(columns, plans, strict=True):
+        passes.setdefault(in_array and plan.values is None, {})[column] = plan
+    terms = {}
+    for in_place, chosen in passes.items():
+        values = None if in_place else [plan.values or x.numbers for x, plan in chosen.items()]
+        data, sources, checker = batch.dense(list(chosen), values)
+        coders = [plan.coder for plan in chosen.values()]
+        encoder = encoder_of(sources.tolist(), coders, batch.targets.n_classes)
+        counts, flags = count_slots(data, encoder, batch.targets)
+        checker.check(flags & SAW_INFINITY, data, sources)
+        for (column, plan), lines in zip(chosen.items(), encoder.split(counts), strict=True):
+            terms[column] = plan.finish(lines)
+    return [terms[column] for column in columns]
+
+
+def is_short_range(span: Span, batch: Batch) -> bool:
+    """Whether to count a column as a range of whole numbers, without finding which occur."""
+    size = span.whole_numbers()
+    room = (1 << 19) // (batch.table.n_columns * batch.targets.n_classes)
+    return size is not None and size <= max(32, min(room, 4 * batch.table.n_rows))
+
+
+def whole_range(span: Span) -> tuple[Coder, Floats]:
+    """A coder for such a range, and the values that its levels stand for."""
+    values = np.arange(span.low, span.high + 1)
+    return by_code(len(values), span.low), values
+
+
+def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The values that occur, and their counts, which are moved up in place."""
+    live = np.einsum("lk->l", counts).nonzero()[0]
+    if len(live) < len(counts):
+        counts[: len(live)] = counts.take(live, axis=0)
+        return values[live], counts[: len(live)]
+    return values, counts
+
+
+class LookupTerm(ColumnTerm):
+    """A subclass says how it counts and is restored, and gives `tabulate` and `named_counts`."""
+
+    can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
+
+    def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, Reader | None]:
+        """The coder, the counts by level and class, and what must read the cells before it."""
+        raise NotImplementedError
+
+    def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
+        """The levels as a person should see them, and their counts."""
+        raise NotImplementedError
+
+    def estimate(self, context: Context, weight: float) -> Lookup:
+        coder, counts, reader = self.tabulate(context.lanes)
+        table = log_conditional(counts, context.alpha, weight)
+        return Lookup(coder, table, reader, self.can_be_unseen)
+
+    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
+        return probability_table(name, classes, *self.named_counts(context.lanes), context.alpha)
+
+    def information(self, context: Context) -> float:
+        return mutual_information(self.tabulate(context.lanes)[1])
+
+    def evidence(self, column: BatchColumn, own: Floats, context: Context) -> Floats:
+        assert context.alpha is not None
+        coder, counts, reader = self.tabulate(context.lanes)
+        values = Columns([column.read(reader)], len(own)).column(0)
+        levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
+        lines, present = counts[np.maximum(levels, 0)], levels >= 0
+        if self.can_be_unseen:
+            present &= ~is_gone(lines - own, lines)
+        logs = log_laplace(lines - own, counts.sum(axis=0) - own, coder.size, context.alpha)
+        return np.where(present[:, None], logs, 0.0)
+
+
+def probability_table(
+    name: str,
+    classes: Sequence[Scalar],
+    levels: Sequence[Scalar],
+    counts: Floats,
+    alpha: float | None,
+) -> LevelTable:
+    return LevelTable(f"P({name} | class)", levels, classes, np.exp(log_conditional(counts, alpha)))

@@ -1,0 +1,50 @@
+"""GaussianNB's term: the moments of all its columns, which share one floor for their variances."""
+
+from typing import Self
+
+import numpy as np
+
+from .._input.dense import Dense
+from .._input.faults import Checker
+from .._kernels.estimate import class_moments, densities
+from .._settings.stand_ins import GaussianSettings
+from .._statistics.counting import Targets, count_moments
+from .._statistics.moments import Moments, restore_moments
+from .._support.typing import Array, Floats, Tree
+from .base import RowTerm
+from .tables import Tables, gaussians_of
+
+
+class Normals(RowTerm):
+    """`counts` are the moments of every column."""
+
+    kind = "normals"
+    counts: Moments
+
+    @classmethod
+    def count(
+        cls, data: Dense, targets: Targets, checker: Checker, settings: object, known: Self | None
+    ) -> Self:
+        return cls(count_moments(data, np.arange(data.n_columns, dtype=np.intp), targets, checker))
+
+    def reordered(self, order: Array) -> Self:
+        return type(self)(self.counts.select(order))
+
+    def parameters(self, settings: GaussianSettings) -> tuple[Floats, Floats, float]:
+        """Means and variances by column and class, and the floor that the variances include."""
+        mean, variance, _, pooled_variance = class_moments(self.counts.planes, False)
+        floor = min(settings.var_smoothing * float(pooled_variance.max()), 1e307)
+        variance += floor
+        return mean, variance, floor
+
+    def estimate(
+        self, settings: GaussianSettings, class_counts: Floats, log_prior: Floats
+    ) -> Tables:
+        mean, variance, floor = self.parameters(settings)
+        parameters, is_shared = densities(mean, variance, (log_prior > -np.inf).tobytes())
+        gaussians = gaussians_of(np.arange(len(mean), dtype=np.intp), parameters, is_shared)
+        return Tables(log_prior, floor > 0, gaussians=gaussians)
+
+    @classmethod
+    def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
+        return cls(restore_moments(tree, n_columns, n_classes))

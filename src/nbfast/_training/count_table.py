@@ -1,0 +1,88 @@
+"""Counts a batch for NaiveBayes: each column by its kind."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._input import advice
+from .._input.labels import Classes, Labels, read_classes
+from .._input.schema import Schema
+from .._input.table import Table, check_shape, read_table
+from .._settings import TableSettings
+from .._statistics.counting import Targets
+from .._support.typing import Floats, Key
+from .._terms.base import ColumnTerm
+from .._terms.batch import Batch, BatchColumn
+from .._terms.kinds import kind_for, rows_are_messages
+
+
+def read(X: Any, settings: TableSettings, known: Schema | None, owner: str) -> tuple[Table, Schema]:
+    """X, and the model's columns once it has X's."""
+    table = read_table(X, owner, rows_are_messages(settings, known))
+    if known is None:
+        check_shape(table.n_rows, table.n_columns)
+        schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
+        settings.check_names(schema)
+        return table, schema
+    if table.dicts is None:
+        return table, known
+    if not known.grows:
+        known.check_shared(table.dicts)
+    return table, known.extended(table.names or ())
+
+
+def admit(
+    labels: Labels, weights: Floats | None, known: Classes | None, declared: Any, owner: str
+) -> Classes:
+    """The model's classes once it has these labels. Rows of weight zero bring none."""
+    admitted = Classes(labels.found, labels.dtype)
+    if weights is not None and not weights.all():
+        counted = np.zeros(len(labels.found), bool)
+        counted[labels.codes[weights > 0]] = True
+        admitted = Classes([labels.found[i] for i in np.flatnonzero(counted)], labels.dtype)
+    if declared is not None:
+        admitted = read_classes(declared, owner)[0].extended(admitted).in_order()
+    return admitted if known is None else known.extended(admitted)
+
+
+def positions_in(
+    table: Table, schema: Schema, settings: TableSettings, owner: str
+) -> dict[int, int]:
+    """For each of the table's columns that the model reads, in order, its position in the model."""
+    places = schema.match(table, owner, settings.ignores)
+    pairs = ((j, j) for j in range(schema.size)) if places is None else places.items()
+    return {i: j for j, i in pairs if not settings.ignores(schema.name(j))}
+
+
+def count(
+    table: Table,
+    schema: Schema,
+    targets: Targets,
+    settings: TableSettings,
+    known: Mapping[Key, ColumnTerm],
+    owner: str,
+) -> dict[Key, ColumnTerm]:
+    """A term for each column in which the table has a value."""
+    positions, rare = positions_in(table, schema, settings, owner), table.rare_columns()
+    whole = Batch(table, targets, settings, owner)
+    terms: dict[Key, ColumnTerm] = {}
+
+    def count_columns(batch: Batch, indices: list[int]) -> None:
+        by_kind: dict[type[ColumnTerm], list[BatchColumn]] = {}
+        for i in indices:
+            column = BatchColumn(batch, i, schema.name(positions[i]), known.get((positions[i],)))
+            by_kind.setdefault(kind_for(column, settings), []).append(column)
+        for kind, columns in by_kind.items():
+            for column, term in zip(columns, kind.count(columns, batch), strict=True):
+                if term.counts.live:
+                    terms[(positions[column.index],)] = term
+
+    count_columns(whole, [i for i in positions if i not in rare])
+    for i in positions:
+        if i in rare:
+            part = Batch(table, targets, settings, owner, rare[i])
+            count_columns(part, [i])
+            whole.string_columns |= part.string_columns
+    advice.about_strings(whole.string_columns)
+    return terms

@@ -1,0 +1,216 @@
+"""Everything that a fitted model knows, and how a change is added to it: all of it, or nothing."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from .._encoding.gaps import NO_MARKERS
+from .._encoding.rows import RowFormat
+from .._input.cells import CellError
+from .._input.labels import Classes
+from .._input.schema import Schema
+from .._kernels.row import Estimate, RowReader, RowScorer
+from .._kernels.update import ROUNDING, Journal
+from .._settings import Settings, TableSettings
+from .._statistics.counts import Counts
+from .._statistics.refusals import Refusal, never_learnt
+from .._support.limits import check_size
+from .._support.typing import Floats, Key
+from .._terms.base import Context
+from .._terms.kinds import rows_are_messages
+from .presence import PresenceIndex
+
+
+def format_of(settings: Settings, schema: Schema | None) -> RowFormat:
+    """Without a schema, for the row that a model will be fitted on."""
+    columns = schema or Schema(0)
+    if isinstance(settings, TableSettings):
+        messages = rows_are_messages(settings, schema)
+        return RowFormat(columns, settings.gaps, settings.ignores, messages, False)
+    return RowFormat(columns, NO_MARKERS, lambda name: False, False, settings.takes_counts)
+
+
+class State:
+    """A model's terms by their key, with its settings, columns and classes.
+
+    The counts of one batch are a State too, which `add` adds to the model's. Updates work in
+    place, so a model's state is read under the model's lock. Only `scorer` and `attributes`,
+    which share no memory with the terms, need none.
+    """
+
+    def __init__(
+        self,
+        settings: Any,
+        schema: Schema,
+        classes: Classes,
+        class_counts: Counts,
+        terms: dict[Key, Any],
+        weights: dict[Key, float] | None = None,
+    ) -> None:
+        self.settings, self.schema, self.classes = settings, schema, classes
+        self.class_counts, self.terms = class_counts, terms
+        self.weights = weights or {}  # those that feature_weights="fit" learnt
+        self._lines = sum(term.counts.size for term in terms.values())
+        self._has_new_lanes = False
+        # What is derived from the above, and dropped as far as an update makes it stale.
+        self.estimates: dict[Key, Estimate] = {}
+        self.scorer: RowScorer | None = None
+        self.attributes: dict[str, Any] = {}
+        self.rows_scored = 0  # since the last update
+        self._context: Context | None = None
+        self._row_reader: RowReader | None = None
+        self._presence: PresenceIndex | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers."""
+        self.sort_lanes()
+        parts = self.settings, self.schema, self.classes, self.class_counts
+        return State, (*parts, self.terms, self.weights)
+
+    def about(self, key: Key, refusal: Refusal | CellError) -> ValueError:
+        """A term's refusal, with the name of the column."""
+        column = key[0] if key else getattr(refusal, "line", 0)
+        return ValueError(f"column {self.schema.name(column)!r} {refusal}")
+
+    def mapped(self, change: Callable[[Key, Any], Any]) -> dict[Key, Any]:
+        """What a function makes of each term."""
+        results = {}
+        for key, term in self.terms.items():
+            try:
+                results[key] = change(key, term)
+            except Refusal as refusal:
+                raise self.about(key, refusal) from None
+        return results
+
+    def check(self) -> None:
+        """Refuse a state, or a change to one, from which its settings can estimate nothing."""
+        self.settings.check_fit(self.schema, self.classes)
+        if isinstance(self.settings, TableSettings) and self.settings.conditional_alpha is None:
+            self.mapped(lambda _, term: term.check_whole())
+
+    # Copies.
+
+    def copy(self, classes: Classes | None = None) -> "State":
+        """A copy that shares nothing and has its lanes in order, perhaps with more `classes`."""
+        classes = (classes or self.classes).in_order()
+        lanes = tuple(self.classes.lanes_of(classes.labels).tolist())
+        counts, terms = self.class_counts.copy(lanes), self.mapped(lambda _, x: x.copy(lanes))
+        return State(self.settings, self.schema.copy(), classes, counts, terms, dict(self.weights))
+
+    def emptied(self, for_workers: bool = False) -> "State":
+        self.sort_lanes()
+        terms = self.mapped(lambda _, term: term.for_workers() if for_workers else term.emptied())
+        counts, schema = self.class_counts.emptied(), self.schema.copy()
+        return State(self.settings, schema, self.classes, counts, terms, dict(self.weights))
+
+    def sort_lanes(self) -> "State":
+        """Put the lanes of late classes in order, as whatever reads the whole model expects."""
+        if self._has_new_lanes:
+            ordered = self.copy()
+            names = ("classes", "class_counts", "terms", "_lines", "_has_new_lanes", "_presence")
+            vars(self).update({name: vars(ordered)[name] for name in names})
+        return self
+
+    # Updates.
+
+    def add(self, change: "State", sign: int) -> "State":
+        """Add or subtract a change that has this state's columns and lanes, and perhaps more."""
+        journal, n_classes = Journal(), len(change.classes)
+        try:
+            self.class_counts.add(change.class_counts.array, sign, journal)
+        except Refusal:
+            label = change.classes.by_lane[self._rows_left(change).argmin()]
+            raise ValueError(
+                f"class {label!r} would have a count below zero: these rows were not all learnt"
+            ) from None
+        if n_classes > len(self.classes):
+            check_size(self._lines, n_classes, f"{self._lines:,} levels")
+            self.estimates = {}
+            journal.defer(vars(self).update, {"classes": change.classes, "_has_new_lanes": True})
+        sums = change.mapped(lambda key, term: self._sum(key, term, sign, journal))
+        journal.defer(self.terms.update, sums)
+        if sign < 0:
+            self._check_forget(change)
+        elif change.schema is not self.schema:
+            journal.defer(vars(self).update, {"schema": change.schema, "_row_reader": None})
+        self.commit(journal, sums, n_classes)
+        return self
+
+    def _sum(self, key: Key, other: Any, sign: int, journal: Journal) -> Any:
+        term = self.terms.get(key)
+        if term is None:
+            if sign < 0:
+                raise never_learnt()
+            journal.new_lines += other.counts.size
+            return other
+        if term.kind != other.kind:
+            raise Refusal(f"is {term.kind} in one model and {other.kind} in the other")
+        try:
+            result = term.plus(other, sign, journal)
+        except CellError as error:
+            raise Refusal(str(error)) from None
+        journal.new_lines += result.counts.size - term.counts.size
+        return result
+
+    def _rows_left(self, change: "State") -> Floats:
+        """By lane, after forgetting `change`, with room for rounding."""
+        rows = self.class_counts.gather_totals(tuple(range(len(change.classes))))
+        slack = ROUNDING * np.maximum(rows, self.class_counts.peak)
+        return rows - change.class_counts.totals + slack
+
+    def _check_forget(self, change: "State") -> None:
+        """No column may be left with more rows than the model, whether the change has it or not."""
+        rows_left, keys = self._rows_left(change), self.terms.keys() & change.terms.keys()
+        if len(keys) < len(self.terms):
+            self._presence = self._presence or PresenceIndex(self.terms)
+            keys |= self._presence.exceeding(rows_left, self.terms)
+        for key in sorted(keys):
+            try:
+                self.terms[key].check_forget(change.terms.get(key), rows_left)
+            except Refusal as refusal:
+                raise self.about(key, refusal) from None
+
+    def commit(self, journal: Journal, touched: Collection[Key], n_classes: int) -> None:
+        """Drop what the journal's changes make stale, which does no harm, then make them."""
+        if journal.new_lines:
+            lines = self._lines + journal.new_lines
+            if journal.new_lines > 0:
+                check_size(lines, n_classes, f"{lines:,} levels or tokens in all")
+            journal.defer(setattr, self, "_lines", lines)
+        self.scorer, self.attributes, self.rows_scored = None, {}, 0
+        for key in touched:
+            self.estimates.pop(key, None)
+        if self._presence is not None:
+            self._presence.stale.update(touched)
+        journal.commit()
+
+    # What scoring needs.
+
+    def row_reader(self) -> RowReader:
+        if self._row_reader is None:
+            self._row_reader = format_of(self.settings, self.schema).row_reader()
+        return self._row_reader
+
+    def class_totals(self) -> Floats:
+        return self.class_counts.gather_totals(self.classes.lanes)
+
+    def log_prior(self) -> Floats:
+        return self.settings.log_prior(self.class_totals(), self.classes)
+
+    def context(self, log_prior: Floats | None = None) -> Context:
+        """For NaiveBayes's estimates. Those that were made under other possible classes go."""
+        log_prior = self.log_prior() if log_prior is None else log_prior
+        known, possible = self._context, np.isfinite(log_prior).tobytes()
+        if known is None or known.possible != possible:
+            self.estimates = {}
+        elif known.lanes is self.classes.lanes:
+            return known
+        self._context = Context(self.settings.conditional_alpha, self.classes.lanes, possible)
+        return self._context
+
+    def weight_of(self, key: Key) -> float:
+        given = self.settings.feature_weights
+        if type(given) is dict:
+            return given.get(self.schema.name(key[0]), 1.0)
+        return self.weights.get(key, 1.0)

@@ -1,0 +1,190 @@
+"""The one way from rows to a state, for fit, partial_fit, learn_one, forget and Dask.
+
+A batch is counted and checked apart from the model, and then added to it in one step. So a call
+that fails or is interrupted changes nothing.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._input.cells import CellError, plain, shown, warn
+from .._input.faults import Checker
+from .._input.labels import Classes, Labels, read_classes, read_labels, read_weights
+from .._input.numbers import read_numbers
+from .._kernels.update import Journal
+from .._settings import Settings, TableSettings
+from .._statistics.counting import Targets, count_targets
+from .._statistics.refusals import Refusal
+from .._support.threads import read_n_jobs
+from .._support.typing import Key
+from .._terms.base import ALL_COLUMNS, ColumnTerm, RowTerm
+from . import count_table
+from .state import State, format_of
+from .weights import learn_weights, minimiser
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Trains under one model's settings. `row_term` is a stand-in's term, or else None."""
+
+    settings: Settings
+    row_term: type[RowTerm] | None
+    n_jobs: int | None
+    owner: str  # the model's class, for messages
+
+    def fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> State:
+        """A new state. `classes` is the argument of partial_fit."""
+        fits_weights = isinstance(self.settings, TableSettings) and self.settings.fits_weights
+        if fits_weights:
+            minimiser()  # fail before the counting, if SciPy is missing
+        state, targets = self.count(X, y, sample_weight, None, classes)
+        state.check()
+        if self.row_term is None:
+            _warn_of_small_weights(targets)
+        if fits_weights:
+            state.weights = learn_weights(state, X, targets, targets.weights, self.owner)
+        return state
+
+    def first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> State:
+        if self.row_term is not None and classes is None:
+            raise ValueError(
+                "classes must be passed on the first call to partial_fit. "
+                f"{self.owner} needs that call, or fit, before learn_one."
+            )
+        return self.fit(X, y, sample_weight, classes)
+
+    def update(
+        self, state: State, X: Any, y: Any, sample_weight: Any, sign: int, classes: Any = None
+    ) -> State:
+        """Add or subtract rows. The result is `state` itself, unless the settings have changed."""
+        state = self.resettled(state)
+        change, _ = self.count(X, y, sample_weight, state, classes)
+        change.check()
+        return state.add(change, sign)
+
+    def count(
+        self, X: Any, y: Any, sample_weight: Any, known: State | None, classes: Any = None
+    ) -> tuple[State, Targets]:
+        """Count a batch, in the known state's columns, intervals and lanes. That is not changed."""
+        settings, owner = self.settings, self.owner
+        schema, old, terms = (
+            (known.schema, known.classes, known.terms) if known else (None, None, {})
+        )
+        data: Any
+        if isinstance(settings, TableSettings):
+            data, schema = count_table.read(X, settings, schema, owner)
+        else:
+            settings.warn_if_overridden()
+            data, schema = read_numbers(X, schema, owner, settings.takes_counts, training=True)
+        labels, weights = (
+            read_labels(y, data.n_rows, owner),
+            read_weights(sample_weight, data.n_rows),
+        )
+        if isinstance(settings, TableSettings):
+            admitted = count_table.admit(labels, weights, old, classes, owner)
+        else:
+            admitted = _fixed_classes(labels, old, classes, owner)
+        targets, class_counts = count_targets(labels, weights, admitted, read_n_jobs(self.n_jobs))
+        counted: dict[Key, Any]
+        if isinstance(settings, TableSettings):
+            counted = count_table.count(data, schema, targets, settings, terms, owner)
+        else:
+            assert self.row_term is not None
+            checker, term = Checker(owner, schema.name, settings.refused), terms.get(ALL_COLUMNS)
+            try:
+                counted = {ALL_COLUMNS: self.row_term.count(data, targets, checker, settings, term)}
+            except Refusal as refusal:
+                raise refusal.named(schema.name(refusal.line)) from None
+        return State(settings, schema, admitted, class_counts, counted), targets
+
+    def learn_cells(self, state: State, row: Any, label: Any) -> bool:
+        """Add a plain row cell by cell, without the fixed costs of a batch.
+
+        False, with nothing changed, if the row has anything new or doubtful and must be a batch.
+        """
+        settings = self.settings
+        if state.settings is not settings or not isinstance(settings, TableSettings):
+            return False
+        try:
+            lane = state.classes.lane_of.get(plain(label))  # type: ignore[arg-type]
+        except CellError:
+            return False
+        cells = state.row_reader().cells(row, False)
+        if lane is None or cells is None:
+            return False
+        journal, terms = Journal(), state.terms
+        for key, value in cells:
+            term = terms.get(key)
+            if term is None:
+                if not settings.ignores(state.schema.name(key[0])):
+                    return False
+            elif not term.learn_cell(value, lane, journal):
+                return False
+        state.class_counts.add_one(0, lane, journal)
+        state.commit(journal, dict(cells), len(state.classes))
+        return True
+
+    def as_batch(self, state: State | None, row: Any) -> Any:
+        return format_of(self.settings, state.schema if state else None).as_batch(row)
+
+    def resettled(self, state: State) -> State:
+        """A state under this trainer's settings: itself, or a copy if they differ."""
+        settings = self.settings
+        if state.settings is settings or state.settings == settings:
+            state.settings = settings
+            return state
+        result = state.copy()
+        if isinstance(settings, TableSettings):
+            if settings.fits_weights and not state.settings.fits_weights:
+                raise ValueError("feature_weights='fit' learns from all the rows at once; call fit")
+            settings.check_names(state.schema)
+            result = with_table_settings(result, settings)
+        result.settings = settings
+        result.check()
+        return result
+
+
+def with_table_settings(state: State, settings: TableSettings) -> State:
+    """`state` is given up."""
+
+    def resettled(key: Key, term: ColumnTerm) -> ColumnTerm:
+        name = state.schema.name(key[0])
+        kind = settings.kind_of(name)
+        if kind not in (None, term.kind):
+            raise Refusal(f"was learnt as {term.kind}, so it cannot become {kind}; call fit")
+        return term.resettled(settings, name)
+
+    terms, weights = state.mapped(resettled), state.weights if settings.fits_weights else {}
+    return State(settings, state.schema, state.classes, state.class_counts, terms, weights)
+
+
+def _fixed_classes(labels: Labels, known: Classes | None, declared: Any, owner: str) -> Classes:
+    """A stand-in's classes, which its first batch or `declared` fixes."""
+    admitted = known or Classes(labels.found, labels.dtype)
+    if declared is not None:
+        given, repeats = read_classes(declared, owner)
+        if known and (repeats or given.labels != known.labels):
+            raise ValueError(
+                f"`classes={shown(declared)}` is not the same as on last call to partial_fit, "
+                f"was: {shown(list(known.labels))}"
+            )
+        admitted = known or given
+    strangers = [label for label in labels.found if label not in admitted.lane_of]
+    if strangers:
+        raise ValueError(
+            f"The target label(s) {shown(strangers)} in y do not exist in the initial classes "
+            f"{shown(list(admitted.labels))}; NaiveBayes takes new classes at any time"
+        )
+    return admitted
+
+
+def _warn_of_small_weights(targets: Targets) -> None:
+    weights = targets.weights
+    if weights is not None and weights.sum() < 1.5 and np.count_nonzero(weights) > 10:
+        warn(
+            f"sample_weight sums to {weights.sum():.3g}. NaiveBayes takes weights as numbers of "
+            "rows, so smoothing will outweigh the data and MDL will find few bins; scale them to "
+            "a mean of 1"
+        )
