@@ -7,7 +7,7 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from . import batches, report, rows, sweep  # noqa: F401
+from . import batches, report, rows, streams, sweep  # noqa: F401
 from .harness import BENCHMARKS, SLOW, Skip
 
 

@@ -1,4 +1,4 @@
-"""One row at a time: scoring, learning, and the import that comes before either."""
+"""One row at a time: scoring, and the import that comes before it."""
 
 import subprocess
 import sys
@@ -87,35 +87,6 @@ def row_sparse() -> Iterator[Result]:
     agree([model.predict_one(row) for row in rows], peer.predict(X[:ROWS]))
     yield from one_row("sparse row", model, rows, peer.predict, rows[:10], "scikit-learn", 1000)
     yield small_batch("sparse row", model, peer, rows)
-
-
-def _step(model: Any) -> Callable[[tuple[str, str]], None]:
-    def step(example: tuple[str, str]) -> None:
-        model.learn_one(*example)
-        model.predict_one(example[0])
-
-    return step
-
-
-@benchmark("learn-one")
-def learn_one() -> Iterator[Result]:
-    from river import feature_extraction, naive_bayes
-
-    messages, y = data.sms()
-    examples = list(zip(messages, y.tolist(), strict=True))
-    model = nbfast.NaiveBayes(kinds="text", priors="empirical").fit(messages, y)
-    peer = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
-    for example in examples:
-        peer.learn_one(*example)
-    agree(np.mean([model.predict_one(m) == peer.predict_one(m) for m in messages]), 1, 0.01)
-    times = race_rows((_step(model), examples[:ROWS]), (_step(peer), examples[:ROWS]))
-    yield Result("learn_one + predict_one, SMS", *times, 3, "river")
-    sized = [
-        nbfast.NaiveBayes(kinds="text").fit([f"w{i}" for i in range(n)], np.resize(y, n))
-        for n in (100_000, 10_000)
-    ]
-    times = race_rows(*((_step(model), examples[:ROWS]) for model in sized))
-    yield Result("learn_one + predict_one, 100k tokens", *times, 2, "10k tokens", at_most=True)
 
 
 @benchmark("import")

@@ -1,0 +1,130 @@
+"""Learning as the rows come: against river, and against the same work on a smaller model."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import nbfast
+
+from . import data
+from .harness import Result, agree, benchmark, race, race_rows
+
+ROWS = 500
+
+
+def _step(model: Any) -> Callable[[tuple[str, str]], None]:
+    def step(example: tuple[str, str]) -> None:
+        model.learn_one(*example)
+        model.predict_one(example[0])
+
+    return step
+
+
+@benchmark("learn-one")
+def learn_one() -> Iterator[Result]:
+    from river import feature_extraction, naive_bayes
+
+    messages, y = data.sms()
+    examples = list(zip(messages, y.tolist(), strict=True))
+    model = nbfast.NaiveBayes(kinds="text", priors="empirical").fit(messages, y)
+    peer = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
+    for example in examples:
+        peer.learn_one(*example)
+    agree(np.mean([model.predict_one(m) == peer.predict_one(m) for m in messages]), 1, 0.01)
+    times = race_rows((_step(model), examples[:ROWS]), (_step(peer), examples[:ROWS]))
+    yield Result("learn_one + predict_one, SMS", *times, 3, "river")
+    sized = [
+        nbfast.NaiveBayes(kinds="text").fit([f"w{i}" for i in range(n)], np.resize(y, n))
+        for n in (100_000, 10_000)
+    ]
+    times = race_rows(*((_step(model), examples[:ROWS]) for model in sized))
+    yield Result("learn_one + predict_one, 100k tokens", *times, 2, "10k tokens", at_most=True)
+
+
+def _prequential(make: Callable[[], Any], examples: list[tuple[Any, int]]) -> list[Any]:
+    """Predict each row, then learn it."""
+    model = make()
+    model.learn_one(*examples[0])
+    guesses = []
+    for row, label in examples[1:]:
+        guesses.append(model.predict_one(row))
+        model.learn_one(row, label)
+    return guesses
+
+
+@benchmark("stream")
+def stream() -> Iterator[Result]:
+    from river.naive_bayes import GaussianNB
+
+    X, y = data.normal(1500, 10, 3)
+    X += 0.5 * y[:, None]
+    rows = [{f"x{j}": value for j, value in enumerate(row)} for row in X.tolist()]
+    examples = list(zip(rows, y.tolist(), strict=True))
+    entrants = (lambda: nbfast.NaiveBayes(kinds="gaussian"), nbfast.NaiveBayes, GaussianNB)
+    calls = [lambda make=make: _prequential(make, examples) for make in entrants]
+    gaussian, binned, river = (np.array(call()) for call in calls)
+    agree(np.mean(gaussian == river), 1, 0.03)
+    agree(np.mean(binned == y[1:]), np.mean(river == y[1:]), 0.12)
+    gaussian, binned, river = (seconds / len(rows) for seconds in race(*calls, rounds=7))
+    yield Result("predict_one + learn_one, 10 Gaussian columns", gaussian, river, 3, "river")
+    yield Result("predict_one + learn_one, 10 binned columns", binned, river, 1, "river")
+
+
+def _best_step(model: Any, step: Callable[[Any, int], Any], rows_added: int) -> float:
+    """The mean time of 200 steps on a fresh copy of a model, with any growing that they cause."""
+    model = copy.copy(model)
+    step(model, 0)
+    before, start = model.class_count_.sum(), time.perf_counter()
+    for i in range(1, 201):
+        step(model, i)
+    seconds = time.perf_counter() - start
+    agree(model.class_count_.sum(), before + 200 * rows_added)
+    return seconds / 200
+
+
+def _learn_and_forget(model: Any, i: int) -> None:
+    model.learn_one({f"k{i}": "a"}, 0).forget([{f"k{i}": "a"}], [0])
+
+
+@benchmark("stream-wide")
+def wide() -> Iterator[Result]:
+    def fitted(n: int, mapping: bool) -> Any:
+        keys = [f"k{j}" for j in range(n)]
+        model = nbfast.NaiveBayes(kinds=dict.fromkeys(keys, "categorical") if mapping else None)
+        return model.fit([dict.fromkeys(keys, "a"), dict.fromkeys(keys, "b")], [0, 1])
+
+    for work, mapping, rows_added, step in (
+        ("learn_one, a known key", False, 1, lambda model, i: model.learn_one({f"k{i}": "a"}, 0)),
+        ("learn_one, a new key", False, 1, lambda model, i: model.learn_one({f"n{i}": "a"}, 0)),
+        ("learn_one, a kinds mapping", True, 1, lambda model, i: model.learn_one({"k1": "a"}, 0)),
+        ("learn_one, a new class", False, 1, lambda model, i: model.learn_one({"k1": "a"}, -1 - i)),
+        ("learn_one + forget", False, 0, _learn_and_forget),
+    ):
+        models = [fitted(n, mapping) for n in (10_000, 1000)]
+        times = np.min(
+            [[_best_step(m, step, rows_added) for m in models] for _ in range(5)], axis=0
+        )
+        yield Result(f"{work}, 10,000 columns", *times, 2, "1,000 columns", at_most=True)
+
+
+@benchmark("sparse-dicts")
+def sparse_dicts() -> Iterator[Result]:
+    """n dicts of five keys each, out of n keys."""
+
+    def rows_of(n: int) -> tuple[list[dict[str, float]], np.ndarray]:
+        keys = np.random.default_rng(0).integers(0, n, (n, 5)).tolist()
+        y = data.labels(n, 2)
+        return [{f"k{j}": k + 0.5 for j in row} for row, k in zip(keys, y, strict=True)], y
+
+    sizes = [(nbfast.NaiveBayes(), *rows_of(n)) for n in (10_000, 1000)]
+    for step, call in (
+        ("fit", lambda m, X, y: m.fit(X, y)),
+        ("predict", lambda m, X, y: m.predict(X)),
+    ):
+        times = race(*(lambda size=size, call=call: call(*size) for size in sizes), rounds=3)
+        yield Result(f"10,000 dicts of 5 keys: {step}", *times, 20, "1,000 dicts", at_most=True)
+    for model, X, y in sizes:
+        agree(model.score(X, y), 1, 0.01)
