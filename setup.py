@@ -6,6 +6,7 @@ NBFAST_CHECKED=1 keeps symbols and turns Cython's bounds checks on, for the sani
 
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -40,6 +41,12 @@ def extensions() -> list[Extension]:
     # nbfast._kernels.x, a vendored copy could be handed to an installed nbfast.
     version = re.findall(r'__version__ = "(.+)"', (PACKAGE / "_version.py").read_text())[0]
     private = "_nbfast_" + re.sub(r"\W", "_", version)
+    # Cython looks for the .pxd files under that name too.
+    declarations = Path("build", "declarations")
+    shutil.rmtree(declarations, ignore_errors=True)
+    (declarations / private).mkdir(parents=True)
+    for path in [*KERNELS.glob("*.pxd"), KERNELS / "__init__.py"]:
+        shutil.copy2(path, declarations / private)
     headers = [path.as_posix() for path in sorted(PACKAGE.rglob("*.h"))]
     modules = cythonize(
         [
@@ -54,6 +61,7 @@ def extensions() -> list[Extension]:
             for source in sorted(KERNELS.glob("*.pyx"))
         ],
         build_dir="build/checked" if CHECKED else "build/cython",
+        include_path=[declarations.as_posix()],
         compiler_directives={"boundscheck": CHECKED, "initializedcheck": CHECKED},
     )
     for module in modules:

@@ -16,21 +16,30 @@ static uint32_t offsets[ROWS * COLUMNS + NBF_LOOKAHEAD];
 
 static double uniform(void) { return rand() / (RAND_MAX + 1.0); }
 
+/* As add_tile in terms.pxi does. */
+static void add_tile(const nbf_loops *loops, int term, nbf_tile tile, int width) {
+    for (int k = 0, n; k < width; k += n * (int)loops->lanes) {
+        nbf_strip strip = {tile, a + k, b + k, width};
+        int row = 0;
+        n = (width - k) / (int)loops->lanes < 3 ? (width - k) / (int)loops->lanes : 3;
+        for (; row + NBF_PANEL_ROWS(term, n) <= ROWS; row += NBF_PANEL_ROWS(term, n))
+            loops->panels[term][n - 1][1](&strip, row, found + row * width + k);
+        for (; row < ROWS; row++) loops->panels[term][n - 1][0](&strip, row, found + row * width + k);
+    }
+}
+
 static void check_scoring(const nbf_loops *loops, int width) {
     nbf_tile values = {x, ROWS, COLUMNS, COLUMNS, 1, 0, 0}, levels = values;
-    int32_t starts[ROWS + 1], places[ROWS];
-    nbf_entries entries = {starts, offsets, x, ROWS, 0};
-    double tops[ROWS];
     levels.cells = offsets;
     EACH(i, ROWS * width) found[i] = wanted[i] = uniform();
-    EACH(r, ROWS + 1) starts[r] = r * COLUMNS;
 
     EACH(i, ROWS * COLUMNS) offsets[i] = (uint32_t)(rand() % COLUMNS);
-    loops->add_entries(&entries, a, width, found);
+    EACH(r, ROWS) loops->add_entries(offsets + r * COLUMNS, x + r * COLUMNS, COLUMNS, a, width,
+                                     found + r * width, 0);
     EACH(i, ROWS * COLUMNS) offsets[i] *= (uint32_t)width;
-    loops->add_lookups(&levels, a, width, found);
-    loops->add_products(&values, a, width, found);
-    loops->add_gaussians(&values, a, b, width, found);
+    add_tile(loops, width % 8 ? NBF_LOOKUP : NBF_WIDE_LOOKUP, levels, width);
+    add_tile(loops, NBF_PRODUCT, values, width);
+    add_tile(loops, NBF_GAUSSIAN, values, width);
     EACH(r, ROWS) EACH(k, width) {
         const double *row = x + r * COLUMNS;
         double *sum = &wanted[r * width + k];
@@ -45,28 +54,24 @@ static void check_scoring(const nbf_loops *loops, int width) {
     }
 
     EACH(i, ROWS * width) found[i] = wanted[i] = rand() % 9 * -99.7; /* ties, and underflow */
-    loops->find_tops(found, ROWS, width, places, tops);
-    loops->exponentiate(found, ROWS, width, tops);
+    loops->exponentiate(found, ROWS * width - 2);
+    EACH(i, ROWS * width - 2) CHECK(fabs(found[i] - exp(wanted[i])) <= 5e-16 * exp(wanted[i]) + 1e-323);
     EACH(r, ROWS) {
         const double *line = wanted + r * width;
         int best = 0;
         EACH(k, width) best = line[k] > line[best] ? k : best;
-        CHECK(places[r] == best && tops[r] == line[best]);
-        EACH(k, width) {
-            double exact = exp(line[k] - tops[r]);
-            CHECK(fabs(found[r * width + k] - exact) <= 5e-16 * exact + 1e-323);
-        }
+        CHECK(loops->largest(line, width) == line[best]);
+        CHECK(loops->find(line, width, line[best]) == best && loops->find(line, width, 1) == width);
     }
 }
 
 static void check_counting(const nbf_loops *loops, int gaps) {
-    nbf_tile tile = {x, ROWS, COLUMNS, COLUMNS, 1, 0, 0};
     double sums[CLASSES][COLUMNS] = {{0}}, moments[CLASSES][4][COLUMNS] = {{{0}}}, weights[ROWS];
-    int32_t labels[ROWS];
-    EACH(r, ROWS) labels[r] = r % CLASSES, weights[r] = 0.5 + uniform();
-    loops->add_sums(&tile, labels, weights, &sums[0][0], COLUMNS);
+    EACH(r, ROWS) weights[r] = 0.5 + uniform();
+    EACH(r, ROWS) loops->add_scaled(x + r * COLUMNS, COLUMNS, weights[r], sums[r % CLASSES], 0, 0);
     if (gaps) x[1] = NAN;
-    loops->add_moments(&tile, labels, weights, &moments[0][0][0], 4 * COLUMNS, gaps);
+    EACH(r, ROWS) loops->add_moments[gaps || r < CLASSES](x + r * COLUMNS, COLUMNS, weights[r],
+                                                          moments[r % CLASSES][0], COLUMNS, 0, 0);
     EACH(k, CLASSES) EACH(c, COLUMNS) {
         double n = 0, sum = 0, squares = 0;
         for (int r = k; r < ROWS; r += CLASSES) {

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._kernels.scan import find_slots
-from .._kernels.tables import BY_CODE, BY_CUT, BY_VALUE, Encoder, find_level
+from .._kernels.common import BY_CODE, BY_CUT, BY_VALUE
+from .._kernels.encode import Encoder, find_level, find_slots
 from .._support.typing import Array, Floats
 
 EXACT_INTEGERS = 2**53
@@ -67,4 +67,6 @@ def slots_of(values: Array, encoder: Encoder) -> Array:
 
 def levels_of(values: Array, encoder: Encoder) -> Array:
     """The level of each cell of the encoder's columns, or MISSING or UNSEEN."""
-    return encoder.levels_of(slots_of(values, encoder))
+    levels = slots_of(values, encoder)
+    encoder.to_levels(levels)
+    return levels

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input.dense import Dense
+from .._kernels.common import HAS_FRACTION
 from .._kernels.scan import collapse, scan_columns
-from .._kernels.tables import SAW_FRACTION
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats
 
@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
     def whole_numbers(self) -> int | None:
         """How many whole numbers it spans, if it holds no others and they fit 32 bits."""
-        whole = not self.flags & SAW_FRACTION and -2e9 <= self.low <= self.high <= 2e9
+        whole = not self.flags & HAS_FRACTION and -2e9 <= self.low <= self.high <= 2e9
         return int(self.high - self.low) + 1 if whole else None
 
 

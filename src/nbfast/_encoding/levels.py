@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input.cells import NUMBERS, STRINGS, wrong_sort
 from .._input.columns import Column, Numbers, as_coded, first_of_sort
-from .._kernels.tables import UNSEEN
+from .._kernels.common import UNSEEN
 from .._support.typing import Array, Floats, Scalar
 
 

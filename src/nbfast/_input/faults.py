@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.tables import (
-    SAW_BAD_INDEX,
-    SAW_FRACTION,
-    SAW_INFINITY,
-    SAW_NAN,
-    SAW_NEGATIVE,
-    SAW_NOT_BINARY,
-    SAW_OVERFLOW,
+from .._kernels.common import (
+    HAS_BAD_INDEX,
+    HAS_FRACTION,
+    HAS_INFINITY,
+    HAS_NAN,
+    HAS_NEGATIVE,
+    HAS_NOT_BINARY,
+    HAS_OVERFLOW,
 )
 from .._support.threads import slices
 from .._support.typing import Array, Scalar
@@ -22,18 +22,18 @@ from .dense import Dense
 from .sparse import Sparse
 
 _FAULTS: dict[int, tuple[Callable[[Array], Array], str]] = {
-    SAW_INFINITY: (np.isinf, "Input X contains infinity: {where}; replace it with a finite value"),
-    SAW_NAN: (
+    HAS_INFINITY: (np.isinf, "Input X contains infinity: {where}; replace it with a finite value"),
+    HAS_NAN: (
         np.isnan,
         "Input X contains NaN: {where}. {owner} takes no missing values; "
         "fill them in, or use NaiveBayes, which skips them",
     ),
-    SAW_NEGATIVE: (
+    HAS_NEGATIVE: (
         lambda values: values < 0,
         "Negative values in data passed to {owner} (input X): {where}; "
         "counts and codes must be 0 or more",
     ),
-    SAW_NOT_BINARY: (
+    HAS_NOT_BINARY: (
         lambda values: (values != 0) & (values != 1),
         "{owner} with binarize=None takes only 0 and 1, but {where}; set binarize to a threshold",
     ),
@@ -70,19 +70,19 @@ class Checker(NamedTuple):
                     return where(sources[j], values[row, j], part.start + row)
         return "X changed while it was read"
 
-    def check(self, saw: int, data: Dense | Sparse, sources: Array | None = None) -> None:
+    def check(self, flags: int, data: Dense | Sparse, sources: Array | None = None) -> None:
         """`sources` are the columns that the kernel read, if not all."""
-        if not saw & (self.refused | SAW_BAD_INDEX | SAW_OVERFLOW | SAW_FRACTION):
+        if not flags & (self.refused | HAS_BAD_INDEX | HAS_OVERFLOW | HAS_FRACTION):
             return
         if isinstance(data, Sparse):
             data.check_indices()
-        if saw & SAW_BAD_INDEX:
+        if flags & HAS_BAD_INDEX:
             raise ValueError("the sparse matrix X changed while it was read")
         for flag, (test, message) in _FAULTS.items():
-            if saw & self.refused & flag:
+            if flags & self.refused & flag:
                 where = self._locate(data, test, sources)
                 raise ValueError(message.format(owner=self.owner, where=where))
-        if saw & SAW_OVERFLOW:
+        if flags & HAS_OVERFLOW:
             raise ValueError(
                 "X holds values so large that a row's log-probability overflows; scale them down"
             )

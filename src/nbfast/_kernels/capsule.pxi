@@ -1,13 +1,5 @@
 # The C interface of include/nbfast.h, and the room in which any one row is scored.
 
-from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
-from cpython.ref cimport Py_DECREF, Py_INCREF
-from libc.math cimport NAN
-from libc.stdlib cimport free, malloc
-
-include "posterior.pxi"
-
-
 cdef extern from "../include/nbfast.h" nogil:
     const char* NBFAST_CAPSULE_NAME
     enum:
@@ -39,24 +31,24 @@ cdef inline void release(Doubles* doubles) noexcept nogil:
         free(doubles.start)
 
 
-cdef inline Matrix row_of(const double* values, Py_ssize_t n) noexcept nogil:
-    return Matrix(<const char*>values, NBF_F64, 8, 1, n, 8 * n, 8)
+cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
+    return ArrayView(<const char*>values, NBF_F64, 8, 1, n, 8 * n, 8)
 
 
-cdef int score_one(const Model* model, const Matrix* row, double* scores) noexcept nogil:
-    cdef double values[TILE_COLUMNS]
-    cdef uint32_t offsets[TILE_COLUMNS]
-    cdef Room room = Room(scores, &values[0], &offsets[0])
-    return score_dense(model, row, 0, 1, &room)
+cdef inline int score_array(
+    const Compiled* model, const ArrayView* row, double* scores, int want, void* out
+) noexcept nogil:
+    cdef int flags = core.score_dense(model, row, scores)
+    return flags | core.conclude(model, row, scores, want, out)
 
 
-cdef inline bint is_refused(const Model* model, int saw) noexcept nogil:
-    return saw & (model.rules.refused | SAW_BAD_INDEX | SAW_OVERFLOW) != 0
+cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
+    return flags & (model.rules.refused | HAS_BAD_INDEX | HAS_OVERFLOW) != 0
 
 
 # A model, and the numbers that mean "missing" to it.
 cdef struct Served:
-    const Model* model
+    const Compiled* model
     const double* markers
     Py_ssize_t n_markers
 
@@ -74,18 +66,17 @@ cdef int serve(const Served* served, const double* row, int want, void* out) noe
     cdef Py_ssize_t j
     if served == NULL or row == NULL or out == NULL:
         return NBFAST_BAD_ARGUMENT
-    cdef const Model* model = served.model
+    cdef const Compiled* model = served.model
     if not claim(&room, model.width + (model.n_columns if served.n_markers else 0)):
         return NBFAST_NO_MEMORY
     if served.n_markers:
         for j in range(model.n_columns):
             room.start[model.width + j] = unmarked(served, row[j])
         row = room.start + model.width
-    cdef Matrix matrix = row_of(row, model.n_columns)
-    cdef int saw = score_one(model, &matrix, room.start)
-    saw |= conclude(model, &matrix, 0, 1, room.start, want, out)
+    cdef ArrayView matrix = row_of(row, model.n_columns)
+    cdef int flags = score_array(model, &matrix, room.start, want, out)
     release(&room)
-    return NBFAST_BAD_VALUE if is_refused(model, saw) else NBFAST_OK
+    return NBFAST_BAD_VALUE if is_refused(model, flags) else NBFAST_OK
 
 
 cdef int serve_class(const void* served, const double* row, int64_t* out) noexcept nogil:

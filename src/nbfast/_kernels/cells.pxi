@@ -6,13 +6,20 @@ cdef inline bint is_builtin(cell) noexcept:
 
 cdef inline bint to_double(number, double* out) except -1:
     """False if the number is infinite, or too large."""
-    try:
+    cdef int overflow = 0
+    if type(number) is float:
         out[0] = number
-    except OverflowError:
-        return False
+    else:
+        out[0] = PyLong_AsLongLongAndOverflow(number, &overflow)
+    if overflow:
+        try:
+            out[0] = number
+        except OverflowError:
+            return False
     return fabs(out[0]) <= DBL_MAX
 
 
+@cython.final
 cdef class RowReader:
     """Matches a row's cells to a model's columns, and leaves out those that are missing.
 
@@ -23,11 +30,12 @@ cdef class RowReader:
     cdef dict positions
     cdef frozenset markers
     cdef Py_ssize_t n_columns
-    cdef bint messages
+    cdef bint messages, has_markers
 
     def __cinit__(self, schema, frozenset markers not None, plain, bint messages):
         self.schema, self.markers, self.plain, self.messages = schema, markers, plain, messages
         self.n_columns, self.positions = schema.size, schema.positions
+        self.has_markers = len(markers) > 0
 
     cdef inline object shaped(self, row):
         """A dict, or a tuple with a cell for each column; None for any other row."""
@@ -52,7 +60,8 @@ cdef class RowReader:
             found = key if 0 <= key < self.n_columns else None
         else:
             found = self.schema.position(key)
-        return -1 if found is None or <Py_ssize_t>found >= self.n_columns else <Py_ssize_t>found
+        cdef Py_ssize_t position = -1 if found is None else found
+        return position if position < self.n_columns else -1
 
     cdef inline object value_of(self, cell):
         """`Gaps.clear_cell`: None if it is missing. What is no scalar stays as it is."""
@@ -65,7 +74,7 @@ cdef class RowReader:
                 return cell
         if type(cell) is float and <double>cell != <double>cell:
             return None
-        return None if self.markers and cell in self.markers else cell
+        return None if self.has_markers and cell in self.markers else cell
 
     def cells(self, row, bint skip_unknown):
         """A list of ((position,), value), or None if the row needs the checks of a batch."""
@@ -74,11 +83,19 @@ cdef class RowReader:
         row = self.shaped(row)
         if row is None:
             return None
-        for key, cell in (<dict>row).items() if type(row) is dict else enumerate(row):
-            position = self.position_of(key) if type(row) is dict else key
+        if type(row) is tuple:
+            for position in range(self.n_columns):
+                self.note(position, (<tuple>row)[position], cells)
+            return cells
+        for key, cell in (<dict>row).items():
+            position = self.position_of(key)
             if position >= 0:
                 known += 1
-                value = self.value_of(cell)
-                if value is not None:
-                    cells.append(((position,), value))
-        return cells if known == len(row) or (known and skip_unknown) else None
+                self.note(position, cell, cells)
+        return cells if known == len(<dict>row) or (known and skip_unknown) else None
+
+    cdef inline int note(self, Py_ssize_t position, cell, list cells) except -1:
+        value = self.value_of(cell)
+        if value is not None:
+            cells.append(((position,), value))
+        return 0

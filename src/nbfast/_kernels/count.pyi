@@ -1,5 +1,5 @@
 from .._support.typing import Array, Floats
-from .tables import Encoder
+from .encode import Encoder
 
 def count_levels(
     X: Array, labels: Array, weights: Floats | None, encoder: Encoder, counts: Floats

@@ -2,51 +2,55 @@
 # cython: freethreading_compatible=True
 """Adds a batch to counts, sums or moments by class.
 
-`labels` and `weights` are private arrays or harmless if changed: _input made the labels,
-and they are checked again here. `weights` may be None.
+`labels` are the rows' lanes. _input made them, and they are checked again here. `weights` may be
+None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and entries.pxd.
 """
 
 from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
 
 import numpy as np
 
-include "guards.pxi"
-include "tiles.pxi"
-include "entries.pxi"
+from .common cimport (
+    HAS_BAD_INDEX, HAS_NAN, ArrayView, Encoding, Rules, encoding_of, require, scratch, start_of,
+)
+from .entries cimport Chunk, SparseView, index, open_chunks, read_chunk, sparse_of, tokens_of
+from .tiles cimport (
+    TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
+    offsets_room, read_offsets, read_values, tiles,
+)
+from .vector cimport NBF_LOOKAHEAD, NBF_PREFETCH, nbf_tile, simd, use_simd
+
+use_simd(__package__)
 
 
-cdef struct Rows:
-    Py_ssize_t count
-    const int32_t* labels
-    const double* weights
-
-
-cdef Rows rows_of(
-    const int32_t[::1] labels, const double[::1] weights, Py_ssize_t n_classes
-) except *:
-    cdef Py_ssize_t i, n = labels.shape[0]
+cdef int check_targets(
+    const int32_t[::1] labels, const double[::1] weights, Py_ssize_t n_rows, Py_ssize_t n_classes
+) except -1:
+    cdef Py_ssize_t i
     cdef int32_t signs = 0, last = <int32_t>(n_classes - 1)
-    require(n > 0 and (weights is None or weights.shape[0] == n))
-    for i in range(n):
-        signs |= labels[i] | (last - labels[i])
-    require(signs >= 0)
-    if weights is None:
-        return Rows(n, &labels[0], NULL)
-    return Rows(n, &labels[0], &weights[0])
+    require(0 < n_rows == labels.shape[0] and (weights is None or weights.shape[0] == n_rows))
+    with nogil:
+        for i in range(n_rows):
+            signs |= labels[i] | (last - labels[i])
+    return require(signs >= 0)
 
 
 cdef inline void count_tile(
-    const nbf_tile* tile, const Rows* rows, Py_ssize_t row, Py_ssize_t across, double* counts
+    const nbf_tile* tile, Py_ssize_t across, Py_ssize_t first_row, const int32_t[::1] labels,
+    const double[::1] weights, double[:, ::1] counts,
 ) noexcept nogil:
+    """The tile holds offsets into `counts`, `across` apart. Four columns share one prefetch."""
     cdef const uint32_t* offsets
     cdef Py_ssize_t r, c, _four, n = tile.columns
     cdef double* of_class
     cdef double weight
+    cdef bint weighted = weights is not None
     cdef uintptr_t ahead = tile.ahead, ahead_step = 4 * tile.ahead_step
     for r in range(tile.rows):
         offsets = <const uint32_t*>tile.cells + r * tile.row_step
-        of_class = counts + rows.labels[row + r]
-        weight = rows.weights[row + r] if rows.weights != NULL else 1
+        of_class = &counts[0, labels[first_row + r]]
+        weight = weights[first_row + r] if weighted else 1
         for _four in range(n >> 2):
             NBF_PREFETCH(ahead)
             ahead += ahead_step
@@ -60,12 +64,13 @@ cdef inline void count_tile(
 
 
 cdef int count_blocks(
-    Matrix X, const Encoding* encoding, Rows rows, uint32_t* offsets, double[:, ::1] counts
+    ArrayView X, const Encoding* encoding, const int32_t[::1] labels, const double[::1] weights,
+    uint32_t* offsets, double[:, ::1] counts,
 ) noexcept nogil:
     cdef Py_ssize_t row, down, across, width = lookup_width(encoding)
     cdef nbf_tile tile
     cdef Block block
-    cdef int saw = 0
+    cdef int flags = 0
     for down in range(tiles(X.rows, TILE_ROWS)):
         row = down * TILE_ROWS
         for across in range(tiles(encoding.count, width)):
@@ -73,12 +78,12 @@ cdef int count_blocks(
                 row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, width, encoding.count,
                 encoding.sources,
             )
-            saw |= read_offsets(&X, &block, encoding, offsets, &tile)
+            flags |= read_offsets(&X, &block, encoding, offsets, &tile)
             if tile.column_step == 1:  # as a constant, it costs no registers
-                count_tile(&tile, &rows, row, 1, &counts[0, 0])
+                count_tile(&tile, 1, row, labels, weights, counts)
             else:
-                count_tile(&tile, &rows, row, tile.column_step, &counts[0, 0])
-    return saw
+                count_tile(&tile, tile.column_step, row, labels, weights, counts)
+    return flags
 
 
 def count_levels(
@@ -87,78 +92,111 @@ def count_levels(
 ):
     """counts[slot, class] += weight, for each of the encoder's columns."""
     cdef const Encoding* encoding = encoding_of(encoder)
-    cdef Rows rows = rows_of(labels, weights, counts.shape[1])
-    cdef Memory offsets = Memory(4 * offsets_room(TILE_ROWS))
-    cdef int saw
-    require(X.shape[0] == rows.count)
+    cdef bytes memory = scratch(4 * offsets_room(TILE_ROWS))
+    cdef uint32_t* offsets = <uint32_t*>start_of(memory)
+    cdef int flags
+    check_targets(labels, weights, X.shape[0], counts.shape[1])
     require(counts.shape[0] == encoding.slots and counts.shape[1] == encoding.step)
     check_sources(encoder.sources, X.shape[1])
     with nogil:
-        saw = count_blocks(matrix_of(X), encoding, rows, <uint32_t*>offsets.start, counts)
-    return saw
+        flags = count_blocks(matrix_of(X), encoding, labels, weights, offsets, counts)
+    return flags
+
+
+cdef inline void sum_tile(
+    const nbf_tile* tile, const Block* block, const int32_t[::1] labels, const double[::1] weights,
+    double[:, :, ::1] sums,
+) noexcept nogil:
+    cdef Py_ssize_t r, c, n = tile.columns
+    cdef const double* x
+    cdef double weight
+    for r in range(tile.rows):
+        x = <const double*>tile.cells + r * tile.row_step
+        weight = 1 if weights is None else weights[block.row + r]
+        if n <= 4:  # too few to pay for a call
+            for c in range(n):
+                sums[labels[block.row + r], 0, block.first + c] += weight * x[c]
+        else:
+            simd.wide.add_scaled(
+                x, n, weight, &sums[labels[block.row + r], 0, block.first],
+                tile.ahead + <uintptr_t>(r * n) * tile.ahead_step, tile.ahead_step,
+            )
+
+
+cdef inline void add_tile_moments(
+    const nbf_tile* tile, const Block* block, const int32_t[::1] labels, const double[::1] weights,
+    bint gaps, double[:, :, ::1] moments,
+) noexcept nogil:
+    cdef Py_ssize_t r, n = tile.columns
+    cdef double* of_class
+    cdef double weight
+    for r in range(tile.rows):
+        weight = 1 if weights is None else weights[block.row + r]
+        of_class = &moments[labels[block.row + r], 0, block.first]
+        if weight != 0:  # a class's first row sets its origins, as the loop for gaps does
+            simd.wide.add_moments[gaps or of_class[0] == 0](
+                <const double*>tile.cells + r * tile.row_step, n, weight, of_class,
+                moments.shape[2], tile.ahead + <uintptr_t>(r * n) * tile.ahead_step,
+                tile.ahead_step,
+            )
 
 
 cdef int add_blocks(
-    Matrix X, const Py_ssize_t[::1] sources, Rules rules, Rows rows, double* values,
-    double[:, :, ::1] out,
+    ArrayView X, const Py_ssize_t[::1] sources, Rules rules, const int32_t[::1] labels,
+    const double[::1] weights, double* values, double[:, :, ::1] out,
 ) noexcept nogil:
-    cdef Py_ssize_t row = 0, across, n = sources.shape[0], step = out.shape[1] * out.shape[2]
+    cdef Py_ssize_t row = 0, across, n = sources.shape[0]
     cdef Py_ssize_t block_rows = 32 if n >= 32 else TILE_ROWS
-    cdef const double* weights
-    cdef double* place
+    cdef bint only_sums = out.shape[1] == 1
     cdef nbf_tile tile
     cdef Block block
-    cdef int saw = 0
+    cdef int flags = 0
     while row < X.rows:
-        weights = rows.weights + row if rows.weights != NULL else NULL
         for across in range(tiles(n, TILE_COLUMNS)):
             block = block_at(
                 row, min(block_rows, X.rows - row), across, TILE_COLUMNS, n, &sources[0]
             )
-            saw |= read_values(&X, &block, &rules, True, out.shape[1] == 1, values, &tile)
-            place = &out[0, 0, block.first]
-            if out.shape[1] == 1:
-                simd.wide.add_sums(&tile, rows.labels + row, weights, place, step)
+            flags |= read_values(&X, &block, &rules, True, only_sums, values, &tile)
+            if only_sums:
+                sum_tile(&tile, &block, labels, weights, out)
             else:
-                simd.wide.add_moments(
-                    &tile, rows.labels + row, weights, place, step, not rules.refused & SAW_NAN
-                )
+                add_tile_moments(&tile, &block, labels, weights, not rules.refused & HAS_NAN, out)
         row += block_rows
-    return saw
+    return flags
 
 
 def add_values(
     const cell[:, :] X, const int32_t[::1] labels, const double[::1] weights,
     const Py_ssize_t[::1] sources, int refused, threshold, double[:, :, ::1] out,
 ):
-    """Add columns to out[class, line, column], whose columns are padded to a multiple of four.
+    """Add columns to out[class, plane, column], whose columns are padded to a multiple of four.
 
-    One line gets weighted sums. Four get moments: weight, origin, mean less origin, squares.
+    One plane gets weighted sums. Four get moments: weight, origin, mean less origin, squares.
     """
     cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
-    cdef Rows rows = rows_of(labels, weights, out.shape[0])
-    cdef Memory values = Memory(8 * TILE_ROWS * TILE_COLUMNS)
-    cdef int saw
-    require(X.shape[0] == rows.count and out.shape[1] in (1, 4))
-    require(out.shape[2] == (sources.shape[0] + 3) & ~3)
+    cdef bytes memory = scratch(8 * TILE_ROWS * TILE_COLUMNS)
+    cdef double* values = <double*>start_of(memory)
+    cdef int flags
+    check_targets(labels, weights, X.shape[0], out.shape[0])
+    require(out.shape[1] in (1, 4) and out.shape[2] == (sources.shape[0] + 3) & ~3)
     check_sources(sources, X.shape[1])
     with nogil:
-        saw = add_blocks(matrix_of(X), sources, rules, rows, <double*>values.start, out)
-    return saw
+        flags = add_blocks(matrix_of(X), sources, rules, labels, weights, values, out)
+    return flags
 
 
 cdef inline void add_row_entries(
-    const Chunk* chunk, const Rows* rows, double* sums, Py_ssize_t step
+    const Chunk* chunk, const int32_t[::1] labels, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
     """A wide model's sums lie beyond the near caches, so each is prefetched before its turn."""
-    cdef const double* values = chunk.entries.values
-    cdef uintptr_t ahead = chunk.entries.values_ahead
-    cdef Py_ssize_t r, e
+    cdef const double* values = chunk.values
+    cdef uintptr_t ahead = chunk.values_ahead
+    cdef Py_ssize_t r, e, step = sums.shape[1]
     cdef double* of_class
     cdef double weight
-    for r in range(chunk.entries.rows):
-        of_class = sums + rows.labels[chunk.first + r]
-        weight = rows.weights[chunk.first + r] if rows.weights != NULL else 1
+    for r in range(chunk.rows):
+        of_class = &sums[0, labels[chunk.first + r]]
+        weight = 1 if weights is None else weights[chunk.first + r]
         for e in range(chunk.starts[r], chunk.starts[r + 1]):
             NBF_PREFETCH(ahead + 8 * e)
             NBF_PREFETCH(<uintptr_t>(of_class + chunk.indices[e + NBF_LOOKAHEAD] * step))
@@ -166,32 +204,33 @@ cdef inline void add_row_entries(
 
 
 cdef inline void add_column_entries(
-    const Chunk* chunk, const Rows* rows, double[:, ::1] sums
+    const Chunk* chunk, const int32_t[::1] labels, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
     cdef Py_ssize_t c, e, row
-    for c in range(chunk.entries.rows):
+    cdef double weight
+    for c in range(chunk.rows):
         for e in range(chunk.starts[c], chunk.starts[c + 1]):
             row = chunk.indices[e]
-            sums[chunk.first + c, rows.labels[row]] += chunk.entries.values[e] * (
-                rows.weights[row] if rows.weights != NULL else 1
-            )
+            weight = 1 if weights is None else weights[row]
+            sums[chunk.first + c, labels[row]] += chunk.values[e] * weight
 
 
 cdef int add_chunks(
-    Sparse X, Py_ssize_t lines, bint by_column, Rules rules, Rows rows, double[:, ::1] sums
+    SparseView X, Py_ssize_t lines, bint by_column, Rules rules, const int32_t[::1] labels,
+    const double[::1] weights, double[:, ::1] sums,
 ) noexcept nogil:
     cdef Chunk chunk
-    cdef int saw = 0
+    cdef int flags = 0
     open_chunks(&X, 0, &chunk)
     while chunk.next_row < lines:
-        saw |= read_chunk(&X, lines, &rules, &chunk)
-        if saw & SAW_BAD_INDEX:
+        flags |= read_chunk(&X, lines, &rules, &chunk)
+        if flags & HAS_BAD_INDEX:
             break
         if by_column:
-            add_column_entries(&chunk, &rows, sums)
+            add_column_entries(&chunk, labels, weights, sums)
         else:
-            add_row_entries(&chunk, &rows, &sums[0, 0], sums.shape[1])
-    return saw
+            add_row_entries(&chunk, labels, weights, sums)
+    return flags
 
 
 def add_entries(
@@ -201,18 +240,16 @@ def add_entries(
 ):
     """sums[column, class] += weight * value, for a CSR matrix, or CSC if `by_column`."""
     cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
-    cdef Rows rows = rows_of(labels, weights, sums.shape[1])
-    cdef Py_ssize_t lines = starts.shape[0] - 1
-    cdef Py_ssize_t limit = rows.count if by_column else sums.shape[0]
-    cdef int saw
-    require(values.shape[0] == 1 and lines == (sums.shape[0] if by_column else rows.count))
+    cdef Py_ssize_t lines = starts.shape[0] - 1, n_rows = labels.shape[0]
+    cdef Py_ssize_t limit = n_rows if by_column else sums.shape[0]
+    cdef SparseView X = sparse_of(starts, indices, matrix_of(values), limit)
+    cdef int flags
+    check_targets(labels, weights, n_rows, sums.shape[1])
+    require(values.shape[0] == 1 and lines == (sums.shape[0] if by_column else n_rows))
     require(sums.shape[0] > 0)
     with nogil:
-        saw = add_chunks(
-            sparse_of(starts, indices, matrix_of(values), limit), lines, by_column, rules, rows,
-            sums,
-        )
-    return saw
+        flags = add_chunks(X, lines, by_column, rules, labels, weights, sums)
+    return flags
 
 
 def count_tokens(
@@ -220,30 +257,29 @@ def count_tokens(
     const double[::1] weights, double[:, ::1] counts,
 ):
     """counts[token, class] += weight, for messages cut from `tokens` at `starts`."""
-    cdef Rows rows = rows_of(labels, weights, counts.shape[1])
     cdef Py_ssize_t n = tokens.shape[0]
-    cdef int saw = 0
-    require(starts.shape[0] == rows.count + 1)
+    cdef int flags = 0
+    check_targets(labels, weights, starts.shape[0] - 1, counts.shape[1])
     if n:
         with nogil:
-            saw = add_chunks(
-                tokens_of(&starts[0], &tokens[0], n, counts.shape[0]), rows.count, False,
-                Rules(0, NAN), rows, counts,
+            flags = add_chunks(
+                tokens_of(&starts[0], &tokens[0], n, counts.shape[0]), labels.shape[0], False,
+                Rules(0, NAN), labels, weights, counts,
             )
-    require(saw == 0)
+    require(flags == 0)
 
 
-def count_classes(int32_t[::1] labels, const int32_t[::1] places, const double[::1] weights, n):
-    """Replace each label by its place among `n` classes, and return the classes' weights."""
+def count_classes(int32_t[::1] labels, const int32_t[::1] lanes, const double[::1] weights, n):
+    """Replace each label by its lane among `n` classes, and return the classes' weights."""
     totals = np.zeros((4, n))  # four sums, so that a run of one class need not wait on one
     cdef double[:, ::1] sums = totals
     cdef Py_ssize_t i
     cdef int32_t label
-    rows_of(places, None, n)
-    rows_of(labels, weights, places.shape[0])
+    check_targets(lanes, None, lanes.shape[0], n)
+    check_targets(labels, weights, labels.shape[0], lanes.shape[0])
     with nogil:
         for i in range(labels.shape[0]):
-            labels[i] = label = places[labels[i]]
+            labels[i] = label = lanes[labels[i]]
             sums[i & 3, label] += 1 if weights is None else weights[i]
         for i in range(sums.shape[1]):
             sums[0, i] += sums[1, i] + (sums[2, i] + sums[3, i])

@@ -2,14 +2,15 @@
 # cython: freethreading_compatible=True
 """The estimates that a stream needs again after every row: Laplace's, and normal densities."""
 
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, log, sqrt
 
 import numpy as np
 
-include "guards.pxi"
-include "moment.pxi"
+from .common cimport doubles_of, require, scratch, start_of
+from .moments cimport PEAK, PLANES, Moment, moment_at, order_of
 
 cdef object empty = np.empty
 cdef double LOG_TWO_PI = log(6.283185307179586)
@@ -20,22 +21,23 @@ cdef double noise = NOISE, variance_floor = VARIANCE_FLOOR
 
 
 def laplace(
-    const double[:, :] counts, const double[::1] totals, Py_ssize_t levels, double alpha,
-    double weight, table=None,
+    array, const double[::1] totals, Py_ssize_t levels, double alpha, double weight, table=None
 ):
-    """Return table[l, k] = weight * log((counts[l, k] + alpha) / (totals[k] + levels * alpha)).
+    """Return table[l, k] = weight * log((array[l, k] + alpha) / (totals[k] + levels * alpha)).
 
     Totals of None are the sums of the counts. 0 / 0 is 1 / levels. `weight` must not be 0.
     """
+    cdef double[:, :] counts = array, out = counts
     cdef Py_ssize_t line, k, i, n = counts.shape[1]
-    cdef Memory memory = Memory(8 * n)
-    cdef double* log_denominators = <double*>memory.start
+    cdef bytes memory = scratch(8 * n)
+    cdef double* log_denominators = <double*>start_of(memory)
     cdef double small_logs[64]
     cdef Py_ssize_t n_small = 64 if counts.shape[0] * n > 256 else 0
     cdef double count
     if table is None:
         table = empty((counts.shape[0], n))
-    cdef double[:, :] out = table
+    if table is not array:
+        out = table
     require(out.shape[0] == counts.shape[0] and out.shape[1] >= n)
     require(totals is None or totals.shape[0] == n)
     for k in range(n):
@@ -68,18 +70,24 @@ def midpoints(const double[:] low, const double[:] high):
     cdef double middle
     require(low.shape[0] == high.shape[0])
     cuts = empty(low.shape[0])
-    cdef double[::1] out = cuts
-    for i in range(out.shape[0]):
+    cdef double* out = doubles_of(cuts, low.shape[0])
+    for i in range(low.shape[0]):
         middle = low[i] / 2 + high[i] / 2
         out[i] = middle if low[i] <= middle < high[i] else low[i]
     return cuts
+
+
+# For each of `count` classes, its lane: see `order_of`.
+cdef struct Order:
+    Py_ssize_t count
+    const Py_ssize_t* of_class
 
 
 cdef struct Pooled:
     double mean, variance
 
 
-cdef Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Lanes lanes) noexcept:
+cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order lanes) noexcept:
     """A column's mean and variance over all classes. A constant's variance is exactly 0."""
     cdef double total = 0, squares = 0, heaviest = 0, origin = 0, offset = 0, rounding = 0, gap
     cdef Moment moment
@@ -106,8 +114,8 @@ cdef Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Lanes lanes) noe
     return Pooled(origin + offset, variance if variance > noise * noise * rounding else 0)
 
 
-cdef Pooled describe_classes(
-    const double[:, :, ::1] moments, Py_ssize_t j, Lanes lanes, bint smoothed, double* mean,
+cdef inline Pooled describe_classes(
+    const double[:, :, ::1] moments, Py_ssize_t j, Order lanes, bint smoothed, double* mean,
     double* variance,
 ) noexcept:
     cdef Pooled pooled = pool(moments, j, lanes)
@@ -133,7 +141,8 @@ def class_moments(const double[:, :, ::1] moments, bint smoothed):
     variance includes the floor, as in NaiveBayes.
     """
     cdef Py_ssize_t j, n = moments.shape[1], n_classes = moments.shape[2]
-    cdef Lanes lanes = Lanes(tuple(range(n_classes)), n_classes)
+    cdef bytes memory = order_of(tuple(range(n_classes)), n_classes)
+    cdef Order lanes = Order(n_classes, <Py_ssize_t*>start_of(memory))
     cdef Pooled found
     require(moments.shape[0] == PLANES and n_classes > 0)
     by_class, by_column = empty((2, n, n_classes)), empty((2, n, 1))
@@ -186,13 +195,16 @@ def densities(mean, variance, bytes possible not None):
 
 
 def column_density(
-    const double[:, :, ::1] moments, tuple lanes, double weight, bytes possible not None
+    const double[:, :, ::1] moments, tuple lanes not None, double weight, bytes possible not None
 ):
-    """`densities` of smoothed `class_moments`, for one column, times its weight."""
-    cdef Lanes order = Lanes(lanes, moments.shape[2])
-    require(moments.shape[0] == PLANES and moments.shape[1] == 1)
-    require(order.count == len(possible) > 0)
-    parameters = empty((3, order.count))
-    cdef double[:, ::1] out = parameters
-    describe_classes(moments, 0, order, True, &out[0, 0], &out[1, 0])
-    return parameters, to_density(&out[0, 0], &out[1, 0], &out[2, 0], weight, possible)
+    """`densities` of smoothed `class_moments`, for one column, times its weight.
+
+    The parameters come as bytes, since an array would double the cost of a step of a stream.
+    """
+    cdef Py_ssize_t n = len(lanes)
+    cdef bytes memory = order_of(lanes, moments.shape[2])
+    cdef bytes parameters = PyBytes_FromStringAndSize(NULL, 24 * n)
+    cdef double* out = <double*><char*>parameters
+    require(moments.shape[0] == PLANES and moments.shape[1] == 1 and n == len(possible))
+    describe_classes(moments, 0, Order(n, <Py_ssize_t*>start_of(memory)), True, out, out + n)
+    return parameters, to_density(out, out + n, out + 2 * n, weight, possible)

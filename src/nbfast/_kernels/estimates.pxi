@@ -10,15 +10,21 @@ cdef class Estimate:
 
     cdef int form
     cdef Py_ssize_t n_classes
-    cdef const double[:, :] lines
+    cdef Py_ssize_t size, step  # `size` lines, `step` doubles apart
+    cdef const double* lines
     cdef readonly object table, reader
 
     cdef int hold(self, int form, table, Py_ssize_t n_classes) except -1:
-        self.form, self.n_classes = form, n_classes
-        self.lines = self.table = table
-        require(0 < n_classes <= self.lines.shape[1])
-        require(self.lines.strides[1] == 8 or n_classes == 1 or self.lines.shape[0] == 0)
-        return 0
+        cdef Py_buffer view
+        PyObject_GetBuffer(table, &view, PyBUF_STRIDES)
+        cdef bint fits = view.ndim == 2 and view.itemsize == 8 and 0 < n_classes <= view.shape[1]
+        if fits:
+            self.form, self.n_classes, self.table = form, n_classes, table
+            self.size, self.step = view.shape[0], view.strides[0] // 8
+            self.lines = <const double*>view.buf
+            fits = view.strides[1] == 8 or n_classes == 1 or self.size == 0
+        PyBuffer_Release(&view)
+        return require(fits)
 
 
 cdef class Lookup(Estimate):
@@ -28,8 +34,8 @@ cdef class Lookup(Estimate):
     value may have no level, which deserves a warning if it is the rule.
     """
 
-    cdef Column column
-    cdef const double[::1] keys
+    cdef Coder rule
+    cdef object keys
     cdef dict numbers
     cdef bint takes_strings, takes_numbers
     cdef readonly object coder
@@ -40,23 +46,23 @@ cdef class Lookup(Estimate):
         self.hold(LOOKUP, table, table.shape[1])
         self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
         self.keys = coder.keys
-        cdef Py_ssize_t size = self.lines.shape[0]
-        require(self.keys.shape[0] == (1 if mode == BY_CODE else size - (mode == BY_CUT)))
-        self.column = column_of(mode, size, self.keys)
-        if hasattr(reader, "numbers"):  # a LevelReader, whose dict can be read without calling it
+        cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
+        self.rule = coder_of(mode, self.size, doubles_of(self.keys, n_keys))
+        # A LevelReader's dict can be read without calling it.
+        if reader is not None and hasattr(reader, "numbers"):
             self.numbers = reader.numbers
             self.takes_strings, self.takes_numbers = reader.takes_strings, reader.takes_numbers
 
 
 cdef class Normal(Estimate):
-    """The lines of `table` are the mean, scale and log_norm of `estimate.densities`."""
+    """`table` is the bytes of the mean, scale and log_norm of `estimate.densities`."""
 
     cdef readonly bint shared
 
-    def __cinit__(self, table, bint shared):
-        self.shared = shared
-        self.hold(SHARED_NORMAL if shared else NORMAL, table, table.shape[1])
-        require(self.lines.shape[0] == 3)
+    def __cinit__(self, bytes table not None, bint shared):
+        self.form, self.shared, self.table = SHARED_NORMAL if shared else NORMAL, shared, table
+        self.n_classes = self.step = len(table) // 24
+        self.size, self.lines = 3, <const double*><const char*>table
 
 
 cdef class Tokens(Estimate):
@@ -76,7 +82,7 @@ cdef struct Summand:
     const int32_t* tokens
 
 
-cdef int find_line(Lookup lookup, value, Summand* summand) except -1:
+cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
     cdef Py_ssize_t level = UNSEEN
     cdef double number
     cdef bint is_string = type(value) is str
@@ -91,21 +97,21 @@ cdef int find_line(Lookup lookup, value, Summand* summand) except -1:
     elif not to_double(value, &number):
         return DECLINED
     elif lookup.numbers is None:
-        level = level_of(&lookup.column, number)
+        level = level_of(&lookup.rule, number)
     elif not lookup.takes_numbers:
         return DECLINED
-    if not 0 <= level < lookup.column.size:
-        return SAW_UNSEEN
-    summand.lines, summand.size = &lookup.lines[level, 0], 1
+    if not 0 <= level < lookup.rule.size:
+        return HAS_UNSEEN
+    summand.lines, summand.size = lookup.lines + level * lookup.step, 1
     return 0
 
 
-cdef int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
+cdef inline int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
     """Find what a cell that is not missing adds. `held` keeps a message's tokens alive."""
     summand.form, summand.size = estimate.form, 0
-    summand.step = estimate.lines.strides[0] // 8
+    summand.lines, summand.step = estimate.lines, estimate.step
     if estimate.form == TOKENS:
-        tokens = estimate.reader.encode_one(value, False, estimate.lines.shape[0])
+        tokens = estimate.reader.encode_one(value, False, estimate.size)
         if tokens is None:
             return DECLINED
         held.append(tokens)
@@ -119,8 +125,6 @@ cdef int read_summand(Estimate estimate, value, Summand* summand, list held) exc
         return DECLINED
     else:
         summand.size = 3
-    if summand.size:
-        summand.lines = &estimate.lines[0, 0]
     return 0
 
 
@@ -130,7 +134,7 @@ cdef int compare_positions(const void* a, const void* b) noexcept nogil:
 
 
 cdef double add_summands(
-    const Model* model, Summand* summands, Py_ssize_t count, double* scores
+    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores
 ) noexcept nogil:
     """Write the row's scores, and return the part of the joint that all classes share."""
     cdef Py_ssize_t i, t, n = model.n_classes

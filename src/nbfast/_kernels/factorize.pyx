@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-include "guards.pxi"
+from .common cimport require, scratch, start_of
 
 
 cdef enum:
@@ -67,14 +67,14 @@ def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
     """
     cdef Py_ssize_t size = items.shape[1]
     cdef int bits = RECENT_BITS if items.shape[0] > 1024 else 6
-    cdef Memory cache = Memory(sizeof(Recent) << bits)
+    cdef bytes cache = scratch(sizeof(Recent) << bits)
     cdef dict known = {}
     require(codes.shape[0] == items.shape[0] and size > 0 and (size == 1 or items.strides[1] == 1))
-    memset(cache.start, 0, sizeof(Recent) << bits)
+    memset(start_of(cache), 0, sizeof(Recent) << bits)
     if size == 8:  # the usual labels; as a constant, the size leaves one load
-        factorize_sized(items, 8, codes, <Recent*>cache.start, bits, known)
+        factorize_sized(items, 8, codes, <Recent*>start_of(cache), bits, known)
     else:
-        factorize_sized(items, size, codes, <Recent*>cache.start, bits, known)
+        factorize_sized(items, size, codes, <Recent*>start_of(cache), bits, known)
     return list(known)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from .._support.typing import Array, Floats, Key, Scalar
 
 class Estimate:
-    table: Floats
+    table: Any
     reader: Any
 
 class Lookup(Estimate):
@@ -16,7 +16,7 @@ class Lookup(Estimate):
 
 class Normal(Estimate):
     shared: bool
-    def __init__(self, table: Floats, shared: bool) -> None: ...
+    def __init__(self, table: bytes, shared: bool) -> None: ...
 
 class Tokens(Estimate):
     def __init__(self, reader: Any, table: Floats, n_classes: int) -> None: ...

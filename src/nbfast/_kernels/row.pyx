@@ -7,24 +7,40 @@ through the batch code as a batch of one, so the two cannot differ in a check or
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdlib cimport qsort
-from libc.string cimport memset
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free, malloc, qsort
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
-include "capsule.pxi"
+from .common cimport (
+    BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN, UNSEEN,
+    WANT_CLASS, WANT_JOINT, WANT_PROBA, ArrayView, Coder, Compiled, doubles_of, model_of, require,
+)
+from .entries cimport SparseView, sparse_from
+from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
+from .slots cimport coder_of, level_of
+from .tiles cimport check_values, type_of, value_at
+from .vector cimport NBF_F64, NBF_I32, NBF_I64, struct_of, use_simd
 
+use_simd(__package__)
+cdef const RowFunctions* core = <RowFunctions*>struct_of(__package__, "score", "nbfast.rows")
 cdef object ndarray = np.ndarray
-cdef int DECLINED = SAW_BAD_INDEX
+cdef int DECLINED = HAS_BAD_INDEX
 
-include "guards.pxi"
+include "capsule.pxi"
 include "cells.pxi"
 include "estimates.pxi"
 
 
-cdef bint open_row(array, Py_buffer* buffer, Matrix* row) except -1:
+cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
     """View a one-dimensional array of native numbers. If True, the caller releases `buffer`."""
     cdef char code = 0
     if type(array) is not ndarray:
@@ -38,27 +54,27 @@ cdef bint open_row(array, Py_buffer* buffer, Matrix* row) except -1:
     if code not in b"fdbhilqBHILQ?":
         PyBuffer_Release(buffer)
         return False
-    row[0] = Matrix(
+    row[0] = ArrayView(
         <const char*>buffer.buf, type_of(code in b"fd", code in b"bhilq", buffer.itemsize),
         buffer.itemsize, 1, buffer.shape[0], 0, buffer.strides[0],
     )
     return True
 
 
-cdef inline bint holds_indices(const Matrix* row) noexcept:
+cdef inline bint holds_indices(const ArrayView* row) noexcept:
     return (row.type == NBF_I32 or row.type == NBF_I64) and row.column_step == row.size
 
 
 cdef int conclude_summands(
-    const Model* model, Summand* summands, Py_ssize_t count, double* scores, int want, void* out
+    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores, int want, void* out
 ) noexcept nogil:
     cdef double shared = add_summands(model, summands, count, scores)
-    cdef int saw = conclude(model, NULL, 0, 1, scores, want, out)
+    cdef int flags = core.conclude(model, NULL, scores, want, out)
     cdef Py_ssize_t k
     if want == WANT_JOINT:
         for k in range(model.n_classes):
             (<double*>out)[k] += shared
-    return saw
+    return flags
 
 
 cdef inline object as_answer(tuple labels, int want, const double* out):
@@ -69,7 +85,7 @@ cdef inline object as_answer(tuple labels, int want, const double* out):
 
 
 def score_cells(
-    list cells, list estimates, const double[::1] log_prior, bint bounded, tuple labels, int want
+    list cells, list estimates, log_prior, bint bounded, tuple labels, int want
 ):
     """Score `RowReader.cells` from an estimate, or None, for each, with no compiled model.
 
@@ -77,11 +93,12 @@ def score_cells(
     """
     cdef Py_ssize_t i, count = 0, n = len(labels), width = (n + 3) & ~3
     cdef Estimate estimate
-    cdef Model model
+    cdef Compiled model
     cdef Doubles room
     cdef list held = []
-    require(len(cells) == len(estimates) and log_prior.shape[0] == n)
-    memset(&model, 0, sizeof(Model))
+    cdef const double* given_prior = doubles_of(log_prior, n)
+    require(len(cells) == len(estimates))
+    memset(&model, 0, sizeof(Compiled))
     if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // 8 + 1):
         raise MemoryError
     cdef double* prior = room.start + 2 * width
@@ -89,7 +106,7 @@ def score_cells(
     model.n_classes, model.width, model.bounded, model.log_prior = n, width, bounded, prior
     try:
         for i in range(width):
-            prior[i] = log_prior[i] if i < n else -INFINITY
+            prior[i] = given_prior[i] if i < n else -INFINITY
         for i in range(len(cells)):
             estimate = estimates[i]
             if estimate is not None:
@@ -119,7 +136,7 @@ cdef class RowScorer:
     """
 
     cdef Served served
-    cdef const Model* model
+    cdef const Compiled* model
     cdef nbfast_scorer api
     cdef readonly object _compiled
     cdef object score_batch
@@ -156,35 +173,36 @@ cdef class RowScorer:
         if value is None:
             return 0
         cdef Summand* summand = summands + count[0]
-        cdef int saw = read_summand(estimate, value, summand, held)
+        cdef int flags = read_summand(estimate, value, summand, held)
         summand.position = position
         count[0] += summand.size > 0
-        return saw
+        return flags
 
     cdef int score_terms(self, row, double* scores, int want, void* out) except -1:
         """Score a shaped row of NaiveBayes."""
         cdef Py_ssize_t position, known = 0, count = 0, most = len(row)
         cdef list held = [] if self.model.n_texts else None
         cdef Doubles room
-        cdef int saw = 0
+        cdef int flags = 0
         if not claim(&room, most * sizeof(Summand) // 8 + 1):
             raise MemoryError
         cdef Summand* summands = <Summand*>room.start
         try:
             if type(row) is tuple:
                 for position in range(most):
-                    saw |= self.read_term(position, (<tuple>row)[position], summands, &count, held)
+                    cell = (<tuple>row)[position]
+                    flags |= self.read_term(position, cell, summands, &count, held)
             else:
                 for key, cell in (<dict>row).items():
                     position = self.reader.position_of(key)
                     if position >= 0 and known < most:
                         known += 1
-                        saw |= self.read_term(position, cell, summands, &count, held)
+                        flags |= self.read_term(position, cell, summands, &count, held)
                 if most and not known:
                     return DECLINED
-            if saw & DECLINED:
+            if flags & DECLINED:
                 return DECLINED
-            return saw | conclude_summands(self.model, summands, count, scores, want, out)
+            return flags | conclude_summands(self.model, summands, count, scores, want, out)
         finally:
             release(&room)
 
@@ -196,7 +214,7 @@ cdef class RowScorer:
         """Score a shaped row of a stand-in, which must have every column."""
         cdef Py_ssize_t position, n = self.model.n_columns
         cdef Doubles values
-        cdef Matrix matrix
+        cdef ArrayView matrix
         if not claim(&values, n):
             raise MemoryError
         try:
@@ -212,17 +230,16 @@ cdef class RowScorer:
                     if position >= 0 and not self.read_number(cell, values.start + position):
                         return DECLINED
             matrix = row_of(values.start, n)
-            return score_one(self.model, &matrix, scores) | conclude(
-                self.model, &matrix, 0, 1, scores, want, out
-            )
+            return score_array(self.model, &matrix, scores, want, out)
         finally:
             release(&values)
 
     cdef int score_counts(self, dict row, double* scores) except -1:
         """Score a dict from column to count, in the order of the columns, as a dense row is."""
         cdef Py_ssize_t i, position, n = 0, most = len(row)
+        cdef const double* line
         cdef Doubles room
-        cdef int saw = 0
+        cdef int flags = 0
         if not claim(&room, 2 * most):
             raise MemoryError
         cdef Entry* entries = <Entry*>room.start
@@ -238,20 +255,19 @@ cdef class RowScorer:
             if most and not n:
                 return DECLINED
             qsort(entries, n, sizeof(Entry), compare_positions)
-            start_scores(self.model, 1, scores)
+            memcpy(scores, self.model.bias, 8 * self.model.width)
             for i in range(n):
-                saw |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
-                add_entry(
-                    self.model, &self.model.linear, entries[i].position, entries[i].value, scores
-                )
-            return saw
+                flags |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
+                line = self.model.linear.lines + entries[i].position * self.model.width
+                add_product(self.model, line, entries[i].value, scores)
+            return flags
         finally:
             release(&room)
 
     cdef int score_csr(self, row, double* scores) except -1:
         cdef Py_buffer buffers[3]
-        cdef Matrix parts[3]
-        cdef Sparse entries
+        cdef ArrayView parts[3]
+        cdef SparseView entries
         cdef Py_ssize_t i, opened = 0
         shape = row.shape
         if shape != (1, self.model.n_columns) and shape != (self.model.n_columns,):
@@ -267,7 +283,7 @@ cdef class RowScorer:
                 and value_at(&parts[0], 0, 1) == parts[1].columns == parts[2].columns
             ):
                 return DECLINED
-            if self.model.rules.refused & SAW_NOT_BINARY or self.model.rules.threshold >= 0:
+            if self.model.rules.refused & HAS_NOT_BINARY or self.model.rules.threshold >= 0:
                 for i in range(1, parts[1].columns):  # duplicates must be summed first
                     if value_at(&parts[1], 0, i) <= value_at(&parts[1], 0, i - 1):
                         return DECLINED
@@ -275,48 +291,48 @@ cdef class RowScorer:
                 parts[0].cells, parts[1].cells, parts[0].size, parts[1].size,
                 parts[1].columns, self.model.n_columns, parts[2],
             )
-            start_scores(self.model, 1, scores)
-            return add_sparse(self.model, &self.model.linear, &entries, 0, 1, scores)
+            return core.score_sparse(self.model, &entries, scores)
         finally:
             for i in range(opened):
                 PyBuffer_Release(&buffers[i])
 
     cdef int score_row(self, row, double* scores, int want, void* out) except -1:
-        cdef const Model* model = self.model
+        cdef const Compiled* model = self.model
         cdef Py_buffer buffer
-        cdef Matrix matrix
-        cdef int saw = DECLINED
+        cdef ArrayView matrix
+        cdef int flags = DECLINED
         if self.takes_numbers and not self.served.n_markers and open_row(row, &buffer, &matrix):
             if matrix.columns == model.n_columns:
-                saw = score_one(model, &matrix, scores)
-                saw |= conclude(model, &matrix, 0, 1, scores, want, out)
+                flags = score_array(model, &matrix, scores, want, out)
             PyBuffer_Release(&buffer)
-            return saw
+            return flags
         cells = self.reader.shaped(row)
         if cells is not None and self.estimates is not None:
             return self.score_terms(cells, scores, want, out)
         if model.linear.size and type(cells) is dict:
-            saw = self.score_counts(<dict>cells, scores)
+            flags = self.score_counts(<dict>cells, scores)
         elif cells is not None:
             return self.score_numbers(cells, scores, want, out)
         elif model.linear.size and getattr(row, "format", None) == "csr":
-            saw = self.score_csr(row, scores)
-        if saw & DECLINED:
+            flags = self.score_csr(row, scores)
+        if flags & DECLINED:
             return DECLINED
-        return saw | conclude(model, NULL, 0, 1, scores, want, out)
+        return flags | core.conclude(model, NULL, scores, want, out)
 
     cdef int answer(self, row, int want, void* out) except -1:
         """DECLINED, or else whether the row had an unseen level."""
         cdef Doubles scores
-        cdef int saw
+        cdef int flags
         if not claim(&scores, self.model.width):
             raise MemoryError
         try:
-            saw = self.score_row(row, scores.start, want, out)
+            flags = self.score_row(row, scores.start, want, out)
         finally:
             release(&scores)
         # A fractional code deserves the warning that the batch code gives.
-        return DECLINED if is_refused(self.model, saw) or saw & SAW_FRACTION else saw & SAW_UNSEEN
+        if is_refused(self.model, flags) or flags & HAS_FRACTION:
+            return DECLINED
+        return flags & HAS_UNSEEN
 
     def predict_one(self, row):
         """Return the most probable label of one row.
@@ -362,7 +378,7 @@ cdef class RowScorer:
         cdef Py_ssize_t[::1] classes
         cdef double[:, ::1] numbers
         cdef void* place
-        cdef int saw
+        cdef int flags
         cdef bint dicts = n > 0 and isinstance(rows, (list, tuple)) and isinstance(rows[0], dict)
         if want == WANT_CLASS:
             classes = out = np.empty(n, np.intp)
@@ -371,10 +387,12 @@ cdef class RowScorer:
         for i in range(n):
             row = rows[i]
             place = <void*>&classes[i] if want == WANT_CLASS else <void*>&numbers[i, 0]
-            saw = DECLINED if dicts and not isinstance(row, dict) else self.answer(row, want, place)
-            if saw == DECLINED:
+            if dicts and not isinstance(row, dict):
                 return None
-            unseen += saw != 0
+            flags = self.answer(row, want, place)
+            if flags == DECLINED:
+                return None
+            unseen += flags != 0
             PyErr_CheckSignals()
         return out, unseen
 

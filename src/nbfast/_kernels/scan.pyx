@@ -1,24 +1,31 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""Looks at columns before they are counted: their ranges, distinct values and slots."""
+"""Looks at columns before they are counted: their ranges and their distinct values."""
 
 from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, INT32_MIN
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint32_t
 
-include "guards.pxi"
-include "tiles.pxi"
+from .common cimport HAS_FRACTION, ArrayView, require
+from .tiles cimport (
+    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources,
+    column_as_line, inspect, int_loops, is_fraction, lies_in_rows, matrix_of, rows_as_lines, source,
+    tiles, widen,
+)
+from .vector cimport NBF_F64, nbf_lines, use_simd
+
+use_simd(__package__)
 
 
 cdef inline int scan_values(const double* values, Py_ssize_t n, double* span) noexcept nogil:
     cdef double low = span[0], high = span[1]
     cdef Py_ssize_t i
-    cdef int saw = 0
+    cdef int flags = 0
     for i in range(n):
         low = values[i] if values[i] < low else low
         high = values[i] if values[i] > high else high
-        saw |= inspect(values[i]) | SAW_FRACTION * is_fraction(values[i])
+        flags |= inspect(values[i]) | HAS_FRACTION * is_fraction(values[i])
     span[0], span[1] = low, high
-    return saw
+    return flags
 
 
 cdef inline bint whole_extremes(const nbf_lines* lines, double* ends) noexcept nogil:
@@ -36,7 +43,7 @@ cdef inline bint whole_extremes(const nbf_lines* lines, double* ends) noexcept n
 
 
 cdef void scan_block(
-    const Matrix* X, const Block* block, double[:, ::1] spans, int[::1] saw
+    const ArrayView* X, const Block* block, double[:, ::1] spans, int[::1] flags
 ) noexcept nogil:
     cdef double values[TILE_ROWS]
     cdef double ends[2 * TILE_COLUMNS]
@@ -46,7 +53,7 @@ cdef void scan_block(
         lines = rows_as_lines(X, block)
         if whole_extremes(&lines, ends):
             for c in range(block.columns):
-                saw[block.first + c] |= scan_values(ends + 2 * c, 2, &spans[block.first + c, 0])
+                flags[block.first + c] |= scan_values(ends + 2 * c, 2, &spans[block.first + c, 0])
             return
     for c in range(block.columns):
         j = block.first + c
@@ -56,21 +63,21 @@ cdef void scan_block(
             lines.count, lines.length = TILE_ROWS // INT_LANES, INT_LANES
             lines.step = INT_LANES * (X.size if lines.type == X.type else 8)
             if whole_extremes(&lines, ends):
-                saw[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0])
+                flags[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0])
                 continue
         widen(X.type, address(X, block.row, source(block, c)), block.rows, X.row_step, values, 1)
-        saw[j] |= scan_values(values, block.rows, &spans[j, 0])
+        flags[j] |= scan_values(values, block.rows, &spans[j, 0])
 
 
 def scan_columns(
-    const cell[:, :] X, const Py_ssize_t[::1] sources, double[:, ::1] spans, int[::1] saw
+    const cell[:, :] X, const Py_ssize_t[::1] sources, double[:, ::1] spans, int[::1] flags
 ):
     """Widen spans[j] = (lowest, highest) to cover each column, and note what it holds."""
-    cdef Matrix matrix = matrix_of(X)
+    cdef ArrayView matrix = matrix_of(X)
     cdef Py_ssize_t row, down, across, n = sources.shape[0]
     cdef Block block
     check_sources(sources, X.shape[1])
-    require(spans.shape[0] == n and spans.shape[1] == 2 and saw.shape[0] == n)
+    require(spans.shape[0] == n and spans.shape[1] == 2 and flags.shape[0] == n)
     with nogil:
         for down in range(tiles(matrix.rows, TILE_ROWS)):
             row = down * TILE_ROWS
@@ -79,42 +86,7 @@ def scan_columns(
                     row, min(<Py_ssize_t>TILE_ROWS, matrix.rows - row), across, TILE_COLUMNS, n,
                     &sources[0],
                 )
-                scan_block(&matrix, &block, spans, saw)
-
-
-cdef int copy_slots(
-    Matrix X, const Encoding* encoding, uint32_t* offsets, int32_t[:, ::1] slots
-) noexcept nogil:
-    cdef Py_ssize_t row, down, across, r, c
-    cdef nbf_tile tile
-    cdef Block block
-    cdef int saw = 0
-    for down in range(tiles(X.rows, TILE_ROWS)):
-        row = down * TILE_ROWS
-        for across in range(tiles(encoding.count, TILE_COLUMNS)):
-            block = block_at(
-                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, TILE_COLUMNS,
-                encoding.count, encoding.sources,
-            )
-            saw |= read_offsets(&X, &block, encoding, offsets, &tile)
-            for r in range(tile.rows):
-                for c in range(tile.columns):
-                    slots[row + r, block.first + c] = (
-                        offsets[r * tile.row_step + c * tile.column_step] // <uint32_t>encoding.step
-                    )
-    return saw
-
-
-def find_slots(const cell[:, :] X, encoder, int32_t[:, ::1] slots):
-    """The slot of each cell of the encoder's columns."""
-    cdef const Encoding* encoding = encoding_of(encoder)
-    cdef Memory offsets = Memory(4 * offsets_room(TILE_ROWS))
-    cdef int saw
-    check_sources(encoder.sources, X.shape[1])
-    require(slots.shape[0] == X.shape[0] and slots.shape[1] == encoding.count)
-    with nogil:
-        saw = copy_slots(matrix_of(X), encoding, <uint32_t*>offsets.start, slots)
-    return saw
+                scan_block(&matrix, &block, spans, flags)
 
 
 ctypedef fused total:

@@ -1,11 +1,18 @@
-from .._support.typing import Array
-from .tables import KernelModel
+from typing import Any
 
-WANT_CLASS: int
-WANT_JOINT: int
-WANT_LOG_PROBA: int
-WANT_PROBA: int
+from .._support.typing import Array, Floats
 
+class KernelModel:
+    capsule: object
+    bias: Floats
+    def __init__(
+        self, tables: Any, n_columns: int, refused: int, threshold: float | None
+    ) -> None: ...
+
+def width_for(lanes: int) -> int: ...
+def new_table(lines: int, lanes: int) -> Floats: ...
+def split_scores(X: Array, tables: KernelModel, first: int, second: int, out: Floats) -> int: ...
+def settle(estimates: Array, bias: Floats, margins: Floats, best: Array) -> Array: ...
 def score_rows(
     X: Array, token_starts: Array, tokens: Array, tables: KernelModel, want: int, out: Array
 ) -> int: ...

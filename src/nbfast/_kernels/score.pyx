@@ -1,24 +1,160 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""Scores a batch, a block of rows at a time: no rows-by-classes matrix but the output."""
+"""The log-posterior and its argmax, a block of rows at a time, with no matrix but the output.
 
-include "guards.pxi"
-include "posterior.pxi"
+Batches, the one-row scorer and the C interface all run this code, so they agree to the bit.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, fabs, log
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+import numpy as np
+
+from .common cimport (
+    HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, ArrayView,
+    Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of, model_of, require,
+    scratch, start_of,
+)
+from .entries cimport Chunk, SparseView, index, open_chunks, read_chunk, sparse_of, tokens_of
+from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
+from .slots cimport slot_of
+from .tiles cimport (
+    TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
+    offsets_room, read_offsets, read_values, tiles, value_at,
+)
+from .vector cimport (
+    NBF_GAUSSIAN, NBF_LOOKUP, NBF_PANEL_ROWS, NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel,
+    nbf_strip, nbf_tile, simd, use_simd,
+)
+
+use_simd(__package__)
+
+include "tables.pxi"
+include "terms.pxi"
+
+
+cdef inline Py_ssize_t argmax(
+    const double* line, Py_ssize_t n, Py_ssize_t width, double* top
+) noexcept nogil:
+    """The first of the largest of `n` scores, in a line that -inf pads to `width`."""
+    cdef Py_ssize_t k, best = 0, other
+    cdef double largest = line[0], second
+    if width > 12:
+        top[0] = simd.wide.largest(line, width)
+        return min(simd.wide.find(line, width, top[0]), n - 1)  # only NaN is not found
+    # The better of each pair meets the best so far: in arithmetic, as a branch is mispredicted.
+    best, largest = line[1] > largest, line[1] if line[1] > largest else largest
+    for k in range(1, (n + 1) >> 1):
+        other = 2 * k + (line[2 * k + 1] > line[2 * k])
+        second = line[2 * k + 1] if line[2 * k + 1] > line[2 * k] else line[2 * k]
+        best = max(best, other & -<Py_ssize_t>(second > largest))
+        largest = second if second > largest else largest
+    top[0] = largest
+    return best
+
+
+cdef int resolve_infinite(
+    const Compiled* model, double* line, Py_ssize_t* best, double* top
+) noexcept nogil:
+    """Rewrite the scores of a row whose best is not finite, and decide again."""
+    cdef int flags = HAS_OVERFLOW if model.bounded or top[0] != top[0] else 0
+    cdef Py_ssize_t k
+    for k in range(model.width):
+        if top[0] > 0:  # the classes that are certain share the probability
+            line[k] = 0 if line[k] > DBL_MAX else -INFINITY
+        else:  # every class is impossible
+            line[k] = model.log_prior[k]
+    best[0] = argmax(line, model.n_classes, model.width, top)
+    return flags
+
+
+cdef inline int decide(
+    const Compiled* model, double* line, Py_ssize_t* best, double* top
+) noexcept nogil:
+    """One row's maximum a posteriori class, and its score."""
+    best[0] = argmax(line, model.n_classes, model.width, top)
+    return 0 if fabs(top[0]) <= DBL_MAX else resolve_infinite(model, line, best, top)
+
+
+cdef int decide_rows(
+    const Compiled* model, double[:, ::1] scores, Py_ssize_t[::1] best
+) noexcept nogil:
+    cdef Py_ssize_t r, n = model.n_classes, width = model.width
+    cdef double top
+    cdef int flags = 0
+    for r in range(scores.shape[0]):
+        if width == 2:  # as constants, they leave one comparison
+            best[r] = argmax(&scores[r, 0], 2, 2, &top)
+        else:
+            best[r] = argmax(&scores[r, 0], n, width, &top)
+        if not fabs(top) <= DBL_MAX:
+            flags |= decide(model, &scores[r, 0], &best[r], &top)
+    return flags
+
+
+cdef inline void apply_vetoes(const Compiled* model, double* line) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(model.n_classes):
+        if line[model.n_classes + k] < 0:
+            line[k] = -INFINITY
+        line[model.n_classes + k] = -INFINITY
+
+
+cdef inline int begin_numbers(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, double* line, int want, double* out
+) noexcept nogil:
+    """Write the joint, or else take the best score from the line, so that no exp overflows."""
+    cdef Py_ssize_t j, k, best
+    cdef const double* shared
+    cdef double top, common = 0
+    if want == WANT_JOINT:
+        for j in range(model.gaussians.n_shared if X != NULL else 0):
+            shared = model.gaussians.shared + 4 * j
+            common += log_density(
+                value_at(X, row, <Py_ssize_t>shared[0]), shared[1], shared[2], shared[3]
+            )
+        for k in range(model.n_classes):
+            out[k] = line[k] + common
+    cdef int flags = decide(model, line, &best, &top)
+    for k in range(model.width):
+        line[k] -= top
+    if want == WANT_LOG_PROBA:
+        for k in range(model.n_classes):
+            out[k] = line[k]
+    return flags
+
+
+cdef inline void normalise(const double* odds, Py_ssize_t n, int want, double* out) noexcept nogil:
+    """Two running sums halve the wait for the total."""
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t k
+    for k in range((n + 1) >> 1):  # the padding after an odd number of classes is 0
+        even, odd = even + odds[2 * k], odd + odds[2 * k + 1]
+    cdef double scale = log(even + odd) if want == WANT_LOG_PROBA else 1 / (even + odd)
+    if want == WANT_LOG_PROBA:
+        for k in range(n):
+            out[k] -= scale
+    else:
+        for k in range(n):
+            out[k] = odds[k] * scale
 
 
 cdef class Output:
     """Where a batch's answers go, and the room in which its blocks are scored."""
 
+    cdef const Compiled* model
     cdef Py_ssize_t[::1] classes
-    cdef double[:, ::1] numbers
-    cdef Memory memory
+    cdef double[:, ::1] numbers, scores
+    cdef bytes memory
     cdef Room room
     cdef Py_ssize_t rows, block_rows
     cdef int want
 
     def __cinit__(self, tables, int want, out):
-        cdef const Model* model = model_of(tables)
-        self.want, self.rows = want, len(out)
+        cdef const Compiled* model = model_of(tables)
+        self.model, self.want, self.rows = model, want, len(out)
         if want == WANT_CLASS:
             self.classes = out
         else:
@@ -30,51 +166,50 @@ cdef class Output:
             rows = 48
         cdef Py_ssize_t most_scores = min(max(4096, 1024 * model.n_columns), 131072)
         rows = self.block_rows = max(1, min(rows, self.rows, most_scores // model.width))
-        cdef Py_ssize_t scores = (rows * model.width + 7) & ~7
-        self.memory = Memory(8 * (scores + rows * TILE_COLUMNS) + 4 * offsets_room(rows))
-        self.room.scores = <double*>self.memory.start
-        self.room.values = self.room.scores + scores
+        self.scores = new_table(rows, model.n_classes << model.vetoes)
+        self.memory = scratch(8 * rows * TILE_COLUMNS + 4 * offsets_room(rows))
+        self.room.values = <double*>start_of(self.memory)
         self.room.offsets = <uint32_t*>(self.room.values + rows * TILE_COLUMNS)
 
     cdef int write(
-        self, const Model* model, const Matrix* X, Py_ssize_t row, Py_ssize_t rows
+        self, double[:, ::1] scores, Py_ssize_t rows, const ArrayView* X, Py_ssize_t first_row
     ) noexcept nogil:
-        cdef void* out
-        if self.want == WANT_CLASS:
-            out = &self.classes[row]
-        else:
-            out = &self.numbers[row, 0]
-        return conclude(model, X, row, rows, self.room.scores, self.want, out)
+        """Conclude the first `rows` lines of scores."""
+        cdef Compiled model = self.model[0]  # a copy, which no store can alias
+        cdef Py_ssize_t r
+        cdef int flags = 0, want = self.want
+        if model.vetoes:
+            for r in range(rows):
+                apply_vetoes(&model, &scores[r, 0])
+        if want == WANT_CLASS:
+            return decide_rows(self.model, scores[:rows], self.classes[first_row:])
+        for r in range(rows):
+            flags |= begin_numbers(
+                &model, X, first_row + r, &scores[r, 0], want, &self.numbers[first_row + r, 0]
+            )
+        if want != WANT_JOINT:
+            simd.wide.exponentiate(&scores[0, 0], rows * model.width)
+            for r in range(rows):
+                normalise(&scores[r, 0], model.n_classes, want, &self.numbers[first_row + r, 0])
+        return flags
 
 
 cdef int score_blocks(
-    const Model* model, Matrix X, const int64_t[:, ::1] token_starts, const int32_t[::1] tokens,
-    Output output,
+    ArrayView X, const int64_t[:, ::1] token_starts, const int32_t[::1] tokens, Output output
 ) noexcept nogil:
+    cdef const Compiled* model = output.model
     cdef Py_ssize_t row = 0, rows, t
-    cdef Sparse text
-    cdef int saw = 0
+    cdef SparseView text
+    cdef int flags = 0
     while row < output.rows:
         rows = min(output.block_rows, output.rows - row)
-        saw |= score_dense(model, &X, row, rows, &output.room)
+        flags |= score_dense(model, &X, row, rows, output.room, &output.scores[0, 0])
         for t in range(model.n_texts if tokens.shape[0] else 0):
             text = tokens_of(&token_starts[t, 0], &tokens[0], tokens.shape[0], model.texts[t].size)
-            saw |= add_sparse(model, &model.texts[t], &text, row, rows, output.room.scores)
-        saw |= output.write(model, &X, row, rows)
+            flags |= add_sparse(model, &model.texts[t], &text, row, rows, &output.scores[0, 0])
+        flags |= output.write(output.scores, rows, &X, row)
         row += rows
-    return saw
-
-
-cdef int score_sparse_blocks(const Model* model, Sparse X, Output output) noexcept nogil:
-    cdef Py_ssize_t row = 0, rows
-    cdef int saw = 0
-    while row < output.rows:
-        rows = min(output.block_rows, output.rows - row)
-        start_scores(model, rows, output.room.scores)
-        saw |= add_sparse(model, &model.linear, &X, row, rows, output.room.scores)
-        saw |= output.write(model, NULL, row, rows)
-        row += rows
-    return saw
+    return flags
 
 
 def score_rows(
@@ -82,15 +217,27 @@ def score_rows(
     tables, int want, out,
 ):
     """Score dense rows. Line t of `token_starts` cuts `tokens` into text column t's messages."""
-    cdef const Model* model = model_of(tables)
     cdef Output output = Output(tables, want, out)
-    cdef int saw
-    require(X.shape[0] == output.rows and X.shape[1] == model.n_columns)
-    require(token_starts.shape[0] == model.n_texts)
-    require(model.n_texts == 0 or token_starts.shape[1] == output.rows + 1)
+    cdef int flags
+    require(X.shape[0] == output.rows and X.shape[1] == output.model.n_columns)
+    require(token_starts.shape[0] == output.model.n_texts)
+    require(output.model.n_texts == 0 or token_starts.shape[1] == output.rows + 1)
     with nogil:
-        saw = score_blocks(model, matrix_of(X), token_starts, tokens, output)
-    return saw
+        flags = score_blocks(matrix_of(X), token_starts, tokens, output)
+    return flags
+
+
+cdef int score_sparse_blocks(SparseView X, Output output) noexcept nogil:
+    cdef const Compiled* model = output.model
+    cdef Py_ssize_t row = 0, rows
+    cdef int flags = 0
+    while row < output.rows:
+        rows = min(output.block_rows, output.rows - row)
+        start_scores(model, rows, &output.scores[0, 0])
+        flags |= add_sparse(model, &model.linear, &X, row, rows, &output.scores[0, 0])
+        flags |= output.write(output.scores, rows, NULL, row)
+        row += rows
+    return flags
 
 
 def score_entries(
@@ -98,35 +245,33 @@ def score_entries(
     tables, int want, out,
 ):
     """Score the rows of a CSR matrix, whose data is the one row of `values`."""
-    cdef const Model* model = model_of(tables)
     cdef Output output = Output(tables, want, out)
-    cdef int saw
-    require(starts.shape[0] == output.rows + 1 and values.shape[0] == 1 and model.linear.size > 0)
+    cdef Py_ssize_t n_columns = output.model.linear.size
+    cdef SparseView X = sparse_of(starts, indices, matrix_of(values), n_columns)
+    cdef int flags
+    require(starts.shape[0] == output.rows + 1 and values.shape[0] == 1 and n_columns > 0)
     with nogil:
-        saw = score_sparse_blocks(
-            model, sparse_of(starts, indices, matrix_of(values), model.linear.size), output
-        )
-    return saw
+        flags = score_sparse_blocks(X, output)
+    return flags
 
 
 cdef int add_column_chunks(
-    const Model* model, Sparse X, Py_ssize_t first, Py_ssize_t count, double[:, ::1] sums
+    const Compiled* model, SparseView X, Py_ssize_t first, Py_ssize_t count, double[:, ::1] sums
 ) noexcept nogil:
     cdef Chunk chunk
+    cdef const double* line
     cdef Py_ssize_t c, e
-    cdef int saw = 0
+    cdef int flags = 0
     open_chunks(&X, 0, &chunk)
     while chunk.next_row < count:
-        saw |= read_chunk(&X, count, &model.rules, &chunk)
-        if saw & SAW_BAD_INDEX:
+        flags |= read_chunk(&X, count, &model.rules, &chunk)
+        if flags & HAS_BAD_INDEX:
             break
-        for c in range(chunk.entries.rows):
+        for c in range(chunk.rows):
+            line = model.linear.lines + (first + chunk.first + c) * model.width
             for e in range(chunk.starts[c], chunk.starts[c + 1]):
-                add_entry(
-                    model, &model.linear, first + chunk.first + c, chunk.entries.values[e],
-                    &sums[chunk.indices[e], 0],
-                )
-    return saw
+                add_product(model, line, chunk.values[e], &sums[chunk.indices[e], 0])
+    return flags
 
 
 def add_columns(
@@ -134,28 +279,112 @@ def add_columns(
     tables, double[:, ::1] sums,
 ):
     """Add the terms of a CSC matrix's columns, from `first` on, to every row's scores."""
-    cdef const Model* model = model_of(tables)
+    cdef const Compiled* model = model_of(tables)
     cdef Py_ssize_t count = starts.shape[0] - 1
-    cdef int saw
+    cdef int flags
     require(values.shape[0] == 1 and sums.shape[1] == model.width and sums.shape[0] > 0)
     require(first >= 0 and 0 <= count <= model.linear.size - first)
     with nogil:
-        saw = add_column_chunks(
+        flags = add_column_chunks(
             model, sparse_of(starts, indices, matrix_of(values), sums.shape[0]), first, count, sums
         )
-    return saw
+    return flags
 
 
 def score_sums(double[:, ::1] sums, tables, int want, out):
     """Finish the rows that `add_columns` summed."""
-    cdef const Model* model = model_of(tables)
     cdef Output output = Output(tables, want, out)
     cdef Py_ssize_t block, row
-    cdef int saw = 0
-    require(sums.shape[0] == output.rows and sums.shape[1] == model.width and model.linear.size)
+    cdef int flags = 0
+    require(sums.shape[0] == output.rows and sums.shape[1] == output.model.width)
     with nogil:
         for block in range(tiles(output.rows, TILE_ROWS)):
             row = block * TILE_ROWS
-            output.room.scores = &sums[row, 0]
-            saw |= output.write(model, NULL, row, min(<Py_ssize_t>TILE_ROWS, output.rows - row))
-    return saw
+            flags |= output.write(
+                sums[row:], min(<Py_ssize_t>TILE_ROWS, output.rows - row), NULL, row
+            )
+    return flags
+
+
+def settle(const float[:, :] estimates, const double[::1] bias, const double[:] margins, best):
+    """Decide rows from estimates of their scores less `bias`, into `best`.
+
+    Returns which rows have no lead beyond their margin, and so must be scored exactly.
+    """
+    cdef Py_ssize_t r, k, n = estimates.shape[1], width = width_for(n)
+    cdef Py_ssize_t[::1] classes = best
+    cdef double[::1] line = np.full(width, -INFINITY)
+    cdef double top, second
+    unsettled = np.empty(estimates.shape[0], np.uint8)
+    cdef unsigned char[::1] is_unsettled = unsettled
+    require(bias.shape[0] == n > 0 and margins.shape[0] == classes.shape[0] == estimates.shape[0])
+    with nogil:
+        for r in range(estimates.shape[0]):
+            for k in range(n):
+                line[k] = estimates[r, k] + bias[k]
+            classes[r] = argmax(&line[0], n, width, &top)
+            line[classes[r]] = -INFINITY
+            argmax(&line[0], n, width, &second)
+            is_unsettled[r] = not top - second > margins[r]
+    return unsettled.view(bool)
+
+
+def split_scores(
+    const double[:, :] X, tables, Py_ssize_t first, Py_ssize_t second, double[:, :, ::1] out
+):
+    """out[row, column] = what that column adds to the scores of two classes. Text is left out."""
+    cdef const Compiled* model = model_of(tables)
+    cdef const Gaussians* g = &model.gaussians
+    cdef const Encoding* encoding = model.encoding
+    cdef Py_ssize_t r, i, j, side, k, at
+    require(0 <= first < model.n_classes and 0 <= second < model.n_classes)
+    require(X.shape[0] == out.shape[0] and X.shape[1] == out.shape[1] == model.n_columns)
+    require(out.shape[2] == 2)
+    with nogil:
+        for r in range(X.shape[0]):
+            for side in range(2):
+                k = second if side else first
+                for i in range(g.count):
+                    j, at = g.sources[i], i * model.width + k
+                    out[r, j, side] = log_density(X[r, j], g.mean[at], g.scale[at], g.log_norm[at])
+                for i in range(encoding.count if encoding != NULL else 0):
+                    j = encoding.sources[i]
+                    at = slot_of(&encoding.coders[i], X[r, j]) * model.width + k
+                    out[r, j, side] = model.lookup[at]
+                for j in range(model.linear.size):
+                    if X[r, j] != 0:
+                        out[r, j, side] = X[r, j] * model.linear.lines[j * model.width + k]
+
+
+# For row.pyx. A single row has no memoryview: to acquire one would take as long as to score it.
+
+cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scores) noexcept nogil:
+    cdef double values[TILE_COLUMNS]
+    cdef uint32_t offsets[TILE_COLUMNS]
+    return score_dense(model, X, 0, 1, Room(&values[0], &offsets[0]), scores)
+
+
+cdef int score_sparse_row(
+    const Compiled* model, const SparseView* X, double* scores
+) noexcept nogil:
+    start_scores(model, 1, scores)
+    return add_sparse(model, &model.linear, X, 0, 1, scores)
+
+
+cdef int conclude_row(
+    const Compiled* model, const ArrayView* X, double* scores, int want, void* out
+) noexcept nogil:
+    cdef double top
+    if model.vetoes:
+        apply_vetoes(model, scores)
+    if want == WANT_CLASS:
+        return decide(model, scores, <Py_ssize_t*>out, &top)
+    cdef int flags = begin_numbers(model, X, 0, scores, want, <double*>out)
+    if want != WANT_JOINT:
+        simd.wide.exponentiate(scores, model.width)
+        normalise(scores, model.n_classes, want, <double*>out)
+    return flags
+
+
+cdef RowFunctions row_functions = RowFunctions(score_dense_row, score_sparse_row, conclude_row)
+capsule = PyCapsule_New(&row_functions, "nbfast.rows", NULL)

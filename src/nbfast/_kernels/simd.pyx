@@ -7,7 +7,7 @@ from cpython.pycapsule cimport PyCapsule_New
 import os
 
 
-cdef extern from "dispatch.h":
+cdef extern from "simd/dispatch.h":
     ctypedef struct nbf_loops:
         pass
     ctypedef struct nbf_dispatch:

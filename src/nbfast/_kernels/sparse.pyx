@@ -5,7 +5,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-include "guards.pxi"
+from .common cimport require, scratch, start_of
 
 
 ctypedef fused index:
@@ -60,7 +60,7 @@ def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t
     """Whether a line names an index twice. Lines need not be sorted."""
     cdef Py_ssize_t line, e, begin, end
     cdef Py_ssize_t* last_line = NULL
-    cdef Memory _memory
+    cdef bytes memory
     cdef uint64_t at
     cdef bint unsorted
     for line in range(starts.shape[0] - 1):
@@ -73,8 +73,8 @@ def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t
         if not unsorted:
             continue
         if last_line == NULL:
-            _memory = Memory(limit * sizeof(Py_ssize_t))
-            last_line = <Py_ssize_t*>_memory.start
+            memory = scratch(limit * sizeof(Py_ssize_t))
+            last_line = <Py_ssize_t*>start_of(memory)
             for e in range(limit):
                 last_line[e] = -1
         for e in range(begin, end):

@@ -7,8 +7,8 @@ from libc.stdlib cimport free, realloc
 
 import numpy as np
 
-include "guards.pxi"
-include "moment.pxi"
+from .common cimport doubles_of, require, start_of
+from .moments cimport OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, moment_at, order_of
 
 cdef object empty = np.empty
 cdef object zeros = np.zeros
@@ -150,22 +150,23 @@ cdef class CountsCore:
         """A copy of some lines, or all, whose column k is lane lanes[k]: zero if there is none."""
         cdef Py_ssize_t i, k, line, n = <Py_ssize_t>self.n_lines
         cdef const double[:, ::1] counts = self.buffer
-        cdef Lanes order = Lanes(lanes, <Py_ssize_t>self.n_lanes)
-        array = zeros((n if lines is None else lines.shape[0], order.count))
-        cdef double[:, ::1] out = array
-        for i in range(out.shape[0]):
+        cdef bytes memory = order_of(lanes, <Py_ssize_t>self.n_lanes)
+        cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(memory)
+        cdef Py_ssize_t n_classes = len(lanes), rows = n if lines is None else lines.shape[0]
+        array = empty((rows, n_classes))
+        cdef double* out = doubles_of(array, rows * n_classes)
+        for i in range(rows):
             line = i if lines is None else lines[i]
             require(0 <= line < n)
-            for k in range(order.count):
-                if order.of_class[k] >= 0:
-                    out[i, k] = counts[line, order.of_class[k]]
+            for k in range(n_classes):
+                out[i * n_classes + k] = counts[line, order[k]] if order[k] >= 0 else 0
         return array
 
     def gather_totals(self, tuple lanes not None):
         """The same for the totals."""
         cdef Py_ssize_t k, lane
         array = empty(len(lanes))
-        cdef double[::1] out = array
+        cdef double* out = doubles_of(array, len(lanes))
         for k, lane in enumerate(lanes):
             out[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
         return array
@@ -202,6 +203,22 @@ cdef class CountsCore:
         journal.stage(&self.buffer[line, lane], self.buffer[line, lane] + 1)
         journal.stage(&self.sums[lane], self.sums[lane] + 1)
         journal.stage(&self.n_live, self.n_live + (not seen))
+
+    def insert_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
+        """Stage a new line with a count of 1, and move the lines from there on down."""
+        cdef Py_ssize_t i, k, size = <Py_ssize_t>self.n_lines
+        cdef Py_ssize_t width = max(<Py_ssize_t>self.n_lanes, lane + 1)
+        require(0 <= line <= size and lane >= 0)
+        self.open(size + 1, width, journal)
+        journal.make_room((size + 1 - line) * width + 2)
+        cdef double[:, ::1] counts = self.buffer
+        for k in range(width):
+            journal.stage(&counts[line, k], k == lane)
+        for i in range(line, size):
+            for k in range(width):
+                journal.stage(&counts[i + 1, k], counts[i, k])
+        journal.stage(&self.sums[lane], self.sums[lane] + 1)
+        journal.stage(&self.n_live, self.n_live + 1)
 
     def stage(
         self, const double[:, :] change, int sign, const Py_ssize_t[::1] lines, Py_ssize_t size,

@@ -24,14 +24,13 @@ def log_conditional(
 ) -> Floats:
     """weight * log P(level | class), levels by classes. An `alpha` of None means Good-Turing.
 
-    `out`, if given, holds zeros, and may be wider than `counts`.
+    `out`, if given, may be wider than `counts`, or be `counts` itself.
     """
     if alpha is not None and weight and len(counts):
         return laplace(counts, None, len(counts), alpha, weight, out)
     out = np.zeros(counts.shape) if out is None else out
-    if weight and len(counts):
-        for k in range(counts.shape[1]):
-            out[:, k] = weight * np.log(simple_good_turing(counts[:, k]))
+    for k in range(counts.shape[1] if len(counts) else 0):
+        out[:, k] = weight * np.log(simple_good_turing(counts[:, k])) if weight else 0
     return out
 
 

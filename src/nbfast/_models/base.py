@@ -16,8 +16,8 @@ import numpy as np
 from .._input.cells import plain
 from .._input.labels import Classes, read_labels, read_weights
 from .._io import contents, envelope
+from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._kernels.row import RowScorer
-from .._kernels.score import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._scoring import batch
 from .._scoring.compiled import CompiledModel, compile_model
 from .._scoring.explain import explain

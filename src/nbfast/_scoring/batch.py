@@ -11,9 +11,9 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.numbers import read_numbers
 from .._input.sparse import Sparse
+from .._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
 from .._kernels.row import RowScorer
-from .._kernels.score import WANT_CLASS, add_columns, score_entries, score_rows, score_sums
-from .._kernels.tables import SAW_NEGATIVE, SAW_NOT_BINARY
+from .._kernels.score import add_columns, score_entries, score_rows, score_sums
 from .._support.threads import for_slices, read_n_jobs
 from .._support.typing import Array, Floats
 from .compiled import CompiledModel
@@ -111,7 +111,7 @@ def score(
         return flags
 
     flags = for_slices(task, data.n_rows, step, threads)
-    negative = flags & model.refused & SAW_NEGATIVE
+    negative = flags & model.refused & HAS_NEGATIVE
     if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
         return score(model, Encoded(summed), want, threads, public)
     if flags:
@@ -165,7 +165,7 @@ def tokens_of(model: CompiledModel, batch: Encoded, part: slice) -> tuple[Array,
 def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, Sparse, int]:
     """As `_dense_scorer`, and the matrix in the form that is scored."""
     n_classes = len(model.classes)
-    if model.threshold is not None or model.refused & SAW_NOT_BINARY:
+    if model.threshold is not None or model.refused & HAS_NOT_BINARY:
         data = data.summed()
     # CSC is scored as it lies if the classes are so few that all the scores stay near.
     if data.by_column and n_classes <= 8 and data.n_rows <= len(data.values) // 8 + (1 << 17):

@@ -9,8 +9,9 @@ import numpy as np
 from .._encoding.coders import encoder_of
 from .._encoding.rows import RowFormat
 from .._input.labels import Classes
+from .._kernels.common import HAS_INFINITY
 from .._kernels.row import Estimate, Lookup, Normal, Tokens
-from .._kernels.tables import SAW_INFINITY, KernelModel, new_table, width_for
+from .._kernels.score import KernelModel, new_table, width_for
 from .._settings import TableSettings
 from .._support.limits import check_size
 from .._support.typing import Floats
@@ -62,7 +63,7 @@ def compile_model(state: State, owner: str) -> CompiledModel:
     readers = {j: estimate.reader for j, estimate in estimates.items()}
     by_position = tuple(map(estimates.get, range(state.schema.size)))
     return CompiledModel(
-        owner, state.classes, row_format, tables, SAW_INFINITY, None, readers, by_position
+        owner, state.classes, row_format, tables, HAS_INFINITY, None, readers, by_position
     )
 
 
@@ -96,6 +97,7 @@ def _join_lookups(
 
 
 def _join_normals(normals: dict[int, Normal]) -> Gaussians:
-    parameters = np.stack([normal.table for normal in normals.values()], axis=1)
+    parameters = np.frombuffer(b"".join(normal.table for normal in normals.values()))
+    by_plane = parameters.reshape(len(normals), 3, -1).transpose(1, 0, 2)
     is_shared = np.array([normal.shared for normal in normals.values()])
-    return gaussians_of(np.array(list(normals), np.intp), parameters, is_shared)
+    return gaussians_of(np.array(list(normals), np.intp), by_plane, is_shared)

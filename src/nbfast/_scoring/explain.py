@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.coders import levels_of, slots_of
+from .._encoding.coders import levels_of
 from .._encoding.rows import Encoded
 from .._input.sparse import Sparse
-from .._kernels.score import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
-from .._kernels.tables import UNSEEN
+from .._kernels.common import UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
+from .._kernels.score import split_scores
 from .._support.display import cell_text
 from .._support.typing import Floats
 from .batch import encode, score, tokens_of
@@ -32,21 +32,12 @@ def _values(batch: Encoded) -> Floats:
 
 
 def _column_terms(model: CompiledModel, x: Floats, pair: list[int]) -> Floats:
-    tables, out = model.tables, np.zeros((len(x), 2))
-    if tables.lookups is not None:
-        encoder, table, _ = tables.lookups
-        out[encoder.sources] = table[slots_of(x[None], encoder)[0]][:, pair]
-    if tables.gaussians is not None:
-        sources, mean, scale, log_norm, _ = tables.gaussians
-        with np.errstate(over="ignore"):
-            logs = log_norm[:, pair] - ((x[sources, None] - mean[:, pair]) * scale[:, pair]) ** 2
-        out[sources] = np.where(np.isnan(logs), 0.0, logs)
-    if tables.presence is not None:
-        present = x[:, None] > (model.threshold or 0)
-        out = np.where(present, tables.presence.present[:, pair], tables.presence.absent[:, pair])
-    elif tables.linear is not None:
-        np.multiply(x[:, None], tables.linear[:, pair], out=out, where=x[:, None] != 0)
-    return out
+    presence, out = model.tables.presence, np.zeros((1, len(x), 2))
+    if presence is not None:  # its tables have the absent columns' terms only as a sum
+        is_present = x[:, None] > (model.threshold or 0)
+        return np.where(is_present, presence.present[:, pair], presence.absent[:, pair])
+    split_scores(x[None], model.kernel, pair[0], pair[1], out)
+    return out[0]
 
 
 def _cells(model: CompiledModel, X: Any, x: Floats) -> dict[int, Any]:

@@ -6,7 +6,8 @@ passes. The kernel scores the others, so every label is the one that the kernel 
 
 import numpy as np
 
-from .._kernels.tables import SAW_NOT_BINARY
+from .._kernels.common import HAS_NOT_BINARY
+from .._kernels.score import settle
 from .._support.typing import Array
 from .._terms.tables import Tables
 from .compiled import CompiledModel
@@ -19,7 +20,7 @@ _LEAST_ROWS, _LEAST_CLASSES, _LEAST_CELLS, _MOST_COLUMNS = 64, 32, 1 << 15, 1 <<
 def screen_for(model: CompiledModel, n_rows: int) -> "Screen | None":
     """The model's first pass, if it has one and this many rows would gain from it."""
     tables, n_columns, n_classes = model.tables, model.format.schema.size, len(model.classes)
-    if tables.linear is None or not tables.bounded or model.refused & SAW_NOT_BINARY:
+    if tables.linear is None or not tables.bounded or model.refused & HAS_NOT_BINARY:
         return None
     large = n_rows >= _LEAST_ROWS and n_classes * n_columns >= _LEAST_CELLS
     if not (large and n_classes >= _LEAST_CLASSES and n_columns <= _MOST_COLUMNS):
@@ -49,7 +50,7 @@ class Screen:
 
     def settle(self, X: Array, best: Array) -> Array:
         """Write each row's class index, and return the rows that are left to the kernel."""
-        low, rows = X.min(), np.arange(len(X))
+        low = X.min()
         with np.errstate(all="ignore"):
             if self._threshold is None:
                 good = low >= 0  # infinity makes a margin that nothing beats
@@ -57,11 +58,7 @@ class Screen:
                 good = np.isfinite(low) and np.isfinite(X.max())
                 X = np.greater(X, np.array([self._threshold]))
             if not good:
-                return rows
+                return np.arange(len(X))
             product = X.astype(np.float32, copy=False) @ self._table
-            scores = product[:, :-1] + self._bias
-            best[:] = scores.argmax(axis=1)
-            lead = scores[rows, best]
-            scores[rows, best] = -np.inf
-            lead -= scores.max(axis=1)
-            return np.flatnonzero(~(lead > self._margin * (product[:, -1] + self._least_size)))
+            margins = self._margin * (product[:, -1].astype(np.float64) + self._least_size)
+        return np.flatnonzero(settle(product[:, :-1], self._bias, margins, best))

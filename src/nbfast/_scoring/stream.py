@@ -8,8 +8,8 @@ from typing import Any
 from .._encoding.rows import Encoded
 from .._input.numbers import read_numbers
 from .._input.schema import Schema
+from .._kernels.common import WANT_CLASS
 from .._kernels.row import Estimate, score_cells
-from .._kernels.score import WANT_CLASS
 from .._settings import TableSettings
 from .._terms.base import ALL_COLUMNS
 from .._training.state import State, format_of

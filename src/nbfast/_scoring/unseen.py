@@ -6,7 +6,7 @@ from .._encoding.coders import levels_of
 from .._input import advice
 from .._input.dense import Dense
 from .._input.sparse import Sparse
-from .._kernels.tables import MISSING, UNSEEN
+from .._kernels.common import MISSING, UNSEEN
 from .._support.typing import Array
 from .compiled import CompiledModel
 
@@ -27,6 +27,8 @@ def warn_of_unseen(model: CompiledModel, data: Dense | Sparse) -> None:
         return
     assert isinstance(data, Dense)
     levels = levels_of(data.rows(sampled(data.n_rows)), lookups.encoder)
+    if UNSEEN not in levels:
+        return
     unseen, present = (levels == UNSEEN).sum(axis=0), (levels != MISSING).sum(axis=0)
     most = np.flatnonzero(
         lookups.can_be_unseen & (present >= _LEAST_PRESENT) & (2 * unseen > present)

@@ -10,13 +10,13 @@ import numpy as np
 from .._input.cells import shown, warn
 from .._input.labels import Classes
 from .._input.schema import Schema
-from .._kernels.tables import SAW_INFINITY, SAW_NAN, SAW_NEGATIVE, SAW_NOT_BINARY
+from .._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
 from .._math.smoothing import log_of, log_prior
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Floats
 from . import checks as check
 
-_NOT_FINITE = SAW_NAN | SAW_INFINITY
+_NOT_FINITE = HAS_NAN | HAS_INFINITY
 _LEAST_ALPHA = 1e-10
 
 
@@ -84,7 +84,7 @@ class StandInSettings:
     @property
     def refused(self) -> int:
         """The flags of the values that X may not hold."""
-        return _NOT_FINITE | SAW_NEGATIVE
+        return _NOT_FINITE | HAS_NEGATIVE
 
     @property
     def threshold(self) -> float | None:
@@ -189,7 +189,7 @@ class BernoulliSettings(CountSettings):
 
     @property
     def refused(self) -> int:
-        return _NOT_FINITE | (SAW_NOT_BINARY if self.binarize is None else 0)
+        return _NOT_FINITE | (HAS_NOT_BINARY if self.binarize is None else 0)
 
     @property
     def threshold(self) -> float | None:

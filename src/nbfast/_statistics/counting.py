@@ -9,7 +9,7 @@ from .._input.faults import Checker
 from .._input.labels import Classes, Labels
 from .._input.sparse import Sparse
 from .._kernels.count import add_entries, add_values, count_classes, count_levels
-from .._kernels.tables import Encoder
+from .._kernels.encode import Encoder
 from .._kernels.update import Journal
 from .._support.limits import check_size
 from .._support.threads import accumulate, for_slices

@@ -50,11 +50,6 @@ class Counts(CountsCore):
         array[new] = self.array[old]
         return Counts(array, self.totals, self.peak)
 
-    def with_empty_line(self, line: int) -> "Counts":
-        array = self.array
-        parts = array[:line], np.zeros((1, self.width)), array[line:]
-        return Counts(np.concatenate(parts), self.totals, self.peak)
-
     def copy(self, lanes: Lanes) -> "Counts":
         check_size(self.size, len(lanes), f"{self.size:,} levels")
         return Counts(self.gather(lanes), self.gather_totals(lanes), self.peak)

@@ -3,6 +3,8 @@
 A lasting pool would hang after fork. Slices are short, so Ctrl-C is answered between them.
 """
 
+import functools
+import operator
 import os
 import threading
 from collections import deque
@@ -69,10 +71,7 @@ def _run(task: Callable[[int, slice], int], parts: Sequence[list[slice]], thread
         errors.append(error)
     if errors:
         raise errors.pop(0)
-    saw = 0
-    for found in flags:
-        saw |= found
-    return saw
+    return functools.reduce(operator.or_, flags, 0)
 
 
 def for_slices(task: Callable[[slice], int], n_rows: int, step: int, threads: int) -> int:

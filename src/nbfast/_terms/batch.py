@@ -14,7 +14,7 @@ from .._input.columns import Coded, Column, Numbers, as_numbers, without
 from .._input.dense import Columns, Dense
 from .._input.faults import Checker
 from .._input.table import Table
-from .._kernels.tables import SAW_INFINITY
+from .._kernels.common import HAS_INFINITY
 from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._support.lazy import lazy
@@ -57,7 +57,7 @@ class Batch:
         def name_of(source: int) -> Scalar:
             return columns[sources.index(source)].name
 
-        checker = Checker(self._owner, name_of, SAW_INFINITY, self._row_numbers)
+        checker = Checker(self._owner, name_of, HAS_INFINITY, self._row_numbers)
         return data, np.array(sources, np.intp), checker
 
     def spans(self, columns: Sequence["BatchColumn"]) -> dict["BatchColumn", Span]:
@@ -66,7 +66,7 @@ class Batch:
             return {}
         data, sources, checker = self.dense(columns)
         low, high, flags = scan(data, sources, self.targets.threads)
-        checker.check(int(np.bitwise_or.reduce(flags)) & SAW_INFINITY, data, sources)
+        checker.check(int(np.bitwise_or.reduce(flags)) & HAS_INFINITY, data, sources)
         spans = map(Span, low.tolist(), high.tolist(), flags.tolist())
         return dict(zip(columns, spans, strict=True))
 

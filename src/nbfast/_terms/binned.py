@@ -68,15 +68,20 @@ class Binned(LookupTerm):
         if self.intervals:
             self.counts.add_one(interval_of(self.intervals.cuts, value), lane, journal)
             return True
-        line, counts = interval_of(self.values, value), self.counts
-        if line == len(self.values) or self.values[line] != value:
-            if len(self.values) == self.rule.most_values:
-                return False
-            values = np.concatenate((self.values[:line], (value,), self.values[line:]))
-            counts = counts.with_empty_line(line)
-            journal.defer(vars(self).update, {"values": values, "counts": counts})
-            journal.new_lines += 1
-        counts.add_one(line, lane, journal)
+        line, n = interval_of(self.values, value), len(self.values)
+        if line < n and self.values[line] == value:
+            self.counts.add_one(line, lane, journal)
+            return True
+        if n == self.rule.most_values:
+            return False
+        values = np.empty(n + 1)
+        values[:line], values[line], values[line + 1 :] = (
+            self.values[:line],
+            value,
+            self.values[line:],
+        )
+        journal.defer(setattr, self, "values", values)
+        self.counts.insert_one(line, lane, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -155,13 +160,11 @@ class Binned(LookupTerm):
         intervals = self.intervals or one_per_value(self.values, self.rule)
         if intervals is None or not self.counts.size:
             return self._frozen().bins(lanes)
-        counts = self.counts.gather(lanes)
         if intervals.final:
-            return intervals.cuts, counts
+            return intervals.cuts, self.counts.gather(lanes)
         if self.edges is not None and not self.counts.live:
-            return self.edges, counts[: len(self.edges) + 1]
-        kept, counts = mdl(counts)
-        return intervals.cuts.take(kept), counts
+            return self.edges, np.zeros((len(self.edges) + 1, len(lanes)))
+        return mdl(self.counts.array, lanes, intervals.cuts)
 
     def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, None]:
         cuts, counts = self.bins(lanes)
@@ -242,8 +245,8 @@ def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> P
         coder = by_value(values)
 
     def finish(counts: Floats) -> Binned:
-        found, counts = without_empty(values, counts)
-        term = Binned(Counts(counts), rule, None, found)
+        found, kept = without_empty(values, counts)
+        term = Binned(kept, rule, None, found)
         return term if known else term._settled()
 
     return Plan(coder, finish)

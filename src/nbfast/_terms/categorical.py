@@ -141,9 +141,9 @@ def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
         coder = by_value(values)
 
     def finish(counts: Floats) -> Categorical:
-        found, counts = without_empty(values, counts)
+        found, kept = without_empty(values, counts)
         keys = Levels(found.astype(bool).tolist()) if column.dtype == bool else Levels(array=found)
-        return Categorical(KeyedCounts(keys, counts), NUMBERS)
+        return Categorical(KeyedCounts(keys, kept.array), NUMBERS)
 
     return Plan(coder, finish)
 

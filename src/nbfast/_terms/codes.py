@@ -9,7 +9,7 @@ from .._encoding.distinct import scan
 from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
-from .._kernels.tables import new_table, width_for
+from .._kernels.score import new_table, width_for
 from .._kernels.update import Journal
 from .._math.smoothing import log_conditional
 from .._settings.stand_ins import CategoricalSettings

@@ -10,8 +10,9 @@ import numpy as np
 from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
+from .._kernels.common import HAS_NEGATIVE
 from .._kernels.estimate import laplace
-from .._kernels.tables import SAW_NEGATIVE, new_table
+from .._kernels.score import new_table
 from .._kernels.update import Journal
 from .._math.smoothing import log_conditional
 from .._settings.stand_ins import ComplementSettings, CountSettings
@@ -46,7 +47,7 @@ class Sums(RowTerm):
         check_size(n, targets.n_classes, f"{n:,} columns", "use fewer columns")
         used, lines = data.narrowed() if known and isinstance(data, Sparse) else (data, None)
         sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
-        negative = flags & checker.refused & SAW_NEGATIVE
+        negative = flags & checker.refused & HAS_NEGATIVE
         if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
             return cls.count(summed, targets, checker, settings, known)
         checker.check(flags, data)

@@ -10,12 +10,12 @@ from .._encoding.distinct import Span
 from .._encoding.levels import Reader
 from .._input.columns import Numbers
 from .._input.dense import Columns
+from .._kernels.common import HAS_INFINITY
 from .._kernels.row import Lookup
-from .._kernels.tables import SAW_INFINITY
 from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
 from .._statistics.counting import count_slots
-from .._statistics.counts import is_gone
+from .._statistics.counts import Counts, is_gone
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.typing import Floats, Lanes, Scalar
@@ -49,7 +49,7 @@ def count_plans(columns: Sequence[BatchColumn], plans: Sequence[Plan], batch: Ba
         coders = [plan.coder for plan in chosen.values()]
         encoder = encoder_of(sources.tolist(), coders, batch.targets.n_classes)
         counts, flags = count_slots(data, encoder, batch.targets)
-        checker.check(flags & SAW_INFINITY, data, sources)
+        checker.check(flags & HAS_INFINITY, data, sources)
         for (column, plan), lines in zip(chosen.items(), encoder.split(counts), strict=True):
             terms[column] = plan.finish(lines)
     return [terms[column] for column in columns]
@@ -68,13 +68,14 @@ def whole_range(span: Span) -> tuple[Coder, Floats]:
     return by_code(len(values), span.low), values
 
 
-def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
+def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Counts]:
     """The values that occur, and their counts, which are moved up in place."""
-    live = np.einsum("lk->l", counts).nonzero()[0]
-    if len(live) < len(counts):
-        counts[: len(live)] = counts.take(live, axis=0)
-        return values[live], counts[: len(live)]
-    return values, counts
+    result = Counts(counts)
+    if result.live == result.size:
+        return values, result
+    live = result.live_lines()
+    counts[: len(live)] = counts.take(live, axis=0)
+    return values[live], Counts(counts[: len(live)])
 
 
 class LookupTerm(ColumnTerm):
@@ -83,7 +84,7 @@ class LookupTerm(ColumnTerm):
     can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
 
     def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, Reader | None]:
-        """The coder, the counts by level and class, and what must read the cells before it."""
+        """The coder, a new array of the counts by level and class, and the cells' reader."""
         raise NotImplementedError
 
     def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
@@ -92,7 +93,7 @@ class LookupTerm(ColumnTerm):
 
     def estimate(self, context: Context, weight: float) -> Lookup:
         coder, counts, reader = self.tabulate(context.lanes)
-        table = log_conditional(counts, context.alpha, weight)
+        table = log_conditional(counts, context.alpha, weight, out=counts)
         return Lookup(coder, table, reader, self.can_be_unseen)
 
     def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:

@@ -9,7 +9,7 @@ from .._input.cells import CellError
 from .._input.columns import check_message
 from .._kernels.count import count_tokens
 from .._kernels.row import Tokens
-from .._kernels.tables import new_table
+from .._kernels.score import new_table
 from .._kernels.text import Vocabulary
 from .._kernels.update import Journal
 from .._math.information import mutual_information

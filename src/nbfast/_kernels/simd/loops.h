@@ -43,32 +43,43 @@ typedef struct {
     const uint32_t *scale, *base;
 } nbf_ranges;
 
-/* Rows of a sparse matrix. `indices` is readable for NBF_LOOKAHEAD items past the end. */
-enum { NBF_LOOKAHEAD = 16 };
-typedef struct {
-    const int32_t *starts;
-    const uint32_t *indices;
-    const double *values;
-    ptrdiff_t rows;
-    uintptr_t values_ahead;
-} nbf_entries;
+/* What a panel adds: the line at each offset; the same, with prefetching; each value times its
+ * column's line; or minus ((value - table) * scale)^2. */
+enum { NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
 
-/* Tables are [level][class] and scores [row][class], with `width` doubles in a line. */
+/* A tile, and the first class's place in tables whose lines have `width` doubles. */
 typedef struct {
-    void (*add_lookups)(const nbf_tile *, const double *table, ptrdiff_t width, double *scores);
-    void (*add_products)(const nbf_tile *, const double *table, ptrdiff_t width, double *scores);
-    void (*add_gaussians)(const nbf_tile *, const double *mean, const double *scale,
-                          ptrdiff_t width, double *scores);
-    void (*add_entries)(const nbf_entries *, const double *table, ptrdiff_t width, double *scores);
-    void (*add_sums)(const nbf_tile *, const int32_t *labels, const double *weights,
-                     double *sums, ptrdiff_t step);
-    void (*add_moments)(const nbf_tile *, const int32_t *labels, const double *weights,
-                        double *moments, ptrdiff_t step, int gaps);
+    nbf_tile tile;
+    const double *table, *scale;
+    ptrdiff_t width;
+} nbf_strip;
+
+/* Adds the terms of some rows from `row` on to some vectors of their scores. */
+typedef void (*nbf_panel)(const nbf_strip *, ptrdiff_t row, double *scores);
+
+/* The most rows whose sums and operands fit sixteen registers. */
+#define NBF_PANEL_ROWS(term, vectors) \
+    ((term) <= NBF_WIDE_LOOKUP || (vectors) < 3 ? 4 : (term) == NBF_PRODUCT ? 3 : 2)
+
+/* The indices of a sparse row are readable for this many items past its end. */
+enum { NBF_LOOKAHEAD = 16 };
+
+/* Each loop is described where it is defined. `ahead` is input to prefetch. */
+typedef struct {
+    ptrdiff_t lanes;           /* doubles in a vector */
+    nbf_panel panels[4][3][2]; /* by term, vectors less 1, and one row or NBF_PANEL_ROWS */
+    void (*add_entries)(const uint32_t *indices, const double *values, ptrdiff_t n,
+                        const double *table, ptrdiff_t width, double *scores, uintptr_t ahead);
+    void (*add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums, uintptr_t ahead,
+                       uintptr_t ahead_step);
+    /* Without gaps, and with. */
+    void (*add_moments[2])(const double *x, ptrdiff_t n, double weight, double *moments,
+                           ptrdiff_t plane, uintptr_t ahead, uintptr_t ahead_step);
     int (*within)(const double *x, ptrdiff_t n, double low, uintptr_t ahead);
     void (*binarise)(const double *x, ptrdiff_t n, double threshold, double *out);
-    void (*exponentiate)(double *scores, ptrdiff_t rows, ptrdiff_t width, const double *tops);
-    void (*find_tops)(const double *scores, ptrdiff_t rows, ptrdiff_t width, int32_t *places,
-                      double *tops);
+    void (*exponentiate)(double *x, ptrdiff_t n);
+    double (*largest)(const double *x, ptrdiff_t n);
+    ptrdiff_t (*find)(const double *x, ptrdiff_t n, double least);
     int (*clamp)(const nbf_lines *, const nbf_ranges *, uint32_t *out);
     int (*extremes)(const nbf_lines *, int32_t *low, int32_t *high);
 } nbf_loops;

@@ -21,8 +21,6 @@
 #define NBF_TWICE
 #endif
 
-enum { NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
-
 #define NBF_FOR_TYPE(type, loop, ...)                \
     switch (type) {                                  \
     case NBF_U8: return loop(NBF_U8, __VA_ARGS__);   \
@@ -35,10 +33,14 @@ enum { NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
     default: return loop(NBF_F64, __VA_ARGS__);      \
     }
 
-#define NBF_LOOPS                                                                    \
-    {V(add_lookups), V(add_products), V(add_gaussians), V(add_entries), V(add_sums), \
-     V(add_moments), V(within), V(binarise), V(exponentiate), V(find_tops), V(clamp),    \
-     V(extremes)}
+#define NBF_PANELS(term)                                                                  \
+    {{V(term##_1_one), V(term##_1)}, {V(term##_2_one), V(term##_2)}, {V(term##_3_one), V(term##_3)}}
+
+#define NBF_LOOPS                                                                          \
+    {V(lanes),                                                                             \
+     {NBF_PANELS(lookup), NBF_PANELS(wide), NBF_PANELS(product), NBF_PANELS(gaussian)},    \
+     V(add_entries), V(add_scaled), {V(add_moments), V(add_moments_with_gaps)}, V(within), \
+     V(binarise), V(exponentiate), V(largest), V(find), V(clamp), V(extremes)}
 
 #define V(name) base_##name
 #define NBF_TARGET

@@ -1,3 +1,4 @@
+# cython: language_level=3, wraparound=False, cdivision=True
 # Reads a block of the caller's array, in its own dtype and layout, as a tile of table
 # offsets or of doubles. Offsets are clamped as they are made, so they are valid even if
 # another thread changes the array.
@@ -5,59 +6,17 @@
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport (
-    int8_t, int16_t, int64_t, uint8_t, uint16_t, uint64_t, uintptr_t,
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
 
-from .simd import capsule as _dispatch_capsule
-
-include "structs.pxi"
-
-
-cdef extern from "loops.h" nogil:
-    enum:
-        NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64
-        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD
-    void NBF_PREFETCH(uintptr_t)
-    ctypedef struct nbf_tile:
-        const void* cells
-        Py_ssize_t rows, columns, row_step, column_step
-        uintptr_t ahead, ahead_step
-    ctypedef struct nbf_lines:
-        const char* cells
-        int type, across
-        Py_ssize_t count, length, step
-    ctypedef struct nbf_entries:
-        const int32_t* starts
-        const uint32_t* indices
-        const double* values
-        Py_ssize_t rows
-        uintptr_t values_ahead
-    ctypedef struct nbf_loops:
-        void (*add_lookups)(const nbf_tile*, const double*, Py_ssize_t, double*) noexcept nogil
-        void (*add_products)(const nbf_tile*, const double*, Py_ssize_t, double*) noexcept nogil
-        void (*add_gaussians)(
-            const nbf_tile*, const double*, const double*, Py_ssize_t, double*
-        ) noexcept nogil
-        void (*add_entries)(const nbf_entries*, const double*, Py_ssize_t, double*) noexcept nogil
-        void (*add_sums)(
-            const nbf_tile*, const int32_t*, const double*, double*, Py_ssize_t
-        ) noexcept nogil
-        void (*add_moments)(
-            const nbf_tile*, const int32_t*, const double*, double*, Py_ssize_t, bint
-        ) noexcept nogil
-        int (*within)(const double*, Py_ssize_t, double, uintptr_t) noexcept nogil
-        void (*binarise)(const double*, Py_ssize_t, double, double*) noexcept nogil
-        void (*exponentiate)(double*, Py_ssize_t, Py_ssize_t, const double*) noexcept nogil
-        void (*find_tops)(const double*, Py_ssize_t, Py_ssize_t, int32_t*, double*) noexcept nogil
-        int (*clamp)(const nbf_lines*, const nbf_ranges*, uint32_t*) noexcept nogil
-        int (*extremes)(const nbf_lines*, int32_t*, int32_t*) noexcept nogil
-    ctypedef struct nbf_dispatch:
-        const nbf_loops* wide
-        const nbf_loops* narrow
-
-
-cdef const nbf_dispatch* simd = <const nbf_dispatch*>PyCapsule_GetPointer(
-    _dispatch_capsule, "nbfast.dispatch"
+from .common cimport (
+    BY_CODE, HAS_FRACTION, HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY, ArrayView, Coder,
+    Encoding, Rules, require,
+)
+from .slots cimport find_slots_of, slot_of
+from .vector cimport (
+    NBF_F32, NBF_F64, NBF_I8, NBF_I16, NBF_I32, NBF_I64, NBF_NOT_INT32, NBF_PREFETCH, NBF_U8,
+    NBF_U16, NBF_U32, NBF_U64, nbf_lines, nbf_loops, nbf_ranges, nbf_tile, simd,
 )
 
 
@@ -80,12 +39,12 @@ ctypedef fused cell:
     double
 
 
-# A typed memoryview with its type as a tag, so that one compiled loop serves every dtype,
-# and the one-row scorer's raw buffers too.
-cdef struct Matrix:
-    const char* cells
-    int type
-    Py_ssize_t size, rows, columns, row_step, column_step
+cdef inline int check_sources(const Py_ssize_t[::1] sources, Py_ssize_t n_columns) except -1:
+    cdef Py_ssize_t j
+    require(sources.shape[0] > 0)
+    for j in range(sources.shape[0]):
+        require((sources[j - 1] if j else -1) < sources[j] < n_columns)
+    return 0
 
 
 cdef inline int type_of(bint real, bint signed, Py_ssize_t size) noexcept nogil:
@@ -96,8 +55,8 @@ cdef inline int type_of(bint real, bint signed, Py_ssize_t size) noexcept nogil:
     return NBF_U8 if size == 1 else NBF_U16 if size == 2 else NBF_U32 if size == 4 else NBF_U64
 
 
-cdef inline Matrix matrix_of(const cell[:, :] X) noexcept nogil:
-    cdef Matrix matrix
+cdef inline ArrayView matrix_of(const cell[:, :] X) noexcept nogil:
+    cdef ArrayView matrix
     matrix.cells = <const char*>&X[0, 0] if X.shape[0] and X.shape[1] else NULL
     matrix.size = sizeof(cell)
     matrix.type = type_of(
@@ -110,7 +69,9 @@ cdef inline Matrix matrix_of(const cell[:, :] X) noexcept nogil:
     return matrix
 
 
-cdef inline const char* address(const Matrix* X, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+cdef inline const char* address(
+    const ArrayView* X, Py_ssize_t row, Py_ssize_t column
+) noexcept nogil:
     return X.cells + row * X.row_step + column * X.column_step
 
 
@@ -151,7 +112,7 @@ cdef inline void widen(
         widen_as(<const uint8_t*>cells, n, step, out, out_step)
 
 
-cdef inline double value_at(const Matrix* X, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+cdef inline double value_at(const ArrayView* X, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef double value = 0
     widen(X.type, address(X, row, column), 1, 0, &value, 0)
     return value
@@ -159,9 +120,9 @@ cdef inline double value_at(const Matrix* X, Py_ssize_t row, Py_ssize_t column) 
 
 cdef inline int inspect(double value) noexcept nogil:
     return (
-        SAW_NAN * (value != value)
-        | SAW_INFINITY * (fabs(value) > DBL_MAX)
-        | SAW_NEGATIVE * (value < 0)
+        HAS_NAN * (value != value)
+        | HAS_INFINITY * (fabs(value) > DBL_MAX)
+        | HAS_NEGATIVE * (value < 0)
     )
 
 
@@ -190,7 +151,7 @@ cdef inline Py_ssize_t source(const Block* block, Py_ssize_t c) noexcept nogil:
     return block.sources[block.first + c] if block.sources != NULL else block.first + c
 
 
-cdef inline bint lies_in_rows(const Matrix* X, const Block* block) noexcept nogil:
+cdef inline bint lies_in_rows(const ArrayView* X, const Block* block) noexcept nogil:
     """Whether each row of the block is one run of adjacent cells."""
     return (
         X.column_step == X.size
@@ -198,7 +159,9 @@ cdef inline bint lies_in_rows(const Matrix* X, const Block* block) noexcept nogi
     )
 
 
-cdef inline void prefetch_below(const Matrix* X, const Block* block, Py_ssize_t c) noexcept nogil:
+cdef inline void prefetch_below(
+    const ArrayView* X, const Block* block, Py_ssize_t c
+) noexcept nogil:
     """A column-major array is read in more streams than the hardware follows."""
     cdef uintptr_t start = <uintptr_t>address(X, block.row, source(block, c))
     cdef Py_ssize_t line, length = block.rows * X.size
@@ -211,14 +174,14 @@ cdef inline const nbf_loops* int_loops(Py_ssize_t length) noexcept nogil:
     return simd.wide if length >= INT_LANES else simd.narrow
 
 
-cdef inline nbf_lines rows_as_lines(const Matrix* X, const Block* block) noexcept nogil:
+cdef inline nbf_lines rows_as_lines(const ArrayView* X, const Block* block) noexcept nogil:
     return nbf_lines(
         address(X, block.row, source(block, 0)), X.type, True, block.rows, block.columns, X.row_step
     )
 
 
 cdef inline nbf_lines column_as_line(
-    const Matrix* X, const Block* block, Py_ssize_t c, double* spare
+    const ArrayView* X, const Block* block, Py_ssize_t c, double* spare
 ) noexcept nogil:
     cdef const char* cells = address(X, block.row, source(block, c))
     prefetch_below(X, block, c)
@@ -234,51 +197,51 @@ cdef inline nbf_ranges ranges_from(const Encoding* encoding, Py_ssize_t j) noexc
 
 
 cdef inline int search_column(
-    const Matrix* X, const Block* block, Py_ssize_t c, const Encoding* encoding,
+    const ArrayView* X, const Block* block, Py_ssize_t c, const Encoding* encoding,
     uint32_t* out, Py_ssize_t out_step,
 ) noexcept nogil:
     cdef double values[TILE_ROWS]
     cdef Py_ssize_t slots[TILE_ROWS]
-    cdef const Column* column = &encoding.columns[block.first + c]
+    cdef const Coder* coder = &encoding.coders[block.first + c]
     cdef Py_ssize_t r, step = encoding.step
-    cdef int saw = 0
+    cdef int flags = 0
     if block.rows == 1:  # for the one-row scorer, the same steps without their loops
         values[0] = value_at(X, block.row, source(block, c))
-        out[0] = <uint32_t>(slot_of(column, values[0]) * step)
-        saw = SAW_FRACTION * (column.mode == BY_CODE and is_fraction(values[0]))
-        return saw | inspect(values[0])
+        out[0] = <uint32_t>(slot_of(coder, values[0]) * step)
+        flags = HAS_FRACTION * (coder.mode == BY_CODE and is_fraction(values[0]))
+        return flags | inspect(values[0])
     widen(X.type, address(X, block.row, source(block, c)), block.rows, X.row_step, values, 1)
-    find_slots_of(column, values, block.rows, slots)
+    find_slots_of(coder, values, block.rows, slots)
     for r in range(block.rows):
         out[r * out_step] = <uint32_t>(slots[r] * step)
-    if column.mode == BY_CODE:
+    if coder.mode == BY_CODE:
         for r in range(block.rows):
-            saw |= inspect(values[r]) | SAW_FRACTION * is_fraction(values[r])
+            flags |= inspect(values[r]) | HAS_FRACTION * is_fraction(values[r])
     elif not simd.wide.within(values, block.rows, -DBL_MAX, <uintptr_t>out):
         for r in range(block.rows):
-            saw |= inspect(values[r])
-    return saw
+            flags |= inspect(values[r])
+    return flags
 
 
 cdef inline int finish_rows(
-    const Matrix* X, const Block* block, const Encoding* encoding, uint32_t* out
+    const ArrayView* X, const Block* block, const Encoding* encoding, uint32_t* out
 ) noexcept nogil:
     """Redo the columns of a clamped row-major tile that need the map or a search."""
     cdef Py_ssize_t mapped[TILE_COLUMNS]
-    cdef Py_ssize_t r, c, n_mapped = 0
-    cdef int saw = 0
+    cdef Py_ssize_t _r, c, n_mapped = 0
+    cdef int flags = 0
     for c in range(block.columns):
-        if not encoding.columns[block.first + c].direct:
-            saw |= search_column(X, block, c, encoding, out + c, block.columns)
-        elif encoding.columns[block.first + c].mapped:
+        if not encoding.coders[block.first + c].direct:
+            flags |= search_column(X, block, c, encoding, out + c, block.columns)
+        elif encoding.coders[block.first + c].mapped:
             mapped[n_mapped] = c
             n_mapped += 1
     if n_mapped:
-        for r in range(block.rows):
+        for _r in range(block.rows):
             for c in range(n_mapped):
                 out[mapped[c]] = encoding.map[out[mapped[c]]]
             out += block.columns
-    return saw
+    return flags
 
 
 cdef inline Py_ssize_t offsets_room(Py_ssize_t rows) noexcept nogil:
@@ -286,15 +249,15 @@ cdef inline Py_ssize_t offsets_room(Py_ssize_t rows) noexcept nogil:
 
 
 cdef inline int read_offsets(
-    const Matrix* X, const Block* block, const Encoding* encoding, uint32_t* out, nbf_tile* tile
+    const ArrayView* X, const Block* block, const Encoding* encoding, uint32_t* out, nbf_tile* tile
 ) noexcept nogil:
     """Encode a block into `out`, in the order in which it lies in memory."""
     cdef double spare[TILE_ROWS]
     cdef nbf_ranges ranges = ranges_from(encoding, block.first)
     cdef nbf_lines lines
-    cdef const Column* column
+    cdef const Coder* coder
     cdef Py_ssize_t r, c
-    cdef int found, saw = 0
+    cdef int found, flags = 0
     if X.type <= NBF_F64 and lies_in_rows(X, block):
         lines = rows_as_lines(X, block)
         found = int_loops(block.columns).clamp(&lines, &ranges, out)
@@ -306,27 +269,27 @@ cdef inline int read_offsets(
                 + <uintptr_t>(block.rows * (X.row_step + source(block, 0) * X.size)),
                 X.size,
             )
-            return finish_rows(X, block, encoding, out) | (SAW_NEGATIVE if found else 0)
+            return finish_rows(X, block, encoding, out) | (HAS_NEGATIVE if found else 0)
     # The padding keeps the columns out of one cache set.
     tile[0] = nbf_tile(
         out, block.rows, block.columns, 1, block.rows + 16 * (block.rows > 1), <uintptr_t>out, 0
     )
     for c in range(block.columns):
-        column = &encoding.columns[block.first + c]
+        coder = &encoding.coders[block.first + c]
         found = NBF_NOT_INT32
-        if column.direct and block.rows >= INT_LANES:
+        if coder.direct and block.rows >= INT_LANES:
             lines = column_as_line(X, block, c, spare)
             ranges = ranges_from(encoding, block.first + c)
             found = simd.wide.clamp(&lines, &ranges, out)
         if found & NBF_NOT_INT32:
-            saw |= search_column(X, block, c, encoding, out, 1)
+            flags |= search_column(X, block, c, encoding, out, 1)
         else:
-            saw |= SAW_NEGATIVE if found else 0
-            if column.mapped:
+            flags |= HAS_NEGATIVE if found else 0
+            if coder.mapped:
                 for r in range(block.rows):
                     out[r] = encoding.map[out[r]]
         out += tile.column_step
-    return saw
+    return flags
 
 
 cdef inline int check_values(
@@ -334,20 +297,20 @@ cdef inline int check_values(
 ) noexcept nogil:
     """Check a run of values, and binarise it into `out` if the rules have a threshold."""
     cdef Py_ssize_t i
-    cdef int saw = 0
-    if not simd.wide.within(values, n, 0 if rules.refused & SAW_NEGATIVE else -DBL_MAX, ahead):
+    cdef int flags = 0
+    if not simd.wide.within(values, n, 0 if rules.refused & HAS_NEGATIVE else -DBL_MAX, ahead):
         for i in range(n):
-            saw |= inspect(values[i])
-    if rules.refused & SAW_NOT_BINARY:
+            flags |= inspect(values[i])
+    if rules.refused & HAS_NOT_BINARY:
         for i in range(n):
-            saw |= SAW_NOT_BINARY * ((values[i] != 0) & (values[i] != 1))
+            flags |= HAS_NOT_BINARY * ((values[i] != 0) & (values[i] != 1))
     if rules.threshold == rules.threshold:
         simd.wide.binarise(values, n, rules.threshold, out)
-    return saw
+    return flags
 
 
 cdef inline int read_values(
-    const Matrix* X, const Block* block, const Rules* rules, bint padded, bint light,
+    const ArrayView* X, const Block* block, const Rules* rules, bint padded, bint light,
     double* out, nbf_tile* tile,
 ) noexcept nogil:
     """Give a block as checked, row-major doubles: in place if it is that already, else in `out`.
@@ -362,7 +325,7 @@ cdef inline int read_values(
     cdef Py_ssize_t values_step = step
     cdef bint in_rows = lies_in_rows(X, block)
     cdef bint one_run = in_rows and X.row_step == n * X.size
-    cdef int saw = 0
+    cdef int flags = 0
     if in_rows and X.type == NBF_F64 and step == n:
         values, values_step = <const double*>start, X.row_step // 8
     elif one_run and step == n:
@@ -384,12 +347,12 @@ cdef inline int read_values(
     cdef bint halves = light and one_run and X.size == 8
     cdef uintptr_t below = <uintptr_t>start + <uintptr_t>(block.rows * X.row_step)
     if values_step == step:
-        saw = check_values(
+        flags = check_values(
             values, block.rows * step, rules, out, below if halves else <uintptr_t>values
         )
     else:
         for r in range(block.rows):
-            saw |= check_values(
+            flags |= check_values(
                 values + r * values_step, n, rules, out + r * step,
                 <uintptr_t>(values + r * values_step) + 8 * n,
             )
@@ -398,7 +361,7 @@ cdef inline int read_values(
     tile[0] = nbf_tile(values, block.rows, n, values_step, 1, <uintptr_t>values, 0)
     if one_run:
         tile.ahead, tile.ahead_step = below + halves * block.rows * n * 4, X.size >> halves
-    return saw
+    return flags
 
 
 cdef inline Py_ssize_t lookup_width(const Encoding* encoding) noexcept nogil:

@@ -1,5 +1,13 @@
+# cython: language_level=3, wraparound=False, cdivision=True
 # Reads a compressed sparse matrix in chunks. Indices are copied as they are checked, so
 # they are valid even if another thread changes the matrix.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+
+from .common cimport HAS_BAD_INDEX, ArrayView, Rules
+from .tiles cimport TILE_ROWS, address, check_values, widen
+from .vector cimport NBF_F64, NBF_LOOKAHEAD
+
 
 cdef enum:
     CHUNK_ENTRIES = 1024
@@ -10,36 +18,38 @@ ctypedef fused index:
     int64_t
 
 
-cdef struct Sparse:
+cdef struct SparseView:
     const void* starts
     const void* indices
     bint wide_starts, wide_indices  # 64 bits, not 32
     Py_ssize_t count  # entries that may be read
     Py_ssize_t limit  # indices must be below this
-    Matrix values     # one row; without cells, every value is 1
+    ArrayView values     # one row; without cells, every value is 1
 
 
+# The entries of `rows` rows from `first` on, cut at `starts`. A long row spans several chunks.
 cdef struct Chunk:
-    nbf_entries entries
-    Py_ssize_t first  # the row that `entries` begins with; a long row spans several chunks
+    Py_ssize_t first, rows
+    const double* values
+    uintptr_t values_ahead  # what to prefetch
     Py_ssize_t next_row, next_entry
     int32_t starts[TILE_ROWS + 1]
     uint32_t indices[CHUNK_ENTRIES + 16]
-    double values[CHUNK_ENTRIES]
+    double room[CHUNK_ENTRIES]
 
 
-cdef inline Sparse sparse_from(
+cdef inline SparseView sparse_from(
     const void* starts, const void* indices, Py_ssize_t start_size, Py_ssize_t index_size,
-    Py_ssize_t count, Py_ssize_t limit, Matrix values,
+    Py_ssize_t count, Py_ssize_t limit, ArrayView values,
 ) noexcept nogil:
-    cdef Sparse X
+    cdef SparseView X
     X.starts, X.indices, X.count, X.limit, X.values = starts, indices, count, limit, values
     X.wide_starts, X.wide_indices = start_size == 8, index_size == 8
     return X
 
 
-cdef inline Sparse sparse_of(
-    const index[::1] starts, const index[::1] indices, Matrix values, Py_ssize_t limit
+cdef inline SparseView sparse_of(
+    const index[::1] starts, const index[::1] indices, ArrayView values, Py_ssize_t limit
 ) noexcept nogil:
     cdef Py_ssize_t count = min(indices.shape[0], values.columns)
     cdef const void* first = NULL
@@ -48,22 +58,24 @@ cdef inline Sparse sparse_of(
     return sparse_from(&starts[0], first, sizeof(index), sizeof(index), count, limit, values)
 
 
-cdef inline Sparse tokens_of(
+cdef inline SparseView tokens_of(
     const int64_t* starts, const int32_t* ids, Py_ssize_t count, Py_ssize_t limit
 ) noexcept nogil:
-    cdef Matrix ones = Matrix(NULL, NBF_F64, 8, 1, count, 0, 8)
+    cdef ArrayView ones = ArrayView(NULL, NBF_F64, 8, 1, count, 0, 8)
     return sparse_from(starts, ids, 8, 4, count, limit, ones)
 
 
-cdef inline Py_ssize_t start_of(const Sparse* X, Py_ssize_t row, Py_ssize_t least) noexcept nogil:
+cdef inline Py_ssize_t row_start(
+    const SparseView* X, Py_ssize_t row, Py_ssize_t least
+) noexcept nogil:
     cdef int64_t start = (
         (<const int64_t*>X.starts)[row] if X.wide_starts else (<const int32_t*>X.starts)[row]
     )
     return <Py_ssize_t>min(max(start, <int64_t>least), <int64_t>X.count)
 
 
-cdef inline void open_chunks(const Sparse* X, Py_ssize_t row, Chunk* chunk) noexcept nogil:
-    chunk.next_row, chunk.next_entry = row, start_of(X, row, 0)
+cdef inline void open_chunks(const SparseView* X, Py_ssize_t row, Chunk* chunk) noexcept nogil:
+    chunk.next_row, chunk.next_entry = row, row_start(X, row, 0)
 
 
 cdef inline bint copy_indices(
@@ -85,16 +97,16 @@ cdef inline bint copy_indices(
 
 
 cdef inline int read_chunk(
-    const Sparse* X, Py_ssize_t stop, const Rules* rules, Chunk* chunk
+    const SparseView* X, Py_ssize_t stop, const Rules* rules, Chunk* chunk
 ) noexcept nogil:
     """Fill `chunk` with the next entries of the rows before `stop`. Unusable after a bad index."""
     cdef Py_ssize_t begin = chunk.next_entry, end = begin, rows = 0, i, n
     cdef const char* indices = <const char*>X.indices + begin * (8 if X.wide_indices else 4)
-    cdef const double* values = chunk.values
-    cdef int saw = 0
+    cdef const double* values = chunk.room
+    cdef int flags = 0
     chunk.first, chunk.starts[0] = chunk.next_row, 0
     while chunk.next_row < stop and rows < TILE_ROWS:
-        end = start_of(X, chunk.next_row + 1, end)
+        end = row_start(X, chunk.next_row + 1, end)
         rows += 1
         if end - begin > CHUNK_ENTRIES:
             end = begin + CHUNK_ENTRIES
@@ -107,25 +119,24 @@ cdef inline int read_chunk(
         copy_indices(<const int64_t*>indices, n, X.limit, chunk.indices) if X.wide_indices
         else copy_indices(<const int32_t*>indices, n, X.limit, chunk.indices)
     ):
-        return SAW_BAD_INDEX
+        return HAS_BAD_INDEX
     # The check of the values prefetches the next indices, and the caller's loop the next values.
     cdef uintptr_t indices_ahead = <uintptr_t>indices + n * (8 if X.wide_indices else 4)
-    chunk.entries.values_ahead = indices_ahead
+    chunk.values_ahead = indices_ahead
     if X.values.cells == NULL:
         for i in range(n):
-            chunk.values[i] = 1
+            chunk.room[i] = 1
     else:
-        chunk.entries.values_ahead = <uintptr_t>address(&X.values, 0, end)
+        chunk.values_ahead = <uintptr_t>address(&X.values, 0, end)
         if X.values.type == NBF_F64 and X.values.column_step == 8:
             values = <const double*>address(&X.values, 0, begin)
         else:
             widen(
                 X.values.type, address(&X.values, 0, begin), n, X.values.column_step,
-                chunk.values, 1,
+                chunk.room, 1,
             )
-        saw = check_values(values, n, rules, chunk.values, indices_ahead)
+        flags = check_values(values, n, rules, chunk.room, indices_ahead)
         if rules.threshold == rules.threshold:
-            values = chunk.values
-    chunk.entries.starts, chunk.entries.indices = chunk.starts, chunk.indices
-    chunk.entries.values, chunk.entries.rows = values, rows
-    return saw
+            values = chunk.room
+    chunk.values, chunk.rows = values, rows
+    return flags

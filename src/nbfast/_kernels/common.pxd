@@ -1,0 +1,147 @@
+# cython: language_level=3, wraparound=False, cdivision=True
+# The constants and structs that the extensions share, and the checks that they make of callers.
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport uint32_t
+
+from .vector cimport nbf_ranges
+
+
+# What a kernel found in its input. Kernels return a set of these, and Python words the error.
+cpdef enum:
+    HAS_NAN = 1
+    HAS_INFINITY = 2
+    HAS_NEGATIVE = 4
+    HAS_FRACTION = 8
+    HAS_NOT_BINARY = 16
+    HAS_BAD_INDEX = 32
+    HAS_OVERFLOW = 64
+    HAS_UNSEEN = 128
+
+
+cpdef enum:
+    BY_CODE = 0   # the level is the value less an origin, truncated
+    BY_VALUE = 1  # the level is the value's place among sorted keys
+    BY_CUT = 2    # the level is the number of cut points below the value
+
+
+# What to score.
+cpdef enum:
+    WANT_CLASS = 0
+    WANT_JOINT = 1
+    WANT_LOG_PROBA = 2
+    WANT_PROBA = 3
+
+
+# In place of a level.
+cpdef enum:
+    UNSEEN = -1
+    MISSING = -2
+
+
+# A typed memoryview with its type as a tag, so that one compiled loop serves every dtype,
+# and the one-row scorer's raw buffers too.
+cdef struct ArrayView:
+    const char* cells
+    int type
+    Py_ssize_t size, rows, columns, row_step, column_step
+
+
+# What a model accepts. Values are binarised unless the threshold is NaN.
+cdef struct Rules:
+    int refused
+    double threshold
+
+
+# A slot is a line of a table. Slot 0 is for missing cells. A column's levels are slots
+# first + 1 to first + size; first and first + size + 1 are for unseen values.
+cdef struct Coder:
+    int mode
+    bint direct  # whole numbers find their slot by the encoder's ranges, without a search
+    bint mapped  # the ranges give an index into the encoder's map, which holds the offset
+    Py_ssize_t first, size
+    double origin
+    const double* keys
+
+
+# An offset is a slot times `step`.
+cdef struct Encoding:
+    Py_ssize_t count, slots, step
+    const Py_ssize_t* sources  # ascending columns of X
+    const Coder* coders
+    nbf_ranges ranges
+    const uint32_t* map
+
+
+# `Gaussians` in _terms/tables.py describes these.
+cdef struct Gaussians:
+    Py_ssize_t count
+    const Py_ssize_t* sources
+    const double* mean
+    const double* scale
+    const double* log_norm  # already in the bias; a row with gaps adds these one by one
+    Py_ssize_t n_shared
+    const double* shared
+
+
+# A table whose line j is multiplied by a count of j.
+cdef struct Linear:
+    Py_ssize_t size
+    const double* lines
+
+
+# A compiled model. Its tables have `width` doubles in a line.
+cdef struct Compiled:
+    Py_ssize_t n_classes, n_columns, width
+    Rules rules
+    bint bounded  # no term is infinite, so an infinite score is an overflow
+    bint vetoes   # a negative score in lane n_classes + k makes class k impossible
+    const double* log_prior
+    const double* bias
+    const Encoding* encoding
+    const double* lookup
+    Gaussians gaussians
+    Linear linear
+    Py_ssize_t n_texts
+    const Linear* texts
+
+
+cdef inline const Compiled* model_of(tables) except NULL:
+    return <const Compiled*>PyCapsule_GetPointer(tables.capsule, "nbfast.model")
+
+
+cdef inline const Encoding* encoding_of(encoder) except NULL:
+    return <const Encoding*>PyCapsule_GetPointer(encoder.capsule, "nbfast.encoding")
+
+
+cdef inline int require(bint condition) except -1:
+    """Guards a kernel against its Python caller, which has checked the user's input."""
+    if not condition:
+        raise ValueError("internal error: a kernel was given arrays that do not fit each other")
+    return 0
+
+
+cdef inline bytes scratch(Py_ssize_t size):
+    """Uninitialised memory, of which `start_of` gives `size` bytes that start on a cache line."""
+    return PyBytes_FromStringAndSize(NULL, size + 64)
+
+
+cdef inline void* start_of(bytes memory) noexcept:
+    cdef char* start = PyBytes_AsString(memory)
+    return start + (64 - <size_t>start % 64)
+
+
+cdef inline double* doubles_of(array, Py_ssize_t size) except? NULL:
+    """The memory of a contiguous float64 array of this size, which the caller keeps alive.
+
+    For the small arrays of a stream's step: a memoryview costs several times as much.
+    """
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
+    cdef double* start = <double*>buffer.buf
+    cdef bint fits = buffer.len == 8 * size
+    PyBuffer_Release(&buffer)
+    require(fits)
+    return start

@@ -1,0 +1,57 @@
+/* Inner loops of counting. dispatch.h includes this once for each instruction set.
+ * Vectors run along one row, whose length is padded to a multiple of four. Each loop prefetches
+ * `ahead_step` bytes of input for each cell. */
+
+/* sums += weight * x */
+NBF_TARGET static void V(add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums,
+                                     uintptr_t ahead, uintptr_t ahead_step) {
+    const V(vec) factor = V(splat)(weight);
+    ptrdiff_t c;
+    for (c = 0; c < n; c += V(lanes)) {
+        NBF_PREFETCH(ahead += ahead_step * V(lanes));
+        V(store)(sums + c, V(add)(V(load)(sums + c), V(mul)(factor, V(load)(x + c))));
+    }
+}
+
+/* West's weighted form of Welford's update, on distances from the class's first value,
+ * so that a large offset costs no digits. A class has four planes, `line` doubles apart:
+ * weight, origin, mean distance from the origin, and sum of squared deviations.
+ * With `gaps` NaN is skipped, so each column has its own weight, and its own division. */
+NBF_TARGET NBF_INLINE void V(add_row_moments)(int gaps, const double *cells, ptrdiff_t columns,
+                                              double row_weight, double *at, ptrdiff_t line,
+                                              uintptr_t ahead, uintptr_t ahead_step) {
+    const V(vec) weight = V(splat)(row_weight), tiny = V(splat)(DBL_MIN);
+    V(vec) before = V(splat)(*at), after = V(add)(before, weight);
+    V(vec) share = V(div)(weight, V(max)(after, tiny));
+    ptrdiff_t c;
+    for (c = 0; c < columns; c += V(lanes), at += V(lanes)) {
+        V(vec) x = V(load)(cells + c), origin = V(load)(at + line), mean = V(load)(at + 2 * line);
+        V(vec) gap, move;
+        if (gaps) {
+            V(vec) added = V(if_ge)(x, x, weight);
+            before = V(load)(at);
+            after = V(add)(before, added);
+            share = V(div)(added, V(max)(after, tiny));
+            origin = V(add)(origin, V(if_ge)(V(splat)(0.0), before, V(if_ge)(x, x, x)));
+            V(store)(at + line, origin);
+        }
+        gap = V(sub)(V(sub)(x, origin), mean);
+        if (gaps) gap = V(if_ge)(x, x, gap);
+        move = V(mul)(gap, share);
+        NBF_PREFETCH(ahead += ahead_step * V(lanes));
+        V(store)(at, after);
+        V(store)(at + 2 * line, V(add)(mean, move));
+        V(store)(at + 3 * line, V(add)(V(load)(at + 3 * line), V(mul)(V(mul)(before, move), gap)));
+    }
+}
+
+NBF_TARGET static void V(add_moments)(const double *x, ptrdiff_t n, double weight, double *at,
+                                      ptrdiff_t line, uintptr_t ahead, uintptr_t ahead_step) {
+    V(add_row_moments)(0, x, n, weight, at, line, ahead, ahead_step);
+}
+
+NBF_TARGET static void V(add_moments_with_gaps)(const double *x, ptrdiff_t n, double weight,
+                                                double *at, ptrdiff_t line, uintptr_t ahead,
+                                                uintptr_t ahead_step) {
+    V(add_row_moments)(1, x, n, weight, at, line, ahead, ahead_step);
+}

@@ -1,0 +1,174 @@
+# Adds the terms of a block of rows to their scores, which are `model.width` doubles apart.
+# The order is fixed: Gaussians, look-ups, linear terms, text; each by column.
+
+# Room for one block: rows * TILE_COLUMNS values, and offsets_room(rows) offsets.
+cdef struct Room:
+    double* values
+    uint32_t* offsets
+
+
+cdef inline const nbf_loops* class_loops(const Compiled* model) noexcept nogil:
+    return simd.wide if model.width > 2 else simd.narrow
+
+
+cdef inline void start_scores(
+    const Compiled* model, Py_ssize_t rows, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t i, width = model.width
+    cdef Py_ssize_t done = 1
+    for i in range(width):
+        scores[i] = model.bias[i]
+    while done < rows:  # doubling makes long copies, however few the classes
+        for i in range(min(done, rows - done) * width):
+            scores[done * width + i] = scores[i]
+        done *= 2
+
+
+cdef inline void add_tile(
+    const Compiled* model, int term, const nbf_tile* tile, const double* table,
+    const double* scale, double* scores,
+) noexcept nogil:
+    """Up to three vectors of classes for all the rows, then the next: that strip of the table
+    stays in the cache. A panel adds to several rows at once, to hide the latency of the additions.
+    """
+    cdef const nbf_loops* loops = class_loops(model)
+    cdef Py_ssize_t k = 0, row, rows, vectors, left = model.width // loops.lanes
+    cdef nbf_strip strip = nbf_strip(tile[0], table, scale, model.width)
+    cdef nbf_panel panel
+    while left:
+        vectors = 2 if left == 4 else min(left, 3)
+        strip.table, strip.scale = table + k, scale + k
+        row, rows, panel = 0, NBF_PANEL_ROWS(term, vectors), loops.panels[term][vectors - 1][1]
+        while row + rows <= tile.rows:
+            panel(&strip, row, scores + row * model.width + k)
+            row += rows
+        for row in range(row, tile.rows):
+            loops.panels[term][vectors - 1][0](&strip, row, scores + row * model.width + k)
+        strip.tile.ahead_step = 0  # the first strip has prefetched the next rows
+        k, left = k + vectors * loops.lanes, left - vectors
+
+
+cdef int add_sparse(
+    const Compiled* model, const Linear* linear, const SparseView* X, Py_ssize_t row,
+    Py_ssize_t rows, double* scores,
+) noexcept nogil:
+    cdef const nbf_loops* loops = class_loops(model)
+    cdef Py_ssize_t r, e, begin, width = model.width
+    cdef Chunk chunk
+    cdef double* line
+    cdef int flags = 0
+    open_chunks(X, row, &chunk)
+    while chunk.next_row < row + rows:
+        flags |= read_chunk(X, row + rows, &model.rules, &chunk)
+        if flags & HAS_BAD_INDEX:
+            break
+        for r in range(chunk.rows):
+            begin, line = chunk.starts[r], scores + (chunk.first - row + r) * width
+            if model.bounded:
+                loops.add_entries(
+                    chunk.indices + begin, chunk.values + begin, chunk.starts[r + 1] - begin,
+                    linear.lines, width, line, chunk.values_ahead + 8 * begin,
+                )
+                continue
+            for e in range(begin, chunk.starts[r + 1]):
+                add_product(model, linear.lines + chunk.indices[e] * width, chunk.values[e], line)
+    return flags
+
+
+cdef inline int add_linear(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
+    double* scores,
+) noexcept nogil:
+    cdef Py_ssize_t across, r, c, width = model.width
+    cdef const double* lines
+    cdef nbf_tile tile
+    cdef Block block
+    cdef int flags = 0
+    for across in range(tiles(model.linear.size, TILE_COLUMNS)):
+        block = block_at(row, rows, across, TILE_COLUMNS, model.linear.size, NULL)
+        flags |= read_values(X, &block, &model.rules, False, False, room.values, &tile)
+        lines = model.linear.lines + block.first * width
+        if model.bounded:
+            add_tile(model, NBF_PRODUCT, &tile, lines, lines, scores)
+            continue
+        for r in range(rows):
+            for c in range(tile.columns):
+                add_product(
+                    model, lines + c * width, (<const double*>tile.cells)[r * tile.row_step + c],
+                    scores + r * width,
+                )
+    return flags
+
+
+cdef void redo_with_gaps(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, double* scores
+) noexcept nogil:
+    """The bias has every column's log_norm, so a row that lacks some starts from the prior."""
+    cdef const Gaussians* g = &model.gaussians
+    cdef Py_ssize_t j, k, at
+    cdef double x
+    for k in range(model.width):
+        scores[k] = model.log_prior[k]
+    for j in range(g.count):
+        x = value_at(X, row, g.sources[j])
+        if x == x:
+            add_line(g.log_norm + j * model.width, model.n_classes, scores)
+    for j in range(g.count):
+        x, at = value_at(X, row, g.sources[j]), j * model.width
+        if x == x:
+            subtract_squares(x, g.mean + at, g.scale + at, model.n_classes, scores)
+
+
+cdef inline int add_gaussians(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
+    double* scores,
+) noexcept nogil:
+    cdef const Gaussians* g = &model.gaussians
+    cdef Py_ssize_t across, r, at, width = model.width
+    cdef nbf_tile tile
+    cdef Block block
+    cdef int flags = 0
+    for across in range(tiles(g.count, TILE_COLUMNS)):
+        block = block_at(row, rows, across, TILE_COLUMNS, g.count, g.sources)
+        flags |= read_values(X, &block, &model.rules, False, False, room.values, &tile)
+        at = block.first * width
+        add_tile(model, NBF_GAUSSIAN, &tile, g.mean + at, g.scale + at, scores)
+    if flags & HAS_NAN:
+        for r in range(rows):
+            if scores[r * width] != scores[r * width]:
+                redo_with_gaps(model, X, row + r, scores + r * width)
+    return flags
+
+
+cdef inline int add_lookups(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
+    double* scores,
+) noexcept nogil:
+    cdef const Encoding* encoding = model.encoding
+    cdef Py_ssize_t across, width = lookup_width(encoding) if rows > 1 else TILE_COLUMNS
+    # The strips of a wide table lie too far apart for the hardware to fetch the next.
+    cdef int term = NBF_WIDE_LOOKUP if model.width > 48 else NBF_LOOKUP
+    cdef nbf_tile tile
+    cdef Block block
+    cdef int flags = 0
+    for across in range(tiles(encoding.count, width)):
+        block = block_at(row, rows, across, width, encoding.count, encoding.sources)
+        flags |= read_offsets(X, &block, encoding, room.offsets, &tile)
+        add_tile(model, term, &tile, model.lookup, model.lookup, scores)
+    return flags
+
+
+cdef inline int score_dense(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
+    double* scores,
+) noexcept nogil:
+    """Start the scores, and add every term but text. X must have the model's columns."""
+    cdef int flags = 0
+    start_scores(model, rows, scores)
+    if model.gaussians.count:  # first, since a row with gaps starts again
+        flags |= add_gaussians(model, X, row, rows, room, scores)
+    if model.encoding != NULL:
+        flags |= add_lookups(model, X, row, rows, room, scores)
+    if model.linear.size:
+        flags |= add_linear(model, X, row, rows, room, scores)
+    return flags
