@@ -119,3 +119,9 @@ def test_an_update_may_not_take_the_sum_of_the_tables_past_the_limit(monkeypatch
             model.learn_one(row, label)
     with refused(model, "the limit is"):
         model.partial_fit([["z", "y"]], [0])
+
+
+def test_a_forgotten_level_is_nobodys_twin(recwarn):
+    model = NaiveBayes().fit([["sun"], ["fog"]], [0, 1]).forget([["fog"]], [1])
+    assert model.learn_one(["Fog"], 1).table(0).levels == ["Fog", "sun"]
+    assert not recwarn

@@ -80,14 +80,14 @@ def encode_table(
     row_format: RowFormat,
     owner: str,
     readers: Mapping[int, Reader | Vocabulary | None],
-    takes_numbers: bool,
+    reads_arrays: bool,
 ) -> Encoded:
     """X for NaiveBayes. A column that is not in `readers` adds nothing, whatever it holds.
 
-    `takes_numbers` says that all the readers are None, so an array can be read as it is.
+    `reads_arrays` says that all the readers are None, so an array can be read as it is.
     """
     (table, places), gaps = row_format.match(X, owner), row_format.gaps
-    if places is None and table.matrix is not None and takes_numbers:
+    if places is None and table.matrix is not None and reads_arrays:
         return Encoded(gaps.clear_matrix(table.matrix))
     columns: list[Numbers | None] = [None] * row_format.schema.size
     texts = []

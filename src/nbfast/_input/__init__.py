@@ -1,1 +1,1 @@
-"""Reads what users pass: every check, and the wording of every error about data."""
+"""Reads and checks what users pass as X, y and weights."""

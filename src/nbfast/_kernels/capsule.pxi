@@ -38,8 +38,8 @@ cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
 cdef inline int score_array(
     const Compiled* model, const ArrayView* row, double* scores, int want, void* out
 ) noexcept nogil:
-    cdef int flags = core.score_dense(model, row, scores)
-    return flags | core.conclude(model, row, scores, want, out)
+    cdef int flags = score_pyx.score_dense(model, row, scores)
+    return flags | score_pyx.conclude(model, row, scores, want, out)
 
 
 cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:

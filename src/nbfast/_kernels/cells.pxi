@@ -77,7 +77,10 @@ cdef class RowReader:
         return None if self.has_markers and cell in self.markers else cell
 
     def cells(self, row, bint skip_unknown):
-        """A list of ((position,), value), or None if the row needs the checks of a batch."""
+        """A list of ((position,), value), or None if the row needs the checks of a batch.
+
+        A key that is not one of the model's columns makes it None too, unless `skip_unknown`.
+        """
         cdef Py_ssize_t position, known = 0
         cdef list cells = []
         row = self.shaped(row)

@@ -108,8 +108,8 @@ cdef struct Compiled:
     const Linear* texts
 
 
-cdef inline const Compiled* model_of(tables) except NULL:
-    return <const Compiled*>PyCapsule_GetPointer(tables.capsule, "nbfast.model")
+cdef inline const Compiled* model_of(kernel) except NULL:
+    return <const Compiled*>PyCapsule_GetPointer(kernel.capsule, "nbfast.model")
 
 
 cdef inline const Encoding* encoding_of(encoder) except NULL:

@@ -2,11 +2,11 @@ from .._support.typing import Array, Floats
 from .encode import Encoder
 
 def count_levels(
-    X: Array, labels: Array, weights: Floats | None, encoder: Encoder, counts: Floats
+    X: Array, lanes: Array, weights: Floats | None, encoder: Encoder, counts: Floats
 ) -> int: ...
 def add_values(
     X: Array,
-    labels: Array,
+    lanes: Array,
     weights: Floats | None,
     sources: Array,
     refused: int,
@@ -18,13 +18,13 @@ def add_entries(
     indices: Array,
     values: Array,
     by_column: bool,
-    labels: Array,
+    lanes: Array,
     weights: Floats | None,
     refused: int,
     threshold: float | None,
     sums: Floats,
 ) -> int: ...
 def count_tokens(
-    starts: Array, tokens: Array, labels: Array, weights: Floats | None, counts: Floats
+    starts: Array, tokens: Array, lanes: Array, weights: Floats | None, counts: Floats
 ) -> None: ...
-def count_classes(labels: Array, places: Array, weights: Floats | None, n: int) -> Floats: ...
+def count_classes(lanes: Array, places: Array, weights: Floats | None, n: int) -> Floats: ...

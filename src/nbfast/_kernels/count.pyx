@@ -2,7 +2,7 @@
 # cython: freethreading_compatible=True
 """Adds a batch to counts, sums or moments by class.
 
-`labels` are the rows' lanes. _input made them, and they are checked again here. `weights` may be
+`lanes` are the rows' classes. _input made them, and they are checked again here. `weights` may be
 None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and entries.pxd.
 """
 
@@ -25,19 +25,19 @@ use_simd(__package__)
 
 
 cdef int check_targets(
-    const int32_t[::1] labels, const double[::1] weights, Py_ssize_t n_rows, Py_ssize_t n_classes
+    const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n_rows, Py_ssize_t n_classes
 ) except -1:
     cdef Py_ssize_t i
     cdef int32_t signs = 0, last = <int32_t>(n_classes - 1)
-    require(0 < n_rows == labels.shape[0] and (weights is None or weights.shape[0] == n_rows))
+    require(0 < n_rows == lanes.shape[0] and (weights is None or weights.shape[0] == n_rows))
     with nogil:
         for i in range(n_rows):
-            signs |= labels[i] | (last - labels[i])
+            signs |= lanes[i] | (last - lanes[i])
     return require(signs >= 0)
 
 
 cdef inline void count_tile(
-    const nbf_tile* tile, Py_ssize_t across, Py_ssize_t first_row, const int32_t[::1] labels,
+    const nbf_tile* tile, Py_ssize_t across, Py_ssize_t first_row, const int32_t[::1] lanes,
     const double[::1] weights, double[:, ::1] counts,
 ) noexcept nogil:
     """The tile holds offsets into `counts`, `across` apart. Four columns share one prefetch."""
@@ -49,7 +49,7 @@ cdef inline void count_tile(
     cdef uintptr_t ahead = tile.ahead, ahead_step = 4 * tile.ahead_step
     for r in range(tile.rows):
         offsets = <const uint32_t*>tile.cells + r * tile.row_step
-        of_class = &counts[0, labels[first_row + r]]
+        of_class = &counts[0, lanes[first_row + r]]
         weight = weights[first_row + r] if weighted else 1
         for _four in range(n >> 2):
             NBF_PREFETCH(ahead)
@@ -64,7 +64,7 @@ cdef inline void count_tile(
 
 
 cdef int count_blocks(
-    ArrayView X, const Encoding* encoding, const int32_t[::1] labels, const double[::1] weights,
+    ArrayView X, const Encoding* encoding, const int32_t[::1] lanes, const double[::1] weights,
     uint32_t* offsets, double[:, ::1] counts,
 ) noexcept nogil:
     cdef Py_ssize_t row, down, across, width = lookup_width(encoding)
@@ -80,14 +80,14 @@ cdef int count_blocks(
             )
             flags |= read_offsets(&X, &block, encoding, offsets, &tile)
             if tile.column_step == 1:  # as a constant, it costs no registers
-                count_tile(&tile, 1, row, labels, weights, counts)
+                count_tile(&tile, 1, row, lanes, weights, counts)
             else:
-                count_tile(&tile, tile.column_step, row, labels, weights, counts)
+                count_tile(&tile, tile.column_step, row, lanes, weights, counts)
     return flags
 
 
 def count_levels(
-    const cell[:, :] X, const int32_t[::1] labels, const double[::1] weights, encoder,
+    const cell[:, :] X, const int32_t[::1] lanes, const double[::1] weights, encoder,
     double[:, ::1] counts,
 ):
     """counts[slot, class] += weight, for each of the encoder's columns."""
@@ -95,16 +95,16 @@ def count_levels(
     cdef bytes memory = scratch(4 * offsets_room(TILE_ROWS))
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
     cdef int flags
-    check_targets(labels, weights, X.shape[0], counts.shape[1])
+    check_targets(lanes, weights, X.shape[0], counts.shape[1])
     require(counts.shape[0] == encoding.slots and counts.shape[1] == encoding.step)
     check_sources(encoder.sources, X.shape[1])
     with nogil:
-        flags = count_blocks(matrix_of(X), encoding, labels, weights, offsets, counts)
+        flags = count_blocks(matrix_of(X), encoding, lanes, weights, offsets, counts)
     return flags
 
 
 cdef inline void sum_tile(
-    const nbf_tile* tile, const Block* block, const int32_t[::1] labels, const double[::1] weights,
+    const nbf_tile* tile, const Block* block, const int32_t[::1] lanes, const double[::1] weights,
     double[:, :, ::1] sums,
 ) noexcept nogil:
     cdef Py_ssize_t r, c, n = tile.columns
@@ -115,16 +115,16 @@ cdef inline void sum_tile(
         weight = 1 if weights is None else weights[block.row + r]
         if n <= 4:  # too few to pay for a call
             for c in range(n):
-                sums[labels[block.row + r], 0, block.first + c] += weight * x[c]
+                sums[lanes[block.row + r], 0, block.first + c] += weight * x[c]
         else:
             simd.wide.add_scaled(
-                x, n, weight, &sums[labels[block.row + r], 0, block.first],
+                x, n, weight, &sums[lanes[block.row + r], 0, block.first],
                 tile.ahead + <uintptr_t>(r * n) * tile.ahead_step, tile.ahead_step,
             )
 
 
 cdef inline void add_tile_moments(
-    const nbf_tile* tile, const Block* block, const int32_t[::1] labels, const double[::1] weights,
+    const nbf_tile* tile, const Block* block, const int32_t[::1] lanes, const double[::1] weights,
     bint gaps, double[:, :, ::1] moments,
 ) noexcept nogil:
     cdef Py_ssize_t r, n = tile.columns
@@ -132,7 +132,7 @@ cdef inline void add_tile_moments(
     cdef double weight
     for r in range(tile.rows):
         weight = 1 if weights is None else weights[block.row + r]
-        of_class = &moments[labels[block.row + r], 0, block.first]
+        of_class = &moments[lanes[block.row + r], 0, block.first]
         if weight != 0:  # a class's first row sets its origins, as the loop for gaps does
             simd.wide.add_moments[gaps or of_class[0] == 0](
                 <const double*>tile.cells + r * tile.row_step, n, weight, of_class,
@@ -142,7 +142,7 @@ cdef inline void add_tile_moments(
 
 
 cdef int add_blocks(
-    ArrayView X, const Py_ssize_t[::1] sources, Rules rules, const int32_t[::1] labels,
+    ArrayView X, const Py_ssize_t[::1] sources, Rules rules, const int32_t[::1] lanes,
     const double[::1] weights, double* values, double[:, :, ::1] out,
 ) noexcept nogil:
     cdef Py_ssize_t row = 0, across, n = sources.shape[0]
@@ -158,15 +158,15 @@ cdef int add_blocks(
             )
             flags |= read_values(&X, &block, &rules, True, only_sums, values, &tile)
             if only_sums:
-                sum_tile(&tile, &block, labels, weights, out)
+                sum_tile(&tile, &block, lanes, weights, out)
             else:
-                add_tile_moments(&tile, &block, labels, weights, not rules.refused & HAS_NAN, out)
+                add_tile_moments(&tile, &block, lanes, weights, not rules.refused & HAS_NAN, out)
         row += block_rows
     return flags
 
 
 def add_values(
-    const cell[:, :] X, const int32_t[::1] labels, const double[::1] weights,
+    const cell[:, :] X, const int32_t[::1] lanes, const double[::1] weights,
     const Py_ssize_t[::1] sources, int refused, threshold, double[:, :, ::1] out,
 ):
     """Add columns to out[class, plane, column], whose columns are padded to a multiple of four.
@@ -177,16 +177,16 @@ def add_values(
     cdef bytes memory = scratch(8 * TILE_ROWS * TILE_COLUMNS)
     cdef double* values = <double*>start_of(memory)
     cdef int flags
-    check_targets(labels, weights, X.shape[0], out.shape[0])
+    check_targets(lanes, weights, X.shape[0], out.shape[0])
     require(out.shape[1] in (1, 4) and out.shape[2] == (sources.shape[0] + 3) & ~3)
     check_sources(sources, X.shape[1])
     with nogil:
-        flags = add_blocks(matrix_of(X), sources, rules, labels, weights, values, out)
+        flags = add_blocks(matrix_of(X), sources, rules, lanes, weights, values, out)
     return flags
 
 
 cdef inline void add_row_entries(
-    const Chunk* chunk, const int32_t[::1] labels, const double[::1] weights, double[:, ::1] sums
+    const Chunk* chunk, const int32_t[::1] lanes, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
     """A wide model's sums lie beyond the near caches, so each is prefetched before its turn."""
     cdef const double* values = chunk.values
@@ -195,7 +195,7 @@ cdef inline void add_row_entries(
     cdef double* of_class
     cdef double weight
     for r in range(chunk.rows):
-        of_class = &sums[0, labels[chunk.first + r]]
+        of_class = &sums[0, lanes[chunk.first + r]]
         weight = 1 if weights is None else weights[chunk.first + r]
         for e in range(chunk.starts[r], chunk.starts[r + 1]):
             NBF_PREFETCH(ahead + 8 * e)
@@ -204,7 +204,7 @@ cdef inline void add_row_entries(
 
 
 cdef inline void add_column_entries(
-    const Chunk* chunk, const int32_t[::1] labels, const double[::1] weights, double[:, ::1] sums
+    const Chunk* chunk, const int32_t[::1] lanes, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
     cdef Py_ssize_t c, e, row
     cdef double weight
@@ -212,11 +212,11 @@ cdef inline void add_column_entries(
         for e in range(chunk.starts[c], chunk.starts[c + 1]):
             row = chunk.indices[e]
             weight = 1 if weights is None else weights[row]
-            sums[chunk.first + c, labels[row]] += chunk.values[e] * weight
+            sums[chunk.first + c, lanes[row]] += chunk.values[e] * weight
 
 
 cdef int add_chunks(
-    SparseView X, Py_ssize_t lines, bint by_column, Rules rules, const int32_t[::1] labels,
+    SparseView X, Py_ssize_t lines, bint by_column, Rules rules, const int32_t[::1] lanes,
     const double[::1] weights, double[:, ::1] sums,
 ) noexcept nogil:
     cdef Chunk chunk
@@ -227,59 +227,59 @@ cdef int add_chunks(
         if flags & HAS_BAD_INDEX:
             break
         if by_column:
-            add_column_entries(&chunk, labels, weights, sums)
+            add_column_entries(&chunk, lanes, weights, sums)
         else:
-            add_row_entries(&chunk, labels, weights, sums)
+            add_row_entries(&chunk, lanes, weights, sums)
     return flags
 
 
 def add_entries(
     const index[::1] starts, const index[::1] indices, const cell[:, :] values, bint by_column,
-    const int32_t[::1] labels, const double[::1] weights, int refused, threshold,
+    const int32_t[::1] lanes, const double[::1] weights, int refused, threshold,
     double[:, ::1] sums,
 ):
     """sums[column, class] += weight * value, for a CSR matrix, or CSC if `by_column`."""
     cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
-    cdef Py_ssize_t lines = starts.shape[0] - 1, n_rows = labels.shape[0]
+    cdef Py_ssize_t lines = starts.shape[0] - 1, n_rows = lanes.shape[0]
     cdef Py_ssize_t limit = n_rows if by_column else sums.shape[0]
     cdef SparseView X = sparse_of(starts, indices, matrix_of(values), limit)
     cdef int flags
-    check_targets(labels, weights, n_rows, sums.shape[1])
+    check_targets(lanes, weights, n_rows, sums.shape[1])
     require(values.shape[0] == 1 and lines == (sums.shape[0] if by_column else n_rows))
     require(sums.shape[0] > 0)
     with nogil:
-        flags = add_chunks(X, lines, by_column, rules, labels, weights, sums)
+        flags = add_chunks(X, lines, by_column, rules, lanes, weights, sums)
     return flags
 
 
 def count_tokens(
-    const int64_t[::1] starts, const int32_t[::1] tokens, const int32_t[::1] labels,
+    const int64_t[::1] starts, const int32_t[::1] tokens, const int32_t[::1] lanes,
     const double[::1] weights, double[:, ::1] counts,
 ):
     """counts[token, class] += weight, for messages cut from `tokens` at `starts`."""
     cdef Py_ssize_t n = tokens.shape[0]
     cdef int flags = 0
-    check_targets(labels, weights, starts.shape[0] - 1, counts.shape[1])
+    check_targets(lanes, weights, starts.shape[0] - 1, counts.shape[1])
     if n:
         with nogil:
             flags = add_chunks(
-                tokens_of(&starts[0], &tokens[0], n, counts.shape[0]), labels.shape[0], False,
-                Rules(0, NAN), labels, weights, counts,
+                tokens_of(&starts[0], &tokens[0], n, counts.shape[0]), lanes.shape[0], False,
+                Rules(0, NAN), lanes, weights, counts,
             )
     require(flags == 0)
 
 
-def count_classes(int32_t[::1] labels, const int32_t[::1] lanes, const double[::1] weights, n):
+def count_classes(int32_t[::1] lanes, const int32_t[::1] lane_of, const double[::1] weights, n):
     """Replace each label by its lane among `n` classes, and return the classes' weights."""
     totals = np.zeros((4, n))  # four sums, so that a run of one class need not wait on one
     cdef double[:, ::1] sums = totals
     cdef Py_ssize_t i
     cdef int32_t label
-    check_targets(lanes, None, lanes.shape[0], n)
-    check_targets(labels, weights, labels.shape[0], lanes.shape[0])
+    check_targets(lane_of, None, lane_of.shape[0], n)
+    check_targets(lanes, weights, lanes.shape[0], lane_of.shape[0])
     with nogil:
-        for i in range(labels.shape[0]):
-            labels[i] = label = lanes[labels[i]]
+        for i in range(lanes.shape[0]):
+            lanes[i] = label = lane_of[lanes[i]]
             sums[i & 3, label] += 1 if weights is None else weights[i]
         for i in range(sums.shape[1]):
             sums[0, i] += sums[1, i] + (sums[2, i] + sums[3, i])

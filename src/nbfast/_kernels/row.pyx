@@ -31,9 +31,9 @@ from .tiles cimport check_values, type_of, value_at
 from .vector cimport NBF_F64, NBF_I32, NBF_I64, struct_of, use_simd
 
 use_simd(__package__)
-cdef const RowFunctions* core = <RowFunctions*>struct_of(__package__, "score", "nbfast.rows")
+cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "score", "nbfast.rows")
 cdef object ndarray = np.ndarray
-cdef int DECLINED = HAS_BAD_INDEX
+cdef int DECLINED = HAS_BAD_INDEX  # so a kernel that meets one declines the row too
 
 include "capsule.pxi"
 include "cells.pxi"
@@ -69,7 +69,7 @@ cdef int conclude_summands(
     const Compiled* model, Summand* summands, Py_ssize_t count, double* scores, int want, void* out
 ) noexcept nogil:
     cdef double shared = add_summands(model, summands, count, scores)
-    cdef int flags = core.conclude(model, NULL, scores, want, out)
+    cdef int flags = score_pyx.conclude(model, NULL, scores, want, out)
     cdef Py_ssize_t k
     if want == WANT_JOINT:
         for k in range(model.n_classes):
@@ -129,7 +129,7 @@ cdef struct Entry:
 
 
 cdef class RowScorer:
-    """Scores rows against a compiled model. `score_batch(model, row, want)` is for the declined.
+    """Scores rows against a compiled model. `score_declined(model, row, want)` is for the declined.
 
     Arrays and sparse rows read the model's tables, as a batch does. A dict or a list for
     NaiveBayes reads the estimates of its own cells, so it costs what the row does.
@@ -139,16 +139,16 @@ cdef class RowScorer:
     cdef const Compiled* model
     cdef nbfast_scorer api
     cdef readonly object _compiled
-    cdef object score_batch
+    cdef object score_declined
     cdef const double[::1] markers
     cdef RowReader reader
     cdef tuple labels, estimates
-    cdef bint takes_numbers
+    cdef bint reads_arrays
 
-    def __cinit__(self, compiled, score_batch, *args):
-        self._compiled, self.score_batch = compiled, score_batch
+    def __cinit__(self, compiled, score_declined, *args):
+        self._compiled, self.score_declined = compiled, score_declined
         self.labels, self.estimates = compiled.classes.labels, compiled.estimates
-        self.reader, self.takes_numbers = compiled.format.row_reader(), compiled.takes_numbers
+        self.reader, self.reads_arrays = compiled.format.row_reader(), compiled.reads_arrays
         self.model = self.served.model = model_of(compiled.kernel)
         require(self.reader.n_columns == self.model.n_columns)
         require(len(self.labels) == self.model.n_classes)
@@ -291,7 +291,7 @@ cdef class RowScorer:
                 parts[0].cells, parts[1].cells, parts[0].size, parts[1].size,
                 parts[1].columns, self.model.n_columns, parts[2],
             )
-            return core.score_sparse(self.model, &entries, scores)
+            return score_pyx.score_sparse(self.model, &entries, scores)
         finally:
             for i in range(opened):
                 PyBuffer_Release(&buffers[i])
@@ -301,7 +301,7 @@ cdef class RowScorer:
         cdef Py_buffer buffer
         cdef ArrayView matrix
         cdef int flags = DECLINED
-        if self.takes_numbers and not self.served.n_markers and open_row(row, &buffer, &matrix):
+        if self.reads_arrays and not self.served.n_markers and open_row(row, &buffer, &matrix):
             if matrix.columns == model.n_columns:
                 flags = score_array(model, &matrix, scores, want, out)
             PyBuffer_Release(&buffer)
@@ -317,7 +317,7 @@ cdef class RowScorer:
             flags = self.score_csr(row, scores)
         if flags & DECLINED:
             return DECLINED
-        return flags | core.conclude(model, NULL, scores, want, out)
+        return flags | score_pyx.conclude(model, NULL, scores, want, out)
 
     cdef int answer(self, row, int want, void* out) except -1:
         """DECLINED, or else whether the row had an unseen level."""
@@ -347,7 +347,7 @@ cdef class RowScorer:
         """
         cdef Py_ssize_t best = 0
         if self.answer(row, WANT_CLASS, &best) == DECLINED:
-            best = self.score_batch(self._compiled, row, WANT_CLASS)
+            best = self.score_declined(self._compiled, row, WANT_CLASS)
         return self.labels[best]
 
     def predict_proba_one(self, row):
@@ -369,7 +369,7 @@ cdef class RowScorer:
                 return as_answer(self.labels, WANT_PROBA, out.start)
         finally:
             release(&out)
-        return dict(zip(self.labels, self.score_batch(self._compiled, row, WANT_PROBA).tolist()))
+        return dict(zip(self.labels, self.score_declined(self._compiled, row, WANT_PROBA).tolist()))
 
     @cython.boundscheck(True)
     def _score_rows(self, rows, int want):
@@ -397,4 +397,4 @@ cdef class RowScorer:
         return out, unseen
 
     def _capsule(self):
-        return new_capsule(&self.api, self) if self.takes_numbers else None
+        return new_capsule(&self.api, self) if self.reads_arrays else None

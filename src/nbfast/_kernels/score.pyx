@@ -2,7 +2,8 @@
 # cython: freethreading_compatible=True
 """The log-posterior and its argmax, a block of rows at a time, with no matrix but the output.
 
-Batches, the one-row scorer and the C interface all run this code, so they agree to the bit.
+Batches, array rows and the C interface all run this code. For a dict or a list, estimates.pxi adds
+the same terms in the same order, and concludes here. So they all agree to the bit.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -95,6 +96,7 @@ cdef int decide_rows(
 
 
 cdef inline void apply_vetoes(const Compiled* model, double* line) noexcept nogil:
+    """A class whose second score is negative is impossible: see Bernoulli in _terms/linear.py."""
     cdef Py_ssize_t k
     for k in range(model.n_classes):
         if line[model.n_classes + k] < 0:
@@ -152,8 +154,8 @@ cdef class Output:
     cdef Py_ssize_t rows, block_rows
     cdef int want
 
-    def __cinit__(self, tables, int want, out):
-        cdef const Compiled* model = model_of(tables)
+    def __cinit__(self, kernel, int want, out):
+        cdef const Compiled* model = model_of(kernel)
         self.model, self.want, self.rows = model, want, len(out)
         if want == WANT_CLASS:
             self.classes = out
@@ -214,10 +216,10 @@ cdef int score_blocks(
 
 def score_rows(
     const cell[:, :] X, const int64_t[:, ::1] token_starts, const int32_t[::1] tokens,
-    tables, int want, out,
+    kernel, int want, out,
 ):
     """Score dense rows. Line t of `token_starts` cuts `tokens` into text column t's messages."""
-    cdef Output output = Output(tables, want, out)
+    cdef Output output = Output(kernel, want, out)
     cdef int flags
     require(X.shape[0] == output.rows and X.shape[1] == output.model.n_columns)
     require(token_starts.shape[0] == output.model.n_texts)
@@ -242,10 +244,10 @@ cdef int score_sparse_blocks(SparseView X, Output output) noexcept nogil:
 
 def score_entries(
     const index[::1] starts, const index[::1] indices, const cell[:, :] values,
-    tables, int want, out,
+    kernel, int want, out,
 ):
     """Score the rows of a CSR matrix, whose data is the one row of `values`."""
-    cdef Output output = Output(tables, want, out)
+    cdef Output output = Output(kernel, want, out)
     cdef Py_ssize_t n_columns = output.model.linear.size
     cdef SparseView X = sparse_of(starts, indices, matrix_of(values), n_columns)
     cdef int flags
@@ -276,10 +278,10 @@ cdef int add_column_chunks(
 
 def add_columns(
     const index[::1] starts, const index[::1] indices, const cell[:, :] values, Py_ssize_t first,
-    tables, double[:, ::1] sums,
+    kernel, double[:, ::1] sums,
 ):
     """Add the terms of a CSC matrix's columns, from `first` on, to every row's scores."""
-    cdef const Compiled* model = model_of(tables)
+    cdef const Compiled* model = model_of(kernel)
     cdef Py_ssize_t count = starts.shape[0] - 1
     cdef int flags
     require(values.shape[0] == 1 and sums.shape[1] == model.width and sums.shape[0] > 0)
@@ -291,9 +293,9 @@ def add_columns(
     return flags
 
 
-def score_sums(double[:, ::1] sums, tables, int want, out):
+def score_sums(double[:, ::1] sums, kernel, int want, out):
     """Finish the rows that `add_columns` summed."""
-    cdef Output output = Output(tables, want, out)
+    cdef Output output = Output(kernel, want, out)
     cdef Py_ssize_t block, row
     cdef int flags = 0
     require(sums.shape[0] == output.rows and sums.shape[1] == output.model.width)
@@ -330,10 +332,10 @@ def settle(const float[:, :] estimates, const double[::1] bias, const double[:] 
 
 
 def split_scores(
-    const double[:, :] X, tables, Py_ssize_t first, Py_ssize_t second, double[:, :, ::1] out
+    const double[:, :] X, kernel, Py_ssize_t first, Py_ssize_t second, double[:, :, ::1] out
 ):
     """out[row, column] = what that column adds to the scores of two classes. Text is left out."""
-    cdef const Compiled* model = model_of(tables)
+    cdef const Compiled* model = model_of(kernel)
     cdef const Gaussians* g = &model.gaussians
     cdef const Encoding* encoding = model.encoding
     cdef Py_ssize_t r, i, j, side, k, at

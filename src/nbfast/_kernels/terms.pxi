@@ -1,5 +1,6 @@
 # Adds the terms of a block of rows to their scores, which are `model.width` doubles apart.
-# The order is fixed: Gaussians, look-ups, linear terms, text; each by column.
+# The order is fixed: Gaussians, look-ups, linear terms, text; each by column. `add_summands` in
+# estimates.pxi keeps the same order.
 
 # Room for one block: rows * TILE_COLUMNS values, and offsets_room(rows) offsets.
 cdef struct Room:

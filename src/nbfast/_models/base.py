@@ -85,7 +85,7 @@ class Model(Estimator):
         -------
         self
         """
-        return self._adopt(trainer_of(self).fit(X, y, sample_weight))
+        return self._compile_and_hold(trainer_of(self).fit(X, y, sample_weight))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows.
@@ -105,7 +105,7 @@ class Model(Estimator):
         with self._lock():
             trainer = self._trainer()
             if self._state is None:
-                return self._adopt(trainer.first_batch(X, y, sample_weight, classes))
+                return self._compile_and_hold(trainer.first_batch(X, y, sample_weight, classes))
             self._state = trainer.update(self._state, X, y, sample_weight, 1, classes)
         return self
 
@@ -193,7 +193,7 @@ class Model(Estimator):
         -------
         labels : ndarray of shape (n_rows,)
         """
-        return batch.answer(self._scorer(), X, WANT_CLASS, self.n_jobs)
+        return batch.answer(self._row_scorer(), X, WANT_CLASS, self.n_jobs)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return P(class | row).
@@ -207,7 +207,7 @@ class Model(Estimator):
         probabilities : ndarray of shape (n_rows, n_classes)
             In the order of `classes_`.
         """
-        return batch.answer(self._scorer(), X, WANT_PROBA, self.n_jobs)
+        return batch.answer(self._row_scorer(), X, WANT_PROBA, self.n_jobs)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return log P(class | row).
@@ -220,7 +220,7 @@ class Model(Estimator):
         -------
         log_probabilities : ndarray of shape (n_rows, n_classes)
         """
-        return batch.answer(self._scorer(), X, WANT_LOG_PROBA, self.n_jobs)
+        return batch.answer(self._row_scorer(), X, WANT_LOG_PROBA, self.n_jobs)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """Return log P(class) + log P(row | class).
@@ -233,7 +233,7 @@ class Model(Estimator):
         -------
         log_probabilities : ndarray of shape (n_rows, n_classes)
         """
-        return batch.answer(self._scorer(), X, WANT_JOINT, self.n_jobs)
+        return batch.answer(self._row_scorer(), X, WANT_JOINT, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose label is predicted.
@@ -269,8 +269,8 @@ class Model(Estimator):
         scorer = None if self._state is None else self._state.scorer
         if scorer is not None:
             return scorer.predict_one(row)
-        label = self._score_uncompiled(row, WANT_CLASS)
-        return self._scorer().predict_one(row) if label is None else label
+        label = self._score_after_update(row, WANT_CLASS)
+        return self._row_scorer().predict_one(row) if label is None else label
 
     def predict_proba_one(self, row: Any) -> dict[Any, float]:
         """Return the probability of each label for one row.
@@ -286,7 +286,9 @@ class Model(Estimator):
         scorer = None if self._state is None else self._state.scorer
         if scorer is not None:
             return scorer.predict_proba_one(row)
-        return self._score_uncompiled(row, WANT_PROBA) or self._scorer().predict_proba_one(row)
+        return self._score_after_update(row, WANT_PROBA) or self._row_scorer().predict_proba_one(
+            row
+        )
 
     def scorer(self) -> Scorer:
         """Return a frozen scorer of single rows, which later training does not change.
@@ -299,7 +301,7 @@ class Model(Estimator):
             state = self._snapshot()
             twin = self._builtin(**arguments_of(state.settings))
             twin._state = state
-            return Scorer(compiled_of(self), batch.score_one, twin)
+            return Scorer(compiled_of(self), batch.score_declined, twin)
 
     def explain(self, row: Any) -> Explanation:
         """Return each column's share in one row's label.
@@ -389,25 +391,26 @@ class Model(Estimator):
             checked = self._checked = Arguments(values), trainer
         return checked[1]
 
-    def _adopt(self, state: State) -> Self:
+    def _compile_and_hold(self, state: State) -> Self:
         """Become a state that nothing else holds, once it is known to compile."""
-        state.check()
-        state.scorer = RowScorer(compile_model(state, type(self).__name__), batch.score_one)
+        self._compile(state)
         with self._lock():
             self._state, self._checked = state, None
         return self
 
-    def _scorer(self) -> RowScorer:
+    def _row_scorer(self) -> RowScorer:
         scorer = self._fitted().scorer
         if scorer is not None:
             return scorer
         with self._lock():
             state = self._fitted()
-            if state.scorer is None:
-                state.scorer = RowScorer(compile_model(state, type(self).__name__), batch.score_one)
-            return state.scorer
+            return state.scorer or self._compile(state)
 
-    def _score_uncompiled(self, row: Any, want: int) -> Any:
+    def _compile(self, state: State) -> RowScorer:
+        state.scorer = RowScorer(compile_model(state, type(self).__name__), batch.score_declined)
+        return state.scorer
+
+    def _score_after_update(self, row: Any, want: int) -> Any:
         with self._lock():
             return score_uncompiled(self._fitted(), row, want, type(self).__name__)
 
@@ -422,7 +425,9 @@ class Model(Estimator):
                 raise ValueError("it holds another class")
             settings = self._check_arguments(tree["settings"])
             with np.errstate(over="raise", invalid="raise"):
-                return self._adopt(contents.restore(tree, settings, self._row_term))
+                state = contents.restore(tree, settings, self._row_term)
+                state.check()
+                return self._compile_and_hold(state)
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise envelope.inconsistent(reason) from error
@@ -440,7 +445,7 @@ def trainer_of(model: Model) -> Trainer:
 
 
 def compiled_of(model: Model) -> CompiledModel:
-    return model._scorer()._compiled
+    return model._row_scorer()._compiled
 
 
 def empty_state_of(model: Model) -> State | None:
@@ -452,4 +457,5 @@ def empty_state_of(model: Model) -> State | None:
 
 def with_state(model: M, state: State) -> M:
     """A model with the same arguments, and a state that nothing else holds."""
-    return model.__sklearn_clone__()._adopt(state)
+    state.check()
+    return model.__sklearn_clone__()._compile_and_hold(state)

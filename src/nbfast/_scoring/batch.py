@@ -28,10 +28,10 @@ _FLOAT64 = np.dtype(np.float64)
 def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     """What `predict` and its like return: labels, or a line of numbers for each row."""
     model: CompiledModel = scorer._compiled
-    rows = _rows_for_the_scorer(model, X)
+    threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
-        return score(model, encode(model, X), want, read_n_jobs(n_jobs), public=True)
+        return score(model, encode(model, X), want, threads, public=True)
     raw, rows_with_unseen = scored
     if rows_with_unseen >= LEAST_UNSEEN:
         warn_of_unseen(model, encode(model, [rows[i] for i in sampled(len(rows))]).values)
@@ -50,14 +50,14 @@ def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
     return None
 
 
-def score_one(model: CompiledModel, row: Any, want: int) -> Any:
+def score_declined(model: CompiledModel, row: Any, want: int) -> Any:
     """For a row that the one-row scorer declined."""
     return score(model, encode(model, model.format.as_batch(row)), want, 1)[0]
 
 
 def encode(model: CompiledModel, X: Any) -> Encoded:
     if model.readers is not None:
-        return encode_table(X, model.format, model.owner, model.readers, model.takes_numbers)
+        return encode_table(X, model.format, model.owner, model.readers, model.reads_arrays)
     return Encoded(read_numbers(X, model.format.schema, model.owner, model.format.takes_counts)[0])
 
 

@@ -14,8 +14,8 @@ from .._kernels.row import Estimate, Lookup, Normal, Tokens
 from .._kernels.score import KernelModel, new_table, width_for
 from .._settings import TableSettings
 from .._support.limits import check_size
-from .._support.typing import Floats
-from .._terms.base import ALL_COLUMNS
+from .._support.typing import Floats, Key
+from .._terms.base import ALL_COLUMNS, ColumnTerm, RowTerm
 from .._terms.tables import Gaussians, Lookups, Tables, gaussians_of
 from .._training.state import State, format_of
 
@@ -42,7 +42,8 @@ class CompiledModel:
         self.kernel = KernelModel(
             self.tables, self.format.schema.size, self.refused, self.threshold
         )
-        self.takes_numbers = all(reader is None for reader in (self.readers or {}).values())
+        # No column needs a reader, so an array of numbers can be scored as it is.
+        self.reads_arrays = all(reader is None for reader in (self.readers or {}).values())
 
 
 def compile_model(state: State, owner: str) -> CompiledModel:
@@ -50,14 +51,16 @@ def compile_model(state: State, owner: str) -> CompiledModel:
     settings, log_prior = state.settings, state.log_prior()
     row_format = format_of(settings, state.schema)
     if not isinstance(settings, TableSettings):
-        tables = state.terms[ALL_COLUMNS].estimate(settings, state.class_totals(), log_prior)
+        term: RowTerm = state.terms[ALL_COLUMNS]
+        tables = term.estimate(settings, state.class_totals(), log_prior)
         return CompiledModel(
             owner, state.classes, row_format, tables, settings.refused, settings.threshold
         )
     context, estimates = state.context(log_prior), {}
-    for key in sorted(state.terms):
+    terms: dict[Key, ColumnTerm] = state.terms
+    for key in sorted(terms):
         known = state.estimates.get(key)
-        estimates[key[0]] = known or state.terms[key].estimate(context, state.weight_of(key))
+        estimates[key[0]] = known or terms[key].estimate(context, state.weight_of(key))
     tables = _join(estimates, log_prior, context.alpha != 0)
     state.estimates = {(j,): estimate for j, estimate in estimates.items()}
     readers = {j: estimate.reader for j, estimate in estimates.items()}

@@ -26,7 +26,8 @@ class Scorer(RowScorer):
     __module__ = PACKAGE
     __slots__ = ("_model",)
 
-    def __init__(self, compiled: CompiledModel, score_batch: Any, model: Any) -> None:
+    def __init__(self, compiled: CompiledModel, score_declined: Any, model: Any) -> None:
+        """The first two arguments are for `RowScorer.__cinit__`, which has already had them."""
         self._model = model  # a private copy, so that a scorer is pickled as its model is
 
     @property

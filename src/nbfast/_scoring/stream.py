@@ -11,7 +11,8 @@ from .._input.schema import Schema
 from .._kernels.common import WANT_CLASS
 from .._kernels.row import Estimate, score_cells
 from .._settings import TableSettings
-from .._terms.base import ALL_COLUMNS
+from .._support.typing import Key
+from .._terms.base import ALL_COLUMNS, ColumnTerm
 from .._training.state import State, format_of
 from .batch import score
 from .compiled import CompiledModel
@@ -26,17 +27,18 @@ def score_uncompiled(state: State, row: Any, want: int, owner: str) -> Any:
     if state.rows_scored > _ROWS_BEFORE_COMPILING:
         return None
     if isinstance(state.settings, TableSettings):
-        return _score_cells(state, row, want)
-    return _score_entries(state, row, want, owner)
+        return _score_table_row(state, row, want)
+    return _score_count_row(state, row, want, owner)
 
 
-def _score_cells(state: State, row: Any, want: int) -> Any:
-    cells = state.row_reader().cells(row, True)
+def _score_table_row(state: State, row: Any, want: int) -> Any:
+    cells = state.row_reader().cells(row, skip_unknown=True)
     if cells is None:
         return None
     log_prior = state.log_prior()
     context = state.context(log_prior)
-    cached, terms = state.estimates, state.terms
+    cached = state.estimates
+    terms: dict[Key, ColumnTerm] = state.terms
     estimates: list[Estimate | None] = []
     for key, value in cells:
         estimate = cached.get(key)
@@ -49,7 +51,7 @@ def _score_cells(state: State, row: Any, want: int) -> Any:
     return score_cells(cells, estimates, log_prior, context.alpha != 0, state.classes.labels, want)
 
 
-def _score_entries(state: State, row: Any, want: int, owner: str) -> Any:
+def _score_count_row(state: State, row: Any, want: int, owner: str) -> Any:
     """A stand-in's row, through a compiled model of just the columns that the row has."""
     settings, row_format = state.settings, format_of(state.settings, state.schema)
     if not settings.takes_counts:

@@ -1,4 +1,4 @@
-"""What training, scoring and saving ask of a term. Nothing outside this folder knows its kind."""
+"""What training, scoring and saving ask of a term. None of them asks for its kind."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self

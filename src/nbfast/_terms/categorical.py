@@ -54,7 +54,7 @@ class Categorical(LookupTerm):
         levels, lines = self.counts.present()
         known: Categorical | None = column.known
         if known is not None:
-            new = [level for level in levels if known.counts.keys.find(level) is None]
+            new = [level for level in levels if not known._has(level)]
             levels = [x for level in new for x in (level, *known._near_twins(level))]
         assert isinstance(column.cells, Coded)
         declared = bool(known or settings.kind_of(column.name) or column.cells.declared)
@@ -62,10 +62,14 @@ class Categorical(LookupTerm):
 
     def _near_twins(self, level: Scalar) -> list[str]:
         """Levels here that a new one may be a misspelling of."""
-        find = self.counts.keys.find
-        if not isinstance(level, str) or find(level) is not None:
+        if not isinstance(level, str) or self.counts.keys.find(level) is not None:
             return []
-        return sorted(other for other in spellings(level) if find(other) is not None)
+        return sorted(filter(self._has, spellings(level)))
+
+    def _has(self, level: Scalar) -> bool:
+        """Keys outlive their counts, so it is not enough that the level is among them."""
+        line = self.counts.keys.find(level)
+        return line is not None and line < self.counts.size and self.counts.array[line].any()
 
     def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
         sort = STRINGS if type(value) is str else NUMBERS

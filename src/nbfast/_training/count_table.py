@@ -10,14 +10,29 @@ from .._input.labels import Classes, Labels, read_classes
 from .._input.schema import Schema
 from .._input.table import Table, check_shape, read_table
 from .._settings import TableSettings
-from .._statistics.counting import Targets
+from .._statistics.counting import Targets, count_targets
 from .._support.typing import Floats, Key
 from .._terms.base import ColumnTerm
 from .._terms.batch import Batch, BatchColumn
 from .._terms.kinds import kind_for, rows_are_messages
+from .examples import Examples
+from .state import State
 
 
-def read(X: Any, settings: TableSettings, known: Schema | None, owner: str) -> tuple[Table, Schema]:
+def count_table(
+    given: Examples, settings: TableSettings, known: State | None
+) -> tuple[State, Targets]:
+    table, schema = _read(given.X, settings, known.schema if known else None, given.owner)
+    labels, weights = given.read_targets(table.n_rows)
+    classes = _admit(labels, weights, known.classes if known else None, given.classes, given.owner)
+    targets, class_counts = count_targets(labels, weights, classes, given.threads)
+    terms = _make_terms(table, schema, targets, settings, known.terms if known else {}, given.owner)
+    return State(settings, schema, classes, class_counts, terms), targets
+
+
+def _read(
+    X: Any, settings: TableSettings, known: Schema | None, owner: str
+) -> tuple[Table, Schema]:
     """X, and the model's columns once it has X's."""
     table = read_table(X, owner, rows_are_messages(settings, known))
     if known is None:
@@ -32,7 +47,7 @@ def read(X: Any, settings: TableSettings, known: Schema | None, owner: str) -> t
     return table, known.extended(table.names or ())
 
 
-def admit(
+def _admit(
     labels: Labels, weights: Floats | None, known: Classes | None, declared: Any, owner: str
 ) -> Classes:
     """The model's classes once it has these labels. Rows of weight zero bring none."""
@@ -55,7 +70,7 @@ def positions_in(
     return {i: j for j, i in pairs if not settings.ignores(schema.name(j))}
 
 
-def count(
+def _make_terms(
     table: Table,
     schema: Schema,
     targets: Targets,

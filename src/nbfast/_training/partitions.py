@@ -110,7 +110,7 @@ def _count(
     if weightless and (trainer.row_term is None or not X.shape[0]):
         return None
     total = None if start is None else start.copy()
-    counted, _ = trainer.count(X, y, None if weightless else weights, total)
+    counted, _ = trainer.count_batch(X, y, None if weightless else weights, total)
     if weightless:  # a stand-in still takes its classes and shapes from these rows
         counted = counted.emptied()
     return counted if total is None else total.add(counted, 1)
@@ -154,7 +154,9 @@ def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: An
         if settings.fits_weights:
             minimiser()  # fail before the counting, if SciPy is missing
         sample = _draw(partitions)
-        counted, _ = trainer.count(sample.X, sample.y, sample.weights * sample.stands_for, None)
+        counted, _ = trainer.count_batch(
+            sample.X, sample.y, sample.weights * sample.stands_for, None
+        )
         start = counted.emptied(for_workers=True)
     shared = _shared(trainer), None if start is None else _shared(start)
     states = [dask.delayed(_count)(*shared, *partition) for partition in partitions]

@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from .._input.cells import CellError, plain, shown, warn
-from .._input.faults import Checker
-from .._input.labels import Classes, Labels, read_classes, read_labels, read_weights
-from .._input.numbers import read_numbers
+from .._input.cells import CellError, plain, warn
 from .._kernels.update import Journal
 from .._settings import Settings, TableSettings
-from .._statistics.counting import Targets, count_targets
+from .._statistics.counting import Targets
 from .._statistics.refusals import Refusal
 from .._support.threads import read_n_jobs
 from .._support.typing import Key
-from .._terms.base import ALL_COLUMNS, ColumnTerm, RowTerm
-from . import count_table
+from .._terms.base import ColumnTerm, RowTerm
+from .count_matrix import count_matrix
+from .count_table import count_table
+from .examples import Examples
 from .state import State, format_of
 from .weights import learn_weights, minimiser
 
@@ -39,7 +38,7 @@ class Trainer:
         fits_weights = isinstance(self.settings, TableSettings) and self.settings.fits_weights
         if fits_weights:
             minimiser()  # fail before the counting, if SciPy is missing
-        state, targets = self.count(X, y, sample_weight, None, classes)
+        state, targets = self.count_batch(X, y, sample_weight, None, classes)
         state.check()
         if self.row_term is None:
             _warn_of_small_weights(targets)
@@ -60,44 +59,19 @@ class Trainer:
     ) -> State:
         """Add or subtract rows. The result is `state` itself, unless the settings have changed."""
         state = self.resettled(state)
-        change, _ = self.count(X, y, sample_weight, state, classes)
+        change, _ = self.count_batch(X, y, sample_weight, state, classes)
         change.check()
         return state.add(change, sign)
 
-    def count(
+    def count_batch(
         self, X: Any, y: Any, sample_weight: Any, known: State | None, classes: Any = None
     ) -> tuple[State, Targets]:
         """Count a batch, in the known state's columns, intervals and lanes. That is not changed."""
-        settings, owner = self.settings, self.owner
-        schema, old, terms = (
-            (known.schema, known.classes, known.terms) if known else (None, None, {})
-        )
-        data: Any
-        if isinstance(settings, TableSettings):
-            data, schema = count_table.read(X, settings, schema, owner)
-        else:
-            settings.warn_if_overridden()
-            data, schema = read_numbers(X, schema, owner, settings.takes_counts, training=True)
-        labels, weights = (
-            read_labels(y, data.n_rows, owner),
-            read_weights(sample_weight, data.n_rows),
-        )
-        if isinstance(settings, TableSettings):
-            admitted = count_table.admit(labels, weights, old, classes, owner)
-        else:
-            admitted = _fixed_classes(labels, old, classes, owner)
-        targets, class_counts = count_targets(labels, weights, admitted, read_n_jobs(self.n_jobs))
-        counted: dict[Key, Any]
-        if isinstance(settings, TableSettings):
-            counted = count_table.count(data, schema, targets, settings, terms, owner)
-        else:
-            assert self.row_term is not None
-            checker, term = Checker(owner, schema.name, settings.refused), terms.get(ALL_COLUMNS)
-            try:
-                counted = {ALL_COLUMNS: self.row_term.count(data, targets, checker, settings, term)}
-            except Refusal as refusal:
-                raise refusal.named(schema.name(refusal.line)) from None
-        return State(settings, schema, admitted, class_counts, counted), targets
+        given = Examples(X, y, sample_weight, classes, read_n_jobs(self.n_jobs), self.owner)
+        if isinstance(self.settings, TableSettings):
+            return count_table(given, self.settings, known)
+        assert self.row_term is not None
+        return count_matrix(given, self.settings, self.row_term, known)
 
     def learn_cells(self, state: State, row: Any, label: Any) -> bool:
         """Add a plain row cell by cell, without the fixed costs of a batch.
@@ -111,10 +85,11 @@ class Trainer:
             lane = state.classes.lane_of.get(plain(label))  # type: ignore[arg-type]
         except CellError:
             return False
-        cells = state.row_reader().cells(row, False)
+        cells = state.row_reader().cells(row, skip_unknown=False)
         if lane is None or cells is None:
             return False
-        journal, terms = Journal(), state.terms
+        journal = Journal()
+        terms: dict[Key, ColumnTerm] = state.terms
         for key, value in cells:
             term = terms.get(key)
             if term is None:
@@ -158,26 +133,6 @@ def with_table_settings(state: State, settings: TableSettings) -> State:
 
     terms, weights = state.mapped(resettled), state.weights if settings.fits_weights else {}
     return State(settings, state.schema, state.classes, state.class_counts, terms, weights)
-
-
-def _fixed_classes(labels: Labels, known: Classes | None, declared: Any, owner: str) -> Classes:
-    """A stand-in's classes, which its first batch or `declared` fixes."""
-    admitted = known or Classes(labels.found, labels.dtype)
-    if declared is not None:
-        given, repeats = read_classes(declared, owner)
-        if known and (repeats or given.labels != known.labels):
-            raise ValueError(
-                f"`classes={shown(declared)}` is not the same as on last call to partial_fit, "
-                f"was: {shown(list(known.labels))}"
-            )
-        admitted = known or given
-    strangers = [label for label in labels.found if label not in admitted.lane_of]
-    if strangers:
-        raise ValueError(
-            f"The target label(s) {shown(strangers)} in y do not exist in the initial classes "
-            f"{shown(list(admitted.labels))}; NaiveBayes takes new classes at any time"
-        )
-    return admitted
 
 
 def _warn_of_small_weights(targets: Targets) -> None:
