@@ -146,7 +146,7 @@ def test_the_float32_first_pass_changes_no_label(cls, scale):
     queries = rng.integers(0, 3, (300, 400)) * scale
     for each in (model, distinct):
         same(each.predict(queries), each.predict_joint_log_proba(queries).argmax(axis=1))
-        assert compiled_of(each).screen is not None
+        assert compiled_of(each).costs[False].usable
     for bad in [np.nan, np.inf] + [-1e-300] * (cls is not nbfast.BernoulliNB):
         queries[299, 7] = bad
         with pytest.raises(ValueError, match="column 7 holds"):

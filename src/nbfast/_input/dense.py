@@ -37,7 +37,7 @@ class Dense:
     def rows(self, rows: slice | Array) -> Array:
         raise NotImplementedError
 
-    def column(self, j: int, rows: slice = _ALL) -> Floats:
+    def column(self, j: int, rows: slice | Array = _ALL) -> Floats:
         """A copy, which the caller may sort."""
         raise NotImplementedError
 
@@ -57,7 +57,7 @@ class Matrix(Dense):
         self.dtype = array.dtype
         self.in_place = self._mask is None and is_marked is None and is_native(self._array)
 
-    def _read(self, where: slice | Array | tuple[slice, int]) -> Array:
+    def _read(self, where: slice | Array | tuple[slice | Array, int]) -> Array:
         values = native(self._array[where])
         if self._mask is not None:
             values = np.where(self._mask[where], np.nan, values)
@@ -68,7 +68,7 @@ class Matrix(Dense):
     def rows(self, rows: slice | Array) -> Array:
         return self._read(rows)
 
-    def column(self, j: int, rows: slice = _ALL) -> Floats:
+    def column(self, j: int, rows: slice | Array = _ALL) -> Floats:
         return self._read((rows, j)).astype(np.float64)
 
 
@@ -84,6 +84,9 @@ class Columns(Dense):
         }
         self.dtype = np.result_type(*dtypes)
 
+    def _count(self, rows: slice | Array) -> int:
+        return len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+
     def _fill(self, j: int, rows: slice | Array, out: Array) -> None:
         column = self._columns[j]
         out[:] = np.nan if column is None else column.values[rows]
@@ -91,14 +94,13 @@ class Columns(Dense):
             out[column.gaps[rows]] = np.nan
 
     def rows(self, rows: slice | Array) -> Array:
-        n_rows = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-        out = np.empty((n_rows, self.n_columns), self.dtype, order="F")
+        out = np.empty((self._count(rows), self.n_columns), self.dtype, order="F")
         for j in range(self.n_columns):
             self._fill(j, rows, out[:, j])
         return native(out)
 
-    def column(self, j: int, rows: slice = _ALL) -> Floats:
-        out = np.empty(len(range(self.n_rows)[rows]))
+    def column(self, j: int, rows: slice | Array = _ALL) -> Floats:
+        out = np.empty(self._count(rows))
         self._fill(j, rows, out)
         return out
 

@@ -7,11 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.factorize import recode, tally_small
 from .._support.lazy import lazy
+from .._support.threads import accumulate
 from .._support.typing import Array, Floats, Lanes, Scalar
 from .cells import CellError, plain, shown, warn
 from .columns import Coded, Numbers, factorize, from_array
+from .dense import is_native
 from .frames import library_of
+
+_MANY_LABELS = 4096
 
 
 def _common_dtype(labels: Sequence[Scalar]) -> Any:
@@ -60,6 +65,11 @@ class Classes:
     def labels(self) -> tuple[Scalar, ...]:
         return tuple(self.array.tolist())
 
+    @lazy
+    def are_indices(self) -> bool:
+        """Whether each label is its own place in `array`."""
+        return self.array.dtype == np.intp and self.labels == tuple(range(len(self)))
+
     def extended(self, other: "Classes") -> "Classes":
         """With the other's new labels in new lanes."""
         new = [label for label in other.by_lane if label not in self.lane_of]
@@ -85,6 +95,7 @@ class Labels(NamedTuple):
     codes: Array  # int32, and the caller's to change
     found: list[Scalar]
     dtype: Any
+    sizes: Floats | None = None  # the number of rows of each label, if it is known
 
 
 def _check_one_sort(labels: Sequence[Scalar]) -> None:
@@ -151,7 +162,33 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
     return column, np.dtype(dtype).newbyteorder("=") if strings else None
 
 
-def read_labels(y: Any, n_rows: int | None, owner: str, name: str = "y") -> Labels:
+def _small_integers(y: Any, n_rows: int | None, threads: int) -> Labels | None:
+    """The usual labels, 0, 1, 2, ..., which one pass both encodes and counts. None for others."""
+    if not (type(y) is np.ndarray and y.shape == (n_rows,) and len(y) >= _MANY_LABELS):
+        return None
+    if not (y.dtype.kind in "biu" and y.itemsize != 2 and is_native(y)):
+        return None
+    values, codes = y.view(f"u{y.itemsize}"), np.empty(len(y), np.int32)
+    size = 2 if y.dtype == bool else 128 if y.itemsize == 1 else 1024
+
+    def task(part: slice, tally: Floats) -> int:
+        return not tally_small(values[part], codes[part], tally)
+
+    tallies, too_large = accumulate(task, (size,), len(y), 1 << 17, threads)
+    if too_large:
+        return None
+    sizes = np.sum(tallies, axis=0)
+    found = np.flatnonzero(sizes)
+    if len(found) <= found[-1]:
+        recode(codes, np.cumsum(sizes > 0, dtype=np.int32) - 1)
+    return Labels(codes, found.astype(y.dtype).tolist(), y.dtype, sizes[found])
+
+
+def read_labels(
+    y: Any, n_rows: int | None, owner: str, name: str = "y", threads: int = 1
+) -> Labels:
+    if small := _small_integers(y, n_rows, threads):
+        return small
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
     try:

@@ -50,7 +50,7 @@ class Sparse(NamedTuple):
 
     def lines(self, part: slice) -> tuple[Array, Array, Array]:
         """Some rows (or columns) as the kernels take them: starts, indices and values."""
-        return self.starts[part.start : part.stop + 1], self.indices, self.values[None]
+        return self.starts[part.start : part.stop + 1], self.indices, self.values
 
     def check_indices(self) -> None:
         if self.by_column:

@@ -4,7 +4,7 @@
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint16_t, uint32_t
 
 from .vector cimport nbf_ranges
 
@@ -64,6 +64,11 @@ cdef struct Coder:
     Py_ssize_t first, size
     double origin
     const double* keys
+    # A grid over the keys' range, or NULL. Each square has the place of its first key, and no
+    # square has more than `reach` of them.
+    const uint16_t* grid
+    double grid_scale, last_square
+    Py_ssize_t reach
 
 
 # An offset is a slot times `step`.

@@ -7,21 +7,29 @@ None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and 
 """
 
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.string cimport memset
 
 import numpy as np
 
 from .common cimport (
-    HAS_BAD_INDEX, HAS_NAN, ArrayView, Encoding, Rules, encoding_of, require, scratch, start_of,
+    BY_CODE, HAS_BAD_INDEX, HAS_NAN, ArrayView, Coder, Encoding, Rules, encoding_of, require,
+    scratch, start_of,
 )
-from .entries cimport Chunk, SparseView, index, open_chunks, read_chunk, sparse_of, tokens_of
+from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of, tokens_of
+from .slots cimport slot_of
 from .tiles cimport (
-    TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
-    offsets_room, read_offsets, read_values, tiles,
+    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources, int_loops,
+    lies_in_rows, lookup_width, matrix_of, offsets_room, read_offsets, read_values, source, tiles,
 )
-from .vector cimport NBF_LOOKAHEAD, NBF_PREFETCH, nbf_tile, simd, use_simd
+from .vector cimport (
+    NBF_COMPARED, NBF_F64, NBF_LOOKAHEAD, NBF_NOT_INT32, NBF_PREFETCH, nbf_lines, nbf_ranges,
+    nbf_tile, simd, use_simd,
+)
 
 use_simd(__package__)
+
+include "compare.pxi"
 
 
 cdef int check_targets(
@@ -86,21 +94,31 @@ cdef int count_blocks(
     return flags
 
 
-def count_levels(
-    const cell[:, :] X, const int32_t[::1] lanes, const double[::1] weights, encoder,
-    double[:, ::1] counts,
-):
-    """counts[slot, class] += weight, for each of the encoder's columns."""
+cdef int count_view(
+    ArrayView X, const int32_t[::1] lanes, const double[::1] weights, encoder, double[:, ::1] counts
+) except -1:
     cdef const Encoding* encoding = encoding_of(encoder)
     cdef bytes memory = scratch(4 * offsets_room(TILE_ROWS))
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
+    cdef Py_ssize_t done = 0
     cdef int flags
-    check_targets(lanes, weights, X.shape[0], counts.shape[1])
+    check_targets(lanes, weights, X.rows, counts.shape[1])
     require(counts.shape[0] == encoding.slots and counts.shape[1] == encoding.step)
-    check_sources(encoder.sources, X.shape[1])
+    check_sources(encoder.sources, X.columns)
+    if weights is None:
+        done = count_by_comparison(&X, encoding, lanes, offsets, counts)
+    X.cells, X.rows = X.cells + done * X.row_step, X.rows - done
     with nogil:
-        flags = count_blocks(matrix_of(X), encoding, lanes, weights, offsets, counts)
+        flags = count_blocks(X, encoding, lanes[done:], weights, offsets, counts)
     return flags
+
+
+def count_levels(const cell[:, :] X, lanes, weights, encoder, counts):
+    """counts[slot, class] += weight, for each of the encoder's columns.
+
+    A cell that is none of its column's levels may be left out, and so may its flags.
+    """
+    return count_view(matrix_of(X), lanes, weights, encoder, counts)
 
 
 cdef inline void sum_tile(
@@ -234,18 +252,17 @@ cdef int add_chunks(
 
 
 def add_entries(
-    const index[::1] starts, const index[::1] indices, const cell[:, :] values, bint by_column,
-    const int32_t[::1] lanes, const double[::1] weights, int refused, threshold,
-    double[:, ::1] sums,
+    starts, indices, values, bint by_column, const int32_t[::1] lanes, const double[::1] weights,
+    int refused, threshold, double[:, ::1] sums,
 ):
     """sums[column, class] += weight * value, for a CSR matrix, or CSC if `by_column`."""
     cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
-    cdef Py_ssize_t lines = starts.shape[0] - 1, n_rows = lanes.shape[0]
+    cdef Py_ssize_t lines = len(starts) - 1, n_rows = lanes.shape[0]
     cdef Py_ssize_t limit = n_rows if by_column else sums.shape[0]
-    cdef SparseView X = sparse_of(starts, indices, matrix_of(values), limit)
+    cdef SparseView X = sparse_view_of(starts, indices, values, limit)
     cdef int flags
     check_targets(lanes, weights, n_rows, sums.shape[1])
-    require(values.shape[0] == 1 and lines == (sums.shape[0] if by_column else n_rows))
+    require(lines == (sums.shape[0] if by_column else n_rows))
     require(sums.shape[0] > 0)
     with nogil:
         flags = add_chunks(X, lines, by_column, rules, lanes, weights, sums)
@@ -269,18 +286,15 @@ def count_tokens(
     require(flags == 0)
 
 
-def count_classes(int32_t[::1] lanes, const int32_t[::1] lane_of, const double[::1] weights, n):
-    """Replace each label by its lane among `n` classes, and return the classes' weights."""
+def count_classes(const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n):
+    """The weight of each of `n` classes, as one line."""
     totals = np.zeros((4, n))  # four sums, so that a run of one class need not wait on one
     cdef double[:, ::1] sums = totals
     cdef Py_ssize_t i
-    cdef int32_t label
-    check_targets(lane_of, None, lane_of.shape[0], n)
-    check_targets(lanes, weights, lanes.shape[0], lane_of.shape[0])
+    check_targets(lanes, weights, lanes.shape[0], n)
     with nogil:
         for i in range(lanes.shape[0]):
-            lanes[i] = label = lane_of[lanes[i]]
-            sums[i & 3, label] += 1 if weights is None else weights[i]
-        for i in range(sums.shape[1]):
+            sums[i & 3, lanes[i]] += 1 if weights is None else weights[i]
+        for i in range(n):
             sums[0, i] += sums[1, i] + (sums[2, i] + sums[3, i])
     return totals[:1]

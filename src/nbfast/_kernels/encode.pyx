@@ -4,7 +4,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport ceil, fabs, floor
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from .common cimport (
     BY_CODE, BY_CUT, BY_VALUE, MISSING, UNSEEN, ArrayView, Coder, Encoding, doubles_of,
     encoding_of, require, scratch, start_of,
 )
-from .slots cimport coder_of, level_of, slot_of
+from .slots cimport coder_of, level_of, slot_of, square_of
 from .tiles cimport (
-    TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, matrix_of, offsets_room,
-    read_offsets, tiles,
+    TILE_COLUMNS, TILE_ROWS, Block, block_at, check_sources, offsets_room, read_offsets, tiles,
+    view_of,
 )
 from .vector cimport nbf_ranges, nbf_tile, use_simd
 
@@ -76,7 +76,7 @@ cdef class Encoder:
 
     cdef Encoding encoding
     cdef list held
-    cdef object first
+    cdef object first, recipe
     cdef readonly object capsule, sources, sizes
     cdef readonly Py_ssize_t slots
 
@@ -95,7 +95,7 @@ cdef class Encoder:
             require(size_view[j] >= (mode_view[j] == BY_CUT) and used < key_view.shape[0])
             coders[j] = Coder(
                 mode_view[j], False, False, self.slots, size_view[j], key_view[used],
-                &key_view[used],
+                &key_view[used], NULL, 0, 0, 0,
             )
             first[j] = self.slots
             self.slots += size_view[j] + 2
@@ -105,7 +105,15 @@ cdef class Encoder:
         self.encoding.count, self.encoding.slots, self.encoding.step = n, self.slots, step
         self.encoding.sources, self.encoding.coders = &source_view[0], coders
         self.plan_ranges(coders)
+        for j in range(n):
+            self.plan_grid(&coders[j])
+        self.recipe = modes, key_view.base[:used]
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
+
+    def with_step(self, Py_ssize_t step):
+        """The same slots, for a table with lines of another length."""
+        modes, keys = self.recipe
+        return Encoder(self.sources, modes, self.sizes, keys, step)
 
     def split(self, table):
         """Each column's lines of a table that has a line for each slot: one for each level."""
@@ -136,6 +144,29 @@ cdef class Encoder:
         """The column and the level that a slot stands for."""
         column = int(self.first.searchsorted(slot)) - 1
         return column, slot - int(self.first[column]) - 1
+
+    cdef int plan_grid(self, Coder* coder) except -1:
+        """With eight squares for each key, a search most often takes one or two steps."""
+        cdef Py_ssize_t n = coder.size - (coder.mode == BY_CUT), squares = max(8 * n, 128)
+        cdef Py_ssize_t square, begin = 0, end
+        if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or not 4 <= n < 4096:
+            return 0
+        coder.grid_scale = squares / (coder.keys[n - 1] - coder.origin)
+        coder.last_square = squares - 1
+        if not 0 < coder.grid_scale < 1e300:
+            return 0
+        cdef bytes memory = scratch(2 * squares)
+        cdef uint16_t* grid = <uint16_t*>start_of(memory)
+        for square in range(squares):
+            end = begin
+            while end < n and square_of(coder, coder.keys[end]) == square:
+                end += 1
+            grid[square], coder.reach, begin = <uint16_t>begin, max(coder.reach, end - begin), end
+        for square in range(squares):  # so that no search runs past the last key
+            grid[square] = <uint16_t>min(<Py_ssize_t>grid[square], n - coder.reach)
+        self.held.append(memory)
+        coder.grid = grid
+        return 0
 
     cdef int plan_ranges(self, Coder* coders) except -1:
         cdef Py_ssize_t j, n = self.encoding.count, step = self.encoding.step, mapped = 0
@@ -195,14 +226,15 @@ cdef int copy_slots(
     return flags
 
 
-def find_slots(const cell[:, :] X, encoder, int32_t[:, ::1] slots):
+def find_slots(X, encoder, int32_t[:, ::1] slots):
     """The slot of each cell of the encoder's columns."""
     cdef const Encoding* encoding = encoding_of(encoder)
-    cdef bytes memory = scratch(4 * offsets_room(min(X.shape[0], <Py_ssize_t>TILE_ROWS)))
+    cdef ArrayView view = view_of(X)
+    cdef bytes memory = scratch(4 * offsets_room(min(view.rows, <Py_ssize_t>TILE_ROWS)))
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
     cdef int flags
-    check_sources(encoder.sources, X.shape[1])
-    require(slots.shape[0] == X.shape[0] and slots.shape[1] == encoding.count)
+    check_sources(encoder.sources, view.columns)
+    require(slots.shape[0] == view.rows and slots.shape[1] == encoding.count)
     with nogil:
-        flags = copy_slots(matrix_of(X), encoding, offsets, slots)
+        flags = copy_slots(view, encoding, offsets, slots)
     return flags

@@ -4,9 +4,9 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 
-from .common cimport HAS_BAD_INDEX, ArrayView, Rules
-from .tiles cimport TILE_ROWS, address, check_values, widen
-from .vector cimport NBF_F64, NBF_LOOKAHEAD
+from .common cimport HAS_BAD_INDEX, ArrayView, Rules, require
+from .tiles cimport TILE_ROWS, address, check_values, view_of, widen
+from .vector cimport NBF_F64, NBF_I32, NBF_I64, NBF_LOOKAHEAD
 
 
 cdef enum:
@@ -48,14 +48,19 @@ cdef inline SparseView sparse_from(
     return X
 
 
-cdef inline SparseView sparse_of(
-    const index[::1] starts, const index[::1] indices, ArrayView values, Py_ssize_t limit
-) noexcept nogil:
-    cdef Py_ssize_t count = min(indices.shape[0], values.columns)
-    cdef const void* first = NULL
-    if count:
-        first = &indices[0]
-    return sparse_from(&starts[0], first, sizeof(index), sizeof(index), count, limit, values)
+cdef inline bint holds_indices(const ArrayView* row) noexcept nogil:
+    cdef bint adjacent = row.column_step == row.size or row.columns < 2
+    return (row.type == NBF_I32 or row.type == NBF_I64) and row.rows == 1 and adjacent
+
+
+cdef inline SparseView sparse_view_of(starts, indices, values, Py_ssize_t limit) except *:
+    """Of three one-dimensional arrays, which the caller keeps alive."""
+    cdef ArrayView first = view_of(starts), second = view_of(indices), data = view_of(values)
+    require(holds_indices(&first) and holds_indices(&second) and data.rows == 1)
+    return sparse_from(
+        first.cells, second.cells, first.size, second.size, min(second.columns, data.columns),
+        limit, data,
+    )
 
 
 cdef inline SparseView tokens_of(

@@ -1,6 +1,6 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # Adds one term to one row's scores, as the vector loops do for a tile, and lends score.pyx's
-# functions for single rows to row.pyx.
+# functions for single rows to row.pyx and first_pass.pyx.
 
 from .common cimport ArrayView, Compiled
 from .entries cimport SparseView
@@ -9,7 +9,7 @@ from .entries cimport SparseView
 cdef struct RowFunctions:
     # Start one row's scores, and add all its terms but text.
     int (*score_dense)(const Compiled*, const ArrayView*, double*) noexcept nogil
-    int (*score_sparse)(const Compiled*, const SparseView*, double*) noexcept nogil
+    int (*score_sparse)(const Compiled*, const SparseView*, Py_ssize_t, double*) noexcept nogil
     # Write the class index (Py_ssize_t), or n_classes doubles. The array may be NULL.
     int (*conclude)(const Compiled*, const ArrayView*, double*, int, void*) noexcept nogil
 

@@ -24,11 +24,11 @@ from .common cimport (
     BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN, UNSEEN,
     WANT_CLASS, WANT_JOINT, WANT_PROBA, ArrayView, Coder, Compiled, doubles_of, model_of, require,
 )
-from .entries cimport SparseView, sparse_from
+from .entries cimport SparseView, holds_indices, sparse_from
 from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 from .slots cimport coder_of, level_of
-from .tiles cimport check_values, type_of, value_at
-from .vector cimport NBF_F64, NBF_I32, NBF_I64, struct_of, use_simd
+from .tiles cimport check_values, fill_view, value_at
+from .vector cimport NBF_F64, struct_of, use_simd
 
 use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "score", "nbfast.rows")
@@ -42,27 +42,16 @@ include "estimates.pxi"
 
 cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
     """View a one-dimensional array of native numbers. If True, the caller releases `buffer`."""
-    cdef char code = 0
     if type(array) is not ndarray:
         return False
     try:
         PyObject_GetBuffer(array, buffer, PyBUF_RECORDS_RO)
     except ValueError:  # a dtype that has no buffer format
         return False
-    if buffer.ndim == 1 and buffer.format[0] and not buffer.format[1]:
-        code = buffer.format[0]
-    if code not in b"fdbhilqBHILQ?":
-        PyBuffer_Release(buffer)
-        return False
-    row[0] = ArrayView(
-        <const char*>buffer.buf, type_of(code in b"fd", code in b"bhilq", buffer.itemsize),
-        buffer.itemsize, 1, buffer.shape[0], 0, buffer.strides[0],
-    )
-    return True
-
-
-cdef inline bint holds_indices(const ArrayView* row) noexcept:
-    return (row.type == NBF_I32 or row.type == NBF_I64) and row.column_step == row.size
+    if buffer.ndim == 1 and fill_view(buffer, row):
+        return True
+    PyBuffer_Release(buffer)
+    return False
 
 
 cdef int conclude_summands(
@@ -291,7 +280,7 @@ cdef class RowScorer:
                 parts[0].cells, parts[1].cells, parts[0].size, parts[1].size,
                 parts[1].columns, self.model.n_columns, parts[2],
             )
-            return score_pyx.score_sparse(self.model, &entries, scores)
+            return score_pyx.score_sparse(self.model, &entries, 0, scores)
         finally:
             for i in range(opened):
                 PyBuffer_Release(&buffers[i])

@@ -2,27 +2,34 @@
 # cython: freethreading_compatible=True
 """Looks at columns before they are counted: their ranges and their distinct values."""
 
+from libc.float cimport DBL_MAX
 from libc.math cimport NAN
-from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint32_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint32_t, uintptr_t
 
-from .common cimport HAS_FRACTION, ArrayView, require
+from .common cimport HAS_FRACTION, HAS_NEGATIVE, ArrayView, require
 from .tiles cimport (
-    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources,
-    column_as_line, inspect, int_loops, is_fraction, lies_in_rows, matrix_of, rows_as_lines, source,
-    tiles, widen,
+    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, check_sources,
+    column_as_line, inspect, int_loops, is_fraction, lies_in_rows, rows_as_lines, source,
+    tiles, view_of, widen,
 )
-from .vector cimport NBF_F64, nbf_lines, use_simd
+from .vector cimport NBF_F64, nbf_lines, simd, use_simd
 
 use_simd(__package__)
 
 
-cdef inline int scan_values(const double* values, Py_ssize_t n, double* span) noexcept nogil:
+cdef inline int scan_values(
+    const double* values, Py_ssize_t n, double* span, int known
+) noexcept nogil:
     cdef double low = span[0], high = span[1]
     cdef Py_ssize_t i
-    cdef int flags = 0
+    cdef int flags
     for i in range(n):
         low = values[i] if values[i] < low else low
         high = values[i] if values[i] > high else high
+    if known & HAS_FRACTION and simd.wide.within(values, n, -DBL_MAX, <uintptr_t>values):
+        n = 0  # only the sign is left to find, and `low` has that
+    flags = HAS_NEGATIVE if low < 0 else 0
+    for i in range(n):
         flags |= inspect(values[i]) | HAS_FRACTION * is_fraction(values[i])
     span[0], span[1] = low, high
     return flags
@@ -49,34 +56,33 @@ cdef void scan_block(
     cdef double ends[2 * TILE_COLUMNS]
     cdef nbf_lines lines
     cdef Py_ssize_t c, j
-    if X.type <= NBF_F64 and lies_in_rows(X, block):
+    if X.type <= NBF_F64 and lies_in_rows(X, block) and not flags[block.first] & HAS_FRACTION:
         lines = rows_as_lines(X, block)
         if whole_extremes(&lines, ends):
             for c in range(block.columns):
-                flags[block.first + c] |= scan_values(ends + 2 * c, 2, &spans[block.first + c, 0])
+                j = block.first + c
+                flags[j] |= scan_values(ends + 2 * c, 2, &spans[j, 0], 0)
             return
     for c in range(block.columns):
         j = block.first + c
-        if block.rows == TILE_ROWS:
+        if block.rows == TILE_ROWS and not flags[j] & HAS_FRACTION:
             # Folded into short lines, a column fits the loop that was made for rows.
             lines = column_as_line(X, block, c, values)
             lines.count, lines.length = TILE_ROWS // INT_LANES, INT_LANES
             lines.step = INT_LANES * (X.size if lines.type == X.type else 8)
             if whole_extremes(&lines, ends):
-                flags[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0])
+                flags[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0], 0)
                 continue
         widen(X.type, address(X, block.row, source(block, c)), block.rows, X.row_step, values, 1)
-        flags[j] |= scan_values(values, block.rows, &spans[j, 0])
+        flags[j] |= scan_values(values, block.rows, &spans[j, 0], flags[j])
 
 
-def scan_columns(
-    const cell[:, :] X, const Py_ssize_t[::1] sources, double[:, ::1] spans, int[::1] flags
-):
+def scan_columns(X, const Py_ssize_t[::1] sources, double[:, ::1] spans, int[::1] flags):
     """Widen spans[j] = (lowest, highest) to cover each column, and note what it holds."""
-    cdef ArrayView matrix = matrix_of(X)
+    cdef ArrayView matrix = view_of(X)
     cdef Py_ssize_t row, down, across, n = sources.shape[0]
     cdef Block block
-    check_sources(sources, X.shape[1])
+    check_sources(sources, matrix.columns)
     require(spans.shape[0] == n and spans.shape[1] == 2 and flags.shape[0] == n)
     with nogil:
         for down in range(tiles(matrix.rows, TILE_ROWS)):

@@ -18,7 +18,7 @@ from .common cimport (
     Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of, model_of, require,
     scratch, start_of,
 )
-from .entries cimport Chunk, SparseView, index, open_chunks, read_chunk, sparse_of, tokens_of
+from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of, tokens_of
 from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 from .slots cimport slot_of
 from .tiles cimport (
@@ -242,16 +242,13 @@ cdef int score_sparse_blocks(SparseView X, Output output) noexcept nogil:
     return flags
 
 
-def score_entries(
-    const index[::1] starts, const index[::1] indices, const cell[:, :] values,
-    kernel, int want, out,
-):
-    """Score the rows of a CSR matrix, whose data is the one row of `values`."""
+def score_entries(starts, indices, values, kernel, int want, out):
+    """Score the rows of a CSR matrix."""
     cdef Output output = Output(kernel, want, out)
     cdef Py_ssize_t n_columns = output.model.linear.size
-    cdef SparseView X = sparse_of(starts, indices, matrix_of(values), n_columns)
+    cdef SparseView X = sparse_view_of(starts, indices, values, n_columns)
     cdef int flags
-    require(starts.shape[0] == output.rows + 1 and values.shape[0] == 1 and n_columns > 0)
+    require(len(starts) == output.rows + 1 and n_columns > 0)
     with nogil:
         flags = score_sparse_blocks(X, output)
     return flags
@@ -276,20 +273,16 @@ cdef int add_column_chunks(
     return flags
 
 
-def add_columns(
-    const index[::1] starts, const index[::1] indices, const cell[:, :] values, Py_ssize_t first,
-    kernel, double[:, ::1] sums,
-):
+def add_columns(starts, indices, values, Py_ssize_t first, kernel, double[:, ::1] sums):
     """Add the terms of a CSC matrix's columns, from `first` on, to every row's scores."""
     cdef const Compiled* model = model_of(kernel)
-    cdef Py_ssize_t count = starts.shape[0] - 1
+    cdef Py_ssize_t count = len(starts) - 1
+    cdef SparseView X = sparse_view_of(starts, indices, values, sums.shape[0])
     cdef int flags
-    require(values.shape[0] == 1 and sums.shape[1] == model.width and sums.shape[0] > 0)
+    require(sums.shape[1] == model.width and sums.shape[0] > 0)
     require(first >= 0 and 0 <= count <= model.linear.size - first)
     with nogil:
-        flags = add_column_chunks(
-            model, sparse_of(starts, indices, matrix_of(values), sums.shape[0]), first, count, sums
-        )
+        flags = add_column_chunks(model, X, first, count, sums)
     return flags
 
 
@@ -306,29 +299,6 @@ def score_sums(double[:, ::1] sums, kernel, int want, out):
                 sums[row:], min(<Py_ssize_t>TILE_ROWS, output.rows - row), NULL, row
             )
     return flags
-
-
-def settle(const float[:, :] estimates, const double[::1] bias, const double[:] margins, best):
-    """Decide rows from estimates of their scores less `bias`, into `best`.
-
-    Returns which rows have no lead beyond their margin, and so must be scored exactly.
-    """
-    cdef Py_ssize_t r, k, n = estimates.shape[1], width = width_for(n)
-    cdef Py_ssize_t[::1] classes = best
-    cdef double[::1] line = np.full(width, -INFINITY)
-    cdef double top, second
-    unsettled = np.empty(estimates.shape[0], np.uint8)
-    cdef unsigned char[::1] is_unsettled = unsettled
-    require(bias.shape[0] == n > 0 and margins.shape[0] == classes.shape[0] == estimates.shape[0])
-    with nogil:
-        for r in range(estimates.shape[0]):
-            for k in range(n):
-                line[k] = estimates[r, k] + bias[k]
-            classes[r] = argmax(&line[0], n, width, &top)
-            line[classes[r]] = -INFINITY
-            argmax(&line[0], n, width, &second)
-            is_unsettled[r] = not top - second > margins[r]
-    return unsettled.view(bool)
 
 
 def split_scores(
@@ -358,7 +328,7 @@ def split_scores(
                         out[r, j, side] = X[r, j] * model.linear.lines[j * model.width + k]
 
 
-# For row.pyx. A single row has no memoryview: to acquire one would take as long as to score it.
+# For other extensions. A single row has no memoryview, which takes as long to acquire as to score.
 
 cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scores) noexcept nogil:
     cdef double values[TILE_COLUMNS]
@@ -367,10 +337,10 @@ cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scor
 
 
 cdef int score_sparse_row(
-    const Compiled* model, const SparseView* X, double* scores
+    const Compiled* model, const SparseView* X, Py_ssize_t row, double* scores
 ) noexcept nogil:
     start_scores(model, 1, scores)
-    return add_sparse(model, &model.linear, X, 0, 1, scores)
+    return add_sparse(model, &model.linear, X, row, 1, scores)
 
 
 cdef int conclude_row(

@@ -4,6 +4,13 @@
 from .common cimport BY_CODE, BY_CUT, BY_VALUE, UNSEEN, Coder
 
 
+cdef inline Py_ssize_t square_of(const Coder* coder, double value) noexcept nogil:
+    """Never falls as the value rises, however it rounds. NaN gets 0."""
+    cdef double place = (value - coder.origin) * coder.grid_scale
+    place = place if place > 0 else 0
+    return <int>(place if place < coder.last_square else coder.last_square)
+
+
 cdef inline void find_slots_of(
     const Coder* coder, const double* values, Py_ssize_t count, Py_ssize_t* slots
 ) noexcept nogil:
@@ -15,9 +22,10 @@ cdef inline void find_slots_of(
             code = values[i] - coder.origin
             slots[i] = -1 if code < 0 else <Py_ssize_t>code if code < n else n
     else:
-        # Binary searches in step: none waits for its last load, and none has a branch.
         for i in range(count):
-            slots[i] = 0
+            slots[i] = 0 if coder.grid == NULL else coder.grid[square_of(coder, values[i])]
+        n = n if coder.grid == NULL else coder.reach
+        # Binary searches in step: none waits for its last load, and none has a branch.
         while n:
             half = max(1, n >> 1)
             for i in range(count):
@@ -39,7 +47,8 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
 
 cdef inline Coder coder_of(int mode, Py_ssize_t size, const double* keys) noexcept:
     """A column on its own, outside any table. BY_CODE has one key, the origin."""
-    return Coder(mode, False, False, 0, size, keys[0] if mode == BY_CODE else 0, keys)
+    cdef double origin = keys[0] if mode == BY_CODE else 0
+    return Coder(mode, False, False, 0, size, origin, keys, NULL, 0, 0, 0)
 
 
 cdef inline Py_ssize_t level_of(const Coder* coder, double value) noexcept nogil:

@@ -3,6 +3,7 @@
 # offsets or of doubles. Offsets are clamped as they are made, so they are valid even if
 # another thread changes the array.
 
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport (
@@ -67,6 +68,31 @@ cdef inline ArrayView matrix_of(const cell[:, :] X) noexcept nogil:
     matrix.rows, matrix.columns = X.shape[0], X.shape[1]
     matrix.row_step, matrix.column_step = X.strides[0], X.strides[1]
     return matrix
+
+
+cdef inline bint fill_view(const Py_buffer* buffer, ArrayView* view) noexcept:
+    """False unless it is an array of native numbers. One dimension is taken as one row."""
+    cdef char code = buffer.format[0] if buffer.format[0] and not buffer.format[1] else 0
+    cdef Py_ssize_t last = buffer.ndim - 1
+    if not 0 <= last <= 1 or code not in b"fdbhilqBHILQ?":
+        return False
+    view[0] = ArrayView(
+        <const char*>buffer.buf, type_of(code in b"fd", code in b"bhilq", buffer.itemsize),
+        buffer.itemsize, buffer.shape[0] if last else 1, buffer.shape[last],
+        buffer.strides[0] if last else 0, buffer.strides[last],
+    )
+    return True
+
+
+cdef inline ArrayView view_of(array) except *:
+    """`matrix_of`, without a compiled copy of the caller for each dtype. Keep `array` alive."""
+    cdef Py_buffer buffer
+    cdef ArrayView view = ArrayView(NULL, 0, 0, 0, 0, 0, 0)
+    PyObject_GetBuffer(array, &buffer, PyBUF_RECORDS_RO)
+    cdef bint native = fill_view(&buffer, &view)
+    PyBuffer_Release(&buffer)
+    require(native)
+    return view
 
 
 cdef inline const char* address(

@@ -2,13 +2,13 @@
 # The vector inner loops of simd/loops.h, which describes them.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport int32_t, uint32_t, uintptr_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 
 
 cdef extern from "simd/loops.h" nogil:
     enum:
         NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64
-        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD
+        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD, NBF_ROUGH_ROWS, NBF_COMPARED
         NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN
     void NBF_PREFETCH(uintptr_t)
     int NBF_PANEL_ROWS(int term, Py_ssize_t vectors)
@@ -21,6 +21,13 @@ cdef extern from "simd/loops.h" nogil:
         const double* table
         const double* scale
         Py_ssize_t width
+    ctypedef struct nbf_rough:
+        nbf_tile tile
+        const void* table
+        const float* shift
+        Py_ssize_t width, line_step, classes
+        float unit
+        bint saturates
     ctypedef struct nbf_lines:
         const char* cells
         int type, across
@@ -32,7 +39,7 @@ cdef extern from "simd/loops.h" nogil:
         const uint32_t* base
     ctypedef void (*nbf_panel)(const nbf_strip*, Py_ssize_t, double*) noexcept nogil
     ctypedef struct nbf_loops:
-        Py_ssize_t lanes
+        Py_ssize_t lanes, byte_lanes, float_lanes
         nbf_panel panels[4][3][2]
         void (*add_entries)(
             const uint32_t*, const double*, Py_ssize_t, const double*, Py_ssize_t, double*,
@@ -51,6 +58,17 @@ cdef extern from "simd/loops.h" nogil:
         Py_ssize_t (*find)(const double*, Py_ssize_t, double) noexcept nogil
         int (*clamp)(const nbf_lines*, const nbf_ranges*, uint32_t*) noexcept nogil
         int (*extremes)(const nbf_lines*, int32_t*, int32_t*) noexcept nogil
+        void (*count_equal)(
+            const uint8_t*, Py_ssize_t, const uint16_t*, Py_ssize_t, int, uint8_t*
+        ) noexcept nogil
+        void (*narrow)(const double*, const double*, Py_ssize_t, float*) noexcept nogil
+        void (*rough_values)(const nbf_rough*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
+        void (*rough_lookups)(const nbf_rough*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
+        float (*rough_entries)(
+            const nbf_rough*, const uint32_t*, const float*, Py_ssize_t, float*, uintptr_t
+        ) noexcept nogil
+        float (*least)(const float*, Py_ssize_t) noexcept nogil
+        Py_ssize_t (*only_within)(const float*, Py_ssize_t, float) noexcept nogil
     ctypedef struct nbf_dispatch:
         const nbf_loops* wide
         const nbf_loops* narrow

@@ -12,12 +12,13 @@ from .._input.faults import Checker
 from .._input.numbers import read_numbers
 from .._input.sparse import Sparse
 from .._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
+from .._kernels.first_pass import settle_entries, settle_rows
 from .._kernels.row import RowScorer
 from .._kernels.score import add_columns, score_entries, score_rows, score_sums
 from .._support.threads import for_slices, read_n_jobs
 from .._support.typing import Array, Floats
 from .compiled import CompiledModel
-from .screen import SCREENED_CELLS, screen_for
+from .first_pass import costs_for
 from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
 
 _NO_STARTS, _NO_TOKENS = np.empty((0, 1), np.int64), np.empty(0, np.int32)
@@ -97,7 +98,8 @@ def score(
         score_slice, step = _dense_scorer(model, data, batch, want)
     raw_dtype = np.dtype(np.intp) if want == WANT_CLASS else _FLOAT64
     dtype = model.classes.array.dtype if want == WANT_CLASS else _dtype_for(model, data.dtype)
-    converts = public and (want == WANT_CLASS or dtype != raw_dtype)
+    is_final = model.classes.are_indices if want == WANT_CLASS else dtype == raw_dtype
+    converts = public and not is_final
     shape = (data.n_rows,) if want == WANT_CLASS else (data.n_rows, n_classes)
     out = np.empty(shape, dtype if converts else raw_dtype)
 
@@ -123,25 +125,18 @@ def score(
 
 def _dense_scorer(model: CompiledModel, data: Dense, batch: Encoded, want: int) -> tuple[Any, int]:
     """A function that scores a slice into an array and returns its flags, and a slice's rows."""
-    n_classes = len(model.classes)
-    screen = screen_for(model, data.n_rows) if want == WANT_CLASS else None
+    n_cells = data.n_rows * data.n_columns
+    costs = costs_for(model, data.n_rows, n_cells, False) if want == WANT_CLASS else None
 
-    def exactly(part: slice, out: Array) -> int:
-        return score_rows(data.rows(part), *tokens_of(model, batch, part), model.kernel, want, out)
-
-    def screened(part: slice, out: Array) -> int:
-        assert screen is not None
-        values = data.rows(part)
-        left = screen.settle(values, out)
-        best = np.empty(len(left), np.intp)
-        flags = score_rows(values[left], _NO_STARTS, _NO_TOKENS, model.kernel, want, best)
-        out[left] = best
+    def score_slice(part: slice, out: Array) -> int:
+        values, tokens = data.rows(part), tokens_of(model, batch, part)
+        done, flags = (0, 0) if costs is None else settle_rows(values, costs, out)
+        if done < len(out):
+            flags |= score_rows(values[done:], *tokens, model.kernel, want, out[done:])
         return flags
 
-    if screen is not None:
-        return screened, max(1, SCREENED_CELLS // max(data.n_columns, 2 * n_classes))
-    step = data.step(n_classes)
-    return exactly, min(step, _MESSAGES_IN_A_SLICE) if batch.texts else step
+    step = max(1, data.step(len(model.classes)) // 8) * 8
+    return score_slice, min(step, _MESSAGES_IN_A_SLICE) if batch.texts else step
 
 
 def tokens_of(model: CompiledModel, batch: Encoded, part: slice) -> tuple[Array, Array]:
@@ -176,9 +171,14 @@ def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, 
 
         return from_sums, data, max(1, (1 << 20) // n_classes)
     rows = data.by_rows()
+    costs = costs_for(model, rows.n_rows, len(rows.values), True) if want == WANT_CLASS else None
 
     def from_rows(part: slice, out: Array) -> int:
-        return score_entries(*rows.lines(part), model.kernel, want, out)
+        done, flags = (0, 0) if costs is None else settle_entries(*rows.lines(part), costs, out)
+        if done < len(out):
+            rest = rows.lines(slice(part.start + done, part.stop))
+            flags |= score_entries(*rest, model.kernel, want, out[done:])
+        return flags
 
     return from_rows, rows, rows.step(n_classes)
 

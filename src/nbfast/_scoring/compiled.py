@@ -10,6 +10,7 @@ from .._encoding.coders import encoder_of
 from .._encoding.rows import RowFormat
 from .._input.labels import Classes
 from .._kernels.common import HAS_INFINITY
+from .._kernels.first_pass import Costs
 from .._kernels.row import Estimate, Lookup, Normal, Tokens
 from .._kernels.score import KernelModel, new_table, width_for
 from .._settings import TableSettings
@@ -36,7 +37,9 @@ class CompiledModel:
     threshold: float | None = None
     readers: Mapping[int, Any] | None = None
     estimates: tuple[Estimate | None, ...] | None = None
-    screen: Any = field(default=None, init=False)  # made by the first batch that gains from it
+    # The tables of the first pass, for sparse rows or not. See first_pass.py.
+    costs: dict[bool, Costs] = field(default_factory=dict, init=False)
+    cells_scored: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         self.kernel = KernelModel(

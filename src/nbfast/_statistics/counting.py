@@ -10,6 +10,7 @@ from .._input.labels import Classes, Labels
 from .._input.sparse import Sparse
 from .._kernels.count import add_entries, add_values, count_classes, count_levels
 from .._kernels.encode import Encoder
+from .._kernels.factorize import recode
 from .._kernels.update import Journal
 from .._support.limits import check_size
 from .._support.threads import accumulate, for_slices
@@ -36,8 +37,13 @@ def count_targets(
 ) -> tuple[Targets, Counts]:
     """The targets, and the weight of each class. `labels` is given up."""
     lanes = classes.lanes_of(labels.found, 0)  # any that are not among the classes have no weight
-    class_counts = Counts(count_classes(labels.codes, lanes, weights, len(classes)))
-    return Targets(labels.codes, weights, len(classes), threads), class_counts
+    if not np.array_equal(lanes, np.arange(len(lanes))):
+        recode(labels.codes, lanes)
+    if weights is None and labels.sizes is not None:
+        totals = np.bincount(lanes, labels.sizes, len(classes)).astype(np.float64)[None]
+    else:
+        totals = count_classes(labels.codes, weights, len(classes))
+    return Targets(labels.codes, weights, len(classes), threads), Counts(totals)
 
 
 def _total(parts: list[Floats]) -> Floats:

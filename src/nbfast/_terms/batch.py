@@ -20,6 +20,8 @@ from .._statistics.counting import Targets
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats, Scalar
 
+SAMPLE_ROWS = 1 << 16
+
 
 class Batch:
     """A table with its targets, or only its `rows`. Terms note their `string_columns` here."""
@@ -39,6 +41,16 @@ class Batch:
         self.string_columns: dict[Scalar, StringColumn] = {}
         weights = self.targets.weights
         self.weightless = None if weights is None or weights.all() else weights == 0
+
+    @lazy
+    def sample(self) -> Array | None:
+        """Of a large batch, one seeded row from each of SAMPLE_ROWS equal stretches."""
+        if self.table.n_rows <= 2 * SAMPLE_ROWS:
+            return None
+        ends = np.arange(SAMPLE_ROWS + 1) * (self.table.n_rows / SAMPLE_ROWS)
+        ends = ends.astype(np.intp)
+        shares = np.random.RandomState(0).random_sample(SAMPLE_ROWS)
+        return ends[:-1] + (shares * np.diff(ends)).astype(np.intp)
 
     def dense(
         self, columns: Sequence["BatchColumn"], values: Sequence[Numbers] | None = None
@@ -109,7 +121,7 @@ class BatchColumn:
         except CellError as error:
             raise error.named(self.name) from None
 
-    def floats(self, rows: slice = slice(None)) -> Floats:
+    def floats(self, rows: slice | Array = slice(None)) -> Floats:
         """A copy of the numbers, with NaN for a gap, which the caller may sort."""
         if self._table.matrix is not None:
             return self._gaps.clear_matrix(self._table.matrix).column(self.index, rows)

@@ -21,12 +21,13 @@ from .._statistics.counts import Counts, restore_counts
 from .._statistics.keyed import restore_keyed
 from .._statistics.refusals import Refusal, expect, floats, never_learnt
 from .._support.display import interval_names
-from .._support.typing import Floats, Lanes, Scalar, Tree
+from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import ColumnTerm
 from .batch import Batch, BatchColumn
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 
 _NONE = np.empty(0)
+_LEAST_SAMPLED = 8192
 
 
 class Binned(LookupTerm):
@@ -227,13 +228,41 @@ def _plan_intervals(intervals: Intervals, rule: Rule) -> Plan:
     return Plan(by_cut(intervals.cuts), lambda counts: Binned(Counts(counts), rule, intervals))
 
 
+def _sampled_values(
+    column: BatchColumn, span: Span, rule: Rule, batch: Batch
+) -> tuple[Floats, Array] | None:
+    """`distinct` of a large batch, as estimated from its sample.
+
+    None unless the sample proves that the column has too many values to count each, and has enough
+    of them to choose intervals by. Uniform bins get the exact range, which `span` has unless some
+    rows have no weight.
+    """
+    rows, weights = batch.sample, batch.targets.weights
+    if rows is None:
+        return None
+    values = column.floats(rows)
+    weights = None if weights is None else weights[rows]
+    counted = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
+    if np.count_nonzero(counted) < max(_LEAST_SAMPLED, 16 * rule.bins):
+        return None
+    values, cumulative = distinct(values, weights)
+    if len(values) <= rule.most_values:
+        return None
+    if rule.method == "uniform":
+        if batch.weightless is not None:
+            return None
+        values[0], values[-1] = span.low, span.high
+    return values, cumulative * (batch.table.n_rows / len(rows))
+
+
 def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> Plan:
     """Count each value, unless there turn out to be so many that the column freezes at once."""
     known: Binned | None = column.known
     if is_short_range(span, batch):
         coder, values = whole_range(span)
     else:
-        values, cumulative = distinct(column.floats(), batch.targets.weights)
+        sampled = _sampled_values(column, span, rule, batch)
+        values, cumulative = sampled or distinct(column.floats(), batch.targets.weights)
         if len(values) > rule.most_values:
             if known and known.reserve:
                 return _plan_intervals(known.reserve, rule)

@@ -17,4 +17,5 @@ class Examples(NamedTuple):
     owner: str
 
     def read_targets(self, n_rows: int) -> tuple[Labels, Floats | None]:
-        return read_labels(self.y, n_rows, self.owner), read_weights(self.sample_weight, n_rows)
+        labels = read_labels(self.y, n_rows, self.owner, threads=self.threads)
+        return labels, read_weights(self.sample_weight, n_rows)

@@ -37,16 +37,19 @@
     {{V(term##_1_one), V(term##_1)}, {V(term##_2_one), V(term##_2)}, {V(term##_3_one), V(term##_3)}}
 
 #define NBF_LOOPS                                                                          \
-    {V(lanes),                                                                             \
+    {V(lanes), V(byte_lanes),                                                              \
      {NBF_PANELS(lookup), NBF_PANELS(wide), NBF_PANELS(product), NBF_PANELS(gaussian)},    \
      V(add_entries), V(add_scaled), {V(add_moments), V(add_moments_with_gaps)}, V(within), \
-     V(binarise), V(exponentiate), V(largest), V(find), V(clamp), V(extremes)}
+     V(binarise), V(exponentiate), V(largest), V(find), V(clamp), V(extremes),             \
+     V(count_equal), V(float_lanes), V(narrow), V(rough_values), V(rough_lookups),         \
+     V(rough_entries), V(least), V(only_within)}
 
 #define V(name) base_##name
 #define NBF_TARGET
 #include "vector_baseline.h"
 #include "loops_count.h"
 #include "loops_read.h"
+#include "loops_rough.h"
 #include "loops_score.h"
 static const nbf_loops nbf_baseline = NBF_LOOPS;
 #undef V
@@ -55,7 +58,7 @@ static const nbf_loops nbf_baseline = NBF_LOOPS;
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define V(name) avx2_##name
 #if defined(__GNUC__) || defined(__clang__)
-#define NBF_TARGET __attribute__((target("avx2")))
+#define NBF_TARGET __attribute__((target("avx2,fma")))
 #else
 #include <intrin.h>
 #define NBF_TARGET
@@ -63,6 +66,7 @@ static const nbf_loops nbf_baseline = NBF_LOOPS;
 #include "vector_avx2.h"
 #include "loops_count.h"
 #include "loops_read.h"
+#include "loops_rough.h"
 #include "loops_score.h"
 static const nbf_loops nbf_avx2 = NBF_LOOPS;
 #undef V
@@ -70,12 +74,13 @@ static const nbf_loops nbf_avx2 = NBF_LOOPS;
 /* The AVX2 loops, or NULL unless both the CPU and the operating system support them. */
 static const nbf_loops *nbf_avx2_loops(void) {
 #if defined(__GNUC__) || defined(__clang__)
-    return __builtin_cpu_supports("avx2") ? &nbf_avx2 : NULL;
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &nbf_avx2 : NULL;
 #else
-    const int osxsave_and_avx = 3 << 27;
+    const int osxsave_avx_and_fma = 3 << 27 | 1 << 12;
     int info[4];
     __cpuid(info, 1);
-    if ((info[2] & osxsave_and_avx) != osxsave_and_avx || (_xgetbv(0) & 6) != 6) return NULL;
+    if ((info[2] & osxsave_avx_and_fma) != osxsave_avx_and_fma) return NULL;
+    if ((_xgetbv(0) & 6) != 6) return NULL;
     __cpuidex(info, 7, 0);
     return info[1] & (1 << 5) ? &nbf_avx2 : NULL;
 #endif

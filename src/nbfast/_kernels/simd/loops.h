@@ -1,8 +1,8 @@
 /* The table of vector inner loops, and the arguments that they share.
  *
  * The loops check nothing: the .pyx code that calls them has checked every index.
- * Each sum runs over columns in order, in one lane, with no fused multiply-add,
- * so every instruction set gives the same bits. */
+ * Outside loops_rough.h each sum runs over columns in order, in one lane, with no fused
+ * multiply-add, so every instruction set gives the same bits. */
 #ifndef NBF_LOOPS_H
 #define NBF_LOOPS_H
 
@@ -61,12 +61,24 @@ typedef void (*nbf_panel)(const nbf_strip *, ptrdiff_t row, double *scores);
 #define NBF_PANEL_ROWS(term, vectors) \
     ((term) <= NBF_WIDE_LOOKUP || (vectors) < 3 ? 4 : (term) == NBF_PRODUCT ? 3 : 2)
 
+/* The same for the first pass: a tile of floats or offsets, and a table of floats or uint16. */
+typedef struct {
+    nbf_tile tile;
+    const void *table;
+    const float *shift;
+    ptrdiff_t width, line_step, classes;
+    float unit;
+    int saturates;
+} nbf_rough;
+enum { NBF_ROUGH_ROWS = 8, NBF_COMPARED = 6 };
+
 /* The indices of a sparse row are readable for this many items past its end. */
 enum { NBF_LOOKAHEAD = 16 };
 
 /* Each loop is described where it is defined. `ahead` is input to prefetch. */
 typedef struct {
     ptrdiff_t lanes;           /* doubles in a vector */
+    ptrdiff_t byte_lanes;
     nbf_panel panels[4][3][2]; /* by term, vectors less 1, and one row or NBF_PANEL_ROWS */
     void (*add_entries)(const uint32_t *indices, const double *values, ptrdiff_t n,
                         const double *table, ptrdiff_t width, double *scores, uintptr_t ahead);
@@ -82,6 +94,16 @@ typedef struct {
     ptrdiff_t (*find)(const double *x, ptrdiff_t n, double least);
     int (*clamp)(const nbf_lines *, const nbf_ranges *, uint32_t *out);
     int (*extremes)(const nbf_lines *, int32_t *low, int32_t *high);
+    void (*count_equal)(const uint8_t *cells, ptrdiff_t row_step, const uint16_t *rows, ptrdiff_t n,
+                        int first, uint8_t *counts);
+    ptrdiff_t float_lanes;
+    void (*narrow)(const double *x, const double *centre, ptrdiff_t n, float *out);
+    void (*rough_values)(const nbf_rough *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
+    void (*rough_lookups)(const nbf_rough *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
+    float (*rough_entries)(const nbf_rough *, const uint32_t *indices, const float *values,
+                           ptrdiff_t n, float *costs, uintptr_t ahead);
+    float (*least)(const float *costs, ptrdiff_t width);
+    ptrdiff_t (*only_within)(const float *costs, ptrdiff_t width, float limit);
 } nbf_loops;
 
 /* `narrow` is always the baseline: its vectors fit two classes, or a few columns. */

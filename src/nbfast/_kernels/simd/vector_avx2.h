@@ -21,6 +21,43 @@ NBF_TARGET NBF_INLINE __m256d avx2_max_all(__m256d x) {
     return _mm256_max_pd(x, _mm256_permute_pd(x, 5));
 }
 
+enum { avx2_float_lanes = 8 };
+typedef __m256 avx2_floats;
+typedef __m256i avx2_shorts;
+#define avx2_fload _mm256_loadu_ps
+#define avx2_fstore _mm256_storeu_ps
+#define avx2_fsplat _mm256_set1_ps
+#define avx2_fadd _mm256_add_ps
+#define avx2_fmin _mm256_min_ps
+#define avx2_fma _mm256_fmadd_ps
+#define avx2_fif_gt(a, b, x) _mm256_and_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ), x)
+#define avx2_funless_gt(a, b, x) _mm256_andnot_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ), x)
+#define avx2_from_shorts(p) \
+    _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(const void *)(p))))
+#define avx2_szero _mm256_setzero_si256
+#define avx2_sload avx2_int_load
+#define avx2_sstore avx2_int_store
+#define avx2_sadd _mm256_adds_epu16
+
+NBF_TARGET NBF_INLINE float avx2_fleast(__m256 all) {
+    __m128 x = _mm_min_ps(_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1));
+    x = _mm_min_ps(x, _mm_movehl_ps(x, x));
+    return _mm_cvtss_f32(_mm_min_ss(x, _mm_movehdup_ps(x)));
+}
+
+NBF_TARGET NBF_INLINE float avx2_fsum(__m256 all) {
+    __m128 x = _mm_add_ps(_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1));
+    x = _mm_add_ps(x, _mm_movehl_ps(x, x));
+    return _mm_cvtss_f32(_mm_add_ss(x, _mm_movehdup_ps(x)));
+}
+
+enum { avx2_byte_lanes = 32 };
+typedef __m256i avx2_bytes;
+#define avx2_bload avx2_int_load
+#define avx2_bstore avx2_int_store
+#define avx2_bsplat(x) _mm256_set1_epi8((char)(x))
+#define avx2_bcount(sum, a, b) _mm256_sub_epi8(sum, _mm256_cmpeq_epi8(a, b))
+
 enum { avx2_int_lanes = 8 };
 typedef __m256i avx2_ints;
 #define avx2_int_load(p) _mm256_loadu_si256((const __m256i *)(const void *)(p))

@@ -1,0 +1,171 @@
+# Counts columns that have few levels by comparison. The rows of a block are grouped by class, and
+# each level is then compared with a whole vector of columns at once, into byte counters.
+
+cdef enum:
+    COMPARED_BYTES = 1 << 18  # of a block, which should stay in the L2 cache
+    MOST_COMPARED_ROWS = 4096
+    MOST_COMPARED_LEVELS = 36
+    MOST_COMPARED_CLASSES = 64
+
+
+# The whole numbers from `low` on that the columns' levels are among, and a block's shape.
+cdef struct Comparison:
+    Py_ssize_t low, levels, rows, row_bytes
+
+
+cdef bint plan_comparison(
+    const ArrayView* X, const Encoding* encoding, Comparison* plan
+) noexcept nogil:
+    """False if counting one cell at a time is quicker, or if the levels are not small bytes."""
+    cdef Block whole = Block(0, X.rows, 0, encoding.count, encoding.sources)
+    cdef double low = 127, high = 0
+    cdef Py_ssize_t j
+    for j in range(encoding.count):
+        if encoding.coders[j].mode != BY_CODE:
+            return False
+        low = min(low, encoding.coders[j].origin)
+        high = max(high, encoding.coders[j].origin + encoding.coders[j].size)
+    if not (0 <= low < high <= 127 and X.type <= NBF_F64 and lies_in_rows(X, &whole)):
+        return False
+    plan.low, plan.levels = <Py_ssize_t>low, <Py_ssize_t>(high - low)
+    plan.row_bytes = (encoding.count + 31) & ~31
+    plan.rows = min(COMPARED_BYTES // plan.row_bytes, <Py_ssize_t>MOST_COMPARED_ROWS)
+    return (
+        plan.levels <= MOST_COMPARED_LEVELS and encoding.step <= MOST_COMPARED_CLASSES
+        and encoding.count >= max(plan.levels // 2, <Py_ssize_t>INT_LANES)
+        and 4 * encoding.step * plan.levels <= min(plan.rows, X.rows)  # or the counters cost more
+    )
+
+
+cdef bint narrow_to_bytes(
+    const ArrayView* X, Block* block, Py_ssize_t row_bytes, uint32_t* room, uint8_t* out
+) noexcept nogil:
+    """A cell that is no small byte becomes one that is no level. False if one is not whole."""
+    cdef int32_t low[TILE_COLUMNS]
+    cdef int32_t high[TILE_COLUMNS]
+    cdef uint32_t scale[TILE_COLUMNS]
+    cdef uint32_t base[TILE_COLUMNS]
+    cdef nbf_ranges ranges = nbf_ranges(&low[0], &high[0], &scale[0], &base[0])
+    cdef Py_ssize_t down, across, r, c, n, first
+    cdef nbf_lines lines
+    for c in range(TILE_COLUMNS):
+        low[c], high[c], scale[c], base[c] = -1, 127, 1, 0
+    for down in range(tiles(block.rows, 8)):
+        for across in range(tiles(block.columns, TILE_COLUMNS)):
+            first = across * TILE_COLUMNS
+            n = min(block.columns - first, <Py_ssize_t>TILE_COLUMNS)
+            lines = nbf_lines(
+                address(X, block.row + 8 * down, source(block, first)), X.type, True,
+                min(block.rows - 8 * down, 8), n, X.row_step,
+            )
+            if int_loops(n).clamp(&lines, &ranges, room) & NBF_NOT_INT32:
+                return False
+            for r in range(lines.count):
+                for c in range(0, n * X.size, 64):
+                    NBF_PREFETCH(<uintptr_t>lines.cells + <uintptr_t>((r + 16) * X.row_step + c))
+                for c in range(n):
+                    out[(8 * down + r) * row_bytes + first + c] = <uint8_t>room[r * n + c]
+    return True
+
+
+cdef inline void group_rows(
+    const int32_t[::1] lanes, Py_ssize_t n_classes, Py_ssize_t* starts, uint16_t* rows
+) noexcept nogil:
+    """Sort the rows' numbers by class. Two halves go side by side, so that few stores wait."""
+    cdef Py_ssize_t places[2][MOST_COMPARED_CLASSES]
+    cdef Py_ssize_t i, k, side, half = lanes.shape[0] >> 1, total = 0
+    memset(places, 0, sizeof(places))
+    for i in range(half):
+        places[0][lanes[i]] += 1
+        places[1][lanes[half + i]] += 1
+    places[1][lanes[lanes.shape[0] - 1]] += lanes.shape[0] & 1
+    for k in range(n_classes):
+        starts[k] = total
+        for side in range(2):
+            places[side][k], total = total, total + places[side][k]
+    starts[n_classes] = total
+    for i in range(half):
+        rows[places[0][lanes[i]]] = <uint16_t>i
+        places[0][lanes[i]] += 1
+        rows[places[1][lanes[half + i]]] = <uint16_t>(half + i)
+        places[1][lanes[half + i]] += 1
+    if lanes.shape[0] & 1:
+        rows[places[1][lanes[2 * half]]] = <uint16_t>(2 * half)
+
+
+cdef inline void compare_group(
+    const uint8_t* cells, Py_ssize_t row_step, const uint16_t* rows, Py_ssize_t n,
+    const Comparison* plan, uint32_t* totals,
+) noexcept nogil:
+    """Add at most 255 rows of one class to totals[level, column]."""
+    cdef uint8_t found[NBF_COMPARED * 32]
+    cdef Py_ssize_t across, group, v, c, lanes = simd.wide.byte_lanes
+    cdef uint32_t* total
+    for across in range(plan.row_bytes // lanes):
+        for group in range(tiles(plan.levels, NBF_COMPARED)):
+            simd.wide.count_equal(
+                cells + across * lanes, row_step, rows, n, <int>(plan.low + group * NBF_COMPARED),
+                found,
+            )
+            for v in range(min(plan.levels - group * NBF_COMPARED, <Py_ssize_t>NBF_COMPARED)):
+                total = totals + (group * NBF_COMPARED + v) * plan.row_bytes + across * lanes
+                for c in range(lanes):
+                    total[c] += found[v * lanes + c]
+
+
+cdef Py_ssize_t compare_blocks(
+    const ArrayView* X, const Encoding* encoding, const Comparison* plan, const int32_t[::1] lanes,
+    uint32_t* room, uint8_t* narrowed, uint32_t[:, :, ::1] totals,
+) noexcept nogil:
+    """Count into totals[class, level, column], and return how many of the first rows are done."""
+    cdef Py_ssize_t starts[MOST_COMPARED_CLASSES + 1]
+    cdef uint16_t rows[MOST_COMPARED_ROWS]
+    cdef Block block = Block(0, 0, 0, encoding.count, encoding.sources)
+    cdef Py_ssize_t k, begin, row_step
+    cdef const uint8_t* cells
+    while block.row < X.rows:
+        block.rows = min(plan.rows, X.rows - block.row)
+        # A vector may reach 31 bytes past a row's last column, which is safe while rows follow.
+        if X.size == 1 and X.row_step > 0 and X.rows - block.row > 32:
+            block.rows = min(block.rows, X.rows - block.row - 32)
+            cells, row_step = <const uint8_t*>address(X, block.row, source(&block, 0)), X.row_step
+        elif narrow_to_bytes(X, &block, plan.row_bytes, room, narrowed):
+            cells, row_step = narrowed, plan.row_bytes
+        else:
+            break
+        group_rows(lanes[block.row:block.row + block.rows], totals.shape[0], starts, rows)
+        for k in range(totals.shape[0]):
+            begin = starts[k]
+            while begin < starts[k + 1]:
+                compare_group(
+                    cells, row_step, rows + begin, min(starts[k + 1] - begin, 255), plan,
+                    &totals[k, 0, 0],
+                )
+                begin += 255
+        block.row += block.rows
+    return block.row
+
+
+cdef Py_ssize_t count_by_comparison(
+    const ArrayView* X, const Encoding* encoding, const int32_t[::1] lanes, uint32_t* room,
+    double[:, ::1] counts,
+) except -1:
+    """Count as many of the first rows as this way suits, and return their number."""
+    cdef Comparison plan
+    if X.rows >= 1 << 31 or not plan_comparison(X, encoding, &plan):
+        return 0
+    cdef uint32_t[:, :, ::1] totals = np.zeros((encoding.step, plan.levels, plan.row_bytes), "u4")
+    cdef bytes memory = scratch(plan.rows * plan.row_bytes)
+    cdef uint8_t* narrowed = <uint8_t*>start_of(memory)
+    cdef const Coder* coder
+    cdef Py_ssize_t j, level, k, done
+    with nogil:
+        done = compare_blocks(X, encoding, &plan, lanes, room, narrowed, totals)
+        for j in range(encoding.count):
+            coder = &encoding.coders[j]
+            for level in range(coder.size):
+                for k in range(counts.shape[1]):
+                    counts[slot_of(coder, coder.origin + level), k] += (
+                        totals[k, <Py_ssize_t>coder.origin + level - plan.low, j]
+                    )
+    return done
