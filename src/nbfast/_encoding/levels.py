@@ -78,4 +78,5 @@ class LevelReader:
             if stranger is not None:
                 raise wrong_sort(stranger)
         found = [None if x is None else self.numbers.get(x, UNSEEN) for x in coded.levels]
-        return Numbers(np.array([*found, None], np.float64).take(coded.codes))
+        dtype = np.float32 if len(self.numbers) < 1 << 24 else np.float64
+        return Numbers(np.array([*found, None], dtype).take(coded.codes))

@@ -1,7 +1,4 @@
-"""Columns of pandas, polars and pyarrow, recognised without importing those packages.
-
-Each library encodes its own strings.
-"""
+"""Columns of pandas, polars and pyarrow, recognised without importing those packages."""
 
 import sys
 from collections.abc import Callable
@@ -9,34 +6,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.arrow import ArrowColumn
 from .._support.typing import Array
 from .cells import DATES, CellError
-from .columns import Coded, Column, Numbers, from_array, from_objects
+from .columns import Coded, Column, Numbers, factorize, from_array, from_objects
 
 
-def _from_arrow(array: Any) -> Column:
-    pa = sys.modules["pyarrow"]
-    types, declared = pa.types, pa.types.is_dictionary(array.type)
-    if types.is_temporal(array.type):
+def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
+    """Numbers and strings are read in place. Any other type goes through Python objects."""
+    try:
+        column = ArrowColumn(source)
+        if column.holds_strings or (column.holds_numbers and column.is_dictionary):
+            return Coded(*column.coded(), column.is_dictionary)
+    except UnicodeDecodeError:
+        raise CellError("holds a string that is not valid UTF-8; decode it first") from None
+    except ValueError as error:
+        raise CellError(str(error)) from None
+    if column.format.startswith("t"):
         raise CellError(DATES)
-    if types.is_floating(array.type):
-        return Numbers(np.asarray(array))
-    if types.is_integer(array.type) or types.is_boolean(array.type):
-        if not array.null_count:
-            return Numbers(np.asarray(array))
-        zero = False if types.is_boolean(array.type) else 0
-        return Numbers(np.asarray(array.fill_null(zero)), np.asarray(array.is_null()))
-    if not (declared or types.is_string(array.type) or types.is_large_string(array.type)):
-        return from_objects(array.to_pylist())
-    if declared and any(part.dictionary.null_count for part in getattr(array, "chunks", ())):
-        array = array.cast(array.type.value_type)  # Arrow cannot unify these
-    if not types.is_dictionary(array.type):
-        array = array.dictionary_encode()
-    if isinstance(array, pa.ChunkedArray):
-        array = array.unify_dictionaries().combine_chunks()
-    codes = array.indices.cast(pa.int32())
-    codes = codes.fill_null(-1) if codes.null_count else codes
-    return Coded(np.asarray(codes), array.dictionary.to_pylist(), declared)
+    if column.is_dictionary:
+        return factorize(to_list())._replace(declared=True)
+    if not column.holds_numbers:
+        return from_objects(to_list())
+    values, gaps = column.numbers()
+    if gaps is None:
+        return Numbers(values)
+    if values.dtype.kind == "f":
+        return Numbers(np.where(gaps, values.dtype.type(np.nan), values))
+    return Numbers(values * ~gaps, gaps)
+
+
+def _from_pyarrow(array: Any) -> Column:
+    source = array
+    if hasattr(array, "chunks") and not hasattr(array, "__arrow_c_stream__"):  # before pyarrow 16
+        source = sys.modules["pyarrow"].concat_arrays(array.chunks)
+    return _from_arrow(source, array.to_pylist)
 
 
 def _from_pandas(series: Any) -> Column:
@@ -44,7 +48,7 @@ def _from_pandas(series: Any) -> Column:
     if dtype.name == "category":
         return Coded(series.array.codes, dtype.categories.tolist(), True)
     if str(getattr(dtype, "storage", "")).startswith("pyarrow"):
-        return _from_arrow(series.array.__arrow_array__())
+        return _from_pyarrow(series.array.__arrow_array__())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         gaps = series.isna().to_numpy()
         values = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
@@ -55,21 +59,9 @@ def _from_pandas(series: Any) -> Column:
 
 
 def _from_polars(series: Any) -> Column:
-    pl = sys.modules["polars"]
-    dtype = series.dtype
-    if dtype.is_temporal():
-        raise CellError(DATES)
-    if dtype.is_float():
-        return Numbers(series.to_numpy())
-    if dtype == pl.Boolean or (dtype.is_integer() and "128" not in str(dtype)):
-        gaps = series.is_null().to_numpy() if series.null_count() else None
-        return Numbers(series.fill_null(strategy="zero").to_numpy(), gaps)
-    if dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not hasattr(series, "__arrow_c_stream__"):  # before polars 1.3
         return from_objects(series.to_list())
-    strings = series.cast(pl.String)
-    levels = strings.drop_nulls().unique(maintain_order=True)
-    codes = strings.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
-    return Coded(codes.to_numpy(), levels.to_list(), dtype != pl.String)
+    return _from_arrow(series, series.to_list)
 
 
 def _pandas_matrix(frame: Any) -> Array | None:
@@ -115,7 +107,7 @@ _LIBRARIES = {
         ("Array", "ChunkedArray"),
         lambda frame: frame.schema.names,
         lambda frame, i: frame.column(i),
-        _from_arrow,
+        _from_pyarrow,
         lambda array: array.to_pylist(),
     ),
 }

@@ -2,7 +2,7 @@
 # each level is then compared with a whole vector of columns at once, into byte counters.
 
 cdef enum:
-    COMPARED_BYTES = 1 << 18  # of a block, which should stay in the L2 cache
+    COMPARED_BYTES = 1 << 17  # of a block, which should stay in the L2 cache
     MOST_COMPARED_ROWS = 4096
     MOST_COMPARED_LEVELS = 36
     MOST_COMPARED_CLASSES = 64
@@ -95,18 +95,21 @@ cdef inline void group_rows(
 
 cdef inline void compare_group(
     const uint8_t* cells, Py_ssize_t row_step, const uint16_t* rows, Py_ssize_t n,
-    const Comparison* plan, uint32_t* totals,
+    const Comparison* plan, uint32_t* totals, uintptr_t ahead,
 ) noexcept nogil:
-    """Add at most 255 rows of one class to totals[level, column]."""
+    """Add at most 255 rows of one class to totals[level, column]; prefetch as many at `ahead`."""
     cdef uint8_t found[NBF_COMPARED * 32]
     cdef Py_ssize_t across, group, v, c, lanes = simd.wide.byte_lanes
+    cdef Py_ssize_t groups = tiles(plan.levels, NBF_COMPARED)
+    cdef Py_ssize_t passes = plan.row_bytes // lanes * groups
     cdef uint32_t* total
     for across in range(plan.row_bytes // lanes):
-        for group in range(tiles(plan.levels, NBF_COMPARED)):
+        for group in range(groups):
             simd.wide.count_equal(
                 cells + across * lanes, row_step, rows, n, <int>(plan.low + group * NBF_COMPARED),
-                found,
+                found, ahead, tiles(row_step, passes),
             )
+            ahead += n * row_step // passes
             for v in range(min(plan.levels - group * NBF_COMPARED, <Py_ssize_t>NBF_COMPARED)):
                 total = totals + (group * NBF_COMPARED + v) * plan.row_bytes + across * lanes
                 for c in range(lanes):
@@ -121,7 +124,7 @@ cdef Py_ssize_t compare_blocks(
     cdef Py_ssize_t starts[MOST_COMPARED_CLASSES + 1]
     cdef uint16_t rows[MOST_COMPARED_ROWS]
     cdef Block block = Block(0, 0, 0, encoding.count, encoding.sources)
-    cdef Py_ssize_t k, begin, row_step
+    cdef Py_ssize_t k, begin, row_step, below
     cdef const uint8_t* cells
     while block.row < X.rows:
         block.rows = min(plan.rows, X.rows - block.row)
@@ -129,8 +132,9 @@ cdef Py_ssize_t compare_blocks(
         if X.size == 1 and X.row_step > 0 and X.rows - block.row > 32:
             block.rows = min(block.rows, X.rows - block.row - 32)
             cells, row_step = <const uint8_t*>address(X, block.row, source(&block, 0)), X.row_step
+            below = block.rows
         elif narrow_to_bytes(X, &block, plan.row_bytes, room, narrowed):
-            cells, row_step = narrowed, plan.row_bytes
+            cells, row_step, below = narrowed, plan.row_bytes, 0
         else:
             break
         group_rows(lanes[block.row:block.row + block.rows], totals.shape[0], starts, rows)
@@ -139,7 +143,7 @@ cdef Py_ssize_t compare_blocks(
             while begin < starts[k + 1]:
                 compare_group(
                     cells, row_step, rows + begin, min(starts[k + 1] - begin, 255), plan,
-                    &totals[k, 0, 0],
+                    &totals[k, 0, 0], <uintptr_t>cells + (below + begin) * row_step,
                 )
                 begin += 255
         block.row += block.rows

@@ -142,7 +142,7 @@ cdef class Costs:
         for j in range(model.linear.size):
             extent = extent_of(model.linear.lines + j * model.width, n)
             widest, size = max(widest, extent.range), max(size, extent.size)
-        self.line_step = 2
+        self.line_step = 8
         while self.line_step < min(n, 32):  # so that no line lies across two of the cache's
             self.line_step *= 2
         self.line_step = max(self.line_step, self.width if n > 32 else 0)

@@ -31,7 +31,7 @@ include "costs.pxi"
 
 
 cdef inline Py_ssize_t sure_argmin(
-    const float* line, Py_ssize_t n, Py_ssize_t width, double relative, double margin
+    const float* line, Py_ssize_t width, double relative, double margin
 ) noexcept nogil:
     """The class whose cost is the least whatever the rounding was, or a negative number.
 
@@ -39,17 +39,9 @@ cdef inline Py_ssize_t sure_argmin(
     is at most its own times (1 + relative), plus the error and what was dropped. NaN settles
     nothing.
     """
-    cdef float least, limit
-    if n == 2:
-        least = line[1] if line[1] < line[0] else line[0]
-    else:
-        least = simd.wide.least(line, width)
-    limit = <float>min(least * (1 + 2.2 * relative) + 1.1 * margin, 1e37)
-    if not limit < <float>1e37:
-        return -1
-    if n == 2:
-        return (line[0] > limit) + 2 * <Py_ssize_t>(line[0] > limit or line[1] > limit) - 2
-    return simd.wide.only_within(line, width, limit)
+    cdef double least = simd.wide.least(line, width)
+    cdef float limit = <float>min(least * (1 + 2.2 * relative) + 1.1 * margin, 1e37)
+    return simd.wide.only_within(line, width, limit) if limit < <float>1e37 else -1
 
 
 cdef class Pass:
@@ -166,7 +158,7 @@ cdef class Pass:
         cdef Py_ssize_t[::1] best = self.best
         cdef double relative = self.costs.relative
         cdef double margin = 2 * self.costs.error + self.costs.dropped
-        cdef Py_ssize_t r, rows, row = 0, n = model.n_classes
+        cdef Py_ssize_t r, rows, row = 0
         while X.rows - row >= NBF_ROUGH_ROWS and self.pays(row):
             rows = min(self.block_rows, (X.rows - row) & ~7)
             self.start(rows)
@@ -177,7 +169,7 @@ cdef class Pass:
             if model.linear.size:
                 self.add_values(X, row, rows, model.linear.size, NULL)
             for r in range(rows):
-                best[row + r] = sure_argmin(&sums[r, 0], n, sums.shape[1], relative, margin)
+                best[row + r] = sure_argmin(&sums[r, 0], sums.shape[1], relative, margin)
             for r in range(row, row + rows):
                 if best[r] < 0:
                     if not self.pays(row + rows):
@@ -188,7 +180,6 @@ cdef class Pass:
 
     cdef Py_ssize_t run_sparse(self, const SparseView* X) noexcept nogil:
         cdef const Compiled* model = self.model
-        cdef const nbf_loops* loops = simd.wide if model.n_classes > 4 else simd.narrow
         cdef Py_ssize_t r, at, begin, rows, row = 0, n = model.n_classes
         cdef double totals[TILE_ROWS]
         cdef double entries[TILE_ROWS]
@@ -211,7 +202,7 @@ cdef class Pass:
                 for r in range(chunk.rows):
                     at, begin = chunk.first - row + r, chunk.starts[r]
                     entries[at] += chunk.starts[r + 1] - begin + 2
-                    totals[at] += loops.rough_entries(
+                    totals[at] += simd.wide.rough_entries(
                         &strip, chunk.indices + begin, self.narrowed + begin,
                         chunk.starts[r + 1] - begin, &self.sums[at, 0],
                         chunk.values_ahead + 8 * begin,
@@ -219,7 +210,7 @@ cdef class Pass:
             for r in range(rows):
                 relative = self.costs.relative + entries[r] * ROUNDOFF
                 self.best[row + r] = -1 if relative > 0.02 else sure_argmin(
-                    &self.sums[r, 0], n, self.sums.shape[1], relative,
+                    &self.sums[r, 0], self.sums.shape[1], relative,
                     2 * self.costs.error + totals[r] * self.costs.dropped,
                 )
                 if self.best[row + r] < 0:

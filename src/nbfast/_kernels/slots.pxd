@@ -6,43 +6,37 @@ from .common cimport BY_CODE, BY_CUT, BY_VALUE, UNSEEN, Coder
 
 cdef inline Py_ssize_t square_of(const Coder* coder, double value) noexcept nogil:
     """Never falls as the value rises, however it rounds. NaN gets 0."""
-    cdef double place = (value - coder.origin) * coder.grid_scale
-    place = place if place > 0 else 0
+    cdef double place = value if value > coder.origin else coder.origin
+    place = (place - coder.origin) * coder.grid_scale
     return <int>(place if place < coder.last_square else coder.last_square)
 
 
-cdef inline void find_slots_of(
-    const Coder* coder, const double* values, Py_ssize_t count, Py_ssize_t* slots
-) noexcept nogil:
-    cdef const double* keys = coder.keys
-    cdef Py_ssize_t i, half, first = coder.first, n = coder.size - (coder.mode == BY_CUT)
-    cdef double code
-    if coder.mode == BY_CODE:
-        for i in range(count):
-            code = values[i] - coder.origin
-            slots[i] = -1 if code < 0 else <Py_ssize_t>code if code < n else n
-    else:
-        for i in range(count):
-            slots[i] = 0 if coder.grid == NULL else coder.grid[square_of(coder, values[i])]
-        n = n if coder.grid == NULL else coder.reach
-        # Binary searches in step: none waits for its last load, and none has a branch.
-        while n:
-            half = max(1, n >> 1)
-            for i in range(count):
-                slots[i] += half & -<Py_ssize_t>(keys[slots[i] + half - 1] < values[i])
-            n -= half
-    if coder.mode == BY_VALUE:
-        for i in range(count):
-            if slots[i] < coder.size and keys[slots[i]] != values[i]:
-                slots[i] = -1
-    for i in range(count):
-        slots[i] = first + 1 + slots[i] if values[i] == values[i] else 0
+cdef inline Py_ssize_t keys_below(const double* keys, Py_ssize_t n, double value) noexcept nogil:
+    """A binary search and then a short scan. No branch depends on the value."""
+    cdef Py_ssize_t i, half, at = 0, below = 0
+    while n > 6:
+        half = n >> 1
+        at += half & -<Py_ssize_t>(keys[at + half - 1] < value)
+        n -= half
+    for i in range(6):
+        if i < n:
+            below += keys[at + i] < value
+    return at + below
 
 
 cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
-    cdef Py_ssize_t slot = 0
-    find_slots_of(coder, &value, 1, &slot)
-    return slot
+    cdef Py_ssize_t level = 0, n = coder.size - (coder.mode == BY_CUT)
+    cdef double code
+    if coder.mode == BY_CODE:
+        code = value - coder.origin
+        level = -1 if code < 0 else <Py_ssize_t>code if code < n else n
+    else:
+        if coder.grid != NULL:
+            level, n = coder.grid[square_of(coder, value)], coder.reach
+        level += keys_below(coder.keys + level, n, value)
+        if coder.mode == BY_VALUE and level < coder.size and coder.keys[level] != value:
+            level = -1
+    return coder.first + 1 + level if value == value else 0
 
 
 cdef inline Coder coder_of(int mode, Py_ssize_t size, const double* keys) noexcept:

@@ -3,17 +3,29 @@
 """The tokeniser and the vocabulary. Tokens are UTF-8 bytes here, never Python objects."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memset
 
 import numpy as np
 
-include "siphash.pxi"
+from .vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
+
+use_simd(__package__)
+
+include "words.pxi"
+include "hashes.pxi"
 
 
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
+
+
+cdef object isascii = str.isascii
+
+cdef enum:
+    PADDING = NBF_TEXT_STEP  # zeros after a text, for the vector loops and the hash to read
+    PIECE = 1024  # bytes of a message that are searched for words at a time
 
 
 cdef struct Bytes:
@@ -22,8 +34,8 @@ cdef struct Bytes:
 
 
 cdef inline int reserve(Bytes* buffer, Py_ssize_t extra) except -1:
-    """Make room for `extra` more bytes, and the 8 that the hash reads beyond them."""
-    cdef Py_ssize_t room = buffer.size + extra + 8
+    """Make room for `extra` more bytes, and for PADDING beyond them."""
+    cdef Py_ssize_t room = buffer.size + extra + PADDING
     cdef void* start
     if room > buffer.room:
         room = max(room, 2 * buffer.room, 256)
@@ -41,11 +53,6 @@ cdef inline int append(Bytes* buffer, const void* source, Py_ssize_t size) excep
     return 0
 
 
-# An ASCII word character in lower case, and 0 for any other.
-cdef uint8_t FOLDED[128]
-for _code in range(128):
-    FOLDED[_code] = ord(chr(_code).lower()) if chr(_code).isalnum() or _code == 95 else 0
-
 # Whether a code point matches the regular expression \w: 0 not asked yet, 1 no, 2 yes. Asking
 # the running Python keeps its Unicode version. Threads that race write the same value.
 cdef uint8_t IS_WORD[0x110000]
@@ -55,51 +62,85 @@ cdef inline Py_ssize_t sequence_length(uint8_t lead) noexcept:
     return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
 
+cdef int clear_non_words(uint8_t* text, Py_ssize_t size) except -1:
+    """Turn the bytes of each character that is neither ASCII nor in a word into 0."""
+    cdef Py_ssize_t i = 0, j, n
+    cdef uint32_t point
+    while i < size:
+        if text[i] < 0x80:
+            i += 1
+            continue
+        n = sequence_length(text[i])
+        point = text[i] & (0x7F >> n)
+        for j in range(1, n):
+            point = point << 6 | text[i + j] & 0x3F
+        if not IS_WORD[point]:
+            IS_WORD[point] = 2 if chr(point).isalnum() else 1
+        if IS_WORD[point] == 1:
+            memset(text + i, 0, n)
+        i += n
+    return 0
+
+
 cdef int fold(message, Bytes* out) except -1:
     """Write a message to `out` in lower case, with 0 for each byte that is not in a word."""
-    cdef Py_ssize_t i = 0, j, n, size
-    cdef const uint8_t* text
-    cdef uint32_t point
-    out.size = 0
-    if str.isascii(message):
-        text = <const uint8_t*>PyUnicode_AsUTF8AndSize(message, &size)
-        reserve(out, size)
-        for i in range(size):
-            out.start[i] = FOLDED[text[i]]
+    cdef bint is_ascii = isascii(message)
+    cdef const char* text
+    cdef Py_ssize_t size
+    if is_ascii:
+        text = PyUnicode_AsUTF8AndSize(message, &size)
     else:
         encoded = str.lower(message).encode("utf-8", "surrogatepass")
         text, size = <bytes>encoded, len(encoded)
-        reserve(out, size)
-        while i < size:
-            n = sequence_length(text[i])
-            if n == 1:
-                out.start[i] = FOLDED[text[i]]
-            else:
-                point = text[i] & (0x7F >> n)
-                for j in range(1, n):
-                    point = point << 6 | text[i + j] & 0x3F
-                if not IS_WORD[point]:
-                    IS_WORD[point] = 2 if chr(point).isalnum() else 1
-                for j in range(n):
-                    out.start[i + j] = text[i + j] if IS_WORD[point] == 2 else 0
-            i += n
-    memset(out.start + size, 0, 8)
-    out.size = size
-    return 0
+    out.size = 0
+    append(out, text, size)
+    memset(out.start + size, 0, PADDING)
+    simd.wide.fold_ascii(out.start, size)
+    return 0 if is_ascii else clear_non_words(out.start, size)
+
+
+cdef struct Word:
+    const uint8_t* text
+    Py_ssize_t size
+    uint32_t hash
+
+
+cdef inline Py_ssize_t find_words(
+    const Bytes* folded, Py_ssize_t piece, Py_ssize_t* open_run, Word* words
+) noexcept:
+    """The runs of two or more characters other than 0 that end in a piece of a message.
+
+    `open_run` is where a run began that goes on from the piece before, or -1.
+    """
+    cdef uint16_t edges[PIECE]
+    cdef Py_ssize_t i, size, count = 0, start = open_run[0]
+    cdef Py_ssize_t n = simd.wide.find_edges(
+        folded.start + piece, min(folded.size + 1 - piece, <Py_ssize_t>PIECE), start >= 0, edges
+    )
+    for i in range(n):
+        if start < 0:
+            start = piece + edges[i]
+        else:
+            size = piece + edges[i] - start
+            words[count].text, words[count].size = folded.start + start, size
+            count += size > sequence_length(folded.start[start])
+            start = -1
+    open_run[0] = start
+    return count
 
 
 cdef int spell(token, Bytes* out) except -1:
     """Write a ready-made token to `out` as it is."""
     cdef Py_ssize_t size
     cdef const char* text
-    if str.isascii(token):
+    if isascii(token):
         text = PyUnicode_AsUTF8AndSize(token, &size)
     else:
         encoded = str.encode(token, "utf-8", "surrogatepass")
         text, size = <bytes>encoded, len(encoded)
     out.size = 0
     append(out, text, size)
-    memset(out.start + size, 0, 8)
+    memset(out.start + size, 0, PADDING)
     return 0
 
 
@@ -153,17 +194,19 @@ cdef class Vocabulary:
         cdef Py_ssize_t known_size, at = hash & (self.n_buckets - 1)
         cdef const uint8_t* known
         cdef int32_t number
-        cdef int64_t end = self.text.size + size
         while self.count and self.buckets[at]:
             if self.buckets[at] >> 32 == hash:
                 number = <int32_t>(self.buckets[at] & 0x7FFFFFFF) - 1
                 known = self.token(number, &known_size)
-                if known_size == size and memcmp(known, text, size) == 0:
+                if known_size == size and same_text(known, text, size):
                     return number
             at = (at + 1) & (self.n_buckets - 1)
-        if not grow:
-            return -1
-        if 2 * self.count >= self.n_buckets:
+        return self.add(text, size, hash) if grow else -1
+
+    cdef int32_t add(self, const uint8_t* text, Py_ssize_t size, uint32_t hash) except -1:
+        cdef int64_t end = self.text.size + size
+        # While the buckets fit a cache, fewer collisions are worth more of them.
+        if (4 if self.n_buckets < 1 << 16 else 2) * self.count >= self.n_buckets:
             self.rehash()
         reserve(&self.ends, 8)  # first, so that a failure adds nothing
         reserve(&self.hashes, 4)
@@ -175,12 +218,28 @@ cdef class Vocabulary:
         return <int32_t>(self.count - 1)
 
     cdef inline int emit(
-        self, const uint8_t* text, Py_ssize_t size, bint grow, Py_ssize_t limit, Bytes* out
+        self, const uint8_t* text, Py_ssize_t size, uint32_t hash, bint grow, Py_ssize_t limit,
+        Bytes* out,
     ) except -1:
-        cdef int32_t number = self.number_of(text, size, <uint32_t>siphash(text, size), grow)
+        cdef int32_t number = self.number_of(text, size, hash, grow)
         if number >= 0 and (grow or number < limit):
             append(out, &number, 4)
-            if out.size & 0x3FFFF == 0:
+        return 0
+
+    cdef int emit_words(
+        self, const Bytes* folded, bint grow, Py_ssize_t limit, Bytes* out
+    ) except -1:
+        """Hash all the words of a piece before any is looked up, so that no look-up waits."""
+        cdef Word words[PIECE]
+        cdef Py_ssize_t piece, i, n, open_run = -1
+        for piece in range(folded.size // PIECE + 1):  # the 0 after the end closes the last run
+            n = find_words(folded, piece * PIECE, &open_run, words)
+            for i in range(n):
+                words[i].hash = hash_of(words[i].text, words[i].size)
+                NBF_PREFETCH(<uintptr_t>self.buckets + 8 * (words[i].hash & (self.n_buckets - 1)))
+            for i in range(n):
+                self.emit(words[i].text, words[i].size, words[i].hash, grow, limit, out)
+            if piece:
                 PyErr_CheckSignals()
         return 0
 
@@ -188,16 +247,9 @@ cdef class Vocabulary:
         self, message, bint grow, Py_ssize_t limit, Bytes* spare, Bytes* out
     ) except -1:
         """Add a message's token numbers to `out`. False if it is no string or list of strings."""
-        cdef Py_ssize_t start, end = 0
         if isinstance(message, str):
             fold(message, spare)
-            while end < spare.size:
-                start = end
-                while spare.start[end]:
-                    end += 1
-                if end - start > sequence_length(spare.start[start]):  # two characters or more
-                    self.emit(spare.start + start, end - start, grow, limit, out)
-                end += 1
+            self.emit_words(spare, grow, limit, out)
             return True
         if not isinstance(message, (list, tuple)) and not (
             isinstance(message, np.ndarray) and message.ndim == 1
@@ -207,7 +259,7 @@ cdef class Vocabulary:
             if not isinstance(token, str):
                 return False
             spell(token, spare)
-            self.emit(spare.start, spare.size, grow, limit, out)
+            self.emit(spare.start, spare.size, hash_of(spare.start, spare.size), grow, limit, out)
         return True
 
     def encode(self, messages, bint grow, Py_ssize_t limit, skip):

@@ -11,10 +11,10 @@ from libc.stdint cimport (
 )
 
 from .common cimport (
-    BY_CODE, HAS_FRACTION, HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY, ArrayView, Coder,
-    Encoding, Rules, require,
+    BY_CODE, BY_CUT, HAS_FRACTION, HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY, ArrayView,
+    Coder, Encoding, Rules, require,
 )
-from .slots cimport find_slots_of, slot_of
+from .slots cimport slot_of
 from .vector cimport (
     NBF_F32, NBF_F64, NBF_I8, NBF_I16, NBF_I32, NBF_I64, NBF_NOT_INT32, NBF_PREFETCH, NBF_U8,
     NBF_U16, NBF_U32, NBF_U64, nbf_lines, nbf_loops, nbf_ranges, nbf_tile, simd,
@@ -227,26 +227,47 @@ cdef inline int search_column(
     uint32_t* out, Py_ssize_t out_step,
 ) noexcept nogil:
     cdef double values[TILE_ROWS]
-    cdef Py_ssize_t slots[TILE_ROWS]
-    cdef const Coder* coder = &encoding.coders[block.first + c]
-    cdef Py_ssize_t r, step = encoding.step
+    cdef Coder coder = encoding.coders[block.first + c]  # a copy, which `out` cannot overwrite
+    cdef Py_ssize_t r, rows = block.rows, step = encoding.step, j = source(block, c)
     cdef int flags = 0
-    if block.rows == 1:  # for the one-row scorer, the same steps without their loops
-        values[0] = value_at(X, block.row, source(block, c))
-        out[0] = <uint32_t>(slot_of(coder, values[0]) * step)
-        flags = HAS_FRACTION * (coder.mode == BY_CODE and is_fraction(values[0]))
-        return flags | inspect(values[0])
-    widen(X.type, address(X, block.row, source(block, c)), block.rows, X.row_step, values, 1)
-    find_slots_of(coder, values, block.rows, slots)
-    for r in range(block.rows):
-        out[r * out_step] = <uint32_t>(slots[r] * step)
+    # Between them, the columns of a row-major array prefetch the rows below.
+    cdef uintptr_t ahead = <uintptr_t>address(X, block.row, 0) + rows * (X.row_step + j * X.size)
+    cdef uintptr_t ahead_step = X.size if X.column_step == X.size else 0
+    widen(X.type, address(X, block.row, j), rows, X.row_step, values, 1)
+    if coder.mode == BY_CUT and coder.grid != NULL and coder.reach == 1:
+        for r in range(rows):  # the same loop, which the compiler shortens for the usual case
+            NBF_PREFETCH(ahead + r * ahead_step)
+            out[r * out_step] = <uint32_t>(slot_of(&coder, values[r]) * step)
+    else:
+        for r in range(rows):
+            NBF_PREFETCH(ahead + r * ahead_step)
+            out[r * out_step] = <uint32_t>(slot_of(&coder, values[r]) * step)
     if coder.mode == BY_CODE:
-        for r in range(block.rows):
+        for r in range(rows):
             flags |= inspect(values[r]) | HAS_FRACTION * is_fraction(values[r])
-    elif not simd.wide.within(values, block.rows, -DBL_MAX, <uintptr_t>out):
-        for r in range(block.rows):
+    elif rows == 1 or not simd.wide.within(values, rows, -DBL_MAX, <uintptr_t>out):
+        for r in range(rows):
             flags |= inspect(values[r])
     return flags
+
+
+cdef inline bint may_clamp(
+    const ArrayView* X, const Block* block, const Encoding* encoding, Py_ssize_t c
+) noexcept nogil:
+    """A column that begins with a fraction is searched, without a try at whole numbers."""
+    if not encoding.coders[block.first + c].direct:
+        return False
+    return X.type < NBF_F32 or not is_fraction(value_at(X, block.row, source(block, c)))
+
+
+cdef inline bint clamps_rows(
+    const ArrayView* X, const Block* block, const Encoding* encoding
+) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(block.columns):
+        if may_clamp(X, block, encoding, c):
+            return True
+    return False
 
 
 cdef inline int finish_rows(
@@ -284,7 +305,7 @@ cdef inline int read_offsets(
     cdef const Coder* coder
     cdef Py_ssize_t r, c
     cdef int found, flags = 0
-    if X.type <= NBF_F64 and lies_in_rows(X, block):
+    if X.type <= NBF_F64 and lies_in_rows(X, block) and clamps_rows(X, block, encoding):
         lines = rows_as_lines(X, block)
         found = int_loops(block.columns).clamp(&lines, &ranges, out)
         if not found & NBF_NOT_INT32:
@@ -303,7 +324,7 @@ cdef inline int read_offsets(
     for c in range(block.columns):
         coder = &encoding.coders[block.first + c]
         found = NBF_NOT_INT32
-        if coder.direct and block.rows >= INT_LANES:
+        if block.rows >= INT_LANES and may_clamp(X, block, encoding, c):
             lines = column_as_line(X, block, c, spare)
             ranges = ranges_from(encoding, block.first + c)
             found = simd.wide.clamp(&lines, &ranges, out)

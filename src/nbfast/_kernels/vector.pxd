@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 cdef extern from "simd/loops.h" nogil:
     enum:
         NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64
-        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD, NBF_ROUGH_ROWS, NBF_COMPARED
+        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD, NBF_ROUGH_ROWS, NBF_COMPARED, NBF_TEXT_STEP
         NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN
     void NBF_PREFETCH(uintptr_t)
     int NBF_PANEL_ROWS(int term, Py_ssize_t vectors)
@@ -59,7 +59,8 @@ cdef extern from "simd/loops.h" nogil:
         int (*clamp)(const nbf_lines*, const nbf_ranges*, uint32_t*) noexcept nogil
         int (*extremes)(const nbf_lines*, int32_t*, int32_t*) noexcept nogil
         void (*count_equal)(
-            const uint8_t*, Py_ssize_t, const uint16_t*, Py_ssize_t, int, uint8_t*
+            const uint8_t*, Py_ssize_t, const uint16_t*, Py_ssize_t, int, uint8_t*, uintptr_t,
+            uintptr_t,
         ) noexcept nogil
         void (*narrow)(const double*, const double*, Py_ssize_t, float*) noexcept nogil
         void (*rough_values)(const nbf_rough*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
@@ -69,6 +70,8 @@ cdef extern from "simd/loops.h" nogil:
         ) noexcept nogil
         float (*least)(const float*, Py_ssize_t) noexcept nogil
         Py_ssize_t (*only_within)(const float*, Py_ssize_t, float) noexcept nogil
+        void (*fold_ascii)(uint8_t*, Py_ssize_t) noexcept nogil
+        Py_ssize_t (*find_edges)(const uint8_t*, Py_ssize_t, bint, uint16_t*) noexcept nogil
     ctypedef struct nbf_dispatch:
         const nbf_loops* wide
         const nbf_loops* narrow

@@ -4,6 +4,8 @@ from .._kernels.first_pass import Costs
 from .compiled import CompiledModel
 
 _LEAST_ROWS = 64
+_CLASSES = range(5, 1 << 20)
+"""Up to four classes fit one vector of float64, so a narrower type saves nothing."""
 _CELLS_FOR_A_LINE = 30
 """To make one line of the first pass's tables takes about as long as to score this many cells."""
 
@@ -11,7 +13,7 @@ _CELLS_FOR_A_LINE = 30
 def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> Costs | None:
     """The tables for a batch, or None. They are made once enough cells have been scored."""
     tables = model.tables
-    if n_rows < _LEAST_ROWS or tables.texts or not 1 < len(model.classes) < 1 << 20:
+    if n_rows < _LEAST_ROWS or tables.texts or len(model.classes) not in _CLASSES:
         return None
     if tables.linear is not None and not tables.bounded:
         return None

@@ -8,9 +8,16 @@
 #define NBF_INLINE static inline __attribute__((always_inline))
 /* Hides how a pointer was made, or gcc redoes that sum for every cell. */
 #define NBF_OPAQUE(pointer) __asm__("" : "+r"(pointer))
+#define nbf_lowest_bit __builtin_ctz
 #else
+#include <intrin.h>
 #define NBF_INLINE static __forceinline
 #define NBF_OPAQUE(pointer) ((void)0)
+NBF_INLINE int nbf_lowest_bit(uint32_t bits) {
+    unsigned long place;
+    _BitScanForward(&place, bits);
+    return (int)place;
+}
 #endif
 
 #if defined(__GNUC__) && !defined(__clang__)
@@ -42,7 +49,7 @@
      V(add_entries), V(add_scaled), {V(add_moments), V(add_moments_with_gaps)}, V(within), \
      V(binarise), V(exponentiate), V(largest), V(find), V(clamp), V(extremes),             \
      V(count_equal), V(float_lanes), V(narrow), V(rough_values), V(rough_lookups),         \
-     V(rough_entries), V(least), V(only_within)}
+     V(rough_entries), V(least), V(only_within), V(fold_ascii), V(find_edges)}
 
 #define V(name) base_##name
 #define NBF_TARGET
@@ -51,6 +58,7 @@
 #include "loops_read.h"
 #include "loops_rough.h"
 #include "loops_score.h"
+#include "loops_text.h"
 static const nbf_loops nbf_baseline = NBF_LOOPS;
 #undef V
 #undef NBF_TARGET
@@ -60,7 +68,6 @@ static const nbf_loops nbf_baseline = NBF_LOOPS;
 #if defined(__GNUC__) || defined(__clang__)
 #define NBF_TARGET __attribute__((target("avx2,fma")))
 #else
-#include <intrin.h>
 #define NBF_TARGET
 #endif
 #include "vector_avx2.h"
@@ -68,6 +75,7 @@ static const nbf_loops nbf_baseline = NBF_LOOPS;
 #include "loops_read.h"
 #include "loops_rough.h"
 #include "loops_score.h"
+#include "loops_text.h"
 static const nbf_loops nbf_avx2 = NBF_LOOPS;
 #undef V
 

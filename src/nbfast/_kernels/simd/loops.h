@@ -70,7 +70,7 @@ typedef struct {
     float unit;
     int saturates;
 } nbf_rough;
-enum { NBF_ROUGH_ROWS = 8, NBF_COMPARED = 6 };
+enum { NBF_ROUGH_ROWS = 8, NBF_COMPARED = 6, NBF_TEXT_STEP = 32 };
 
 /* The indices of a sparse row are readable for this many items past its end. */
 enum { NBF_LOOKAHEAD = 16 };
@@ -95,7 +95,7 @@ typedef struct {
     int (*clamp)(const nbf_lines *, const nbf_ranges *, uint32_t *out);
     int (*extremes)(const nbf_lines *, int32_t *low, int32_t *high);
     void (*count_equal)(const uint8_t *cells, ptrdiff_t row_step, const uint16_t *rows, ptrdiff_t n,
-                        int first, uint8_t *counts);
+                        int first, uint8_t *counts, uintptr_t ahead, uintptr_t ahead_step);
     ptrdiff_t float_lanes;
     void (*narrow)(const double *x, const double *centre, ptrdiff_t n, float *out);
     void (*rough_values)(const nbf_rough *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
@@ -104,6 +104,8 @@ typedef struct {
                            ptrdiff_t n, float *costs, uintptr_t ahead);
     float (*least)(const float *costs, ptrdiff_t width);
     ptrdiff_t (*only_within)(const float *costs, ptrdiff_t width, float limit);
+    void (*fold_ascii)(uint8_t *text, ptrdiff_t n);
+    ptrdiff_t (*find_edges)(const uint8_t *text, ptrdiff_t n, int inside, uint16_t *edges);
 } nbf_loops;
 
 /* `narrow` is always the baseline: its vectors fit two classes, or a few columns. */

@@ -59,13 +59,15 @@ NBF_TARGET static void V(add_moments_with_gaps)(const double *x, ptrdiff_t n, do
 /* counts[v][c] = how many of these rows, at most 255, hold first + v in column c: for NBF_COMPARED
  * values and one vector of columns. The values and their counters fill the registers. */
 NBF_TARGET static void V(count_equal)(const uint8_t *cells, ptrdiff_t row_step, const uint16_t *rows,
-                                      ptrdiff_t n, int first, uint8_t *counts) {
+                                      ptrdiff_t n, int first, uint8_t *counts, uintptr_t ahead,
+                                      uintptr_t ahead_step) {
     V(bytes) sum[NBF_COMPARED], value[NBF_COMPARED];
     ptrdiff_t i;
     int v;
     NBF_UNROLL for (v = 0; v < NBF_COMPARED; v++) sum[v] = V(bsplat)(0), value[v] = V(bsplat)(first + v);
     for (i = 0; i < n; i++) {
         const V(bytes) x = V(bload)(cells + rows[i] * row_step);
+        NBF_PREFETCH(ahead += ahead_step);
         NBF_UNROLL for (v = 0; v < NBF_COMPARED; v++) sum[v] = V(bcount)(sum[v], x, value[v]);
     }
     NBF_UNROLL for (v = 0; v < NBF_COMPARED; v++) V(bstore)(counts + v * V(byte_lanes), sum[v]);

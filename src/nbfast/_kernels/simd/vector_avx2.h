@@ -57,6 +57,7 @@ typedef __m256i avx2_bytes;
 #define avx2_bstore avx2_int_store
 #define avx2_bsplat(x) _mm256_set1_epi8((char)(x))
 #define avx2_bcount(sum, a, b) _mm256_sub_epi8(sum, _mm256_cmpeq_epi8(a, b))
+#define avx2_bzeros(x) ((uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(x, _mm256_setzero_si256())))
 
 enum { avx2_int_lanes = 8 };
 typedef __m256i avx2_ints;

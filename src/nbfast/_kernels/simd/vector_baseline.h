@@ -6,7 +6,8 @@
  *
  * Those that begin with f are for float32: fma(a, b, c) is a * b + c, fused or not, and fleast and
  * fsum go over the lanes. Those with s are for twice as many uint16, and sadd saturates.
- * Those with b are for bytes: bcount(sum, a, b) adds 1 where a equals b. */
+ * Those with b are for bytes: bcount(sum, a, b) adds 1 where a equals b, and bzeros has a bit for
+ * each lane that is 0. */
 
 enum { base_float_lanes = 4, base_byte_lanes = 16 };
 
@@ -49,6 +50,7 @@ typedef __m128i base_shorts, base_bytes;
 #define base_bstore base_sstore
 #define base_bsplat(x) _mm_set1_epi8((char)(x))
 #define base_bcount(sum, a, b) _mm_sub_epi8(sum, _mm_cmpeq_epi8(a, b))
+#define base_bzeros(x) ((uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(x, _mm_setzero_si128())))
 NBF_INLINE float base_fleast(__m128 x) {
     x = _mm_min_ps(x, _mm_movehl_ps(x, x));
     return _mm_cvtss_f32(_mm_min_ss(x, _mm_shuffle_ps(x, x, 1)));
@@ -101,6 +103,11 @@ typedef uint8x16_t base_bytes;
 #define base_bstore vst1q_u8
 #define base_bsplat(x) vdupq_n_u8((uint8_t)(x))
 #define base_bcount(sum, a, b) vsubq_u8(sum, vceqq_u8(a, b))
+NBF_INLINE uint32_t base_bzeros(uint8x16_t x) {
+    const uint8x8_t places = vcreate_u8(0x8040201008040201);
+    const uint8x16_t bits = vandq_u8(vceqzq_u8(x), vcombine_u8(places, places));
+    return vaddv_u8(vget_low_u8(bits)) | (uint32_t)vaddv_u8(vget_high_u8(bits)) << 8;
+}
 
 #else
 #define NBF_BASELINE "scalar"
@@ -155,6 +162,12 @@ NBF_LANEWISE(base_bytes, base_bcount, NBF_THREE(base_bytes), (uint8_t)(a.at[i] +
 NBF_INLINE void base_fstore(float *p, base_floats x) { memcpy(p, x.at, sizeof x); }
 NBF_INLINE void base_sstore(uint16_t *p, base_shorts x) { memcpy(p, x.at, sizeof x); }
 NBF_INLINE void base_bstore(uint8_t *p, base_bytes x) { memcpy(p, x.at, sizeof x); }
+NBF_INLINE uint32_t base_bzeros(base_bytes x) {
+    uint32_t bits = 0;
+    int i;
+    for (i = 0; i < 16; i++) bits |= (uint32_t)!x.at[i] << i;
+    return bits;
+}
 NBF_INLINE float base_fsum(base_floats x) { return x.at[0] + x.at[1] + x.at[2] + x.at[3]; }
 NBF_INLINE float base_fleast(base_floats x) {
     const float a = x.at[0] < x.at[1] ? x.at[0] : x.at[1], b = x.at[2] < x.at[3] ? x.at[2] : x.at[3];
