@@ -103,6 +103,52 @@ static void check_reading(const nbf_loops *loops) {
     CHECK(loops->extremes(&lines, low, high) == NBF_NOT_INT32);
 }
 
+/* With small whole numbers the first pass is exact, fused or not. */
+static void check_first_pass(const nbf_loops *loops, int vectors) {
+    enum { R = NBF_ROUGH_ROWS, WIDTH = 32 };
+    const int classes = vectors * (int)loops->float_lanes;
+    static float values[R * COLUMNS], lines[COLUMNS * WIDTH], costs[4][R * WIDTH];
+    static uint16_t units[COLUMNS * WIDTH];
+    nbf_rough strip = {{values, R, COLUMNS, COLUMNS, 1, 0, 0}, lines, NULL, WIDTH, WIDTH, classes, 2, 1};
+    memset(costs, 0, sizeof costs);
+    EACH(i, R * COLUMNS) found[i] = rand() % 7, offsets[i] = (uint32_t)(rand() % COLUMNS);
+    EACH(i, COLUMNS * WIDTH) lines[i] = units[i] = (uint16_t)(rand() % 50);
+    loops->narrow(found, NULL, R * COLUMNS, values);
+    loops->rough_values(&strip, 0, vectors, costs[0]);
+    strip.shift = lines;
+    loops->rough_values(&strip, 0, vectors, costs[1]);
+    strip.table = units;
+    EACH(r, R) loops->rough_entries(&strip, offsets + r * COLUMNS, values + r * COLUMNS, COLUMNS,
+                                    costs[2] + r * WIDTH, 0);
+    EACH(i, R * COLUMNS) offsets[i] *= WIDTH;
+    strip.tile.cells = offsets;
+    loops->rough_lookups(&strip, 0, 2 * vectors, costs[3]);
+    EACH(r, R) EACH(k, classes) {
+        double sums[4] = {0};
+        EACH(c, COLUMNS) {
+            const double value = found[r * COLUMNS + c], line = lines[c * WIDTH + k];
+            const double unit = 2 * units[offsets[r * COLUMNS + c] + k];
+            sums[0] += value * line, sums[1] += (value + 1) * line * (value + 1) * line;
+            sums[2] += value * unit, sums[3] += unit;
+        }
+        EACH(i, 4) CHECK(costs[i][r * WIDTH + k] == sums[i]);
+    }
+    EACH(k, WIDTH) costs[0][k] = (float)abs(k - 21);
+    CHECK(loops->least(costs[0], WIDTH) == 0 && loops->only_within(costs[0], WIDTH, 0.5f) == 21);
+    CHECK(loops->only_within(costs[0], WIDTH, 1) < 0 && loops->only_within(costs[0], WIDTH, -1) < 0);
+}
+
+static void check_bytes(const nbf_loops *loops) {
+    uint8_t text[3 * NBF_TEXT_STEP] = "Hi_9 @[`{/: \xc3\xa9                  ACROSS", counts[NBF_COMPARED * 32];
+    uint16_t edges[64], rows[] = {1, 0, 1}, expected[] = {0, 4, 12, 14, 32, 38};
+    loops->fold_ascii(text, 38);
+    CHECK(!memcmp(text, "hi_9\0\0\0\0\0\0\0\0\xc3\xa9", 15) && !memcmp(text + 32, "across", 7));
+    CHECK(loops->find_edges(text, 39, 0, edges) == 6 && !memcmp(edges, expected, sizeof expected));
+    loops->count_equal(text, 32, rows, 3, 'c', counts, 0, 0);
+    EACH(v, NBF_COMPARED) EACH(c, loops->byte_lanes)
+        CHECK(counts[v * loops->byte_lanes + c] == (text[c] == 'c' + v) + 2 * (text[32 + c] == 'c' + v));
+}
+
 int main(void) {
     const nbf_loops *paths[2] = {&nbf_baseline, nbf_avx2_loops()};
     EACH(i, ROWS * COLUMNS) x[i] = uniform();
@@ -113,6 +159,9 @@ int main(void) {
         check_counting(paths[path], 0);
         check_counting(paths[path], 1);
         check_reading(paths[path]);
+        check_first_pass(paths[path], 1);
+        check_first_pass(paths[path], 2);
+        check_bytes(paths[path]);
         printf("%s: ok\n", path ? "avx2" : NBF_BASELINE);
     }
     return 0;

@@ -8,11 +8,10 @@ import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import COUNT_MODELS, METHODS, MODELS, close, empirical, python, same
+from support import METHODS, MODELS, close, empirical, python, same
 
 import nbfast
 from nbfast._kernels import simd
-from nbfast._models.base import compiled_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 DTYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
@@ -133,24 +132,6 @@ def test_the_environment_forces_a_path():
     assert re.search(r"SIMD path: baseline \((sse2|neon|scalar)\)", printed)
     with pytest.raises(ValueError, match="choose from"):
         simd.select("avx9")
-
-
-@pytest.mark.parametrize("cls", COUNT_MODELS)
-@pytest.mark.parametrize("scale", [1.0, 1e-42, 1e37])
-def test_the_float32_first_pass_changes_no_label(cls, scale):
-    """Classes come in pairs that float32 cannot tell apart."""
-    rng = np.random.default_rng(0)
-    X = rng.integers(0, 3, (50, 400)).repeat(2, axis=0)
-    model = cls().fit(X, np.arange(100), 1 + 1e-9 * rng.random(100))
-    distinct = cls().fit(rng.integers(0, 3, (100, 400)), np.arange(100))
-    queries = rng.integers(0, 3, (300, 400)) * scale
-    for each in (model, distinct):
-        same(each.predict(queries), each.predict_joint_log_proba(queries).argmax(axis=1))
-        assert compiled_of(each).costs[False].usable
-    for bad in [np.nan, np.inf] + [-1e-300] * (cls is not nbfast.BernoulliNB):
-        queries[299, 7] = bad
-        with pytest.raises(ValueError, match="column 7 holds"):
-            distinct.predict(queries)
 
 
 def test_csc_has_the_same_bits_whether_or_not_it_is_converted():

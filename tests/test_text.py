@@ -21,11 +21,18 @@ def expected_tokens(message):
 
 
 @given(st.text(st.characters() | st.sampled_from("aZ_9 İΣßé\0\ud800\u0301中"), max_size=60))
-def test_the_tokeniser_on_any_text(message):
+def test_the_tokeniser_on_any_text(simd_path, message):
     assert tokens(message) == expected_tokens(message)
 
 
-def test_the_tokeniser_on_every_code_point():
+@pytest.mark.parametrize("word", ["a", "é", "Ab", "@[`{/:", "x" * 16, "Y" * 17, "中文", "z" * 2100])
+def test_a_word_at_each_place_in_a_vector_and_across_pieces(simd_path, word):
+    for before in [*range(66), *range(990, 1030)]:
+        for message in (" " * before + word, "q" * before + f" {word} {word}."):
+            assert tokens(message) == expected_tokens(message)
+
+
+def test_the_tokeniser_on_every_code_point(simd_path):
     message = " ".join(f"a{chr(point)}" for point in range(sys.maxunicode + 1))
     assert tokens(message) == expected_tokens(message)
 
