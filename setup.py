@@ -10,6 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import Cython
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -40,7 +41,8 @@ def extensions() -> list[Extension]:
     # An extension enters sys.modules under the name that Cython compiled in. Were that
     # nbfast._kernels.x, a vendored copy could be handed to an installed nbfast.
     version = re.findall(r'__version__ = "(.+)"', (PACKAGE / "_version.py").read_text())[0]
-    private = "_nbfast_" + re.sub(r"\W", "_", version)
+    # Copies that have one name also use one shared extension, so it says how that was made.
+    private = re.sub(r"\W", "_", f"_nbfast_{version}_{Cython.__version__}{'_abi3' * ABI3}")
     # Cython looks for the .pxd files under that name too.
     declarations = Path("build", "declarations")
     shutil.rmtree(declarations, ignore_errors=True)
@@ -48,24 +50,29 @@ def extensions() -> list[Extension]:
     for path in [*KERNELS.glob("*.pxd"), KERNELS / "__init__.py"]:
         shutil.copy2(path, declarations / private)
     headers = [path.as_posix() for path in sorted(PACKAGE.rglob("*.h"))]
+    sources = {f"{private}.{x.stem}": [x.as_posix()] for x in sorted(KERNELS.glob("*.pyx"))}
+    shared = f"{private}_shared"
+    # Cython's own code for memoryviews is most of each extension, unless one holds it for all.
+    sources[shared] = [f"{shared}.c"]
     modules = cythonize(
         [
             Extension(
-                f"{private}.{source.stem}",
-                [source.as_posix()],
+                name,
+                files,
                 include_dirs=[KERNELS.as_posix()],
                 depends=headers,
                 define_macros=[("Py_LIMITED_API", "0x030C0000")] if ABI3 else [],
                 py_limited_api=ABI3,
             )
-            for source in sorted(KERNELS.glob("*.pyx"))
+            for name, files in sources.items()
         ],
         build_dir="build/checked" if CHECKED else "build/cython",
         include_path=[declarations.as_posix()],
+        shared_utility_qualified_name=shared,
         compiler_directives={"boundscheck": CHECKED, "initializedcheck": CHECKED},
     )
     for module in modules:
-        module.name = module.name.replace(private, "nbfast._kernels")
+        module.name = f"nbfast._kernels.{Path(module.sources[0]).stem}"
     return modules
 
 
