@@ -2,6 +2,7 @@
 
 import decimal
 import gc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -27,8 +28,7 @@ places = st.lists(st.integers(0, 60), min_size=2, max_size=5).map(sorted)
 
 def in_pieces(make, values, places):
     """Slices of separate arrays as the chunks of one, and the values that it holds."""
-    bounds = list(zip(places, places[1:], strict=False))
-    chunks = [make(values[:stop])[start:] for start, stop in bounds]
+    chunks = [make(values[:stop])[start:] for start, stop in pairwise(places)]
     return pa.chunked_array(chunks), values[places[0] : places[-1]]
 
 

@@ -106,11 +106,14 @@ PROBLEMS = {"look-up": look_up_problem, "linear": linear_problem, "Gaussian": ga
 
 
 @pytest.mark.parametrize(
-    ("form", "nudge"), [("look-up", 1e-3), ("linear", 3e-7), ("Gaussian", 3e-7), ("sparse", 1e-3)]
+    ("form", "nudge"), [("look-up", 1e-3), ("linear", 3e-7), ("Gaussian", 3e-7), ("sparse", 1e-2)]
 )
 def test_a_bound_that_is_too_tight_changes_labels(simd_path, form, nudge):
     model, queries = PROBLEMS.get(form, linear_problem)(0, 10, 131, nudge)
-    if form == "sparse":
+    if form == "sparse":  # a column that most classes lack makes the table's unit coarse
+        X = np.column_stack([model.feature_count_, np.eye(10, 1)])
+        model = nbfast.MultinomialNB(alpha=1e-200).fit(X, np.arange(10))
+        queries = np.column_stack([queries, np.zeros(len(queries))])
         queries = pytest.importorskip("scipy.sparse").csr_array(queries)
     costs = costs_of(model, queries, form == "sparse")
     assert not wrong_labels(model, queries)

@@ -43,6 +43,8 @@ class Gaps:
         return [cell if type(cell) is list else self.clear_cell(cell) for cell in cells]
 
     def clear_column(self, column: Column) -> Column:
+        if not self.markers:
+            return column
         if isinstance(column, Coded):
             return Coded(column.codes, list(self.clear_cells(column.levels)), column.declared)
         if not len(self.numbers):

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input.cells import CellError, plain, shown
 from .._input.columns import Numbers, as_numbers
-from .._input.dense import Columns, Dense
+from .._input.dense import Columns, Dense, Matrix
 from .._input.frames import library_of
 from .._input.schema import Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
@@ -102,4 +102,6 @@ def encode_table(
                 columns[j] = as_numbers(column) if reader is None else reader.read(column)
             except CellError as error:
                 raise error.named(row_format.schema.name(j)) from None
-    return Encoded(Columns(columns, table.n_rows), texts)
+    data = Columns(columns, table.n_rows)
+    is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
+    return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, texts)

@@ -67,10 +67,14 @@ def from_array(array: Array) -> Column:
     raise wrong_type(values[0].item())
 
 
+def all_strings(levels: list[Any]) -> bool:
+    return set(map(type, levels)) <= {str}
+
+
 def with_plain_levels(column: Column) -> Column:
-    if isinstance(column, Numbers):
+    if isinstance(column, Numbers) or all_strings(column.levels):
         return column
-    return column._replace(levels=[x if type(x) is str else as_level(x) for x in column.levels])
+    return column._replace(levels=list(map(as_level, column.levels)))
 
 
 def take(column: Column, rows: Array) -> Column:
@@ -97,6 +101,8 @@ def without(column: Coded, gaps: Array) -> Coded:
 
 def first_of_sort(column: Coded, strings: bool) -> Any:
     """A string (or a number) that some row holds, or None."""
+    if not strings and all_strings(column.levels):
+        return None
     found = [
         code
         for code, level in enumerate(column.levels)

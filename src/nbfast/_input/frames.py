@@ -38,13 +38,15 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
 
 def _from_pyarrow(array: Any) -> Column:
     source = array
-    if hasattr(array, "chunks") and not hasattr(array, "__arrow_c_stream__"):  # before pyarrow 16
+    if not hasattr(array, "__arrow_c_stream__") and hasattr(array, "chunks"):  # before pyarrow 16
         source = sys.modules["pyarrow"].concat_arrays(array.chunks)
     return _from_arrow(source, array.to_pylist)
 
 
 def _from_pandas(series: Any) -> Column:
     dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return from_array(series.values)
     if dtype.name == "category":
         return Coded(series.array.codes, dtype.categories.tolist(), True)
     if str(getattr(dtype, "storage", "")).startswith("pyarrow"):
@@ -78,7 +80,7 @@ class Library(NamedTuple):
     frames: tuple[str, ...]
     series: tuple[str, ...]
     names: Callable[[Any], list[Any]]
-    pick: Callable[[Any, int], Any]
+    columns: Callable[[Any], list[Any]]
     read: Callable[[Any], Column]
     to_list: Callable[[Any], list[Any]]
     matrix: Callable[[Any], "Array | None"] = lambda frame: None
@@ -89,7 +91,7 @@ _LIBRARIES = {
         ("DataFrame",),
         ("Series", "Index"),
         lambda frame: frame.columns.tolist(),
-        lambda frame, i: frame.iloc[:, i],
+        lambda frame: [series for _, series in frame.items()],
         _from_pandas,
         lambda series: series.tolist(),
         _pandas_matrix,
@@ -98,7 +100,7 @@ _LIBRARIES = {
         ("DataFrame",),
         ("Series",),
         lambda frame: frame.columns,
-        lambda frame, i: frame.to_series(i),
+        lambda frame: frame.get_columns(),
         _from_polars,
         lambda series: series.to_list(),
     ),
@@ -106,7 +108,7 @@ _LIBRARIES = {
         ("Table", "RecordBatch"),
         ("Array", "ChunkedArray"),
         lambda frame: frame.schema.names,
-        lambda frame, i: frame.column(i),
+        lambda frame: frame.columns,
         _from_pyarrow,
         lambda array: array.to_pylist(),
     ),

@@ -11,7 +11,7 @@ from .._support.typing import Array, Scalar
 from .advice import about_token_lists
 from .cells import CellError, plain, shown
 from .columns import Column, from_array, from_objects, take, with_plain_levels
-from .frames import library_of
+from .frames import Library, library_of
 from .sparse import is_sparse
 
 
@@ -162,6 +162,25 @@ def _from_array(X: Array, text: bool) -> Table:
     return Table(X.shape, lambda i: X[:, i].tolist(), lambda i: from_array(X[:, i]), None, matrix)
 
 
+def _from_frame(frame: Any, library: Library) -> Table:
+    shape = frame.shape
+    check_shape(*shape)
+    fetched: list[Any] = []
+
+    def series(i: int) -> Any:
+        if not fetched:  # all at once, which costs a third of what one by one does
+            fetched.extend(library.columns(frame))
+        return fetched[i]
+
+    return Table(
+        shape,
+        lambda i: library.to_list(series(i)),
+        lambda i: library.read(series(i)),
+        library.names(frame),
+        library.matrix(frame),
+    )
+
+
 def read_table(X: Any, owner: str, text: bool = False) -> Table:
     """With `text`, a list or any other one-dimensional X is one column of messages."""
     if isinstance(X, np.ndarray):
@@ -169,14 +188,7 @@ def read_table(X: Any, owner: str, text: bool = False) -> Table:
     if isinstance(X, list | tuple):
         return _from_list(X, text)
     if frames := library_of(X, "frames"):
-        check_shape(*X.shape)
-        return Table(
-            X.shape,
-            lambda i: frames.to_list(frames.pick(X, i)),
-            lambda i: frames.read(frames.pick(X, i)),
-            frames.names(X),
-            frames.matrix(X),
-        )
+        return _from_frame(X, frames)
     if series := library_of(X, "series"):
         return _from_list(series.to_list(X), text)
     if is_sparse(X):

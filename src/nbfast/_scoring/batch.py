@@ -45,7 +45,7 @@ def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
         few = X.ndim == 2 and 0 < len(X) <= 4 and not model.format.messages
         return X if few else None
     if type(X) is list:
-        return X if X and isinstance(X[0], dict) and model.estimates is not None else None
+        return X if X and isinstance(X[0], dict) else None
     if model.format.takes_counts and getattr(X, "format", None) == "csr":
         return (X,) if X.shape[:-1] == (1,) else None
     return None
