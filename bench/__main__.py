@@ -2,12 +2,13 @@
 
 import argparse
 import fnmatch
+import statistics
 import sys
 import warnings
 
 from threadpoolctl import threadpool_limits
 
-from . import batches, report, rows, streams, sweep  # noqa: F401
+from . import batches, report, rows, small, streams, sweep  # noqa: F401
 from .harness import BENCHMARKS, SLOW, Skip
 
 
@@ -29,17 +30,20 @@ def main() -> None:
     print(", ".join(f"{key} {value}" for key, value in report.machine().items()))
     print(f"\n{report.HEADER}")
     warnings.simplefilter("ignore")
-    results = []
+    results, swept = [], []
     with threadpool_limits(1):
         for i, name in enumerate(chosen, 1):
             print(f"[{i}/{len(chosen)}] {name}", file=sys.stderr, flush=True)
             try:
                 for result in BENCHMARKS[name]():
                     results.append(result)
+                    swept += [result.ratio] * name.startswith("sweep-")
                     print(report.line(result), flush=True)
             except (Skip, ModuleNotFoundError) as reason:
                 print(f"skipped {name}: {reason}", file=sys.stderr)
     print(f"\n{sum(not result.holds for result in results)} of {len(results)} miss their target")
+    if swept:
+        print(f"the median of the sweep's {len(swept)} ratios is {statistics.median(swept):.1f}")
     if arguments.json:
         report.write_json(arguments.json, results)
     if arguments.chart and results:

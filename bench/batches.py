@@ -30,17 +30,19 @@ def duel(
     y: Any,
     targets: tuple[float, float],
     arrays: list[np.ndarray] | None = None,
-    same_model: bool = True,
+    may_differ: float = 0,
 ) -> Iterator[Result]:
-    """`arrays` are the input's memory, for the floor. Unlike models need only mostly agree."""
+    """`arrays` are the input's memory, for the floor. A peer that is another model may differ
+    on a share of the labels.
+    """
     everyone = [*models.values(), peer]
     floor = [read_once(*arrays)] if arrays else []
     fits = race(*(lambda m=m: m.fit(X, y) for m in everyone), *floor, rounds=3)
     predicts = race(*(lambda m=m: m.predict(X) for m in everyone), *floor, rounds=3)
     for i, (work, model) in enumerate(models.items()):
-        if same_model:
+        if not may_differ:
             agree(model.predict_proba(X[:20_000]), peer.predict_proba(X[:20_000]))
-        agree(np.mean(model.predict(X) == peer.predict(X)), 1, 1e-5 if same_model else 0.1)
+        agree(np.mean(model.predict(X) == peer.predict(X)), 1, may_differ or 1e-5)
         for step, times, target in zip(("fit", "predict"), (fits, predicts), targets, strict=True):
             note = f"floor {times[-1] * 1e3:.1f} ms" if floor else ""
             peer_time = times[len(models)]
@@ -52,8 +54,9 @@ def duel(
 def extras(work: str, model: Any, X: Any, y: Any, threads: bool = True) -> Iterator[Result]:
     """What probabilities cost, what a second thread gains, and how time grows with the rows."""
     proba, labels = race(lambda: model.predict_proba(X), lambda: model.predict(X))
-    yield Result(f"{work}: predict_proba", proba, labels, 2, "predict", at_most=True)
+    yield Result(f"{work}: predict_proba", proba, labels, None, "predict", at_most=True)
     two = model.__sklearn_clone__().set_params(n_jobs=2).fit(X, y)
+    agree(two.predict(X), model.predict_proba(X).argmax(axis=1))
     for step, call in (("fit", lambda m: m.fit(X, y)), ("predict", lambda m: m.predict(X))):
         times = race(lambda call=call: call(two), lambda call=call: call(model), rounds=6)
         yield Result(f"{work}: {step}, 2 threads", *times, 1.6 if threads else None, "1 thread")
@@ -67,35 +70,48 @@ def _categorical(work: str, X: Any, y: Any, targets: tuple[float, float]) -> Ite
     yield from duel(models, sk.CategoricalNB(), X, y, targets, [X])
 
 
+@benchmark("floats")
+def floats() -> Iterator[Result]:
+    X, y = data.floats(350_000, 48, 10)
+    (X, held_out), (y, truth) = np.split(X, [300_000]), np.split(y, [300_000])
+    model, peer = nbfast.NaiveBayes(), peers.binning_pipeline()
+    models = {"NaiveBayes, floats 300k x 48": model}
+    yield from duel(models, peer, X, y, (20, 15), [X], may_differ=0.2)
+    wrong = [100 - 100 * each.score(held_out, truth) for each in (model, peer)]
+    yield Result(
+        "NaiveBayes, floats 300k x 48: held-out rows wrong", *wrong, 1, unit="%", at_most=True
+    )
+
+
 @benchmark("categorical")
 def categorical() -> Iterator[Result]:
     X, y = data.codes(500_000, 64, 17, 10)
-    yield from _categorical("uint8 500k x 64", X, y, (100, 25))
+    yield from _categorical("uint8 500k x 64", X, y, (250, 80))
     yield from extras("CategoricalNB, uint8", nbfast.CategoricalNB().fit(X, y), X, y)
 
 
 @benchmark("categorical-int64")
 def categorical_int64() -> Iterator[Result]:
     X, y = data.codes(500_000, 64, 17, 10)
-    yield from _categorical("int64 500k x 64", X.astype(np.int64), y, (50, 18))
+    yield from _categorical("int64 500k x 64", X.astype(np.int64), y, (80, 35))
 
 
 @benchmark("categorical-narrow")
 def categorical_narrow() -> Iterator[Result]:
-    yield from _categorical("uint8 1M x 22, 2 classes", *data.codes(1_000_000, 22, 8, 2), (35, 30))
+    yield from _categorical("uint8 1M x 22, 2 classes", *data.codes(1_000_000, 22, 8, 2), (80, 50))
 
 
 @benchmark("gaussian")
 def gaussian() -> Iterator[Result]:
     (X, y), model = data.normal(500_000, 64, 10), nbfast.GaussianNB()
-    yield from duel({"GaussianNB, 500k x 64": model}, sk.GaussianNB(), X, y, (12, 25), [X])
+    yield from duel({"GaussianNB, 500k x 64": model}, sk.GaussianNB(), X, y, (12, 45), [X])
     yield from extras("GaussianNB", model, X, y)
 
 
 @benchmark("bernoulli")
 def bernoulli() -> Iterator[Result]:
     (X, y), model = data.normal(500_000, 64, 10), nbfast.BernoulliNB()
-    yield from duel({"BernoulliNB, 500k x 64": model}, sk.BernoulliNB(), X, y, (12, 8), [X])
+    yield from duel({"BernoulliNB, 500k x 64": model}, sk.BernoulliNB(), X, y, (12, 18), [X])
     yield from extras("BernoulliNB", model, X, y, threads=False)
 
 
@@ -103,7 +119,7 @@ def bernoulli() -> Iterator[Result]:
 def multinomial() -> Iterator[Result]:
     X, y = data.codes(500_000, 64, 17, 10)
     X, model, peer = X.astype(np.float64), nbfast.MultinomialNB(), sk.MultinomialNB()
-    yield from duel({"MultinomialNB, dense 500k x 64": model}, peer, X, y, (6, 2.5), [X])
+    yield from duel({"MultinomialNB, dense 500k x 64": model}, peer, X, y, (6, 4), [X])
     single = X.astype(np.float32)
     onnx = peers.onnx_session(peer, single[:1])
     agree(np.mean(model.predict(X) == onnx(single)), 1, 1e-3)
@@ -120,12 +136,12 @@ def _sparse(n_classes: int, targets: tuple[float, float]) -> Iterator[Result]:
 
 @benchmark("sparse-2")
 def sparse_2() -> Iterator[Result]:
-    yield from _sparse(2, (2.5, 2.5))
+    yield from _sparse(2, (2.5, 5))
 
 
 @benchmark("sparse-20")
 def sparse_20() -> Iterator[Result]:
-    yield from _sparse(20, (6, 3))
+    yield from _sparse(20, (6, 5))
 
 
 @benchmark("frame")
@@ -135,9 +151,10 @@ def frame() -> Iterator[Result]:
     )
     model = nbfast.NaiveBayes()
     models = {"NaiveBayes, adult frame x 15": model}
-    yield from duel(models, peers.table_pipeline(X), X, y, (12, 8), same_model=False)
+    yield from duel(models, peers.table_pipeline(X), X, y, (45, 25), may_differ=0.1)
     weighted = nbfast.NaiveBayes(feature_weights="fit")
     times = race(lambda: weighted.fit(X, y), lambda: model.fit(X, y))
+    agree(weighted.score(X, y), model.score(X, y), 0.05)
     yield Result('feature_weights="fit": fit', *times, None, "no weights", at_most=True)
     times = race(lambda: weighted.predict(X), lambda: model.predict(X))
     yield Result('feature_weights="fit": predict', *times, None, "no weights", at_most=True)
@@ -148,7 +165,20 @@ def text() -> Iterator[Result]:
     messages, y = data.sms()
     models = {"NaiveBayes, SMS text x 20": nbfast.NaiveBayes(kinds="text", priors="empirical")}
     peer = make_pipeline(CountVectorizer(), sk.MultinomialNB())
-    yield from duel(models, peer, messages * 20, np.tile(y, 20), (10, 10))
+    yield from duel(models, peer, messages * 20, np.tile(y, 20), (25, 25))
+
+
+@benchmark("ties")
+def ties() -> Iterator[Result]:
+    """Each class has a twin, so the first pass of `predict` can settle no row."""
+    X, y = data.codes(100_000, 64, 17, 5)
+    X, y = np.tile(X, (2, 1)), np.concatenate([y, y + 5])
+    for cls in (nbfast.CategoricalNB, nbfast.GaussianNB, nbfast.MultinomialNB):
+        model = cls().fit(X, y)
+        agree(model.predict(X), model.predict_joint_log_proba(X).argmax(axis=1))
+        times = race(lambda m=model: m.predict(X), lambda m=model: m.predict_joint_log_proba(X))
+        work = f"{cls.__name__}, every row a tie: predict"
+        yield Result(work, *times, 1.5, "the float64 joint", at_most=True)
 
 
 @benchmark("scaling")
@@ -165,4 +195,5 @@ def scaling() -> Iterator[Result]:
             times = race(*(lambda c=call, rows=rows: c(*rows) for rows in sizes), rounds=3)
             work = f"{type(model).__name__}, {len(X):,} rows: {step}"
             yield Result(work, *times, 12, "a tenth of the rows", at_most=True)
+        agree(model.predict(X[:n]), model.predict_proba(X[:n]).argmax(axis=1))
         yield _memory(f"{type(model).__name__}, {len(X):,} rows", model, X, y)

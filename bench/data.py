@@ -31,6 +31,13 @@ def normal(n_rows: int, n_columns: int, n_classes: int) -> tuple[Any, Any]:
     return X, y
 
 
+def floats(n_rows: int, n_columns: int, n_classes: int) -> tuple[Any, Any]:
+    """Every third column is log-normal."""
+    X, y = normal(n_rows, n_columns, n_classes)
+    X[:, ::3] = np.exp(X[:, ::3])
+    return X, y
+
+
 def zipf(n_rows: int, n_columns: int, per_row: int, n_classes: int) -> tuple[Any, Any]:
     """Word counts: a word's frequency is inverse to its rank, and ranks lie in no order."""
     rng = np.random.default_rng(0)

@@ -16,12 +16,20 @@ def split_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
     return [name for name in frame if name not in numeric], numeric
 
 
+def _binner() -> KBinsDiscretizer:
+    return KBinsDiscretizer(20, encode="ordinal", quantile_method="averaged_inverted_cdf")
+
+
+def binning_pipeline() -> Any:
+    return make_pipeline(_binner(), CategoricalNB())
+
+
 def table_pipeline(frame: pd.DataFrame) -> Any:
     strings, numeric = split_columns(frame)
     gap_first = FunctionTransformer(lambda codes: codes + 1)
     encode = make_column_transformer(
         (make_pipeline(OrdinalEncoder(encoded_missing_value=-1), gap_first), strings),
-        (KBinsDiscretizer(20, encode="ordinal", quantile_method="averaged_inverted_cdf"), numeric),
+        (_binner(), numeric),
     )
     return make_pipeline(encode, CategoricalNB())
 

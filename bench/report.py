@@ -34,6 +34,8 @@ def _figure(value: float) -> str:
 
 
 def _amount(value: float, unit: str) -> str:
+    if unit == "%":
+        return f"{value:.1f}%"
     if unit == "B":
         return f"{value / 1e6:.1f} MB"
     scale, name = (1e3, "ms") if value >= 1e-3 else (1e6, "µs")

@@ -35,6 +35,7 @@ def one_row(
 
 
 def small_batch(work: str, model: Any, peer: Any, batches: list[Any]) -> Result:
+    agree([model.predict(X) for X in batches[:50]], [peer.predict(X) for X in batches[:50]])
     times = race_rows((model.predict, batches), (peer.predict, batches[:50]))
     return Result(f"predict(X[:1]), {work}", *times, 15)
 

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import naive_bayes as sk
 
 import nbfast
 
-from . import data
+from . import data, peers
 from .harness import Result, agree, benchmark, race
+
+LOWEST = 1.3
 
 
 class Shape(NamedTuple):
@@ -61,16 +64,41 @@ def inputs(shape: Shape) -> tuple[Any, Any, Any]:
     return X, y, np.random.default_rng(2).random(shape.rows) + 0.5 if shape.weighted else None
 
 
-def measure(model: Any, peer: Any, shape: Shape) -> Iterator[Result]:
-    X, y, weights = inputs(shape)
+def measure(
+    work: str, model: Any, peer: Any, X: Any, y: Any, weights: Any = None
+) -> Iterator[Result]:
+    weighted = {} if weights is None else {"sample_weight": weights}
     timing = {"rounds": 2, "least": 0.03}
-    fits = race(*(lambda m=m: m.fit(X, y, weights) for m in (model, peer)), **timing)
+    fits = race(*(lambda m=m: m.fit(X, y, **weighted) for m in (model, peer)), **timing)
     predicts = race(lambda: model.predict(X), lambda: peer.predict(X), **timing)
     # NaiveBayes counts only the levels that it saw, and scikit-learn's Gaussians drift in float32.
-    if type(model).__name__ == type(peer).__name__ and shape.dtype != "float32":
+    if type(model).__name__ == type(peer).__name__ and X.dtype != "float32":
         agree(model.predict_proba(X[:100]), peer.predict_proba(X[:100]), 1e-6)
+    agree(model.score(X, y), peer.score(X, y), 0.05)
     for step, times in (("fit", fits), ("predict", predicts)):
-        yield Result(f"{type(model).__name__}, {shape}: {step}", *times, 1)
+        yield Result(f"{work}: {step}", *times, LOWEST)
+
+
+def raw_tables() -> Iterator[tuple[str, Any, Any, Any]]:
+    """What NaiveBayes is for: a name, X, y, and the pipeline that scikit-learn needs."""
+    sizes = [(30_000, 50, classes) for classes in (2, 7, 37)]
+    sizes += [(300, 6, 2), (2000, 500, 7), (300_000, 6, 7)]
+    for rows, columns, classes in sizes:
+        X, y = data.floats(rows, columns, classes)
+        X += 3 * np.random.default_rng(3).standard_normal((classes, columns))[y]  # a clear answer
+        name = f"{rows} x {columns}, {classes} classes"
+        yield f"floats, {name}", X, y, peers.binning_pipeline()
+        yield f"floats, {name}, float32, F", X.astype("f4", order="F"), y, peers.binning_pipeline()
+        frame = pd.DataFrame(X).add_prefix("x")
+        for column in frame.columns[::2]:
+            frame[column] = "level " + frame[column].clip(-9, 9).round().astype(str)
+        yield f"a frame, half strings, {name}", frame, y, peers.table_pipeline(frame)
+
+
+@benchmark("sweep-tables", slow=True)
+def tables() -> Iterator[Result]:
+    for name, X, y, peer in raw_tables():
+        yield from measure(f"NaiveBayes, {name}", nbfast.NaiveBayes(), peer, X, y)
 
 
 def _register(model: Any, peer: Any) -> None:
@@ -78,7 +106,7 @@ def _register(model: Any, peer: Any) -> None:
     def sweep() -> Iterator[Result]:
         coded = isinstance(peer, sk.CategoricalNB)
         for shape in dict.fromkeys(shapes(coded, not coded and hasattr(peer, "alpha"))):
-            yield from measure(model, peer, shape)
+            yield from measure(f"{type(model).__name__}, {shape}", model, peer, *inputs(shape))
 
 
 _register(nbfast.NaiveBayes(kinds="categorical"), sk.CategoricalNB())
