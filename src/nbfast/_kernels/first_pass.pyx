@@ -124,7 +124,7 @@ cdef class Pass:
         """Add the linear terms, or the Gaussian ones."""
         cdef const nbf_loops* loops = simd.wide
         cdef const double* centre = self.costs.centre
-        cdef Py_ssize_t across, k, r, vectors, at, n
+        cdef Py_ssize_t across, k, r, vectors, at, n, most_vectors = 3 if centre == NULL else 2
         cdef nbf_rough strip
         cdef nbf_tile tile
         cdef Block block
@@ -143,7 +143,7 @@ cdef class Pass:
                     )
             strip.tile, k = nbf_tile(self.narrowed, rows, n, n, 1, tile.ahead, tile.ahead_step), 0
             while k < self.model.n_classes:
-                vectors = min(tiles(self.model.n_classes - k, loops.float_lanes), 2)
+                vectors = min(tiles(self.model.n_classes - k, loops.float_lanes), most_vectors)
                 at = block.first * strip.width + k
                 strip.table = self.costs.lines + at
                 strip.shift = self.costs.shift + at if centre != NULL else NULL

@@ -22,7 +22,7 @@ NBF_TARGET NBF_INLINE void V(rough_panel)(int squares, int R, int N, const nbf_r
     uintptr_t ahead = strip->tile.ahead + (uintptr_t)(row * columns) * strip->tile.ahead_step;
     const float *values = (const float *)strip->tile.cells + row * down;
     const float *line = (const float *)strip->table, *shift = squares ? strip->shift : line;
-    V(floats) sum[8][2];
+    V(floats) sum[8][3];
     ptrdiff_t c;
     int r, n;
     NBF_UNROLL for (r = 0; r < R; r++) NBF_UNROLL for (n = 0; n < N; n++) sum[r][n] = V(fsplat)(0);
@@ -43,7 +43,7 @@ NBF_TARGET NBF_INLINE void V(rough_panel)(int squares, int R, int N, const nbf_r
     }
 }
 
-/* For NBF_ROUGH_ROWS rows, and one or two vectors of classes. */
+/* For NBF_ROUGH_ROWS rows, and one or two vectors of classes; or three, if there is no shift. */
 NBF_TARGET static void V(rough_values)(const nbf_rough *strip, ptrdiff_t row, ptrdiff_t vectors,
                                        float *costs) {
     ptrdiff_t r;
@@ -51,6 +51,7 @@ NBF_TARGET static void V(rough_values)(const nbf_rough *strip, ptrdiff_t row, pt
     else if (vectors == 1) V(rough_panel)(0, 8, 1, strip, row, costs);
     else for (r = 0; r < NBF_ROUGH_ROWS; r += 4) {
         if (strip->shift) V(rough_panel)(1, 4, 2, strip, row + r, costs + r * strip->width);
+        else if (vectors == 3) V(rough_panel)(0, 4, 3, strip, row + r, costs + r * strip->width);
         else V(rough_panel)(0, 4, 2, strip, row + r, costs + r * strip->width);
     }
 }
