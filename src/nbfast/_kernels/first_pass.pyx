@@ -30,18 +30,15 @@ cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "scor
 include "costs.pxi"
 
 
-cdef inline Py_ssize_t sure_argmin(
-    const float* line, Py_ssize_t width, double relative, double margin
-) noexcept nogil:
-    """The class whose cost is the least whatever the rounding was, or a negative number.
+cdef inline float limit_of(double least, double relative, double margin) noexcept nogil:
+    """The class that costs `least` is the best, whatever the rounding, if all others exceed this.
 
     Another's true cost is at least its own times (1 - relative), less the error, and the best one's
-    is at most its own times (1 + relative), plus the error and what was dropped. NaN settles
-    nothing.
+    is at most its own times (1 + relative), plus the error and what was dropped. A NaN or an
+    overflow gives a limit that no cost exceeds.
     """
-    cdef double least = simd.wide.least(line, width)
-    cdef float limit = <float>min(least * (1 + 2.2 * relative) + 1.1 * margin, 1e37)
-    return simd.wide.only_within(line, width, limit) if limit < <float>1e37 else -1
+    cdef double limit = least * (1 + 2.2 * relative) + 1.1 * margin
+    return <float>limit if limit < 1e37 and relative < 0.02 else <float>INFINITY
 
 
 cdef class Pass:
@@ -82,6 +79,16 @@ cdef class Pass:
         while done < rows:
             memcpy(&self.sums[done, 0], &self.sums[0, 0], min(done, rows - done) * size)
             done *= 2
+
+    cdef inline void settle(
+        self, Py_ssize_t row, Py_ssize_t rows, const float* limits
+    ) noexcept nogil:
+        """Write each row's class, or a negative number. In a loop of its own, the rows overlap."""
+        cdef const float* sums = &self.sums[0, 0]
+        cdef Py_ssize_t* best = &self.best[row]
+        cdef Py_ssize_t r, width = self.costs.width
+        for r in range(rows):
+            best[r] = simd.wide.only_within(sums + r * width, width, limits[r])
 
     cdef inline bint pays(self, Py_ssize_t rows_done) noexcept nogil:
         """A row that is scored twice costs several times what a batch's row does."""
@@ -158,6 +165,7 @@ cdef class Pass:
         cdef Py_ssize_t[::1] best = self.best
         cdef double relative = self.costs.relative
         cdef double margin = 2 * self.costs.error + self.costs.dropped
+        cdef float limits[TILE_ROWS]
         cdef Py_ssize_t r, rows, row = 0
         while X.rows - row >= NBF_ROUGH_ROWS and self.pays(row):
             rows = min(self.block_rows, (X.rows - row) & ~7)
@@ -169,7 +177,10 @@ cdef class Pass:
             if model.linear.size:
                 self.add_values(X, row, rows, model.linear.size, NULL)
             for r in range(rows):
-                best[row + r] = sure_argmin(&sums[r, 0], sums.shape[1], relative, margin)
+                limits[r] = simd.wide.least(&sums[r, 0], sums.shape[1])
+            for r in range(rows):
+                limits[r] = limit_of(limits[r], relative, margin)
+            self.settle(row, rows, limits)
             for r in range(row, row + rows):
                 if best[r] < 0:
                     if not self.pays(row + rows):
@@ -183,7 +194,7 @@ cdef class Pass:
         cdef Py_ssize_t r, at, begin, rows, row = 0, n = model.n_classes
         cdef double totals[TILE_ROWS]
         cdef double entries[TILE_ROWS]
-        cdef double relative
+        cdef float limits[TILE_ROWS]
         cdef nbf_rough strip
         cdef Chunk chunk
         strip.table, strip.unit, strip.classes = self.costs.units, self.costs.unit, n
@@ -208,11 +219,13 @@ cdef class Pass:
                         chunk.values_ahead + 8 * begin,
                     )
             for r in range(rows):
-                relative = self.costs.relative + entries[r] * ROUNDOFF
-                self.best[row + r] = -1 if relative > 0.02 else sure_argmin(
-                    &self.sums[r, 0], self.sums.shape[1], relative,
+                limits[r] = limit_of(
+                    simd.wide.least(&self.sums[r, 0], self.costs.width),
+                    self.costs.relative + entries[r] * ROUNDOFF,
                     2 * self.costs.error + totals[r] * self.costs.dropped,
                 )
+            self.settle(row, rows, limits)
+            for r in range(rows):
                 if self.best[row + r] < 0:
                     if not self.pays(row + rows):
                         return row + r

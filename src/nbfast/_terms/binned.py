@@ -275,7 +275,7 @@ def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> P
 
     def finish(counts: Floats) -> Binned:
         found, kept = without_empty(values, counts)
-        term = Binned(kept, rule, None, found)
+        term = Binned(Counts(kept), rule, None, found)
         return term if known else term._settled()
 
     return Plan(coder, finish)

@@ -147,7 +147,7 @@ def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
     def finish(counts: Floats) -> Categorical:
         found, kept = without_empty(values, counts)
         keys = Levels(found.astype(bool).tolist()) if column.dtype == bool else Levels(array=found)
-        return Categorical(KeyedCounts(keys, kept.array), NUMBERS)
+        return Categorical(KeyedCounts(keys, kept), NUMBERS)
 
     return Plan(coder, finish)
 
@@ -157,7 +157,8 @@ def _fills_its_range(column: BatchColumn, span: Span, batch: Batch) -> bool:
     size = span.whole_numbers()
     if size is None or size > batch.table.n_rows:
         return False
-    return 3 * len(np.unique(column.floats(slice(size)))) > size
+    places = np.fmax(column.floats(slice(size)) - span.low, 0).astype(np.intp)  # a gap is 0
+    return 3 * len(np.bincount(places).nonzero()[0]) > size
 
 
 def _of_levels(levels: list[Any], counts: Floats) -> Categorical:

@@ -15,7 +15,7 @@ from .._kernels.row import Lookup
 from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
 from .._statistics.counting import count_slots
-from .._statistics.counts import Counts, is_gone
+from .._statistics.counts import is_gone
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.typing import Floats, Lanes, Scalar
@@ -68,14 +68,13 @@ def whole_range(span: Span) -> tuple[Coder, Floats]:
     return by_code(len(values), span.low), values
 
 
-def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Counts]:
+def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
     """The values that occur, and their counts, which are moved up in place."""
-    result = Counts(counts)
-    if result.live == result.size:
-        return values, result
-    live = result.live_lines()
+    live = np.einsum("lk->l", counts).nonzero()[0]
+    if len(live) == len(values):
+        return values, counts
     counts[: len(live)] = counts.take(live, axis=0)
-    return values[live], Counts(counts[: len(live)])
+    return values[live], counts[: len(live)]
 
 
 class LookupTerm(ColumnTerm):
