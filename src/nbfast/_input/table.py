@@ -163,7 +163,8 @@ def _from_array(X: Array, text: bool) -> Table:
 
 
 def _from_frame(frame: Any, library: Library) -> Table:
-    shape = frame.shape
+    names = library.names(frame)
+    shape = len(frame), len(names)
     check_shape(*shape)
     fetched: list[Any] = []
 
@@ -176,7 +177,7 @@ def _from_frame(frame: Any, library: Library) -> Table:
         shape,
         lambda i: library.to_list(series(i)),
         lambda i: library.read(series(i)),
-        library.names(frame),
+        names,
         library.matrix(frame),
     )
 
