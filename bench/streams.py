@@ -106,7 +106,7 @@ def wide() -> Iterator[Result]:
         models = [fitted(n, mapping) for n in (10_000, 1000)]
         times = np.min(
             [[_best_step(m, step, rows_added) for m in models] for _ in range(5)], axis=0
-        )
+        ).tolist()
         yield Result(f"{work}, 10,000 columns", *times, 2, "1,000 columns", at_most=True)
 
 
