@@ -58,7 +58,7 @@ cdef struct Recent:
 
 
 @cython.final
-cdef class Coder:
+cdef class Numbering:
     """Numbers values in the order in which they come.
 
     A dict does the work, so crafted strings cannot slow it; a small cache answers before it.
@@ -174,7 +174,7 @@ cdef class ArrowColumn:
     cdef readonly bint is_dictionary, holds_strings, holds_numbers
 
     def __cinit__(self, source):
-        cdef Schema schema = Schema()
+        cdef ExportedType schema = ExportedType()
         self.chunks = take_export(source, schema)
         self.is_dictionary = schema.own.dictionary != NULL
         cdef const ArrowSchema* values = (
@@ -208,28 +208,28 @@ cdef class ArrowColumn:
             raise TypeError("not a column of strings, nor a dictionary")
         for chunk in self.chunks:
             n_rows += chunk.own.length
-        cdef Coder coder = Coder(n_rows)
+        cdef Numbering numbering = Numbering(n_rows)
         codes = np.empty(n_rows, INT32)
         for chunk in self.chunks:
             if self.is_dictionary:
-                codes[done:done + chunk.own.length] = self.look_up(chunk, coder)
+                codes[done:done + chunk.own.length] = self.look_up(chunk, numbering)
             else:
-                coder.code_strings(&chunk.own, self.format, start_of(codes) + done)
+                numbering.code_strings(&chunk.own, self.format, start_of(codes) + done)
             done += chunk.own.length
-        return codes, list(coder.known)
+        return codes, list(numbering.known)
 
-    cdef object look_up(self, Chunk chunk, Coder coder):
+    cdef object look_up(self, Chunk chunk, Numbering numbering):
         """The codes of one chunk of a dictionary column."""
         cdef const ArrowArray* entries = chunk.own.dictionary
         cdef Py_ssize_t i
         codes = np.full(entries.length + 1, -1, INT32)  # the last is for a null
         cdef int32_t* code = start_of(codes)
         if self.holds_strings:
-            coder.code_strings(entries, self.format, code)
+            numbering.code_strings(entries, self.format, code)
         elif entries.length:
             for i, value in enumerate(read_numbers(chunk, entries, self.format).tolist()):
                 if not is_null(entries, entries.offset + i):
-                    code[i] = coder.code_of(value)
+                    code[i] = numbering.code_of(value)
         indices = read_numbers(chunk, &chunk.own, self.index_format).astype(np.intp)
         gaps = read_gaps(chunk, &chunk.own)
         if ((indices.view(np.uintp) >= entries.length) & ~gaps).any():

@@ -29,7 +29,7 @@ cdef struct ArrowArrayStream:
 
 
 @cython.final
-cdef class Schema:
+cdef class ExportedType:
     """An exported type, released with this object."""
 
     cdef ArrowSchema own
@@ -76,7 +76,7 @@ cdef int check_stream(ArrowArrayStream* stream, int code) except -1:
     raise ValueError(f"could not be exported through Arrow: {reason}")
 
 
-cdef list take_export(source, Schema schema):
+cdef list take_export(source, ExportedType schema):
     """Fill `schema`, and return the chunks that have rows. Each capsule releases what it keeps."""
     cdef Chunk chunk = Chunk()
     cdef ArrowSchema* given_schema

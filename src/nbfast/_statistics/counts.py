@@ -10,6 +10,10 @@ from .._support.typing import Array, Floats, Lanes, Tree
 from .refusals import expect, floats, never_learnt
 
 
+def lines_with_counts(array: Floats) -> Array:
+    return np.einsum("lk->l", array).nonzero()[0]
+
+
 class Counts(CountsCore):
     """A statistic with a fixed meaning for each line: a bin, a code or a column."""
 
@@ -21,7 +25,7 @@ class Counts(CountsCore):
     def live_lines(self) -> Array:
         if self.live == self.size:
             return np.arange(self.size, dtype=np.intp)
-        return np.flatnonzero(np.einsum("lk->l", self.array))
+        return lines_with_counts(self.array)
 
     def add(
         self, change: Floats, sign: int, journal: Journal, lines: Array | None = None, size: int = 0

@@ -15,7 +15,7 @@ from .._kernels.row import Lookup
 from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
 from .._statistics.counting import count_slots
-from .._statistics.counts import is_gone
+from .._statistics.counts import is_gone, lines_with_counts
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.typing import Floats, Lanes, Scalar
@@ -70,7 +70,7 @@ def whole_range(span: Span) -> tuple[Coder, Floats]:
 
 def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
     """The values that occur, and their counts, which are moved up in place."""
-    live = np.einsum("lk->l", counts).nonzero()[0]
+    live = lines_with_counts(counts)
     if len(live) == len(values):
         return values, counts
     counts[: len(live)] = counts.take(live, axis=0)
