@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import same
 
 import nbfast
-from nbfast._terms.batch import SAMPLE_ROWS
+from nbfast._terms.batch import MOST_UNSAMPLED
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 seeds = st.integers(0, 2**32 - 1)
@@ -72,7 +72,7 @@ def test_each_value_finds_its_interval(simd_path, seed, n_cuts, spread):
 
 
 def test_a_large_batch_has_its_cuts_from_a_sample_and_its_counts_from_all_rows():
-    n = 2 * SAMPLE_ROWS + 1
+    n = MOST_UNSAMPLED + 1
     x, y = np.sort(np.random.default_rng(0).lognormal(size=n)), np.arange(n) % 2
     fits = [nbfast.NaiveBayes(binning="quantile", bins=10).fit(x[:, None], y) for _ in range(2)]
     cuts = fits[0].bin_edges_[0]
@@ -85,10 +85,32 @@ def test_a_large_batch_has_its_cuts_from_a_sample_and_its_counts_from_all_rows()
 
 
 def test_rare_values_that_a_sample_would_miss_are_counted_exactly():
-    n = 2 * SAMPLE_ROWS + 1
+    n = MOST_UNSAMPLED + 1
     x, y = np.zeros(n), np.arange(n) % 2
     x[np.arange(200) * 601] = np.arange(200) + 0.5
     whole, in_halves = nbfast.NaiveBayes().fit(x[:, None], y), nbfast.NaiveBayes()
-    for half in (slice(SAMPLE_ROWS), slice(SAMPLE_ROWS, None)):
+    for half in (slice(n // 2), slice(n // 2, None)):
         in_halves.partial_fit(x[half, None], y[half])
     assert whole.__getstate__()["model"] == in_halves.__getstate__()["model"]
+
+
+@pytest.mark.parametrize("infinity", [np.inf, -np.inf])
+@pytest.mark.parametrize("rows", [slice(None, None, 2), slice(70_000, 70_001)])
+def test_a_sampled_column_is_checked_for_infinity(infinity, rows):
+    X = np.random.default_rng(0).random((MOST_UNSAMPLED + 1, 18))
+    X[rows, 17] = infinity
+    with pytest.raises(ValueError, match=r"column 17 holds -?inf"):
+        nbfast.NaiveBayes().fit(X, np.arange(len(X)) % 2)
+
+
+@pytest.mark.parametrize("late", [0, 9, 10, 11, 300, 2**17])
+@pytest.mark.parametrize("least", [None, 40])
+def test_a_code_that_is_larger_than_those_of_the_first_rows(late, least):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, np.arange(1, 11), (70_000, 10)), rng.integers(0, 3, 70_000)
+    X[-1, 2] = late
+    guessed, scanned = (nbfast.CategoricalNB(min_categories=least).fit(x, y) for x in (X, X * 1.0))
+    assert guessed.__getstate__()["model"] == scanned.__getstate__()["model"]
+    X[-2, 3] = -1
+    with pytest.raises(ValueError, match="Negative values"):
+        guessed.fit(X, y)

@@ -11,7 +11,7 @@ from .._encoding.levels import Reader
 from .._input.advice import StringColumn
 from .._input.cells import CellError
 from .._input.columns import Coded, Column, Numbers, as_numbers, without
-from .._input.dense import Columns, Dense
+from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
 from .._input.table import Table
 from .._kernels.common import HAS_INFINITY
@@ -20,7 +20,8 @@ from .._statistics.counting import Targets
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats, Scalar
 
-SAMPLE_ROWS = 1 << 16
+MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 15
+_SAMPLED_TOGETHER = 16  # columns of an array, which share their lines of the cache
 
 
 class Batch:
@@ -40,17 +41,29 @@ class Batch:
         self._row_numbers: Any = range(table.n_rows) if rows is None else rows
         self.string_columns: dict[Scalar, StringColumn] = {}
         weights = self.targets.weights
+        self._sampled: tuple[int, Matrix] | None = None
         self.weightless = None if weights is None or weights.all() else weights == 0
 
     @lazy
     def sample(self) -> Array | None:
         """Of a large batch, one seeded row from each of SAMPLE_ROWS equal stretches."""
-        if self.table.n_rows <= 2 * SAMPLE_ROWS:
+        if self.table.n_rows <= MOST_UNSAMPLED:
             return None
         ends = np.arange(SAMPLE_ROWS + 1) * (self.table.n_rows / SAMPLE_ROWS)
         ends = ends.astype(np.intp)
         shares = np.random.RandomState(0).random_sample(SAMPLE_ROWS)
         return ends[:-1] + (shares * np.diff(ends)).astype(np.intp)
+
+    def sample_of(self, column: "BatchColumn") -> Floats:
+        """`column.floats` for the rows of `sample`."""
+        assert self.sample is not None
+        if self.table.matrix is None:
+            return column.floats(self.sample)
+        first = column.index - column.index % _SAMPLED_TOGETHER
+        if self._sampled is None or self._sampled[0] != first:
+            block = self.table.matrix[self.sample, first : first + _SAMPLED_TOGETHER]
+            self._sampled = first, self.gaps.clear_matrix(block)
+        return self._sampled[1].column(column.index - first)
 
     def dense(
         self, columns: Sequence["BatchColumn"], values: Sequence[Numbers] | None = None

@@ -54,11 +54,13 @@ class Binned(LookupTerm):
     def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
         rules = {column: batch.settings.rule_of(column.name) for column in columns}
         given = {column: _given_intervals(column.known, rule) for column, rule in rules.items()}
-        spans = batch.spans([column for column in columns if given[column] is None])
+        spans = batch.spans(
+            [x for x in columns if given[x] is None and _needs_span(x, rules[x], batch)]
+        )
         plans = [
             _plan_intervals(intervals, rules[column])
             if intervals
-            else _plan_values(column, spans[column], rules[column], batch)
+            else _plan_values(column, spans.get(column), rules[column], batch)
             for column, intervals in given.items()
         ]
         return count_plans(columns, plans, batch)
@@ -228,8 +230,16 @@ def _plan_intervals(intervals: Intervals, rule: Rule) -> Plan:
     return Plan(by_cut(intervals.cuts), lambda counts: Binned(Counts(counts), rule, intervals))
 
 
+def _needs_span(column: BatchColumn, rule: Rule, batch: Batch) -> bool:
+    """A large column that begins with fractions is no range of whole numbers, so spare a pass."""
+    if batch.sample is None or rule.method == "uniform":
+        return True
+    first = column.floats(slice(256))
+    return not (first > np.floor(first)).any()
+
+
 def _sampled_values(
-    column: BatchColumn, span: Span, rule: Rule, batch: Batch
+    column: BatchColumn, span: Span | None, rule: Rule, batch: Batch
 ) -> tuple[Floats, Array] | None:
     """`distinct` of a large batch, as estimated from its sample.
 
@@ -240,7 +250,7 @@ def _sampled_values(
     rows, weights = batch.sample, batch.targets.weights
     if rows is None:
         return None
-    values = column.floats(rows)
+    values = batch.sample_of(column)
     weights = None if weights is None else weights[rows]
     counted = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
     if np.count_nonzero(counted) < max(_LEAST_SAMPLED, 16 * rule.bins):
@@ -249,16 +259,16 @@ def _sampled_values(
     if len(values) <= rule.most_values:
         return None
     if rule.method == "uniform":
-        if batch.weightless is not None:
+        if span is None or batch.weightless is not None:
             return None
         values[0], values[-1] = span.low, span.high
     return values, cumulative * (batch.table.n_rows / len(rows))
 
 
-def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> Plan:
+def _plan_values(column: BatchColumn, span: Span | None, rule: Rule, batch: Batch) -> Plan:
     """Count each value, unless there turn out to be so many that the column freezes at once."""
     known: Binned | None = column.known
-    if is_short_range(span, batch):
+    if span and is_short_range(span, batch):
         coder, values = whole_range(span)
     else:
         sampled = _sampled_values(column, span, rule, batch)
