@@ -14,12 +14,14 @@ from .._kernels.update import Journal
 from .._math.smoothing import log_conditional
 from .._settings.stand_ins import CategoricalSettings
 from .._statistics.counting import Targets, count_slots, sum_columns
-from .._statistics.counts import Counts, restore_counts
+from .._statistics.counts import Counts, lines_with_counts, restore_counts
 from .._statistics.refusals import Refusal, expect
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Tree
 from .base import RowTerm
 from .tables import Lookups, Tables
+
+_FIRST_ROWS, _MOST_GUESSED = 4096, 1 << 17
 
 
 class Codes(RowTerm):
@@ -47,6 +49,8 @@ class Codes(RowTerm):
                 f"provided. Got {least.shape} instead."
             )
         least = least if known is None else np.maximum(least, known.sizes)
+        if guessed := cls._count_by_guess(data, least, targets):
+            return guessed
         sizes = _sizes_for(data, least, targets, checker)
         encoder = code_encoder(sizes, targets.n_classes)
         if known is None or 8 * data.n_rows * data.n_columns > encoder.slots:
@@ -61,6 +65,27 @@ class Codes(RowTerm):
         ).narrowed()
         return cls(Counts(sum_columns(ones, targets, 0, None)[0]), sizes, lines)
 
+    @classmethod
+    def _count_by_guess(cls, data: Dense, least: Array, targets: Targets) -> Self | None:
+        """Count in one pass, if no code is much larger than those of the first rows.
+
+        A cell outside the guess is not counted, so the total shows whether there was one.
+        """
+        if data.n_rows < 16 * _FIRST_ROWS or data.dtype.kind == "f" or targets.weights is not None:
+            return None
+        top = float(data.rows(slice(_FIRST_ROWS)).max()) + 1
+        if not 0 < top * data.n_columns * targets.n_classes < _MOST_GUESSED:
+            return None
+        room = np.full(data.n_columns, int(top + max(1, top // 16)), np.intp)
+        encoder = code_encoder(room, targets.n_classes)
+        counts, _ = count_slots(data, encoder, targets)
+        counts[encoder.other_slots()] = 0
+        if counts.sum() != data.n_rows * data.n_columns:
+            return None
+        sizes = [lines_with_counts(lines)[-1] + 1 for lines in encoder.split(counts)]
+        order = np.arange(data.n_columns)
+        return cls(Counts(counts), room)._arranged(order, np.maximum(sizes, least, dtype=np.intp))
+
     def by_column(self, table: Floats) -> list[Floats]:
         """Each column's lines of the counts, or of a table that is laid out like them."""
         return code_encoder(self.sizes).split(table)
@@ -71,7 +96,7 @@ class Codes(RowTerm):
         encoder, old = code_encoder(sizes), self.by_column(self.counts.array)
         array = np.zeros((encoder.slots, self.counts.width))
         for lines, j in zip(encoder.split(array), order.tolist(), strict=True):
-            lines[: len(old[j])] = old[j]
+            lines[: len(old[j])] = old[j][: len(lines)]
         return type(self)(Counts(array, self.counts.totals, self.counts.peak), sizes)
 
     def _grown(self, sizes: Array) -> Self:
