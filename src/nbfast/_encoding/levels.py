@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input.cells import NUMBERS, STRINGS, wrong_sort
 from .._input.columns import Column, Numbers, as_coded, first_of_sort
-from .._kernels.common import UNSEEN
+from .._kernels.factorize import number_levels
 from .._support.typing import Array, Floats, Scalar
 
 
@@ -77,6 +77,6 @@ class LevelReader:
             stranger = first_of_sort(coded, strings=self.takes_numbers)
             if stranger is not None:
                 raise wrong_sort(stranger)
-        found = [None if x is None else self.numbers.get(x, UNSEEN) for x in coded.levels]
-        dtype = np.float32 if len(self.numbers) < 1 << 24 else np.float64
-        return Numbers(np.array([*found, None], dtype).take(coded.codes))
+        numbers = np.empty(len(coded.codes), np.float32 if len(self.numbers) < 1 << 24 else float)
+        number_levels(coded.codes.astype(np.int32, copy=False), coded.levels, self.numbers, numbers)
+        return Numbers(numbers)

@@ -3,12 +3,14 @@
 """Numbers the distinct values of a column, in the order in which they first appear."""
 
 from cpython.exc cimport PyErr_CheckSignals
+from cython cimport floating
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
-from .common cimport require, scratch, start_of
+from .common cimport UNSEEN, require, scratch, start_of
 
 
 cdef enum:
@@ -114,6 +116,22 @@ def recode(int32_t[::1] codes, const int32_t[::1] new):
             else:
                 fits = False
     require(fits)
+
+
+def number_levels(
+    const int32_t[:] codes, list levels not None, dict numbers not None, floating[::1] out
+):
+    """Write the number of each row's level: UNSEEN if it has none, and NaN for a gap."""
+    cdef Py_ssize_t i, n = len(levels)
+    cdef bytes memory = scratch(8 * (n + 1))
+    cdef double* found = <double*>start_of(memory)
+    require(out.shape[0] == codes.shape[0])
+    for i, level in enumerate(levels[:n]):
+        found[i] = NAN if level is None else numbers.get(level, UNSEEN)
+    found[n] = NAN
+    with nogil:
+        for i in range(codes.shape[0]):
+            out[i] = <floating>found[min(<size_t>codes[i], <size_t>n)]
 
 
 def factorize_objects(cells, int32_t[::1] codes):
