@@ -178,20 +178,21 @@ cdef bint to_density(
     return shared
 
 
-def densities(mean, variance, bytes possible not None):
-    """Return mean, scale and log_norm, with which log N(x) = log_norm - ((x - mean) * scale)^2.
+def densities(mean, variance, bytes possible not None, parameters):
+    """Write mean, scale and log_norm, with which log N(x) = log_norm - ((x - mean) * scale)^2.
 
-    They are one array, by column and class. The second result says which columns are shared:
+    They are the planes of `parameters`, by column and class. Returns which columns are shared:
     the same for every class that is `possible`.
     """
-    parameters, shared = empty((3, len(mean), len(possible))), empty(len(mean), bool)
-    parameters[0], parameters[1] = mean, variance
     cdef double[:, :, ::1] out = parameters
+    cdef Py_ssize_t j, n = len(possible)
+    shared = empty(out.shape[1], bool)
     cdef unsigned char[::1] is_shared = shared.view(np.uint8)
-    cdef Py_ssize_t j
+    require(out.shape[0] == 3 and 0 < n <= out.shape[2])
+    parameters[0, :, :n], parameters[1, :, :n] = mean, variance
     for j in range(out.shape[1]):
         is_shared[j] = to_density(&out[0, j, 0], &out[1, j, 0], &out[2, j, 0], 1, possible)
-    return parameters, shared
+    return shared
 
 
 def column_density(

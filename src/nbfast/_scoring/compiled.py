@@ -17,7 +17,7 @@ from .._settings import TableSettings
 from .._support.limits import check_size
 from .._support.typing import Floats, Key
 from .._terms.base import ALL_COLUMNS, ColumnTerm, RowTerm
-from .._terms.tables import Gaussians, Lookups, Tables, gaussians_of
+from .._terms.tables import Gaussians, Lookups, Tables, gaussians_of, new_parameters
 from .._training.state import State, format_of
 
 
@@ -80,7 +80,7 @@ def _join(estimates: dict[int, Estimate], log_prior: Floats, bounded: bool) -> T
         log_prior,
         bounded,
         _join_lookups(lookups, len(log_prior), estimates) if lookups else None,
-        _join_normals(normals) if normals else None,
+        _join_normals(normals, len(log_prior)) if normals else None,
         texts=[x.table for x in estimates.values() if isinstance(x, Tokens)],
     )
 
@@ -102,8 +102,9 @@ def _join_lookups(
     return Lookups(encoder, table, np.array([x.can_be_unseen for x in lookups.values()]))
 
 
-def _join_normals(normals: dict[int, Normal]) -> Gaussians:
-    parameters = np.frombuffer(b"".join(normal.table for normal in normals.values()))
-    by_plane = parameters.reshape(len(normals), 3, -1).transpose(1, 0, 2)
+def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
+    joined = np.frombuffer(b"".join(normal.table for normal in normals.values()))
+    parameters = new_parameters(len(normals), n_classes)
+    parameters[..., :n_classes] = joined.reshape(len(normals), 3, -1).transpose(1, 0, 2)
     is_shared = np.array([normal.shared for normal in normals.values()])
-    return gaussians_of(np.array(list(normals), np.intp), by_plane, is_shared)
+    return gaussians_of(np.array(list(normals), np.intp), parameters, is_shared)

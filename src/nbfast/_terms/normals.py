@@ -12,7 +12,7 @@ from .._statistics.counting import Targets, count_moments
 from .._statistics.moments import Moments, restore_moments
 from .._support.typing import Array, Floats, Tree
 from .base import RowTerm
-from .tables import Tables, gaussians_of
+from .tables import Tables, gaussians_of, new_parameters
 
 
 class Normals(RowTerm):
@@ -41,7 +41,8 @@ class Normals(RowTerm):
         self, settings: GaussianSettings, class_counts: Floats, log_prior: Floats
     ) -> Tables:
         mean, variance, floor = self.parameters(settings)
-        parameters, is_shared = densities(mean, variance, (log_prior > -np.inf).tobytes())
+        parameters = new_parameters(*mean.shape)
+        is_shared = densities(mean, variance, (log_prior > -np.inf).tobytes(), parameters)
         gaussians = gaussians_of(np.arange(len(mean), dtype=np.intp), parameters, is_shared)
         return Tables(log_prior, floor > 0, gaussians=gaussians)
 

@@ -52,12 +52,14 @@ class Tables(NamedTuple):
     presence: Presence | None = None  # what `linear` and `bias` were made from
 
 
+def new_parameters(n_columns: int, n_classes: int) -> Floats:
+    """Room for three tables: the mean, scale and log_norm of `densities`."""
+    return new_table(3 * n_columns, n_classes).reshape(3, n_columns, -1)
+
+
 def gaussians_of(sources: Array, parameters: Floats, is_shared: Array) -> Gaussians:
-    """From the results of `densities`."""
-    _, n_columns, n_classes = parameters.shape
-    mean, scale, log_norm = tables = [new_table(n_columns, n_classes) for _ in parameters]
-    for table, values in zip(tables, parameters, strict=True):
-        table[:, :n_classes] = values
-        table[is_shared] = 0
+    """From `new_parameters`, once they are filled. They are given up."""
     shared = np.column_stack([sources[is_shared], *parameters[:, is_shared, 0]])
+    parameters[:, is_shared] = 0
+    mean, scale, log_norm = parameters
     return Gaussians(sources, mean, scale, log_norm, shared)
