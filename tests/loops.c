@@ -113,7 +113,7 @@ static void check_first_pass(const nbf_loops *loops, int vectors) {
     memset(costs, 0, sizeof costs);
     EACH(i, R * COLUMNS) found[i] = rand() % 7, offsets[i] = (uint32_t)(rand() % COLUMNS);
     EACH(i, COLUMNS * WIDTH) lines[i] = units[i] = (uint16_t)(rand() % 50);
-    loops->narrow(found, NULL, R * COLUMNS, values);
+    loops->narrow(found, NULL, NAN, R * COLUMNS, values);
     loops->rough_values(&strip, 0, vectors, costs[0]);
     strip.shift = lines;
     loops->rough_values(&strip, 0, vectors, costs[1]);

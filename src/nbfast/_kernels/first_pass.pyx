@@ -6,15 +6,15 @@ It settles a row only if one class leads by more than a proven bound on the roun
 pass and the float64 one. Any other row is scored by score.pyx, so no label ever changes.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from .common cimport (
-    HAS_BAD_INDEX, WANT_CLASS, ArrayView, Coder, Compiled, Encoding, Gaussians, encoding_of,
-    model_of, require, scratch, start_of,
+    HAS_BAD_INDEX, WANT_CLASS, ArrayView, Coder, Compiled, Encoding, Gaussians, Rules,
+    encoding_of, model_of, require, scratch, start_of,
 )
 from .entries cimport CHUNK_ENTRIES, Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from .lines cimport RowFunctions
@@ -56,12 +56,12 @@ cdef class Pass:
     cdef Py_ssize_t block_rows, rechecked
     cdef int flags
 
-    def __cinit__(self, Costs costs not None, best):
+    def __cinit__(self, Costs costs not None, best, bint in_rows):
         cdef const Compiled* model = costs.model
         cdef Py_ssize_t rows = TILE_ROWS
         require(costs.usable)
         self.costs, self.model, self.best = costs, model, best
-        if model.encoding == NULL and not costs.sparse and model.n_columns >= 32:
+        if model.encoding == NULL and in_rows and model.n_columns >= 32:
             rows = 32 if costs.width <= 32 else 64  # so that the input stays in the L1 cache
         cdef Py_ssize_t most_sums = min(max(8192, 1024 * model.n_columns), 131072)
         rows = self.block_rows = max(min(rows, most_sums // costs.width) & ~7, 8)
@@ -135,18 +135,21 @@ cdef class Pass:
         cdef nbf_rough strip
         cdef nbf_tile tile
         cdef Block block
+        cdef double threshold = self.model.rules.threshold  # `narrow` applies it, at no cost
+        cdef Rules checks = Rules(self.model.rules.refused, NAN)
         strip.width = self.costs.width
         for across in range(tiles(count, TILE_COLUMNS)):
             block = block_at(row, rows, across, TILE_COLUMNS, count, sources)
-            self.flags |= read_values(X, &block, &self.model.rules, False, True, self.values, &tile)
+            self.flags |= read_values(X, &block, &checks, False, True, self.values, &tile)
             n = tile.columns
             if centre == NULL and tile.row_step == n:
-                loops.narrow(<const double*>tile.cells, NULL, rows * n, self.narrowed)
+                loops.narrow(<const double*>tile.cells, NULL, threshold, rows * n, self.narrowed)
             else:
                 for r in range(rows):
                     loops.narrow(
                         <const double*>tile.cells + r * tile.row_step,
-                        centre + block.first if centre != NULL else NULL, n, self.narrowed + r * n,
+                        centre + block.first if centre != NULL else NULL, threshold, n,
+                        self.narrowed + r * n,
                     )
             strip.tile, k = nbf_tile(self.narrowed, rows, n, n, 1, tile.ahead, tile.ahead_step), 0
             while k < self.model.n_classes:
@@ -209,7 +212,7 @@ cdef class Pass:
                 self.flags |= read_chunk(X, row + rows, &model.rules, &chunk)
                 if self.flags & HAS_BAD_INDEX:
                     return row
-                simd.wide.narrow(chunk.values, NULL, chunk.starts[chunk.rows], self.narrowed)
+                simd.wide.narrow(chunk.values, NULL, NAN, chunk.starts[chunk.rows], self.narrowed)
                 for r in range(chunk.rows):
                     at, begin = chunk.first - row + r, chunk.starts[r]
                     entries[at] += chunk.starts[r + 1] - begin + 2
@@ -240,8 +243,8 @@ def settle_rows(X, Costs costs, best):
 
     Returns how many of the first rows are done, and the flags of what X holds.
     """
-    cdef Pass run = Pass(costs, best)
     cdef ArrayView view = view_of(X)
+    cdef Pass run = Pass(costs, best, view.column_step == view.size)
     cdef Py_ssize_t done
     require(view.rows == len(best) and view.columns == run.model.n_columns and not costs.sparse)
     with nogil:
@@ -251,7 +254,7 @@ def settle_rows(X, Costs costs, best):
 
 def settle_entries(starts, indices, values, Costs costs, best):
     """The same for the rows of a CSR matrix."""
-    cdef Pass run = Pass(costs, best)
+    cdef Pass run = Pass(costs, best, False)
     cdef SparseView view = sparse_view_of(starts, indices, values, run.model.linear.size)
     cdef Py_ssize_t done
     require(len(starts) == len(best) + 1 and costs.sparse)

@@ -62,7 +62,7 @@ cdef extern from "simd/loops.h" nogil:
             const uint8_t*, Py_ssize_t, const uint16_t*, Py_ssize_t, int, uint8_t*, uintptr_t,
             uintptr_t,
         ) noexcept nogil
-        void (*narrow)(const double*, const double*, Py_ssize_t, float*) noexcept nogil
+        void (*narrow)(const double*, const double*, double, Py_ssize_t, float*) noexcept nogil
         void (*rough_values)(const nbf_rough*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
         void (*rough_lookups)(const nbf_rough*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
         float (*rough_entries)(

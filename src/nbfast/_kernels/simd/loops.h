@@ -97,7 +97,7 @@ typedef struct {
     void (*count_equal)(const uint8_t *cells, ptrdiff_t row_step, const uint16_t *rows, ptrdiff_t n,
                         int first, uint8_t *counts, uintptr_t ahead, uintptr_t ahead_step);
     ptrdiff_t float_lanes;
-    void (*narrow)(const double *x, const double *centre, ptrdiff_t n, float *out);
+    void (*narrow)(const double *x, const double *centre, double threshold, ptrdiff_t n, float *out);
     void (*rough_values)(const nbf_rough *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
     void (*rough_lookups)(const nbf_rough *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
     float (*rough_entries)(const nbf_rough *, const uint32_t *indices, const float *values,

@@ -3,11 +3,14 @@
  * addition, and differ between instruction sets: first_pass.pyx allows for any rounding.
  * Costs are [row][class], with `width` floats in a line, a multiple of eight. */
 
-/* out = x - centre, for one row. */
-NBF_TARGET static void V(narrow)(const double *x, const double *centre, ptrdiff_t n, float *out) {
+/* out = x - centre; or without a centre x, which is binarised unless the threshold is NaN. */
+NBF_TARGET static void V(narrow)(const double *x, const double *centre, double threshold,
+                                 ptrdiff_t n, float *out) {
     ptrdiff_t c;
     if (centre) {
         for (c = 0; c < n; c++) out[c] = (float)(x[c] - centre[c]);
+    } else if (threshold == threshold) {
+        for (c = 0; c < n; c++) out[c] = (float)(x[c] > threshold ? 1.0 : 0.0);
     } else {
         for (c = 0; c < n; c++) out[c] = (float)x[c];
     }
