@@ -22,6 +22,7 @@ class Schema:
         self.size, self.named = size, names is not None
         self.grows = grows  # it was learnt from dicts, so another model may have other keys
         self.single = single  # it was learnt from float32
+        self._last_match: tuple[Any, dict[int, int]] = None, {}  # names that held every column
         # Both may go on beyond `size`: see `extended`.
         self._names = list(names or ())
         self.positions = None if names is None else {name: j for j, name in enumerate(names)}
@@ -91,8 +92,13 @@ class Schema:
         if names is None or (table.dicts is None and self.named and names == self.keys):
             self.check_width(table.n_columns, owner)
             return None
+        known_names, places = self._last_match
+        if names == known_names:
+            return places
         found = {self.position(key): i for i, key in enumerate(names)}
         places = {j: i for j, i in found.items() if j is not None}
+        if len(places) == self.size:
+            self._last_match = names, places
         if table.dicts is not None:
             return places
         missing = [x for j, x in enumerate(self.keys) if j not in places and not is_optional(x)]
