@@ -37,7 +37,7 @@ COUNTED = "class_log_prior_ feature_log_prob_ feature_count_"
 CLASSES = {
     "NaiveBayes": (
         "(*, alpha=1.0, smoothing='laplace', priors=None, kinds=None, binning='mdl', bins=20, "
-        "missing_values=(), feature_weights=None, n_jobs=None)",
+        "missing_values=(), feature_weights=None, missing='skip', n_jobs=None)",
         "table kinds_ bin_edges_ feature_weights_ feature_importances_",
     ),
     "CategoricalNB": (

@@ -66,7 +66,7 @@ def sealed(header, arrays=b"", version=1):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (sealed(b"{}", version=2), "newer"),
+        (sealed(b"{}", version=envelope.VERSION + 1), "newer"),
         (pickle.dumps([0] * 50), "not an nbfast model"),
         (sealed(b'{"$array":[1000000000,1000000000]}'), "cannot hold"),
         (sealed(b'{"$array":[-1]}', bytes(8)), "shape"),

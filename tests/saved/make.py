@@ -49,6 +49,12 @@ def examples():
     )
     yield "table", table.fit(TABLE, y), TABLE[:6], y[:6]
     yield "empty", table.empty(), TABLE[:6], y[:6]
+    gappy = [
+        {key: x for j, (key, x) in enumerate(row.items()) if (i + j) % 4}
+        for i, row in enumerate(TABLE)
+    ]
+    gaps = nbfast.NaiveBayes(kinds=KINDS, missing="level")
+    yield "gaps", gaps.fit(gappy, y), gappy[:6], y[:6]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
     yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input.cells import CellError, plain, shown
-from .._input.columns import Numbers, as_numbers
+from .._input.columns import Numbers, as_numbers, presence_of
 from .._input.dense import Columns, Dense, Matrix
 from .._input.frames import library_of
 from .._input.schema import Schema
@@ -81,10 +81,12 @@ def encode_table(
     owner: str,
     readers: Mapping[int, Reader | Vocabulary | None],
     reads_arrays: bool,
+    needs_whole_rows: bool,
 ) -> Encoded:
     """X for NaiveBayes. A column that is not in `readers` adds nothing, whatever it holds.
 
     `reads_arrays` says that all the readers are None, so an array can be read as it is.
+    For a model that `needs_whole_rows`, the numbers also say which messages are missing.
     """
     (table, places), gaps = row_format.match(X, owner), row_format.gaps
     if places is None and table.matrix is not None and reads_arrays:
@@ -96,6 +98,7 @@ def encode_table(
         if isinstance(reader, Vocabulary):
             cells = [None] * table.n_rows if i is None else gaps.clear_cells(table.cells(i))
             texts.append((j, reader, cells))
+            columns[j] = presence_of(cells) if needs_whole_rows else None
         elif i is not None:
             try:
                 column = gaps.clear_column(table.column(i))

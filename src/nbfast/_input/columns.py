@@ -128,6 +128,11 @@ def as_numbers(column: Column) -> Numbers:
         raise CellError("holds an integer too large for float64; scale it down") from None
 
 
+def presence_of(cells: Sequence[Any]) -> Numbers:
+    """0 for a cell that is present, and NaN for a gap."""
+    return Numbers(np.where(list(map(is_gap, cells)), np.nan, 0.0))
+
+
 def check_message(cell: Any) -> None:
     """Called for a cell of a text column that is neither a string nor a list of them."""
     if not is_gap(cell):

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from .._support.typing import Floats, Tree
+from .migration import from_format_1
 
 MAGIC = b"\x89NBF\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 _PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
 _CHECKSUM = struct.Struct("<I")
 _SCALARS = {str, int, float, bool, type(None)}
@@ -86,6 +87,7 @@ def _refuse_constant(name: str) -> None:
 
 
 def decode(data: bytes) -> Any:
+    """The tree, in today's format."""
     import json
 
     start = _PREFIX.size + _read_prefix(data[: _PREFIX.size], len(data))
@@ -119,6 +121,11 @@ def decode(data: bytes) -> Any:
         raise inconsistent(error) from error
     if position != end:
         raise inconsistent("it holds bytes that belong to no array")
+    if _PREFIX.unpack_from(data)[1] == 1:
+        try:
+            from_format_1(tree)
+        except (TypeError, LookupError, AttributeError) as error:
+            raise inconsistent(f"it lacks a part of format 1: {error}") from error
     return tree
 
 

@@ -55,8 +55,8 @@ cdef struct Rules:
     double threshold
 
 
-# A slot is a line of a table. Slot 0 is for missing cells. A column's levels are slots
-# first + 1 to first + size; first and first + size + 1 are for unseen values.
+# A slot is a line of a table. A column's levels are slots first + 1 to first + size; first and
+# first + size + 1 are for unseen values, and first - 1 is for a gap.
 cdef struct Coder:
     int mode
     bint direct  # whole numbers find their slot by the encoder's ranges, without a search

@@ -120,7 +120,7 @@ cdef class Costs:
         self.lookup_columns = (tiles(count, tiles(count, most)) + 7) & ~7
         for j in range(count):
             coder, column_range, column_size = &model.encoding.coders[j], 0, 0
-            for slot in range(coder.first + 1, coder.first + 1 + coder.size):
+            for slot in range(coder.first - 1, coder.first + 1 + coder.size):
                 extent = extent_of(model.lookup + slot * model.width, model.n_classes)
                 column_range = max(column_range, extent.range)
                 column_size = max(column_size, extent.size)

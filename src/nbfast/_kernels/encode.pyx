@@ -87,18 +87,18 @@ cdef class Encoder:
         cdef const double[::1] key_view = np.append(keys, 0.0)
         cdef Py_ssize_t j, n = source_view.shape[0], used = 0
         require(n > 0 and mode_view.shape[0] == n and size_view.shape[0] == n and step > 0)
-        self.first, self.slots = np.empty(n, np.intp), 1
+        self.first, self.slots = np.empty(n, np.intp), 0
         cdef Py_ssize_t[::1] first = self.first
         cdef bytes memory = scratch(n * sizeof(Coder))
         cdef Coder* coders = <Coder*>start_of(memory)
         for j in range(n):
             require(size_view[j] >= (mode_view[j] == BY_CUT) and used < key_view.shape[0])
             coders[j] = Coder(
-                mode_view[j], False, False, self.slots, size_view[j], key_view[used],
+                mode_view[j], False, False, self.slots + 1, size_view[j], key_view[used],
                 &key_view[used], NULL, 0, 0, 0,
             )
-            first[j] = self.slots
-            self.slots += size_view[j] + 2
+            first[j] = coders[j].first
+            self.slots += size_view[j] + 3
             used += 1 if mode_view[j] == BY_CODE else size_view[j] - (mode_view[j] == BY_CUT)
         require(used == key_view.shape[0] - 1 and <double>self.slots * step < 2e9)
         self.held = [memory, key_view]
@@ -125,9 +125,13 @@ cdef class Encoder:
         before = np.cumsum(self.sizes) - self.sizes
         return np.arange(self.sizes.sum()) + np.repeat(self.first + 1 - before, self.sizes)
 
+    def gap_slots(self):
+        """Each column's slot for a missing cell."""
+        return self.first - 1
+
     def other_slots(self):
         """The slots for missing cells and unseen values."""
-        return np.concatenate(([0], self.first, self.first + self.sizes + 1))
+        return np.concatenate((self.gap_slots(), self.first, self.first + self.sizes + 1))
 
     def to_levels(self, int32_t[:, ::1] slots):
         """Turn rows of slots, one for each column, into levels: MISSING or UNSEEN for the rest."""
@@ -137,8 +141,9 @@ cdef class Encoder:
         for r in range(slots.shape[0]):
             for j in range(slots.shape[1]):
                 level = slots[r, j] - coders[j].first - 1
-                level = level if <size_t>level < <size_t>coders[j].size else UNSEEN
-                slots[r, j] = <int32_t>(level if slots[r, j] else MISSING)
+                slots[r, j] = <int32_t>(
+                    MISSING if level < -1 else level if level < coders[j].size else UNSEEN
+                )
 
     def locate(self, Py_ssize_t slot):
         """The column and the level that a slot stands for."""

@@ -31,21 +31,22 @@ cdef class Lookup(Estimate):
     """A line of `table` for each level. `coder` finds the level of a number.
 
     A `reader`, if there is one, first turns the cell into a number. `can_be_unseen` says that a
-    value may have no level, which deserves a warning if it is the rule.
+    value may have no level, which deserves a warning if it is the rule. `gap` is the line of a
+    missing cell, if that adds anything. Only a compiled model's tables have that line.
     """
 
     cdef Coder rule
     cdef object keys
     cdef dict numbers
     cdef bint takes_strings, takes_numbers
-    cdef readonly object coder
+    cdef readonly object coder, gap
     cdef readonly bint can_be_unseen
 
-    def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False):
+    def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False, gap=None):
         cdef int mode = coder.mode
         self.hold(LOOKUP, table, table.shape[1])
         self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
-        self.keys = coder.keys
+        self.keys, self.gap = coder.keys, gap
         cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
         self.rule = coder_of(mode, self.size, doubles_of(self.keys, n_keys))
         # A LevelReader's dict can be read without calling it.
@@ -73,7 +74,8 @@ cdef class Tokens(Estimate):
         self.hold(TOKENS, table, n_classes)
 
 
-# What one cell adds: `size` lines from `lines` on, `step` doubles apart.
+# What one cell adds: `size` lines from `lines` on, `step` doubles apart. `value` is the cell as a
+# batch would encode it.
 cdef struct Summand:
     Py_ssize_t position, step, size
     int form
@@ -84,7 +86,6 @@ cdef struct Summand:
 
 cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
     cdef Py_ssize_t level = UNSEEN
-    cdef double number
     cdef bint is_string = type(value) is str
     if lookup.reader is not None and lookup.numbers is None:
         return DECLINED
@@ -94,12 +95,14 @@ cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
     elif is_string:
         if not lookup.takes_strings:
             return DECLINED
-    elif not to_double(value, &number):
+    elif not to_double(value, &summand.value):
         return DECLINED
     elif lookup.numbers is None:
-        level = level_of(&lookup.rule, number)
+        level = level_of(&lookup.rule, summand.value)
     elif not lookup.takes_numbers:
         return DECLINED
+    if lookup.numbers is not None:
+        summand.value = level
     if not 0 <= level < lookup.rule.size:
         return HAS_UNSEEN
     summand.lines, summand.size = lookup.lines + level * lookup.step, 1
@@ -108,7 +111,7 @@ cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
 
 cdef inline int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
     """Find what a cell that is not missing adds. `held` keeps a message's tokens alive."""
-    summand.form, summand.size = estimate.form, 0
+    summand.form, summand.size, summand.value = estimate.form, 0, 0
     summand.lines, summand.step = estimate.lines, estimate.step
     if estimate.form == TOKENS:
         tokens = estimate.reader.encode_one(value, False, estimate.size)
@@ -133,17 +136,34 @@ cdef int compare_positions(const void* a, const void* b) noexcept nogil:
     return (first > second) - (first < second)
 
 
-cdef double add_summands(
-    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores
-) noexcept nogil:
-    """Write the row's scores, and return the part of the joint that all classes share."""
-    cdef Py_ssize_t i, t, n = model.n_classes
-    cdef const Summand* each
-    cdef double shared = 0
+cdef inline void sort_summands(Summand* summands, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
     for i in range(1, count):
         if summands[i - 1].position > summands[i].position:
             qsort(summands, count, sizeof(Summand), compare_positions)
             break
+
+
+cdef inline void add_messages(
+    const Compiled* model, const Summand* summands, Py_ssize_t count, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t i, t
+    cdef const Summand* each
+    for i in range(count):
+        each = summands + i
+        if each.form == TOKENS:
+            for t in range(each.size):
+                add_line(each.lines + each.tokens[t] * each.step, model.n_classes, scores)
+
+
+cdef double add_summands(
+    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores
+) noexcept nogil:
+    """Write the row's scores, and return the part of the joint that all classes share."""
+    cdef Py_ssize_t i, n = model.n_classes
+    cdef const Summand* each
+    cdef double shared = 0
+    sort_summands(summands, count)
     for i in range(model.width):
         scores[i] = model.log_prior[i] if i < n else -INFINITY
     for i in range(count):
@@ -161,9 +181,5 @@ cdef double add_summands(
     for i in range(count):
         if summands[i].form == LOOKUP:
             add_line(summands[i].lines, n, scores)
-    for i in range(count):
-        each = summands + i
-        if each.form == TOKENS:
-            for t in range(each.size):
-                add_line(each.lines + each.tokens[t] * each.step, n, scores)
+    add_messages(model, summands, count, scores)
     return shared

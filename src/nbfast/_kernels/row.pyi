@@ -10,8 +10,14 @@ class Estimate:
 class Lookup(Estimate):
     coder: Any
     can_be_unseen: bool
+    gap: Floats | None
     def __init__(
-        self, coder: Any, table: Floats, reader: Any = ..., can_be_unseen: bool = ...
+        self,
+        coder: Any,
+        table: Floats,
+        reader: Any = ...,
+        can_be_unseen: bool = ...,
+        gap: Floats | None = ...,
     ) -> None: ...
 
 class Normal(Estimate):

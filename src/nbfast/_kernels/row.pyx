@@ -66,6 +66,19 @@ cdef int conclude_summands(
     return flags
 
 
+cdef int conclude_whole_row(
+    const Compiled* model, const double* values, Summand* summands, Py_ssize_t count,
+    double* scores, int want, void* out,
+) noexcept nogil:
+    """As a batch would: the tables take the row's `values`, and only text needs its summands."""
+    cdef ArrayView row = row_of(values, model.n_columns)
+    cdef int flags = score_pyx.score_dense(model, &row, scores)
+    if model.n_texts:
+        sort_summands(summands, count)
+        add_messages(model, summands, count, scores)
+    return flags | score_pyx.conclude(model, &row, scores, want, out)
+
+
 cdef inline object as_answer(tuple labels, int want, const double* out):
     cdef Py_ssize_t k
     if want == WANT_CLASS:
@@ -121,7 +134,8 @@ cdef class RowScorer:
     """Scores rows against a compiled model. `score_declined(model, row, want)` is for the declined.
 
     Arrays and sparse rows read the model's tables, as a batch does. A dict or a list for
-    NaiveBayes reads the estimates of its own cells, so it costs what the row does.
+    NaiveBayes reads the estimates of its own cells, so it costs what the row does, unless the
+    model `needs_whole_rows`.
     """
 
     cdef Served served
@@ -132,12 +146,13 @@ cdef class RowScorer:
     cdef const double[::1] markers
     cdef RowReader reader
     cdef tuple labels, estimates
-    cdef bint reads_arrays
+    cdef bint reads_arrays, needs_whole_rows
 
     def __cinit__(self, compiled, score_declined, *args):
         self._compiled, self.score_declined = compiled, score_declined
         self.labels, self.estimates = compiled.classes.labels, compiled.estimates
         self.reader, self.reads_arrays = compiled.format.row_reader(), compiled.reads_arrays
+        self.needs_whole_rows = compiled.needs_whole_rows
         self.model = self.served.model = model_of(compiled.kernel)
         require(self.reader.n_columns == self.model.n_columns)
         require(len(self.labels) == self.model.n_classes)
@@ -153,7 +168,8 @@ cdef class RowScorer:
         )
 
     cdef inline int read_term(
-        self, Py_ssize_t position, cell, Summand* summands, Py_ssize_t* count, list held
+        self, Py_ssize_t position, cell, Summand* summands, Py_ssize_t* count, double* values,
+        list held,
     ) except -1:
         cdef Estimate estimate = <Estimate>self.estimates[position]
         if estimate is None:
@@ -164,6 +180,8 @@ cdef class RowScorer:
         cdef Summand* summand = summands + count[0]
         cdef int flags = read_summand(estimate, value, summand, held)
         summand.position = position
+        if self.needs_whole_rows:
+            values[position] = summand.value
         count[0] += summand.size > 0
         return flags
 
@@ -173,24 +191,32 @@ cdef class RowScorer:
         cdef list held = [] if self.model.n_texts else None
         cdef Doubles room
         cdef int flags = 0
-        if not claim(&room, most * sizeof(Summand) // 8 + 1):
+        cdef Py_ssize_t n_values = self.model.n_columns if self.needs_whole_rows else 0
+        if not claim(&room, n_values + most * sizeof(Summand) // 8 + 1):
             raise MemoryError
-        cdef Summand* summands = <Summand*>room.start
+        cdef double* values = room.start
+        cdef Summand* summands = <Summand*>(values + n_values)
+        for position in range(n_values):
+            values[position] = NAN
         try:
             if type(row) is tuple:
                 for position in range(most):
                     cell = (<tuple>row)[position]
-                    flags |= self.read_term(position, cell, summands, &count, held)
+                    flags |= self.read_term(position, cell, summands, &count, values, held)
             else:
                 for key, cell in (<dict>row).items():
                     position = self.reader.position_of(key)
                     if position >= 0 and known < most:
                         known += 1
-                        flags |= self.read_term(position, cell, summands, &count, held)
+                        flags |= self.read_term(position, cell, summands, &count, values, held)
                 if most and not known:
                     return DECLINED
             if flags & DECLINED:
                 return DECLINED
+            if n_values:
+                return flags | conclude_whole_row(
+                    self.model, values, summands, count, scores, want, out
+                )
             return flags | conclude_summands(self.model, summands, count, scores, want, out)
         finally:
             release(&room)

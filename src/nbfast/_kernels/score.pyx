@@ -304,7 +304,7 @@ def score_sums(double[:, ::1] sums, kernel, int want, out):
 def split_scores(
     const double[:, :] X, kernel, Py_ssize_t first, Py_ssize_t second, double[:, :, ::1] out
 ):
-    """out[row, column] = what that column adds to the scores of two classes. Text is left out."""
+    """Fill zeros: out[row, column] is what a column adds to two classes. Text is left out."""
     cdef const Compiled* model = model_of(kernel)
     cdef const Gaussians* g = &model.gaussians
     cdef const Encoding* encoding = model.encoding
@@ -322,7 +322,7 @@ def split_scores(
                 for i in range(encoding.count if encoding != NULL else 0):
                     j = encoding.sources[i]
                     at = slot_of(&encoding.coders[i], X[r, j]) * model.width + k
-                    out[r, j, side] = model.lookup[at]
+                    out[r, j, side] += model.lookup[at]
                 for j in range(model.linear.size):
                     if X[r, j] != 0:
                         out[r, j, side] = X[r, j] * model.linear.lines[j * model.width + k]

@@ -36,7 +36,7 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
         level += keys_below(coder.keys + level, n, value)
         if coder.mode == BY_VALUE and level < coder.size and coder.keys[level] != value:
             level = -1
-    return coder.first + 1 + level if value == value else 0
+    return coder.first + 1 + (level if value == value else -2)
 
 
 cdef inline Coder coder_of(int mode, Py_ssize_t size, const double* keys) noexcept:

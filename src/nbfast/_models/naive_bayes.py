@@ -19,7 +19,7 @@ from .fitted import fitted
 class NaiveBayes(Model):
     """Naive Bayes for any table: strings, numbers, text and gaps, as they are.
 
-    A missing cell, and a level or token that training never saw, add nothing.
+    A level or token that training never saw adds nothing, and by default nor does a missing cell.
 
     Parameters
     ----------
@@ -42,6 +42,8 @@ class NaiveBayes(Model):
     feature_weights : "fit" or mapping from column to weight, optional
         Multiplies each column's log-probability. "fit" learns weights that make up for columns
         that are not independent, and needs SciPy.
+    missing : {"skip", "level"} or mapping from column to one of these, default="skip"
+        With "level" a gap is evidence, in the columns where training saw one.
     n_jobs : int, optional
         Threads. None is 1, and -1 is all the CPUs that the process may use.
 
@@ -73,6 +75,7 @@ class NaiveBayes(Model):
         bins: int = 20,
         missing_values: Any = (),
         feature_weights: str | Mapping[Any, float] | None = None,
+        missing: str | Mapping[Any, str] = "skip",
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
@@ -83,6 +86,7 @@ class NaiveBayes(Model):
         self.bins = bins
         self.missing_values = missing_values
         self.feature_weights = feature_weights
+        self.missing = missing
         self.n_jobs = n_jobs
 
     def table(self, column: Scalar) -> LevelTable:
@@ -99,6 +103,7 @@ class NaiveBayes(Model):
             It prints as a table. ``table.values`` is an array of ``table.levels`` by
             ``table.classes``, and ``table[level][label]`` is one entry. A binned column's levels
             are intervals, and a Gaussian column has the two lines "mean" and "variance".
+            Under ``missing="level"`` the last level may be None, for a gap.
         """
         with self._lock():
             state = self._fitted().sort_lanes()
@@ -110,7 +115,9 @@ class NaiveBayes(Model):
                 raise ValueError(
                     f"column {column!r} is ignored or has had no value: it has no table"
                 )
-            return state.terms[(j,)].table(cell_text(column), state.classes.labels, state.context())
+            return state.summands((j,))[0].table(
+                cell_text(column), state.classes.labels, state.context()
+            )
 
     @fitted
     def kinds_(self, state: State) -> dict[Scalar, str]:
@@ -141,6 +148,6 @@ class NaiveBayes(Model):
     def feature_importances_(self, state: State) -> Floats:
         """Each column's mutual information with the class, in nats."""
         information, context = np.zeros(state.schema.size), state.context()
-        for (j,), term in state.terms.items():
-            information[j] = term.information(context)
+        for (j,) in state.terms:
+            information[j] = sum(term.information(context) for term in state.summands((j,)))
         return information

@@ -58,7 +58,9 @@ def score_declined(model: CompiledModel, row: Any, want: int) -> Any:
 
 def encode(model: CompiledModel, X: Any) -> Encoded:
     if model.readers is not None:
-        return encode_table(X, model.format, model.owner, model.readers, model.reads_arrays)
+        return encode_table(
+            X, model.format, model.owner, model.readers, model.reads_arrays, model.needs_whole_rows
+        )
     return Encoded(read_numbers(X, model.format.schema, model.owner, model.format.takes_counts)[0])
 
 

@@ -15,7 +15,7 @@ from .._kernels.row import Estimate, Lookup, Normal, Tokens
 from .._kernels.score import KernelModel, new_table, width_for
 from .._settings import TableSettings
 from .._support.limits import check_size
-from .._support.typing import Floats, Key
+from .._support.typing import Key
 from .._terms.base import ALL_COLUMNS, ColumnTerm, RowTerm
 from .._terms.tables import Gaussians, Lookups, Tables, gaussians_of, new_parameters
 from .._training.state import State, format_of
@@ -37,6 +37,7 @@ class CompiledModel:
     threshold: float | None = None
     readers: Mapping[int, Any] | None = None
     estimates: tuple[Estimate | None, ...] | None = None
+    needs_whole_rows: bool = False  # a row's own cells' estimates are not all that it adds
     # The tables of the first pass, for sparse rows or not. See first_pass.py.
     costs: dict[bool, Costs] = field(default_factory=dict, init=False)
     cells_scored: int = field(default=0, init=False)
@@ -59,46 +60,51 @@ def compile_model(state: State, owner: str) -> CompiledModel:
         return CompiledModel(
             owner, state.classes, row_format, tables, settings.refused, settings.threshold
         )
-    context, estimates = state.context(log_prior), {}
+    context, estimates, with_gaps = state.context(log_prior), {}, {}
     terms: dict[Key, ColumnTerm] = state.terms
     for key in sorted(terms):
-        known = state.estimates.get(key)
-        estimates[key[0]] = known or terms[key].estimate(context, state.weight_of(key))
-    tables = _join(estimates, log_prior, context.alpha != 0)
-    state.estimates = {(j,): estimate for j, estimate in estimates.items()}
-    readers = {j: estimate.reader for j, estimate in estimates.items()}
-    by_position = tuple(map(estimates.get, range(state.schema.size)))
-    return CompiledModel(
-        owner, state.classes, row_format, tables, HAS_INFINITY, None, readers, by_position
-    )
-
-
-def _join(estimates: dict[int, Estimate], log_prior: Floats, bounded: bool) -> Tables:
-    lookups = {j: x for j, x in estimates.items() if isinstance(x, Lookup)}
+        weight = state.weight_of(key)
+        estimates[key[0]] = state.estimates.get(key) or terms[key].estimate(context, weight)
+        if (last := state.summands(key)[-1]) is not terms[key]:
+            with_gaps[key[0]] = last.estimate(context, weight)
+    lookups = {j: x for j, x in (estimates | with_gaps).items() if isinstance(x, Lookup)}
     normals = {j: x for j, x in estimates.items() if isinstance(x, Normal)}
-    return Tables(
+    tables = Tables(
         log_prior,
-        bounded,
-        _join_lookups(lookups, len(log_prior), estimates) if lookups else None,
+        context.alpha != 0,
+        _join_lookups(lookups, len(log_prior)) if lookups else None,
         _join_normals(normals, len(log_prior)) if normals else None,
         texts=[x.table for x in estimates.values() if isinstance(x, Tokens)],
     )
+    estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_gaps)
+    state.estimates = {(j,): estimate for j, estimate in estimates.items()}
+    return CompiledModel(
+        owner,
+        state.classes,
+        row_format,
+        tables,
+        HAS_INFINITY,
+        readers={j: estimate.reader for j, estimate in estimates.items()},
+        estimates=tuple(map(estimates.get, range(state.schema.size))),
+        needs_whole_rows=bool(with_gaps),
+    )
 
 
-def _join_lookups(
-    lookups: dict[int, Lookup], n_classes: int, estimates: dict[int, Estimate]
-) -> Lookups:
+def _join_lookups(lookups: dict[int, Lookup], n_classes: int) -> Lookups:
     """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
     coders = [lookup.coder for lookup in lookups.values()]
     levels = sum(coder.size for coder in coders)
     check_size(levels, n_classes, f"{levels:,} levels")
     encoder = encoder_of(list(lookups), coders, width_for(n_classes))
     table = new_table(encoder.slots, n_classes)
-    for (j, lookup), lines in zip(
-        lookups.items(), encoder.split(table[:, :n_classes]), strict=True
+    used = table[:, :n_classes]
+    for (j, lookup), lines, gap_slot in zip(
+        lookups.items(), encoder.split(used), encoder.gap_slots().tolist(), strict=True
     ):
         lines[:] = lookup.table
-        estimates[j] = Lookup(lookup.coder, lines, lookup.reader, lookup.can_be_unseen)
+        if lookup.gap is not None:
+            used[gap_slot] = lookup.gap
+        lookups[j] = Lookup(lookup.coder, lines, lookup.reader, lookup.can_be_unseen)
     return Lookups(encoder, table, np.array([x.can_be_unseen for x in lookups.values()]))
 
 

@@ -79,7 +79,7 @@ def explain(model: CompiledModel, row: Any) -> Explanation:
     ):
         numbers, times = np.unique(tokens[slice(*span)], return_counts=True)
         lines = times[:, None] * table[numbers][:, pair]
-        terms[j], shares = lines.sum(axis=0), _odds(lines)
+        terms[j], shares = terms[j] + lines.sum(axis=0), _odds(lines)
         heaviest[names[j]] = [
             (
                 cell_text(vocabulary[numbers[i]]) + (f" x{times[i]}" if times[i] > 1 else ""),

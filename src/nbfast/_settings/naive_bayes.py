@@ -19,6 +19,7 @@ from .._support.typing import Floats, Scalar
 from . import checks as check
 
 METHODS = ("mdl", "quantile", "uniform")
+MISSING = ("skip", "level")
 MAX_BINS = 2**16
 _BY_COLUMN = ", or a mapping from column to "
 
@@ -78,6 +79,12 @@ def _feature_weights(value: Any) -> Any:
     return check.choice("feature_weights", value, ("fit",), ", None" + _BY_COLUMN + "weight")
 
 
+def _missing(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("missing", value, lambda name, way: check.choice(name, way, MISSING))
+    return check.choice("missing", value, MISSING, _BY_COLUMN + "one of these")
+
+
 @dataclass(frozen=True)
 class TableSettings:
     """The arguments of `NaiveBayes`, which describes them."""
@@ -90,6 +97,7 @@ class TableSettings:
     bins: int
     missing_values: tuple[Scalar, ...]
     feature_weights: str | dict[Scalar, float] | None
+    missing: str | dict[Scalar, str]
 
     @staticmethod
     def checked(arguments: Mapping[str, Any], kinds: Iterable[str]) -> "TableSettings":
@@ -103,6 +111,7 @@ class TableSettings:
             check.whole("bins", arguments["bins"], 2, MAX_BINS),
             _markers(arguments["missing_values"]),
             _feature_weights(arguments["feature_weights"]),
+            _missing(arguments["missing"]),
         )
         if settings.fits_weights and not settings.conditional_alpha:
             raise ValueError(
@@ -123,6 +132,14 @@ class TableSettings:
     @property
     def fits_weights(self) -> bool:
         return self.feature_weights == "fit"
+
+    @lazy
+    def counts_any_gaps(self) -> bool:
+        return "level" in (self.missing.values() if type(self.missing) is dict else [self.missing])
+
+    def counts_gaps(self, name: Scalar) -> bool:
+        """Whether a gap in this column is evidence."""
+        return (self.missing.get(name) if type(self.missing) is dict else self.missing) == "level"
 
     def kind_of(self, name: Scalar) -> str | None:
         """None if it is to be inferred. A column that `binning` names is binned."""
@@ -156,7 +173,7 @@ class TableSettings:
 
     def check_names(self, schema: Schema) -> None:
         """Refuse a mapping that names a column which the model does not have."""
-        for argument in ("kinds", "binning", "feature_weights"):
+        for argument in ("kinds", "binning", "feature_weights", "missing"):
             if isinstance(mapping := getattr(self, argument), dict):
                 _check_names(argument, mapping, schema)
 

@@ -31,6 +31,13 @@ class Targets(NamedTuple):
         weights = None if self.weights is None else self.weights[rows]
         return Targets(self.lanes[rows], weights, self.n_classes, self.threads)
 
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.lanes)) if self.weights is None else self.weights
+
+    def by_class(self) -> Floats:
+        """Rows by classes, with each row's weight in its own class."""
+        return (self.lanes[:, None] == np.arange(self.n_classes)) * self.row_weights()[:, None]
+
 
 def count_targets(
     labels: Labels, weights: Floats | None, classes: Classes, threads: int

@@ -78,3 +78,9 @@ def restore_counts(tree: Tree, size: int | None, n_classes: int) -> Counts:
 def is_gone(left: Floats, lines: Floats) -> Array:
     """Whether only rounding is `left` of each of these lines of counts."""
     return left.sum(axis=1) <= ROUNDING * lines.sum(axis=1)
+
+
+def shortfall(total: Floats, part: Floats, peak: float) -> Floats:
+    """total - part, with 0 where that is only the rounding of fractional weights."""
+    rest, whole = total - part, (total % 1 == 0) & (part % 1 == 0) & (total < 2**53)
+    return np.where(rest > np.where(whole, 0, ROUNDING * np.maximum(total, peak)), rest, 0.0)

@@ -72,12 +72,12 @@ class LevelTable:
     """One column's estimates: `values` is `levels` by `classes`, and table[level][label] one."""
 
     def __init__(
-        self, title: str, levels: Sequence[Scalar], classes: Sequence[Scalar], values: Floats
+        self, title: str, levels: Sequence[Any], classes: Sequence[Scalar], values: Floats
     ) -> None:
         self._title = title
         self.levels, self.classes, self.values = list(levels), list(classes), values
 
-    def __getitem__(self, level: Scalar) -> dict[Scalar, float]:
+    def __getitem__(self, level: Any) -> dict[Scalar, float]:
         if level not in self.levels:
             raise KeyError(level)
         return dict(zip(self.classes, self.values[self.levels.index(level)].tolist(), strict=True))
@@ -93,7 +93,10 @@ class LevelTable:
 
     def _grid(self) -> Grid:
         lines = [
-            [cell_text(level, 60), *(f"{value:.4g}" for value in values)]
+            [
+                "(missing)" if level is None else cell_text(level, 60),
+                *(f"{value:.4g}" for value in values),
+            ]
             for level, values in zip(self.levels[:MAX_LINES], self.values, strict=False)
         ]
         if len(self.levels) > MAX_LINES:

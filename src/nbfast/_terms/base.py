@@ -40,6 +40,10 @@ class Term:
     def __init__(self, counts: Any) -> None:
         self.counts = counts
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.counts.live
+
     def changed(self, **attributes: Any) -> Self:
         """A term like this one, with which it shares all but these attributes."""
         twin = object.__new__(type(self))
@@ -119,6 +123,10 @@ class ColumnTerm(Term):
         """What each of Dask's workers starts from, if this term was counted on a sample."""
         return self.emptied()
 
+    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence["ColumnTerm"]:
+        """What stands for this term, for reading only, if gaps of this weight are evidence."""
+        raise NotImplementedError
+
     def estimate(self, context: Context, weight: float) -> Estimate:
         """weight * log P(value | class), sharing no memory with the term."""
         raise NotImplementedError
@@ -135,8 +143,8 @@ class ColumnTerm(Term):
         """The column's mutual information with the class."""
         raise NotImplementedError
 
-    def evidence(self, column: BatchColumn, own: Floats, context: Context) -> Floats:
-        """log P(cell | class) by row and class, with the row's `own` counts taken out."""
+    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
+        """log P(cell | class) by row and class, with each row's `own` weight taken out."""
         raise NotImplementedError
 
     @classmethod

@@ -112,6 +112,8 @@ class Categorical(LookupTerm):
         return self.counts.in_sorted_order()
 
     def estimate(self, context: Context, weight: float) -> Lookup:
+        if self.gaps is not None:
+            return super().estimate(context, weight)
         coder, lines, reader = self._lines()
         table = self.counts.log_conditional(lines, context.lanes, context.alpha, weight)
         return Lookup(coder, table, reader, self.counts.live > 0)

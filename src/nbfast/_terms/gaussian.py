@@ -12,13 +12,14 @@ from .._kernels.update import ROUNDING, Journal, add_to_moments
 from .._math.information import mutual_information_of_normals
 from .._math.normal import log_density, ratio
 from .._settings import TableSettings
-from .._statistics.counting import count_moments
+from .._statistics.counting import Targets, count_moments
 from .._statistics.moments import Moments, restore_moments
 from .._statistics.refusals import Refusal
 from .._support.display import LevelTable
-from .._support.typing import Floats, Scalar, Tree
+from .._support.typing import Floats, Lanes, Scalar, Tree
 from .base import ColumnTerm, Context
 from .batch import Batch, BatchColumn
+from .present import Present
 
 
 class Gaussian(ColumnTerm):
@@ -47,6 +48,9 @@ class Gaussian(ColumnTerm):
     def check_whole(self) -> None:
         """Good-Turing does not concern it."""
 
+    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
+        return [self, Present(self.rows_present(lanes), gaps, lambda column: column.numbers)]
+
     def estimate(self, context: Context, weight: float) -> Normal:
         return Normal(*column_density(self.counts.planes, context.lanes, weight, context.possible))
 
@@ -58,15 +62,16 @@ class Gaussian(ColumnTerm):
         mean, variance, _, _ = class_moments(self.counts.planes, True)
         return mutual_information_of_normals(self.counts.weights[0], mean[0], variance[0])
 
-    def evidence(self, column: BatchColumn, own: Floats, context: Context) -> Floats:
+    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
+        taken = own.by_class()
         mean, _, pooled_mean, pooled_variance = class_moments(self.counts.planes, False)
         if not pooled_variance.any():
-            return np.zeros(own.shape)
+            return np.zeros(taken.shape)
         x, (weight, _, _, squares, _) = column.floats()[:, None], self.counts.planes
-        left = weight - own
+        left = weight - taken
         has_values = left > ROUNDING * weight
         gap = np.where(np.isnan(x), 0.0, x - mean)
-        move = gap * ratio(own, np.where(has_values, left, 0.0))
+        move = gap * ratio(taken, np.where(has_values, left, 0.0))
         variance = ratio(np.maximum(squares - move * gap * weight, 0), left)
         variance = np.where(has_values, variance, pooled_variance)
         mean = np.where(has_values, mean - move, pooled_mean)

@@ -10,11 +10,11 @@ from .._encoding.distinct import Span
 from .._encoding.levels import Reader
 from .._input.columns import Numbers
 from .._input.dense import Columns
-from .._kernels.common import HAS_INFINITY
+from .._kernels.common import HAS_INFINITY, MISSING
 from .._kernels.row import Lookup
 from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
-from .._statistics.counting import count_slots
+from .._statistics.counting import Targets, count_slots
 from .._statistics.counts import is_gone, lines_with_counts
 from .._support.display import LevelTable
 from .._support.limits import check_size
@@ -81,6 +81,7 @@ class LookupTerm(ColumnTerm):
     """A subclass says how it counts and is restored, and gives `tabulate` and `named_counts`."""
 
     can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
+    gaps: Floats | None = None  # by class, if a gap is one more level: see `with_gaps`
 
     def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, Reader | None]:
         """The coder, a new array of the counts by level and class, and the cells' reader."""
@@ -90,33 +91,55 @@ class LookupTerm(ColumnTerm):
         """The levels as a person should see them, and their counts."""
         raise NotImplementedError
 
+    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
+        return [self.changed(gaps=gaps)]
+
+    def _and_gaps(self, counts: Floats) -> Floats:
+        return counts if self.gaps is None else np.vstack([counts, self.gaps])
+
     def estimate(self, context: Context, weight: float) -> Lookup:
         coder, counts, reader = self.tabulate(context.lanes)
+        counts = self._and_gaps(counts)
         table = log_conditional(counts, context.alpha, weight, out=counts)
-        return Lookup(coder, table, reader, self.can_be_unseen)
+        if self.gaps is None:
+            return Lookup(coder, table, reader, self.can_be_unseen)
+        return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
 
     def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
-        return probability_table(name, classes, *self.named_counts(context.lanes), context.alpha)
+        levels, counts = self.named_counts(context.lanes)
+        names = levels if self.gaps is None else [*levels, None]
+        return probability_table(name, classes, names, self._and_gaps(counts), context.alpha)
 
     def information(self, context: Context) -> float:
-        return mutual_information(self.tabulate(context.lanes)[1])
+        return mutual_information(self._and_gaps(self.tabulate(context.lanes)[1]))
 
-    def evidence(self, column: BatchColumn, own: Floats, context: Context) -> Floats:
+    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
         assert context.alpha is not None
         coder, counts, reader = self.tabulate(context.lanes)
-        values = Columns([column.read(reader)], len(own)).column(0)
+        counts, rows, taken = self._and_gaps(counts), np.arange(len(own.lanes)), own.row_weights()
+        values = Columns([self.read(column, reader)], len(rows)).column(0)
         levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
-        lines, present = counts[np.maximum(levels, 0)], levels >= 0
-        if self.can_be_unseen:
-            present &= ~is_gone(lines - own, lines)
-        logs = log_laplace(lines - own, counts.sum(axis=0) - own, coder.size, context.alpha)
-        return np.where(present[:, None], logs, 0.0)
+        if self.gaps is not None:
+            levels[levels == MISSING] = coder.size
+        lines, totals = np.maximum(levels, 0), counts.sum(axis=0)
+        logs = log_laplace(counts, totals, len(counts), context.alpha).take(lines, axis=0)
+        logs[rows, own.lanes] = log_laplace(
+            counts[lines, own.lanes] - taken, totals[own.lanes] - taken, len(counts), context.alpha
+        )
+        before = counts.sum(axis=1, keepdims=True)[lines]
+        may_go = self.can_be_unseen | (levels == coder.size)
+        logs[(levels < 0) | (may_go & is_gone(before - taken[:, None], before))] = 0
+        return logs
+
+    def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
+        """The cells as the numbers that the coder takes."""
+        return column.read(reader)
 
 
 def probability_table(
     name: str,
     classes: Sequence[Scalar],
-    levels: Sequence[Scalar],
+    levels: Sequence[Scalar | None],
     counts: Floats,
     alpha: float | None,
 ) -> LevelTable:

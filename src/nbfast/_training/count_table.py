@@ -90,7 +90,7 @@ def _make_terms(
             by_kind.setdefault(kind_for(column, settings), []).append(column)
         for kind, columns in by_kind.items():
             for column, term in zip(columns, kind.count(columns, batch), strict=True):
-                if term.counts.live:
+                if not term.is_empty:
                     terms[(positions[column.index],)] = term
 
     count_columns(whole, [i for i in positions if i not in rare])

@@ -1,6 +1,6 @@
 """Everything that a fitted model knows, and how a change is added to it: all of it, or nothing."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ from .._input.schema import Schema
 from .._kernels.row import Estimate, RowReader, RowScorer
 from .._kernels.update import ROUNDING, Journal
 from .._settings import Settings, TableSettings
-from .._statistics.counts import Counts
+from .._statistics.counts import Counts, shortfall
 from .._statistics.refusals import Refusal, never_learnt
 from .._support.limits import check_size
 from .._support.typing import Floats, Key
-from .._terms.base import Context
+from .._terms.base import ColumnTerm, Context
 from .._terms.kinds import rows_are_messages
 from .presence import PresenceIndex
 
@@ -88,6 +88,11 @@ class State:
         self.settings.check_fit(self.schema, self.classes)
         if isinstance(self.settings, TableSettings) and self.settings.conditional_alpha is None:
             self.mapped(lambda _, term: term.check_whole())
+            if self.settings.counts_any_gaps and (self.class_counts.array % 1).any():
+                raise ValueError(
+                    "Good-Turing needs whole counts, of gaps too; give whole numbers as "
+                    "sample_weight, or use smoothing='laplace'"
+                )
 
     # Copies.
 
@@ -208,6 +213,15 @@ class State:
             return known
         self._context = Context(self.settings.conditional_alpha, self.classes.lanes, possible)
         return self._context
+
+    def summands(self, key: Key) -> Sequence[ColumnTerm]:
+        """A column's term as it is scored: itself, unless it has gaps that are evidence."""
+        term: ColumnTerm = self.terms[key]
+        if not self.settings.counts_gaps(self.schema.name(key[0])):
+            return [term]
+        lanes, rows = self.classes.lanes, self.class_totals()
+        gaps = shortfall(rows, term.rows_present(lanes), self.class_counts.peak)
+        return term.with_gaps(gaps, lanes) if gaps.any() else [term]
 
     def weight_of(self, key: Key) -> float:
         given = self.settings.feature_weights

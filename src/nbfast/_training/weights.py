@@ -37,13 +37,11 @@ def leave_one_out(state: State, X: Any, targets: Targets, rows: Array, owner: st
     table, _ = format_of(state.settings, state.schema).match(X, owner)
     batch, context = Batch(table, targets, state.settings, owner, rows), state.context()
     index_of = {j: i for i, j in positions_in(table, state.schema, state.settings, owner).items()}
-    own = np.zeros((len(rows), targets.n_classes))
-    weights = 1.0 if batch.targets.weights is None else batch.targets.weights
-    own[np.arange(len(rows)), batch.targets.lanes] = weights
-    evidence = np.empty((len(state.terms), targets.n_classes, len(rows)))
+    evidence = np.zeros((len(state.terms), targets.n_classes, len(rows)))
     for out, ((j,), term) in zip(evidence, sorted(state.terms.items()), strict=True):
         column = BatchColumn(batch, index_of[j], state.schema.name(j), term)
-        out[:] = term.evidence(column, own, context).T
+        for summand in state.summands((j,)):
+            out += summand.evidence(column, batch.targets, context).T
     return evidence
 
 
