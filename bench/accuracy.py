@@ -1,22 +1,25 @@
-"""Accuracy and log-loss on ten public data sets: python -m bench.accuracy"""
+"""Accuracy, log-loss and time on public tables: python -m bench.accuracy"""
 
+import argparse
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import datasets
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
 from nbfast import NaiveBayes
 
 from . import data, peers
-from .harness import Skip
+from .harness import Skip, race
 
 OWN_SPLIT = {"adult": "income", "optdigits": "digit"}
 SPLIT_HERE = {
@@ -29,16 +32,43 @@ SPLIT_HERE = {
     "credit_g": "class",
     "penguins": "species",
 }
+FURTHER = (
+    "letter spambase tic_tac_toe vehicle diabetes sick magic pendigits kr_vs_kp waveform credit_a "
+    "cmc phoneme bank"
+)
+Split = tuple[str, Any, Any, Any, Any]
 
 
-def splits() -> Iterator[tuple[str, Any, Any, Any, Any]]:
+def _split(name: str, X: Any, y: Any) -> Split:
+    test = data.test_rows(len(X))
+    return name, X[~test], y[~test], X[test], y[test]
+
+
+def first_ten() -> Iterator[Split]:
     for name, target in OWN_SPLIT.items():
         yield name, *data.public(f"{name}_train", target), *data.public(f"{name}_test", target)
     for name, target in SPLIT_HERE.items():
         X, y = data.public(name, target)
-        X = X.drop(columns="Instance_name", errors="ignore")
-        test = np.random.RandomState(0).permutation(len(X)) % 3 == 0
-        yield name, X[~test], y[~test], X[test], y[test]
+        yield _split(name, X.drop(columns="Instance_name", errors="ignore"), y)
+
+
+def further_fourteen() -> Iterator[Split]:
+    for name in FURTHER.split():
+        yield _split(name, *data.public(name, "class"))
+
+
+def shipped() -> Iterator[Split]:
+    """Sets that need no folder, and that played no part in choosing the method."""
+    for name in ("iris", "wine", "breast_cancer"):
+        yield _split(name, *getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True))
+    for name, (X, y) in {
+        "hastie": datasets.make_hastie_10_2(6000, random_state=0),
+        "moons": datasets.make_moons(3000, noise=0.3, random_state=0),
+        "clusters": datasets.make_classification(
+            6000, 30, n_informative=10, n_classes=4, random_state=0
+        ),
+    }.items():
+        yield _split(name, pd.DataFrame(X).add_prefix("x"), y)
 
 
 def models(X: pd.DataFrame) -> dict[str, Any]:
@@ -49,7 +79,7 @@ def models(X: pd.DataFrame) -> dict[str, Any]:
     )
     ordinal = make_column_transformer(
         (OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan), strings),
-        remainder="passthrough",
+        ("passthrough", [name for name in numeric if X[name].notna().any()]),  # or boosting fails
     )
     boosting = HistGradientBoostingClassifier(
         categorical_features=list(range(len(strings))) or None,
@@ -59,6 +89,7 @@ def models(X: pd.DataFrame) -> dict[str, Any]:
     return {
         "`NaiveBayes()`": NaiveBayes(),
         '`feature_weights="fit"`': NaiveBayes(feature_weights="fit"),
+        '`pairs="fit"`': NaiveBayes(pairs="fit"),
         "logistic regression": make_pipeline(one_hot, LogisticRegression(max_iter=1000)),
         "gradient boosting": make_pipeline(ordinal, boosting),
     }
@@ -71,21 +102,50 @@ def measure(model: Any, X: Any, y: Any) -> tuple[float, float]:
     return 100 * model.score(X, y), -np.log(np.maximum(likelihood, 1e-15)).mean()
 
 
-def main() -> None:
-    def line(name: str, figures: Any) -> None:
-        print(
-            f"| {name} | " + " | ".join(f"{a:.1f} / {b:.3f}" for a, b in figures) + " |", flush=True
-        )
+def report(groups: dict[str, Iterator[Split]]) -> None:
+    """A line for each set and each group's mean; then the times, summed over all the sets."""
 
+    def line(name: str, figures: Any) -> None:
+        cells = (f"{right:.1f} / {loss:.3f}" for right, loss, *_ in figures)
+        print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
+
+    table: list[Any] = []
+    for group, splits in groups.items():
+        start = len(table)
+        for name, X, y, X_test, y_test in splits:
+            entrants = models(X)
+            if not table:
+                print(
+                    "| data | " + " | ".join(entrants) + " |\n|---" + "|--:" * len(entrants) + "|"
+                )
+            table.append(run(list(entrants.values()), X, y, X_test, y_test))
+            line(name, table[-1])
+        line(f"**{group}**", np.mean(table[start:], axis=0))
+    if len(groups) > 1:
+        line(f"**all {len(table)}**", np.mean(table, axis=0))
+    for step, times in zip(("fit", "predict"), np.sum(table, axis=0).T[2:], strict=True):
+        print(f"| seconds to {step} all | " + " | ".join(f"{x:.3g}" for x in times) + " |")
+
+
+def run(entrants: list[Any], X: Any, y: Any, X_test: Any, y_test: Any) -> list[tuple[float, ...]]:
+    """Each model's accuracy, log-loss, time to fit and time to predict."""
+    fits = race(*(lambda m=m: m.fit(X, y) for m in entrants), rounds=2, least=0.02)
+    predicts = race(*(lambda m=m: m.predict(X_test) for m in entrants), rounds=2, least=0.02)
+    return [
+        (*measure(model, X_test, y_test), *times)
+        for model, *times in zip(entrants, fits, predicts, strict=True)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.accuracy", description=__doc__)
+    parser.add_argument("--shipped", action="store_true", help="use scikit-learn's own sets")
     warnings.simplefilter("ignore")
-    table = []
-    for name, X, y, X_test, y_test in splits():
-        entrants = models(X)
-        if not table:
-            print("| data | " + " | ".join(entrants) + " |\n|---" + "|--:" * len(entrants) + "|")
-        table.append([measure(model.fit(X, y), X_test, y_test) for model in entrants.values()])
-        line(name, table[-1])
-    line("**mean**", np.mean(table, axis=0))
+    with threadpool_limits(1):
+        if parser.parse_args().shipped:
+            report({"mean": shipped()})
+        else:
+            report({"these ten": first_ten(), "these fourteen": further_fourteen()})
 
 
 if __name__ == "__main__":

@@ -51,11 +51,16 @@ def zipf(n_rows: int, n_columns: int, per_row: int, n_classes: int) -> tuple[Any
 
 def public(name: str, target: str, **options: Any) -> tuple[pd.DataFrame, pd.Series]:
     folder = os.environ.get("NBFAST_DATA")
-    found = sorted(Path(folder).glob(f"{name}.*")) if folder else []
+    found = sorted(Path(folder).rglob(f"{name}.*")) if folder else []
     if not found:
         raise Skip(f"needs {name} in the folder NBFAST_DATA")
     frame = pd.read_csv(found[0], keep_default_na=False, na_values=["?", "NA"], **options)
     return frame.drop(columns=target), frame[target]
+
+
+def test_rows(n_rows: int) -> np.ndarray:
+    """Which rows are held out, for a set that has no split of its own."""
+    return np.random.RandomState(0).permutation(n_rows) % 3 == 0
 
 
 def sms() -> tuple[list[str], np.ndarray]:

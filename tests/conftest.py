@@ -37,7 +37,7 @@ def public(data_folder):
     pd = pytest.importorskip("pandas")
 
     def read(name, target, **options):
-        path = next(data_folder.glob(f"{name}.*"))
+        path = next(data_folder.rglob(f"{name}.*"))
         frame = pd.read_csv(path, keep_default_na=False, na_values=["?", "NA"], **options)
         return frame.drop(columns=target), frame[target]
 

@@ -69,6 +69,14 @@ def gaussian(X, y, w, queries):
     return joint
 
 
+def pair(a, b, y, w, n_classes):
+    """I by first cell, second cell and class, for cells from 0 to 15. Negative ones are none."""
+    both, counted = np.zeros((16, 16, n_classes)), (a >= 0) & (b >= 0)
+    np.add.at(both, (a[counted], b[counted], y[counted]), w[counted])
+    expected = both.sum(axis=1, keepdims=True) * both.sum(axis=0) / both.sum(axis=(0, 1)).clip(1)
+    return np.log((both + 1) / (expected + 1))
+
+
 def posterior(joint):
     odds = np.exp(joint - joint.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)

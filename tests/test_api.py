@@ -37,8 +37,8 @@ COUNTED = "class_log_prior_ feature_log_prob_ feature_count_"
 CLASSES = {
     "NaiveBayes": (
         "(*, alpha=1.0, smoothing='laplace', priors=None, kinds=None, binning='mdl', bins=20, "
-        "missing_values=(), feature_weights=None, missing='skip', n_jobs=None)",
-        "table kinds_ bin_edges_ feature_weights_ feature_importances_",
+        "missing_values=(), feature_weights=None, pairs=None, missing='skip', n_jobs=None)",
+        "table kinds_ bin_edges_ feature_weights_ pairs_ feature_importances_",
     ),
     "CategoricalNB": (
         DISCRETE.format("", "min_categories=None, "),

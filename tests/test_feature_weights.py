@@ -6,6 +6,7 @@ from support import T, close, empirical, refused
 
 from nbfast import NaiveBayes
 from nbfast._statistics.counting import Targets
+from nbfast._training.counted import CountedRows
 from nbfast._training.weights import leave_one_out, loss_and_gradient
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
@@ -36,17 +37,23 @@ def test_given_weights_scale_the_evidence():
     close(np.exp([why.prior, *why.contributions.values()]), [3 / 2, (12 / 5) ** 2.5, 6 / 5])
 
 
-def test_evidence_is_that_of_a_model_without_the_row():
+@pytest.mark.parametrize("missing", ["skip", "level"])
+def test_evidence_is_that_of_a_model_without_the_row(missing):
     X, y = rows(30)
+    for i, key in [(1, "level"), (2, "bin"), (20, "bin"), (3, "text"), (21, "text")]:
+        X[i][key] = None
     w = np.random.default_rng(0).random(30) + 0.5
-    model = NaiveBayes(priors="uniform", **SETTINGS).fit(X, y, w)
-    evidence = leave_one_out(model._state, X, Targets(y, w, 3, 1), np.arange(30), "NaiveBayes")
+    model = NaiveBayes(priors="uniform", missing=missing, **SETTINGS).fit(X, y, w)
+    counted = CountedRows(model._state, X, Targets(y, w, 3, 1), w, "NaiveBayes")
+    evidence = leave_one_out(model._state, counted, np.arange(30))
     for i in range(8):
         without = model.empty().partial_fit(
             X[:i] + X[i + 1 :], np.delete(y, i), None, np.delete(w, i)
         )
-        expected = without.predict_joint_log_proba([{key: cell} for key, cell in X[i].items()])
-        close(evidence[:, :, i], expected + np.log(3), 1e-7)
+        for own, key in zip(evidence[:, :, i], X[i], strict=True):
+            without.set_params(feature_weights={other: other == key for other in X[i]})
+            alone = without.partial_fit(X[:1], y[:1]).forget(X[:1], y[:1])
+            close(own, alone.predict_joint_log_proba(X[i : i + 1])[0] + np.log(3), 1e-7)
 
 
 def test_the_loss_and_its_gradient():
@@ -61,13 +68,44 @@ def test_the_loss_and_its_gradient():
     def plain(weights):
         scores = prior + np.einsum("j,jkn->nk", weights, evidence)
         losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(20), y]
-        return importance @ losses + ((weights - 1) ** 2).sum() / 2
+        return importance @ losses
 
     loss, gradient = loss_and_gradient(weights, evidence, prior, y, importance)
     close(loss, plain(weights))
     close(
         gradient, [(plain(weights + h) - plain(weights - h)) / 2e-6 for h in np.eye(4) * 1e-6], 1e-6
     )
+
+
+def test_the_weights_minimise_the_penalised_loss():
+    pytest.importorskip("scipy")
+    (X, y), ones = rows(90), np.ones(90)
+    model = NaiveBayes(feature_weights="fit", **SETTINGS).fit(X, y)
+    counted = CountedRows(model._state, X, Targets(y, None, 3, 1), ones, "NaiveBayes")
+    evidence = leave_one_out(model._state, counted, np.arange(90))
+    weights = np.array(list(model.feature_weights_.values()))
+    _, gradient = loss_and_gradient(weights, evidence, np.zeros(3), y, ones)
+    close(gradient + weights - 1, 0, 1e-4)
+
+
+@pytest.mark.parametrize("priors", ["uniform", {0: 0.01, 1: 0.99}, {0: 0, 1: 1}])
+def test_priors_are_applied_after_the_weights_are_fitted(priors):
+    pytest.importorskip("scipy")
+    X, y = rows(300)
+    own, given = (
+        NaiveBayes(feature_weights="fit", priors=each, **SETTINGS).fit(X, np.minimum(y, 1))
+        for each in (None, priors)
+    )
+    assert given.feature_weights_ == own.feature_weights_
+
+
+def test_a_uniform_prior_balances_adult(public):
+    pytest.importorskip("scipy")
+    model = NaiveBayes(feature_weights="fit", priors="uniform").fit(
+        *public("adult_train", "income")
+    )
+    X, y = public("adult_test", "income")
+    assert np.mean([model.score(X[y == label], y[y == label]) for label in model.classes_]) > 0.835
 
 
 def test_a_copy_or_an_identifier_barely_matters():

@@ -98,9 +98,11 @@ def test_inconsistent_contents_with_a_good_checksum(path):
             wrong = [np.concatenate([value, value]), value * np.nan, value[..., None].T, None]
             wrong += [-1 - value] if key in ("counts", "totals", "squares") else []
             wrong = wrong[: 3 if key == "edges" else None] if value.size else wrong[2:3]
-        elif key in ("labels", "keys", "sizes") or (key == "columns" and isinstance(value, list)):
+        elif key in ("labels", "keys", "sizes", "levels", "cells") or (
+            key == "columns" and isinstance(value, list)
+        ):
             wrong = [value + value[:1], 10**12] if value else [10**12]
-        elif key in ("column", "columns", "peak", "type", "label_dtype", "class"):
+        elif key in ("column", "columns", "peak", "type", "weight", "label_dtype", "class"):
             wrong = [-1, 10**12, "x"]
         else:
             continue

@@ -4,6 +4,7 @@ import _thread
 import contextlib
 import copy
 import gc
+import importlib.util
 import linecache
 import os
 import re
@@ -101,12 +102,17 @@ MIXED = empirical(kinds={"real": "gaussian", "note": "text"}).fit(
     [MIXED_ROW, {"level": "q", "bin": 4, "real": 3.0, "note": "cc"}, {"real": 1.0}], [1, 2, 1]
 )
 NEW_ROW = {"level": "r", "bin": 2, "real": 0.5, "note": "dd"}
+GAPPY = empirical(kinds={"note": "text"}, missing="level").fit([MIXED_ROW, {"bin": 1}], [1, 2])
 UPDATES = [
     *((model, "partial_fit", ([row], [1])) for model, row in learners()),
     (MIXED, "learn_one", (NEW_ROW, 1)),
     (MIXED, "learn_one", (NEW_ROW | {"key": "new"}, 0)),
     (MIXED, "forget", ([MIXED_ROW], [1])),
+    (GAPPY, "learn_one", (NEW_ROW, 1)),
 ]
+if importlib.util.find_spec("scipy"):
+    PAIRED = empirical(pairs="fit").fit([[0, 0], [1, 1], [0, 1], [1, 0]] * 9, [0, 0, 1, 1] * 9)
+    UPDATES += [(PAIRED, "learn_one", ([0, 1], 1)), (PAIRED, "forget", ([[0, 1]], [1]))]
 
 
 @pytest.mark.parametrize(("start", "method", "arguments"), UPDATES, ids=range(len(UPDATES)))

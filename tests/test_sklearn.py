@@ -38,6 +38,13 @@ def test_check_estimator(cls):
     assert {result["status"] for result in check_estimator(cls())} <= {"passed", "skipped"}
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("params", [{"pairs": "fit"}, {"missing": "level"}], ids=str)
+def test_check_estimator_with_further_terms(params):
+    results = check_estimator(nbfast.NaiveBayes(**params))
+    assert {result["status"] for result in results} <= {"passed", "skipped"}
+
+
 def arguments(draw, cls, n_columns):
     priors = st.sampled_from([None, [0.2, 0.3, 0.5]])
     if cls is nbfast.GaussianNB:

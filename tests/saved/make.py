@@ -55,6 +55,9 @@ def examples():
     ]
     gaps = nbfast.NaiveBayes(kinds=KINDS, missing="level")
     yield "gaps", gaps.fit(gappy, y), gappy[:6], y[:6]
+    crossed = [(row["few"] < 2) ^ (row["level"] == "red") for row in TABLE]
+    pairs = nbfast.NaiveBayes(kinds=KINDS, pairs="fit")
+    yield "pairs", pairs.fit(TABLE, crossed), TABLE[:6], crossed[:6]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
     yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
 

@@ -5,6 +5,7 @@ Only it and the kernels know how slots are numbered.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -46,10 +47,16 @@ def interval_of(cuts: Floats, value: float) -> int:
     return find_level(BY_CUT, cuts, value)
 
 
-def encoder_of(sources: Sequence[int], coders: Sequence[Coder], step: int) -> Encoder:
-    """For these ascending columns of X, and a table with `step` doubles in a line."""
+def encoder_of(
+    sources: Sequence[int], coders: Sequence[Coder], step: int, *pairing: Any
+) -> Encoder:
+    """For these ascending columns of X, and a table with `step` doubles in a line.
+
+    `pairing` is the `pairs` and `cells` of an Encoder.
+    """
     modes, sizes = [coder.mode for coder in coders], [coder.size for coder in coders]
-    return Encoder(sources, modes, sizes, np.concatenate([coder.keys for coder in coders]), step)
+    keys = np.concatenate([coder.keys for coder in coders])
+    return Encoder(sources, modes, sizes, keys, step, *pairing)
 
 
 def code_encoder(sizes: Array, step: int = 1) -> Encoder:

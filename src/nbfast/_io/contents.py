@@ -13,6 +13,7 @@ from .._statistics.refusals import expect
 from .._support.typing import Key, Tree
 from .._terms.base import ALL_COLUMNS, RowTerm
 from .._terms.kinds import kind_saved
+from .._terms.pair import Pair, cells_of
 from .._training.state import State
 
 _LABEL_DTYPES = {"str", "object", "bool", "float16", "float32", "float64"} | {
@@ -26,8 +27,12 @@ def dump(state: State) -> Tree:
     settings, schema, dtype = state.settings, state.schema, state.classes.array.dtype
     if isinstance(settings, TableSettings):
         statistic = {
-            "columns": [{"column": j, **term.dump()} for (j,), term in sorted(state.terms.items())],
-            "weights": [[j, weight] for (j,), weight in state.weights.items()],
+            "columns": [{"column": j, **term.dump()} for j, term in state.columns().items()],
+            "weights": [[key[0], x] for key, x in state.weights.items() if key not in state.pairs],
+            "pairs": [
+                {"columns": list(key), "weight": state.weights[key], **state.terms[key].dump()}
+                for key in state.pairs
+            ],
         }
     else:
         statistic = state.terms[ALL_COLUMNS].dump()
@@ -62,10 +67,27 @@ def restore(tree: Tree, settings: Settings, row_term: type[RowTerm] | None) -> S
         expect(settings.kind_of(schema.name(j)) in (None, kind.kind), "a column has another kind")
         terms[(j,)] = kind.restore(item, len(classes), settings, schema.name(j))
     weights: dict[Key, float] = {(j,): weight for j, weight in statistic["weights"]}
+    for item in statistic["pairs"]:
+        key = tuple(item["columns"])
+        expect(key not in terms and key[::-1] not in terms, "a pair stands twice")
+        terms[key], weights[key] = Pair.restore(item, len(classes)), item["weight"]
+        _check_pair(key, terms, settings)
     for key, weight in weights.items():
         expect(key in terms and type(key[0]) is int, "a feature weight has no column")
         expect(type(weight) is float and 0 <= weight <= 1e100, "a feature weight is not valid")
-    return State(settings, schema, classes, counts, terms, weights)
+    state = State(settings, schema, classes, counts, terms, weights)
+    cells = cells_of(state.pair_terms())
+    for (i, j), pair in state.pair_terms().items():
+        expect(pair.cells == (cells[i], cells[j]), "a column has other cells in another pair")
+    return state
+
+
+def _check_pair(key: Key, terms: dict[Key, Any], settings: TableSettings) -> None:
+    expect(settings.pairs is not None, "it has pairs that its settings do not ask for")
+    expect(len(key) == len(set(key)) == 2, "a pair is not of two columns")
+    for j, cells in zip(key, terms[key].cells, strict=True):
+        expect(type(j) is int and (j,) in terms, "a pair's column is astray")
+        expect(terms[(j,)].cells_type is type(cells), "a pair's cells do not suit its column")
 
 
 def _restore_schema(tree: Tree) -> Schema:

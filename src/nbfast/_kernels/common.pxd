@@ -4,7 +4,7 @@
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
 from .vector cimport nbf_ranges
 
@@ -33,6 +33,12 @@ cpdef enum:
     WANT_JOINT = 1
     WANT_LOG_PROBA = 2
     WANT_PROBA = 3
+
+
+# The most cells that a column has in a pair, and the most columns that a model pairs.
+cpdef enum:
+    MOST_CELLS = 16
+    MOST_PAIRED = 2048
 
 
 # In place of a level.
@@ -71,13 +77,25 @@ cdef struct Coder:
     Py_ssize_t reach
 
 
-# An offset is a slot times `step`.
+# Two columns, by their places among those that are paired. A column's cells are numbered from 1,
+# and 0 is any other value. Cells a and b have the offset base + (a * stride + b) * step.
+cdef struct Pair:
+    int first, second, stride
+    uint32_t base
+
+
+# An offset is a slot times `step`. The pairs' slots follow those of the columns.
 cdef struct Encoding:
     Py_ssize_t count, slots, step
     const Py_ssize_t* sources  # ascending columns of X
     const Coder* coders
     nbf_ranges ranges
     const uint32_t* map
+    Py_ssize_t mean_lines   # in a column's part of a table
+    Py_ssize_t n_pairs, n_paired
+    const Pair* pairs
+    const int* places       # of each column among the paired ones, or -1
+    const uint8_t* cells    # by offset
 
 
 # `Gaussians` in _terms/tables.py describes these.

@@ -8,6 +8,8 @@ HAS_OVERFLOW: int
 BY_CODE: int
 BY_VALUE: int
 BY_CUT: int
+MOST_CELLS: int
+MOST_PAIRED: int
 UNSEEN: int
 MISSING: int
 WANT_CLASS: int

@@ -27,6 +27,18 @@ cdef inline Extent extent_of(const double* line, Py_ssize_t n) noexcept nogil:
     return Extent(top, top - bottom, max(fabs(top), fabs(bottom)))
 
 
+cdef inline Extent extent_of_slots(
+    const Compiled* model, Py_ssize_t begin, Py_ssize_t end
+) noexcept nogil:
+    """The largest range and size among these lines of the look-up table."""
+    cdef Extent extent, most = Extent(0, 0, 0)
+    cdef Py_ssize_t slot
+    for slot in range(begin, end):
+        extent = extent_of(model.lookup + slot * model.width, model.n_classes)
+        most.range, most.size = max(most.range, extent.range), max(most.size, extent.size)
+    return most
+
+
 cdef inline float unit_for(double extent) noexcept nogil:
     return <float>max(extent / MOST_UNITS, SMALLEST)
 
@@ -77,6 +89,7 @@ cdef class Costs:
         require(model.linear.size or not sparse)
         self.model, self.held, self.sparse, self.usable = model, [kernel], sparse, True
         self.width = (n + 7) & ~7 if encoder is None or n <= 8 else (n + 15) & ~15
+        columns += model.encoding.n_pairs if encoder is not None else 0
         # A sum runs over a tile's columns, and then over the tiles.
         self.relative = (min(columns, <Py_ssize_t>TILE_COLUMNS) + columns / 8.0 + 12) * ROUNDOFF
         if sparse:  # each row adds its own entries
@@ -108,27 +121,32 @@ cdef class Costs:
     cdef double make_lookups(self, encoder) except -1:
         """Returns the most that a row's terms can add up to in size."""
         cdef const Compiled* model = self.model
-        cdef Py_ssize_t j, slot, count = model.encoding.count
-        cdef double widest = 0, sizes = 0, block = 0, column_range, column_size
+        cdef Py_ssize_t j, begin, end
+        cdef Py_ssize_t count = model.encoding.count, n_pairs = model.encoding.n_pairs
+        cdef double widest = 0, sizes = 0, block = 0
+        cdef const Pair* pairs = model.encoding.pairs
         cdef const Coder* coder
         cdef Extent extent
         self.held.append(encoder.with_step(self.width))
         self.encoding = encoding_of(self.held[len(self.held) - 1])
         # A block of columns is summed in uint16, and its part of the table should fit the L1 cache.
-        cdef Py_ssize_t column_bytes = 2 * min(self.width, 32) * model.encoding.slots // count
+        cdef Py_ssize_t column_bytes = 2 * min(self.width, 32) * model.encoding.mean_lines
         cdef Py_ssize_t most = min(max(16, 24576 // column_bytes & ~7), 64)
         self.lookup_columns = (tiles(count, tiles(count, most)) + 7) & ~7
         for j in range(count):
-            coder, column_range, column_size = &model.encoding.coders[j], 0, 0
-            for slot in range(coder.first - 1, coder.first + 1 + coder.size):
-                extent = extent_of(model.lookup + slot * model.width, model.n_classes)
-                column_range = max(column_range, extent.range)
-                column_size = max(column_size, extent.size)
-            block = column_range + (block if j % self.lookup_columns else 0)
-            widest, sizes = max(widest, block), sizes + column_size
+            coder = &model.encoding.coders[j]
+            extent = extent_of_slots(model, coder.first - 1, coder.first + 1 + coder.size)
+            block = extent.range + (block if j % self.lookup_columns else 0)
+            widest, sizes = max(widest, block), sizes + extent.size
+        for j in range(n_pairs):
+            begin = pairs[j].base // model.width
+            end = pairs[j + 1].base // model.width if j + 1 < n_pairs else model.encoding.slots
+            extent = extent_of_slots(model, begin, end)
+            block = extent.range + (block if j % TILE_PAIRS else 0)
+            widest, sizes = max(widest, block), sizes + extent.size
         self.unit = unit_for(min(widest, LARGEST))
         self.usable &= widest < LARGEST
-        self.dropped = (count + 1) * self.unit
+        self.dropped = (count + n_pairs + 1) * self.unit
         cdef uint16_t* units = <uint16_t*>self.zeros(2 * model.encoding.slots * self.width)
         quantise(model.lookup, model.encoding.slots, model, self.unit, self.width, units)
         self.units = units

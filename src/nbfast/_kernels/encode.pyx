@@ -4,13 +4,13 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport ceil, fabs, floor
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 import numpy as np
 
 from .common cimport (
-    BY_CODE, BY_CUT, BY_VALUE, MISSING, UNSEEN, ArrayView, Coder, Encoding, doubles_of,
-    encoding_of, require, scratch, start_of,
+    BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_CELLS, MOST_PAIRED, UNSEEN, ArrayView, Coder, Encoding,
+    Pair, doubles_of, encoding_of, require, scratch, start_of,
 )
 from .slots cimport coder_of, level_of, slot_of, square_of
 from .tiles cimport (
@@ -72,15 +72,19 @@ cdef class Encoder:
     Coder j has sizes[j] levels. It takes its keys in turn from `keys`: an origin, sizes[j]
     sorted values, or sizes[j] - 1 cut points, by its mode. Only this class and the kernels know
     how slots are numbered.
+
+    `pairs` are pairs of the columns, each by its j. `cells[j]` is how many cells such a column has,
+    and an array of each level's cell, with -1 for none.
     """
 
     cdef Encoding encoding
     cdef list held
     cdef object first, recipe
+    cdef list pair_shapes
     cdef readonly object capsule, sources, sizes
     cdef readonly Py_ssize_t slots
 
-    def __cinit__(self, sources, modes, sizes, keys, Py_ssize_t step):
+    def __cinit__(self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), cells=None):
         self.sources, self.sizes = np.array(sources, np.intp), np.array(sizes, np.intp)
         cdef const Py_ssize_t[::1] source_view = self.sources, size_view = self.sizes
         cdef const int[::1] mode_view = np.asarray(modes, np.intc)
@@ -100,25 +104,36 @@ cdef class Encoder:
             first[j] = coders[j].first
             self.slots += size_view[j] + 3
             used += 1 if mode_view[j] == BY_CODE else size_view[j] - (mode_view[j] == BY_CUT)
-        require(used == key_view.shape[0] - 1 and <double>self.slots * step < 2e9)
-        self.held = [memory, key_view]
-        self.encoding.count, self.encoding.slots, self.encoding.step = n, self.slots, step
+        self.held, self.pair_shapes = [memory, key_view], []
+        self.encoding.count, self.encoding.step = n, step
         self.encoding.sources, self.encoding.coders = &source_view[0], coders
+        self.encoding.mean_lines = self.slots // n - 1  # gaps are rare
+        if pairs:
+            self.plan_pairs(pairs, cells)
+        self.encoding.slots = self.slots
+        require(used == key_view.shape[0] - 1 and <double>self.slots * step < 2e9)
         self.plan_ranges(coders)
         for j in range(n):
             self.plan_grid(&coders[j])
-        self.recipe = modes, key_view.base[:used]
+        self.recipe = modes, key_view.base[:used], pairs, cells
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
 
     def with_step(self, Py_ssize_t step):
         """The same slots, for a table with lines of another length."""
-        modes, keys = self.recipe
-        return Encoder(self.sources, modes, self.sizes, keys, step)
+        modes, keys, pairs, cells = self.recipe
+        return Encoder(self.sources, modes, self.sizes, keys, step, pairs, cells)
 
     def split(self, table):
         """Each column's lines of a table that has a line for each slot: one for each level."""
         places = zip(self.first.tolist(), self.sizes.tolist())
         return [table[first + 1:first + 1 + size] for first, size in places]
+
+    def split_pairs(self, table):
+        """Each pair's part of such a table, by its first cell and its second."""
+        return [
+            table[start:start + rows * columns].reshape(rows, columns, -1)[1:, 1:]
+            for start, rows, columns in self.pair_shapes
+        ]
 
     def level_slots(self):
         """The slots of all the levels, column after column."""
@@ -149,6 +164,30 @@ cdef class Encoder:
         """The column and the level that a slot stands for."""
         column = int(self.first.searchsorted(slot)) - 1
         return column, slot - int(self.first[column]) - 1
+
+    cdef int plan_pairs(self, pairs, cells) except -1:
+        cdef Py_ssize_t i, j, first, second, step = self.encoding.step
+        cdef bytes memory = scratch(len(pairs) * sizeof(Pair))
+        cdef Pair* planned = <Pair*>start_of(memory)
+        cdef int[::1] places = np.full(self.encoding.count, -1, np.intc)
+        by_offset = np.zeros((self.slots, step), np.uint8)
+        cdef const uint8_t[:, ::1] cell_view = by_offset
+        require(len(cells) <= MOST_PAIRED)
+        by_column = self.split(by_offset[:, 0])
+        for i, (j, (size, of_level)) in enumerate(cells.items()):
+            require(0 <= j < places.shape[0] and 0 < size <= MOST_CELLS)
+            require(-1 <= of_level.min(initial=0) and of_level.max(initial=0) < size)
+            places[j], by_column[j][:] = <int>i, of_level + 1
+        for i, (first, second) in enumerate(pairs):
+            rows, columns = cells[first][0] + 1, cells[second][0] + 1
+            planned[i] = Pair(places[first], places[second], columns, <uint32_t>(self.slots * step))
+            self.pair_shapes.append((self.slots, rows, columns))
+            self.slots += rows * columns
+        self.held += [memory, places, cell_view]
+        self.encoding.n_pairs, self.encoding.n_paired = len(pairs), len(cells)
+        self.encoding.pairs, self.encoding.places = planned, &places[0]
+        self.encoding.cells = &cell_view[0, 0]
+        return 0
 
     cdef int plan_grid(self, Coder* coder) except -1:
         """With eight squares for each key, a search most often takes one or two steps."""

@@ -7,17 +7,18 @@ pass and the float64 one. Any other row is scored by score.pyx, so no label ever
 """
 
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from .common cimport (
-    HAS_BAD_INDEX, WANT_CLASS, ArrayView, Coder, Compiled, Encoding, Gaussians, Rules,
+    HAS_BAD_INDEX, WANT_CLASS, ArrayView, Coder, Compiled, Encoding, Gaussians, Pair, Rules,
     encoding_of, model_of, require, scratch, start_of,
 )
 from .entries cimport CHUNK_ENTRIES, Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from .lines cimport RowFunctions
+from .paired cimport TILE_PAIRS, note_cells, read_pair_offsets
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, offsets_room, read_offsets, read_values, tiles,
     view_of,
@@ -53,6 +54,7 @@ cdef class Pass:
     cdef double* values
     cdef float* narrowed
     cdef uint32_t* offsets
+    cdef uint8_t* cells
     cdef Py_ssize_t block_rows, rechecked
     cdef int flags
 
@@ -67,11 +69,13 @@ cdef class Pass:
         rows = self.block_rows = max(min(rows, most_sums // costs.width) & ~7, 8)
         self.sums = np.empty((rows, costs.width), np.float32)
         cdef Py_ssize_t cells = max(rows * TILE_COLUMNS, CHUNK_ENTRIES)
-        self.memory = scratch(12 * cells + 4 * offsets_room(rows) + 8 * model.width)
+        cdef Py_ssize_t paired = rows * model.encoding.n_paired if model.encoding != NULL else 0
+        self.memory = scratch(12 * cells + 4 * offsets_room(rows) + 8 * model.width + paired)
         self.values = <double*>start_of(self.memory)
         self.narrowed = <float*>(self.values + cells)
         self.offsets = <uint32_t*>(self.narrowed + cells)
         self.scores = <double*>(self.offsets + offsets_room(rows))
+        self.cells = <uint8_t*>(self.scores + model.width)
 
     cdef inline void start(self, Py_ssize_t rows) noexcept nogil:
         cdef Py_ssize_t done = 1, size = 4 * self.costs.width
@@ -104,25 +108,34 @@ cdef class Pass:
         self.flags |= score_pyx.score_dense(self.model, &row, self.scores)
         self.conclude(&row, &self.best[r])
 
+    cdef inline void add_offsets(self, const nbf_tile* tile) noexcept nogil:
+        cdef const nbf_loops* loops = simd.wide if self.costs.width > 8 else simd.narrow
+        cdef Py_ssize_t r, vectors, k = 0
+        cdef nbf_rough strip
+        strip.tile, strip.width, strip.unit = tile[0], self.costs.width, self.costs.unit
+        strip.saturates = not self.model.bounded
+        while k < strip.width:
+            vectors = min((strip.width - k) // loops.float_lanes, 4)
+            strip.table = self.costs.units + k
+            for r in range(tile.rows // NBF_ROUGH_ROWS):
+                r *= NBF_ROUGH_ROWS
+                loops.rough_lookups(&strip, r, vectors, &self.sums[r, k])
+            k, strip.tile.ahead_step = k + vectors * loops.float_lanes, 0
+
     cdef void add_lookups(self, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
         cdef const Encoding* encoding = self.costs.encoding
-        cdef const nbf_loops* loops = simd.wide if self.costs.width > 8 else simd.narrow
-        cdef Py_ssize_t across, k, r, vectors, columns = self.costs.lookup_columns
-        cdef nbf_rough strip
+        cdef Py_ssize_t across, columns = self.costs.lookup_columns
+        cdef nbf_tile tile
         cdef Block block
-        strip.width, strip.unit = self.costs.width, self.costs.unit
-        strip.saturates = not self.model.bounded
         for across in range(tiles(encoding.count, columns)):
             block = block_at(row, rows, across, columns, encoding.count, encoding.sources)
-            self.flags |= read_offsets(X, &block, encoding, self.offsets, &strip.tile)
-            k = 0
-            while k < strip.width:
-                vectors = min((strip.width - k) // loops.float_lanes, 4)
-                strip.table = self.costs.units + k
-                for r in range(rows // NBF_ROUGH_ROWS):
-                    r *= NBF_ROUGH_ROWS
-                    loops.rough_lookups(&strip, r, vectors, &self.sums[r, k])
-                k, strip.tile.ahead_step = k + vectors * loops.float_lanes, 0
+            self.flags |= read_offsets(X, &block, encoding, self.offsets, &tile)
+            note_cells(encoding, &block, &tile, self.cells)
+            self.add_offsets(&tile)
+        for across in range(tiles(encoding.n_pairs, TILE_PAIRS)):
+            block = block_at(row, rows, across, TILE_PAIRS, encoding.n_pairs, NULL)
+            read_pair_offsets(encoding, &block, self.cells, self.offsets, &tile)
+            self.add_offsets(&tile)
 
     cdef void add_values(
         self, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t count,

@@ -9,17 +9,18 @@ the same terms in the same order, and concludes here. So they all agree to the b
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, log
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 import numpy as np
 
 from .common cimport (
-    HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, ArrayView,
-    Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of, model_of, require,
-    scratch, start_of,
+    HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
+    ArrayView, Compiled, Encoding, Gaussians, Linear, Pair, Rules, doubles_of, encoding_of,
+    model_of, require, scratch, start_of,
 )
 from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of, tokens_of
 from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
+from .paired cimport TILE_PAIRS, note_cells, offset_of, read_pair_offsets
 from .slots cimport slot_of
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
@@ -169,9 +170,11 @@ cdef class Output:
         cdef Py_ssize_t most_scores = min(max(4096, 1024 * model.n_columns), 131072)
         rows = self.block_rows = max(1, min(rows, self.rows, most_scores // model.width))
         self.scores = new_table(rows, model.n_classes << model.vetoes)
-        self.memory = scratch(8 * rows * TILE_COLUMNS + 4 * offsets_room(rows))
+        cdef Py_ssize_t n_paired = model.encoding.n_paired if model.encoding != NULL else 0
+        self.memory = scratch(8 * rows * TILE_COLUMNS + 4 * offsets_room(rows) + rows * n_paired)
         self.room.values = <double*>start_of(self.memory)
         self.room.offsets = <uint32_t*>(self.room.values + rows * TILE_COLUMNS)
+        self.room.cells = <uint8_t*>(self.room.offsets + offsets_room(rows))
 
     cdef int write(
         self, double[:, ::1] scores, Py_ssize_t rows, const ArrayView* X, Py_ssize_t first_row
@@ -304,13 +307,18 @@ def score_sums(double[:, ::1] sums, kernel, int want, out):
 def split_scores(
     const double[:, :] X, kernel, Py_ssize_t first, Py_ssize_t second, double[:, :, ::1] out
 ):
-    """Fill zeros: out[row, column] is what a column adds to two classes. Text is left out."""
+    """Fill zeros: out[row, column] is what a column adds to two classes. Text is left out.
+
+    The pairs follow the columns.
+    """
     cdef const Compiled* model = model_of(kernel)
     cdef const Gaussians* g = &model.gaussians
     cdef const Encoding* encoding = model.encoding
-    cdef Py_ssize_t r, i, j, side, k, at
+    cdef Py_ssize_t r, i, j, side, k, at, n_pairs = encoding.n_pairs if encoding != NULL else 0
+    cdef uint8_t cells[MOST_PAIRED]
+    cdef Pair pair
     require(0 <= first < model.n_classes and 0 <= second < model.n_classes)
-    require(X.shape[0] == out.shape[0] and X.shape[1] == out.shape[1] == model.n_columns)
+    require(X.shape[0] == out.shape[0] and X.shape[1] == out.shape[1] - n_pairs == model.n_columns)
     require(out.shape[2] == 2)
     with nogil:
         for r in range(X.shape[0]):
@@ -321,8 +329,14 @@ def split_scores(
                     out[r, j, side] = log_density(X[r, j], g.mean[at], g.scale[at], g.log_norm[at])
                 for i in range(encoding.count if encoding != NULL else 0):
                     j = encoding.sources[i]
-                    at = slot_of(&encoding.coders[i], X[r, j]) * model.width + k
-                    out[r, j, side] += model.lookup[at]
+                    at = slot_of(&encoding.coders[i], X[r, j]) * model.width
+                    out[r, j, side] += model.lookup[at + k]
+                    if n_pairs and encoding.places[i] >= 0:
+                        cells[encoding.places[i]] = encoding.cells[at]
+                for i in range(n_pairs):
+                    pair = encoding.pairs[i]
+                    at = offset_of(pair, cells[pair.first], cells[pair.second], model.width)
+                    out[r, model.n_columns + i, side] = model.lookup[at + k]
                 for j in range(model.linear.size):
                     if X[r, j] != 0:
                         out[r, j, side] = X[r, j] * model.linear.lines[j * model.width + k]
@@ -333,7 +347,8 @@ def split_scores(
 cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scores) noexcept nogil:
     cdef double values[TILE_COLUMNS]
     cdef uint32_t offsets[TILE_COLUMNS]
-    return score_dense(model, X, 0, 1, Room(&values[0], &offsets[0]), scores)
+    cdef uint8_t cells[MOST_PAIRED]
+    return score_dense(model, X, 0, 1, Room(&values[0], &offsets[0], &cells[0]), scores)
 
 
 cdef int score_sparse_row(

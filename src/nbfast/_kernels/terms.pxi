@@ -1,11 +1,13 @@
 # Adds the terms of a block of rows to their scores, which are `model.width` doubles apart.
-# The order is fixed: Gaussians, look-ups, linear terms, text; each by column. `add_summands` in
-# estimates.pxi keeps the same order.
+# The order is fixed: Gaussians, look-ups, pairs, linear terms, text; each by column. `add_summands`
+# in estimates.pxi keeps the same order.
 
-# Room for one block: rows * TILE_COLUMNS values, and offsets_room(rows) offsets.
+# Room for one block: rows * TILE_COLUMNS values, offsets_room(rows) offsets, and each row's cells
+# of the paired columns.
 cdef struct Room:
     double* values
     uint32_t* offsets
+    uint8_t* cells
 
 
 cdef inline const nbf_loops* class_loops(const Compiled* model) noexcept nogil:
@@ -155,6 +157,12 @@ cdef inline int add_lookups(
     for across in range(tiles(encoding.count, width)):
         block = block_at(row, rows, across, width, encoding.count, encoding.sources)
         flags |= read_offsets(X, &block, encoding, room.offsets, &tile)
+        note_cells(encoding, &block, &tile, room.cells)
+        add_tile(model, term, &tile, model.lookup, model.lookup, scores)
+    width = <Py_ssize_t>TILE_PAIRS if rows > 1 else <Py_ssize_t>TILE_COLUMNS
+    for across in range(tiles(encoding.n_pairs, width)):
+        block = block_at(row, rows, across, width, encoding.n_pairs, NULL)
+        read_pair_offsets(encoding, &block, room.cells, room.offsets, &tile)
         add_tile(model, term, &tile, model.lookup, model.lookup, scores)
     return flags
 

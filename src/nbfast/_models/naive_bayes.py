@@ -1,6 +1,6 @@
 """NaiveBayes: its arguments, and what a fitted one shows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,14 @@ from .._terms.kinds import kind_names, kind_shown
 from .._training.state import State
 from .base import Model
 from .fitted import fitted
+
+
+def _pair_table(state: State, names: tuple[Scalar, ...]) -> LevelTable:
+    for key, pair in state.pair_terms().items():
+        if names in (state.names(key), state.names(key[::-1])):
+            swapped, classes = names != state.names(key), state.classes
+            return pair.table(cell_text(names), classes.labels, classes.lanes, swapped)
+    raise ValueError(f"{shown(names)} is not one of the pairs that the model kept; see pairs_")
 
 
 class NaiveBayes(Model):
@@ -42,6 +50,9 @@ class NaiveBayes(Model):
     feature_weights : "fit" or mapping from column to weight, optional
         Multiplies each column's log-probability. "fit" learns weights that make up for columns
         that are not independent, and needs SciPy.
+    pairs : "fit" or list of pairs of columns, optional
+        Adds a term for how two categorical or binned columns go together; "fit" chooses the pairs.
+        The weights of the columns and of the pairs are then fitted, which needs SciPy.
     missing : {"skip", "level"} or mapping from column to one of these, default="skip"
         With "level" a gap is evidence, in the columns where training saw one.
     n_jobs : int, optional
@@ -75,6 +86,7 @@ class NaiveBayes(Model):
         bins: int = 20,
         missing_values: Any = (),
         feature_weights: str | Mapping[Any, float] | None = None,
+        pairs: str | Sequence[Sequence[Any]] | None = None,
         missing: str | Mapping[Any, str] = "skip",
         n_jobs: int | None = None,
     ) -> None:
@@ -86,16 +98,18 @@ class NaiveBayes(Model):
         self.bins = bins
         self.missing_values = missing_values
         self.feature_weights = feature_weights
+        self.pairs = pairs
         self.missing = missing
         self.n_jobs = n_jobs
 
-    def table(self, column: Scalar) -> LevelTable:
+    def table(self, column: Scalar | tuple[Scalar, Scalar]) -> LevelTable:
         """Return one column's P(level | class), before any feature weight.
 
         Parameters
         ----------
-        column : str or int
-            Its name; an array's columns are named 0, 1, ...
+        column : str, int or tuple
+            Its name; an array's columns are named 0, 1, ... For one of `pairs_`, the table has a
+            line for each two cells, with the pair's term before its weight.
 
         Returns
         -------
@@ -107,6 +121,8 @@ class NaiveBayes(Model):
         """
         with self._lock():
             state = self._fitted().sort_lanes()
+            if isinstance(column, tuple | list):
+                return _pair_table(state, tuple(column))
             j = state.schema.position(column)
             if j is None:
                 keys = shown(list(state.schema.keys[:20]))
@@ -145,9 +161,14 @@ class NaiveBayes(Model):
         }
 
     @fitted
+    def pairs_(self, state: State) -> dict[tuple[Scalar, ...], float]:
+        """The weight of each pair of columns that was kept."""
+        return {state.names(key): state.weights[key] for key in state.pairs}
+
+    @fitted
     def feature_importances_(self, state: State) -> Floats:
         """Each column's mutual information with the class, in nats."""
         information, context = np.zeros(state.schema.size), state.context()
-        for (j,) in state.terms:
+        for j in state.columns():
             information[j] = sum(term.information(context) for term in state.summands((j,)))
         return information

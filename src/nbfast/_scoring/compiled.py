@@ -15,8 +15,8 @@ from .._kernels.row import Estimate, Lookup, Normal, Tokens
 from .._kernels.score import KernelModel, new_table, width_for
 from .._settings import TableSettings
 from .._support.limits import check_size
-from .._support.typing import Key
-from .._terms.base import ALL_COLUMNS, ColumnTerm, RowTerm
+from .._terms.base import ALL_COLUMNS, RowTerm
+from .._terms.pair import cells_of
 from .._terms.tables import Gaussians, Lookups, Tables, gaussians_of, new_parameters
 from .._training.state import State, format_of
 
@@ -55,24 +55,23 @@ def compile_model(state: State, owner: str) -> CompiledModel:
     settings, log_prior = state.settings, state.log_prior()
     row_format = format_of(settings, state.schema)
     if not isinstance(settings, TableSettings):
-        term: RowTerm = state.terms[ALL_COLUMNS]
-        tables = term.estimate(settings, state.class_totals(), log_prior)
+        row_term: RowTerm = state.terms[ALL_COLUMNS]
+        tables = row_term.estimate(settings, state.class_totals(), log_prior)
         return CompiledModel(
             owner, state.classes, row_format, tables, settings.refused, settings.threshold
         )
     context, estimates, with_gaps = state.context(log_prior), {}, {}
-    terms: dict[Key, ColumnTerm] = state.terms
-    for key in sorted(terms):
-        weight = state.weight_of(key)
-        estimates[key[0]] = state.estimates.get(key) or terms[key].estimate(context, weight)
-        if (last := state.summands(key)[-1]) is not terms[key]:
-            with_gaps[key[0]] = last.estimate(context, weight)
+    for j, term in state.columns().items():
+        weight = state.weight_of((j,))
+        estimates[j] = state.estimates.get((j,)) or term.estimate(context, weight)
+        if settings.counts_any_gaps and (last := state.summands((j,))[-1]) is not term:
+            with_gaps[j] = last.estimate(context, weight)
     lookups = {j: x for j, x in (estimates | with_gaps).items() if isinstance(x, Lookup)}
     normals = {j: x for j, x in estimates.items() if isinstance(x, Normal)}
     tables = Tables(
         log_prior,
         context.alpha != 0,
-        _join_lookups(lookups, len(log_prior)) if lookups else None,
+        _join_lookups(lookups, state) if lookups else None,
         _join_normals(normals, len(log_prior)) if normals else None,
         texts=[x.table for x in estimates.values() if isinstance(x, Tokens)],
     )
@@ -86,16 +85,22 @@ def compile_model(state: State, owner: str) -> CompiledModel:
         HAS_INFINITY,
         readers={j: estimate.reader for j, estimate in estimates.items()},
         estimates=tuple(map(estimates.get, range(state.schema.size))),
-        needs_whole_rows=bool(with_gaps),
+        needs_whole_rows=bool(with_gaps or state.pairs),
     )
 
 
-def _join_lookups(lookups: dict[int, Lookup], n_classes: int) -> Lookups:
+def _join_lookups(lookups: dict[int, Lookup], state: State) -> Lookups:
     """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
+    n_classes, pairs, cells = len(state.classes), state.pair_terms(), {}
+    places = {j: place for place, j in enumerate(lookups)}
+    for j, own in cells_of(pairs).items():
+        lookups[j], cell_of_level = own.within(lookups[j])
+        cells[places[j]] = own.size, cell_of_level
     coders = [lookup.coder for lookup in lookups.values()]
-    levels = sum(coder.size for coder in coders)
+    levels = sum(coder.size for coder in coders) + sum(x.counts.size for x in pairs.values())
     check_size(levels, n_classes, f"{levels:,} levels")
-    encoder = encoder_of(list(lookups), coders, width_for(n_classes))
+    paired = [(places[i], places[j]) for i, j in pairs]
+    encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, cells)
     table = new_table(encoder.slots, n_classes)
     used = table[:, :n_classes]
     for (j, lookup), lines, gap_slot in zip(
@@ -105,7 +110,10 @@ def _join_lookups(lookups: dict[int, Lookup], n_classes: int) -> Lookups:
         if lookup.gap is not None:
             used[gap_slot] = lookup.gap
         lookups[j] = Lookup(lookup.coder, lines, lookup.reader, lookup.can_be_unseen)
-    return Lookups(encoder, table, np.array([x.can_be_unseen for x in lookups.values()]))
+    for (key, pair), lines in zip(pairs.items(), encoder.split_pairs(table), strict=True):
+        lines[..., :n_classes] = state.weights[key] * pair.log_ratio(state.classes.lanes)
+    can_be_unseen = np.array([x.can_be_unseen for x in lookups.values()])
+    return Lookups(encoder, table, can_be_unseen, list(pairs))
 
 
 def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:

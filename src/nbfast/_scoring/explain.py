@@ -1,5 +1,6 @@
 """Takes one row's log-odds apart, from the tables that score it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._input.sparse import Sparse
 from .._kernels.common import UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
 from .._kernels.score import split_scores
 from .._support.display import cell_text
-from .._support.typing import Floats
+from .._support.typing import Floats, Key
 from .batch import encode, score, tokens_of
 from .compiled import CompiledModel
 from .explanation import Explanation
@@ -31,8 +32,12 @@ def _values(batch: Encoded) -> Floats:
     return data.rows(slice(0, 1))[0].astype(np.float64)
 
 
+def _pairs(model: CompiledModel) -> Sequence[Key]:
+    return () if model.tables.lookups is None else model.tables.lookups.pairs
+
+
 def _column_terms(model: CompiledModel, x: Floats, pair: list[int]) -> Floats:
-    presence, out = model.tables.presence, np.zeros((1, len(x), 2))
+    presence, out = model.tables.presence, np.zeros((1, len(x) + len(_pairs(model)), 2))
     if presence is not None:  # its tables have the absent columns' terms only as a sum
         is_present = x[:, None] > (model.threshold or 0)
         return np.where(is_present, presence.present[:, pair], presence.absent[:, pair])
@@ -89,16 +94,22 @@ def explain(model: CompiledModel, row: Any) -> Explanation:
         ]
         if not len(numbers):
             unseen.add(j)
-    listed = (np.zeros(len(x)) if moot else _odds(terms)).tolist()
-    values = {
+    listed = (np.zeros(len(terms)) if moot else _odds(terms)).tolist()
+    values: dict[Any, str] = {
         names[j]: "(missing)" if cell is None else cell_text(cell) + " (unseen)" * (j in unseen)
         for j, cell in cells.items()
     }
+    contributions: dict[Any, float] = {
+        names[j]: listed[j] for j in (range(len(x)) if model.readers is None else cells)
+    }
+    for (i, j), share in zip(_pairs(model), listed[len(x) :], strict=True):
+        contributions[names[i], names[j]] = share
+        values[names[i], names[j]] = f"{values[names[i]]} & {values[names[j]]}"
     return Explanation(
         model.classes.labels[pair[0]],
         model.classes.labels[pair[1]] if others else None,
         float(_odds(model.tables.log_prior[pair])),
-        {names[j]: listed[j] for j in (range(len(x)) if model.readers is None else cells)},
+        contributions,
         values,
         heaviest,
     )

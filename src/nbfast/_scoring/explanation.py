@@ -24,7 +24,8 @@ class Explanation:
     prior : float
         The log-odds before any column is seen.
     contributions : dict
-        Each column's share of the log-odds, the largest in size first.
+        Each column's share of the log-odds, the largest in size first. A pair of columns has a
+        share of its own, under the tuple of their names.
 
     Examples
     --------

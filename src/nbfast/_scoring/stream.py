@@ -27,8 +27,8 @@ def score_uncompiled(state: State, row: Any, want: int, owner: str) -> Any:
     if state.rows_scored > _ROWS_BEFORE_COMPILING:
         return None
     if isinstance(state.settings, TableSettings):
-        # A gap's count changes with every update, whether or not the update has its column.
-        return None if state.settings.counts_any_gaps else _score_table_row(state, row, want)
+        needs_whole_rows = state.pairs or state.settings.counts_any_gaps
+        return None if needs_whole_rows else _score_table_row(state, row, want)
     return _score_count_row(state, row, want, owner)
 
 

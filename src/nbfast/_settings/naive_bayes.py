@@ -12,6 +12,7 @@ from .._encoding.gaps import Gaps
 from .._input.cells import shown, warn
 from .._input.labels import Classes
 from .._input.schema import Schema
+from .._kernels.common import MOST_PAIRED
 from .._math.binning import Rule
 from .._math.smoothing import log_of, log_prior
 from .._support.lazy import lazy
@@ -79,6 +80,29 @@ def _feature_weights(value: Any) -> Any:
     return check.choice("feature_weights", value, ("fit",), ", None" + _BY_COLUMN + "weight")
 
 
+def _pairs(value: Any) -> Any:
+    wanted = "'fit', None, or a list of pairs of columns"
+    if value is None or isinstance(value, str):
+        if value not in (None, "fit"):
+            raise check.invalid("pairs", value, wanted)
+        return value
+    listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
+    if not listed or not all(isinstance(x, list | tuple | np.ndarray) for x in value):
+        raise check.invalid("pairs", value, wanted)
+    if len(value) > MOST_PAIRED // 2:
+        raise check.invalid("pairs", len(value), f"at most {MOST_PAIRED // 2:,} pairs")
+    pairs, seen = [tuple(check.scalars("pairs", pair)) for pair in value], set()
+    for pair in pairs:
+        if len(pair) != 2:
+            raise check.invalid("pairs", pair, wanted)
+        if pair[0] == pair[1]:
+            raise ValueError(f"pairs joins the column {pair[0]!r} with itself; name two columns")
+        if frozenset(pair) in seen:
+            raise ValueError(f"pairs lists {pair!r} twice; their order makes no difference")
+        seen.add(frozenset(pair))
+    return tuple(pairs)
+
+
 def _missing(value: Any) -> Any:
     if isinstance(value, Mapping):
         return check.mapping("missing", value, lambda name, way: check.choice(name, way, MISSING))
@@ -97,6 +121,7 @@ class TableSettings:
     bins: int
     missing_values: tuple[Scalar, ...]
     feature_weights: str | dict[Scalar, float] | None
+    pairs: str | tuple[tuple[Scalar, Scalar], ...] | None
     missing: str | dict[Scalar, str]
 
     @staticmethod
@@ -111,12 +136,18 @@ class TableSettings:
             check.whole("bins", arguments["bins"], 2, MAX_BINS),
             _markers(arguments["missing_values"]),
             _feature_weights(arguments["feature_weights"]),
+            _pairs(arguments["pairs"]),
             _missing(arguments["missing"]),
         )
         if settings.fits_weights and not settings.conditional_alpha:
             raise ValueError(
-                "feature_weights='fit' needs smoothing='laplace' and alpha > 0, "
+                f"{settings.fitted_argument} needs smoothing='laplace' and alpha > 0, "
                 "because it takes each row out of the counts"
+            )
+        if settings.pairs is not None and isinstance(settings.feature_weights, dict):
+            raise ValueError(
+                "with pairs the columns' weights are fitted too, so feature_weights cannot be a "
+                "mapping; leave it out"
             )
         return settings
 
@@ -131,7 +162,12 @@ class TableSettings:
 
     @property
     def fits_weights(self) -> bool:
-        return self.feature_weights == "fit"
+        return self.feature_weights == "fit" or self.pairs is not None
+
+    @property
+    def fitted_argument(self) -> str:
+        """For messages: the argument because of which weights are fitted."""
+        return "feature_weights='fit'" if self.pairs is None else "pairs"
 
     @lazy
     def counts_any_gaps(self) -> bool:
@@ -172,10 +208,17 @@ class TableSettings:
             raise ValueError("priors gives every class that y has a probability of 0")
 
     def check_names(self, schema: Schema) -> None:
-        """Refuse a mapping that names a column which the model does not have."""
+        """Refuse an argument that names a column which the model does not have."""
         for argument in ("kinds", "binning", "feature_weights", "missing"):
             if isinstance(mapping := getattr(self, argument), dict):
                 _check_names(argument, mapping, schema)
+        for pair in self.pairs if isinstance(self.pairs, tuple) else ():
+            for name in pair:
+                if schema.position(name) is None:
+                    raise ValueError(
+                        f"pairs names the column {name!r}, which X does not have; "
+                        f"it has {shown(list(schema.keys[:20]))}"
+                    )
 
 
 def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> None:

@@ -1,5 +1,6 @@
 """Runs the counting kernels over a batch, a slice of rows at a time and perhaps on threads."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,14 @@ def _total(parts: list[Floats]) -> Floats:
     return parts[0]
 
 
+def count_parts(
+    task: Callable[[slice, Floats], int], n_lines: int, n_rows: int, step: int, targets: Targets
+) -> tuple[Floats, int]:
+    """What a task adds, for all the slices of rows, to counts by line and class; and its flags."""
+    parts, flags = accumulate(task, (n_lines, targets.n_classes), n_rows, step, targets.threads)
+    return _total(parts), flags
+
+
 def count_slots(data: Dense, encoder: Encoder, targets: Targets) -> tuple[Floats, int]:
     """Counts by slot and class, and the flags of what the data held."""
     check_size(encoder.slots, targets.n_classes, f"{encoder.slots:,} levels")
@@ -67,9 +76,7 @@ def count_slots(data: Dense, encoder: Encoder, targets: Targets) -> tuple[Floats
     def task(part: slice, out: Floats) -> int:
         return count_levels(data.rows(part), *targets.take(part)[:2], encoder, out)
 
-    shape = (encoder.slots, targets.n_classes)
-    parts, flags = accumulate(task, shape, data.n_rows, data.step(), targets.threads)
-    return _total(parts), flags
+    return count_parts(task, encoder.slots, data.n_rows, data.step(), targets)
 
 
 def _add_columns(
@@ -121,19 +128,17 @@ def sum_columns(
     def add(part: slice, rows: Targets, out: Floats) -> int:
         return add_entries(*data.lines(part), data.by_column, *rows[:2], refused, threshold, out)
 
-    shape = (data.n_columns, targets.n_classes)
     if data.by_column:
-        sums = np.zeros(shape)
+        sums = np.zeros((data.n_columns, targets.n_classes))
         step = max(data.step(), data.n_columns * data.n_rows // (16 * len(data.values) + 1))
         flags = for_slices(
             lambda part: add(part, targets, sums[part]), data.n_columns, step, targets.threads
         )
         return sums, flags
-    parts, flags = accumulate(
+    return count_parts(
         lambda part, out: add(part, targets.take(part), out),
-        shape,
+        data.n_columns,
         data.n_rows,
         data.step(),
-        targets.threads,
+        targets,
     )
-    return _total(parts), flags

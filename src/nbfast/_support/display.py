@@ -12,6 +12,8 @@ MAX_LINES = 40
 
 def cell_text(value: Any, width: int = 40) -> str:
     """On one line, and no longer than `width`."""
+    if type(value) is tuple and len(value) == 2:  # of a pair of columns
+        return " & ".join(cell_text(part, width) for part in value)
     text = f"{value:.12g}" if isinstance(value, float) else str(value)
     text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: width + 1])
     return text if len(text) <= width else text[: width - 3] + "..."

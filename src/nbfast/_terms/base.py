@@ -16,6 +16,7 @@ from .._statistics.refusals import Refusal, never_learnt
 from .._support.display import LevelTable
 from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
 from .batch import Batch, BatchColumn
+from .cells import Cells
 from .tables import Tables
 
 KINDS: dict[str, type["ColumnTerm"]] = {}
@@ -70,7 +71,25 @@ class Term:
         return self.counts.dump()
 
 
-class ColumnTerm(Term):
+class TableTerm(Term):
+    """A term of NaiveBayes: a column, or a pair of them."""
+
+    def rows_present(self, lanes: Lanes) -> Floats:
+        """The weight of the rows that had a value, by class."""
+        return self.counts.gather_totals(lanes)
+
+    def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
+        lanes = tuple(range(len(rows_left)))
+        present = self.rows_present(lanes) - (0 if taken is None else taken.rows_present(lanes))
+        if (present > rows_left).any():
+            raise never_learnt()
+
+    def for_workers(self) -> Self:
+        """What each of Dask's workers starts from, if this term was counted on a sample."""
+        return self.emptied()
+
+
+class ColumnTerm(TableTerm):
     """One column of NaiveBayes.
 
     Only `learn_cell`, `plus` and the two estimates meet counts whose lanes are out of order.
@@ -79,6 +98,7 @@ class ColumnTerm(Term):
     saved_as: ClassVar[tuple[str, ...]]  # the values of "type" in what `dump` gives
     takes_messages: ClassVar[bool] = False  # as the kind of all columns, X is a list of messages
     needs_sample: ClassVar[bool] = False  # workers must agree on something before they count
+    cells_type: ClassVar[type[Cells] | None] = None  # None if it cannot join a pair
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -96,16 +116,6 @@ class ColumnTerm(Term):
         """
         return False
 
-    def rows_present(self, lanes: Lanes) -> Floats:
-        """The weight of the rows that had a value, by class."""
-        return self.counts.gather_totals(lanes)
-
-    def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
-        lanes = tuple(range(len(rows_left)))
-        present = self.rows_present(lanes) - (0 if taken is None else taken.rows_present(lanes))
-        if (present > rows_left).any():
-            raise never_learnt()
-
     def check_whole(self) -> None:
         """Refuse counts from which Good-Turing can estimate nothing."""
         counts = self.counts.array
@@ -119,9 +129,9 @@ class ColumnTerm(Term):
         """The term under changed settings."""
         return self
 
-    def for_workers(self) -> Self:
-        """What each of Dask's workers starts from, if this term was counted on a sample."""
-        return self.emptied()
+    def pair_cells(self, column: BatchColumn, weights: Floats | None) -> Cells:
+        """Its cells in pairs, if it has a `cells_type`. `column` has a sample of its rows."""
+        raise NotImplementedError
 
     def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence["ColumnTerm"]:
         """What stands for this term, for reading only, if gaps of this weight are evidence."""

@@ -24,6 +24,7 @@ from .._support.display import interval_names
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import ColumnTerm
 from .batch import Batch, BatchColumn
+from .cells import QUANTILES, IntervalCells
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 
 _NONE = np.empty(0)
@@ -41,6 +42,7 @@ class Binned(LookupTerm):
     kind = "binned"
     saved_as = ("values", "cells")
     needs_sample = True
+    cells_type = IntervalCells
     counts: Counts
     edges: Floats | None = None
     reserve: Intervals | None = None
@@ -157,6 +159,11 @@ class Binned(LookupTerm):
             values=_NONE,
             reserve=Intervals(intervals.cuts, self.rule.method != "mdl"),
         )
+
+    def pair_cells(self, column: BatchColumn, weights: Floats | None) -> IntervalCells:
+        values, cumulative = distinct(column.floats(), weights)
+        cuts = choose_intervals(values, cumulative, Rule("quantile", QUANTILES)).cuts
+        return IntervalCells(tuple(cuts.tolist()))
 
     def bins(self, lanes: Lanes) -> tuple[Floats, Floats]:
         """The cut points, and the counts in each bin."""

@@ -12,6 +12,7 @@ from .._encoding.levels import LevelReader, Levels
 from .._input.advice import StringColumn, spellings
 from .._input.cells import NUMBERS, STRINGS, as_level, sorts_of, wrong_sort
 from .._input.columns import Coded, Numbers, as_coded
+from .._kernels.common import MOST_CELLS
 from .._kernels.row import Lookup
 from .._kernels.update import Journal
 from .._settings import TableSettings
@@ -19,6 +20,7 @@ from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import Context
 from .batch import Batch, BatchColumn
+from .cells import LevelCells
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 
 _PLAIN = (str, int, float, bool)
@@ -30,6 +32,7 @@ class Categorical(LookupTerm):
     kind = "categorical"
     saved_as = ("levels",)
     can_be_unseen = True
+    cells_type = LevelCells
     counts: KeyedCounts
 
     def __init__(self, counts: KeyedCounts, sorts: int | None = None) -> None:
@@ -88,6 +91,12 @@ class Categorical(LookupTerm):
         if sign > 0:
             journal.defer(setattr, result, "_sorts", self.sorts | other.sorts)
         return result
+
+    def pair_cells(self, column: BatchColumn, weights: Floats | None) -> LevelCells:
+        """A tie goes to the level that sorts first."""
+        levels, counts = self.counts.in_sorted_order()
+        commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CELLS]
+        return LevelCells(tuple(levels[i] for i in sorted(commonest)))
 
     def _lines(self) -> tuple[Coder, Array, LevelReader | None]:
         """The coder, the line of each of its levels, and the reader. Numbers need no reader."""

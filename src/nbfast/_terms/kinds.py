@@ -15,6 +15,10 @@ def kind_names() -> list[str]:
     return sorted(KINDS, key=lambda kind: (kind != _DEFAULT.kind, kind))
 
 
+def kinds_in_pairs() -> list[str]:
+    return [kind for kind in kind_names() if KINDS[kind].cells_type]
+
+
 def kind_for(column: BatchColumn, settings: TableSettings) -> type[ColumnTerm]:
     """A column keeps its kind. A new one has the kind that is asked for, or else goes by value."""
     if column.known is not None:

@@ -7,15 +7,19 @@ import numpy as np
 
 from .._kernels.encode import Encoder
 from .._kernels.score import new_table
-from .._support.typing import Array, Floats
+from .._support.typing import Array, Floats, Key
 
 
 class Lookups(NamedTuple):
-    """One line of `table` for each of the encoder's columns, chosen by the cell's level."""
+    """One line of `table` for each of the encoder's columns, chosen by the cell's level.
+
+    And one for each of its pairs, whose columns are `pairs`.
+    """
 
     encoder: Encoder
     table: Floats
     can_be_unseen: Array  # for each of those columns
+    pairs: Sequence[Key] = ()
 
 
 class Gaussians(NamedTuple):

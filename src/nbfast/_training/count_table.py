@@ -1,6 +1,5 @@
 """Counts a batch for NaiveBayes: each column by its kind."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ from .._input.table import Table, check_shape, read_table
 from .._settings import TableSettings
 from .._statistics.counting import Targets, count_targets
 from .._support.typing import Floats, Key
-from .._terms.base import ColumnTerm
+from .._terms.base import ColumnTerm, TableTerm
 from .._terms.batch import Batch, BatchColumn
 from .._terms.kinds import kind_for, rows_are_messages
+from .._terms.pair import Pair
 from .examples import Examples
 from .state import State
 
@@ -26,7 +26,7 @@ def count_table(
     labels, weights = given.read_targets(table.n_rows)
     classes = _admit(labels, weights, known.classes if known else None, given.classes, given.owner)
     targets, class_counts = count_targets(labels, weights, classes, given.threads)
-    terms = _make_terms(table, schema, targets, settings, known.terms if known else {}, given.owner)
+    terms = _make_terms(table, schema, targets, settings, known, given.owner)
     return State(settings, schema, classes, class_counts, terms), targets
 
 
@@ -75,18 +75,22 @@ def _make_terms(
     schema: Schema,
     targets: Targets,
     settings: TableSettings,
-    known: Mapping[Key, ColumnTerm],
+    known: State | None,
     owner: str,
-) -> dict[Key, ColumnTerm]:
-    """A term for each column in which the table has a value."""
+) -> dict[Key, TableTerm]:
+    """A term for each column in which the table has a value, and for each pair of those."""
     positions, rare = positions_in(table, schema, settings, owner), table.rare_columns()
     whole = Batch(table, targets, settings, owner)
-    terms: dict[Key, ColumnTerm] = {}
+    terms: dict[Key, TableTerm] = {}
+    old, read = known.terms if known else {}, {}
+
+    def column_of(batch: Batch, i: int) -> BatchColumn:
+        return BatchColumn(batch, i, schema.name(positions[i]), old.get((positions[i],)))
 
     def count_columns(batch: Batch, indices: list[int]) -> None:
         by_kind: dict[type[ColumnTerm], list[BatchColumn]] = {}
         for i in indices:
-            column = BatchColumn(batch, i, schema.name(positions[i]), known.get((positions[i],)))
+            column = read[positions[i]] = column_of(batch, i)
             by_kind.setdefault(kind_for(column, settings), []).append(column)
         for kind, columns in by_kind.items():
             for column, term in zip(columns, kind.count(columns, batch), strict=True):
@@ -99,5 +103,10 @@ def _make_terms(
             part = Batch(table, targets, settings, owner, rare[i])
             count_columns(part, [i])
             whole.string_columns |= part.string_columns
+            read[positions[i]] = column_of(whole, i)
+    if known and known.pairs:
+        pairs = known.pair_terms().items()
+        filled = {key: pair for key, pair in pairs if all((j,) in terms for j in key)}
+        terms.update(Pair.count(filled, read, whole))
     advice.about_strings(whole.string_columns)
     return terms

@@ -42,6 +42,10 @@ def merge(first: State, second: State) -> State:
     classes = first.classes.extended(second.classes)
     total, change = first.copy(classes), second.copy(classes)
     _move_columns(change, _joint_schema(first.schema, second.schema))
+    if total.pairs != sorted(key for key in change.terms if len(key) == 2):
+        raise ValueError(
+            "the models have different pairs; start both from the same model's empty()"
+        )
     for key in sorted(total.weights.keys() | change.weights.keys()):
         if total.weights.get(key, 1.0) != change.weights.get(key, 1.0):
             raise ValueError(

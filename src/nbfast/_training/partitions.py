@@ -14,17 +14,19 @@ from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._support.typing import Array, Floats
 from .._terms.kinds import needs_sample
+from .counted import CountedRows
 from .merge import merge
+from .pairs import choose_pairs
 from .state import State
 from .trainer import Trainer, with_table_settings
-from .weights import learn_weights, minimiser
+from .weights import minimiser, with_fitted_weights
 
 SAMPLE_ROWS = 200_000
 _FAN_IN = 8
 
 
 class Sample(NamedTuple):
-    """Rows drawn from the partitions, on which the kinds, bins and weights are chosen."""
+    """Rows drawn from the partitions, on which the kinds, bins, pairs and weights are chosen."""
 
     X: Any
     y: Any
@@ -140,6 +142,14 @@ def _draw(partitions: list[tuple[Any, Any, Any]]) -> Sample:
     return Sample(*map(_stacked, zip(*samples, strict=True)))
 
 
+def _as_counted(sample: Sample, state: State, owner: str) -> CountedRows:
+    found = read_labels(sample.y, None, owner)
+    lanes = state.classes.lanes_of(found.found)[found.codes]
+    importance = sample.weights * sample.stands_for / sample.stands_for.mean()
+    targets = Targets(lanes, sample.weights, len(state.classes), 1)
+    return CountedRows(state, sample.X, targets, importance, owner)
+
+
 def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: Any) -> State:
     """Count every partition from `start`, an empty state, or from one that a sample gives."""
     settings = trainer.settings
@@ -152,11 +162,14 @@ def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: An
     sample = None
     if start is None and isinstance(settings, TableSettings) and needs_sample(settings):
         if settings.fits_weights:
-            minimiser()  # fail before the counting, if SciPy is missing
+            minimiser(settings)  # fail before the counting, if SciPy is missing
         sample = _draw(partitions)
         counted, _ = trainer.count_batch(
             sample.X, sample.y, sample.weights * sample.stands_for, None
         )
+        if settings.pairs is not None:
+            pairs = choose_pairs(counted, _as_counted(sample, counted, trainer.owner))
+            counted = counted.with_terms(counted.terms | pairs, {})
         start = counted.emptied(for_workers=True)
     shared = _shared(trainer), None if start is None else _shared(start)
     states = [dask.delayed(_count)(*shared, *partition) for partition in partitions]
@@ -172,11 +185,7 @@ def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: An
     if isinstance(settings, TableSettings):
         state = with_table_settings(state, settings)  # drops what only the workers needed
         if sample is not None and settings.fits_weights:
-            found = read_labels(sample.y, None, trainer.owner)
-            lanes = state.classes.lanes_of(found.found)[found.codes]
-            targets = Targets(lanes, sample.weights, len(state.classes), 1)
-            importance = sample.weights * sample.stands_for / sample.stands_for.mean()
-            state.weights = learn_weights(state, sample.X, targets, importance, trainer.owner)
+            state = with_fitted_weights(state, _as_counted(sample, state, trainer.owner))
     return state
 
 

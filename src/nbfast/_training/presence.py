@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._support.typing import Floats, Key
-from .._terms.base import ColumnTerm
+from .._terms.base import TableTerm
 
 
 class PresenceIndex:
@@ -15,13 +15,13 @@ class PresenceIndex:
     would cost what the model does. Here only the `stale` ones are asked, and NumPy scans the rest.
     """
 
-    def __init__(self, terms: Mapping[Key, ColumnTerm]) -> None:
+    def __init__(self, terms: Mapping[Key, TableTerm]) -> None:
         self.stale = set(terms)
         self._keys: list[Key] = []
         self._places: dict[Key, int] = {}
         self._present: Floats = np.zeros((0, 0))
 
-    def _refresh(self, n_lanes: int, terms: Mapping[Key, ColumnTerm]) -> None:
+    def _refresh(self, n_lanes: int, terms: Mapping[Key, TableTerm]) -> None:
         old, needed = self._present, (n_lanes, len(terms))
         if n_lanes > old.shape[0] or len(terms) > old.shape[1]:
             room = np.where(np.greater(needed, old.shape), np.multiply(needed, 2), old.shape)
@@ -35,7 +35,7 @@ class PresenceIndex:
             self._present[:n_lanes, place] = terms[key].rows_present(lanes)
         self.stale = set()
 
-    def exceeding(self, rows_left: Floats, terms: Mapping[Key, ColumnTerm]) -> set[Key]:
+    def exceeding(self, rows_left: Floats, terms: Mapping[Key, TableTerm]) -> set[Key]:
         """The keys of the terms that now have more rows, in some lane, than will be left."""
         self._refresh(len(rows_left), terms)
         present = self._present[: len(rows_left), : len(self._keys)]

@@ -16,9 +16,10 @@ from .._settings import Settings, TableSettings
 from .._statistics.counts import Counts, shortfall
 from .._statistics.refusals import Refusal, never_learnt
 from .._support.limits import check_size
-from .._support.typing import Floats, Key
+from .._support.typing import Floats, Key, Scalar
 from .._terms.base import ColumnTerm, Context
 from .._terms.kinds import rows_are_messages
+from .._terms.pair import Pair
 from .presence import PresenceIndex
 
 
@@ -50,7 +51,8 @@ class State:
     ) -> None:
         self.settings, self.schema, self.classes = settings, schema, classes
         self.class_counts, self.terms = class_counts, terms
-        self.weights = weights or {}  # those that feature_weights="fit" learnt
+        self.weights = weights or {}  # those that were fitted
+        self.pairs = sorted(key for key in terms if len(key) == 2)  # updates bring no new ones
         self._lines = sum(term.counts.size for term in terms.values())
         self._has_new_lanes = False
         # What is derived from the above, and dropped as far as an update makes it stale.
@@ -68,8 +70,24 @@ class State:
         parts = self.settings, self.schema, self.classes, self.class_counts
         return State, (*parts, self.terms, self.weights)
 
+    def columns(self) -> dict[int, ColumnTerm]:
+        """NaiveBayes's terms of one column, by position and in order."""
+        return {key[0]: self.terms[key] for key in sorted(self.terms) if len(key) == 1}
+
+    def pair_terms(self) -> dict[Key, Pair]:
+        return {key: self.terms[key] for key in self.pairs}
+
+    def with_terms(self, terms: dict[Key, Any], weights: dict[Key, float]) -> "State":
+        """This state is given up."""
+        return State(self.settings, self.schema, self.classes, self.class_counts, terms, weights)
+
+    def names(self, key: Key) -> tuple[Scalar, ...]:
+        return tuple(map(self.schema.name, key))
+
     def about(self, key: Key, refusal: Refusal | CellError) -> ValueError:
         """A term's refusal, with the name of the column."""
+        if len(key) == 2:
+            return ValueError(f"the pair {self.names(key)!r} {refusal}")
         column = key[0] if key else getattr(refusal, "line", 0)
         return ValueError(f"column {self.schema.name(column)!r} {refusal}")
 

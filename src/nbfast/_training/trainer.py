@@ -16,12 +16,15 @@ from .._statistics.counting import Targets
 from .._statistics.refusals import Refusal
 from .._support.threads import read_n_jobs
 from .._support.typing import Key
-from .._terms.base import ColumnTerm, RowTerm
+from .._terms.base import ColumnTerm, RowTerm, TableTerm
+from .._terms.pair import Pair
 from .count_matrix import count_matrix
 from .count_table import count_table
+from .counted import CountedRows
 from .examples import Examples
+from .pairs import choose_pairs
 from .state import State, format_of
-from .weights import learn_weights, minimiser
+from .weights import minimiser, with_fitted_weights
 
 
 @dataclass(frozen=True)
@@ -35,16 +38,22 @@ class Trainer:
 
     def fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> State:
         """A new state. `classes` is the argument of partial_fit."""
-        fits_weights = isinstance(self.settings, TableSettings) and self.settings.fits_weights
-        if fits_weights:
-            minimiser()  # fail before the counting, if SciPy is missing
+        settings = self.settings
+        fits_weights = isinstance(settings, TableSettings) and settings.fits_weights
+        if isinstance(settings, TableSettings) and fits_weights:
+            minimiser(settings)  # fail before the counting, if SciPy is missing
         state, targets = self.count_batch(X, y, sample_weight, None, classes)
         state.check()
         if self.row_term is None:
             _warn_of_small_weights(targets)
-        if fits_weights:
-            state.weights = learn_weights(state, X, targets, targets.weights, self.owner)
-        return state
+        if not fits_weights:
+            return state
+        counted = CountedRows(state, X, targets, targets.row_weights(), self.owner)
+        if state.settings.pairs is not None:
+            batch, columns = counted.read()
+            pairs = Pair.count(choose_pairs(state, counted), columns, batch)
+            state = state.with_terms(state.terms | pairs, {})
+        return with_fitted_weights(state, counted)
 
     def first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> State:
         if self.row_term is not None and classes is None:
@@ -97,8 +106,12 @@ class Trainer:
                     return False
             elif not term.learn_cell(value, lane, journal):
                 return False
+        values = dict(cells)
+        pairs = [(i, j) for i, j in state.pairs if (i,) in values and (j,) in values]
+        for i, j in pairs:
+            state.terms[i, j].learn_cells(values[(i,)], values[(j,)], lane, journal)
         state.class_counts.add_one(0, lane, journal)
-        state.commit(journal, dict(cells), len(state.classes))
+        state.commit(journal, [*values, *pairs], len(state.classes))
         return True
 
     def as_batch(self, state: State | None, row: Any) -> Any:
@@ -112,6 +125,10 @@ class Trainer:
             return state
         result = state.copy()
         if isinstance(settings, TableSettings):
+            if settings.pairs != state.settings.pairs:
+                raise ValueError(
+                    "pairs are learnt from all the rows at once; to change them, call fit"
+                )
             if settings.fits_weights and not state.settings.fits_weights:
                 raise ValueError("feature_weights='fit' learns from all the rows at once; call fit")
             settings.check_names(state.schema)
@@ -124,7 +141,9 @@ class Trainer:
 def with_table_settings(state: State, settings: TableSettings) -> State:
     """`state` is given up."""
 
-    def resettled(key: Key, term: ColumnTerm) -> ColumnTerm:
+    def resettled(key: Key, term: Any) -> TableTerm:
+        if len(key) == 2:
+            return term
         name = state.schema.name(key[0])
         kind = settings.kind_of(name)
         if kind not in (None, term.kind):
