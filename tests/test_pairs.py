@@ -238,6 +238,14 @@ def test_whole_weights_are_repeats():
     )
 
 
+@pytest.mark.parametrize("weight", [1e9, 1e100, 1e290])
+def test_huge_weights(weight):
+    table = np.random.default_rng(0).integers(0, 2, (200, 4))
+    labels = table[:, 0] ^ table[:, 1]
+    model = NaiveBayes(pairs="fit").fit(table, labels, np.full(200, weight))
+    assert model.score(table, labels) == 1
+
+
 def test_threads_change_no_bit():
     rng = np.random.default_rng(0)
     table, labels = chained(rng, 40_000, 20, 5, 3)

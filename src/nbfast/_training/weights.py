@@ -87,6 +87,8 @@ def _minimise(state: State, evidence: Floats, labels: Array, importance: Floats)
     prior = log_prior(state.class_totals(), 0)
     is_pair = np.arange(len(evidence)) >= len(evidence) - len(state.pairs)
     centre, curvature = np.where(is_pair, 0.0, 1.0), np.where(is_pair, _PAIR_CURVATURE, 1.0)
+    unit = max(1.0, importance.sum() / MAX_ROWS)  # or huge sample weights stall the first step
+    importance, curvature = importance / unit, curvature / unit
     # The optimiser works on weights that are scaled by an estimate of the loss's curvature. Even
     # evidence in the billions, as a narrow Gaussian gives, then leaves its steps in proportion.
     scale, rows = np.empty(len(evidence)), np.arange(len(labels))
