@@ -8,13 +8,15 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from . import batches, pairs, report, rows, small, streams, sweep  # noqa: F401
+from . import batches, pairs, report, rows, small, streams, sweep, text  # noqa: F401
 from .harness import BENCHMARKS, SLOW, Skip
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
-    parser.add_argument("names", nargs="*", help="names or patterns; by default, all but 'sweep-*'")
+    parser.add_argument(
+        "names", nargs="*", help="names or patterns; by default, all but the slow ones"
+    )
     parser.add_argument("--list", action="store_true", help="print the names")
     parser.add_argument("--json", metavar="FILE", help="also write the results here")
     parser.add_argument("--chart", metavar="FILE", help="also draw them, as .png or .svg")

@@ -2,7 +2,7 @@
 
 import argparse
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ FURTHER = (
 Split = tuple[str, Any, Any, Any, Any]
 
 
-def _split(name: str, X: Any, y: Any) -> Split:
+def split(name: str, X: Any, y: Any) -> Split:
     test = data.test_rows(len(X))
     return name, X[~test], y[~test], X[test], y[test]
 
@@ -49,18 +49,18 @@ def first_ten() -> Iterator[Split]:
         yield name, *data.public(f"{name}_train", target), *data.public(f"{name}_test", target)
     for name, target in SPLIT_HERE.items():
         X, y = data.public(name, target)
-        yield _split(name, X.drop(columns="Instance_name", errors="ignore"), y)
+        yield split(name, X.drop(columns="Instance_name", errors="ignore"), y)
 
 
 def further_fourteen() -> Iterator[Split]:
     for name in FURTHER.split():
-        yield _split(name, *data.public(name, "class"))
+        yield split(name, *data.public(name, "class"))
 
 
 def shipped() -> Iterator[Split]:
     """Sets that need no folder, and that played no part in choosing the method."""
     for name in ("iris", "wine", "breast_cancer"):
-        yield _split(name, *getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True))
+        yield split(name, *getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True))
     for name, (X, y) in {
         "hastie": datasets.make_hastie_10_2(6000, random_state=0),
         "moons": datasets.make_moons(3000, noise=0.3, random_state=0),
@@ -68,10 +68,10 @@ def shipped() -> Iterator[Split]:
             6000, 30, n_informative=10, n_classes=4, random_state=0
         ),
     }.items():
-        yield _split(name, pd.DataFrame(X).add_prefix("x"), y)
+        yield split(name, pd.DataFrame(X).add_prefix("x"), y)
 
 
-def models(X: pd.DataFrame) -> dict[str, Any]:
+def table_models(X: pd.DataFrame) -> dict[str, Any]:
     strings, numeric = peers.split_columns(X)
     one_hot = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), strings),
@@ -102,7 +102,9 @@ def measure(model: Any, X: Any, y: Any) -> tuple[float, float]:
     return 100 * model.score(X, y), -np.log(np.maximum(likelihood, 1e-15)).mean()
 
 
-def report(groups: dict[str, Iterator[Split]]) -> None:
+def report(
+    groups: dict[str, Iterator[Split]], models: Callable[[Any], dict[str, Any]], rounds: int = 2
+) -> None:
     """A line for each set and each group's mean; then the times, summed over all the sets."""
 
     def line(name: str, figures: Any) -> None:
@@ -118,7 +120,7 @@ def report(groups: dict[str, Iterator[Split]]) -> None:
                 print(
                     "| data | " + " | ".join(entrants) + " |\n|---" + "|--:" * len(entrants) + "|"
                 )
-            table.append(run(list(entrants.values()), X, y, X_test, y_test))
+            table.append(run(list(entrants.values()), rounds, X, y, X_test, y_test))
             line(name, table[-1])
         line(f"**{group}**", np.mean(table[start:], axis=0))
     if len(groups) > 1:
@@ -127,10 +129,12 @@ def report(groups: dict[str, Iterator[Split]]) -> None:
         print(f"| seconds to {step} all | " + " | ".join(f"{x:.3g}" for x in times) + " |")
 
 
-def run(entrants: list[Any], X: Any, y: Any, X_test: Any, y_test: Any) -> list[tuple[float, ...]]:
+def run(
+    entrants: list[Any], rounds: int, X: Any, y: Any, X_test: Any, y_test: Any
+) -> list[tuple[float, ...]]:
     """Each model's accuracy, log-loss, time to fit and time to predict."""
-    fits = race(*(lambda m=m: m.fit(X, y) for m in entrants), rounds=2, least=0.02)
-    predicts = race(*(lambda m=m: m.predict(X_test) for m in entrants), rounds=2, least=0.02)
+    fits = race(*(lambda m=m: m.fit(X, y) for m in entrants), rounds=rounds, least=0.02)
+    predicts = race(*(lambda m=m: m.predict(X_test) for m in entrants), rounds=rounds, least=0.02)
     return [
         (*measure(model, X_test, y_test), *times)
         for model, *times in zip(entrants, fits, predicts, strict=True)
@@ -143,9 +147,9 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         if parser.parse_args().shipped:
-            report({"mean": shipped()})
+            report({"mean": shipped()}, table_models)
         else:
-            report({"these ten": first_ten(), "these fourteen": further_fourteen()})
+            report({"these ten": first_ten(), "these fourteen": further_fourteen()}, table_models)
 
 
 if __name__ == "__main__":

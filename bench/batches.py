@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import naive_bayes as sk
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.pipeline import make_pipeline
 
 import nbfast
 
@@ -158,14 +156,6 @@ def frame() -> Iterator[Result]:
     yield Result('feature_weights="fit": fit', *times, None, "no weights", at_most=True)
     times = race(lambda: weighted.predict(X), lambda: model.predict(X))
     yield Result('feature_weights="fit": predict', *times, None, "no weights", at_most=True)
-
-
-@benchmark("text")
-def text() -> Iterator[Result]:
-    messages, y = data.sms()
-    models = {"NaiveBayes, SMS text x 20": nbfast.NaiveBayes(kinds="text", priors="empirical")}
-    peer = make_pipeline(CountVectorizer(), sk.MultinomialNB())
-    yield from duel(models, peer, messages * 20, np.tile(y, 20), (25, 25))
 
 
 @benchmark("ties")

@@ -54,7 +54,7 @@ def public(name: str, target: str, **options: Any) -> tuple[pd.DataFrame, pd.Ser
     found = sorted(Path(folder).rglob(f"{name}.*")) if folder else []
     if not found:
         raise Skip(f"needs {name} in the folder NBFAST_DATA")
-    frame = pd.read_csv(found[0], keep_default_na=False, na_values=["?", "NA"], **options)
+    frame = pd.read_csv(found[0], keep_default_na=False, **{"na_values": ["?", "NA"]} | options)
     return frame.drop(columns=target), frame[target]
 
 
@@ -63,6 +63,10 @@ def test_rows(n_rows: int) -> np.ndarray:
     return np.random.RandomState(0).permutation(n_rows) % 3 == 0
 
 
-def sms() -> tuple[list[str], np.ndarray]:
-    frame, y = public("sms_spam", "label", sep="\t", quoting=3)
+def messages(name: str) -> tuple[list[str], np.ndarray]:
+    frame, y = public(name, "label", sep="\t", quoting=3, dtype=str, na_values=[])
     return frame.iloc[:, 0].fillna("").tolist(), y.to_numpy(str)
+
+
+def sms() -> tuple[list[str], np.ndarray]:
+    return messages("sms_spam")

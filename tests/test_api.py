@@ -38,7 +38,7 @@ CLASSES = {
     "NaiveBayes": (
         "(*, alpha=1.0, smoothing='laplace', priors=None, kinds=None, binning='mdl', bins=20, "
         "missing_values=(), feature_weights=None, pairs=None, missing='skip', n_jobs=None)",
-        "table kinds_ bin_edges_ feature_weights_ pairs_ feature_importances_",
+        "table prune kinds_ bin_edges_ feature_weights_ pairs_ feature_importances_",
     ),
     "CategoricalNB": (
         DISCRETE.format("", "min_categories=None, "),
@@ -60,6 +60,7 @@ OTHERS = {
     nbfast.dask.fit: "(model, X, y, sample_weight=None)",
     nbfast.dask.predict: "(model, X, method='predict')",
     nbfast.NaiveBayes.table: "(column)",
+    nbfast.NaiveBayes.prune: "(min_count)",
     nbfast.Scorer.predict_one: "(row)",
     nbfast.Scorer.predict_proba_one: "(row)",
     nbfast.Scorer.capsule: "()",

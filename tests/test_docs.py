@@ -17,7 +17,7 @@ THINGS = [getattr(nbfast, name) for name in nbfast.__all__] + [nbfast.dask.fit, 
 def run(text, name):
     for package in re.findall(r">>> (?:from|import) (sklearn|pandas|dask|matplotlib)", text):
         pytest.importorskip(package)
-    if 'feature_weights="fit")' in text:
+    if '="fit")' in text:
         pytest.importorskip("scipy")
     test = doctest.DocTestParser().get_doctest(text, {}, name, name, 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)

@@ -5,9 +5,10 @@ import pytest
 from support import T, close, empirical, refused
 
 from nbfast import NaiveBayes
+from nbfast._math.log_loss import Problem
 from nbfast._statistics.counting import Targets
 from nbfast._training.counted import CountedRows
-from nbfast._training.weights import leave_one_out, loss_and_gradient
+from nbfast._training.weights import leave_one_out
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 
@@ -39,6 +40,7 @@ def test_given_weights_scale_the_evidence():
 
 @pytest.mark.parametrize("missing", ["skip", "level"])
 def test_evidence_is_that_of_a_model_without_the_row(missing):
+    pytest.importorskip("scipy")
     X, y = rows(30)
     for i, key in [(1, "level"), (2, "bin"), (20, "bin"), (3, "text"), (21, "text")]:
         X[i][key] = None
@@ -65,16 +67,17 @@ def test_the_loss_and_its_gradient():
     )
     importance, weights = rng.random(20), rng.random(4)
 
-    def plain(weights):
-        scores = prior + np.einsum("j,jkn->nk", weights, evidence)
-        losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(20), y]
-        return importance @ losses
+    has_offset, point = rng.integers(0, 2, (2, 20)) * 1.0, np.append(weights, rng.normal(size=6))
 
-    loss, gradient = loss_and_gradient(weights, evidence, prior, y, importance)
-    close(loss, plain(weights))
-    close(
-        gradient, [(plain(weights + h) - plain(weights - h)) / 2e-6 for h in np.eye(4) * 1e-6], 1e-6
-    )
+    def plain(point):
+        scores = prior + np.einsum("j,jkn->nk", point[:4], evidence)
+        scores += np.einsum("sn,sk->nk", has_offset, point[4:].reshape(2, 3))
+        return importance @ (np.logaddexp.reduce(scores, axis=1) - scores[np.arange(20), y])
+
+    problem = Problem(evidence, has_offset, prior, y, importance)
+    loss, gradient = problem.loss(point[:4], point[4:].reshape(2, 3))
+    close(loss, plain(point))
+    close(gradient, [(plain(point + h) - plain(point - h)) / 2e-6 for h in np.eye(10) * 1e-6], 1e-6)
 
 
 def test_the_weights_minimise_the_penalised_loss():
@@ -84,7 +87,7 @@ def test_the_weights_minimise_the_penalised_loss():
     counted = CountedRows(model._state, X, Targets(y, None, 3, 1), ones, "NaiveBayes")
     evidence = leave_one_out(model._state, counted, np.arange(90))
     weights = np.array(list(model.feature_weights_.values()))
-    _, gradient = loss_and_gradient(weights, evidence, np.zeros(3), y, ones)
+    _, gradient = Problem(evidence, np.empty((0, 90)), np.zeros(3), y, ones).loss(weights, ())
     close(gradient + weights - 1, 0, 1e-4)
 
 

@@ -96,13 +96,15 @@ def test_inconsistent_contents_with_a_good_checksum(path):
         value = holder[key]
         if isinstance(value, np.ndarray):
             wrong = [np.concatenate([value, value]), value * np.nan, value[..., None].T, None]
-            wrong += [-1 - value] if key in ("counts", "totals", "squares") else []
+            wrong += (
+                [-1 - value] if key in ("counts", "totals", "squares", "lengths", "classes") else []
+            )
             wrong = wrong[: 3 if key == "edges" else None] if value.size else wrong[2:3]
-        elif key in ("labels", "keys", "sizes", "levels", "cells") or (
+        elif key in ("labels", "keys", "sizes", "levels", "cells", "families") or (
             key == "columns" and isinstance(value, list)
         ):
             wrong = [value + value[:1], 10**12] if value else [10**12]
-        elif key in ("column", "columns", "peak", "type", "weight", "label_dtype", "class"):
+        elif key in ("column", "columns", "peak", "type", "rule", "weight", "label_dtype", "class"):
             wrong = [-1, 10**12, "x"]
         else:
             continue

@@ -13,10 +13,11 @@ from support import close, refused, same
 import nbfast
 from nbfast import NaiveBayes
 from nbfast._math.forest import spanning_forests
+from nbfast._math.log_loss import Problem
 from nbfast._statistics.counting import Targets
 from nbfast._training import pairs as choosing
 from nbfast._training.counted import CountedRows
-from nbfast._training.weights import leave_one_out, loss_and_gradient
+from nbfast._training.weights import leave_one_out
 
 minimize = pytest.importorskip("scipy.optimize").minimize
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
@@ -153,8 +154,10 @@ def test_the_weights_minimise_the_penalised_loss():
     w = np.array([x for name, x in model.feature_weights_.items() if name != "skipped"])
     v = np.array(list(model.pairs_.values()))
 
+    problem = Problem(evidence, np.empty((0, len(y))), np.log(np.bincount(y)), y, ones)
+
     def loss(w, v):
-        plain, _ = loss_and_gradient(np.append(w, v), evidence, np.log(np.bincount(y)), y, ones)
+        plain, _ = problem.loss(np.append(w, v), ())
         return plain + 0.5 * ((w - 1) ** 2).sum() + 1.5 * (v**2).sum()
 
     best = minimize(

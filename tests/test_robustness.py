@@ -244,7 +244,6 @@ def test_tables_past_the_limit_are_refused_before_they_are_allocated():
         for model, rows in (
             (nbfast.NaiveBayes(), ids.astype(str)[:, None]),
             (nbfast.NaiveBayes(kinds="categorical"), ids[:, None]),
-            (nbfast.NaiveBayes(kinds="text"), [f"w{i}" for i in ids]),
             (nbfast.GaussianNB(), wide),
             (nbfast.MultinomialNB(), wide),
         ):

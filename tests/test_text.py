@@ -1,45 +1,21 @@
-import re
-import sys
+"""kinds="text", and what kinds="ngrams" shares with it."""
+
+import pickle
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
+import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import close, empirical, refused, same
+from tokenisers import words as expected_tokens
 
-from nbfast import good_turing
-from nbfast._kernels.text import Vocabulary
+import nbfast
+from nbfast import NaiveBayes, good_turing
 
-
-def tokens(message):
-    vocabulary = Vocabulary()
-    return [vocabulary[i] for i in vocabulary.encode([message], True, 0, None)[1]]
-
-
-def expected_tokens(message):
-    return re.findall(r"\b\w\w+\b", message.lower())
-
-
-@given(st.text(st.characters() | st.sampled_from("aZ_9 İΣßé\0\ud800\u0301中"), max_size=60))
-def test_the_tokeniser_on_any_text(simd_path, message):
-    assert tokens(message) == expected_tokens(message)
-
-
-@pytest.mark.parametrize("word", ["a", "é", "Ab", "@[`{/:", "x" * 16, "Y" * 17, "中文", "z" * 2100])
-def test_a_word_at_each_place_in_a_vector_and_across_pieces(simd_path, word):
-    for before in [*range(66), *range(990, 1030)]:
-        for message in (" " * before + word, "q" * before + f" {word} {word}."):
-            assert tokens(message) == expected_tokens(message)
-
-
-def test_the_tokeniser_on_every_code_point(simd_path):
-    message = " ".join(f"a{chr(point)}" for point in range(sys.maxunicode + 1))
-    assert tokens(message) == expected_tokens(message)
-
-
-def test_tokens_with_a_long_common_part_stay_distinct():
-    crafted = [f"{'x' * 40}{i}{'y' * 40}" for i in range(50_000)] + ["", "\0", "\0\0", "A b"]
-    assert tokens(crafted) == crafted
+KINDS = pytest.mark.parametrize("kind", ["text", "ngrams"])
 
 
 def test_sms_equals_count_vectorizer(public):
@@ -104,3 +80,208 @@ def test_good_turing_on_text():
     model = empirical(kinds="text", smoothing="good-turing").fit(MESSAGES, LABELS)
     spam = good_turing([2, 1, 0, 0, 0])
     close(np.exp(model.predict_joint_log_proba(["cheap lunch"]))[0, 1], spam[0] * spam[2] / 3)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "query", "expected"),
+    [
+        ("खाना बुरा था", "खाना अच्छा था", "बुरा", 1 / 3),
+        ("உணவு மோசம்", "உணவு அருமை", "அருமை", 2 / 3),
+        ("كَتَبَ هنا", "قَرَأَ هنا", "قَرَأَ", 2 / 3),
+        *(
+            ("lunch", "free", f"f{hidden}ree", 2 / 3)
+            for hidden in "\u2062\xad\u200b\u200d\ufeff\u202e"
+        ),
+        ("lunch", "free", "\uff46\uff52\uff45\uff45", 2 / 3),
+        ("lunch", "free", "\U0001d41f\U0001d42b\U0001d41e\U0001d41e", 2 / 3),
+        ("lunch", "istanbul", "\u0130stanbul", 2 / 3),
+        ("lunch", "caf\xe9", "CAFE\u0301", 2 / 3),
+        ("这部电影很差", "这部电影很好", "很好", 2 / 3),
+        ("ひどい", "ガイド", "\uff76\uff9e\uff72", 2 / 3),
+        ("差", "好", "abc好!", 2 / 3),
+        ("film 😡", "film 😍", "😍", 2 / 3),
+        ("film 😡", "film ❤\ufe0f", "ok❤\ufe0f", 2 / 3),
+    ],
+    ids=lambda value: "",
+)
+def test_cases_20_to_23(first, second, query, expected):
+    model = empirical(kinds="text").fit([first, second], ["A", "B"])
+    close([model.predict_proba([query])[0, 1], model.predict_proba_one(query)["B"]], expected)
+    ngrams = empirical(kinds="ngrams").fit([first, second], ["A", "B"])
+    assert ngrams.predict_one(query) == "AB"[expected > 0.5]
+
+
+def test_case_24_a_bag_is_a_message():
+    bags = [{"dull": 1}, Counter(good=1)]
+    named = empirical(kinds={"t": "text"}).fit([{"t": bag} for bag in bags], ["A", "B"])
+    close(named.predict_proba_one({"t": {"good": True}})["B"], 2 / 3)
+    close(named.predict_proba([{"t": {"good": np.True_, "dull": 0}}])[0, 1], 2 / 3)
+    for rows in (bags, [{"t": bag} for bag in bags]):
+        model = empirical(kinds="text").fit(rows, ["A", "B"])
+        close(model.predict_proba_one({"good": True})["B"], 2 / 3)
+        close(model.predict_proba([{"good": 0.5}, {}])[:, 1], [2**0.5 / (1 + 2**0.5), 1 / 2])
+
+
+def test_bags_lists_and_strings_mix():
+    model = empirical(kinds="text").fit(MESSAGES, LABELS)
+    mixed = [Counter(cheap=2, pills=1), "lunch today", ["lunch", "plans"]]
+    streamed = empirical(kinds="text")
+    for message, label in zip(mixed[::-1], LABELS[::-1], strict=True):
+        streamed.learn_one(message, label)
+    for twin in (empirical(kinds="text").fit(mixed, LABELS), streamed):
+        close(twin.predict_joint_log_proba(mixed), model.predict_joint_log_proba(MESSAGES))
+
+
+@KINDS
+@pytest.mark.parametrize("count", [-1, np.nan, np.inf, 10**400, None, "2", 1j], ids=range(7))
+def test_a_bag_with_a_count_that_is_none(kind, count):
+    model = empirical(kinds=kind).fit([{"t": m} for m in MESSAGES], LABELS)
+    for call in (model.predict_one, lambda row: model.learn_one(row, "ham")):
+        with refused(model, "column 't' is a text column"):
+            call({"t": {"new": 1, "lunch": count}})
+
+
+@pytest.mark.parametrize("priors", [None, "empirical", "uniform"])
+def test_case_25_a_class_with_no_rows(priors):
+    messages, query = (
+        ["lunch lunch lunch today", "cash cash cash prize"],
+        "today prize today prize lunch cash",
+    )
+    model = NaiveBayes(kinds="text", priors=priors).fit(messages, ["ham", "spam"])
+    joint = model.predict_joint_log_proba([query])[0]
+    model.learn_one("lunch", "spma").forget(["lunch"], ["spma"])
+    declared = NaiveBayes(**model.get_params()).partial_fit(messages, ["ham", "spam"], ["spma"])
+    for each in (model, declared):
+        close(list(each.predict_proba_one(query).values()), [1 / 2, 1 / 2, 0])
+        close(each.predict_joint_log_proba([query])[0], [*joint, -np.inf])
+
+
+def test_a_mapping_gives_a_class_with_no_rows_its_prior():
+    model = NaiveBayes(priors={0: 0.5, 1: 0.25, 2: 0.25}).partial_fit([[1], [2]], [0, 1], [0, 1, 2])
+    close(model.predict_proba([[None]]), [[0.5, 0.25, 0.25]])
+
+
+@pytest.mark.filterwarnings("ignore:Each key")
+def test_case_26_nothing_known_in_a_row():
+    rows, labels = [{"dull": 1}, {"dull": 1}, {"good": 1}], list("AAB")
+    streamed = empirical()
+    for row, label in zip(rows, labels, strict=True):
+        streamed.learn_one(row, label)
+    fitted, merged = empirical().fit(rows, labels), empirical().fit(rows[:2], labels[:2])
+    merged = merged.merge(empirical().fit(rows[2:], labels[2:]))
+    counts = nbfast.MultinomialNB().fit(rows, labels)
+    for model in (streamed, fitted, merged, pickle.loads(pickle.dumps(fitted)), counts):
+        close(model.predict_proba_one({"zebra": 1})["A"], 2 / 3)
+        close(model.predict_proba([rows[0], {"zebra": 1}])[1, 0], 2 / 3)
+        assert model.explain({"zebra": 1}).label == "A"
+
+
+def test_a_row_with_no_known_key_is_refused_until_keys_differ():
+    model = empirical().fit([{"a": 1, "b": None}, {"a": 2, "b": 1}], [0, 1])
+    with refused(model.learn_one({"a": 1, "b": None}, 0), "shares no column"):
+        model.predict_one({"z": 1})
+    assert model.learn_one({"a": 1}, 0).predict_one({"z": 1}) == 0
+
+
+@pytest.mark.parametrize(
+    ("params", "X", "message"),
+    [
+        ({}, [{"good": True, "film": True}, {"dull": True}], "BernoulliNB, or kinds='text'"),
+        ({}, [["a good film"], ["a very dull film"]], "look like sentences.*ngrams"),
+        ({}, [["这部电影很差"], ["这部电影很好"]], "look like sentences"),
+        ({"kinds": "text"}, ["อาหารอร่อย", "ok"], "Thai.*ngrams"),
+    ],
+)
+def test_warnings(params, X, message):
+    with pytest.warns(UserWarning, match=message):
+        NaiveBayes(**params).fit(X, [0, 1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_warning_where_the_choice_is_sound():
+    NaiveBayes(missing="level").fit([{"good": True}, {"dull": True}], [0, 1])
+    NaiveBayes(kinds="categorical").fit([["a good film"], ["a very dull film"]], [0, 1])
+    NaiveBayes().fit([["no checking account"], ["in good standing"]] * 9, [0, 1] * 9)
+    NaiveBayes(kinds="ngrams").fit(["อาหารอร่อย", "ok"], [0, 1])
+
+
+def test_a_model_of_format_1_keeps_its_tokens(tmp_path):
+    old = nbfast.load(Path(__file__).with_name("saved") / "v1/text.nbf")
+    new = NaiveBayes(**old.get_params()).fit(["很好吃"], [1])
+    old.learn_one("很好吃", 1).partial_fit(["很难吃"], [0]).save(tmp_path / "model")
+    old = nbfast.load(tmp_path / "model")
+    for model, token in (
+        (old, "真好吃"),
+        (pickle.loads(pickle.dumps(old)).empty(), "真好吃"),
+        (old.merge(new), "真好吃"),
+        (new.merge(old), "真好"),
+        (old.empty().fit(["aa"], [0]), "真好"),
+    ):
+        assert {"真好吃", "真好"} & set(model.learn_one("真好吃", 1).table(0)) == {token}
+
+
+@given(
+    st.integers(0, 2**32 - 1),
+    st.sampled_from([0, 1e-9, 1, 30]),
+    st.sampled_from([1, 2, 3, 40]),
+)
+def test_any_updates_equal_the_oracle(seed, alpha, n_classes):
+    """Classes come late and out of order, and there are enough tokens to score a row alone."""
+    rng = np.random.default_rng(seed)
+    X = rng.poisson(8 / np.arange(1, 901) ** 0.7, (70, 900))
+    y, w = rng.permutation(n_classes)[np.arange(70) % n_classes], rng.integers(1, 9, 70) / 4
+    bags = [{f"t{j}": int(row[j]) for j in np.flatnonzero(row)} for row in X]
+    model = empirical(kinds="text", alpha=alpha)
+    for part in np.array_split(np.arange(70), 5):
+        model.partial_fit([bags[i] for i in part], y[part], sample_weight=w[part])
+    model.learn_one(bags[69], y[69]).forget(bags[60:], y[60:], w[60:] + (np.arange(10) == 9))
+    alone = [list(model.predict_proba_one(bag).values()) for bag in bags[55:65]]
+    seen = X[:60].any(axis=0)
+    expected = oracle.multinomial(X[:60, seen], y[:60], w[:60], X[55:65, seen], alpha)
+    close(model.predict_joint_log_proba(bags[55:65]), expected)
+    same(alone, model.predict_proba(bags[55:65]))
+    assert len(model.table(0)) == seen.sum()
+
+
+@KINDS
+def test_forgetting_what_was_not_learnt(kind):
+    model = empirical(kinds=kind).fit(MESSAGES, LABELS)
+    for message in ("lunch zebra", "lunch cheap", "lunch today today"):
+        with refused(model, "column 0 at .* below zero"):
+            model.forget([message], ["ham"])
+
+
+@KINDS
+def test_pruning(kind):
+    model = empirical(kinds=kind).fit(MESSAGES, LABELS)
+    pruned = model.prune(2)
+    assert (pruned.table(0).levels, len(model.table(0)) > 2) == (["cheap", "lunch"], True)
+    alpha = 1 if kind == "text" else 0.3
+    close(pruned.table(0)["cheap"]["spam"], (2 + alpha) / (2 + 2 * alpha))
+    same(model.prune(0).predict_proba(MESSAGES), model.predict_proba(MESSAGES))
+    close(model.prune(99).predict_proba(MESSAGES), [[2 / 3, 1 / 3]] * 3)
+    assert pruned.learn_one("pills", "spam").predict_one("pills") == "spam"
+    with pytest.raises(ValueError, match="min_count"):
+        model.prune(-1)
+
+
+def test_a_pruned_level_is_unseen_and_no_gap():
+    X, y = [["p"], ["p"], ["rare"], [None], ["q"], ["q"]], list("AAAABB")
+    pruned = pickle.loads(pickle.dumps(empirical(missing="level").fit(X, y).prune(2)))
+    for model in (pruned, pruned.empty().merge(pruned).prune(1)):
+        assert model.table(0).levels == ["p", "q", None]
+        close(model.table(0).values[:, 0], [3 / 6, 1 / 6, 2 / 6])
+        close(model.predict_proba([["rare"]])[0, 0], 2 / 3)
+
+
+def test_the_limit_is_on_counts_that_are_not_zero(monkeypatch):
+    messages, labels = [f"a{i} b{i} c{i} d{i}" for i in range(6000)], np.arange(6000)
+    model = NaiveBayes(kinds="text").fit(messages, labels)  # 144 million cells, were it dense
+    same(pickle.loads(pickle.dumps(model)).predict(messages[:9]), labels[:9])
+    monkeypatch.setattr("nbfast._statistics.items.MAX_ENTRIES", 24_001)
+    for call in (
+        lambda: model.learn_one("new words", 0),
+        lambda: model.fit([*messages, "aa bb"], [*labels, 0]),
+    ):
+        with refused(model, "column 0 would have 24,002 counts that are not zero"):
+            call()

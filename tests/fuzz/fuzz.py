@@ -18,8 +18,10 @@ from scipy import sparse
 
 with atheris.instrument_imports(include=["nbfast"]):
     import nbfast
-    from nbfast._kernels.text import Vocabulary
     from nbfast._models.loading import from_bytes
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+import tokenisers
 
 FILES = [path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("saved/*/*.nbf"))]
 MODELS = [from_bytes(data) for data in FILES]
@@ -63,9 +65,9 @@ def model_file(source):
 
 
 def tokeniser(source):
-    message, vocabulary = source.ConsumeUnicode(200), Vocabulary()
-    found = [vocabulary[i] for i in vocabulary.encode([message], True, 0, None)[1]]
-    assert found == re.findall(r"\b\w\w+\b", message.lower())
+    message = source.ConsumeUnicode(200)
+    for rule, expected in tokenisers.expected(message).items():
+        assert tokenisers.found(message, rule) == expected
 
 
 def sparse_matrix(source):

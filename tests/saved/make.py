@@ -58,6 +58,10 @@ def examples():
     crossed = [(row["few"] < 2) ^ (row["level"] == "red") for row in TABLE]
     pairs = nbfast.NaiveBayes(kinds=KINDS, pairs="fit")
     yield "pairs", pairs.fit(TABLE, crossed), TABLE[:6], crossed[:6]
+    notes = [row["note"] + " 😍 बुरा" * (i % 3) for i, row in enumerate(TABLE)]
+    ngrams = nbfast.NaiveBayes(kinds="ngrams", feature_weights="fit")
+    yield "ngrams", ngrams.fit(notes, y), notes[:6], y[:6]
+    yield "pruned", gaps.prune(70), gappy[:6], y[:6]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
     yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
 

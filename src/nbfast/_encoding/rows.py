@@ -13,7 +13,7 @@ from .._input.schema import Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, read_table
 from .._kernels.row import RowReader
-from .._kernels.text import Vocabulary
+from .._kernels.text import MessageScorer
 from .._support.typing import Scalar
 from .gaps import Gaps
 from .levels import Reader
@@ -23,7 +23,7 @@ class Encoded(NamedTuple):
     """A batch for the scoring kernels: numbers in the order of the model's columns, and text."""
 
     values: Dense | Sparse
-    texts: Sequence[tuple[int, Vocabulary, Sequence[Any]]] = ()
+    texts: Sequence[tuple[int, MessageScorer, Sequence[Any]]] = ()
 
 
 class RowFormat(NamedTuple):
@@ -69,7 +69,7 @@ class RowFormat(NamedTuple):
 
     def match(self, X: Any, owner: str) -> tuple[Table, dict[int, int] | None]:
         """X as a table, and where it has the model's columns: see `Schema.match`."""
-        table = read_table(X, owner, self.messages)
+        table = read_table(X, owner, self.messages, self.schema.position)
         places = self.schema.match(table, owner, self.ignores)
         self.schema.check_shared(table.dicts or ())
         return table, places
@@ -79,7 +79,7 @@ def encode_table(
     X: Any,
     row_format: RowFormat,
     owner: str,
-    readers: Mapping[int, Reader | Vocabulary | None],
+    readers: Mapping[int, Reader | MessageScorer | None],
     reads_arrays: bool,
     needs_whole_rows: bool,
 ) -> Encoded:
@@ -95,7 +95,7 @@ def encode_table(
     texts = []
     for j, reader in readers.items():
         i = j if places is None else places.get(j)
-        if isinstance(reader, Vocabulary):
+        if isinstance(reader, MessageScorer):
             cells = [None] * table.n_rows if i is None else gaps.clear_cells(table.cells(i))
             texts.append((j, reader, cells))
             columns[j] = presence_of(cells) if needs_whole_rows else None

@@ -54,11 +54,27 @@ class StringColumn(NamedTuple):
     declared: bool  # it is settled that the column is categorical
 
 
+def _looks_like_sentences(levels: Sequence[Scalar], weights: Floats) -> bool:
+    """Most rows have a level of their own, which has three words, or is long and has no spaces."""
+    sentences = sum(
+        isinstance(level, str) and (len(level.split()) > 2 or _is_unspaced(level))
+        for level in levels[:_LEVELS_TRIED]
+    )
+    are_rare = len(levels) > 1 and 2 * len(levels) > weights.sum()
+    return are_rare and 2 * sentences >= len(levels[:_LEVELS_TRIED])
+
+
+def _is_unspaced(level: str) -> bool:
+    return len(level) > 5 and " " not in level and min(level) >= "\u0e00"
+
+
 def about_strings(columns: Mapping[Scalar, StringColumn]) -> None:
-    numeric, twins = {}, {}
+    numeric, twins, sentences = {}, {}, {}
     for key, (levels, weights, declared) in columns.items():
         if not declared and _looks_numeric(levels, weights):
             numeric[key] = shown(next(level for level in levels if isinstance(level, str)))
+        elif not declared and _looks_like_sentences(levels, weights):
+            sentences[key] = shown(levels[0])
         elif pair := _near_twins(levels):
             twins[key] = pair
     if numeric:
@@ -67,6 +83,12 @@ def about_strings(columns: Mapping[Scalar, StringColumn]) -> None:
             "so each value is a separate level. Convert the column with pandas.to_numeric, or "
             "read it with na_values; missing_values only removes markers from among real numbers. "
             "If they are categories, confirm it with kinds={column: 'categorical'}"
+        )
+    if sentences:
+        warn(
+            f"The values of {_listed(sentences)} look like sentences, but each is taken as one "
+            "level, so a new one adds nothing. Give kinds={column: 'ngrams'} or 'text', or confirm "
+            "it with 'categorical'"
         )
     if twins:
         warn(
@@ -80,6 +102,21 @@ def about_unseen(shares: Mapping[Scalar, float]) -> None:
     warn(
         f"Most cells are unseen levels, which add nothing, in {_listed(examples)}. Check that "
         "the values are spelt and coded as in training, or ignore the column if it is an identifier"
+    )
+
+
+def about_flags(keys: Sequence[Scalar]) -> None:
+    warn(
+        f"Each key of these dicts, such as {shown(keys[0])}, only ever has one value, and an "
+        "absent key adds nothing, so nothing can be learnt. For words that are present or absent, "
+        "use BernoulliNB, or kinds='text' or 'ngrams'; or give missing='level'"
+    )
+
+
+def about_unspaced(column: Scalar) -> None:
+    warn(
+        f"Column {column!r} holds Thai, Lao, Khmer or Myanmar, which kinds='text' does not cut "
+        "into words. Use kinds='ngrams', or give each message as a list of tokens"
     )
 
 

@@ -134,8 +134,9 @@ def presence_of(cells: Sequence[Any]) -> Numbers:
 
 
 def check_message(cell: Any) -> None:
-    """Called for a cell of a text column that is neither a string nor a list of them."""
+    """Called for a cell of a text column that is no message."""
     if not is_gap(cell):
         raise CellError(
-            f"is a text column, but holds {shown(cell)}; give a string or a list of strings"
+            f"is a text column, but holds {shown(cell)}; give a string, a list of strings, "
+            "or a dict from string to a count from 0 to 1e100"
         )

@@ -11,6 +11,8 @@ from .._support.typing import Array
 from .cells import DATES, CellError
 from .columns import Coded, Column, Numbers, factorize, from_array, from_objects
 
+_NOT_UTF_8 = "holds a string that is not valid UTF-8; decode it first"
+
 
 def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
     """Numbers and strings are read in place. Any other type goes through Python objects."""
@@ -19,7 +21,7 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
         if column.holds_strings or (column.holds_numbers and column.is_dictionary):
             return Coded(*column.coded(), column.is_dictionary)
     except UnicodeDecodeError:
-        raise CellError("holds a string that is not valid UTF-8; decode it first") from None
+        raise CellError(_NOT_UTF_8) from None
     except ValueError as error:
         raise CellError(str(error)) from None
     if column.format.startswith("t"):
@@ -84,6 +86,13 @@ class Library(NamedTuple):
     read: Callable[[Any], Column]
     to_list: Callable[[Any], list[Any]]
     matrix: Callable[[Any], "Array | None"] = lambda frame: None
+
+    def cells(self, series: Any, name: Any) -> list[Any]:
+        """`to_list`, for the column of this name."""
+        try:
+            return self.to_list(series)
+        except UnicodeDecodeError:
+            raise CellError(_NOT_UTF_8).named(name) from None
 
 
 _LIBRARIES = {

@@ -64,7 +64,8 @@ def _schema_of(table: Table, counts: bool) -> Schema:
     if table.dicts is not None and counts and len(numbers) == len(names):
         return Schema(max(numbers) + 1)
     # As in scikit-learn, a frame's default numbering is no naming.
-    return Schema(table.n_columns, None if names == tuple(range(len(names))) else names)
+    schema = Schema(table.n_columns, None if names == tuple(range(len(names))) else names)
+    return schema.after(table.dicts or ()) if counts else schema
 
 
 def _from_table(table: Table, schema: Schema, owner: str) -> Dense:

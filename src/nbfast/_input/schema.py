@@ -1,5 +1,6 @@
 """A model's columns, and how a table's columns are matched to them."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -18,10 +19,12 @@ class Schema:
         names: Sequence[Scalar] | None = None,
         grows: bool = False,
         single: bool = False,
+        ragged: bool = False,
     ) -> None:
         self.size, self.named = size, names is not None
         self.grows = grows  # it was learnt from dicts, so another model may have other keys
         self.single = single  # it was learnt from float32
+        self.ragged = ragged  # those dicts' keys differed, so a row may share none with the model
         self._last_match: tuple[Any, dict[int, int]] = None, {}  # names that held every column
         # Both may go on beyond `size`: see `extended`.
         self._names = list(names or ())
@@ -46,7 +49,16 @@ class Schema:
         return j if j is not None and 0 <= j < self.size else None
 
     def copy(self) -> "Schema":
-        return Schema(self.size, self.keys if self.named else None, self.grows, self.single)
+        names = self.keys if self.named else None
+        return Schema(self.size, names, self.grows, self.single, self.ragged)
+
+    def after(self, rows: Iterable[Mapping[Any, Any]]) -> "Schema":
+        """This schema, or one that is `ragged`, once it has learnt dicts of its own keys."""
+        if self.ragged or all(len(row) == self.size for row in rows):
+            return self
+        result = copy.copy(self)
+        result.ragged = True
+        return result
 
     def extended(self, keys: Iterable[Scalar]) -> "Schema":
         """With any new keys as new columns, at a cost that depends on those alone.
@@ -57,12 +69,12 @@ class Schema:
         if not new:
             return self
         if self.positions is None:
-            return Schema(self.size + len(new), [*self.keys, *new], True, self.single)
+            return Schema(self.size + len(new), [*self.keys, *new], True, self.single, True)
         for unused in self._names[self.size :]:
             self.positions.pop(unused, None)
         self._names[self.size :] = new
         self.positions.update((key, self.size + i) for i, key in enumerate(new))
-        result = Schema(self.size + len(new), (), True, self.single)
+        result = Schema(self.size + len(new), (), True, self.single, True)
         result._names, result.positions = self._names, self.positions
         return result
 
@@ -74,7 +86,7 @@ class Schema:
             )
 
     def check_shared(self, rows: Iterable[Mapping[Any, Any]]) -> None:
-        for i, row in enumerate(rows):
+        for i, row in enumerate(() if self.ragged else rows):
             if row and all(self.position(key) is None for key in row):
                 raise ValueError(
                     f"row {i} shares no column name with the model: it has {shown(list(row))}, "

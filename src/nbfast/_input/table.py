@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -122,9 +123,22 @@ def _is_row(row: Any) -> bool:
     return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
 
 
-def _from_list(rows: Sequence[Any], text: bool) -> Table:
+def _are_bags(rows: Sequence[Any], position_of: Callable[[Any], int | None] | None) -> bool:
+    """Where a row is one message: whether its dicts count tokens, and do not name the column."""
+    found = False
+    for row in rows:
+        for key, count in row.items() if isinstance(row, Mapping) else ():
+            if not (isinstance(key, str) and isinstance(count, Real | np.bool_) and count == count):
+                return False
+            if position_of and position_of(key) is not None:
+                return False
+            found = True
+    return found or not all(isinstance(row, Mapping) for row in rows)
+
+
+def _from_list(rows: Sequence[Any], text: bool, position_of: Any) -> Table:
     check_shape(len(rows), 1)
-    if isinstance(rows[0], Mapping):
+    if isinstance(rows[0], Mapping) and not (text and _are_bags(rows, position_of)):
         return DictTable(rows)
     if text:
         about_token_lists(rows)
@@ -141,7 +155,7 @@ def _from_list(rows: Sequence[Any], text: bool) -> Table:
     return Table((len(rows), width), lambda i: [row[i] for row in rows])
 
 
-def _from_array(X: Array, text: bool) -> Table:
+def _from_array(X: Array, text: bool, position_of: Any) -> Table:
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold real numbers")
     names = X.dtype.names
@@ -153,7 +167,7 @@ def _from_array(X: Array, text: bool) -> Table:
     if X.ndim == 1:
         if len(X) and X.dtype.kind != "O" and not text:
             raise _one_dimensional(X[0])
-        return _from_list(X.tolist(), text)
+        return _from_list(X.tolist(), text, position_of)
     if X.ndim != 2:
         raise ValueError(f"X has {X.ndim} dimensions. Reshape your data to rows by columns")
     if not hasattr(X, "mask"):
@@ -175,32 +189,35 @@ def _from_frame(frame: Any, library: Library) -> Table:
 
     return Table(
         shape,
-        lambda i: library.to_list(series(i)),
+        lambda i: library.cells(series(i), names[i]),
         lambda i: library.read(series(i)),
         names,
         library.matrix(frame),
     )
 
 
-def read_table(X: Any, owner: str, text: bool = False) -> Table:
-    """With `text`, a list or any other one-dimensional X is one column of messages."""
+def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) -> Table:
+    """With `text`, a list or any other one-dimensional X is one column of messages.
+
+    `position_of` finds a key among the model's columns, if it has any yet.
+    """
     if isinstance(X, np.ndarray):
-        return _from_array(X, text)
+        return _from_array(X, text, position_of)
     if isinstance(X, list | tuple):
-        return _from_list(X, text)
+        return _from_list(X, text, position_of)
     if frames := library_of(X, "frames"):
         return _from_frame(X, frames)
     if series := library_of(X, "series"):
-        return _from_list(series.to_list(X), text)
+        return _from_list(series.cells(X, 0), text, position_of)
     if is_sparse(X):
         raise TypeError(
             f"Sparse data was passed for X, but {owner} needs dense data; use X.toarray(), "
             "or MultinomialNB, ComplementNB or BernoulliNB, which keep it sparse"
         )
     if hasattr(X, "__array__"):
-        return _from_array(np.asarray(X), text)
+        return _from_array(np.asarray(X), text, position_of)
     if isinstance(X, Sequence) and not isinstance(X, str | bytes):
-        return _from_list(list(X), text)
+        return _from_list(list(X), text, position_of)
     raise CellError(
         f"X is {shown(X)}, a {type(X).__name__}; give an array, a frame or a list of rows. "
         "Reshape your data as [row] if it is one row, or use predict_one"

@@ -43,6 +43,7 @@ def dump(state: State) -> Tree:
         "columns": list(schema.keys) if listed else schema.size,
         "named": schema.named,
         "grows": schema.grows,
+        "ragged": schema.ragged,
         "float32": schema.single,
         "labels": list(state.classes.labels),
         "label_dtype": "str" if dtype.kind == "U" else dtype.name,
@@ -66,6 +67,8 @@ def restore(tree: Tree, settings: Settings, row_term: type[RowTerm] | None) -> S
         expect(type(j) is int and 0 <= j < schema.size and (j,) not in terms, "a column is astray")
         expect(settings.kind_of(schema.name(j)) in (None, kind.kind), "a column has another kind")
         terms[(j,)] = kind.restore(item, len(classes), settings, schema.name(j))
+        if item["unlisted"] is not None:
+            terms[(j,)].unlisted = restore_counts(item["unlisted"], 1, len(classes))
     weights: dict[Key, float] = {(j,): weight for j, weight in statistic["weights"]}
     for item in statistic["pairs"]:
         key = tuple(item["columns"])
@@ -91,8 +94,9 @@ def _check_pair(key: Key, terms: dict[Key, Any], settings: TableSettings) -> Non
 
 
 def _restore_schema(tree: Tree) -> Schema:
-    columns, named, grows, single = (tree[key] for key in ("columns", "named", "grows", "float32"))
-    expect({type(named), type(grows), type(single)} == {bool}, "a flag is not a boolean")
+    columns, flags = tree["columns"], [tree[x] for x in ("named", "grows", "float32", "ragged")]
+    expect(set(map(type, flags)) == {bool}, "a flag is not a boolean")
+    named, grows, single, ragged = flags
     size = len(columns) if type(columns) is list else columns
     expect(type(size) is int and size > 0, "there are no columns")
     if named:
@@ -100,7 +104,7 @@ def _restore_schema(tree: Tree) -> Schema:
         expect(len(names) == size, "the columns' names are not distinct")
     elif type(columns) is list:
         expect(columns == list(range(size)), "the columns are not numbered in order")
-    return Schema(size, columns if named else None, grows, single)
+    return Schema(size, columns if named else None, grows, single, ragged)
 
 
 def _restore_classes(tree: Tree) -> Classes:

@@ -124,8 +124,8 @@ def decode(data: bytes) -> Any:
     if _PREFIX.unpack_from(data)[1] == 1:
         try:
             from_format_1(tree)
-        except (TypeError, LookupError, AttributeError) as error:
-            raise inconsistent(f"it lacks a part of format 1: {error}") from error
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise inconsistent(f"it is not of format 1: {error}") from error
     return tree
 
 

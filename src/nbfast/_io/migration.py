@@ -1,14 +1,36 @@
 """Brings the tree of an older model file up to today's format. See docs/format.md."""
 
+import numpy as np
+
+from .._kernels.text import WORDS_OF_FORMAT_1
+from .._statistics.refusals import floats
 from .._support.typing import Tree
 
 
 def from_format_1(tree: Tree) -> None:
     """In place. The tree may hold anything, so a fault may raise nearly any error."""
+    tree["ragged"] = False
     if tree["class"] != "NaiveBayes":
         return
     tree["settings"].update(pairs=None, missing="skip")
     tree["statistic"]["pairs"] = []
+    rows = tree["class_counts"]["totals"]
     for column in tree["statistic"]["columns"]:
+        column["unlisted"] = None
         if column["type"] == "tokens":
-            column["rows"] = None
+            column.update(rule=WORDS_OF_FORMAT_1, families=[_by_entries(column)])
+        elif tree["grows"] is True and (column["totals"] < rows * (1 - 1e-9)).any():
+            tree["ragged"] = True  # the file does not tell a key that was absent from a gap
+
+
+def _by_entries(column: Tree) -> Tree:
+    """Moves a text column's dense counts into a family."""
+    dense = floats(column, "counts", (None, len(column["totals"])))
+    family = {name: column.pop(name) for name in ("keys", "counts", "totals", "peak")}
+    lengths = np.count_nonzero(dense, axis=1)
+    return family | {
+        "keys": [key for key, n in zip(family["keys"], lengths, strict=True) if n],
+        "lengths": lengths[lengths > 0].astype(np.float64),
+        "classes": dense.nonzero()[1].astype(np.float64),
+        "counts": dense[dense != 0],
+    }

@@ -30,15 +30,18 @@ cdef class RowReader:
     cdef dict positions
     cdef frozenset markers
     cdef Py_ssize_t n_columns
-    cdef bint messages, has_markers
+    cdef bint messages, has_markers, takes_strangers
 
     def __cinit__(self, schema, frozenset markers not None, plain, bint messages):
         self.schema, self.markers, self.plain, self.messages = schema, markers, plain, messages
         self.n_columns, self.positions = schema.size, schema.positions
+        self.takes_strangers = schema.ragged and not messages  # a row with no known key
         self.has_markers = len(markers) > 0
 
     cdef inline object shaped(self, row):
         """A dict, or a tuple with a cell for each column; None for any other row."""
+        if self.messages and isinstance(row, dict) and self.is_bag(row):
+            return (row,)
         if type(row) is dict:
             return row
         if isinstance(row, dict):  # a subclass may keep its values in another form
@@ -53,6 +56,13 @@ cdef class RowReader:
             row = tuple(<list>row)
         return row if type(row) is tuple and len(<tuple>row) == self.n_columns else None
 
+    cdef bint is_bag(self, row) except -1:
+        """The plain case of `_are_bags` in _input/table.py."""
+        for key, count in row.items():
+            if not (type(key) is str and type(count) in (int, bool)) or self.position_of(key) >= 0:
+                return False
+        return len(row) > 0
+
     cdef inline Py_ssize_t position_of(self, key) except -2:
         if self.positions is not None:
             found = self.positions.get(key)
@@ -66,7 +76,7 @@ cdef class RowReader:
     cdef inline object value_of(self, cell):
         """`Gaps.clear_cell`: None if it is missing. What is no scalar stays as it is."""
         if not is_builtin(cell):
-            if cell is None or type(cell) is list:
+            if cell is None or type(cell) is list or isinstance(cell, dict):
                 return cell
             try:
                 cell = self.plain(cell)
@@ -95,7 +105,9 @@ cdef class RowReader:
             if position >= 0:
                 known += 1
                 self.note(position, cell, cells)
-        return cells if known == len(<dict>row) or (known and skip_unknown) else None
+        if skip_unknown and (known or self.takes_strangers):
+            return cells
+        return cells if known == len(<dict>row) else None
 
     cdef inline int note(self, Py_ssize_t position, cell, list cells) except -1:
         value = self.value_of(cell)

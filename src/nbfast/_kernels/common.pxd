@@ -127,8 +127,7 @@ cdef struct Compiled:
     const double* lookup
     Gaussians gaussians
     Linear linear
-    Py_ssize_t n_texts
-    const Linear* texts
+    Py_ssize_t n_texts  # text columns, which text.pyx scores
 
 
 cdef inline const Compiled* model_of(kernel) except NULL:

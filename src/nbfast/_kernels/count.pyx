@@ -7,7 +7,7 @@ None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and 
 """
 
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memset
 
 import numpy as np
@@ -16,7 +16,7 @@ from .common cimport (
     BY_CODE, HAS_BAD_INDEX, HAS_NAN, ArrayView, Coder, Encoding, Rules, encoding_of, require,
     scratch, start_of,
 )
-from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of, tokens_of
+from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from .slots cimport slot_of
 from .tiles cimport (
     INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources, int_loops,
@@ -267,23 +267,6 @@ def add_entries(
     with nogil:
         flags = add_chunks(X, lines, by_column, rules, lanes, weights, sums)
     return flags
-
-
-def count_tokens(
-    const int64_t[::1] starts, const int32_t[::1] tokens, const int32_t[::1] lanes,
-    const double[::1] weights, double[:, ::1] counts,
-):
-    """counts[token, class] += weight, for messages cut from `tokens` at `starts`."""
-    cdef Py_ssize_t n = tokens.shape[0]
-    cdef int flags = 0
-    check_targets(lanes, weights, starts.shape[0] - 1, counts.shape[1])
-    if n:
-        with nogil:
-            flags = add_chunks(
-                tokens_of(&starts[0], &tokens[0], n, counts.shape[0]), lanes.shape[0], False,
-                Rules(0, NAN), lanes, weights, counts,
-            )
-    require(flags == 0)
 
 
 def count_classes(const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n):

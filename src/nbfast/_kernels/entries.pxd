@@ -24,7 +24,7 @@ cdef struct SparseView:
     bint wide_starts, wide_indices  # 64 bits, not 32
     Py_ssize_t count  # entries that may be read
     Py_ssize_t limit  # indices must be below this
-    ArrayView values     # one row; without cells, every value is 1
+    ArrayView values  # one row
 
 
 # The entries of `rows` rows from `first` on, cut at `starts`. A long row spans several chunks.
@@ -63,13 +63,6 @@ cdef inline SparseView sparse_view_of(starts, indices, values, Py_ssize_t limit)
     )
 
 
-cdef inline SparseView tokens_of(
-    const int64_t* starts, const int32_t* ids, Py_ssize_t count, Py_ssize_t limit
-) noexcept nogil:
-    cdef ArrayView ones = ArrayView(NULL, NBF_F64, 8, 1, count, 0, 8)
-    return sparse_from(starts, ids, 8, 4, count, limit, ones)
-
-
 cdef inline Py_ssize_t row_start(
     const SparseView* X, Py_ssize_t row, Py_ssize_t least
 ) noexcept nogil:
@@ -105,10 +98,9 @@ cdef inline int read_chunk(
     const SparseView* X, Py_ssize_t stop, const Rules* rules, Chunk* chunk
 ) noexcept nogil:
     """Fill `chunk` with the next entries of the rows before `stop`. Unusable after a bad index."""
-    cdef Py_ssize_t begin = chunk.next_entry, end = begin, rows = 0, i, n
+    cdef Py_ssize_t begin = chunk.next_entry, end = begin, rows = 0, n
     cdef const char* indices = <const char*>X.indices + begin * (8 if X.wide_indices else 4)
     cdef const double* values = chunk.room
-    cdef int flags = 0
     chunk.first, chunk.starts[0] = chunk.next_row, 0
     while chunk.next_row < stop and rows < TILE_ROWS:
         end = row_start(X, chunk.next_row + 1, end)
@@ -127,21 +119,13 @@ cdef inline int read_chunk(
         return HAS_BAD_INDEX
     # The check of the values prefetches the next indices, and the caller's loop the next values.
     cdef uintptr_t indices_ahead = <uintptr_t>indices + n * (8 if X.wide_indices else 4)
-    chunk.values_ahead = indices_ahead
-    if X.values.cells == NULL:
-        for i in range(n):
-            chunk.room[i] = 1
+    chunk.values_ahead = <uintptr_t>address(&X.values, 0, end)
+    if X.values.type == NBF_F64 and X.values.column_step == 8:
+        values = <const double*>address(&X.values, 0, begin)
     else:
-        chunk.values_ahead = <uintptr_t>address(&X.values, 0, end)
-        if X.values.type == NBF_F64 and X.values.column_step == 8:
-            values = <const double*>address(&X.values, 0, begin)
-        else:
-            widen(
-                X.values.type, address(&X.values, 0, begin), n, X.values.column_step,
-                chunk.room, 1,
-            )
-        flags = check_values(values, n, rules, chunk.room, indices_ahead)
-        if rules.threshold == rules.threshold:
-            values = chunk.room
+        widen(X.values.type, address(&X.values, 0, begin), n, X.values.column_step, chunk.room, 1)
+    cdef int flags = check_values(values, n, rules, chunk.room, indices_ahead)
+    if rules.threshold == rules.threshold:
+        values = chunk.room
     chunk.values, chunk.rows = values, rows
     return flags

@@ -67,11 +67,10 @@ cdef class Normal(Estimate):
 
 
 cdef class Tokens(Estimate):
-    """A line of `table` for each token of the vocabulary `reader`, as wide as `new_table`'s."""
+    """A text column, whose `reader` is a MessageScorer."""
 
-    def __cinit__(self, reader, table, Py_ssize_t n_classes):
-        self.reader = reader
-        self.hold(TOKENS, table, n_classes)
+    def __cinit__(self, reader):
+        self.form, self.reader, self.n_classes = TOKENS, reader, reader.n_classes
 
 
 # What one cell adds: `size` lines from `lines` on, `step` doubles apart. `value` is the cell as a
@@ -81,7 +80,6 @@ cdef struct Summand:
     int form
     double value
     const double* lines
-    const int32_t* tokens
 
 
 cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
@@ -110,16 +108,16 @@ cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
 
 
 cdef inline int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
-    """Find what a cell that is not missing adds. `held` keeps a message's tokens alive."""
+    """Find what a cell that is not missing adds. `held` keeps a message's line alive."""
     summand.form, summand.size, summand.value = estimate.form, 0, 0
     summand.lines, summand.step = estimate.lines, estimate.step
     if estimate.form == TOKENS:
-        tokens = estimate.reader.encode_one(value, False, estimate.size)
-        if tokens is None:
+        line = estimate.reader.score_one(value)
+        if line is None:
             return DECLINED
-        held.append(tokens)
-        summand.tokens = <const int32_t*><const char*><bytes>tokens
-        summand.size = len(<bytes>tokens) // 4
+        require(len(<bytes?>line) >= 8 * estimate.n_classes)
+        held.append(line)
+        summand.lines, summand.size = <const double*><const char*><bytes>line, 1
     elif not is_builtin(value):
         return DECLINED
     elif estimate.form == LOOKUP:
@@ -147,13 +145,10 @@ cdef inline void sort_summands(Summand* summands, Py_ssize_t count) noexcept nog
 cdef inline void add_messages(
     const Compiled* model, const Summand* summands, Py_ssize_t count, double* scores
 ) noexcept nogil:
-    cdef Py_ssize_t i, t
-    cdef const Summand* each
+    cdef Py_ssize_t i
     for i in range(count):
-        each = summands + i
-        if each.form == TOKENS:
-            for t in range(each.size):
-                add_line(each.lines + each.tokens[t] * each.step, model.n_classes, scores)
+        if summands[i].form == TOKENS:
+            add_line(summands[i].lines, model.n_classes, scores)
 
 
 cdef double add_summands(

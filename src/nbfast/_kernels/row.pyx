@@ -14,7 +14,7 @@ from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_Se
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc, qsort
 from libc.string cimport memcpy, memset
 
@@ -209,7 +209,7 @@ cdef class RowScorer:
                     if position >= 0 and known < most:
                         known += 1
                         flags |= self.read_term(position, cell, summands, &count, values, held)
-                if most and not known:
+                if most and not known and not self.reader.takes_strangers:
                     return DECLINED
             if flags & DECLINED:
                 return DECLINED
@@ -267,7 +267,7 @@ cdef class RowScorer:
                     return DECLINED
                 entries[n].position = position
                 n += 1
-            if most and not n:
+            if most and not n and not self.reader.takes_strangers:
                 return DECLINED
             qsort(entries, n, sizeof(Entry), compare_positions)
             memcpy(scores, self.model.bias, 8 * self.model.width)

@@ -9,7 +9,7 @@ the same terms in the same order, and concludes here. So they all agree to the b
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, log
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .common cimport (
     ArrayView, Compiled, Encoding, Gaussians, Linear, Pair, Rules, doubles_of, encoding_of,
     model_of, require, scratch, start_of,
 )
-from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of, tokens_of
+from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 from .paired cimport TILE_PAIRS, note_cells, offset_of, read_pair_offsets
 from .slots cimport slot_of
@@ -199,36 +199,31 @@ cdef class Output:
         return flags
 
 
-cdef int score_blocks(
-    ArrayView X, const int64_t[:, ::1] token_starts, const int32_t[::1] tokens, Output output
-) noexcept nogil:
+cdef int score_blocks(ArrayView X, const double[:, :, ::1] messages, Output output) noexcept nogil:
     cdef const Compiled* model = output.model
-    cdef Py_ssize_t row = 0, rows, t
-    cdef SparseView text
+    cdef Py_ssize_t row = 0, rows, t, r
     cdef int flags = 0
     while row < output.rows:
         rows = min(output.block_rows, output.rows - row)
         flags |= score_dense(model, &X, row, rows, output.room, &output.scores[0, 0])
-        for t in range(model.n_texts if tokens.shape[0] else 0):
-            text = tokens_of(&token_starts[t, 0], &tokens[0], tokens.shape[0], model.texts[t].size)
-            flags |= add_sparse(model, &model.texts[t], &text, row, rows, &output.scores[0, 0])
+        for t in range(model.n_texts):
+            for r in range(rows):
+                add_line(&messages[t, row + r, 0], model.n_classes, &output.scores[r, 0])
         flags |= output.write(output.scores, rows, &X, row)
         row += rows
     return flags
 
 
-def score_rows(
-    const cell[:, :] X, const int64_t[:, ::1] token_starts, const int32_t[::1] tokens,
-    kernel, int want, out,
-):
-    """Score dense rows. Line t of `token_starts` cuts `tokens` into text column t's messages."""
+def score_rows(const cell[:, :] X, const double[:, :, ::1] messages, kernel, int want, out):
+    """Score dense rows. messages[t, row] is what text column t adds, if the model has any."""
     cdef Output output = Output(kernel, want, out)
     cdef int flags
     require(X.shape[0] == output.rows and X.shape[1] == output.model.n_columns)
-    require(token_starts.shape[0] == output.model.n_texts)
-    require(output.model.n_texts == 0 or token_starts.shape[1] == output.rows + 1)
+    if output.model.n_texts:
+        require(messages is not None and messages.shape[0] == output.model.n_texts)
+        require(messages.shape[1] == output.rows and messages.shape[2] == output.model.n_classes)
     with nogil:
-        flags = score_blocks(matrix_of(X), token_starts, tokens, output)
+        flags = score_blocks(matrix_of(X), messages, output)
     return flags
 
 
@@ -239,7 +234,7 @@ cdef int score_sparse_blocks(SparseView X, Output output) noexcept nogil:
     while row < output.rows:
         rows = min(output.block_rows, output.rows - row)
         start_scores(model, rows, &output.scores[0, 0])
-        flags |= add_sparse(model, &model.linear, &X, row, rows, &output.scores[0, 0])
+        flags |= add_sparse(model, &X, row, rows, &output.scores[0, 0])
         flags |= output.write(output.scores, rows, NULL, row)
         row += rows
     return flags
@@ -355,7 +350,7 @@ cdef int score_sparse_row(
     const Compiled* model, const SparseView* X, Py_ssize_t row, double* scores
 ) noexcept nogil:
     start_scores(model, 1, scores)
-    return add_sparse(model, &model.linear, X, row, 1, scores)
+    return add_sparse(model, X, row, 1, scores)
 
 
 cdef int conclude_row(

@@ -22,14 +22,13 @@ cdef class KernelModel:
     cdef readonly object capsule, bias
 
     def __cinit__(self, tables, Py_ssize_t n_columns, int refused, threshold):
-        cdef Py_ssize_t t, n = len(tables.log_prior), n_texts = len(tables.texts)
+        cdef Py_ssize_t n = len(tables.log_prior)
         start = tables.log_prior if tables.bias is None else tables.bias
         cdef Py_ssize_t width = width_for(len(start))
-        cdef bytes memory = scratch(n_texts * sizeof(Linear))
         require(n > 0 and n_columns > 0 and len(start) in (n, 2 * n))
         lines = np.full((2, width), -INFINITY)
         lines[0, :n], lines[1, :len(start)] = tables.log_prior, start
-        self.held, self.bias = [memory], lines[1]
+        self.held, self.bias = [], lines[1]
         self.model.n_classes, self.model.n_columns, self.model.width = n, n_columns, width
         self.model.rules = Rules(refused, NAN if threshold is None else threshold)
         self.model.bounded, self.model.vetoes = tables.bounded, len(start) > n
@@ -41,9 +40,7 @@ cdef class KernelModel:
             self.set_gaussians(tables.gaussians)
         if tables.linear is not None:
             self.model.linear = Linear(n_columns, self.hold(tables.linear, n_columns, width))
-        self.model.n_texts, self.model.texts = n_texts, <Linear*>start_of(memory)
-        for t, table in enumerate(tables.texts):
-            (<Linear*>start_of(memory))[t] = Linear(len(table), self.hold(table, len(table), width))
+        self.model.n_texts = tables.n_texts
         self.capsule = PyCapsule_New(&self.model, "nbfast.model", NULL)
 
     cdef const double* hold(

@@ -52,9 +52,9 @@ cdef inline void add_tile(
 
 
 cdef int add_sparse(
-    const Compiled* model, const Linear* linear, const SparseView* X, Py_ssize_t row,
-    Py_ssize_t rows, double* scores,
+    const Compiled* model, const SparseView* X, Py_ssize_t row, Py_ssize_t rows, double* scores
 ) noexcept nogil:
+    cdef const Linear* linear = &model.linear
     cdef const nbf_loops* loops = class_loops(model)
     cdef Py_ssize_t r, e, begin, width = model.width
     cdef Chunk chunk

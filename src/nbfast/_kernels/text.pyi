@@ -1,14 +1,38 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._support.typing import Array
+from .._support.typing import Array, Floats
+
+WORDS_OF_FORMAT_1: int
+WORDS_OF_ANY_SCRIPT: int
+NGRAMS: int
 
 class Vocabulary:
+    def __init__(self, tokens: Iterable[str] = ...) -> None: ...
     def __len__(self) -> int: ...
     def __getitem__(self, number: int) -> str: ...
-    def encode(
-        self, messages: Iterable[Any], grow: bool, limit: int, skip: Callable[[Any], None]
-    ) -> tuple[Array, Array]: ...
-    def encode_one(self, message: Any, grow: bool, limit: int) -> bytes | None: ...
     def adopt(self, other: Vocabulary, count: int) -> Array: ...
     def select(self, numbers: Array) -> Vocabulary: ...
+
+def encode(
+    messages: Iterable[Any],
+    rule: int,
+    vocabularies: tuple[Vocabulary, ...],
+    grow: bool,
+    skip: Callable[[Any], None],
+) -> tuple[list[tuple[Array, Array, Floats | None]], bool]: ...
+
+class MessageScorer:
+    rule: int
+    vocabularies: tuple[Vocabulary, ...]
+    tables: tuple[Any, ...]
+    n_classes: int
+    def __init__(
+        self,
+        rule: int,
+        vocabularies: tuple[Vocabulary, ...],
+        tables: tuple[Any, ...],
+        offsets: Floats,
+    ) -> None: ...
+    def score(self, messages: Iterable[Any], skip: Callable[[Any], None], out: Floats) -> None: ...
+    def score_one(self, message: Any) -> bytes | None: ...

@@ -1,328 +1,245 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""The tokeniser and the vocabulary. Tokens are UTF-8 bytes here, never Python objects."""
+"""Cuts messages into items, numbers those, and scores them. No item becomes a Python object."""
 
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.unicode cimport PyUnicode_GetLength, PyUnicode_Substring
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp, memmove, memset
+
+import unicodedata
+from collections.abc import Mapping
+from numbers import Real
 
 import numpy as np
 
+from .common cimport doubles_of, require, scratch, start_of
 from .vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
 
 use_simd(__package__)
+cdef tuple AMOUNT = (int, float, Real, np.bool_)  # the types of a bag's counts
 
 include "words.pxi"
 include "hashes.pxi"
+include "vocabulary.pxi"
+include "unicode.pxi"
+include "cut.pxi"
 
 
-cdef extern from "Python.h":
-    const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
+cdef int check_vocabularies(int rule, tuple vocabularies) except -1:
+    require(len(vocabularies) == (FAMILIES if rule == NGRAMS else 1))
+    for vocabulary in vocabularies:
+        require(type(vocabulary) is Vocabulary)
+    return 0
 
 
-cdef object isascii = str.isascii
+cdef object array_of(const Bytes* buffer, dtype):
+    return np.frombuffer(buffer.start[:buffer.size] if buffer.size else b"", dtype)
+
+
+def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
+    """Return each family's items, and whether a script needs n-grams to be cut well.
+
+    A family is (starts, numbers, amounts): where each message starts among the numbers, and how
+    much each number counts, or None for once. Unless `grow`, unknown items are left out.
+    `skip(cell)` is called for a cell that is no message, and raises unless it is missing.
+    """
+    cdef tuple cells = tuple(messages)
+    cdef Py_ssize_t i, family, n_families = len(vocabularies)
+    cdef Work work
+    check_vocabularies(rule, vocabularies)
+    starts = np.zeros((n_families, len(cells) + 1), np.intp)
+    cdef Py_ssize_t[:, ::1] ends = starts
+    open_work(&work, grow)
+    try:
+        for i in range(len(cells)):
+            if not cut(cells[i], rule, vocabularies, &work):
+                skip(cells[i])
+            for family in range(n_families):
+                ends[family, i + 1] = work.found[family].size // 4
+            if i & 0x3FF == 0:
+                PyErr_CheckSignals()
+        amounts = [None] * n_families
+        if work.amounts.size:
+            fill_amounts(&work, 1)
+            amounts[0] = array_of(&work.amounts, np.float64)
+        numbers = [array_of(&work.found[family], np.int32) for family in range(n_families)]
+        return list(zip(starts, numbers, amounts)), work.met_unspaced
+    finally:
+        close_work(&work)
+
 
 cdef enum:
-    PADDING = NBF_TEXT_STEP  # zeros after a text, for the vector loops and the hash to read
-    PIECE = 1024  # bytes of a message that are searched for words at a time
+    FEW_CLASSES = 4
 
 
-cdef struct Bytes:
-    uint8_t* start
-    Py_ssize_t size, room
-
-
-cdef inline int reserve(Bytes* buffer, Py_ssize_t extra) except -1:
-    """Make room for `extra` more bytes, and for PADDING beyond them."""
-    cdef Py_ssize_t room = buffer.size + extra + PADDING
-    cdef void* start
-    if room > buffer.room:
-        room = max(room, 2 * buffer.room, 256)
-        start = realloc(buffer.start, room)
-        if start == NULL:
-            raise MemoryError(f"could not allocate {room} bytes")
-        buffer.start, buffer.room = <uint8_t*>start, room
-    return 0
-
-
-cdef inline int append(Bytes* buffer, const void* source, Py_ssize_t size) except -1:
-    reserve(buffer, size)
-    memcpy(buffer.start + buffer.size, source, size)
-    buffer.size += size
-    return 0
-
-
-# Whether a code point matches the regular expression \w: 0 not asked yet, 1 no, 2 yes. Asking
-# the running Python keeps its Unicode version. Threads that race write the same value.
-cdef uint8_t IS_WORD[0x110000]
-
-
-cdef inline Py_ssize_t sequence_length(uint8_t lead) noexcept:
-    return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
-
-
-cdef int clear_non_words(uint8_t* text, Py_ssize_t size) except -1:
-    """Turn the bytes of each character that is neither ASCII nor in a word into 0."""
-    cdef Py_ssize_t i = 0, j, n
-    cdef uint32_t point
-    while i < size:
-        if text[i] < 0x80:
-            i += 1
-            continue
-        n = sequence_length(text[i])
-        point = text[i] & (0x7F >> n)
-        for j in range(1, n):
-            point = point << 6 | text[i + j] & 0x3F
-        if not IS_WORD[point]:
-            IS_WORD[point] = 2 if chr(point).isalnum() else 1
-        if IS_WORD[point] == 1:
-            memset(text + i, 0, n)
-        i += n
-    return 0
-
-
-cdef int fold(message, Bytes* out) except -1:
-    """Write a message to `out` in lower case, with 0 for each byte that is not in a word."""
-    cdef bint is_ascii = isascii(message)
-    cdef const char* text
-    cdef Py_ssize_t size
-    if is_ascii:
-        text = PyUnicode_AsUTF8AndSize(message, &size)
-    else:
-        encoded = str.lower(message).encode("utf-8", "surrogatepass")
-        text, size = <bytes>encoded, len(encoded)
-    out.size = 0
-    append(out, text, size)
-    memset(out.start + size, 0, PADDING)
-    simd.wide.fold_ascii(out.start, size)
-    return 0 if is_ascii else clear_non_words(out.start, size)
-
-
-cdef struct Word:
-    const uint8_t* text
+# One family's log-probabilities: `base` by class, plus for item i the `values` from starts[i] to
+# starts[i + 1], each in its own class. Where the base is -inf, the values stand in its place.
+cdef struct Table:
     Py_ssize_t size
-    uint32_t hash
+    const Py_ssize_t* starts
+    const int32_t* classes
+    const double* values
+    const double* base
+    const double* lines  # with few classes, the values as a dense table; or NULL
+    bint vetoes  # a base is -inf
 
 
-cdef inline Py_ssize_t find_words(
-    const Bytes* folded, Py_ssize_t piece, Py_ssize_t* open_run, Word* words
-) noexcept:
-    """The runs of two or more characters other than 0 that end in a piece of a message.
-
-    `open_run` is where a run began that goes on from the piece before, or -1.
-    """
-    cdef uint16_t edges[PIECE]
-    cdef Py_ssize_t i, size, count = 0, start = open_run[0]
-    cdef Py_ssize_t n = simd.wide.find_edges(
-        folded.start + piece, min(folded.size + 1 - piece, <Py_ssize_t>PIECE), start >= 0, edges
-    )
+cdef inline void add_lines(
+    const double* lines, const int32_t* items, const double* amounts, Py_ssize_t n,
+    Py_ssize_t n_classes, double* sums,
+) noexcept nogil:
+    """The sums that the entries would give, with no branch on how many an item has."""
+    cdef double kept[FEW_CLASSES]
+    cdef Py_ssize_t i, k
+    for k in range(n_classes):
+        kept[k] = sums[k]
     for i in range(n):
-        if start < 0:
-            start = piece + edges[i]
-        else:
-            size = piece + edges[i] - start
-            words[count].text, words[count].size = folded.start + start, size
-            count += size > sequence_length(folded.start[start])
-            start = -1
-    open_run[0] = start
-    return count
+        for k in range(n_classes):
+            kept[k] += (amounts[i] if amounts != NULL else 1) * lines[items[i] * n_classes + k]
+    for k in range(n_classes):
+        sums[k] = kept[k]
 
 
-cdef int spell(token, Bytes* out) except -1:
-    """Write a ready-made token to `out` as it is."""
-    cdef Py_ssize_t size
-    cdef const char* text
-    if isascii(token):
-        text = PyUnicode_AsUTF8AndSize(token, &size)
+cdef inline double add_items(
+    const Table* table, const int32_t* items, const double* amounts, Py_ssize_t n,
+    Py_ssize_t n_classes, double* sums, double* hits,
+) noexcept nogil:
+    """Add the items' log-probabilities to `sums`, and return how many they count for."""
+    cdef Py_ssize_t i, e, k
+    cdef double amount, total = n if amounts == NULL else 0
+    for i in range(n if amounts != NULL else 0):
+        total += amounts[i]
+    if n_classes == 2:  # as a constant, it keeps the sums in registers
+        add_lines(table.lines, items, amounts, n, 2, sums)
+    elif n_classes <= FEW_CLASSES:
+        add_lines(table.lines, items, amounts, n, n_classes, sums)
     else:
-        encoded = str.encode(token, "utf-8", "surrogatepass")
-        text, size = <bytes>encoded, len(encoded)
-    out.size = 0
-    append(out, text, size)
-    memset(out.start + size, 0, PADDING)
-    return 0
+        for i in range(n):
+            NBF_PREFETCH(<uintptr_t>(table.values + table.starts[items[i]]))
+            NBF_PREFETCH(<uintptr_t>(table.classes + table.starts[items[i]]))
+        for i in range(n):
+            amount = amounts[i] if amounts != NULL else 1
+            for e in range(table.starts[items[i]], table.starts[items[i] + 1]):
+                sums[table.classes[e]] += amount * table.values[e]
+    if not table.vetoes:
+        for k in range(n_classes):
+            sums[k] += total * table.base[k]
+        return total
+    memset(hits, 0, 8 * n_classes)
+    for i in range(n):
+        for e in range(table.starts[items[i]], table.starts[items[i] + 1]):
+            hits[table.classes[e]] += 1
+    for k in range(n_classes):
+        if table.base[k] > -INFINITY:
+            sums[k] += total * table.base[k]
+        elif hits[k] < n:
+            sums[k] = -INFINITY
+    return total
 
 
-cdef class Vocabulary:
-    """Tokens, numbered in the order in which they came.
+@cython.final
+cdef class MessageScorer:
+    """What a text column adds to each class's score. It never changes, so threads may share it.
 
-    Any number of threads may read one that is not growing. A model's own vocabulary only
-    grows under the model's lock, and its frozen tables hold a copy.
+    `tables` has, for each family, ((starts, classes, values), base) with a line for each item of
+    its vocabulary. Under NGRAMS the sum is divided by the root of the number of known items, and a
+    message that has any gets the `offsets`.
     """
 
-    cdef Bytes text
-    cdef Bytes ends    # int64: where each token ends in `text`
-    cdef Bytes hashes  # uint32
-    cdef uint64_t* buckets  # open addressing; hash << 32 | number + 1, or 0 if free
-    cdef Py_ssize_t count, n_buckets
+    cdef Table families[FAMILIES]
+    cdef list held
+    cdef const double* offset
+    cdef readonly int rule
+    cdef readonly tuple vocabularies, tables
+    cdef readonly Py_ssize_t n_classes
 
-    def __dealloc__(self):
-        free(self.text.start)
-        free(self.ends.start)
-        free(self.hashes.start)
-        free(self.buckets)
+    def __cinit__(self, int rule, tuple vocabularies not None, tuple tables not None, offsets):
+        cdef Py_ssize_t family
+        check_vocabularies(rule, vocabularies)
+        require(len(tables) == len(vocabularies) and len(offsets) > 0)
+        find_composers()  # now, and not in a request
+        self.rule, self.vocabularies, self.tables = rule, vocabularies, tables
+        self.n_classes, self.held = len(offsets), [offsets]
+        self.offset = doubles_of(offsets, self.n_classes)
+        for family in range(len(tables)):
+            (starts, classes, values), base = tables[family]
+            require(len(starts) == len(vocabularies[family]) + 1)
+            self.hold(&self.families[family], starts, classes, values, base)
 
-    def __len__(self):
-        return self.count
-
-    cdef inline const uint8_t* token(self, Py_ssize_t number, Py_ssize_t* size) noexcept:
-        cdef int64_t start = (<int64_t*>self.ends.start)[number - 1] if number else 0
-        size[0] = <Py_ssize_t>((<int64_t*>self.ends.start)[number] - start)
-        return self.text.start + start
-
-    cdef inline void place(self, uint32_t hash, Py_ssize_t number) noexcept:
-        cdef Py_ssize_t at = hash & (self.n_buckets - 1)
-        while self.buckets[at]:
-            at = (at + 1) & (self.n_buckets - 1)
-        self.buckets[at] = <uint64_t>hash << 32 | <uint64_t>(number + 1)
-
-    cdef int rehash(self) except -1:
-        cdef Py_ssize_t number, n_buckets = max(64, 2 * self.n_buckets)
-        cdef void* buckets = calloc(n_buckets, 8) if n_buckets <= 1 << 30 else NULL
-        if buckets == NULL:
-            raise MemoryError(f"could not grow a vocabulary of {self.count} tokens")
-        free(self.buckets)
-        self.buckets, self.n_buckets = <uint64_t*>buckets, n_buckets
-        for number in range(self.count):
-            self.place((<uint32_t*>self.hashes.start)[number], number)
+    cdef int hold(
+        self, Table* table, const Py_ssize_t[::1] starts, const int32_t[::1] classes, values, base
+    ) except -1:
+        cdef Py_ssize_t i, e, k, n = classes.shape[0]
+        table.size, table.starts = starts.shape[0] - 1, &starts[0]
+        table.classes, table.values = &classes[0] if n else NULL, doubles_of(values, n)
+        table.base = doubles_of(base, self.n_classes)
+        for i in range(table.size):
+            require(0 <= starts[i] <= starts[i + 1] <= n)
+        for e in range(n):
+            require(0 <= classes[e] < self.n_classes)
+        for k in range(self.n_classes):
+            table.vetoes |= table.base[k] == -INFINITY
+        if self.n_classes > FEW_CLASSES:
+            return 0
+        cdef Py_ssize_t size = 8 * self.n_classes * table.size
+        cdef bytes memory = scratch(size)
+        cdef double* lines = <double*>memset(start_of(memory), 0, size)
+        for i in range(table.size):
+            for e in range(starts[i], starts[i + 1]):
+                lines[i * self.n_classes + classes[e]] = table.values[e]
+        self.held.append(memory)
+        table.lines = lines
         return 0
 
-    cdef inline int32_t number_of(
-        self, const uint8_t* text, Py_ssize_t size, uint32_t hash, bint grow
-    ) except -2:
-        cdef Py_ssize_t known_size, at = hash & (self.n_buckets - 1)
-        cdef const uint8_t* known
-        cdef int32_t number
-        while self.count and self.buckets[at]:
-            if self.buckets[at] >> 32 == hash:
-                number = <int32_t>(self.buckets[at] & 0x7FFFFFFF) - 1
-                known = self.token(number, &known_size)
-                if known_size == size and same_text(known, text, size):
-                    return number
-            at = (at + 1) & (self.n_buckets - 1)
-        return self.add(text, size, hash) if grow else -1
-
-    cdef int32_t add(self, const uint8_t* text, Py_ssize_t size, uint32_t hash) except -1:
-        cdef int64_t end = self.text.size + size
-        # While the buckets fit a cache, fewer collisions are worth more of them.
-        if (4 if self.n_buckets < 1 << 16 else 2) * self.count >= self.n_buckets:
-            self.rehash()
-        reserve(&self.ends, 8)  # first, so that a failure adds nothing
-        reserve(&self.hashes, 4)
-        append(&self.text, text, size)
-        append(&self.ends, &end, 8)
-        append(&self.hashes, &hash, 4)
-        self.place(hash, self.count)
-        self.count += 1
-        return <int32_t>(self.count - 1)
-
-    cdef inline int emit(
-        self, const uint8_t* text, Py_ssize_t size, uint32_t hash, bint grow, Py_ssize_t limit,
-        Bytes* out,
-    ) except -1:
-        cdef int32_t number = self.number_of(text, size, hash, grow)
-        if number >= 0 and (grow or number < limit):
-            append(out, &number, 4)
-        return 0
-
-    cdef int emit_words(
-        self, const Bytes* folded, bint grow, Py_ssize_t limit, Bytes* out
-    ) except -1:
-        """Hash all the words of a piece before any is looked up, so that no look-up waits."""
-        cdef Word words[PIECE]
-        cdef Py_ssize_t piece, i, n, open_run = -1
-        for piece in range(folded.size // PIECE + 1):  # the 0 after the end closes the last run
-            n = find_words(folded, piece * PIECE, &open_run, words)
-            for i in range(n):
-                words[i].hash = hash_of(words[i].text, words[i].size)
-                NBF_PREFETCH(<uintptr_t>self.buckets + 8 * (words[i].hash & (self.n_buckets - 1)))
-            for i in range(n):
-                self.emit(words[i].text, words[i].size, words[i].hash, grow, limit, out)
-            if piece:
-                PyErr_CheckSignals()
-        return 0
-
-    cdef bint split(
-        self, message, bint grow, Py_ssize_t limit, Bytes* spare, Bytes* out
-    ) except -1:
-        """Add a message's token numbers to `out`. False if it is no string or list of strings."""
-        if isinstance(message, str):
-            fold(message, spare)
-            self.emit_words(spare, grow, limit, out)
-            return True
-        if not isinstance(message, (list, tuple)) and not (
-            isinstance(message, np.ndarray) and message.ndim == 1
-        ):
+    cdef bint score_message(self, message, Work* work, double* sums, double* hits) except -1:
+        cdef Py_ssize_t family, k, n = self.n_classes
+        cdef const double* amounts = NULL
+        cdef double total = 0
+        work.amounts.size = work.found[0].size = work.found[1].size = work.found[2].size = 0
+        memset(sums, 0, 8 * n)
+        if not cut(message, self.rule, self.vocabularies, work):
             return False
-        for token in tuple(message):
-            if not isinstance(token, str):
-                return False
-            spell(token, spare)
-            self.emit(spare.start, spare.size, hash_of(spare.start, spare.size), grow, limit, out)
+        for family in range(len(self.tables)):
+            amounts = <double*>work.amounts.start if work.amounts.size and not family else NULL
+            total += add_items(
+                &self.families[family], <int32_t*>work.found[family].start, amounts,
+                work.found[family].size // 4, n, sums, hits,
+            )
+        if self.rule == NGRAMS and total > 0:
+            total = 1 / sqrt(max(total, 1.0))
+            for k in range(n):
+                sums[k] = sums[k] * total + self.offset[k]
         return True
 
-    def encode(self, messages, bint grow, Py_ssize_t limit, skip):
-        """Return where each message starts, and the numbers of all their tokens.
-
-        Unless `grow`, tokens that are unknown, or numbered `limit` or more, are left out.
-        `skip(cell)` is called for a cell that is not text, and raises unless it is missing.
-        """
-        cdef Bytes spare = Bytes(NULL, 0, 0), out = Bytes(NULL, 0, 0)
+    def score(self, messages, skip, double[:, ::1] out):
+        """Write a line of `out` for each message. `skip` is as in `encode`."""
         cdef tuple cells = tuple(messages)
+        cdef bytes hits = scratch(8 * self.n_classes)
         cdef Py_ssize_t i
-        starts = np.zeros(len(cells) + 1, np.int64)
-        cdef int64_t[::1] view = starts
+        cdef Work work
+        require(out.shape[0] == len(cells) and out.shape[1] == self.n_classes)
+        open_work(&work, False)
         try:
-            reserve(&out, 0)
             for i in range(len(cells)):
-                if not self.split(cells[i], grow, limit, &spare, &out):
+                if not self.score_message(cells[i], &work, &out[i, 0], <double*>start_of(hits)):
                     skip(cells[i])
-                view[i + 1] = out.size // 4
-                if i & 0xFFF == 0:
+                if i & 0x3FF == 0:
                     PyErr_CheckSignals()
-            return starts, np.frombuffer(out.start[:out.size], np.int32)
         finally:
-            free(spare.start)
-            free(out.start)
+            close_work(&work)
 
-    def encode_one(self, message, bint grow, Py_ssize_t limit):
-        """The numbers of one message's tokens as int32 bytes, or None if it is not text."""
-        cdef Bytes spare = Bytes(NULL, 0, 0), out = Bytes(NULL, 0, 0)
+    def score_one(self, message):
+        """Bytes that begin with one message's line, or None if it is no message."""
+        cdef bytes line = PyBytes_FromStringAndSize(NULL, 16 * self.n_classes)
+        cdef double* sums = <double*><char*>line
+        cdef Work work
+        open_work(&work, False)
         try:
-            reserve(&out, 0)
-            return out.start[:out.size] if self.split(message, grow, limit, &spare, &out) else None
+            return line if self.score_message(message, &work, sums, sums + self.n_classes) else None
         finally:
-            free(spare.start)
-            free(out.start)
-
-    cdef int32_t take(self, Vocabulary other, Py_ssize_t number) except -2:
-        cdef Py_ssize_t size
-        if not 0 <= number < other.count:
-            raise IndexError(number)
-        cdef const uint8_t* text = other.token(number, &size)
-        return self.number_of(text, size, (<uint32_t*>other.hashes.start)[number], True)
-
-    def adopt(self, Vocabulary other not None, Py_ssize_t count):
-        """Learn another vocabulary's first `count` tokens, and return their numbers here."""
-        cdef Py_ssize_t i
-        numbers = np.empty(count, np.intp)
-        cdef Py_ssize_t[::1] view = numbers
-        for i in range(count):
-            view[i] = self.take(other, i)
-        return numbers
-
-    def select(self, const Py_ssize_t[::1] numbers):
-        """A new vocabulary of these tokens, in this order."""
-        cdef Vocabulary selected = Vocabulary()
-        cdef Py_ssize_t i
-        for i in range(numbers.shape[0]):
-            selected.take(self, numbers[i])
-        return selected
-
-    def __getitem__(self, Py_ssize_t number):
-        cdef Py_ssize_t size
-        if not 0 <= number < self.count:
-            raise IndexError(number)
-        cdef const uint8_t* text = self.token(number, &size)
-        return (<bytes>text[:size]).decode("utf-8", "surrogatepass")
+            close_work(&work)

@@ -3,11 +3,13 @@
 """Adds and subtracts counts and moments, through a journal that commits in one step."""
 
 from libc.math cimport fabs, floor
+from libc.stdint cimport int32_t
 from libc.stdlib cimport free, realloc
+from libc.string cimport memset
 
 import numpy as np
 
-from .common cimport doubles_of, require, start_of
+from .common cimport doubles_of, require, scratch, start_of
 from .moments cimport OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, moment_at, order_of
 
 cdef object empty = np.empty
@@ -70,7 +72,7 @@ cdef class Journal:
         for i in range(self.count):
             self.writes[i].place[0] = self.writes[i].value
         for counts in self.to_resum:
-            (<CountsCore>counts).summarise()
+            (<Summed>counts).summarise()
         self.count = 0
 
 
@@ -86,18 +88,80 @@ cdef int check_total(double total) except -1:
     return 0
 
 
-cdef class CountsCore:
-    """Weighted counts, `size` lines by `width` lanes, in a buffer with spare room of both.
+cdef inline double changed(double old, double change, double* peak) noexcept:
+    """old + change, or 0 if only rounding is left of a fractional count."""
+    cdef double new = old + change
+    if new < old:
+        peak[0] = max(peak[0], old)
+        if not (is_whole(old) and is_whole(new)):
+            return 0 if fabs(new) <= min(rounding * peak[0], 1e-6 * old) else new
+    return new
+
+
+cdef class Summed:
+    """What dense and sparse counts share. Both have `size` lines by `width` lanes.
 
     `totals` are the running sums by lane, `live` is the number of lines that are not all zero,
     and `peak` is the largest count ever subtracted from, which bounds the rounding.
     """
 
-    cdef object memory, sums_memory
-    cdef double[:, ::1] buffer
+    cdef object sums_memory
     cdef double[::1] sums
     cdef double n_lines, n_lanes, n_live  # doubles, so that a journal can write them
     cdef readonly double peak
+
+    cdef void summarise(self) noexcept:
+        """Find `totals` and `live` afresh."""
+
+    @property
+    def size(self):
+        return <Py_ssize_t>self.n_lines
+
+    @property
+    def width(self):
+        return <Py_ssize_t>self.n_lanes
+
+    @property
+    def live(self):
+        return <Py_ssize_t>self.n_live
+
+    @property
+    def totals(self):
+        return self.sums_memory[:<Py_ssize_t>self.n_lanes]
+
+    def gather_totals(self, tuple lanes not None):
+        """The totals of these lanes, with zero for one that there is not."""
+        cdef Py_ssize_t k, lane
+        array = empty(len(lanes))
+        cdef double* out = doubles_of(array, len(lanes))
+        for k, lane in enumerate(lanes):
+            out[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
+        return array
+
+    cdef int stage_summary(
+        self, Journal journal, Py_ssize_t totals, Py_ssize_t width, double live, double peak
+    ) except -1:
+        """End an update whose first `width` totals are staged from write number `totals` on."""
+        cdef Py_ssize_t k
+        cdef double old, new
+        cdef bint drifts = False
+        for k in range(width):
+            old, new = self.sums[k], journal.writes[totals + k].value
+            check_total(new)
+            drifts |= new < 0 or (new < 1e-3 * old and not (is_whole(old) and is_whole(new)))
+        if drifts:  # what is left of a running total would be mostly rounding
+            journal.to_resum.append(self)
+        journal.make_room(2)
+        journal.stage(&self.n_live, live)
+        journal.stage(&self.peak, peak)
+        return 0
+
+
+cdef class CountsCore(Summed):
+    """Weighted counts, in a buffer with spare room for lines and for lanes."""
+
+    cdef object memory
+    cdef double[:, ::1] buffer
 
     def __init__(self, array, totals=None, double peak=0):
         """Takes the array over. Running `totals` may differ from its sums by rounding."""
@@ -125,26 +189,10 @@ cdef class CountsCore:
         self.n_live = live
 
     @property
-    def size(self):
-        return <Py_ssize_t>self.n_lines
-
-    @property
-    def width(self):
-        return <Py_ssize_t>self.n_lanes
-
-    @property
-    def live(self):
-        return <Py_ssize_t>self.n_live
-
-    @property
     def array(self):
         if self.n_lines == self.buffer.shape[0] and self.n_lanes == self.buffer.shape[1]:
             return self.memory
         return self.memory[:self.size, :self.width]
-
-    @property
-    def totals(self):
-        return self.sums_memory[:<Py_ssize_t>self.n_lanes]
 
     def gather(self, tuple lanes not None, const Py_ssize_t[::1] lines=None):
         """A copy of some lines, or all, whose column k is lane lanes[k]: zero if there is none."""
@@ -160,15 +208,6 @@ cdef class CountsCore:
             require(0 <= line < n)
             for k in range(n_classes):
                 out[i * n_classes + k] = counts[line, order[k]] if order[k] >= 0 else 0
-        return array
-
-    def gather_totals(self, tuple lanes not None):
-        """The same for the totals."""
-        cdef Py_ssize_t k, lane
-        array = empty(len(lanes))
-        cdef double* out = doubles_of(array, len(lanes))
-        for k, lane in enumerate(lanes):
-            out[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
         return array
 
     cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
@@ -230,7 +269,7 @@ cdef class CountsCore:
         """
         cdef Py_ssize_t i, k, line, width = change.shape[1]
         cdef double old, new, live = self.n_live, peak = self.peak
-        cdef bint was_seen, is_seen, drifts = False
+        cdef bint was_seen, is_seen
         require(lines is None or lines.shape[0] == change.shape[0])
         self.open(size, width, journal)
         cdef double[:, ::1] counts = self.buffer
@@ -245,27 +284,19 @@ cdef class CountsCore:
             for k in range(max(width, <Py_ssize_t>self.n_lanes)):
                 new = old = counts[line, k]
                 if k < width and change[i, k] != 0:
-                    new = old + sign * change[i, k]
-                    if new < old:
-                        peak = max(peak, old)
-                        if not (is_whole(old) and is_whole(new)):
-                            new = 0 if fabs(new) <= min(rounding * peak, 1e-6 * old) else new
-                        if new < 0:
-                            return line
+                    new = changed(old, sign * change[i, k], &peak)
+                    if new < 0:
+                        return line
                     journal.stage(&counts[line, k], new)
                     journal.writes[totals + k].value += new - old
                 was_seen |= old != 0
                 is_seen |= new != 0
             live += is_seen - was_seen
-        for k in range(width):
-            old, new = self.sums[k], journal.writes[totals + k].value
-            check_total(new)
-            drifts |= new < 0 or (new < 1e-3 * old and not (is_whole(old) and is_whole(new)))
-        if drifts:  # what is left of a running total would be mostly rounding
-            journal.to_resum.append(self)
-        journal.stage(&self.n_live, live)
-        journal.stage(&self.peak, peak)
+        self.stage_summary(journal, totals, width, live, peak)
         return -1
+
+
+include "sparse_counts.pxi"
 
 
 cdef inline Moment combined(Moment own, Moment other, int sign, double weight) noexcept:

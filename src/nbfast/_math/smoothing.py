@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._kernels.estimate import laplace
-from .._support.typing import Floats
+from .._support.typing import Array, Floats
 from .good_turing import simple_good_turing
 
 
@@ -34,6 +34,6 @@ def log_conditional(
     return out
 
 
-def log_laplace(counts: Floats, totals: Floats, levels: "Floats | int", alpha: float) -> Floats:
+def log_laplace(counts: Floats, totals: Floats, levels: "Array | int", alpha: float) -> Floats:
     """Laplace's estimate for counts from which a row was taken, each with a total of its own."""
     return np.log(np.maximum(counts, 0) + alpha) - np.log(np.maximum(totals, 0) + levels * alpha)

@@ -1,18 +1,18 @@
 """NaiveBayes: its arguments, and what a fitted one shows."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._input.cells import shown
-from .._settings import TableSettings
+from .._settings import TableSettings, checks
 from .._support.display import LevelTable, cell_text
 from .._support.typing import Floats, Scalar
 from .._terms.binned import bin_edges
 from .._terms.kinds import kind_names, kind_shown
 from .._training.state import State
-from .base import Model
+from .base import Model, with_state
 from .fitted import fitted
 
 
@@ -38,8 +38,8 @@ class NaiveBayes(Model):
     priors : {"empirical", "uniform"} or mapping from label to probability, optional
         By default, the class counts smoothed by `alpha`.
     kinds : str or mapping from column to str, optional
-        "categorical", "binned", "gaussian", "text" or "ignore". By default numbers are binned,
-        and strings, booleans and categorical dtypes are categorical.
+        "categorical", "binned", "gaussian", "text", "ngrams" or "ignore". By default numbers are
+        binned, and strings, booleans and categorical dtypes are categorical.
     binning : {"mdl", "quantile", "uniform"} or mapping, default="mdl"
         A mapping gives a column one of these, or a list of cut points.
     bins : int, default=20
@@ -102,6 +102,25 @@ class NaiveBayes(Model):
         self.missing = missing
         self.n_jobs = n_jobs
 
+    def prune(self, min_count: float) -> Self:
+        """Return a copy without the tokens, n-grams and levels that were seen less often.
+
+        They become unseen, and the others are estimated as if those had never occurred. The copy
+        can go on learning, but cannot forget a row that held one of them.
+
+        Parameters
+        ----------
+        min_count : float
+            The least count to keep, summed over the classes.
+
+        Returns
+        -------
+        model : NaiveBayes
+        """
+        least, state = checks.number("min_count", min_count), self._snapshot()
+        columns = {(j,): term.pruned(least) for j, term in state.columns().items()}
+        return with_state(self, state.with_terms(state.terms | columns, state.weights))
+
     def table(self, column: Scalar | tuple[Scalar, Scalar]) -> LevelTable:
         """Return one column's P(level | class), before any feature weight.
 
@@ -117,7 +136,8 @@ class NaiveBayes(Model):
             It prints as a table. ``table.values`` is an array of ``table.levels`` by
             ``table.classes``, and ``table[level][label]`` is one entry. A binned column's levels
             are intervals, and a Gaussian column has the two lines "mean" and "variance".
-            Under ``missing="level"`` the last level may be None, for a gap.
+            Under ``missing="level"`` the last level may be None, for a gap. Of n-grams it shows
+            the tokens.
         """
         with self._lock():
             state = self._fitted().sort_lanes()

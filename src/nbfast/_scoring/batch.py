@@ -21,7 +21,6 @@ from .compiled import CompiledModel
 from .first_pass import costs_for
 from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
 
-_NO_STARTS, _NO_TOKENS = np.empty((0, 1), np.int64), np.empty(0, np.int32)
 _MESSAGES_IN_A_SLICE = 8192
 _FLOAT64 = np.dtype(np.float64)
 
@@ -131,32 +130,27 @@ def _dense_scorer(model: CompiledModel, data: Dense, batch: Encoded, want: int) 
     costs = costs_for(model, data.n_rows, n_cells, False) if want == WANT_CLASS else None
 
     def score_slice(part: slice, out: Array) -> int:
-        values, tokens = data.rows(part), tokens_of(model, batch, part)
+        values, messages = data.rows(part), score_messages(model, batch, part)
         done, flags = (0, 0) if costs is None else settle_rows(values, costs, out)
         if done < len(out):
-            flags |= score_rows(values[done:], *tokens, model.kernel, want, out[done:])
+            flags |= score_rows(values[done:], messages, model.kernel, want, out[done:])
         return flags
 
     step = max(1, data.step(len(model.classes)) // 8) * 8
     return score_slice, min(step, _MESSAGES_IN_A_SLICE) if batch.texts else step
 
 
-def tokens_of(model: CompiledModel, batch: Encoded, part: slice) -> tuple[Array, Array]:
-    """For each text column, where each message starts among the tokens; and all the tokens."""
+def score_messages(model: CompiledModel, batch: Encoded, part: slice) -> Floats | None:
+    """What the text columns add, by column, row and class."""
     if not batch.texts:
-        return _NO_STARTS, _NO_TOKENS
-    starts, tokens, offset = [], [], 0
-    for j, vocabulary, messages in batch.texts:
+        return None
+    lines = np.empty((len(batch.texts), part.stop - part.start, len(model.classes)))
+    for out, (j, scorer, messages) in zip(lines, batch.texts, strict=True):
         try:
-            own_starts, own = vocabulary.encode(
-                messages[part], False, len(vocabulary), check_message
-            )
+            scorer.score(messages[part], check_message, out)
         except CellError as error:
             raise error.named(model.format.schema.name(j)) from None
-        starts.append(own_starts + offset)
-        tokens.append(own)
-        offset += len(own)
-    return np.array(starts), np.concatenate(tokens)
+    return lines
 
 
 def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, Sparse, int]:

@@ -73,7 +73,7 @@ def compile_model(state: State, owner: str) -> CompiledModel:
         context.alpha != 0,
         _join_lookups(lookups, state) if lookups else None,
         _join_normals(normals, len(log_prior)) if normals else None,
-        texts=[x.table for x in estimates.values() if isinstance(x, Tokens)],
+        n_texts=sum(isinstance(x, Tokens) for x in estimates.values()),
     )
     estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_gaps)
     state.estimates = {(j,): estimate for j, estimate in estimates.items()}

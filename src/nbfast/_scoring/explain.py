@@ -12,9 +12,10 @@ from .._kernels.common import UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
 from .._kernels.score import split_scores
 from .._support.display import cell_text
 from .._support.typing import Floats, Key
-from .batch import encode, score, tokens_of
+from .batch import encode, score, score_messages
 from .compiled import CompiledModel
 from .explanation import Explanation
+from .items import item_lines
 
 _TOKENS_SHOWN = 8
 
@@ -78,21 +79,15 @@ def explain(model: CompiledModel, row: Any) -> Explanation:
     x = _values(batch)
     terms, cells = _column_terms(model, x, pair), _cells(model, X, x)
     unseen, heaviest = _unseen(model, x, cells), {}
-    starts, tokens = tokens_of(model, batch, slice(0, 1))
-    for (j, vocabulary, _), table, span in zip(
-        batch.texts, model.tables.texts, starts, strict=True
-    ):
-        numbers, times = np.unique(tokens[slice(*span)], return_counts=True)
-        lines = times[:, None] * table[numbers][:, pair]
-        terms[j], shares = terms[j] + lines.sum(axis=0), _odds(lines)
-        heaviest[names[j]] = [
-            (
-                cell_text(vocabulary[numbers[i]]) + (f" x{times[i]}" if times[i] > 1 else ""),
-                shares[i],
-            )
-            for i in np.argsort(-abs(shares), kind="stable")[: 0 if moot else _TOKENS_SHOWN]
-        ]
-        if not len(numbers):
+    added = score_messages(model, batch, slice(0, 1))
+    for t, (j, scorer, messages) in enumerate(batch.texts):
+        assert added is not None
+        terms[j] += added[t, 0, pair]
+        items, lines = item_lines(scorer, messages[0], pair)
+        shares = _odds(lines)
+        order = np.argsort(-abs(shares), kind="stable")[: 0 if moot else _TOKENS_SHOWN]
+        heaviest[names[j]] = [(items[i], shares[i]) for i in order]
+        if not items:
             unseen.add(j)
     listed = (np.zeros(len(terms)) if moot else _odds(terms)).tolist()
     values: dict[Any, str] = {

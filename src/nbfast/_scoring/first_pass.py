@@ -13,7 +13,7 @@ _CELLS_FOR_A_LINE = 30
 def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> Costs | None:
     """The tables for a batch, or None. They are made once enough cells have been scored."""
     tables = model.tables
-    if n_rows < _LEAST_ROWS or tables.texts or len(model.classes) not in _CLASSES:
+    if n_rows < _LEAST_ROWS or tables.n_texts or len(model.classes) not in _CLASSES:
         return None
     if tables.linear is not None and not tables.bounded:
         return None

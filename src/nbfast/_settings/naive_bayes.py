@@ -191,11 +191,15 @@ class TableSettings:
         return Rule(method, self.bins)
 
     def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
-        if self.priors is None:
-            return log_prior(class_counts, self.alpha)
+        """A class without rows is impossible, unless a mapping says otherwise or none has any."""
         if isinstance(self.priors, dict):
             return log_of([self.priors[label] for label in classes.labels])
-        return log_prior(class_counts if self.priors == "empirical" else np.zeros(len(classes)), 0)
+        if self.priors == "uniform":
+            return log_prior(np.sign(class_counts), 0)
+        added = self.alpha if self.priors is None else 0.0
+        if np.count_nonzero(class_counts) == len(class_counts):
+            return log_prior(class_counts, added)
+        return log_prior(class_counts + added * np.sign(class_counts), 0)
 
     def check_fit(self, schema: Schema, classes: Classes) -> None:
         """Refuse classes to which these settings can give no prior."""

@@ -32,7 +32,7 @@ class Counts(CountsCore):
     ) -> None:
         """Stage adding `change` to distinct `lines`, or to all, after growing to `size` lines."""
         if size > self.size:
-            check_size(size, max(self.width, change.shape[1]), f"{size:,} levels or tokens")
+            check_size(size, max(self.width, change.shape[1]), f"{size:,} levels")
         failed = self.stage(change, sign, lines, max(size, self.size), journal)
         if failed >= 0:
             raise never_learnt(failed)
@@ -67,12 +67,17 @@ class Counts(CountsCore):
 
 def restore_counts(tree: Tree, size: int | None, n_classes: int) -> Counts:
     array = floats(tree, "counts", (size, n_classes))
-    totals, peak = floats(tree, "totals", (n_classes,)), tree["peak"]
-    expect(not (array < 0).any() and not (totals < 0).any(), "a count is negative")
+    expect(not (array < 0).any(), "a count is negative")
+    return Counts(array, *restore_totals(tree, Counts(array).totals))
+
+
+def restore_totals(tree: Tree, sums: Floats) -> tuple[Floats, float]:
+    """The running totals, which may differ from the counts' `sums` by rounding, and the peak."""
+    totals, peak = floats(tree, "totals", sums.shape), tree["peak"]
+    expect(not (totals < 0).any(), "a count is negative")
     expect(type(peak) is float and 0 <= peak < 1e300, "a peak is out of range")
-    sums = Counts(array).totals
     expect((abs(totals - sums) <= 1e-6 * (sums + peak)).all(), "totals do not match their counts")
-    return Counts(array, totals, peak)
+    return totals, peak
 
 
 def is_gone(left: Floats, lines: Floats) -> Array:

@@ -1,4 +1,4 @@
-"""Counts by key, for keys that come and go: a categorical column's levels, and text's tokens."""
+"""Counts by key, for keys that come and go: a categorical column's levels."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ _LARGE = 512
 
 
 class KeyedCounts(Counts):
-    """Line i of the counts belongs to key i of `keys`, which are Levels or a Vocabulary.
+    """Line i of the counts belongs to key i of `keys`.
 
     A key without counts does not exist. So keys can be added before an update is committed,
     and need not be removed when one is forgotten.
@@ -27,7 +27,7 @@ class KeyedCounts(Counts):
     __slots__ = ("keys",)
 
     def __init__(
-        self, keys: Any, array: Floats, totals: Floats | None = None, peak: float = 0.0
+        self, keys: Levels, array: Floats, totals: Floats | None = None, peak: float = 0.0
     ) -> None:
         super().__init__(array, totals, peak)
         self.keys = keys
@@ -52,13 +52,12 @@ class KeyedCounts(Counts):
         return KeyedCounts(self.keys.select(live), counts, totals, self.peak)
 
     def emptied(self) -> "KeyedCounts":
-        return KeyedCounts(type(self.keys)(), np.zeros((0, self.width)))
+        return KeyedCounts(Levels(), np.zeros((0, self.width)))
 
     def present(self) -> tuple[list[Any], Array]:
         """The keys that exist, and their lines."""
         live = self.live_lines()
-        keys = self.keys.values if isinstance(self.keys, Levels) else self.keys
-        return list(map(keys.__getitem__, live.tolist())), live
+        return list(map(self.keys.values.__getitem__, live.tolist())), live
 
     def in_sorted_order(self) -> tuple[list[Any], Floats]:
         """The keys that exist, numbers before strings, and their counts."""
@@ -76,13 +75,13 @@ class KeyedCounts(Counts):
         return lines if self.live == self.size else lines[self.array[lines].any(axis=1)]
 
     def log_conditional(
-        self, lines: Array, lanes: Lanes, alpha: float | None, weight: float, out: Any = None
+        self, lines: Array, lanes: Lanes, alpha: float | None, weight: float
     ) -> Floats:
         """weight * log P(key | class) for all live lines or, if they are separable, for some."""
         counts = self.gather(lanes, lines)
         if alpha and weight:
-            return laplace(counts, self.gather_totals(lanes), self.live, alpha, weight, out)
-        return log_conditional(counts, alpha, weight, out)
+            return laplace(counts, self.gather_totals(lanes), self.live, alpha, weight)
+        return log_conditional(counts, alpha, weight)
 
     def dump(self) -> Tree:
         keys, lines = self.present()

@@ -20,6 +20,14 @@ def never_learnt(line: int = 0) -> Refusal:
     return Refusal("would have a count below zero: these rows were not all learnt", line)
 
 
+def check_whole(counts: Floats) -> None:
+    if not ((counts == np.floor(counts)) & (counts < 1e150)).all():
+        raise Refusal(
+            "has fractional counts, and Good-Turing needs whole ones; give whole numbers as "
+            "sample_weight, or use smoothing='laplace'"
+        )
+
+
 def expect(condition: object, what: str) -> None:
     """A check of a model file's contents."""
     if not condition:

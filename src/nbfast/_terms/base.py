@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-
 from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
@@ -12,7 +10,8 @@ from .._kernels.row import Estimate
 from .._kernels.update import Journal
 from .._settings import TableSettings
 from .._statistics.counting import Targets
-from .._statistics.refusals import Refusal, never_learnt
+from .._statistics.counts import Counts
+from .._statistics.refusals import check_whole, never_learnt
 from .._support.display import LevelTable
 from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
 from .batch import Batch, BatchColumn
@@ -74,6 +73,11 @@ class Term:
 class TableTerm(Term):
     """A term of NaiveBayes: a column, or a pair of them."""
 
+    @property
+    def has_one_level(self) -> bool:
+        """Whether it has seen just one value, and so tells no classes apart."""
+        return False
+
     def rows_present(self, lanes: Lanes) -> Floats:
         """The weight of the rows that had a value, by class."""
         return self.counts.gather_totals(lanes)
@@ -93,12 +97,15 @@ class ColumnTerm(TableTerm):
     """One column of NaiveBayes.
 
     Only `learn_cell`, `plus` and the two estimates meet counts whose lanes are out of order.
+    `unlisted` is the weight of the rows that had a value but are not in the counts, if known.
     """
 
     saved_as: ClassVar[tuple[str, ...]]  # the values of "type" in what `dump` gives
     takes_messages: ClassVar[bool] = False  # as the kind of all columns, X is a list of messages
     needs_sample: ClassVar[bool] = False  # workers must agree on something before they count
     cells_type: ClassVar[type[Cells] | None] = None  # None if it cannot join a pair
+    n_own_weights: ClassVar[int] = 0  # see `own_evidence`
+    unlisted: Counts | None = None
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -116,14 +123,34 @@ class ColumnTerm(TableTerm):
         """
         return False
 
+    def rows_present(self, lanes: Lanes) -> Floats:
+        listed = super().rows_present(lanes)
+        return listed + self.unlisted.gather_totals(lanes) if self.unlisted else listed
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        result = super().plus(other, sign, journal)
+        if self.unlisted and other.unlisted:
+            self.unlisted.plus(other.unlisted, sign, journal)
+        elif other.unlisted:
+            return result.changed(unlisted=other.unlisted)
+        return result
+
+    def copy(self, lanes: Lanes) -> Self:
+        return super().copy(lanes).changed(unlisted=self.unlisted and self.unlisted.copy(lanes))
+
+    def emptied(self) -> Self:
+        return super().emptied().changed(unlisted=self.unlisted and self.unlisted.emptied())
+
+    def pruned(self, min_count: float) -> Self:
+        """Without the levels or tokens that were seen less often. This term is given up."""
+        return self
+
+    def dump(self) -> Tree:
+        return {**super().dump(), "unlisted": self.unlisted and self.unlisted.dump()}
+
     def check_whole(self) -> None:
         """Refuse counts from which Good-Turing can estimate nothing."""
-        counts = self.counts.array
-        if not ((counts == np.floor(counts)) & (counts < 1e150)).all():
-            raise Refusal(
-                "has fractional counts, and Good-Turing needs whole ones; give whole numbers as "
-                "sample_weight, or use smoothing='laplace'"
-            )
+        check_whole(self.counts.array)
 
     def resettled(self, settings: TableSettings, name: Scalar) -> Self:
         """The term under changed settings."""
@@ -155,6 +182,18 @@ class ColumnTerm(TableTerm):
 
     def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
         """log P(cell | class) by row and class, with each row's `own` weight taken out."""
+        raise NotImplementedError
+
+    def own_evidence(
+        self, column: BatchColumn, own: Targets, context: Context
+    ) -> tuple[Floats, Array] | None:
+        """For a kind that has weights of its own to fit, and an offset for each class.
+
+        The evidence by weight, row and class; and which rows get the offsets.
+        """
+        return None
+
+    def with_own_weights(self, weights: Floats, offsets: Floats) -> Self:
         raise NotImplementedError
 
     @classmethod

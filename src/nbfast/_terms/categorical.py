@@ -16,6 +16,7 @@ from .._kernels.common import MOST_CELLS
 from .._kernels.row import Lookup
 from .._kernels.update import Journal
 from .._settings import TableSettings
+from .._statistics.counts import Counts
 from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import Context
@@ -80,7 +81,8 @@ class Categorical(LookupTerm):
             return False
         if sort == NUMBERS and not abs(value) < EXACT_INTEGERS:
             return False
-        self.counts.add_one(self.counts.keys.add(as_level(value)), lane, journal)
+        level: Any = as_level(value)
+        self.counts.add_one(self.counts.keys.add(level), lane, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -91,6 +93,19 @@ class Categorical(LookupTerm):
         if sign > 0:
             journal.defer(setattr, result, "_sorts", self.sorts | other.sorts)
         return result
+
+    def pruned(self, min_count: float) -> Self:
+        """The rows of the levels that go are still no gaps."""
+        counts = self.counts
+        is_rare = counts.array.sum(axis=1) < min_count
+        gone = counts.array[is_rare].sum(axis=0, keepdims=True)
+        kept = np.flatnonzero(~is_rare)
+        term = type(self)(
+            KeyedCounts(counts.keys.select(kept), counts.array[kept], None, counts.peak)
+        )
+        return term.changed(
+            unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
+        )
 
     def pair_cells(self, column: BatchColumn, weights: Floats | None) -> LevelCells:
         """A tie goes to the level that sorts first."""

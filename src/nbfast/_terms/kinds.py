@@ -4,7 +4,7 @@ from .._input.columns import Coded
 from .._input.schema import Schema
 from .._settings import TableSettings
 from .._support.typing import Scalar, Tree
-from . import binned, categorical, gaussian, text  # noqa: F401
+from . import binned, categorical, gaussian, ngrams, text  # noqa: F401
 from .base import KINDS, ColumnTerm
 from .batch import BatchColumn
 

@@ -83,6 +83,10 @@ class LookupTerm(ColumnTerm):
     can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
     gaps: Floats | None = None  # by class, if a gap is one more level: see `with_gaps`
 
+    @property
+    def has_one_level(self) -> bool:
+        return self.counts.live == 1
+
     def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, Reader | None]:
         """The coder, a new array of the counts by level and class, and the cells' reader."""
         raise NotImplementedError

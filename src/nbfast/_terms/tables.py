@@ -51,7 +51,7 @@ class Tables(NamedTuple):
     lookups: Lookups | None = None
     gaussians: Gaussians | None = None
     linear: Floats | None = None  # each column's value times its line
-    texts: Sequence[Floats] = ()  # for each text column, a line for each token
+    n_texts: int = 0  # text columns, whose readers score them
     bias: Floats | None = None  # where the scores start, if not from the prior
     presence: Presence | None = None  # what `linear` and `bias` were made from
 

@@ -1,164 +1,190 @@
 """A text column: multinomial over its tokens, with a vocabulary that grows."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._input import advice
 from .._input.cells import CellError
 from .._input.columns import check_message, presence_of
-from .._kernels.count import count_classes, count_tokens
+from .._kernels.count import count_classes
 from .._kernels.row import Tokens
-from .._kernels.score import new_table
-from .._kernels.text import Vocabulary
+from .._kernels.text import WORDS_OF_ANY_SCRIPT, WORDS_OF_FORMAT_1, MessageScorer, encode
 from .._kernels.update import Journal
-from .._math.information import mutual_information
-from .._math.smoothing import log_laplace
+from .._math import multinomial
 from .._settings import TableSettings
 from .._statistics.counting import Targets
-from .._statistics.counts import Counts, is_gone, restore_counts
-from .._statistics.keyed import KeyedCounts, restore_keyed
-from .._statistics.refusals import Refusal, expect
+from .._statistics.counts import Counts
+from .._statistics.items import Families, restore_items
+from .._statistics.refusals import Refusal, check_whole, expect
 from .._support.display import LevelTable
 from .._support.limits import check_size
+from .._support.threads import slices
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import ColumnTerm, Context
 from .batch import Batch, BatchColumn
 from .lookup import probability_table
 from .present import Present
 
+_MESSAGES_AT_A_TIME = 1024
+_LARGE = 256
+"""From this many items on, it is quicker to estimate a message's own than all of them."""
+
 
 class Text(ColumnTerm):
-    """The keys of `counts` are a Vocabulary.
-
-    Tokens say nothing of rows, so under missing="level" `rows` counts those that had a message.
-    """
+    """`rule` says how a message is cut. Under missing="level" its rows are `unlisted`."""
 
     kind = "text"
     saved_as = ("tokens",)
     takes_messages = True
-    counts: KeyedCounts
+    rules: ClassVar[tuple[int, ...]] = (WORDS_OF_ANY_SCRIPT, WORDS_OF_FORMAT_1)  # today's is first
+    n_families: ClassVar[int] = 1
+    alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
+    counts: Families
 
-    def __init__(self, counts: KeyedCounts, rows: Counts | None = None) -> None:
-        self.counts, self.rows = counts, rows
-
-    @property
-    def is_empty(self) -> bool:
-        return not (self.counts.live or (self.rows and self.rows.live))
+    def __init__(self, counts: Families, rule: int) -> None:
+        self.counts, self.rule = counts, rule
 
     @classmethod
     def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
-        terms, targets = [], batch.targets
+        terms = []
         for column in columns:
-            vocabulary, messages, rows = Vocabulary(), column.messages(), None
             try:
-                starts, tokens = vocabulary.encode(messages, True, 0, check_message)
-            except CellError as error:
+                terms.append(cls._count_column(column, batch))
+            except (CellError, Refusal) as error:
                 raise error.named(column.name) from None
-            check_size(len(vocabulary), targets.n_classes, f"{len(vocabulary):,} tokens")
-            counts = np.zeros((len(vocabulary), targets.n_classes))
-            count_tokens(starts, tokens, targets.lanes, targets.weights, counts)
-            if batch.settings.counts_gaps(column.name):
-                weights = targets.row_weights() * (presence_of(messages).values == 0)
-                rows = Counts(count_classes(targets.lanes, weights, targets.n_classes))
-            terms.append(cls(KeyedCounts(vocabulary, counts), rows))
         return terms
 
+    @classmethod
+    def _count_column(cls, column: BatchColumn, batch: Batch) -> Self:
+        targets, messages = batch.targets, column.messages()
+        rule = column.known.rule if column.known else cls.rules[0]
+        term = cls(Families.new(cls.n_families, targets.n_classes), rule)
+        by_class, weights = targets.lanes.argsort(kind="stable"), targets.row_weights()
+        is_badly_cut = False
+        for part in slices(len(messages), _MESSAGES_AT_A_TIME):
+            rows = by_class[part]
+            chosen = map(messages.__getitem__, rows.tolist())
+            found, unspaced = encode(chosen, rule, term.counts.vocabularies, True, check_message)
+            term.counts.tally(found, targets.lanes[rows], weights[rows])
+            is_badly_cut |= unspaced
+        if is_badly_cut:
+            advice.about_unspaced(column.name)
+        if batch.settings.counts_gaps(column.name):
+            present = weights * (presence_of(messages).values == 0)
+            term.unlisted = Counts(count_classes(targets.lanes, present, targets.n_classes))
+        return term
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.counts.live or (self.unlisted and self.unlisted.live))
+
     def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
-        own = Vocabulary()
-        tokens = own.encode_one(value, True, 0)
-        if tokens is None:
+        try:
+            found, unspaced = encode(
+                [value], self.rule, self.counts.vocabularies, True, check_message
+            )
+            if unspaced:
+                return False
+            for family, (_, numbers, amounts) in zip(self.counts, found, strict=True):
+                if amounts is not None and (amounts % 1).any():  # Good-Turing would refuse them
+                    return False
+                family.add_message(numbers, amounts, lane, journal)
+        except (CellError, Refusal):
             return False
-        change = np.zeros((len(own), lane + 1))
-        change[:, lane] = np.bincount(np.frombuffer(tokens, np.int32))
-        keys = self.counts.keys
-        self.counts.add(change, 1, journal, keys.adopt(own, len(own)), len(keys))
-        if self.rows:
-            self.rows.add_one(0, lane, journal)
+        if self.unlisted:
+            self.unlisted.add_one(0, lane, journal)
         return True
 
-    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        if self.rows:
-            self.rows.plus(other.rows, sign, journal)
-        return super().plus(other, sign, journal)
+    def pruned(self, min_count: float) -> Self:
+        return self.changed(counts=Families(family.pruned(min_count) for family in self.counts))
 
-    def copy(self, lanes: Lanes) -> Self:
-        return super().copy(lanes).changed(rows=self.rows and self.rows.copy(lanes))
-
-    def emptied(self) -> Self:
-        return super().emptied().changed(rows=self.rows and self.rows.emptied())
+    def check_whole(self) -> None:
+        for family in self.counts:
+            check_whole(family.entries(family.own_lanes())[2])
 
     def resettled(self, settings: TableSettings, name: Scalar) -> Self:
         if not settings.counts_gaps(name):
-            return self.changed(rows=None)
-        if not self.rows:
+            return self.changed(unlisted=None)
+        if not self.unlisted:
             raise Refusal("is text whose gaps were not counted, so missing='level' needs fit")
         return self
-
-    def rows_present(self, lanes: Lanes) -> Floats:
-        return self.rows.gather_totals(lanes) if self.rows else np.zeros(len(lanes))
 
     def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
         present = self.rows_present(lanes)
         return [self, Present(present, gaps, lambda column: presence_of(column.messages()))]
 
-    def _estimate(self, lines: Array, context: Context, weight: float) -> Tokens:
-        table = new_table(len(lines), len(context.lanes))
-        self.counts.log_conditional(lines, context.lanes, context.alpha, weight, table)
-        return Tokens(self.counts.keys.select(lines), table, len(context.lanes))
+    def _alpha(self, context: Context) -> float | None:
+        return context.alpha and context.alpha * self.alpha_share
+
+    def _weights(self, weight: float, lanes: Lanes) -> tuple[Sequence[float], Floats]:
+        """Each family's weight, and each class's offset, given the column's weight."""
+        return [weight], np.zeros(len(lanes))
+
+    def _estimate(self, lines: Sequence[Array | None], context: Context, weight: float) -> Tokens:
+        weights, offsets = self._weights(weight, context.lanes)
+        vocabularies, tables, alpha = [], [], self._alpha(context)
+        for family, chosen, share in zip(self.counts, lines, weights, strict=True):
+            keys, counts = family.present(context.lanes, chosen)
+            totals = family.gather_totals(context.lanes)
+            vocabularies.append(keys)
+            tables.append(multinomial.log_conditional(counts, totals, family.live, alpha, share))
+        return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
 
     def estimate(self, context: Context, weight: float) -> Tokens:
-        return self._estimate(self.counts.live_lines(), context, weight)
+        return self._estimate([None] * self.n_families, context, weight)
 
     def estimate_for(self, value: Any, context: Context, weight: float) -> Tokens | None:
-        tokens = self.counts.keys.encode_one(value, False, self.counts.size)
-        if tokens is None or not self.counts.is_separable(context.alpha):
+        if context.alpha is None or self.counts.live < _LARGE:
             return None
-        lines = np.array(list(set(memoryview(tokens).cast("i"))), np.intp)
-        return self._estimate(self.counts.existing(lines), context, weight)
+        try:
+            found, _ = encode([value], self.rule, self.counts.vocabularies, False, check_message)
+        except CellError:
+            return None
+        lines = [np.array(list(set(numbers.tolist())), np.intp) for _, numbers, _ in found]
+        return self._estimate(lines, context, weight)
 
     def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
-        return probability_table(name, classes, *self.counts.in_sorted_order(), context.alpha)
+        keys, counts = self.counts[0].present(context.lanes)
+        check_size(len(keys), len(classes), f"{len(keys):,} tokens", "prune the model first")
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        tokens, lines = [keys[i] for i in order], counts.dense(len(classes))[order]
+        return probability_table(name, classes, tokens, lines, self._alpha(context))
 
     def information(self, context: Context) -> float:
-        return mutual_information(self.counts.array)
+        counts = multinomial.Entries(*self.counts[0].entries(context.lanes))
+        return multinomial.mutual_information(counts)
+
+    def _left_out(
+        self, column: BatchColumn, own: Targets, context: Context
+    ) -> list[tuple[Floats, Floats]]:
+        """For each family, `multinomial.left_out`."""
+        alpha, vocabularies = self._alpha(context), self.counts.vocabularies
+        assert alpha is not None
+        found, _ = encode(column.messages(), self.rule, vocabularies, False, check_message)
+        return [
+            multinomial.left_out(
+                multinomial.Entries(*family.entries(context.lanes)),
+                family.totals,
+                alpha,
+                messages,
+                own.lanes,
+                own.row_weights(),
+            )
+            for family, messages in zip(self.counts, found, strict=True)
+        ]
 
     def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
-        assert context.alpha is not None
-        counts, n_rows, taken = self.counts, len(own.lanes), own.by_class()
-        starts, tokens = counts.keys.encode(column.messages(), False, counts.size, check_message)
-        lengths = np.diff(starts)
-        pairs, times = np.unique(
-            np.repeat(np.arange(n_rows, dtype=np.intp), lengths) * counts.size + tokens,
-            return_counts=True,
-        )
-        rows, tokens = np.divmod(pairs, counts.size)
-        lines = counts.array[tokens]
-        left = lines - times[:, None] * taken[rows]
-        kept = ~is_gone(left, lines)
-        levels = np.maximum(counts.live - np.bincount(rows[~kept], minlength=n_rows), 1)
-        totals = counts.totals - lengths[:, None] * taken
-        logs = log_laplace(left, totals[rows], levels[rows, None], context.alpha)
-        evidence = np.zeros(taken.shape)
-        np.add.at(evidence, rows[kept], (times[:, None] * logs)[kept])
-        return evidence
+        return self._left_out(column, own, context)[0][0]
 
     def dump(self) -> Tree:
-        return {"type": "tokens", **super().dump(), "rows": self.rows and self.rows.dump()}
+        return {"type": self.saved_as[0], "rule": self.rule, **super().dump()}
 
     @classmethod
     def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
-        expect(bool(tree["rows"]) == settings.counts_gaps(name), "a text's rows are amiss")
-        return cls._from_tree(tree, n_classes)
-
-    @classmethod
-    def _from_tree(cls, tree: Tree, n_classes: int) -> Self:
-        counts, vocabulary = restore_keyed(tree, n_classes), Vocabulary()
-        tokens = counts.keys.values
-        vocabulary.encode([tokens], True, 0, lambda _: expect(False, "a token is not a string"))
-        counts.keys = vocabulary
-        return cls(counts, restore_counts(tree["rows"], 1, n_classes) if tree["rows"] else None)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """For Dask's workers: the compiled vocabulary does not pickle."""
-        return Text._from_tree, (self.dump(), self.counts.width)
+        expect(
+            type(tree["rule"]) is int and tree["rule"] in cls.rules, "a text's rule is not known"
+        )
+        expect(len(tree["families"]) == cls.n_families, "a text has other families of items")
+        return cls(Families(restore_items(x, n_classes) for x in tree["families"]), tree["rule"])

@@ -27,6 +27,9 @@ def count_table(
     classes = _admit(labels, weights, known.classes if known else None, given.classes, given.owner)
     targets, class_counts = count_targets(labels, weights, classes, given.threads)
     terms = _make_terms(table, schema, targets, settings, known, given.owner)
+    is_bag_of_keys = known is None and schema.ragged and not settings.counts_any_gaps
+    if is_bag_of_keys and terms and all(term.has_one_level for term in terms.values()):
+        advice.about_flags(schema.keys)
     return State(settings, schema, classes, class_counts, terms), targets
 
 
@@ -34,17 +37,18 @@ def _read(
     X: Any, settings: TableSettings, known: Schema | None, owner: str
 ) -> tuple[Table, Schema]:
     """X, and the model's columns once it has X's."""
-    table = read_table(X, owner, rows_are_messages(settings, known))
+    table = read_table(X, owner, rows_are_messages(settings, known), known and known.position)
     if known is None:
         check_shape(table.n_rows, table.n_columns)
         schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
         settings.check_names(schema)
-        return table, schema
+        return table, schema.after(table.dicts or ())
     if table.dicts is None:
         return table, known
     if not known.grows:
         known.check_shared(table.dicts)
-    return table, known.extended(table.names or ())
+    schema = known.extended(table.names or ())
+    return table, schema.after(table.dicts) if schema.grows else schema
 
 
 def _admit(

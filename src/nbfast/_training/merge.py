@@ -15,9 +15,9 @@ def _joint_schema(own: Schema, theirs: Schema) -> Schema:
     if not grows and not joint.size == own.size == theirs.size:
         lone = next(x for x in joint.keys if None in (own.position(x), theirs.position(x)))
         raise ValueError(f"column {lone!r} is in only one of the models, so they cannot merge")
-    return Schema(
-        joint.size, joint.keys if joint.named else None, grows, own.single and theirs.single
-    )
+    names, single = joint.keys if joint.named else None, own.single and theirs.single
+    ragged = own.ragged or theirs.ragged or not joint.size == own.size == theirs.size
+    return Schema(joint.size, names, grows, single, ragged)
 
 
 def _move_columns(state: State, schema: Schema) -> None:

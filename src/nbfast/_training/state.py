@@ -199,7 +199,7 @@ class State:
         if journal.new_lines:
             lines = self._lines + journal.new_lines
             if journal.new_lines > 0:
-                check_size(lines, n_classes, f"{lines:,} levels or tokens in all")
+                check_size(lines, n_classes, f"{lines:,} levels in all")
             journal.defer(setattr, self, "_lines", lines)
         self.scorer, self.attributes, self.rows_scored = None, {}, 0
         for key in touched:

@@ -20,11 +20,8 @@ from .._terms.base import ColumnTerm, RowTerm, TableTerm
 from .._terms.pair import Pair
 from .count_matrix import count_matrix
 from .count_table import count_table
-from .counted import CountedRows
 from .examples import Examples
-from .pairs import choose_pairs
 from .state import State, format_of
-from .weights import minimiser, with_fitted_weights
 
 
 @dataclass(frozen=True)
@@ -39,21 +36,27 @@ class Trainer:
     def fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> State:
         """A new state. `classes` is the argument of partial_fit."""
         settings = self.settings
-        fits_weights = isinstance(settings, TableSettings) and settings.fits_weights
-        if isinstance(settings, TableSettings) and fits_weights:
-            minimiser(settings)  # fail before the counting, if SciPy is missing
+        if not (isinstance(settings, TableSettings) and settings.fits_weights):
+            return self._count_first(X, y, sample_weight, classes)[0]
+        from . import counted, pairs, weights  # here, because most programs never need them
+
+        weights.minimiser(settings)  # fail before the counting, if SciPy is missing
+        state, targets = self._count_first(X, y, sample_weight, classes)
+        rows = counted.CountedRows(state, X, targets, targets.row_weights(), self.owner)
+        if settings.pairs is not None:
+            batch, columns = rows.read()
+            found = Pair.count(pairs.choose_pairs(state, rows), columns, batch)
+            state = state.with_terms(state.terms | found, {})
+        return weights.with_fitted_weights(state, rows)
+
+    def _count_first(
+        self, X: Any, y: Any, sample_weight: Any, classes: Any
+    ) -> tuple[State, Targets]:
         state, targets = self.count_batch(X, y, sample_weight, None, classes)
         state.check()
         if self.row_term is None:
             _warn_of_small_weights(targets)
-        if not fits_weights:
-            return state
-        counted = CountedRows(state, X, targets, targets.row_weights(), self.owner)
-        if state.settings.pairs is not None:
-            batch, columns = counted.read()
-            pairs = Pair.count(choose_pairs(state, counted), columns, batch)
-            state = state.with_terms(state.terms | pairs, {})
-        return with_fitted_weights(state, counted)
+        return state, targets
 
     def first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> State:
         if self.row_term is not None and classes is None:
@@ -96,6 +99,12 @@ class Trainer:
             return False
         cells = state.row_reader().cells(row, skip_unknown=False)
         if lane is None or cells is None:
+            return False
+        if (
+            isinstance(row, dict)
+            and state.schema.grows
+            and state.schema.after([row]) is not state.schema
+        ):
             return False
         journal = Journal()
         terms: dict[Key, ColumnTerm] = state.terms

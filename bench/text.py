@@ -1,0 +1,67 @@
+"""The speed and size of text models. `bench.text_accuracy` has their accuracy."""
+
+import pickle
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline, make_union
+
+from nbfast import NaiveBayes
+
+from . import data
+from .batches import duel
+from .harness import Result, agree, benchmark, race
+
+
+@benchmark("text")
+def text() -> Iterator[Result]:
+    """Outside ASCII the peer cuts some messages otherwise."""
+    messages, y = data.sms()
+    model = NaiveBayes(kinds="text", priors="empirical")
+    peer = make_pipeline(CountVectorizer(), MultinomialNB())
+    models = {"NaiveBayes, SMS text x 20": model}
+    yield from duel(models, peer, messages * 20, np.tile(y, 20), (25, 25), may_differ=0.001)
+
+
+@benchmark("ngrams")
+def ngrams() -> Iterator[Result]:
+    for name in ("sms_spam", "mr", "clinc150", "langid", "waimai_zh", "reviews_hi"):
+        words = CountVectorizer(ngram_range=(1, 2))
+        characters = CountVectorizer(analyzer="char", ngram_range=(4, 4))
+        peer = make_pipeline(make_union(words, characters), MultinomialNB(alpha=0.3))
+        models = {f"n-grams, {name}": NaiveBayes(kinds="ngrams")}
+        for result in duel(models, peer, *data.messages(name), (10, 10), may_differ=0.15):
+            result.headline = name == "sms_spam"
+            yield result
+
+
+@benchmark("ngrams-size")
+def size() -> Iterator[Result]:
+    messages, y = map(np.array, data.messages("clinc150"))
+    test = data.test_rows(len(y))
+    model = NaiveBayes(kinds="ngrams", feature_weights="fit").fit(messages[~test], y[~test])
+    saved = pickle.dumps(model)  # the bytes of its file, and a few more
+    agree(pickle.loads(saved).predict_proba(messages[test]), model.predict_proba(messages[test]))
+    yield Result("n-grams, clinc150: file", len(saved), 6e6, 1, "the limit", "B", at_most=True)
+
+
+@benchmark("long-messages", slow=True)
+def long_messages() -> Iterator[Result]:
+    """Both lengths are beyond the caches. Quadratic time would give a ratio of 4."""
+    words = " ".join(f"w{i}" for i in np.random.default_rng(0).integers(0, 50_000, 7_400_000))
+    for name, message in {
+        "50 MB of words": words[:50_000_000],
+        "one letter 50 million times": "a" * 50_000_000,
+        "a million marks": "\u0301\u0316" * 500_000,
+    }.items():
+        for kind in ("text", "ngrams"):
+
+            def learn_and_predict(message: str, kind: str = kind) -> None:
+                model = NaiveBayes(kinds=kind).fit(["other words", "x" + message], [0, 1])
+                agree(model.predict_one("x" + message), 1)
+
+            calls = (lambda m=m: learn_and_predict(m) for m in (message * 2, message))
+            times = race(*calls, rounds=1)
+            yield Result(f"{kind}, twice {name}", *times, 3, "once", at_most=True)

@@ -1,0 +1,114 @@
+"""Accuracy, log-loss and time on public text: python -m bench.text_accuracy"""
+
+import argparse
+import importlib.util
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
+from threadpoolctl import threadpool_limits
+
+from nbfast import NaiveBayes
+
+from . import data
+from .accuracy import Split, report, split
+from .harness import Skip
+
+SETS = "sms_spam mr trec banking77 clinc150 langid waimai_zh wisesight_th reviews_hi products_ar"
+
+
+class FastText(ClassifierMixin):
+    """fastText's classifier on lower-case text, with 25 epochs at a rate of 0.5."""
+
+    def fit(self, X: Any, y: Any) -> "FastText":
+        import fasttext
+
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "train.txt")
+            lines = (f"__label__{k} {line}\n" for k, line in zip(codes, _lines(X), strict=True))
+            path.write_text("".join(lines), encoding="utf-8")
+            self._model = fasttext.train_supervised(
+                str(path), epoch=25, lr=0.5, thread=1, verbose=0
+            )
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        shares = np.zeros((len(X), len(self.classes_)))
+        for row, labels, found in zip(shares, *self._model.predict(_lines(X), -1), strict=True):
+            row[[int(label.removeprefix("__label__")) for label in labels]] = found
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def _lines(messages: Any) -> list[str]:
+    return [" ".join(message.lower().split()) for message in messages]
+
+
+def text_models(X: Any) -> dict[str, Any]:
+    def words() -> Any:
+        return TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+
+    def characters() -> Any:
+        return TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2)
+
+    def regression(features: Any) -> Any:
+        return make_pipeline(features, LogisticRegression(C=10, max_iter=200))
+
+    models = {
+        '`"text"`': NaiveBayes(kinds="text"),
+        '`"ngrams"`': NaiveBayes(kinds="ngrams"),
+        '`"ngrams"`, fitted': NaiveBayes(kinds="ngrams", feature_weights="fit"),
+        "TF-IDF words": regression(words()),
+        "TF-IDF characters": regression(characters()),
+        "TF-IDF both": regression(make_union(words(), characters())),
+    }
+    return models | ({"fastText": FastText()} if importlib.util.find_spec("fasttext") else {})
+
+
+def public_sets() -> Iterator[Split]:
+    for name in SETS.split():
+        messages, y = data.messages(name)
+        yield split(name, np.array(messages, object), y)
+
+
+def shipped_sets() -> Iterator[Split]:
+    """Which package a line is from. These played no part in choosing the method."""
+    folders = {
+        name: Path(importlib.import_module(name).__path__[0])
+        for name in ("asyncio", "email", "json", "logging", "unittest", "xml")
+    }
+    lines = {
+        line.strip(): name
+        for name, folder in folders.items()
+        for path in sorted(folder.glob("*.py")) + sorted(folder.glob("dom/*.py"))
+        for line in path.read_text(encoding="utf-8").splitlines()[::3]
+        if len(line.strip()) > 30
+    }
+    messages, y = np.array(list(lines), object), np.array(list(lines.values()))
+    yield split("lines of Python's library, by package", messages, y)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.text_accuracy", description=__doc__)
+    parser.add_argument("--shipped", action="store_true", help="use Python's own source as text")
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        sets = shipped_sets() if parser.parse_args().shipped else public_sets()
+        report({"mean": sets}, text_models, rounds=1)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Skip as reason:
+        raise SystemExit(f"This {reason}.") from None

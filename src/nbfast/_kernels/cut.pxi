@@ -1,0 +1,270 @@
+# Cuts one message into items, by one of three rules. docs/text.md describes them.
+
+cpdef enum:
+    WORDS_OF_FORMAT_1 = 1
+    WORDS_OF_ANY_SCRIPT = 2
+    NGRAMS = 3
+
+
+cdef enum:
+    FAMILIES = 3  # the most that a rule has: tokens, neighbouring tokens, and characters
+    GRAM = 4      # characters in an item of the third
+    PIECE = 1024  # items that are hashed before any is looked up, so that no look-up waits
+
+
+cdef struct Item:
+    const uint8_t* text
+    Py_ssize_t size
+    uint32_t hash
+
+
+# One call's room, and what it has found: the int32 numbers of each family's items. `amounts` are
+# doubles for the first family's, from the first bag on; until then each counts once.
+cdef struct Work:
+    Bytes text, tokens, amounts
+    Bytes found[FAMILIES]
+    bint grows, met_unspaced
+    Py_ssize_t n_waiting
+    Item waiting[PIECE]
+
+
+cdef inline void open_work(Work* work, bint grows) noexcept:
+    memset(work, 0, <char*>work.waiting - <char*>work)
+    work.grows = grows
+
+
+cdef inline void close_work(Work* work) noexcept:
+    cdef int family
+    free(work.text.start)
+    free(work.tokens.start)
+    free(work.amounts.start)
+    for family in range(FAMILIES):
+        free(work.found[family].start)
+
+
+cdef int number_waiting(Work* work, Vocabulary known, int family) except -1:
+    """Items that are unknown are left out, unless the vocabulary grows."""
+    cdef Py_ssize_t i, n = work.n_waiting, count = 0
+    cdef Item* items = work.waiting
+    cdef Bytes* found = &work.found[family]
+    reserve(found, 4 * n)
+    cdef int32_t* numbers = <int32_t*>(found.start + found.size)
+    for i in range(n):
+        items[i].hash = hash_of(items[i].text, items[i].size)
+        NBF_PREFETCH(<uintptr_t>known.buckets + 8 * (items[i].hash & (known.n_buckets - 1)))
+    for i in range(n):
+        numbers[count] = known.number_of(items[i].text, items[i].size, items[i].hash, work.grows)
+        count += numbers[count] >= 0
+    found.size, work.n_waiting = found.size + 4 * count, 0
+    return 0
+
+
+cdef inline int emit(
+    Work* work, Vocabulary known, int family, const uint8_t* start, const uint8_t* end
+) except -1:
+    """The bytes must stay as they are until `number_waiting`."""
+    work.waiting[work.n_waiting].text, work.waiting[work.n_waiting].size = start, end - start
+    work.n_waiting += 1
+    if work.n_waiting == PIECE:
+        number_waiting(work, known, family)
+        PyErr_CheckSignals()
+    return 0
+
+
+cdef int cut_ascii_words(Work* work, Vocabulary known) except -1:
+    """Runs of two or more word characters. The 0 after the text closes the last."""
+    cdef uint16_t edges[PIECE]
+    cdef uint8_t* text = work.text.start
+    cdef Py_ssize_t piece, i, n, count, size, start = -1
+    simd.wide.fold_ascii(text, work.text.size)
+    for piece in range(work.text.size // PIECE + 1):
+        piece, count = piece * PIECE, 0
+        size = min(work.text.size + 1 - piece, <Py_ssize_t>PIECE)
+        n = simd.wide.find_edges(text + piece, size, start >= 0, edges)
+        for i in range(n):
+            if start < 0:
+                start = piece + edges[i]
+            else:
+                size = piece + edges[i] - start
+                work.waiting[count].text, work.waiting[count].size = text + start, size
+                count, start = count + (size > 1), -1
+        work.n_waiting = count
+        number_waiting(work, known, 0)
+        if piece:
+            PyErr_CheckSignals()
+    return 0
+
+
+cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
+    """Words, pairs of Han or kana, and symbols. The text closes up over what is dropped."""
+    cdef uint8_t* at = work.text.start
+    cdef uint8_t* end = at + work.text.size
+    cdef uint8_t* out = at
+    cdef uint8_t* start = at  # of the word, or of the last Han character
+    cdef Py_ssize_t i, n, in_word = 0, in_han = 0  # characters
+    cdef int kind
+    while at <= end:  # the 0 after the text closes the last run
+        n, kind = sequence_length(at[0]), kind_at(at)
+        if kind == WORD and in_word and out == at:  # the usual case, with nothing to do
+            at, out, in_word = at + n, out + n, in_word + 1
+            continue
+        work.met_unspaced |= kind == UNSPACED
+        if rule == WORDS_OF_FORMAT_1 or kind == UNSPACED:
+            kind = WORD if kind >= WORD else OTHER
+        if kind == FORMAT or (kind == MARK and in_han):
+            at += n
+            continue
+        if kind == MARK and in_word:
+            kind = WORD
+        if (in_word > 1 and kind != WORD) or (in_han == 1 and kind != HAN):
+            emit(work, known, 0, start, out)
+        for i in range(n):
+            out[i] = at[i]
+        if kind == SYMBOL or (kind == HAN and in_han):
+            emit(work, known, 0, start if kind == HAN else out, out + n)
+        if kind == HAN or not (kind == WORD and in_word):
+            start = out
+        in_word, in_han = in_word + 1 if kind == WORD else 0, in_han + 1 if kind == HAN else 0
+        at, out = at + n, out + n
+    return number_waiting(work, known, 0)
+
+
+cdef int space_out(Work* work) except -1:
+    """Collapse the text's white space to one space, also at its ends, as it must begin with one.
+
+    `tokens` gets the same text with one space before and after each token.
+    """
+    cdef Py_ssize_t i, n
+    cdef uint8_t byte
+    cdef int kind, token = SPACE  # the kind that the open token began with
+    work.tokens.size = 0
+    reserve(&work.tokens, 2 * work.text.size + 2)
+    cdef uint8_t* at = work.text.start + 1
+    cdef uint8_t* end = work.text.start + work.text.size
+    cdef uint8_t* out = at
+    cdef uint8_t* spaced = work.tokens.start
+    while at < end:
+        n, kind = sequence_length(at[0]), kind_at(at)
+        if kind == SPACE:
+            out[0] = b" "
+            out, token = out + (token != SPACE), SPACE
+        elif kind != FORMAT:
+            if kind == MARK or kind == UNSPACED_MARK:
+                kind = token if token != SPACE else WORD if kind == MARK else UNSPACED
+                spaced[0] = b" "
+                spaced += token == SPACE
+            else:
+                spaced[0] = b" "
+                spaced += not (kind == WORD and token == WORD)
+            byte = at[0] | 0x20 * (<uint8_t>(at[0] - 65) < 26)  # ASCII is not in lower case yet
+            memcpy(spaced, at, 4)
+            for i in range(n if out != at else 0):
+                out[i] = at[i]
+            out[0] = spaced[0] = byte
+            out, spaced, token = out + n, spaced + n, kind
+        at += n
+    out[0] = spaced[0] = b" "
+    work.text.size = out + (token != SPACE) - work.text.start
+    work.tokens.size = spaced + 1 - work.tokens.start
+    return 0
+
+
+cdef int cut_ngrams(Work* work, tuple vocabularies) except -1:
+    """Two neighbours have a space between them, and the text's start and end are empty tokens."""
+    cdef Vocabulary known
+    cdef const uint8_t* spaces[2]  # the last two that were passed
+    cdef const uint8_t* at
+    cdef const uint8_t* end
+    cdef int family
+    space_out(work)
+    for family in range(2):
+        known, at = <Vocabulary>vocabularies[family], work.tokens.start
+        end, spaces[0], spaces[1] = at + work.tokens.size, at - 1, at
+        while spaces[1] + 1 < end:
+            at = spaces[1] + 1
+            while at[0] != b" ":
+                at += 1
+            emit(work, known, family, spaces[1 - family] + 1, at)
+            spaces[0], spaces[1] = spaces[1], at
+        if family and work.tokens.size > 1:
+            emit(work, known, family, spaces[0] + 1, end)
+        number_waiting(work, known, family)
+    known, end = <Vocabulary>vocabularies[2], work.text.start + work.text.size
+    at = work.text.start
+    cdef const uint8_t* first = at
+    cdef Py_ssize_t characters = 0
+    while at < end:
+        at, characters = at + sequence_length(at[0]), characters + 1
+        if characters >= GRAM:
+            emit(work, known, 2, first, at)
+            first += sequence_length(first[0])
+    return number_waiting(work, known, 2)
+
+
+cdef int cut_string(message, int rule, tuple vocabularies, Work* work) except -1:
+    cdef bint is_ascii = isascii(message)
+    if is_ascii:
+        spell(message, &work.text)
+    elif rule == WORDS_OF_FORMAT_1:
+        spell(str.lower(message), &work.text)
+    else:
+        normalise(message, &work.tokens, &work.text)
+    if rule != NGRAMS:
+        if is_ascii:
+            return cut_ascii_words(work, <Vocabulary>vocabularies[0])
+        return cut_words(work, <Vocabulary>vocabularies[0], rule)
+    memmove(work.text.start + 1, work.text.start, work.text.size)
+    work.text.start[0], work.text.size = b" ", work.text.size + 1
+    reserve(&work.text, 1)
+    return cut_ngrams(work, vocabularies)
+
+
+cdef int take_token(token, Vocabulary known, Work* work) except -1:
+    """A ready-made token stays as it is."""
+    spell(token, &work.text)
+    emit(work, known, 0, work.text.start, work.text.start + work.text.size)
+    return number_waiting(work, known, 0)
+
+
+cdef int fill_amounts(Work* work, double amount) except -1:
+    """Give this amount to the items that have none yet."""
+    while work.amounts.size // 8 < work.found[0].size // 4:
+        append(&work.amounts, &amount, 8)
+    return 0
+
+
+cdef bint take_bag(bag, Vocabulary known, Work* work) except -1:
+    cdef double amount
+    fill_amounts(work, 1)
+    for token, count in list(bag.items()):
+        if not (isinstance(token, str) and isinstance(count, AMOUNT)):
+            return False
+        amount = max(-1, min(count, 1e300)) if isinstance(count, int) else count
+        if not 0 <= amount <= 1e100:
+            return False
+        if amount > 0:
+            take_token(token, known, work)
+            fill_amounts(work, amount)
+    return True
+
+
+cdef bint cut(message, int rule, tuple vocabularies, Work* work) except -1:
+    """Add a message's items to the work. False if it is no string, list of strings or bag."""
+    if isinstance(message, str):
+        cut_string(message, rule, vocabularies, work)
+        return True
+    if isinstance(message, Mapping):
+        return take_bag(message, <Vocabulary>vocabularies[0], work)
+    if not isinstance(message, (list, tuple)) and not (
+        isinstance(message, np.ndarray) and message.ndim == 1
+    ):
+        return False
+    cdef tuple tokens = tuple(message)
+    for token in tokens:
+        if not isinstance(token, str):
+            return False
+        if rule != NGRAMS:
+            take_token(token, <Vocabulary>vocabularies[0], work)
+    if rule == NGRAMS:
+        cut_string(" ".join(tokens), rule, vocabularies, work)
+    return True

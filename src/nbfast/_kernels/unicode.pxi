@@ -1,0 +1,145 @@
+# What the tokenisers ask of Unicode. The running Python's `unicodedata` answers.
+
+cdef extern from "Python.h":
+    Py_UCS4* PyUnicode_AsUCS4(object text, Py_UCS4* out, Py_ssize_t room, int zero) except NULL
+
+
+cdef enum:
+    UNKNOWN, OTHER, SPACE, FORMAT, SYMBOL, MARK, UNSPACED_MARK
+    WORD, HAN, UNSPACED  # letters, digits and _: in general; Han or kana; other unspaced scripts
+    KIND = 15
+    BEGINS = 16  # normalising never joins it to what comes before, nor moves it
+    SIMPLE = 32  # it becomes one character, in the traits' upper bits, that composes with no other
+    # Normalising sorts a run of marks in quadratic time, so a longer one is cut.
+    LONGEST_SORTED = 256
+
+cdef tuple HAN_AND_KANA = (
+    (0x3005, 0x3007), (0x3040, 0x30FF), (0x31F0, 0x31FF), (0x3400, 0x4DBF), (0x4E00, 0x9FFF),
+    (0xF900, 0xFAFF), (0x1AFF0, 0x1B16F), (0x20000, 0x3FFFF),
+)
+cdef tuple THAI_LAO_MYANMAR_AND_KHMER = (
+    (0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0xA9E0, 0xA9FF), (0xAA60, 0xAA7F),
+)
+
+# Each code point is asked about when it is first met. Threads that race write the same value.
+cdef uint32_t TRAITS[0x110000]
+cdef frozenset composers = None
+
+
+cdef bint is_within(uint32_t point, tuple ranges) except -1:
+    for low, high in ranges:
+        if low <= point <= high:
+            return True
+    return False
+
+
+cdef frozenset find_composers():
+    """The characters that compose with one before them. It takes some milliseconds, once."""
+    global composers
+    if composers is None:
+        found = set()
+        for point in range(0x20000):  # the planes beyond have Han and tags
+            parts = unicodedata.decomposition(chr(point))
+            if " " in parts and not parts.startswith("<"):
+                found.add(chr(int(parts.split()[1], 16)))
+        composers = frozenset(found)
+    return composers
+
+
+cdef bint composes(character) except -1:
+    """Hangul composes by a rule, which the database does not list."""
+    for syllable in "\u1100\uac00":
+        if len(unicodedata.normalize("NFC", syllable + character)) == 1:
+            return True
+    return character in find_composers()
+
+
+cdef int look_up(uint32_t point) except -1:
+    character = chr(point)
+    cdef str category = unicodedata.category(character)
+    cdef bint unspaced = is_within(point, THAI_LAO_MYANMAR_AND_KHMER)
+    cdef int kind = OTHER
+    if character.isalnum() or character == "_":
+        kind = HAN if is_within(point, HAN_AND_KANA) else UNSPACED if unspaced else WORD
+    elif category.startswith("M"):
+        kind = UNSPACED_MARK if unspaced else MARK
+    elif character.isspace():
+        kind = SPACE
+    elif category in ("Cf", "So"):
+        kind = FORMAT if category == "Cf" else SYMBOL
+    first = unicodedata.normalize("NFKD", character)[0]
+    if not composes(first):
+        kind |= 0 if unicodedata.combining(first) else BEGINS
+        normal = unicodedata.normalize("NFKC", character)
+        if len(normal) == len(normal.lower()) == 1 and normal != "\u03a3":
+            kind |= SIMPLE | ord(normal.lower()) << 8
+    TRAITS[point] = kind
+    return kind
+
+
+cdef inline int traits_of(uint32_t point) except -1:
+    return TRAITS[point] if TRAITS[point] else look_up(point)
+
+
+cdef inline Py_ssize_t sequence_length(uint8_t lead) noexcept:
+    return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+
+
+cdef inline int kind_at(const uint8_t* text) except -1:
+    """Of the character that begins here, in UTF-8 that Python wrote."""
+    cdef uint32_t point = text[0]
+    if point >= 0xF0:
+        point = (point & 7) << 18 | (text[1] & 63) << 12 | (text[2] & 63) << 6 | text[3] & 63
+    elif point >= 0xE0:
+        point = (point & 15) << 12 | (text[1] & 63) << 6 | text[2] & 63
+    elif point >= 0x80:
+        point = (point & 31) << 6 | text[1] & 63
+    return traits_of(point) & KIND
+
+
+cdef inline Py_ssize_t write_utf_8(uint32_t point, uint8_t* out) noexcept:
+    cdef Py_ssize_t i, n = 1 + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
+    for i in range(n - 1, 0, -1):
+        out[i], point = 0x80 | point & 0x3F, point >> 6
+    out[0] = <uint8_t>(point if n == 1 else 0xF00 >> n | point)
+    return n
+
+
+cdef int normalise(message, Bytes* spare, Bytes* out) except -1:
+    """Spell a message in NFKC and lower case, with i for a dotted I. Format characters stay.
+
+    Most characters are SIMPLE, and come from their traits. Python does the others, each from the
+    last character that BEGINS to the next.
+    """
+    cdef Py_ssize_t i = 0, begun = 0, begun_at = 0, n = PyUnicode_GetLength(message)
+    cdef bint has_sigma = False
+    cdef int traits
+    spare.size = out.size = 0
+    reserve(spare, 4 * n)
+    reserve(out, 4 * n)
+    cdef const uint32_t* points = <uint32_t*>PyUnicode_AsUCS4(message, <Py_UCS4*>spare.start, n, 0)
+    while i < n:
+        traits = traits_of(points[i])
+        if traits & BEGINS:
+            begun, begun_at = i, out.size
+        # A mark is in order if it follows a character that begins.
+        if traits & SIMPLE and i <= begun + 1 and TRAITS[points[begun]] & BEGINS:
+            out.size += write_utf_8(traits >> 8, out.start + out.size)
+            i += 1
+            continue
+        i += 1
+        while i < min(n, begun + 1 + LONGEST_SORTED) and not traits_of(points[i]) & BEGINS:
+            i += 1
+        piece = unicodedata.normalize("NFKC", PyUnicode_Substring(message, begun, i))
+        piece = piece.replace("\u0130", "i")
+        has_sigma |= "\u03a3" in piece
+        encoded = (piece if has_sigma else piece.lower()).encode("utf-8", "surrogatepass")
+        out.size = begun_at
+        append(out, <const char*><bytes>encoded, len(encoded))
+        reserve(out, 4 * (n - i))
+        begun, begun_at = i, out.size
+        PyErr_CheckSignals()
+    if has_sigma:  # its lower case depends on where in a word it stands
+        return spell((<bytes>out.start[:out.size]).decode("utf-8", "surrogatepass").lower(), out)
+    memset(out.start + out.size, 0, PADDING)
+    return 0

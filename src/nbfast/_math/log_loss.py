@@ -1,0 +1,84 @@
+"""Finds the weights of evidence, and offsets by class, that minimise a penalised log-loss."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._support.typing import Array, Floats
+
+_LARGEST_TOTAL = 50_000
+
+
+class Penalty(NamedTuple):
+    """curvature * (weight - centre)^2 / 2"""
+
+    centre: float
+    curvature: float
+
+
+class Problem(NamedTuple):
+    """Rows whose scores are log_prior + weights @ evidence + offsets.T @ has_offset."""
+
+    evidence: Floats  # by weight, class and row
+    has_offset: Floats  # 0 or 1, by set of offsets and row
+    log_prior: Floats
+    labels: Array
+    importance: Floats  # of each row's loss
+
+    def loss(self, weights: Floats, offsets: Floats) -> tuple[float, Floats]:
+        """The summed log-loss, and its gradient by the weights and then the offsets."""
+        flat, rows = self.evidence.reshape(len(weights), -1), np.arange(len(self.labels))
+        scores = (weights @ flat).reshape(self.evidence.shape[1:]) + self.log_prior[:, None]
+        if len(offsets):
+            scores += offsets.T @ self.has_offset
+        scores -= scores.max(axis=0)
+        residual = np.exp(scores)
+        total = residual.sum(axis=0)
+        loss = float(self.importance @ (np.log(total) - scores[self.labels, rows]))
+        residual *= self.importance / total
+        residual[self.labels, rows] -= self.importance
+        return loss, np.append(flat @ residual.ravel(), self.has_offset @ residual.T)
+
+    def curvatures(self) -> Floats:
+        """A rough second derivative by each weight and offset. It centres `evidence` in place."""
+        found, rows, n_classes = [], np.arange(len(self.labels)), len(self.log_prior)
+        for term in self.evidence:
+            np.maximum(term, -1e100, out=term)
+            term -= term[self.labels, rows]
+            against = np.maximum(term, -10)  # a class that is far behind adds no curvature
+            found.append(np.einsum("kn,kn->n", against, against) @ self.importance / n_classes)
+        by_class = np.bincount(self.labels, self.importance, n_classes)
+        return 0.05 * np.append(found, np.tile(by_class, len(self.has_offset)))
+
+
+def fit_weights(
+    problem: Problem, penalties: Sequence[Penalty], tolerance: float, minimize: Any
+) -> tuple[Floats, Floats]:
+    """Weights that are not negative, and offsets under Penalty(0, 1). `problem` is given up.
+
+    `minimize` is SciPy's. It works on variables that are scaled by their curvature, so that even
+    evidence in the billions, as a narrow Gaussian gives, leaves its steps in proportion.
+    """
+    n, shape = len(penalties), (len(problem.has_offset), len(problem.log_prior))
+    centre, curvature = np.array([*penalties, *[Penalty(0, 1)] * (shape[0] * shape[1])], float).T
+    unit = max(1.0, problem.importance.sum() / _LARGEST_TOTAL)  # or the first step would stall
+    problem, curvature = problem._replace(importance=problem.importance / unit), curvature / unit
+    scale = np.sqrt(curvature + problem.curvatures())
+
+    def scaled(point: Floats) -> tuple[float, Floats]:
+        found = point / scale
+        loss, gradient = problem.loss(found[:n], found[n:].reshape(shape))
+        pull = curvature * (found - centre)
+        return loss + float(pull @ (found - centre)) / 2, (gradient + pull) / scale
+
+    result = minimize(
+        scaled,
+        centre * np.minimum(scale, np.sqrt(problem.importance.sum()) / 4),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(0, None)] * n + [(None, None)] * (len(scale) - n),
+        options={"ftol": tolerance, "gtol": 1e-6, "maxiter": 500},
+    )
+    found = result.x / scale
+    return found[:n], found[n:].reshape(shape)

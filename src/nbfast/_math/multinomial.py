@@ -1,0 +1,116 @@
+"""A multinomial over many items, from counts that are stored by their entries."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.estimate import laplace
+from .._kernels.update import ROUNDING
+from .._support.typing import Array, Floats
+from .good_turing import simple_good_turing
+from .smoothing import log_laplace
+
+
+class Entries(NamedTuple):
+    """Items by classes, without the zeros. Item i has those from starts[i] to starts[i + 1]."""
+
+    starts: Array
+    classes: Array
+    values: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    def items(self) -> Array:
+        """Each entry's item."""
+        return np.repeat(np.arange(self.size), np.diff(self.starts))
+
+    def sums(self) -> Array:
+        """By item."""
+        return np.bincount(self.items(), self.values, self.size)
+
+    def dense(self, n_classes: int) -> Floats:
+        table = np.zeros((self.size, n_classes))
+        table[self.items(), self.classes] = self.values
+        return table
+
+
+def log_conditional(
+    counts: Entries, totals: Floats, levels: int, alpha: float | None, weight: float
+) -> tuple[Entries, Floats]:
+    """weight * log P(item | class), as entries to add to a base, which is that of a count of 0.
+
+    Where the base is -inf, the entries stand in its place. Under Laplace `counts` may be any of the
+    `levels` items. An `alpha` of None means Good-Turing, which needs them all.
+    """
+    if not (weight and levels):
+        return counts._replace(values=np.zeros(len(counts.values))), np.zeros(len(totals))
+    if alpha is None:
+        return _good_turing(counts, len(totals), weight)
+    base = laplace(np.zeros((1, len(totals))), totals, levels, alpha, weight)[0]
+    if alpha:  # log((count + alpha) / alpha)
+        values = laplace(counts.values[:, None], np.zeros(1), 1, alpha, weight)
+    else:
+        values = laplace(counts.values[None], totals[counts.classes], levels, 0, weight)
+    return counts._replace(values=values.ravel()), base
+
+
+def _good_turing(counts: Entries, n_classes: int, weight: float) -> tuple[Entries, Floats]:
+    values, base = np.empty(len(counts.values)), np.empty(n_classes)
+    order, ends = counts.classes.argsort(), np.bincount(counts.classes, None, n_classes).cumsum()
+    for k, own in enumerate(np.split(order, ends[:-1])):
+        column = np.append(counts.values[own], np.zeros(counts.size - len(own)))
+        logs = weight * np.log(simple_good_turing(column))
+        values[own], base[k] = logs[: len(own)] - logs[-1], logs[-1]
+    return counts._replace(values=values), base
+
+
+def mutual_information(counts: Entries) -> float:
+    """Of an item with the class, in nats."""
+    if not len(counts.values):
+        return 0.0
+    by_class, total = np.bincount(counts.classes, counts.values), counts.values.sum()
+    logs = np.log(counts.values) - np.log(counts.sums()[counts.items()])
+    logs -= np.log(by_class[counts.classes]) - np.log(total)
+    return max(0.0, float(counts.values / total @ logs))
+
+
+def left_out(
+    counts: Entries,
+    totals: Floats,
+    alpha: float,
+    messages: tuple[Array, Array, Floats | None],
+    classes: Array,
+    weights: Floats,
+) -> tuple[Floats, Floats]:
+    """log P(message | class) by message and class, each with its own weight taken out of its class.
+
+    An item that only that message has is unseen. The second result is how many items are known.
+    `messages` is a family as the tokeniser gives it. This needs SciPy, as fitting weights does.
+    """
+    from scipy.sparse import csr_array
+
+    starts, numbers, amounts = messages
+    n_rows, shape = len(classes), (counts.size, len(totals))
+    if not len(numbers):
+        return np.zeros((n_rows, len(totals))), np.zeros(n_rows)
+    given = np.ones(len(numbers)) if amounts is None else amounts
+    X = csr_array((given, numbers, starts), (n_rows, counts.size), copy=True)
+    X.sum_duplicates()
+    rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))
+    by_item, taken = counts.sums(), X.data * weights[rows]
+    is_kept = by_item[X.indices] - taken > ROUNDING * by_item[X.indices]
+    table = csr_array((counts.values, counts.classes, counts.starts), shape, copy=True)
+    table.sort_indices()
+    own = np.maximum(np.ravel(table[X.indices, classes[rows]]) - taken, 0)
+    # Each count enters by how far its log lies above that of a count of 0.
+    table.data = np.log(table.data + alpha) - np.log(alpha)
+    logs, kept = (X @ table).toarray(), X.data * is_kept
+    own_logs = kept * (np.log(own + alpha) - np.log(alpha))
+    logs[np.arange(n_rows), classes] = np.bincount(rows, own_logs, n_rows)
+    left = np.tile(totals, (n_rows, 1))
+    left[np.arange(n_rows), classes] -= np.bincount(rows, taken, n_rows)
+    levels = np.maximum(np.count_nonzero(by_item) - np.bincount(rows[~is_kept], None, n_rows), 1)
+    known = np.bincount(rows, kept, n_rows).astype(np.float64)
+    return logs + known[:, None] * log_laplace(np.zeros(1), left, levels[:, None], alpha), known

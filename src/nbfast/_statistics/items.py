@@ -1,0 +1,163 @@
+"""A text column's counts: of its items, by class, stored by their entries."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._input.cells import shown
+from .._kernels.text import Vocabulary
+from .._kernels.update import Journal, SparseCore
+from .._math.multinomial import Entries
+from .._support.limits import MAX_ENTRIES
+from .._support.typing import Array, Floats, Lanes, Tree
+from .counts import restore_totals
+from .refusals import Refusal, expect, floats, never_learnt
+
+
+class ItemCounts(SparseCore):
+    """One family of items. Line i belongs to item i of `keys`, which is gone if it has no count."""
+
+    __slots__ = ("keys",)
+
+    def __init__(self, keys: Vocabulary, width: int) -> None:
+        super().__init__(width)
+        self.keys = keys
+
+    @classmethod
+    def of(cls, keys: Vocabulary, counts: Entries, width: int) -> "ItemCounts":
+        result, journal = cls(keys, width), Journal()
+        result.stage(*counts, width, 1, np.arange(len(keys), dtype=np.intp), len(keys), journal)
+        journal.commit()
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers: the compiled vocabulary does not pickle."""
+        return restore_items, (self.dump(), self.width)
+
+    def own_lanes(self) -> Lanes:
+        return tuple(range(self.width))
+
+    def check_size(self, extra: int = 0) -> None:
+        if self.n_entries + extra > MAX_ENTRIES:
+            raise Refusal(
+                f"would have {self.n_entries + extra:,} counts that are not zero, and the limit is "
+                "2**27; learn fewer messages at a time, and prune the model in between"
+            )
+
+    def present(self, lanes: Lanes, lines: Array | None = None) -> tuple[Vocabulary, Entries]:
+        """A copy of the items that exist, of all or among these distinct lines."""
+        counts = Entries(*self.entries(lanes, lines))
+        live = np.flatnonzero(counts.starts[1:] - counts.starts[:-1])
+        if len(live) < counts.size:
+            counts = counts._replace(starts=np.append(counts.starts[live], len(counts.values)))
+        return self.keys.select(live if lines is None else lines[live]), counts
+
+    def plus(self, other: "ItemCounts", sign: int, journal: Journal) -> "ItemCounts":
+        mostly_gone = len(self.keys) > 2 * self.live + 1024
+        result = self.copy(self.own_lanes()) if mostly_gone else self
+        if sign > 0:
+            result.check_size(other.n_entries)
+        lines, change = result.keys.adopt(other.keys, other.size), other.entries(other.own_lanes())
+        failed = result.stage(*change, other.width, sign, lines, len(result.keys), journal)
+        if failed >= 0:
+            raise Refusal(f"at {shown(result.keys[failed])} {never_learnt()}")
+        return result
+
+    def add_message(
+        self, numbers: Array, amounts: Floats | None, lane: int, journal: Journal
+    ) -> None:
+        """Stage one message whose items are among `keys`. Those with `amounts` are distinct."""
+        if amounts is None:
+            times = Counter(numbers.tolist())
+            numbers, amounts = np.array(list(times)), np.array(list(times.values()), np.float64)
+        n = len(amounts)
+        self.check_size(n)
+        starts, lanes = np.arange(n + 1, dtype=np.intp), np.array([lane] * n, np.int32)
+        lines = numbers.astype(np.intp)
+        self.stage(starts, lanes, amounts, lane + 1, 1, lines, len(self.keys), journal)
+
+    def copy(self, lanes: Lanes) -> "ItemCounts":
+        result = ItemCounts.of(*self.present(lanes), len(lanes))
+        result.resume(self.gather_totals(lanes), self.peak)
+        return result
+
+    def pruned(self, min_count: float) -> "ItemCounts":
+        lanes = self.own_lanes()
+        kept = np.flatnonzero(Entries(*self.entries(lanes)).sums() >= min_count)
+        result = ItemCounts.of(*self.present(lanes, kept), self.width)
+        result.resume(result.totals, self.peak)
+        return result
+
+    def dump(self) -> Tree:
+        keys, counts = self.present(self.own_lanes())
+        order = np.lexsort((counts.classes, counts.items()))
+        return {
+            "keys": list(map(keys.__getitem__, range(len(keys)))),
+            "lengths": np.diff(counts.starts).astype(np.float64),
+            "classes": counts.classes[order].astype(np.float64),
+            "counts": counts.values[order],
+            "totals": self.totals,
+            "peak": self.peak,
+        }
+
+
+def restore_items(tree: Tree, n_classes: int) -> ItemCounts:
+    expect(type(tree["keys"]) is list, "the tokens are not listed")
+    expect(set(map(type, tree["keys"])) <= {str}, "a token is not a string")
+    keys, values = Vocabulary(tree["keys"]), floats(tree, "counts", (None,))
+    expect(len(keys) == len(tree["keys"]), "a token stands twice")
+    lengths, classes = floats(tree, "lengths", (len(keys),)), floats(tree, "classes", values.shape)
+    expect(_are_among(lengths, 1, n_classes) and lengths.sum() == len(values), "lengths are amiss")
+    expect(_are_among(classes, 0, n_classes - 1), "a count's class is not known")
+    expect((values > 0).all(), "a count is not positive")
+    counts = Entries(np.append(0, lengths.cumsum()).astype(np.intp), classes.astype("i4"), values)
+    expect((np.diff(counts.items() * float(n_classes) + classes) > 0).all(), "a count stands twice")
+    result = ItemCounts.of(keys, counts, n_classes)
+    result.resume(*restore_totals(tree, result.totals))
+    return result
+
+
+def _are_among(numbers: Floats, low: int, high: int) -> bool:
+    return bool(((numbers >= low) & (numbers <= high) & (numbers % 1 == 0)).all())
+
+
+class Families(tuple[ItemCounts, ...]):
+    """All of a column's items, as one statistic. It has no lines with a count for every class."""
+
+    size = 0
+
+    @classmethod
+    def new(cls, n_families: int, width: int) -> "Families":
+        return cls(ItemCounts(Vocabulary(), width) for _ in range(n_families))
+
+    @property
+    def live(self) -> int:
+        return sum(family.live for family in self)
+
+    @property
+    def vocabularies(self) -> tuple[Vocabulary, ...]:
+        return tuple(family.keys for family in self)
+
+    def tally(self, found: Iterable[Any], lanes: Array, weights: Floats) -> None:
+        """Add what `encode` found. See `SparseCore.tally`."""
+        for family, (starts, numbers, amounts) in zip(self, found, strict=True):
+            family.tally(starts, numbers, amounts, lanes, weights, len(family.keys))
+            family.check_size()
+
+    def gather_totals(self, lanes: Lanes) -> Floats:
+        """Items say nothing of rows."""
+        return np.zeros(len(lanes))
+
+    def plus(self, other: "Families", sign: int, journal: Journal) -> "Families":
+        return Families(a.plus(b, sign, journal) for a, b in zip(self, other, strict=True))
+
+    def copy(self, lanes: Lanes) -> "Families":
+        return Families(family.copy(lanes) for family in self)
+
+    def emptied(self) -> "Families":
+        return Families.new(len(self), self[0].width)
+
+    def dump(self) -> Tree:
+        return {"families": [family.dump() for family in self]}

@@ -1,0 +1,89 @@
+"""A text column by its n-grams: tokens, neighbouring tokens, and runs of four characters."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from .._kernels.text import NGRAMS
+from .._kernels.update import Journal
+from .._settings import TableSettings
+from .._statistics.counting import Targets
+from .._statistics.refusals import Refusal, expect, floats
+from .._support.typing import Array, Floats, Lanes, Scalar, Tree
+from .base import Context
+from .batch import BatchColumn
+from .text import Text
+
+_DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
+
+
+class Ngrams(Text):
+    """Each family is a multinomial. `weights` and `offsets`, by lane, are None until fitted.
+
+    Fitted ones take the place of the column's weight, which is left with the column's gaps.
+    """
+
+    kind = "ngrams"
+    saved_as = ("ngrams",)
+    rules = (NGRAMS,)
+    n_families = n_own_weights = 3
+    alpha_share = 0.3
+    weights: Floats | None = None
+    offsets: Floats | None = None
+
+    def _offsets(self, lanes: Lanes) -> Floats:
+        """A class that came after they were fitted has none."""
+        known = () if self.offsets is None else self.offsets.tolist()
+        return np.array([known[lane] if 0 <= lane < len(known) else 0.0 for lane in lanes])
+
+    def _weights(self, weight: float, lanes: Lanes) -> tuple[Sequence[float], Floats]:
+        defaults = [weight * share for share in _DEFAULT_WEIGHTS]
+        return defaults if self.weights is None else self.weights.tolist(), self._offsets(lanes)
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        if other.weights is None:
+            return super().plus(other, sign, journal)
+        lanes = other.counts[0].own_lanes()
+        if self.weights is None or not np.array_equal(
+            np.append(*self._weights(1, lanes)), np.append(*other._weights(1, lanes))
+        ):
+            raise Refusal(
+                "has different feature_weights in the two models; "
+                "start both from the same model's empty()"
+            )
+        return super().plus(other, sign, journal)
+
+    def copy(self, lanes: Lanes) -> Self:
+        offsets = None if self.offsets is None else self._offsets(lanes)
+        return super().copy(lanes).changed(offsets=offsets)
+
+    def resettled(self, settings: TableSettings, name: Scalar) -> Self:
+        term = super().resettled(settings, name)
+        return term if settings.fits_weights else term.changed(weights=None, offsets=None)
+
+    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
+        return np.zeros((len(own.lanes), own.n_classes))
+
+    def own_evidence(
+        self, column: BatchColumn, own: Targets, context: Context
+    ) -> tuple[Floats, Array]:
+        logs, known = map(np.array, zip(*self._left_out(column, own, context), strict=True))
+        n_items = known.sum(axis=0)
+        return logs / np.sqrt(np.maximum(n_items, 1))[:, None], n_items > 0
+
+    def with_own_weights(self, weights: Floats, offsets: Floats) -> Self:
+        return self.changed(weights=weights, offsets=offsets)
+
+    def dump(self) -> Tree:
+        return {**super().dump(), "weights": self.weights, "offsets": self.offsets}
+
+    @classmethod
+    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
+        term = super().restore(tree, n_classes, settings, name)
+        if tree["weights"] is None and tree["offsets"] is None:
+            return term
+        weights, offsets = floats(tree, "weights", (3,)), floats(tree, "offsets", (n_classes,))
+        sizes = abs(np.append(weights, offsets))
+        expect(weights.min() >= 0 and sizes.max() <= 1e100, "a feature weight is not valid")
+        return term.with_own_weights(weights, offsets)

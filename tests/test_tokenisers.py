@@ -1,0 +1,113 @@
+"""The kernel's items against those of plain Python."""
+
+import sys
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import same
+from tokenisers import expected, found
+
+from nbfast import NaiveBayes
+from nbfast._kernels.text import NGRAMS, WORDS_OF_ANY_SCRIPT
+
+pytestmark = pytest.mark.filterwarnings("ignore:Column .* Thai")
+AWKWARD = (
+    "aZ_9 .\n\0\x1c\xa0\xad\xdf\xe9\u0130\u03a3\u0301\u0316\u0928\u093e\u0e01\u0e31\u0e33"
+    "\u1100\u1161\u200d\u2603\u3042\u3099\u30fb\u4e2d\u6587\ufdfa\ufe0f\uff76\uff9e"
+    "\U0001f60d\U00020000"
+)
+valid = st.text(st.characters(codec="utf-8") | st.sampled_from(AWKWARD), max_size=60)
+characters = st.characters() | st.sampled_from(AWKWARD + "\ud800\udc00")
+
+
+def check(message):
+    for rule, items in expected(message).items():
+        assert found(message, rule) == items
+
+
+@settings(max_examples=300)
+@given(st.lists(characters, max_size=60).map("".join) | st.text(st.characters(codec="ascii")))
+def test_any_text(simd_path, message):
+    check(message)
+
+
+def test_every_two_awkward_characters(simd_path):
+    for a in AWKWARD:
+        for b in AWKWARD:
+            check(f"{a}{b}")
+            check(f"x{a}{b}{a}y")
+
+
+@pytest.mark.parametrize("word", ["a", "é", "Ab", "@[`{/:", "x" * 16, "Y" * 17, "中文", "z" * 2100])
+def test_a_word_at_each_place_in_a_vector_and_across_pieces(simd_path, word):
+    for before in [*range(66), *range(990, 1030)]:
+        for message in (" " * before + word, "q" * before + f" {word} {word}."):
+            check(message)
+
+
+@pytest.mark.parametrize("first", range(0, sys.maxunicode, 1 << 17))
+def test_every_code_point(first):
+    """Only ASCII has a vector path, and `test_any_text` tries each of those."""
+    points = range(first, min(first + (1 << 17), sys.maxunicode + 1))
+    check("".join(f"a{chr(point)} {chr(point)}" for point in points))
+
+
+def test_every_character_that_decomposes():
+    """Taken apart, each must come together again, also before a mark that sorts into it."""
+    characters = map(chr, range(sys.maxunicode + 1))
+    apart = [x for c in characters if (x := unicodedata.normalize("NFD", c)) != c]
+    check(" ".join(f"{x} {x}\u094d {x[0]}\u094d{x[1:]} {x[::-1]}" for x in apart))
+
+
+def test_tokens_with_a_long_common_part_stay_distinct():
+    crafted = [f"{'x' * 40}{i}{'y' * 40}" for i in range(50_000)] + ["", "\0", "\0\0", "A b"]
+    assert found(crafted, WORDS_OF_ANY_SCRIPT) == [crafted]
+
+
+def test_items_whose_hashes_collide_stay_distinct():
+    """Among half a million, some thirty pairs share their 32 bits."""
+    tokens = [f"{i:x}" for i in range(16, 500_000)]
+    assert found(" ".join(tokens), NGRAMS)[0] == tokens
+
+
+def test_a_million_marks_that_normalising_would_sort():
+    """In one piece they would take hours."""
+    marks = "\u0301\u0316" * 500_000
+    for rule in (WORDS_OF_ANY_SCRIPT, NGRAMS):
+        (token,) = found("q" + marks, rule)[0]
+        assert sorted(token) == sorted("q" + marks)
+    check("q" + marks[:256])
+
+
+@given(st.lists(valid | st.none(), min_size=2, max_size=9), st.sampled_from(["text", "ngrams"]))
+def test_arrow_gives_the_same_model(simd_path, messages, kind):
+    pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+    y = np.arange(len(messages)) % 2
+    model = NaiveBayes(kinds=kind).fit(messages, y)
+    for X in (
+        pa.array(["sliced away", *messages], pa.string())[1:],
+        pa.chunked_array([messages[:1], messages[1:]], pa.large_string()),
+        pa.array(messages, pa.string()).dictionary_encode(),
+        pl.Series(messages, dtype=pl.String),
+    ):
+        assert NaiveBayes(kinds=kind).fit(X, y).__getstate__() == model.__getstate__()
+        same(model.predict_proba(X), model.predict_proba(messages))
+
+
+@pytest.mark.parametrize("bad", [b"\xff", b"ab\xf0\x9f", b"\xed\xa0\x80", b"\xf7\xbf\xbf\xbf"])
+@pytest.mark.parametrize("kind", ["text", "ngrams"])
+def test_invalid_utf_8_in_arrow(kind, bad):
+    pa, pd = pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
+    array = pa.array([b"good", bad]).view(pa.string())
+    model = NaiveBayes(kinds=kind).fit([{"t": "aa"}, {"t": "bb"}], [0, 1])
+    for X in (
+        array,
+        pa.table({"t": array}),
+        pd.DataFrame({"t": pd.arrays.ArrowExtensionArray(array)}),
+    ):
+        for call in (model.predict, lambda X: model.partial_fit(X, [0, 1])):
+            with pytest.raises(ValueError, match="not valid UTF-8"):
+                call(X)
