@@ -35,8 +35,9 @@ class FastText(ClassifierMixin):
             path = Path(folder, "train.txt")
             lines = (f"__label__{k} {line}\n" for k, line in zip(codes, _lines(X), strict=True))
             path.write_text("".join(lines), encoding="utf-8")
+            # With fewer than ten threads, fastText 0.9.3 now and then stops at a NaN.
             self._model = fasttext.train_supervised(
-                str(path), epoch=25, lr=0.5, thread=1, verbose=0
+                str(path), epoch=25, lr=0.5, thread=10, verbose=0
             )
         return self
 
