@@ -90,7 +90,7 @@ def test_the_models(cls):
 
 def test_everything_else():
     functions = {"load", "good_turing", "show_config", "get_include"}
-    assert set(nbfast.__all__) == {*CLASSES, *functions, "Scorer", "Explanation"}
+    assert set(nbfast.__all__) == {*CLASSES, *functions, "Scorer", "Explanation", "CellError"}
     assert public(nbfast) == {*nbfast.__all__, "dask"}
     assert public(nbfast.dask) == {"fit", "predict"}
     assert public(nbfast.Scorer) == {"predict_one", "predict_proba_one", "classes", "capsule"}

@@ -10,6 +10,7 @@ from ._version import __version__ as __version__
 _HOMES = {
     "BernoulliNB": "._models.stand_ins.bernoulli",
     "CategoricalNB": "._models.stand_ins.categorical",
+    "CellError": "._input.cells",
     "ComplementNB": "._models.stand_ins.complement",
     "Explanation": "._scoring.explanation",
     "GaussianNB": "._models.stand_ins.gaussian",

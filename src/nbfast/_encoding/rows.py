@@ -1,13 +1,15 @@
 """How a fitted model reads the rows that it is given, in a batch and one at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input.cells import CellError, plain, shown
+from .._input.cells import CellError, WrongType, in_column, plain, shown
 from .._input.columns import Numbers, as_numbers, presence_of
 from .._input.dense import Columns, Dense, Matrix
+from .._input.faults import set_row
 from .._input.frames import library_of
 from .._input.schema import Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
@@ -63,7 +65,7 @@ class RowFormat(NamedTuple):
             return row
         if isinstance(row, Mapping | list | tuple) or self.messages:
             return [row]
-        raise CellError(
+        raise WrongType(
             f"the row is {shown(row)}; give a dict, list, tuple, 1-D array or one-row sparse matrix"
         )
 
@@ -73,6 +75,18 @@ class RowFormat(NamedTuple):
         places = self.schema.match(table, owner, self.ignores)
         self.schema.check_shared(table.dicts or ())
         return table, places
+
+    @contextlib.contextmanager
+    def locating(self, X: Any) -> Iterator[None]:
+        """Give a CellError its row. The checks only see a column's distinct values."""
+        try:
+            yield
+        except CellError as error:
+            if error.row is None and error.column is not None:
+                with contextlib.suppress(ValueError):
+                    table = read_table(X, "", self.messages, self.schema.position)
+                    set_row(error, table, self.schema.position(error.column))
+            raise
 
 
 def encode_table(
@@ -104,7 +118,7 @@ def encode_table(
                 column = gaps.clear_column(table.column(i))
                 columns[j] = as_numbers(column) if reader is None else reader.read(column)
             except CellError as error:
-                raise error.named(row_format.schema.name(j)) from None
+                raise in_column(error, row_format.schema.name(j)) from None
     data = Columns(columns, table.n_rows)
     is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
     return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, texts)

@@ -22,11 +22,46 @@ STRINGS, NUMBERS = 1, 2
 """The two sorts of level. Booleans are numbers, since True is 1."""
 
 
-class CellError(TypeError, ValueError):
-    """A cell of the wrong type. Until `named`, its message lacks a subject."""
+class WrongType(TypeError, ValueError):
+    """An argument of the wrong type. It is both errors, as scikit-learn's checks expect."""
 
-    def named(self, column: Scalar) -> "CellError":
-        return CellError(f"column {column!r} {self}")
+
+class CellError(WrongType):
+    """A cell of X that the model cannot take. It is a `ValueError` and a `TypeError`.
+
+    Attributes
+    ----------
+    column : str, bool, int or float
+        The column's name; an array's columns are named 0, 1, ...
+    row : int or None
+        The position of the first row that has the value, counted from 0. It is None if the column
+        as a whole cannot be read.
+    value : object
+        What the cell holds.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> model = nbfast.NaiveBayes().fit([{"age": 23}, {"age": 52}], ["rent", "own"])
+    >>> try:
+    ...     model.predict([{"age": 30}, {"age": "forty"}])
+    ... except nbfast.CellError as error:
+    ...     print(error.column, error.row, error.value)
+    age 1 forty
+    """
+
+    __module__ = PACKAGE
+
+    def __init__(
+        self, message: str, value: Any = None, column: Scalar | None = None, row: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.value, self.column, self.row = value, column, row
+
+
+def in_column(error: CellError, column: Scalar) -> CellError:
+    """Until now the error's message has lacked a subject."""
+    return CellError(f"column {column!r} {error}", error.value, column)
 
 
 def is_gap(cell: Any) -> bool:
@@ -47,7 +82,7 @@ def plain(cell: Any) -> Scalar | None:
     if isinstance(cell, np.bool_):
         return bool(cell)
     if isinstance(cell, _TEMPORAL):
-        raise CellError(DATES)
+        raise CellError(DATES, cell)
     if isinstance(cell, Integral):
         return int(cell)
     if isinstance(cell, Real) or (isinstance(cell, Number) and not isinstance(cell, Complex)):
@@ -59,7 +94,8 @@ def plain(cell: Any) -> Scalar | None:
 def wrong_type(cell: Any) -> CellError:
     return CellError(
         f"holds {shown(cell)} ({type(cell).__name__}), but each cell of an argument must be "
-        "a string, a boolean or a real number; convert it first, say with astype(str)"
+        "a string, a boolean or a real number; convert it first, say with astype(str)",
+        cell,
     )
 
 
@@ -68,7 +104,7 @@ def as_level(cell: Any) -> Scalar | None:
     value = plain(cell)
     if type(value) is float:
         if math.isinf(value):
-            raise CellError("holds infinity; replace it with a finite value or a gap")
+            raise CellError("holds infinity; replace it with a finite value or a gap", value)
         return int(value) if value.is_integer() else value
     return value
 
@@ -82,7 +118,8 @@ def wrong_sort(value: Scalar) -> CellError:
     found, fitted = ("string", "numbers") if isinstance(value, str) else ("number", "strings")
     return CellError(
         f"holds the {found} {shown(value)}, but was fitted on {fitted}; convert it first, "
-        "or list it in missing_values if it marks a gap"
+        "or list it in missing_values if it marks a gap",
+        value,
     )
 
 

@@ -119,13 +119,15 @@ def as_numbers(column: Column) -> Numbers:
     if string is not None:
         raise CellError(
             f"holds the string {shown(string)}, but the model needs numbers there; convert it "
-            "first, say with pandas.to_numeric. Strings are never parsed"
+            "first, say with pandas.to_numeric. Strings are never parsed",
+            string,
         )
     numbers = [None if isinstance(level, str) else level for level in column.levels]
     try:
         return Numbers(np.array([*numbers, None], np.float64)[column.codes])
     except OverflowError:
-        raise CellError("holds an integer too large for float64; scale it down") from None
+        largest = max(filter(None, numbers), key=abs)
+        raise CellError("holds an integer too large for float64; scale it down", largest) from None
 
 
 def presence_of(cells: Sequence[Any]) -> Numbers:
@@ -138,5 +140,6 @@ def check_message(cell: Any) -> None:
     if not is_gap(cell):
         raise CellError(
             f"is a text column, but holds {shown(cell)}; give a string, a list of strings, "
-            "or a dict from string to a count from 0 to 1e100"
+            "or a dict from string to a count from 0 to 1e100",
+            cell,
         )

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from .._kernels.common import (
 )
 from .._support.threads import slices
 from .._support.typing import Array, Scalar
-from .cells import warn
+from .cells import CellError, is_gap, warn
 from .dense import Dense
 from .sparse import Sparse
+from .table import Table
 
 _FAULTS: dict[int, tuple[Callable[[Array], Array], str]] = {
     HAS_INFINITY: (np.isinf, "Input X contains infinity: {where}; replace it with a finite value"),
@@ -50,10 +51,13 @@ class Checker(NamedTuple):
 
     def _locate(
         self, data: Dense | Sparse, test: Callable[[Array], Array], sources: Array | None
-    ) -> str:
-        def where(column: int, value: float, row: int) -> str:
-            name = self.name_of(int(column))
-            return f"column {name!r} holds {value} in row {self.row_numbers[row]}"
+    ) -> CellError:
+        """An error that only says where the first cell is that fails the test."""
+
+        def where(column: int, value: Any, row: int) -> CellError:
+            name, number = self.name_of(int(column)), int(self.row_numbers[row])
+            text = f"column {name!r} holds {value} in row {number}"
+            return CellError(text, value.item(), name, number)
 
         if isinstance(data, Sparse):
             bad = test(data.values)
@@ -68,7 +72,7 @@ class Checker(NamedTuple):
                 if bad.any():
                     row, j = np.argwhere(bad)[0]
                     return where(sources[j], values[row, j], part.start + row)
-        return "X changed while it was read"
+        return CellError("X changed while it was read")
 
     def check(self, flags: int, data: Dense | Sparse, sources: Array | None = None) -> None:
         """`sources` are the columns that the kernel read, if not all."""
@@ -81,7 +85,8 @@ class Checker(NamedTuple):
         for flag, (test, message) in _FAULTS.items():
             if flags & self.refused & flag:
                 where = self._locate(data, test, sources)
-                raise ValueError(message.format(owner=self.owner, where=where))
+                where.args = (message.format(owner=self.owner, where=where),)
+                raise where
         if flags & HAS_OVERFLOW:
             raise ValueError(
                 "X holds values so large that a row's log-probability overflows; scale them down"
@@ -91,3 +96,23 @@ class Checker(NamedTuple):
             f"{self.owner} truncates fractional codes: {where}. "
             "NaiveBayes takes floats as levels, or bins them"
         )
+
+
+def _is(cell: Any, value: Any) -> bool:
+    """An error without a value is about any cell of its column."""
+    if value is None or cell is value or is_gap(cell):
+        return not is_gap(cell)
+    same = cell == value
+    return same is True or same is np.True_
+
+
+def set_row(error: CellError, table: Table, position: int | None) -> None:
+    """Find the first row with the error's value. `position` is its column's in the model."""
+    names: Sequence[Any] = table.names or ()
+    index: Any = error.column if position is None else position
+    index = names.index(error.column) if error.column in names else index
+    for row, cell in enumerate(table.cells(index)):
+        if _is(cell, error.value):
+            error.row, error.value = row, cell
+            error.args = (f"{error} (row {row})",)
+            return

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.arrow import ArrowColumn
 from .._support.typing import Array
-from .cells import DATES, CellError
+from .cells import DATES, CellError, in_column
 from .columns import Coded, Column, Numbers, factorize, from_array, from_objects
 
 _NOT_UTF_8 = "holds a string that is not valid UTF-8; decode it first"
@@ -92,7 +92,7 @@ class Library(NamedTuple):
         try:
             return self.to_list(series)
         except UnicodeDecodeError:
-            raise CellError(_NOT_UTF_8).named(name) from None
+            raise in_column(CellError(_NOT_UTF_8), name) from None
 
 
 _LIBRARIES = {

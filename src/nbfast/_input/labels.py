@@ -11,7 +11,7 @@ from .._kernels.factorize import recode, tally_small
 from .._support.lazy import lazy
 from .._support.threads import accumulate
 from .._support.typing import Array, Floats, Lanes, Scalar
-from .cells import CellError, plain, shown, warn
+from .cells import CellError, WrongType, plain, shown, warn
 from .columns import Coded, Numbers, factorize, from_array
 from .dense import is_native
 from .frames import library_of
@@ -204,7 +204,7 @@ def read_labels(
         if codes.min() < 0:
             _check_label(None, name)
     except CellError as error:
-        raise CellError(f"Unknown label type: {name} {error}") from None
+        raise WrongType(f"Unknown label type: {name} {error}") from None
     return Labels(codes, found, dtype)
 
 

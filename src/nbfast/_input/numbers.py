@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .cells import CellError, shown, warn
+from .cells import CellError, in_column, shown, warn
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
 from .dense import Columns, Dense, Matrix
 from .schema import Schema
@@ -41,7 +41,7 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
             try:
                 read([cell])
             except CellError as error:
-                raise error.named(schema.name(j)) from None
+                raise in_column(error, schema.name(j)) from None
         raise
     return Sparse(
         np.array(starts, np.int64), np.array(columns, np.int64), values, len(rows), schema.size
@@ -78,7 +78,7 @@ def _from_table(table: Table, schema: Schema, owner: str) -> Dense:
         try:
             columns.append(None if i is None else as_numbers(table.column(i)))
         except CellError as error:
-            raise error.named(key) from None
+            raise in_column(error, key) from None
     return Columns(columns, table.n_rows)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._support.typing import Array, Scalar
 from .advice import about_token_lists
-from .cells import CellError, plain, shown
+from .cells import CellError, WrongType, plain, shown
 from .columns import Column, from_array, from_objects, take, with_plain_levels
 from .frames import Library, library_of
 from .sparse import is_sparse
@@ -218,7 +218,7 @@ def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) 
         return _from_array(np.asarray(X), text, position_of)
     if isinstance(X, Sequence) and not isinstance(X, str | bytes):
         return _from_list(list(X), text, position_of)
-    raise CellError(
+    raise WrongType(
         f"X is {shown(X)}, a {type(X).__name__}; give an array, a frame or a list of rows. "
         "Reshape your data as [row] if it is one row, or use predict_one"
     )

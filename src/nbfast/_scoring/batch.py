@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._encoding.rows import Encoded, encode_table
-from .._input.cells import CellError
+from .._input.cells import CellError, in_column
 from .._input.columns import check_message
 from .._input.dense import Dense
 from .._input.faults import Checker
@@ -31,7 +31,8 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
-        return score(model, encode(model, X), want, threads, public=True)
+        with model.format.locating(X):
+            return score(model, encode(model, X), want, threads, public=True)
     raw, rows_with_unseen = scored
     if rows_with_unseen >= LEAST_UNSEEN:
         warn_of_unseen(model, encode(model, [rows[i] for i in sampled(len(rows))]).values)
@@ -52,7 +53,9 @@ def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
 
 def score_declined(model: CompiledModel, row: Any, want: int) -> Any:
     """For a row that the one-row scorer declined."""
-    return score(model, encode(model, model.format.as_batch(row)), want, 1)[0]
+    X = model.format.as_batch(row)
+    with model.format.locating(X):
+        return score(model, encode(model, X), want, 1)[0]
 
 
 def encode(model: CompiledModel, X: Any) -> Encoded:
@@ -149,7 +152,7 @@ def score_messages(model: CompiledModel, batch: Encoded, part: slice) -> Floats 
         try:
             scorer.score(messages[part], check_message, out)
         except CellError as error:
-            raise error.named(model.format.schema.name(j)) from None
+            raise in_column(error, model.format.schema.name(j)) from None
     return lines
 
 

@@ -68,10 +68,11 @@ def _unseen(model: CompiledModel, x: Floats, cells: dict[int, Any]) -> set[int]:
 
 def explain(model: CompiledModel, row: Any) -> Explanation:
     X, names = model.format.as_batch(row), model.format.schema.keys
-    batch = encode(model, X)
-    best, joint, posterior = (
-        score(model, batch, want, 1)[0] for want in (WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA)
-    )
+    with model.format.locating(X):
+        batch = encode(model, X)
+        best, joint, posterior = (
+            score(model, batch, want, 1)[0] for want in (WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA)
+        )
     others = [k for k in np.argsort(-posterior, kind="stable").tolist() if k != best]
     pair = [int(best), others[0] if others else int(best)]
     # If both are impossible, or both certain, the columns had no say.

@@ -57,7 +57,9 @@ def _score_count_row(state: State, row: Any, want: int, owner: str) -> Any:
     settings, row_format = state.settings, format_of(state.settings, state.schema)
     if not settings.takes_counts:
         return None
-    data, _ = read_numbers(row_format.as_batch(row), state.schema, owner, True)
+    X = row_format.as_batch(row)
+    with row_format.locating(X):
+        data, _ = read_numbers(X, state.schema, owner, True)
     narrowed = state.terms[ALL_COLUMNS].estimate_for(data, settings, state.log_prior())
     if narrowed is None:
         return None

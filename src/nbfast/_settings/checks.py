@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._input.cells import CellError, plain, shown
+from .._input.cells import WrongType, plain, shown
 from .._support.typing import Scalar
 
 T = TypeVar("T")
 _LARGEST = 1e100  # keeps every product of a setting and a count finite
 
 
-def invalid(name: str, value: Any, wanted: str) -> CellError:
-    return CellError(f"The {name!r} parameter must be {wanted}. Got {shown(value)} instead.")
+def invalid(name: str, value: Any, wanted: str) -> WrongType:
+    return WrongType(f"The {name!r} parameter must be {wanted}. Got {shown(value)} instead.")
 
 
 def number(name: str, value: Any) -> float:

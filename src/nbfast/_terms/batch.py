@@ -9,7 +9,7 @@ from .._encoding.distinct import Span, scan
 from .._encoding.gaps import Gaps
 from .._encoding.levels import Reader
 from .._input.advice import StringColumn
-from .._input.cells import CellError
+from .._input.cells import CellError, in_column
 from .._input.columns import Coded, Column, Numbers, as_numbers, without
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
@@ -110,7 +110,7 @@ class BatchColumn:
         try:
             column = self._gaps.clear_column(self._table.column(self.index))
         except CellError as error:
-            raise error.named(self.name) from None
+            raise in_column(error, self.name) from None
         if isinstance(column, Coded) and self._weightless is not None:
             return without(column, self._weightless)
         return column
@@ -132,7 +132,7 @@ class BatchColumn:
         try:
             return as_numbers(cells) if reader is None else reader.read(cells)
         except CellError as error:
-            raise error.named(self.name) from None
+            raise in_column(error, self.name) from None
 
     def floats(self, rows: slice | Array = slice(None)) -> Floats:
         """A copy of the numbers, with NaN for a gap, which the caller may sort."""

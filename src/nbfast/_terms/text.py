@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._input import advice
-from .._input.cells import CellError
+from .._input.cells import CellError, in_column
 from .._input.columns import check_message, presence_of
 from .._kernels.count import count_classes
 from .._kernels.row import Tokens
@@ -52,8 +52,10 @@ class Text(ColumnTerm):
         for column in columns:
             try:
                 terms.append(cls._count_column(column, batch))
-            except (CellError, Refusal) as error:
-                raise error.named(column.name) from None
+            except CellError as error:
+                raise in_column(error, column.name) from None
+            except Refusal as refusal:
+                raise refusal.named(column.name) from None
         return terms
 
     @classmethod

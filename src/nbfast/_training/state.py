@@ -7,7 +7,7 @@ import numpy as np
 
 from .._encoding.gaps import NO_MARKERS
 from .._encoding.rows import RowFormat
-from .._input.cells import CellError
+from .._input.cells import CellError, in_column
 from .._input.labels import Classes
 from .._input.schema import Schema
 from .._kernels.row import Estimate, RowReader, RowScorer
@@ -84,7 +84,7 @@ class State:
     def names(self, key: Key) -> tuple[Scalar, ...]:
         return tuple(map(self.schema.name, key))
 
-    def about(self, key: Key, refusal: Refusal | CellError) -> ValueError:
+    def about(self, key: Key, refusal: Refusal) -> ValueError:
         """A term's refusal, with the name of the column."""
         if len(key) == 2:
             return ValueError(f"the pair {self.names(key)!r} {refusal}")
@@ -172,7 +172,7 @@ class State:
         try:
             result = term.plus(other, sign, journal)
         except CellError as error:
-            raise Refusal(str(error)) from None
+            raise in_column(error, self.schema.name(key[0])) from None
         journal.new_lines += result.counts.size - term.counts.size
         return result
 

@@ -73,17 +73,19 @@ class Trainer:
         state = self.resettled(state)
         change, _ = self.count_batch(X, y, sample_weight, state, classes)
         change.check()
-        return state.add(change, sign)
+        with format_of(self.settings, state.schema).locating(X):
+            return state.add(change, sign)
 
     def count_batch(
         self, X: Any, y: Any, sample_weight: Any, known: State | None, classes: Any = None
     ) -> tuple[State, Targets]:
         """Count a batch, in the known state's columns, intervals and lanes. That is not changed."""
         given = Examples(X, y, sample_weight, classes, read_n_jobs(self.n_jobs), self.owner)
-        if isinstance(self.settings, TableSettings):
-            return count_table(given, self.settings, known)
-        assert self.row_term is not None
-        return count_matrix(given, self.settings, self.row_term, known)
+        with format_of(self.settings, known.schema if known else None).locating(X):
+            if isinstance(self.settings, TableSettings):
+                return count_table(given, self.settings, known)
+            assert self.row_term is not None
+            return count_matrix(given, self.settings, self.row_term, known)
 
     def learn_cells(self, state: State, row: Any, label: Any) -> bool:
         """Add a plain row cell by cell, without the fixed costs of a batch.
