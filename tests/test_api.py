@@ -18,12 +18,12 @@ SHARED = {
     "predict_log_proba": "(X)",
     "predict_joint_log_proba": "(X)",
     "predict_one": "(row)",
-    "predict_proba_one": "(row)",
+    "predict_proba_one": "(row, top=None)",
     "learn_one": "(row, label)",
     "explain": "(row)",
     "merge": "(other)",
     "empty": "()",
-    "scorer": "()",
+    "scorer": "(strict=False)",
     "save": "(path)",
     "get_params": "(deep=True)",
     "set_params": "(**params)",
@@ -62,7 +62,7 @@ OTHERS = {
     nbfast.NaiveBayes.table: "(column)",
     nbfast.NaiveBayes.prune: "(min_count)",
     nbfast.Scorer.predict_one: "(row)",
-    nbfast.Scorer.predict_proba_one: "(row)",
+    nbfast.Scorer.predict_proba_one: "(row, top=None)",
     nbfast.Scorer.capsule: "()",
     nbfast.Explanation.plot: "(ax=None)",
 }
@@ -93,7 +93,13 @@ def test_everything_else():
     assert set(nbfast.__all__) == {*CLASSES, *functions, "Scorer", "Explanation", "CellError"}
     assert public(nbfast) == {*nbfast.__all__, "dask"}
     assert public(nbfast.dask) == {"fit", "predict"}
-    assert public(nbfast.Scorer) == {"predict_one", "predict_proba_one", "classes", "capsule"}
+    assert public(nbfast.Scorer) == {
+        "predict_one",
+        "predict_proba_one",
+        "classes",
+        "columns",
+        "capsule",
+    }
     why = nbfast.GaussianNB().fit([[0]], [0]).explain([0])
     assert public(why) == {"label", "against", "prior", "contributions", "plot"}
     assert {function: signature(function) for function in OTHERS} == OTHERS

@@ -11,6 +11,7 @@ from .._input.columns import Numbers, as_numbers, presence_of
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import set_row
 from .._input.frames import library_of
+from .._input.keys import KeyWatch
 from .._input.schema import Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, read_table
@@ -38,7 +39,9 @@ class RowFormat(NamedTuple):
     takes_counts: bool  # a sparse row stays sparse, and a key that a dict lacks is 0
 
     def row_reader(self) -> RowReader:
-        return RowReader(self.schema, self.gaps.markers, plain, self.messages)
+        return RowReader(
+            self.schema, self.gaps.markers, plain, self.messages, KeyWatch(self.schema)
+        )
 
     def as_batch(self, row: Any) -> Any:
         """One row as a batch of one."""

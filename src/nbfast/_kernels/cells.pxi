@@ -24,18 +24,21 @@ cdef class RowReader:
     """Matches a row's cells to a model's columns, and leaves out those that are missing.
 
     If `messages`, a row that is not a dict is one message. `plain` makes a cell a built-in value.
+    `watch` is a KeyWatch.
     """
 
-    cdef object schema, plain
+    cdef object schema, plain, watch
+    cdef set settled
     cdef dict positions
     cdef frozenset markers
     cdef Py_ssize_t n_columns
-    cdef bint messages, has_markers, takes_strangers
+    cdef bint messages, has_markers, takes_strangers, strict
 
-    def __cinit__(self, schema, frozenset markers not None, plain, bint messages):
+    def __cinit__(self, schema, frozenset markers not None, plain, bint messages, watch):
         self.schema, self.markers, self.plain, self.messages = schema, markers, plain, messages
         self.n_columns, self.positions = schema.size, schema.positions
         self.takes_strangers = schema.ragged and not messages  # a row with no known key
+        self.watch, self.settled = watch, watch.settled
         self.has_markers = len(markers) > 0
 
     cdef inline object shaped(self, row):
@@ -73,6 +76,20 @@ cdef class RowReader:
         cdef Py_ssize_t position = -1 if found is None else found
         return position if position < self.n_columns else -1
 
+    cdef inline bint has_stray_keys(self, Py_ssize_t known, Py_ssize_t n_keys) noexcept:
+        """Whether a dict with this many known keys deserves `check_keys`."""
+        return known < n_keys and (self.strict or known < self.n_columns)
+
+    cdef int check_keys(self, row) except -1:
+        """Where a row is one message, a key with a number is a bag's token."""
+        if not isinstance(row, Mapping):
+            return 0
+        for key in list(row):
+            if (self.strict or key not in self.settled) and self.position_of(key) < 0:
+                if not (self.messages and isinstance(row[key], (Real, np.bool_))):
+                    self.watch.see(key, row, self.strict)
+        return 0
+
     cdef inline object value_of(self, cell):
         """`Gaps.clear_cell`: None if it is missing. What is no scalar stays as it is."""
         if not is_builtin(cell):
@@ -106,6 +123,8 @@ cdef class RowReader:
                 known += 1
                 self.note(position, cell, cells)
         if skip_unknown and (known or self.takes_strangers):
+            if self.has_stray_keys(known, len(<dict>row)):
+                self.check_keys(row)
             return cells
         return cells if known == len(<dict>row) else None
 

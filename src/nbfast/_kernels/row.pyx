@@ -18,11 +18,15 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc, qsort
 from libc.string cimport memcpy, memset
 
+from collections.abc import Mapping
+from numbers import Real
+
 import numpy as np
 
 from .common cimport (
     BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN, UNSEEN,
-    WANT_CLASS, WANT_JOINT, WANT_PROBA, ArrayView, Coder, Compiled, doubles_of, model_of, require,
+    WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA, ArrayView, Coder, Compiled, doubles_of,
+    model_of, require,
 )
 from .entries cimport SparseView, holds_indices, sparse_from
 from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
@@ -34,10 +38,12 @@ use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "score", "nbfast.rows")
 cdef object ndarray = np.ndarray
 cdef int DECLINED = HAS_BAD_INDEX  # so a kernel that meets one declines the row too
+cdef int STRAY_KEYS = 2 * HAS_UNSEEN  # a flag of this file's own
 
 include "capsule.pxi"
 include "cells.pxi"
 include "estimates.pxi"
+include "top.pxi"
 
 
 cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
@@ -124,12 +130,6 @@ def score_cells(
         release(&room)
 
 
-# A column of a dict of counts, and its count.
-cdef struct Entry:
-    Py_ssize_t position
-    double value
-
-
 cdef class RowScorer:
     """Scores rows against a compiled model. `score_declined(model, row, want)` is for the declined.
 
@@ -211,6 +211,7 @@ cdef class RowScorer:
                         flags |= self.read_term(position, cell, summands, &count, values, held)
                 if most and not known and not self.reader.takes_strangers:
                     return DECLINED
+                flags |= STRAY_KEYS * self.reader.has_stray_keys(known, most)
             if flags & DECLINED:
                 return DECLINED
             if n_values:
@@ -230,6 +231,7 @@ cdef class RowScorer:
         cdef Py_ssize_t position, n = self.model.n_columns
         cdef Doubles values
         cdef ArrayView matrix
+        cdef int flags
         if not claim(&values, n):
             raise MemoryError
         try:
@@ -245,7 +247,8 @@ cdef class RowScorer:
                     if position >= 0 and not self.read_number(cell, values.start + position):
                         return DECLINED
             matrix = row_of(values.start, n)
-            return score_array(self.model, &matrix, scores, want, out)
+            flags = STRAY_KEYS * self.reader.has_stray_keys(n, len(row))  # or it is declined
+            return flags | score_array(self.model, &matrix, scores, want, out)
         finally:
             release(&values)
 
@@ -269,6 +272,7 @@ cdef class RowScorer:
                 n += 1
             if most and not n and not self.reader.takes_strangers:
                 return DECLINED
+            flags |= STRAY_KEYS * self.reader.has_stray_keys(n, most)
             qsort(entries, n, sizeof(Entry), compare_positions)
             memcpy(scores, self.model.bias, 8 * self.model.width)
             for i in range(n):
@@ -345,9 +349,18 @@ cdef class RowScorer:
         finally:
             release(&scores)
         # A fractional code deserves the warning that the batch code gives.
-        if is_refused(self.model, flags) or flags & HAS_FRACTION:
-            return DECLINED
-        return flags & HAS_UNSEEN
+        cdef bint declined = is_refused(self.model, flags) or flags & HAS_FRACTION
+        if declined or flags & STRAY_KEYS:
+            self.reader.check_keys(row)
+        return DECLINED if declined else flags & HAS_UNSEEN
+
+    cdef int write_line(self, row, int want, double* out) except -1:
+        cdef Py_ssize_t k
+        if self.answer(row, want, out) == DECLINED:
+            line = self.score_declined(self._compiled, row, want).tolist()
+            for k in range(self.model.n_classes):
+                out[k] = line[k]
+        return 0
 
     def predict_one(self, row):
         """Return the most probable label of one row.
@@ -365,26 +378,37 @@ cdef class RowScorer:
             best = self.score_declined(self._compiled, row, WANT_CLASS)
         return self.labels[best]
 
-    def predict_proba_one(self, row):
+    def predict_proba_one(self, row, top=None):
         """Return the probability of each label for one row.
 
         Parameters
         ----------
         row : dict, list, tuple, 1-D array or one-row sparse matrix
+        top : int, optional
+            Give only this many of the likeliest labels, the best first.
 
         Returns
         -------
         probabilities : dict from label to float
         """
+        cdef Py_ssize_t i, n = self.model.n_classes
+        cdef Py_ssize_t kept = 0 if top is None else min(check_top(top), n)
         cdef Doubles out
-        if not claim(&out, self.model.n_classes):
+        if not claim(&out, 2 * n + 4 * kept if kept else n):
             raise MemoryError
+        cdef double* shares = out.start
+        cdef Entry* best = <Entry*>(shares + 2 * n) if kept else NULL
         try:
-            if self.answer(row, WANT_PROBA, out.start) != DECLINED:
-                return as_answer(self.labels, WANT_PROBA, out.start)
+            self.write_line(row, WANT_PROBA, shares)
+            if not kept:
+                return as_answer(self.labels, WANT_PROBA, shares)
+            rank(shares, n, kept, best)
+            if best[kept - 1].value == 0:  # only their logs tell the unlikeliest apart
+                self.write_line(row, WANT_LOG_PROBA, shares + n)
+                rank(shares + n, n, kept, best)
+            return {self.labels[best[i].position]: shares[best[i].position] for i in range(kept)}
         finally:
             release(&out)
-        return dict(zip(self.labels, self.score_declined(self._compiled, row, WANT_PROBA).tolist()))
 
     @cython.boundscheck(True)
     def _score_rows(self, rows, int want):
@@ -410,6 +434,14 @@ cdef class RowScorer:
             unseen += flags != 0
             PyErr_CheckSignals()
         return out, unseen
+
+    def _check_keys(self, rows):
+        """For rows that are scored some other way."""
+        for row in rows:
+            self.reader.check_keys(row)
+
+    def _refuse_unknown_keys(self):
+        self.reader.strict = True
 
     def _capsule(self):
         return new_capsule(&self.api, self) if self.reads_arrays else None

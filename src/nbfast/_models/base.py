@@ -23,8 +23,9 @@ from .._scoring.compiled import CompiledModel, compile_model
 from .._scoring.explain import explain
 from .._scoring.explanation import Explanation
 from .._scoring.scorer import Scorer
-from .._scoring.stream import score_uncompiled
+from .._scoring.stream import probabilities_uncompiled, score_uncompiled
 from .._settings import Settings, arguments_of
+from .._settings.checks import flag
 from .._support.threads import read_n_jobs
 from .._support.typing import PACKAGE, Array, Floats, Tree
 from .._terms.base import RowTerm
@@ -269,15 +270,18 @@ class Model(Estimator):
         scorer = None if self._state is None else self._state.scorer
         if scorer is not None:
             return scorer.predict_one(row)
-        label = self._score_after_update(row, WANT_CLASS)
+        with self._lock():
+            label = score_uncompiled(self._fitted(), row, WANT_CLASS, type(self).__name__)
         return self._row_scorer().predict_one(row) if label is None else label
 
-    def predict_proba_one(self, row: Any) -> dict[Any, float]:
+    def predict_proba_one(self, row: Any, top: int | None = None) -> dict[Any, float]:
         """Return the probability of each label for one row.
 
         Parameters
         ----------
         row : dict, list, tuple, 1-D array or one-row sparse matrix
+        top : int, optional
+            Give only this many of the likeliest labels, the best first.
 
         Returns
         -------
@@ -285,13 +289,19 @@ class Model(Estimator):
         """
         scorer = None if self._state is None else self._state.scorer
         if scorer is not None:
-            return scorer.predict_proba_one(row)
-        return self._score_after_update(row, WANT_PROBA) or self._row_scorer().predict_proba_one(
-            row
-        )
+            return scorer.predict_proba_one(row, top)
+        with self._lock():
+            shares = probabilities_uncompiled(self._fitted(), row, top, type(self).__name__)
+        return shares or self._row_scorer().predict_proba_one(row, top)
 
-    def scorer(self) -> Scorer:
+    def scorer(self, strict: bool = False) -> Scorer:
         """Return a frozen scorer of single rows, which later training does not change.
+
+        Parameters
+        ----------
+        strict : bool, default=False
+            Refuse a dict with a key that is none of the model's columns. Either way, a key that
+            differs from an absent column only by case, "_", "-" or spaces gets a warning.
 
         Returns
         -------
@@ -301,7 +311,7 @@ class Model(Estimator):
             state = self._snapshot()
             twin = self._builtin(**arguments_of(state.settings))
             twin._state = state
-            return Scorer(compiled_of(self), batch.score_declined, twin)
+            return Scorer(compiled_of(self), batch.score_declined, twin, flag("strict", strict))
 
     def explain(self, row: Any) -> Explanation:
         """Return each column's share in one row's label.
@@ -314,6 +324,7 @@ class Model(Estimator):
         -------
         explanation : Explanation
         """
+        self._row_scorer()._check_keys([row])
         return explain(compiled_of(self), row)
 
     def save(self, path: "str | os.PathLike[str]") -> None:
@@ -409,10 +420,6 @@ class Model(Estimator):
     def _compile(self, state: State) -> RowScorer:
         state.scorer = RowScorer(compile_model(state, type(self).__name__), batch.score_declined)
         return state.scorer
-
-    def _score_after_update(self, row: Any, want: int) -> Any:
-        with self._lock():
-            return score_uncompiled(self._fitted(), row, want, type(self).__name__)
 
     def _to_bytes(self, params: Tree | None = None) -> bytes:
         with self._lock():

@@ -1,5 +1,6 @@
 """Scores a batch against a compiled model: encode it, then run the kernels over slices of rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
+        if isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
+            scorer._check_keys(X)
         with model.format.locating(X):
             return score(model, encode(model, X), want, threads, public=True)
     raw, rows_with_unseen = scored

@@ -5,7 +5,7 @@ from operator import methodcaller
 from typing import Any
 
 from .._kernels.row import RowScorer
-from .._support.typing import PACKAGE, Array
+from .._support.typing import PACKAGE, Array, Scalar
 from .compiled import CompiledModel
 
 
@@ -24,16 +24,26 @@ class Scorer(RowScorer):
     """
 
     __module__ = PACKAGE
-    __slots__ = ("_model",)
+    __slots__ = ("_model", "_strict")
 
-    def __init__(self, compiled: CompiledModel, score_declined: Any, model: Any) -> None:
+    def __init__(
+        self, compiled: CompiledModel, score_declined: Any, model: Any, strict: bool
+    ) -> None:
         """The first two arguments are for `RowScorer.__cinit__`, which has already had them."""
         self._model = model  # a private copy, so that a scorer is pickled as its model is
+        self._strict = strict
+        if strict:
+            self._refuse_unknown_keys()
 
     @property
     def classes(self) -> Array:
         """The labels, in the order of the C interface's class indices."""
         return self._compiled.classes.array.view()
+
+    @property
+    def columns(self) -> tuple[Scalar, ...]:
+        """The columns' names, in the order in which a list or an array must have them."""
+        return tuple(self._compiled.format.schema.keys)
 
     def capsule(self) -> Any:
         """Return a capsule that holds an ``nbfast_scorer`` struct, and keeps this scorer alive.
@@ -57,7 +67,7 @@ class Scorer(RowScorer):
         return capsule
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return methodcaller("scorer"), (self._model,)
+        return methodcaller("scorer", self._strict), (self._model,)
 
     def __repr__(self) -> str:
         return f"<Scorer of {self._model!r}>"

@@ -8,8 +8,8 @@ from typing import Any
 from .._encoding.rows import Encoded
 from .._input.numbers import read_numbers
 from .._input.schema import Schema
-from .._kernels.common import WANT_CLASS
-from .._kernels.row import Estimate, score_cells
+from .._kernels.common import WANT_CLASS, WANT_LOG_PROBA, WANT_PROBA
+from .._kernels.row import Estimate, check_top, score_cells
 from .._settings import TableSettings
 from .._support.typing import Key
 from .._terms.base import ALL_COLUMNS, ColumnTerm
@@ -30,6 +30,16 @@ def score_uncompiled(state: State, row: Any, want: int, owner: str) -> Any:
         needs_whole_rows = state.pairs or state.settings.counts_any_gaps
         return None if needs_whole_rows else _score_table_row(state, row, want)
     return _score_count_row(state, row, want, owner)
+
+
+def probabilities_uncompiled(state: State, row: Any, top: int | None, owner: str) -> Any:
+    """The same, for `predict_proba_one`."""
+    shares = score_uncompiled(state, row, WANT_PROBA, owner)
+    if top is None or shares is None:
+        return shares
+    logs = score_uncompiled(state, row, WANT_LOG_PROBA, owner)
+    best = sorted(logs or (), key=lambda label: -logs[label])[: check_top(top)]
+    return {label: shares[label] for label in best}
 
 
 def _score_table_row(state: State, row: Any, want: int) -> Any:
@@ -63,6 +73,7 @@ def _score_count_row(state: State, row: Any, want: int, owner: str) -> Any:
     narrowed = state.terms[ALL_COLUMNS].estimate_for(data, settings, state.log_prior())
     if narrowed is None:
         return None
+    state.row_reader().cells(row, skip_unknown=True)  # looks at a dict's keys
     entries, columns, tables = narrowed
     schema = Schema(len(columns), list(map(state.schema.name, columns.tolist())))
     row_format = row_format._replace(schema=schema)
