@@ -24,7 +24,7 @@ SHARED = {
     "merge": "(other)",
     "empty": "()",
     "scorer": "(strict=False)",
-    "save": "(path)",
+    "save": "(file=None, metadata=None, *, path=None)",
     "get_params": "(deep=True)",
     "set_params": "(**params)",
     "get_metadata_routing": "()",
@@ -53,7 +53,7 @@ CLASSES = {
     ),
 }
 OTHERS = {
-    nbfast.load: "(path)",
+    nbfast.load: "(file=None, *, path=None)",
     nbfast.good_turing: "(counts, *, z=1.96)",
     nbfast.show_config: "()",
     nbfast.get_include: "()",
@@ -82,7 +82,7 @@ def public(thing):
 @pytest.mark.parametrize("cls", MODELS)
 def test_the_models(cls):
     arguments, own = CLASSES[cls.__name__]
-    attributes = {"classes_", "class_count_", "n_features_in_", "feature_names_in_"}
+    attributes = {"classes_", "class_count_", "n_features_in_", "feature_names_in_", "metadata_"}
     assert signature(cls) == arguments
     assert public(cls) == {*SHARED, *attributes, *own.split()}
     assert {name: signature(getattr(cls, name)) for name in SHARED} == SHARED

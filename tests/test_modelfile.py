@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import pickle
@@ -135,3 +136,39 @@ def test_any_string_survives(tmp_path):
     model = nbfast.NaiveBayes(kinds={"$array": "categorical", "\ud83d\ude00": "text"})
     model.fit(rows, range(4)).save(tmp_path / "model")
     same(nbfast.load(tmp_path / "model").predict_proba(rows), model.predict_proba(rows))
+
+
+def test_streams_and_metadata(tmp_path):
+    first, stream = empirical().fit(*T), io.BytesIO()
+    metadata = {"$array": [1, 2.5, None], "trained": {"on": "\ud83d é"}}
+    first.save(stream, metadata)
+    nbfast.GaussianNB().fit([[0]], [0]).save(file=stream)
+    stream.seek(0)
+    loaded, second = nbfast.load(stream), nbfast.load(file=stream)
+    assert (loaded.metadata_, first.metadata_, second.metadata_) == (metadata, None, None)
+    same(loaded.predict_proba(T[0]), first.predict_proba(T[0]))
+    pickle.loads(pickle.dumps(loaded.partial_fit(*T))).save(path=tmp_path / "model")
+    assert nbfast.load(path=tmp_path / "model").metadata_ == metadata
+    assert loaded.fit(*T).metadata_ is None
+
+
+def test_what_cannot_be_saved_or_loaded():
+    model, stream = empirical().fit(*T), io.BytesIO()
+    for metadata in ({"auc": np.nan}, {1, 2}, b""):
+        with pytest.raises(ValueError, match="JSON data"):
+            model.save(stream, metadata)
+    assert not stream.getvalue()
+    for call in (model.save, nbfast.load):
+        for arguments in ((), (io.StringIO(),)):
+            with pytest.raises(TypeError, match="binary mode"):
+                call(*arguments)
+    with pytest.raises(ValueError, match="truncated"):
+        nbfast.load(io.BytesIO(struct.pack("<8sQQQ", envelope.MAGIC, 2, 2**63, 2**63)))
+
+
+def test_arguments_that_the_answers_do_not_follow_yet():
+    model, stream = empirical().fit(*T).set_params(priors="uniform", n_jobs=2), io.BytesIO()
+    with pytest.warns(UserWarning, match="still follow priors='empirical'\\. Train"):
+        model.save(stream)
+    with pytest.warns(UserWarning, match="still follow priors='empirical'"):
+        assert nbfast.load(io.BytesIO(stream.getvalue())).priors == "uniform"

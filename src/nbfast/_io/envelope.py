@@ -4,17 +4,19 @@ docs/format.md specifies it. Reading runs no code that a file names.
 """
 
 import contextlib
+import io
 import math
 import os
 import struct
 import zlib
-from typing import Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from .._support.typing import Floats, Tree
 from .migration import from_format_1
 
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 MAGIC = b"\x89NBF\r\n\x1a\n"
 VERSION = 2
 _PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
@@ -129,15 +131,49 @@ def decode(data: bytes) -> Any:
     return tree
 
 
-def read(path: "str | os.PathLike[str]") -> bytes:
-    with open(os.fspath(path), "rb") as file:
-        prefix = file.read(_PREFIX.size)
-        _read_prefix(prefix, os.fstat(file.fileno()).st_size)
-        return prefix + file.read()
+def one_of(file: File | None, path: File | None) -> File:
+    """`path` is the name that the argument `file` was released under."""
+    given = [each for each in (file, path) if each is not None]
+    if len(given) != 1 or isinstance(given[0], io.TextIOBase):
+        raise TypeError("give one file: a path, or a file object that was opened in binary mode")
+    return given[0]
 
 
-def write(path: "str | os.PathLike[str]", data: bytes) -> None:
-    """Replace the file in one step, so that a reader sees the old model or the new."""
+def _read_up_to(stream: IO[bytes], size: int) -> bytes:
+    """In pieces, so that a damaged size allocates no more than there is."""
+    pieces = []
+    while size > 0 and (piece := stream.read(min(size, 1 << 24))):
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)
+
+
+def _read_model(stream: IO[bytes]) -> bytes:
+    prefix = _read_up_to(stream, _PREFIX.size)
+    if len(prefix) < _PREFIX.size or not prefix.startswith(MAGIC):
+        return prefix
+    _, version, header, arrays = _PREFIX.unpack(prefix)
+    check_version(version)
+    return prefix + _read_up_to(stream, header + arrays + _CHECKSUM.size)
+
+
+def read(file: Any) -> bytes:
+    """The bytes for `decode`, which says what is wrong with them."""
+    if hasattr(file, "read") and not isinstance(file, os.PathLike):
+        return _read_model(file)
+    with open(os.fspath(file), "rb") as stream:
+        return _read_model(stream) + stream.read(1)  # a file holds the model and nothing else
+
+
+def write(file: Any, data: bytes) -> None:
+    if hasattr(file, "write") and not isinstance(file, os.PathLike):
+        file.write(data)
+    else:
+        _replace(file, data)
+
+
+def _replace(path: "str | os.PathLike[str]", data: bytes) -> None:
+    """In one step, so that a reader sees the old model or the new."""
     target = os.fsdecode(os.path.realpath(path))
     temporary = os.path.join(os.path.dirname(target), f".nbfast-{os.urandom(8).hex()}.tmp")
     try:

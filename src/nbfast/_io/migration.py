@@ -9,7 +9,7 @@ from .._support.typing import Tree
 
 def from_format_1(tree: Tree) -> None:
     """In place. The tree may hold anything, so a fault may raise nearly any error."""
-    tree["ragged"] = False
+    tree.update(ragged=False, metadata=None)
     if tree["class"] != "NaiveBayes":
         return
     tree["settings"].update(pairs=None, missing="skip")

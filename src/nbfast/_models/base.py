@@ -13,9 +13,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from .._input.cells import plain
 from .._input.labels import Classes, read_labels, read_weights
-from .._io import contents, envelope
 from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._kernels.row import RowScorer
 from .._scoring import batch
@@ -27,11 +25,12 @@ from .._scoring.stream import probabilities_uncompiled, score_uncompiled
 from .._settings import Settings, arguments_of
 from .._settings.checks import flag
 from .._support.threads import read_n_jobs
-from .._support.typing import PACKAGE, Array, Floats, Tree
+from .._support.typing import PACKAGE, Array, Floats
 from .._terms.base import RowTerm
 from .._training.merge import merge
 from .._training.state import State
 from .._training.trainer import Trainer
+from . import saving
 from .arguments import Arguments
 from .fitted import fitted
 from .protocol import Estimator, defaults_of, not_fitted
@@ -43,17 +42,6 @@ if hasattr(os, "register_at_fork"):  # a thread that held a lock does not exist 
     os.register_at_fork(after_in_child=_locks.clear)
 
 
-def _portable(value: Any) -> Any:
-    """A checked argument as plain values."""
-    if isinstance(value, Mapping):
-        return {plain(key): _portable(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return tuple(map(_portable, value))
-    if not isinstance(value, str) and hasattr(value, "__iter__"):
-        return list(map(_portable, value))
-    return plain(value)
-
-
 class Model(Estimator):
     """A subclass has the arguments, says how they are checked, and adds its fitted attributes."""
 
@@ -62,6 +50,7 @@ class Model(Estimator):
     _builtin: ClassVar[Any]  # the one of the six classes that this is, or derives from
     _read_arguments: ClassVar[Any]  # gives a model's arguments, as far as that class has them
     _state: State | None = None
+    _metadata: str | None = None  # as JSON
     n_jobs: int | None
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -86,7 +75,9 @@ class Model(Estimator):
         -------
         self
         """
-        return self._compile_and_hold(trainer_of(self).fit(X, y, sample_weight))
+        self._compile_and_hold(trainer_of(self).fit(X, y, sample_weight))
+        vars(self).pop("_metadata", None)
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows.
@@ -327,18 +318,8 @@ class Model(Estimator):
         self._row_scorer()._check_keys([row])
         return explain(compiled_of(self), row)
 
-    def save(self, path: "str | os.PathLike[str]") -> None:
-        """Write the model to a file that `nbfast.load` opens, in this and every later release.
-
-        Parameters
-        ----------
-        path : str or path-like
-            An old file is replaced in one step, and stays whole if saving fails.
-        """
-        self._fitted()
-        trainer_of(self)  # refuses arguments with which the file would not open
-        params = {name: _portable(getattr(self, name)) for name in defaults_of(self._builtin)}
-        envelope.write(path, self._to_bytes(params))
+    save, metadata_ = saving.save, saving.metadata_
+    __getstate__, __setstate__ = saving.getstate, saving.setstate
 
     @fitted
     def classes_(self, state: State) -> Array:
@@ -368,19 +349,6 @@ class Model(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
 
-    def __getstate__(self) -> Tree:
-        attributes = {
-            name: x for name, x in vars(self).items() if name not in ("_state", "_checked")
-        }
-        model = None if self._state is None else self._to_bytes()
-        return {"format": envelope.VERSION, "attributes": attributes, "model": model}
-
-    def __setstate__(self, pickled: Tree) -> None:
-        envelope.check_version(pickled["format"])
-        vars(self).update(defaults_of(self._builtin), **pickled["attributes"])
-        if pickled["model"] is not None:
-            self._restore(envelope.decode(pickled["model"]))
-
     def _lock(self) -> Any:
         return _locks.get(self) or _locks.setdefault(self, threading.RLock())
 
@@ -393,6 +361,12 @@ class Model(Estimator):
     def _snapshot(self) -> State:
         with self._lock():
             return self._fitted().copy()
+
+    def _settings(self) -> Settings:
+        """The arguments, checked afresh."""
+        read_n_jobs(self.n_jobs)
+        names = defaults_of(self._builtin)
+        return self._check_arguments(dict(zip(names, self._read_arguments(self), strict=True)))
 
     def _trainer(self) -> Trainer:
         """For an update: `trainer_of`, unless the arguments are those that were checked last."""
@@ -421,34 +395,13 @@ class Model(Estimator):
         state.scorer = RowScorer(compile_model(state, type(self).__name__), batch.score_declined)
         return state.scorer
 
-    def _to_bytes(self, params: Tree | None = None) -> bytes:
-        with self._lock():
-            tree = contents.dump(self._fitted())
-            return envelope.encode({"class": self._builtin.__name__, "params": params, **tree})
-
-    def _restore(self, tree: Any) -> Self:
-        try:
-            if tree["class"] != self._builtin.__name__:
-                raise ValueError("it holds another class")
-            settings = self._check_arguments(tree["settings"])
-            with np.errstate(over="raise", invalid="raise"):
-                state = contents.restore(tree, settings, self._row_term)
-                state.check()
-                return self._compile_and_hold(state)
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise envelope.inconsistent(reason) from error
-
 
 # What the rest of the package, such as nbfast.dask, may ask of a model.
 
 
 def trainer_of(model: Model) -> Trainer:
     """A trainer under the model's arguments, which are checked afresh."""
-    read_n_jobs(model.n_jobs)
-    arguments = dict(zip(defaults_of(model._builtin), model._read_arguments(model), strict=True))
-    settings = model._check_arguments(arguments)
-    return Trainer(settings, model._row_term, model.n_jobs, type(model).__name__)
+    return Trainer(model._settings(), model._row_term, model.n_jobs, type(model).__name__)
 
 
 def compiled_of(model: Model) -> CompiledModel:

@@ -1,11 +1,11 @@
 """Opens a model file as the class that it names."""
 
-import os
 from typing import Any
 
 from .._io import envelope
 from .base import trainer_of
 from .naive_bayes import NaiveBayes
+from .saving import restore, warn_of_pending_arguments
 from .stand_ins.bernoulli import BernoulliNB
 from .stand_ins.categorical import CategoricalNB
 from .stand_ins.complement import ComplementNB
@@ -25,15 +25,20 @@ def from_bytes(data: bytes) -> Any:
         trainer_of(model)
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise envelope.inconsistent(f"its class or arguments are not valid: {error}") from error
-    return model._restore(tree)
+    restore(model, tree)
+    warn_of_pending_arguments(model)
+    return model
 
 
-def load(path: "str | os.PathLike[str]") -> Any:
+def load(file: envelope.File | None = None, *, path: envelope.File | None = None) -> Any:
     """Open a model that `save` wrote, in this or any earlier release. No code in it is run.
 
     Parameters
     ----------
+    file : str, path-like or binary file object
+        A file object is read to the end of the model, and left open.
     path : str or path-like
+        Another name for `file`.
 
     Returns
     -------
@@ -52,4 +57,4 @@ def load(path: "str | os.PathLike[str]") -> Any:
     >>> nbfast.load("weather.nbf").predict_one(["sun"])
     'out'
     """
-    return from_bytes(envelope.read(path))
+    return from_bytes(envelope.read(envelope.one_of(file, path)))
