@@ -21,6 +21,8 @@ SHARED = {
     "predict_proba_one": "(row, top=None)",
     "learn_one": "(row, label)",
     "explain": "(row)",
+    "with_priors": "(priors)",
+    "decay": "(factor)",
     "merge": "(other)",
     "empty": "()",
     "scorer": "(strict=False)",

@@ -30,7 +30,7 @@ from .._terms.base import RowTerm
 from .._training.merge import merge
 from .._training.state import State
 from .._training.trainer import Trainer
-from . import saving
+from . import deciding, saving
 from .arguments import Arguments
 from .fitted import fitted
 from .protocol import Estimator, defaults_of, not_fitted
@@ -318,6 +318,7 @@ class Model(Estimator):
         self._row_scorer()._check_keys([row])
         return explain(compiled_of(self), row)
 
+    with_priors, decay = deciding.with_priors, deciding.decay
     save, metadata_ = saving.save, saving.metadata_
     __getstate__, __setstate__ = saving.getstate, saving.setstate
 

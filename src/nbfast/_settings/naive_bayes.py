@@ -201,6 +201,10 @@ class TableSettings:
             return log_prior(class_counts, added)
         return log_prior(class_counts + added * np.sign(class_counts), 0)
 
+    def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
+        """What to change for `with_priors`, which has checked them."""
+        return {"priors": priors}
+
     def check_fit(self, schema: Schema, classes: Classes) -> None:
         """Refuse classes to which these settings can give no prior."""
         if not isinstance(self.priors, dict):

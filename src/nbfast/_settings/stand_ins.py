@@ -71,6 +71,18 @@ def _check_prior_count(priors: tuple[float, ...] | None, classes: Classes) -> No
         )
 
 
+def _in_order(priors: Any, classes: Classes) -> tuple[float, ...] | None:
+    """The argument of `with_priors`, as that of a stand-in."""
+    if priors in (None, "empirical"):
+        return None
+    if priors == "uniform":
+        return (1 / len(classes),) * len(classes)
+    strangers = [label for label in priors if label not in classes.lane_of]
+    if strangers:
+        raise ValueError(f"priors names {strangers[0]!r}, which is no class of the model")
+    return tuple(priors[label] for label in classes.labels)
+
+
 class StandInSettings:
     """What training and scoring ask of any stand-in's settings. Each model describes its fields."""
 
@@ -97,6 +109,10 @@ class StandInSettings:
     def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
         raise NotImplementedError
 
+    def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
+        """What to change for `with_priors`, which has checked them."""
+        raise NotImplementedError
+
     def check_fit(self, schema: Schema, classes: Classes) -> None:
         """Refuse columns or classes whose number the arguments contradict."""
         raise NotImplementedError
@@ -119,6 +135,9 @@ class GaussianSettings(StandInSettings):
 
     def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
         return log_prior(class_counts, 0.0) if self.priors is None else log_of(self.priors)
+
+    def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
+        return {"priors": _in_order(priors, classes)}
 
     def check_fit(self, schema: Schema, classes: Classes) -> None:
         _check_prior_count(self.priors, classes)
@@ -154,6 +173,9 @@ class CountSettings(StandInSettings):
             return log_of(self.class_prior)
         return log_prior(class_counts if self.fit_prior else np.zeros(len(classes)), 0.0)
 
+    def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
+        return {"class_prior": _in_order(priors, classes), "fit_prior": True}
+
     def check_fit(self, schema: Schema, classes: Classes) -> None:
         _check_prior_count(self.class_prior, classes)
         if isinstance(self.alpha, tuple) and len(self.alpha) != schema.size:
@@ -179,6 +201,12 @@ class ComplementSettings(CountSettings):
     """For `ComplementNB`."""
 
     norm: bool
+
+    def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
+        raise ValueError(
+            "ComplementNB ignores the prior, as scikit-learn's does, so other priors would change "
+            "nothing; use MultinomialNB"
+        )
 
 
 @dataclass(frozen=True)

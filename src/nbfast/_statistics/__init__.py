@@ -7,5 +7,6 @@ Each statistic has `size` lines, of which `live` are not empty, and these method
 - `copy(lanes)` shares nothing, and has the classes in the order that `lanes` gives.
 - `gather_totals(lanes)` is the total weight of each class.
 - `emptied()` has the same shape and no counts.
+- `scaled(factor)` is a copy with every count multiplied. One that would underflow becomes 0.
 - `dump()` is what the model file holds, and `restore` reads it.
 """

@@ -9,9 +9,18 @@ from .._support.limits import check_size
 from .._support.typing import Array, Floats, Lanes, Tree
 from .refusals import expect, floats, never_learnt
 
+LEAST_COUNT = 1e-250
+
 
 def lines_with_counts(array: Floats) -> Array:
     return np.einsum("lk->l", array).nonzero()[0]
+
+
+def times(counts: Floats, factor: float) -> Floats:
+    """Counts near the end of float64's range would lose their digits, so they end at LEAST_COUNT."""
+    product = counts * factor
+    product[product < LEAST_COUNT] = 0
+    return product
 
 
 class Counts(CountsCore):
@@ -57,6 +66,9 @@ class Counts(CountsCore):
     def copy(self, lanes: Lanes) -> "Counts":
         check_size(self.size, len(lanes), f"{self.size:,} levels")
         return Counts(self.gather(lanes), self.gather_totals(lanes), self.peak)
+
+    def scaled(self, factor: float) -> "Counts":
+        return Counts(times(self.array, factor), None, self.peak * factor)
 
     def emptied(self) -> "Counts":
         return Counts(np.zeros((self.size, self.width)))

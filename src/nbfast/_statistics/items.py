@@ -12,7 +12,7 @@ from .._kernels.update import Journal, SparseCore
 from .._math.multinomial import Entries
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Array, Floats, Lanes, Tree
-from .counts import restore_totals
+from .counts import restore_totals, times
 from .refusals import Refusal, expect, floats, never_learnt
 
 
@@ -81,6 +81,14 @@ class ItemCounts(SparseCore):
     def copy(self, lanes: Lanes) -> "ItemCounts":
         result = ItemCounts.of(*self.present(lanes), len(lanes))
         result.resume(self.gather_totals(lanes), self.peak)
+        return result
+
+    def scaled(self, factor: float) -> "ItemCounts":
+        keys, counts = self.present(self.own_lanes())
+        result = ItemCounts.of(
+            keys, counts._replace(values=times(counts.values, factor)), self.width
+        )
+        result.resume(result.totals, self.peak * factor)
         return result
 
     def pruned(self, min_count: float) -> "ItemCounts":
@@ -155,6 +163,9 @@ class Families(tuple[ItemCounts, ...]):
 
     def copy(self, lanes: Lanes) -> "Families":
         return Families(family.copy(lanes) for family in self)
+
+    def scaled(self, factor: float) -> "Families":
+        return Families(family.scaled(factor) for family in self)
 
     def emptied(self) -> "Families":
         return Families.new(len(self), self[0].width)

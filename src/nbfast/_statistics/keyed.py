@@ -51,6 +51,11 @@ class KeyedCounts(Counts):
         counts, totals = self.gather(lanes, live), self.gather_totals(lanes)
         return KeyedCounts(self.keys.select(live), counts, totals, self.peak)
 
+    def scaled(self, factor: float) -> "KeyedCounts":
+        counts = super().scaled(factor)
+        live = counts.live_lines()
+        return KeyedCounts(self.keys.select(live), counts.array[live], None, counts.peak)
+
     def emptied(self) -> "KeyedCounts":
         return KeyedCounts(Levels(), np.zeros((0, self.width)))
 

@@ -6,7 +6,7 @@ from .._kernels.estimate import NOISE, class_moments
 from .._kernels.update import Journal, combine_moments
 from .._math.normal import ratio
 from .._support.typing import Array, Floats, Lanes, Tree
-from .counts import Counts, restore_counts
+from .counts import LEAST_COUNT, Counts, restore_counts, times
 from .refusals import Refusal, expect, floats, never_learnt
 
 _SAVED_PLANES = ("origin", "offset", "squares", "peak_squares")
@@ -63,6 +63,13 @@ class Moments:
         planes = self.planes.take(order, axis=2, mode="clip")
         planes[..., (order < 0) | (order >= width)] = 0
         return Moments(planes, self.least, self.peak_weight)
+
+    def scaled(self, factor: float) -> "Moments":
+        planes = self.planes.copy()
+        planes[0] = times(planes[0], factor)
+        planes[3:] *= factor
+        planes[:, planes[0] == 0] = 0
+        return Moments(planes, max(self.least * factor, LEAST_COUNT), self.peak_weight * factor)
 
     def emptied(self) -> "Moments":
         return Moments(np.zeros(self.planes.shape), 1e300)

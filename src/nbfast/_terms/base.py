@@ -61,6 +61,9 @@ class Term:
     def copy(self, lanes: Lanes) -> Self:
         return self.changed(counts=self.counts.copy(lanes))
 
+    def scaled(self, factor: float) -> Self:
+        return self.changed(counts=self.counts.scaled(factor))
+
     def emptied(self) -> Self:
         """With no counts, and such that any two terms that start from it can be merged."""
         return self.changed(counts=self.counts.emptied())
@@ -140,6 +143,10 @@ class ColumnTerm(TableTerm):
 
     def emptied(self) -> Self:
         return super().emptied().changed(unlisted=self.unlisted and self.unlisted.emptied())
+
+    def scaled(self, factor: float) -> Self:
+        unlisted = self.unlisted and self.unlisted.scaled(factor)
+        return super().scaled(factor).changed(unlisted=unlisted)
 
     def pruned(self, min_count: float) -> Self:
         """Without the levels or tokens that were seen less often. This term is given up."""

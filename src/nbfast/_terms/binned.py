@@ -113,9 +113,16 @@ class Binned(LookupTerm):
             counts.added(other.counts.array, sign, values.searchsorted(other.values))
         except Refusal as refusal:
             raise Refusal(f"at {shown(as_levels(values)[refusal.line])} {refusal}") from None
+        return self._of_values(values, counts)._settled()
+
+    def scaled(self, factor: float) -> Self:
+        term = super().scaled(factor)
+        return term if self.intervals else self._of_values(self.values, term.counts)
+
+    def _of_values(self, values: Floats, counts: Counts) -> Self:
+        """With those of these values that have counts."""
         live = counts.live_lines()
-        counts = counts.moved(live, slice(None), len(live))
-        return self.changed(values=values[live], counts=counts)._settled()
+        return self.changed(values=values[live], counts=counts.moved(live, slice(None), len(live)))
 
     def _frozen(self, intervals: Intervals | None = None) -> Self:
         """With these intervals, or the rule's, unless it has its own already."""

@@ -127,6 +127,12 @@ class State:
         counts, schema = self.class_counts.emptied(), self.schema.copy()
         return State(self.settings, schema, self.classes, counts, terms, dict(self.weights))
 
+    def scaled(self, factor: float) -> "State":
+        """A copy with every count multiplied."""
+        self.sort_lanes()
+        counts, terms = self.class_counts.scaled(factor), self.mapped(lambda _, x: x.scaled(factor))
+        return State(self.settings, self.schema, self.classes, counts, terms, self.weights)
+
     def sort_lanes(self) -> "State":
         """Put the lanes of late classes in order, as whatever reads the whole model expects."""
         if self._has_new_lanes:
