@@ -20,7 +20,8 @@ SHARED = {
     "predict_one": "(row)",
     "predict_proba_one": "(row, top=None)",
     "learn_one": "(row, label)",
-    "explain": "(row)",
+    "explain": "(row, label=None, against=None)",
+    "contributions": "(X, label, against)",
     "with_priors": "(priors)",
     "decay": "(factor)",
     "merge": "(other)",
@@ -84,7 +85,14 @@ def public(thing):
 @pytest.mark.parametrize("cls", MODELS)
 def test_the_models(cls):
     arguments, own = CLASSES[cls.__name__]
-    attributes = {"classes_", "class_count_", "n_features_in_", "feature_names_in_", "metadata_"}
+    attributes = {
+        "classes_",
+        "class_count_",
+        "n_features_in_",
+        "feature_names_in_",
+        "metadata_",
+        "terms_",
+    }
     assert signature(cls) == arguments
     assert public(cls) == {*SHARED, *attributes, *own.split()}
     assert {name: signature(getattr(cls, name)) for name in SHARED} == SHARED
@@ -103,7 +111,7 @@ def test_everything_else():
         "capsule",
     }
     why = nbfast.GaussianNB().fit([[0]], [0]).explain([0])
-    assert public(why) == {"label", "against", "prior", "contributions", "plot"}
+    assert public(why) == {"label", "against", "prior", "contributions", "tokens", "plot"}
     assert {function: signature(function) for function in OTHERS} == OTHERS
 
 

@@ -129,7 +129,22 @@ def test_files_and_explanations(model, tmp_path):
     for query, joint in zip(QUERIES, model.predict_joint_log_proba(QUERIES), strict=True):
         why = model.explain(query)
         close(why.prior + why.contributions[0], joint[why.label] - joint[why.against])
-    assert "[ lun]" in repr(model.explain("lunc"))
+        close(sum(why.tokens[0].values()), why.contributions[0])
+
+
+def test_n_grams_are_summed_back_to_their_words():
+    model = empirical(kinds="ngrams").fit(["abc de", "xyz"], [0, 1])
+    odds = [
+        np.log((1.3 / (n + 0.3 * size)) / (0.3 / (m + 0.3 * size)))
+        for n, m, size in ((2, 1, 3), (3, 2, 5), (5, 2, 7))
+    ]
+    token, neighbours, characters = np.multiply([1.2, 1.2, 0.5], odds) / np.sqrt(10)
+    expected = {
+        "abc": token + 1.5 * neighbours + (2 + 2 / 3 + 1 / 3) * characters,
+        "de": token + 1.5 * neighbours + (1 / 3 + 2 / 3 + 1) * characters,
+    }
+    assert model.explain("ABC  de").tokens[0] == pytest.approx(expected)
+    assert list(model.explain("qq abcq").tokens[0]) == ["abcq"]
 
 
 def test_models_with_other_fitted_weights_do_not_merge():

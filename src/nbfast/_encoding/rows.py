@@ -52,7 +52,7 @@ class RowFormat(NamedTuple):
             if self.takes_counts:
                 return sparse
             sparse.check_indices()
-            return np.bincount(sparse.coordinates()[1], sparse.values, sparse.n_columns)[None]
+            return sparse.by_rows().dense_rows(slice(0, 1))
         if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not self.messages):
             return row[None]
         if series := library_of(row, "series"):

@@ -85,6 +85,14 @@ class Classes:
         """With the lanes in sorted order."""
         return Classes(self.labels, self.array.dtype)
 
+    def index(self, label: Any, name: str) -> int:
+        """The place in `labels` of an argument that names a class."""
+        if plain(label) not in self.lane_of:
+            raise ValueError(
+                f"{name} is {shown(label)}, but the classes are {shown(list(self.labels))}"
+            )
+        return self.labels.index(label)
+
     def lanes_of(self, labels: Sequence[Scalar], default: int = -1) -> Array:
         return np.array([self.lane_of.get(label, default) for label in labels], np.int32)
 

@@ -67,6 +67,16 @@ class Sparse(NamedTuple):
         major = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
         return (self.indices, major) if self.by_column else (major, self.indices)
 
+    def dense_rows(self, part: slice) -> Array:
+        """Of a CSR matrix whose indices are checked."""
+        starts = self.starts[part.start : part.stop + 1]
+        entries, n_rows = slice(starts[0], starts[-1]), len(starts) - 1
+        firsts = np.repeat(np.arange(n_rows, dtype=np.intp) * self.n_columns, np.diff(starts))
+        cells = np.bincount(
+            firsts + self.indices[entries], self.values[entries], n_rows * self.n_columns
+        )
+        return cells.astype(np.float64, copy=False).reshape(n_rows, self.n_columns)
+
     def narrowed(self) -> "tuple[Sparse, Array | None]":
         """Only the columns that have entries, and which they are, if that saves work."""
         if self.by_column or 8 * len(self.indices) > self.n_columns:

@@ -15,16 +15,15 @@ import numpy as np
 
 from .common cimport (
     HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
-    ArrayView, Compiled, Encoding, Gaussians, Linear, Pair, Rules, doubles_of, encoding_of,
+    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of,
     model_of, require, scratch, start_of,
 )
 from .entries cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from .lines cimport RowFunctions, add_line, add_product, log_density, subtract_squares
-from .paired cimport TILE_PAIRS, note_cells, offset_of, read_pair_offsets
-from .slots cimport slot_of
+from .paired cimport TILE_PAIRS, note_cells, read_pair_offsets
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
-    offsets_room, read_offsets, read_values, tiles, value_at,
+    offsets_room, read_offsets, read_values, source, tiles, value_at, view_of,
 )
 from .vector cimport (
     NBF_GAUSSIAN, NBF_LOOKUP, NBF_PANEL_ROWS, NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel,
@@ -299,42 +298,7 @@ def score_sums(double[:, ::1] sums, kernel, int want, out):
     return flags
 
 
-def split_scores(
-    const double[:, :] X, kernel, Py_ssize_t first, Py_ssize_t second, double[:, :, ::1] out
-):
-    """Fill zeros: out[row, column] is what a column adds to two classes. Text is left out.
-
-    The pairs follow the columns.
-    """
-    cdef const Compiled* model = model_of(kernel)
-    cdef const Gaussians* g = &model.gaussians
-    cdef const Encoding* encoding = model.encoding
-    cdef Py_ssize_t r, i, j, side, k, at, n_pairs = encoding.n_pairs if encoding != NULL else 0
-    cdef uint8_t cells[MOST_PAIRED]
-    cdef Pair pair
-    require(0 <= first < model.n_classes and 0 <= second < model.n_classes)
-    require(X.shape[0] == out.shape[0] and X.shape[1] == out.shape[1] - n_pairs == model.n_columns)
-    require(out.shape[2] == 2)
-    with nogil:
-        for r in range(X.shape[0]):
-            for side in range(2):
-                k = second if side else first
-                for i in range(g.count):
-                    j, at = g.sources[i], i * model.width + k
-                    out[r, j, side] = log_density(X[r, j], g.mean[at], g.scale[at], g.log_norm[at])
-                for i in range(encoding.count if encoding != NULL else 0):
-                    j = encoding.sources[i]
-                    at = slot_of(&encoding.coders[i], X[r, j]) * model.width
-                    out[r, j, side] += model.lookup[at + k]
-                    if n_pairs and encoding.places[i] >= 0:
-                        cells[encoding.places[i]] = encoding.cells[at]
-                for i in range(n_pairs):
-                    pair = encoding.pairs[i]
-                    at = offset_of(pair, cells[pair.first], cells[pair.second], model.width)
-                    out[r, model.n_columns + i, side] = model.lookup[at + k]
-                for j in range(model.linear.size):
-                    if X[r, j] != 0:
-                        out[r, j, side] = X[r, j] * model.linear.lines[j * model.width + k]
+include "split.pxi"
 
 
 # For other extensions. A single row has no memoryview, which takes as long to acquire as to score.

@@ -156,6 +156,7 @@ cdef class MessageScorer:
     cdef const double* offset
     cdef readonly int rule
     cdef readonly tuple vocabularies, tables
+    cdef readonly object offsets
     cdef readonly Py_ssize_t n_classes
 
     def __cinit__(self, int rule, tuple vocabularies not None, tuple tables not None, offsets):
@@ -164,7 +165,7 @@ cdef class MessageScorer:
         require(len(tables) == len(vocabularies) and len(offsets) > 0)
         find_composers()  # now, and not in a request
         self.rule, self.vocabularies, self.tables = rule, vocabularies, tables
-        self.n_classes, self.held = len(offsets), [offsets]
+        self.n_classes, self.offsets, self.held = len(offsets), offsets, []
         self.offset = doubles_of(offsets, self.n_classes)
         for family in range(len(tables)):
             (starts, classes, values), base = tables[family]

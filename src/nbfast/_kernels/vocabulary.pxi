@@ -133,12 +133,12 @@ cdef class Vocabulary:
         self.count += 1
         return <int32_t>(self.count - 1)
 
-    cdef int32_t take(self, Vocabulary other, Py_ssize_t number) except -2:
+    cdef int32_t take(self, Vocabulary other, Py_ssize_t number, bint grow) except -2:
         cdef Py_ssize_t size
         if not 0 <= number < other.count:
             raise IndexError(number)
         cdef const uint8_t* text = other.token(number, &size)
-        return self.number_of(text, size, (<uint32_t*>other.hashes.start)[number], True)
+        return self.number_of(text, size, (<uint32_t*>other.hashes.start)[number], grow)
 
     def adopt(self, Vocabulary other not None, Py_ssize_t count):
         """Learn another vocabulary's first `count` tokens, and return their numbers here."""
@@ -146,15 +146,19 @@ cdef class Vocabulary:
         numbers = np.empty(count, np.intp)
         cdef Py_ssize_t[::1] view = numbers
         for i in range(count):
-            view[i] = self.take(other, i)
+            view[i] = self.take(other, i, True)
         return numbers
+
+    def find(self, Vocabulary other not None):
+        """The number here of each of another vocabulary's tokens, or -1."""
+        return np.array([self.take(other, i, False) for i in range(other.count)], np.intp)
 
     def select(self, const Py_ssize_t[::1] numbers):
         """A new vocabulary of these tokens, in this order."""
         cdef Vocabulary selected = Vocabulary()
         cdef Py_ssize_t i
         for i in range(numbers.shape[0]):
-            selected.take(self, numbers[i])
+            selected.take(self, numbers[i], True)
         return selected
 
     def __getitem__(self, Py_ssize_t number):

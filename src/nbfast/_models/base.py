@@ -18,8 +18,6 @@ from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._kernels.row import RowScorer
 from .._scoring import batch
 from .._scoring.compiled import CompiledModel, compile_model
-from .._scoring.explain import explain
-from .._scoring.explanation import Explanation
 from .._scoring.scorer import Scorer
 from .._scoring.stream import probabilities_uncompiled, score_uncompiled
 from .._settings import Settings, arguments_of
@@ -30,7 +28,7 @@ from .._terms.base import RowTerm
 from .._training.merge import merge
 from .._training.state import State
 from .._training.trainer import Trainer
-from . import deciding, saving
+from . import deciding, reading, saving
 from .arguments import Arguments
 from .fitted import fitted
 from .protocol import Estimator, defaults_of, not_fitted
@@ -304,20 +302,7 @@ class Model(Estimator):
             twin._state = state
             return Scorer(compiled_of(self), batch.score_declined, twin, flag("strict", strict))
 
-    def explain(self, row: Any) -> Explanation:
-        """Return each column's share in one row's label.
-
-        Parameters
-        ----------
-        row : dict, list, tuple, 1-D array or one-row sparse matrix
-
-        Returns
-        -------
-        explanation : Explanation
-        """
-        self._row_scorer()._check_keys([row])
-        return explain(compiled_of(self), row)
-
+    explain, contributions, terms_ = reading.explain, reading.contributions, reading.terms_
     with_priors, decay = deciding.with_priors, deciding.decay
     save, metadata_ = saving.save, saving.metadata_
     __getstate__, __setstate__ = saving.getstate, saving.setstate

@@ -32,14 +32,19 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
-        if isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
-            scorer._check_keys(X)
+        check_keys(scorer, X)
         with model.format.locating(X):
             return score(model, encode(model, X), want, threads, public=True)
     raw, rows_with_unseen = scored
     if rows_with_unseen >= LEAST_UNSEEN:
         warn_of_unseen(model, encode(model, [rows[i] for i in sampled(len(rows))]).values)
     return _published(model, raw, getattr(X, "dtype", _FLOAT64))
+
+
+def check_keys(scorer: RowScorer, X: Any) -> None:
+    """Warn of misspelt keys in dicts that the scorer does not score itself."""
+    if isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
+        scorer._check_keys(X)
 
 
 def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:

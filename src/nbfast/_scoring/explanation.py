@@ -1,13 +1,17 @@
 """An explanation, and its three looks: text, HTML and a bar chart."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from .._support.bars import Bar, draw_bars
 from .._support.display import Grid, cell_text
 from .._support.typing import PACKAGE, Scalar
 
-_SHOWN = 20
+_SHOWN, _WORDS_SHOWN = 20, 8
+
+
+def _largest_first(shares: Mapping[Any, float]) -> dict[Any, float]:
+    return dict(sorted(shares.items(), key=lambda item: -abs(item[1])))
 
 
 class Explanation:
@@ -18,14 +22,17 @@ class Explanation:
     Attributes
     ----------
     label : str, bool, int or float
-        The most probable label.
+        By default, the most probable label.
     against : str, bool, int, float or None
-        The runner-up; None if the model has one class.
+        By default, the runner-up; None if the model has one class.
     prior : float
         The log-odds before any column is seen.
     contributions : dict
         Each column's share of the log-odds, the largest in size first. A pair of columns has a
         share of its own, under the tuple of their names.
+    tokens : dict
+        For each text column, a dict from its words to their shares, the largest in size first.
+        What an n-gram says is divided among the words that it came from.
 
     Examples
     --------
@@ -47,11 +54,16 @@ class Explanation:
         prior: float,
         contributions: Mapping[Scalar, float],
         values: Mapping[Scalar, str],
-        tokens: Mapping[Scalar, Sequence[tuple[str, float]]],
+        words: Mapping[Scalar, Mapping[str, tuple[float, float]]],
     ) -> None:
+        """`words` has how often each word occurs, and its share."""
         self.label, self.against, self.prior = label, against, prior
-        self.contributions = dict(sorted(contributions.items(), key=lambda item: -abs(item[1])))
-        self._values, self._tokens = values, tokens
+        self.contributions = _largest_first(contributions)
+        self.tokens = {
+            column: _largest_first({word: share for word, (_, share) in own.items()})
+            for column, own in words.items()
+        }
+        self._values, self._words = values, words
 
     def _title(self) -> str:
         if self.against is None:
@@ -65,7 +77,9 @@ class Explanation:
         lines = []
         for column, share in shares[:_SHOWN]:
             lines.append((cell_text(column), self._values.get(column, "0"), share))
-            lines += [("", f"  {token}", part) for token, part in self._tokens.get(column, ())]
+            for word, part in list(self.tokens.get(column, {}).items())[:_WORDS_SHOWN]:
+                times = self._words[column][word][0]
+                lines.append(("", f"  {cell_text(word)}" + f" x{times:g}" * (times != 1), part))
         if rest := shares[_SHOWN:]:
             lines.append((f"({len(rest)} more)", "", sum(share for _, share in rest)))
         return [*lines, ("(prior)", "", self.prior)]
@@ -92,31 +106,8 @@ class Explanation:
         -------
         ax : matplotlib.axes.Axes
         """
-        lines = self._lines()
-        if ax is None:
-            try:
-                from matplotlib import pyplot
-            except ImportError as error:
-                raise ImportError("plot needs matplotlib; run: pip install matplotlib") from error
-            _, ax = pyplot.subplots(figsize=(8, 1.3 + 0.3 * len(lines)), layout="constrained")
-        shares = [share for _, _, share in lines]
-        longest = max((abs(share) for share in shares if math.isfinite(share)), default=0) or 1
-        bars = ax.barh(
-            range(len(lines)),
-            [max(-1.2 * longest, min(share, 1.2 * longest)) for share in shares],
-            color=[
-                ("#0072b2" if share >= 0 else "#d55e00") + ("ff" if column else "70")
-                for column, _, share in lines
-            ],
-        )
-        ax.bar_label(bars, [f"{share:+.2f}" for share in shares], padding=3)
-        names = [" = ".join(filter(None, (column, value.strip()))) for column, value, _ in lines]
-        literal = {"parse_math": False, "usetex": False}
-        ax.set_yticks(range(len(lines)), names, **literal)
-        ax.set_ylim(len(lines) - 0.4, -0.6)
-        ax.axvline(0, color="black", linewidth=0.8)
-        ax.use_sticky_edges = False
-        ax.margins(x=0.18)
-        ax.set_title(self._title(), **literal)
-        ax.set_xlabel(f"log-odds for {cell_text(self.label)}", **literal)
-        return ax
+        bars = [
+            Bar(" = ".join(filter(None, (column, value.strip()))), share, not column)
+            for column, value, share in self._lines()
+        ]
+        return draw_bars(ax, bars, self._title(), f"log-odds for {cell_text(self.label)}")

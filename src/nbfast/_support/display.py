@@ -19,6 +19,26 @@ def cell_text(value: Any, width: int = 40) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
+def _width(text: str) -> int:
+    """In a terminal's columns: East Asian characters take two, and combining marks none."""
+    if text.isascii():
+        return len(text)
+    import unicodedata
+
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(unicodedata.category(c) in ("Mn", "Me") for c in text)
+
+
+def shortened(text: str, width: int) -> str:
+    """Without its middle, if it is too wide, since a name's end often tells it from the next."""
+    kept = len(text) // 2
+    short = text
+    while _width(short) > width:
+        kept -= 1
+        short = f"{text[:kept]}...{text[-kept:]}"
+    return short
+
+
 class Grid(NamedTuple):
     """A table of strings, ready to print."""
 
@@ -29,10 +49,10 @@ class Grid(NamedTuple):
 
     def text(self) -> str:
         lines = [self.header, *self.lines]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
         padded = (
             "  ".join(
-                cell.ljust(width) if i < self.words else cell.rjust(width)
+                (cell.ljust if i < self.words else cell.rjust)(width + len(cell) - _width(cell))
                 for i, (cell, width) in enumerate(zip(line, widths, strict=True))
             ).rstrip()
             for line in lines

@@ -1,0 +1,95 @@
+# Takes the log-odds of two classes apart by term, from the tiles and tables that score a row.
+
+# Two classes, and the array of rows by terms to which their odds are added.
+cdef struct Split:
+    Py_ssize_t first, second, step
+    const Py_ssize_t* places  # in the array, of each column and then of each pair
+    double* out
+
+
+cdef inline double odds_of(double first, double second) noexcept nogil:
+    """A term that is impossible for both has no say."""
+    return first - second if first != second else 0
+
+
+cdef void split_offsets(
+    const Compiled* model, Split split, const Block* block, const nbf_tile* tile, Py_ssize_t base
+) noexcept nogil:
+    cdef const uint32_t* offsets = <const uint32_t*>tile.cells
+    cdef const double* line
+    cdef Py_ssize_t r, c
+    for r in range(tile.rows):
+        for c in range(tile.columns):
+            line = model.lookup + offsets[r * tile.row_step + c * tile.column_step]
+            split.out[(block.row + r) * split.step + split.places[base + source(block, c)]] += (
+                odds_of(line[split.first], line[split.second])
+            )
+
+
+cdef void split_values(
+    const Compiled* model, Split split, const Block* block, const nbf_tile* tile
+) noexcept nogil:
+    """Gaussian terms, or else linear ones."""
+    cdef Gaussians g = model.gaussians
+    cdef Py_ssize_t r, c, a, b
+    cdef double x, odds
+    for r in range(tile.rows):
+        for c in range(tile.columns):
+            x = (<const double*>tile.cells)[r * tile.row_step + c]
+            a = (block.first + c) * model.width + split.first
+            b = a - split.first + split.second
+            if g.count:
+                odds = odds_of(
+                    log_density(x, g.mean[a], g.scale[a], g.log_norm[a]),
+                    log_density(x, g.mean[b], g.scale[b], g.log_norm[b]),
+                )
+            else:
+                odds = x * odds_of(model.linear.lines[a], model.linear.lines[b]) if x != 0 else 0
+            split.out[(block.row + r) * split.step + split.places[source(block, c)]] += odds
+
+
+cdef void split_block(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
+    Split split,
+) noexcept nogil:
+    cdef const Encoding* encoding = model.encoding
+    cdef Py_ssize_t across, n_values = model.gaussians.count or model.linear.size
+    cdef nbf_tile tile
+    cdef Block block
+    for across in range(tiles(n_values, TILE_COLUMNS)):
+        block = block_at(row, rows, across, TILE_COLUMNS, n_values, model.gaussians.sources)
+        read_values(X, &block, &model.rules, False, False, room.values, &tile)
+        split_values(model, split, &block, &tile)
+    for across in range(tiles(encoding.count, TILE_COLUMNS) if encoding != NULL else 0):
+        block = block_at(row, rows, across, TILE_COLUMNS, encoding.count, encoding.sources)
+        read_offsets(X, &block, encoding, room.offsets, &tile)
+        note_cells(encoding, &block, &tile, room.cells)
+        split_offsets(model, split, &block, &tile, 0)
+    for across in range(tiles(encoding.n_pairs, TILE_COLUMNS) if encoding != NULL else 0):
+        block = block_at(row, rows, across, TILE_COLUMNS, encoding.n_pairs, NULL)
+        read_pair_offsets(encoding, &block, room.cells, room.offsets, &tile)
+        split_offsets(model, split, &block, &tile, model.n_columns)
+
+
+def split_odds(
+    X, kernel, Py_ssize_t first, Py_ssize_t second, const Py_ssize_t[::1] places, double[:, ::1] out
+):
+    """Add to out[row, places[j]] what column j says for the first class against the second.
+
+    The pairs follow the columns in `places`. Text is left out, and X is not checked.
+    """
+    cdef ArrayView view = view_of(X)
+    cdef Output output = Output(kernel, WANT_CLASS, np.empty(view.rows, np.intp))
+    cdef const Compiled* model = output.model
+    cdef Py_ssize_t j, row = 0, n_pairs = model.encoding.n_pairs if model.encoding != NULL else 0
+    require(0 <= first < model.n_classes and 0 <= second < model.n_classes)
+    require(view.rows == out.shape[0] > 0 and view.columns == model.n_columns)
+    require(places.shape[0] == model.n_columns + n_pairs)
+    for j in range(places.shape[0]):
+        require(0 <= places[j] < out.shape[1])
+    cdef Split split = Split(first, second, out.shape[1], &places[0], &out[0, 0])
+    with nogil:
+        while row < view.rows:
+            j = min(output.block_rows, view.rows - row, 64)  # so that `out` stays in the cache
+            split_block(model, &view, row, j, output.room, split)
+            row += j

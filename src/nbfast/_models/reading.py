@@ -1,0 +1,70 @@
+"""The methods by which a model's decisions are read. `Model` takes them in.
+
+Each imports its work when it is first called, since a service that only scores needs none of it.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from .._scoring import batch
+from .._support.threads import read_n_jobs
+from .._support.typing import Floats
+from .._training.state import State
+from .fitted import fitted
+
+if TYPE_CHECKING:
+    from .._scoring.explanation import Explanation
+    from .base import Model
+
+
+def explain(self: "Model", row: Any, label: Any = None, against: Any = None) -> "Explanation":
+    """Return each column's share in the log-odds of one class against another, for one row.
+
+    Parameters
+    ----------
+    row : dict, list, tuple, 1-D array or one-row sparse matrix
+    label, against : class, optional
+        By default, the winner and the runner-up. If you give one, the other is the likeliest
+        of the rest.
+
+    Returns
+    -------
+    explanation : Explanation
+    """
+    from .._scoring import explain
+
+    scorer = self._row_scorer()
+    scorer._check_keys([row])
+    return explain.explain(scorer._compiled, row, label, against)
+
+
+def contributions(self: "Model", X: Any, label: Any, against: Any) -> Floats:
+    """Return the numbers of `explain` for a batch.
+
+    Parameters
+    ----------
+    X : array, frame or list of rows
+    label, against : class
+
+    Returns
+    -------
+    contributions : ndarray of shape (n_rows, n_terms)
+        Its columns are `terms_`. A row sums to the log-odds of `label` against `against`.
+    """
+    from .._scoring import contributions
+
+    scorer = self._row_scorer()
+    model = scorer._compiled
+    pair = [model.classes.index(label, "label"), model.classes.index(against, "against")]
+    batch.check_keys(scorer, X)
+    with model.format.locating(X):
+        encoded = batch.encode(model, X)
+        return contributions.contributions(model, encoded, pair, read_n_jobs(self.n_jobs))
+
+
+@fitted
+def terms_(self: "Model", state: State) -> list[Any]:
+    """The columns of `contributions`: "(prior)", each column that is not ignored, and each pair."""
+    from .._scoring.contributions import PRIOR, term_keys, term_name
+
+    model = self._row_scorer()._compiled
+    return [PRIOR, *(term_name(model, key) for key in term_keys(model))]

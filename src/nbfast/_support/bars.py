@@ -1,0 +1,44 @@
+"""Log-odds as a bar chart. Users' strings stay text in it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .display import shortened
+
+_LITERAL = {"parse_math": False, "usetex": False}
+
+
+class Bar(NamedTuple):
+    """A `minor` bar is a part of the one above, and is paler."""
+
+    name: str
+    odds: float
+    minor: bool = False
+
+
+def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
+    """On these axes, or on a new figure. An infinite bar is a little longer than the rest."""
+    if ax is None:
+        try:
+            from matplotlib import pyplot
+        except ImportError as error:
+            raise ImportError("plot needs matplotlib; run: pip install matplotlib") from error
+        _, ax = pyplot.subplots(figsize=(9, 1.3 + 0.3 * len(bars)), layout="constrained")
+    longest = max((abs(bar.odds) for bar in bars if math.isfinite(bar.odds)), default=0) or 1
+    drawn = ax.barh(
+        range(len(bars)),
+        [max(-1.2 * longest, min(bar.odds, 1.2 * longest)) for bar in bars],
+        color=[
+            ("#0072b2" if x.odds >= 0 else "#d55e00") + ("70" if x.minor else "ff") for x in bars
+        ],
+    )
+    ax.bar_label(drawn, [f"{bar.odds:+.2f}" for bar in bars], padding=3)
+    ax.set_yticks(range(len(bars)), [shortened(bar.name, 56) for bar in bars], **_LITERAL)
+    ax.set_ylim(len(bars) - 0.4, -0.6)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.18)
+    ax.set_title(shortened(title, 80), loc="right", **_LITERAL)
+    ax.set_xlabel(shortened(axis, 44), **_LITERAL)
+    return ax
