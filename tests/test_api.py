@@ -24,6 +24,7 @@ SHARED = {
     "contributions": "(X, label, against)",
     "with_priors": "(priors)",
     "decay": "(factor)",
+    "scorecard": "(label=None, against=None, top=None)",
     "merge": "(other)",
     "empty": "()",
     "scorer": "(strict=False)",
@@ -67,6 +68,8 @@ OTHERS = {
     nbfast.Scorer.predict_one: "(row)",
     nbfast.Scorer.predict_proba_one: "(row, top=None)",
     nbfast.Scorer.capsule: "()",
+    nbfast.Scorecard.to_dict: "()",
+    nbfast.Scorecard.plot: "(column=None, ax=None)",
     nbfast.Explanation.plot: "(ax=None)",
 }
 
@@ -100,7 +103,14 @@ def test_the_models(cls):
 
 def test_everything_else():
     functions = {"load", "good_turing", "show_config", "get_include"}
-    assert set(nbfast.__all__) == {*CLASSES, *functions, "Scorer", "Explanation", "CellError"}
+    assert set(nbfast.__all__) == {
+        *CLASSES,
+        *functions,
+        "Scorer",
+        "Explanation",
+        "CellError",
+        "Scorecard",
+    }
     assert public(nbfast) == {*nbfast.__all__, "dask"}
     assert public(nbfast.dask) == {"fit", "predict"}
     assert public(nbfast.Scorer) == {

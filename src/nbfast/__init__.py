@@ -16,6 +16,7 @@ _HOMES = {
     "GaussianNB": "._models.stand_ins.gaussian",
     "MultinomialNB": "._models.stand_ins.multinomial",
     "NaiveBayes": "._models.naive_bayes",
+    "Scorecard": "._scoring.scorecard",
     "Scorer": "._scoring.scorer",
     "get_include": "._scoring.scorer",
     "good_turing": "._math.good_turing",

@@ -10,6 +10,7 @@ from ._models.stand_ins.complement import ComplementNB as ComplementNB
 from ._models.stand_ins.gaussian import GaussianNB as GaussianNB
 from ._models.stand_ins.multinomial import MultinomialNB as MultinomialNB
 from ._scoring.explanation import Explanation as Explanation
+from ._scoring.scorecard import Scorecard as Scorecard
 from ._scoring.scorer import Scorer as Scorer
 from ._scoring.scorer import get_include as get_include
 from ._version import __version__ as __version__

@@ -303,6 +303,7 @@ class Model(Estimator):
             return Scorer(compiled_of(self), batch.score_declined, twin, flag("strict", strict))
 
     explain, contributions, terms_ = reading.explain, reading.contributions, reading.terms_
+    scorecard = reading.scorecard
     with_priors, decay = deciding.with_priors, deciding.decay
     save, metadata_ = saving.save, saving.metadata_
     __getstate__, __setstate__ = saving.getstate, saving.setstate

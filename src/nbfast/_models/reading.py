@@ -5,6 +5,7 @@ Each imports its work when it is first called, since a service that only scores 
 
 from typing import TYPE_CHECKING, Any
 
+from .._kernels.row import check_top
 from .._scoring import batch
 from .._support.threads import read_n_jobs
 from .._support.typing import Floats
@@ -13,6 +14,7 @@ from .fitted import fitted
 
 if TYPE_CHECKING:
     from .._scoring.explanation import Explanation
+    from .._scoring.scorecard import Scorecard
     from .base import Model
 
 
@@ -59,6 +61,36 @@ def contributions(self: "Model", X: Any, label: Any, against: Any) -> Floats:
     with model.format.locating(X):
         encoded = batch.encode(model, X)
         return contributions.contributions(model, encoded, pair, read_n_jobs(self.n_jobs))
+
+
+def scorecard(
+    self: "Model", label: Any = None, against: Any = None, top: int | None = None
+) -> "Scorecard":
+    """Return the model as a table of points, with a line for each level, bin, token or pair cell.
+
+    Parameters
+    ----------
+    label : class, optional
+        By default, the last of `classes_` that is not `against`.
+    against : class, optional
+        By default, all the other classes, pooled by their priors.
+    top : int, optional
+        Keep only this many lines of each column, the strongest first. The three count models'
+        columns are tokens, so for them it is this many lines in all.
+
+    Returns
+    -------
+    scorecard : Scorecard
+    """
+    from .._scoring import points
+
+    with self._lock():
+        state = self._fitted().sort_lanes()
+        second = None if against is None else state.classes.index(against, "against")
+        last = max((k for k in range(len(state.classes)) if k != second), default=0)
+        first = last if label is None else state.classes.index(label, "label")
+        most = None if top is None else check_top(top)
+        return points.scorecard(state, self._row_scorer()._compiled, first, second, most)
 
 
 @fitted

@@ -60,4 +60,6 @@ def word_lines(
         sums /= math.sqrt(max(known.sum(), 1))
         sums += np.outer(known / known.sum(), scorer.offsets[pair])
     times = np.bincount(found[0][1], found[0][2], len(known))
-    return {own[0][word]: (float(times[word]), sums[word]) for word in np.flatnonzero(known)}
+    return {
+        own[0][word]: (float(times[word]), sums[word]) for word in np.flatnonzero(known).tolist()
+    }

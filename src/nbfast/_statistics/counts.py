@@ -17,7 +17,7 @@ def lines_with_counts(array: Floats) -> Array:
 
 
 def times(counts: Floats, factor: float) -> Floats:
-    """Counts near the end of float64's range would lose their digits, so they end at LEAST_COUNT."""
+    """Below LEAST_COUNT a count becomes 0, before underflow can take its digits."""
     product = counts * factor
     product[product < LEAST_COUNT] = 0
     return product

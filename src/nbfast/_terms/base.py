@@ -16,6 +16,7 @@ from .._support.display import LevelTable
 from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
 from .batch import Batch, BatchColumn
 from .cells import Cells
+from .section import Section
 from .tables import Tables
 
 KINDS: dict[str, type["ColumnTerm"]] = {}
@@ -36,6 +37,7 @@ class Term:
     """Holds one statistic, `counts`, and leaves adding, copying and saving to it."""
 
     kind: ClassVar[str]
+    scorecard_note: ClassVar[str | None] = None  # if its points are not simply added up
 
     def __init__(self, counts: Any) -> None:
         self.counts = counts
@@ -90,6 +92,10 @@ class TableTerm(Term):
         present = self.rows_present(lanes) - (0 if taken is None else taken.rows_present(lanes))
         if (present > rows_left).any():
             raise never_learnt()
+
+    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+        """Its lines in a scorecard."""
+        raise NotImplementedError
 
     def for_workers(self) -> Self:
         """What each of Dask's workers starts from, if this term was counted on a sample."""
@@ -230,6 +236,10 @@ class RowTerm(Term):
 
     def estimate(self, settings: Any, class_counts: Floats, log_prior: Floats) -> Tables:
         raise NotImplementedError
+
+    def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
+        """Its lines in a scorecard, given its `estimate`."""
+        return []
 
     def estimate_for(
         self, row: Dense | Sparse, settings: Any, log_prior: Floats

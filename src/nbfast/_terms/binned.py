@@ -22,10 +22,11 @@ from .._statistics.keyed import restore_keyed
 from .._statistics.refusals import Refusal, expect, floats, never_learnt
 from .._support.display import interval_names
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
-from .base import ColumnTerm
+from .base import ColumnTerm, Context
 from .batch import Batch, BatchColumn
 from .cells import QUANTILES, IntervalCells
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
+from .section import Section, bounds_of
 
 _NONE = np.empty(0)
 _LEAST_SAMPLED = 8192
@@ -190,6 +191,10 @@ class Binned(LookupTerm):
     def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
         cuts, counts = self.bins(lanes)
         return interval_names(cuts), counts
+
+    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+        bounds = bounds_of(self.bins(context.lanes)[0].tolist())
+        return [part._replace(bounds=bounds) for part in super().sections(context, weight)]
 
     def dump(self) -> Tree:
         if not self.intervals:

@@ -1,7 +1,7 @@
 """The few cells that a column has in its pairs. `fit` freezes them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .._statistics.refusals import expect, floats
 from .._support.display import interval_names
 from .._support.typing import Array, Scalar, Tree
 from .batch import BatchColumn
+from .section import bounds_of
 
 QUANTILES = 8
 
@@ -30,6 +31,9 @@ class IntervalCells(NamedTuple):
 
     def names(self) -> Sequence[Scalar]:
         return interval_names(np.array(self.cuts))
+
+    def bounds(self) -> Sequence[tuple[Any, Any]]:
+        return bounds_of(self.cuts)
 
     def cell_of(self, value: Scalar) -> int | None:
         return interval_of(np.array(self.cuts), float(value))
@@ -60,6 +64,9 @@ class LevelCells(NamedTuple):
 
     def names(self) -> Sequence[Scalar]:
         return self.levels
+
+    def bounds(self) -> Sequence[tuple[Any, Any]]:
+        return [(None, None)] * self.size
 
     def cell_of(self, value: Scalar) -> int | None:
         return self.levels.index(value) if value in self.levels else None

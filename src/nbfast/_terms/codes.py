@@ -1,5 +1,6 @@
 """CategoricalNB's term: every column's codes, from 0 to its largest, in one table."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from .._statistics.refusals import Refusal, expect
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Tree
 from .base import RowTerm
+from .section import Section
 from .tables import Lookups, Tables
 
 _FIRST_ROWS, _MOST_GUESSED = 4096, 1 << 17
@@ -126,6 +128,14 @@ class Codes(RowTerm):
         ):
             log_conditional(counts, alpha, out=lines)
         return Tables(log_prior, alpha > 0, Lookups(encoder, table, np.ones(len(self.sizes), bool)))
+
+    def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
+        assert tables.lookups is not None
+        logs = self.by_column(tables.lookups.table[:, : len(class_counts)])
+        return [
+            Section(range(len(counts)), counts, logs[j], columns=[j] * len(counts))
+            for j, counts in enumerate(self.by_column(self.counts.array))
+        ]
 
     def dump(self) -> Tree:
         counts = self.counts.array[code_encoder(self.sizes).level_slots()]

@@ -20,6 +20,9 @@ from .._support.typing import Floats, Lanes, Scalar, Tree
 from .base import ColumnTerm, Context
 from .batch import Batch, BatchColumn
 from .present import Present
+from .section import Section
+
+NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
 
 
 class Gaussian(ColumnTerm):
@@ -27,6 +30,7 @@ class Gaussian(ColumnTerm):
 
     kind = "gaussian"
     saved_as = ("moments",)
+    scorecard_note = NO_LINES
     counts: Moments
 
     @classmethod
@@ -57,6 +61,9 @@ class Gaussian(ColumnTerm):
     def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
         values = np.vstack(class_moments(self.counts.planes, True)[:2])
         return LevelTable(f"{name} by class", ["mean", "variance"], classes, values)
+
+    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+        return []
 
     def information(self, context: Context) -> float:
         mean, variance, _, _ = class_moments(self.counts.planes, True)

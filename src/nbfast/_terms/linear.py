@@ -3,6 +3,7 @@
 `alpha` is a number, or an array with one for each column.
 """
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from .._statistics.refusals import never_learnt
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Tree
 from .base import RowTerm
+from .section import Section
 from .tables import Presence, Tables
 
 _FEW_COUNTS = 1 << 13
@@ -56,6 +58,12 @@ class Sums(RowTerm):
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         self.counts.add(other.counts.array, sign, journal, other.lines)
         return self
+
+    def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
+        """One section, since such columns are the tokens of one text."""
+        assert tables.linear is not None
+        logs, n = tables.linear[:, : len(class_counts)], self.counts.size
+        return [Section(["(each)"] * n, self.counts.array, logs, columns=range(n))]
 
     def reordered(self, order: Array) -> Self:
         return type(self)(self.counts.moved(order, slice(None), len(order)))
@@ -137,6 +145,13 @@ class Bernoulli(Sums):
         too_many = (present > rows_left).any(axis=1)
         if too_many.any():
             raise never_learnt(int(too_many.argmax()))
+
+    def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
+        assert tables.presence is not None
+        present, n = self.counts.array, self.counts.size
+        counts = np.hstack([present, np.maximum(class_counts - present, 0)]).reshape(2 * n, -1)
+        logs, columns = np.hstack(tables.presence).reshape(2 * n, -1), np.arange(2 * n) // 2
+        return [Section(["(present)", "(absent)"] * n, counts, logs, columns=columns.tolist())]
 
     def _presence(self, class_counts: Floats, alpha: Any) -> Presence:
         counts = self.counts.array

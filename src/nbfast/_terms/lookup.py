@@ -21,6 +21,7 @@ from .._support.limits import check_size
 from .._support.typing import Floats, Lanes, Scalar
 from .base import ColumnTerm, Context
 from .batch import Batch, BatchColumn
+from .section import Section
 
 
 class Plan(NamedTuple):
@@ -109,10 +110,17 @@ class LookupTerm(ColumnTerm):
             return Lookup(coder, table, reader, self.can_be_unseen)
         return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
 
+    def _named_with_gaps(self, lanes: Lanes) -> tuple[Sequence[Scalar | None], Floats]:
+        levels, counts = self.named_counts(lanes)
+        return levels if self.gaps is None else [*levels, None], self._and_gaps(counts)
+
     def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
-        levels, counts = self.named_counts(context.lanes)
-        names = levels if self.gaps is None else [*levels, None]
-        return probability_table(name, classes, names, self._and_gaps(counts), context.alpha)
+        levels, counts = self._named_with_gaps(context.lanes)
+        return probability_table(name, classes, levels, counts, context.alpha)
+
+    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+        levels, counts = self._named_with_gaps(context.lanes)
+        return [Section(levels, counts, log_conditional(counts, context.alpha), weight)]
 
     def information(self, context: Context) -> float:
         return mutual_information(self._and_gaps(self.tabulate(context.lanes)[1]))

@@ -13,6 +13,7 @@ from .._statistics.refusals import Refusal, expect, floats
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import Context
 from .batch import BatchColumn
+from .section import Section
 from .text import Text
 
 _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
@@ -29,6 +30,10 @@ class Ngrams(Text):
     rules = (NGRAMS,)
     n_families = n_own_weights = 3
     alpha_share = 0.3
+    scorecard_note = (
+        "a message's n-gram points are divided by the root of their number, and then get any "
+        "fitted offset"
+    )
     weights: Floats | None = None
     offsets: Floats | None = None
 
@@ -61,6 +66,18 @@ class Ngrams(Text):
     def resettled(self, settings: TableSettings, name: Scalar) -> Self:
         term = super().resettled(settings, name)
         return term if settings.fits_weights else term.changed(weights=None, offsets=None)
+
+    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+        """Neighbours show the start and end as ^ and $, and characters stand in brackets."""
+        tokens, neighbours, characters = super().sections(context, weight)
+        split = (item.split(" ") for item in neighbours.levels)
+        return [
+            tokens,
+            neighbours._replace(
+                levels=[f"{first or '^'} {second or '$'}" for first, second in split]
+            ),
+            characters._replace(levels=[f"[{item}]" for item in characters.levels]),
+        ]
 
     def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
         return np.zeros((len(own.lanes), own.n_classes))

@@ -12,6 +12,7 @@ from .._statistics.counting import Targets, count_moments
 from .._statistics.moments import Moments, restore_moments
 from .._support.typing import Array, Floats, Tree
 from .base import RowTerm
+from .gaussian import NO_LINES
 from .tables import Tables, gaussians_of, new_parameters
 
 
@@ -19,6 +20,7 @@ class Normals(RowTerm):
     """`counts` are the moments of every column."""
 
     kind = "normals"
+    scorecard_note = NO_LINES
     counts: Moments
 
     @classmethod

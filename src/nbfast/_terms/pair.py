@@ -15,9 +15,10 @@ from .._statistics.refusals import Refusal
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
-from .base import TableTerm
+from .base import Context, TableTerm
 from .batch import Batch, BatchColumn
 from .cells import Cells, restore_cells
+from .section import Section
 
 
 class CellFinder:
@@ -125,6 +126,18 @@ class Pair(TableTerm):
             names, values = names[::-1], values.transpose(1, 0, 2)
         title = f"log P({name} | class), less that of independent columns"
         return LevelTable(title, list(product(*names)), classes, values.reshape(-1, len(classes)))
+
+    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+        first, second = self.cells
+        levels, counts = (
+            list(product(first.names(), second.names())),
+            self.counts.gather(context.lanes),
+        )
+        bounds = [
+            tuple(zip(*both, strict=True)) for both in product(first.bounds(), second.bounds())
+        ]
+        logs = self.log_ratio(context.lanes).reshape(counts.shape)
+        return [Section(levels, counts, logs, weight, bounds)]
 
     def dump(self) -> Tree:
         return {**super().dump(), "cells": [cells.dump() for cells in self.cells]}

@@ -1,13 +1,13 @@
 """Whether a cell is present: under missing="level", a factor for kinds that have no levels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .._encoding.coders import Coder, by_cut
 from .._encoding.levels import Reader
 from .._input.columns import Numbers
-from .._support.typing import Floats, Lanes
+from .._support.typing import Floats, Lanes, Scalar
 from .batch import BatchColumn
 from .lookup import LookupTerm
 
@@ -25,6 +25,9 @@ class Present(LookupTerm):
 
     def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, None]:
         return by_cut(np.empty(0)), np.array([self._present]), None
+
+    def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
+        return ["(present)"], np.array([self._present])
 
     def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
         return self._numbers(column)

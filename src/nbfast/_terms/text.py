@@ -13,6 +13,7 @@ from .._kernels.row import Tokens
 from .._kernels.text import WORDS_OF_ANY_SCRIPT, WORDS_OF_FORMAT_1, MessageScorer, encode
 from .._kernels.update import Journal
 from .._math import multinomial
+from .._math.smoothing import log_conditional
 from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._statistics.counts import Counts
@@ -26,6 +27,7 @@ from .base import ColumnTerm, Context
 from .batch import Batch, BatchColumn
 from .lookup import probability_table
 from .present import Present
+from .section import Section
 
 _MESSAGES_AT_A_TIME = 1024
 _LARGE = 256
@@ -38,6 +40,7 @@ class Text(ColumnTerm):
     kind = "text"
     saved_as = ("tokens",)
     takes_messages = True
+    scorecard_note = "a token's points count each time that it occurs"
     rules: ClassVar[tuple[int, ...]] = (WORDS_OF_ANY_SCRIPT, WORDS_OF_FORMAT_1)  # today's is first
     n_families: ClassVar[int] = 1
     alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
@@ -147,12 +150,24 @@ class Text(ColumnTerm):
         lines = [np.array(list(set(numbers.tolist())), np.intp) for _, numbers, _ in found]
         return self._estimate(lines, context, weight)
 
-    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
-        keys, counts = self.counts[0].present(context.lanes)
-        check_size(len(keys), len(classes), f"{len(keys):,} tokens", "prune the model first")
+    def _named_counts(self, family: int, lanes: Lanes) -> tuple[list[str], Floats]:
+        keys, counts = self.counts[family].present(lanes)
+        check_size(len(keys), len(lanes), f"{len(keys):,} tokens", "prune the model first")
         order = sorted(range(len(keys)), key=keys.__getitem__)
-        tokens, lines = [keys[i] for i in order], counts.dense(len(classes))[order]
-        return probability_table(name, classes, tokens, lines, self._alpha(context))
+        return [keys[i] for i in order], counts.dense(len(lanes))[order]
+
+    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
+        tokens, counts = self._named_counts(0, context.lanes)
+        return probability_table(name, classes, tokens, counts, self._alpha(context))
+
+    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+        sections = []
+        for family, share in enumerate(self._weights(weight, context.lanes)[0]):
+            items, counts = self._named_counts(family, context.lanes)
+            sections.append(
+                Section(items, counts, log_conditional(counts, self._alpha(context)), share)
+            )
+        return sections
 
     def information(self, context: Context) -> float:
         counts = multinomial.Entries(*self.counts[0].entries(context.lanes))

@@ -1,0 +1,71 @@
+"""Makes a scorecard of a model's terms."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._settings import TableSettings
+from .._support.typing import Floats
+from .._terms.base import ALL_COLUMNS
+from .._terms.section import Section
+from .._training.state import State
+from .compiled import CompiledModel
+from .contributions import odds, term_name
+from .scorecard import Line, Scorecard
+
+
+def _groups(state: State, model: CompiledModel) -> Iterator[tuple[Any, Sequence[Section]]]:
+    """The sections that `top` chooses among, and their column unless they name their own."""
+    if not isinstance(state.settings, TableSettings):
+        for section in state.terms[ALL_COLUMNS].sections(model.tables, state.class_totals()):
+            yield None, [section]
+        return
+    context = state.context()
+    for key in [*((j,) for j in state.columns()), *state.pairs]:
+        terms = state.summands(key) if len(key) == 1 else [state.terms[key]]
+        weight = state.weight_of(key)
+        yield term_name(model, key), [x for term in terms for x in term.sections(context, weight)]
+
+
+def _points(section: Section, label: int, others: list[int], log_shares: Floats) -> Floats:
+    """`others` are pooled by their shares."""
+    if not section.weight:
+        return np.zeros(len(section.levels))
+    held = np.isfinite(log_shares)
+    pooled = np.logaddexp.reduce(section.logs[:, others][:, held] + log_shares[held], axis=1)
+    return section.weight * odds(np.column_stack([section.logs[:, label], pooled]))
+
+
+def scorecard(
+    state: State, model: CompiledModel, label: int, against: int | None, top: int | None
+) -> Scorecard:
+    labels, log_prior = model.classes.labels, model.tables.log_prior
+    others = [k for k in range(len(labels)) if k != label] if against is None else [against]
+    others = others or [label]
+    total = np.logaddexp.reduce(log_prior[others])
+    log_shares = (
+        log_prior[others] - total if total > -np.inf else np.full(len(others), -np.log(len(others)))
+    )
+    lines = []
+    for column, sections in _groups(state, model):
+        places = [(section, i) for section in sections for i in range(len(section.levels))]
+        points = np.concatenate([[], *(_points(x, label, others, log_shares) for x in sections)])
+        kept = (
+            np.arange(len(points)) if top is None else np.argsort(-abs(points), kind="stable")[:top]
+        )
+        for at in kept.tolist():
+            section, i = places[at]
+            low, high = section.bounds[i] if i < len(section.bounds) else (None, None)
+            name = state.schema.name(section.columns[i]) if column is None else column
+            counts = section.counts[i].tolist()
+            lines.append(Line(name, section.levels[i], low, high, counts, float(points[at])))
+    notes = {term.scorecard_note: None for term in state.terms.values() if term.scorecard_note}
+    return Scorecard(
+        labels[label],
+        labels[others[0]] if len(others) == 1 and len(labels) > 1 else None,
+        float(odds(np.array([log_prior[label], total]))),
+        labels,
+        lines,
+        list(notes),
+    )

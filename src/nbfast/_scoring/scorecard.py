@@ -1,0 +1,147 @@
+"""A scorecard, and its looks: text, HTML, a dict for a frame, and a bar chart."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .._support.bars import Bar, draw_bars
+from .._support.display import Grid, cell_text
+from .._support.typing import PACKAGE, Scalar
+
+_MOST_PRINTED, _MOST_DRAWN, _MOST_CLASSES = 200, 40, 6
+
+
+class Line(NamedTuple):
+    """One level. For a pair of columns, the first four are pairs too."""
+
+    column: Any
+    level: Any
+    low: Any
+    high: Any
+    counts: Sequence[float]
+    points: float
+
+    def level_text(self) -> str:
+        return "(missing)" if self.level is None else cell_text(self.level)
+
+
+class Scorecard:
+    """The points that each level, bin, token and cell of a pair gives. See ``model.scorecard()``.
+
+    Points are weighted log-odds. Between two classes, `prior` plus the points of a row's lines is
+    the row's log-odds of `label` against `against`.
+
+    Attributes
+    ----------
+    label : str, bool, int or float
+        The class for which positive points speak.
+    against : str, bool, int, float or None
+        None stands for all the other classes, if there are several.
+    prior : float
+        The log-odds before any column is seen.
+
+    Examples
+    --------
+    >>> from nbfast import NaiveBayes
+    >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+    >>> NaiveBayes().fit(rows, ["out", "out", "in"]).scorecard()
+    out against in: prior +0.405
+    column  level  in  out  points
+    sky     rain    1    0  -0.981
+    sky     sun     0    2  +0.811
+    """
+
+    __module__ = PACKAGE
+
+    def __init__(
+        self,
+        label: Scalar,
+        against: Scalar | None,
+        prior: float,
+        classes: Sequence[Scalar],
+        lines: Sequence[Line],
+        notes: Sequence[str],
+    ) -> None:
+        self.label, self.against, self.prior = label, against, prior
+        self._classes, self._lines, self._notes = classes, lines, notes
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """Return all the lines, as lists that ``pandas.DataFrame`` takes.
+
+        Returns
+        -------
+        columns : dict of lists
+            "column" and "level", which is None for a gap; "low" and "high", between which a bin
+            has the values above the one and up to the other; "count_" and each label; and
+            "points". For a pair of columns, the first four hold tuples of two.
+        """
+        lines = self._lines
+        names = {name: [getattr(line, name) for line in lines] for name in Line._fields[:4]}
+        counts = {
+            f"count_{label}": [line.counts[k] for line in lines]
+            for k, label in enumerate(self._classes)
+        }
+        return names | counts | {"points": [line.points for line in lines]}
+
+    def _title(self) -> str:
+        against = "the others" if self.against is None else cell_text(self.against)
+        return f"{cell_text(self.label)} against {against}: prior {self.prior:+.3f}"
+
+    def _grid(self) -> Grid:
+        few = len(self._classes) <= _MOST_CLASSES
+        shown = [k for k, x in enumerate(self._classes) if few or x in (self.label, self.against)]
+        header = ["column", "level", *(cell_text(self._classes[k]) for k in shown), "points"]
+        lines = [
+            [
+                cell_text(line.column),
+                line.level_text(),
+                *(f"{line.counts[k]:.7g}" for k in shown),
+                f"{line.points:+.3f}",
+            ]
+            for line in self._lines[:_MOST_PRINTED]
+        ]
+        rest = len(self) - _MOST_PRINTED
+        notes = [
+            *self._notes,
+            *[f"{rest:,} more lines are left out; use top or to_dict"] * (rest > 0),
+        ]
+        return Grid("\n".join([self._title(), *(f"({note})" for note in notes)]), header, lines, 2)
+
+    def __repr__(self) -> str:
+        return self._grid().text()
+
+    def _repr_html_(self) -> str:
+        return self._grid().html()
+
+    def plot(self, column: Any = None, ax: Any = None) -> Any:
+        """Draw the points as a bar chart, of at most the 40 strongest. This needs matplotlib.
+
+        Parameters
+        ----------
+        column : str, int or tuple, optional
+            One column or pair; by default, all.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default, a new figure.
+
+        Returns
+        -------
+        ax : matplotlib.axes.Axes
+        """
+        lines = [line for line in self._lines if column is None or line.column == column]
+        if not lines:
+            which = "" if column is None else f" for {column!r}"
+            raise ValueError("; ".join([f"the scorecard has no lines{which}", *self._notes]))
+        strongest = sorted(range(len(lines)), key=lambda i: -abs(lines[i].points))[:_MOST_DRAWN]
+        bars = [
+            Bar(
+                f"{cell_text(lines[i].column)} = " * (column is None) + lines[i].level_text(),
+                lines[i].points,
+            )
+            for i in sorted(strongest)
+        ]
+        title = self._title() if column is None else cell_text(column)
+        if len(bars) < len(lines):
+            title += f" ({len(bars)} of {len(lines):,} lines)"
+        return draw_bars(ax, bars, title, f"points for {cell_text(self.label)}")
