@@ -25,6 +25,7 @@ SHARED = {
     "with_priors": "(priors)",
     "decay": "(factor)",
     "scorecard": "(label=None, against=None, top=None)",
+    "to_sklearn": "()",
     "merge": "(other)",
     "empty": "()",
     "scorer": "(strict=False)",
@@ -59,6 +60,7 @@ CLASSES = {
 OTHERS = {
     nbfast.load: "(file=None, *, path=None)",
     nbfast.good_turing: "(counts, *, z=1.96)",
+    nbfast.from_sklearn: "(model)",
     nbfast.show_config: "()",
     nbfast.get_include: "()",
     nbfast.dask.fit: "(model, X, y, sample_weight=None)",
@@ -102,7 +104,7 @@ def test_the_models(cls):
 
 
 def test_everything_else():
-    functions = {"load", "good_turing", "show_config", "get_include"}
+    functions = {"load", "from_sklearn", "good_turing", "show_config", "get_include"}
     assert set(nbfast.__all__) == {
         *CLASSES,
         *functions,

@@ -18,6 +18,7 @@ _HOMES = {
     "NaiveBayes": "._models.naive_bayes",
     "Scorecard": "._scoring.scorecard",
     "Scorer": "._scoring.scorer",
+    "from_sklearn": "._models.converting",
     "get_include": "._scoring.scorer",
     "good_turing": "._math.good_turing",
     "load": "._models.loading",

@@ -2,6 +2,7 @@ from . import dask as dask
 from ._input.cells import CellError as CellError
 from ._io.config import show_config as show_config
 from ._math.good_turing import good_turing as good_turing
+from ._models.converting import from_sklearn as from_sklearn
 from ._models.loading import load as load
 from ._models.naive_bayes import NaiveBayes as NaiveBayes
 from ._models.stand_ins.bernoulli import BernoulliNB as BernoulliNB

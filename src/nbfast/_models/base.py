@@ -303,6 +303,25 @@ class Model(Estimator):
             return Scorer(compiled_of(self), batch.score_declined, twin, flag("strict", strict))
 
     explain, contributions, terms_ = reading.explain, reading.contributions, reading.terms_
+
+    def to_sklearn(self) -> Any:
+        """Return scikit-learn's class of the same name, fitted alike. It can go on learning.
+
+        That is the road to ONNX and MLflow.
+
+        Returns
+        -------
+        model
+
+        Raises
+        ------
+        TypeError
+            For `NaiveBayes`, which scikit-learn does not have.
+        """
+        from .converting import to_sklearn
+
+        return to_sklearn(self)
+
     scorecard = reading.scorecard
     with_priors, decay = deciding.with_priors, deciding.decay
     save, metadata_ = saving.save, saving.metadata_

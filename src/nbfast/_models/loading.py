@@ -12,7 +12,7 @@ from .stand_ins.complement import ComplementNB
 from .stand_ins.gaussian import GaussianNB
 from .stand_ins.multinomial import MultinomialNB
 
-_CLASSES: dict[str, Any] = {
+CLASSES: dict[str, Any] = {
     cls.__name__: cls
     for cls in (NaiveBayes, CategoricalNB, MultinomialNB, BernoulliNB, ComplementNB, GaussianNB)
 }
@@ -21,7 +21,7 @@ _CLASSES: dict[str, Any] = {
 def from_bytes(data: bytes) -> Any:
     tree = envelope.decode(data)
     try:
-        model = _CLASSES[tree["class"]](**tree["params"])
+        model = CLASSES[tree["class"]](**tree["params"])
         trainer_of(model)
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise envelope.inconsistent(f"its class or arguments are not valid: {error}") from error

@@ -248,5 +248,10 @@ class RowTerm(Term):
         return None
 
     @classmethod
+    def tree_from_sklearn(cls, model: Any, settings: Any) -> Tree:
+        """What `restore` takes, from the fitted attributes of scikit-learn's class."""
+        raise NotImplementedError
+
+    @classmethod
     def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
         raise NotImplementedError

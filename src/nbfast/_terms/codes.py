@@ -1,7 +1,7 @@
 """CategoricalNB's term: every column's codes, from 0 to its largest, in one table."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -140,6 +140,11 @@ class Codes(RowTerm):
     def dump(self) -> Tree:
         counts = self.counts.array[code_encoder(self.sizes).level_slots()]
         return {**super().dump(), "counts": counts, "sizes": self.sizes.tolist()}
+
+    @classmethod
+    def tree_from_sklearn(cls, model: Any, settings: CategoricalSettings) -> Tree:
+        counts = Counts(np.array(np.hstack(model.category_count_).T, np.float64, order="C"))
+        return counts.dump() | {"sizes": [x.shape[1] for x in model.category_count_]}
 
     @classmethod
     def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:

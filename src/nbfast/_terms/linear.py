@@ -69,6 +69,10 @@ class Sums(RowTerm):
         return type(self)(self.counts.moved(order, slice(None), len(order)))
 
     @classmethod
+    def tree_from_sklearn(cls, model: Any, settings: CountSettings) -> Tree:
+        return Counts(np.array(model.feature_count_.T, np.float64, order="C")).dump()
+
+    @classmethod
     def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
         return cls(restore_counts(tree, n_columns, n_classes))
 

@@ -1,6 +1,6 @@
 """GaussianNB's term: the moments of all its columns, which share one floor for their variances."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,6 +47,20 @@ class Normals(RowTerm):
         is_shared = densities(mean, variance, (log_prior > -np.inf).tobytes(), parameters)
         gaussians = gaussians_of(np.arange(len(mean), dtype=np.intp), parameters, is_shared)
         return Tables(log_prior, floor > 0, gaussians=gaussians)
+
+    @classmethod
+    def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
+        """Its floor may have come from its last batch alone. So the floor that is taken off is the
+        one that `parameters` will add again, and `var_` stays as it is.
+        """
+        planes = np.zeros((5, *model.theta_.T.shape))
+        planes[0] = model.class_count_
+        planes[1], planes[3] = model.theta_.T, planes[0] * model.var_.T
+        share = settings.var_smoothing / (1 + settings.var_smoothing)
+        floor = share * class_moments(planes, False)[3].max()
+        variance = model.var_.T.astype(np.float64) - floor
+        planes[3] = planes[0] * np.where(variance > 1e-6 * floor, variance, 0)
+        return Moments(planes, 1.0).dump()
 
     @classmethod
     def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
