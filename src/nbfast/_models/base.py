@@ -28,9 +28,9 @@ from .._terms.base import RowTerm
 from .._training.merge import merge
 from .._training.state import State
 from .._training.trainer import Trainer
-from . import deciding, reading, saving
+from . import deciding, reading, saving, subclasses
 from .arguments import Arguments
-from .fitted import fitted
+from .fitted import fitted, hideable
 from .protocol import Estimator, defaults_of, not_fitted
 
 M = TypeVar("M", bound="Model")
@@ -47,6 +47,7 @@ class Model(Estimator):
     _row_term: ClassVar[type[RowTerm] | None] = None  # a stand-in's one term
     _builtin: ClassVar[Any]  # the one of the six classes that this is, or derives from
     _read_arguments: ClassVar[Any]  # gives a model's arguments, as far as that class has them
+    _overridden: ClassVar[frozenset[str]]
     _state: State | None = None
     _metadata: str | None = None  # as JSON
     n_jobs: int | None
@@ -56,6 +57,7 @@ class Model(Estimator):
         if Model in cls.__bases__:
             cls.__module__ = PACKAGE
             cls._builtin, cls._read_arguments = cls, operator.attrgetter(*defaults_of(cls))
+        cls._overridden = subclasses.overridden(cls)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows, in place of anything learnt before.
@@ -74,7 +76,8 @@ class Model(Estimator):
         self
         """
         self._compile_and_hold(trainer_of(self).fit(X, y, sample_weight))
-        vars(self).pop("_metadata", None)
+        for name in ("_metadata", "_hidden"):
+            vars(self).pop(name, None)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -183,7 +186,7 @@ class Model(Estimator):
         -------
         labels : ndarray of shape (n_rows,)
         """
-        return batch.answer(self._row_scorer(), X, WANT_CLASS, self.n_jobs)
+        return self._answer(X, WANT_CLASS)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return P(class | row).
@@ -197,7 +200,7 @@ class Model(Estimator):
         probabilities : ndarray of shape (n_rows, n_classes)
             In the order of `classes_`.
         """
-        return batch.answer(self._row_scorer(), X, WANT_PROBA, self.n_jobs)
+        return self._answer(X, WANT_PROBA)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Return log P(class | row).
@@ -210,7 +213,7 @@ class Model(Estimator):
         -------
         log_probabilities : ndarray of shape (n_rows, n_classes)
         """
-        return batch.answer(self._row_scorer(), X, WANT_LOG_PROBA, self.n_jobs)
+        return self._answer(X, WANT_LOG_PROBA)
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """Return log P(class) + log P(row | class).
@@ -223,7 +226,7 @@ class Model(Estimator):
         -------
         log_probabilities : ndarray of shape (n_rows, n_classes)
         """
-        return batch.answer(self._row_scorer(), X, WANT_JOINT, self.n_jobs)
+        return self._answer(X, WANT_JOINT)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose label is predicted.
@@ -342,9 +345,9 @@ class Model(Estimator):
         """The number of columns."""
         return state.schema.size
 
-    @fitted
+    @hideable
     def feature_names_in_(self, state: State) -> Array:
-        """The columns' names, if they are all strings."""
+        """The columns' names, if they are all strings. It can be set to None, or deleted."""
         names = state.schema.keys
         if not all(isinstance(name, str) for name in names):
             raise AttributeError(
@@ -354,6 +357,13 @@ class Model(Estimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
+
+    _joint_log_likelihood = subclasses.joint_log_likelihood
+
+    def _answer(self, X: Any, want: int) -> Array:
+        if self._overridden:
+            return subclasses.answer(self, X, want)
+        return batch.answer(self._row_scorer(), X, want, self.n_jobs)
 
     def _lock(self) -> Any:
         return _locks.get(self) or _locks.setdefault(self, threading.RLock())
@@ -407,6 +417,7 @@ class Model(Estimator):
 
 def trainer_of(model: Model) -> Trainer:
     """A trainer under the model's arguments, which are checked afresh."""
+    subclasses.warn_of_hooks(type(model))
     return Trainer(model._settings(), model._row_term, model.n_jobs, type(model).__name__)
 
 

@@ -61,7 +61,29 @@ class fitted(Generic[T]):
                 known[self._name] = _frozen(self._derive(model, state))
         return known[self._name]
 
-    def __set__(self, model: Any, value: Any) -> NoReturn:
+    def __set__(self, model: Any, value: Any) -> None:
         raise AttributeError(
             f"cannot assign {self._name}: {_READ_ONLY}; use set_params and train again"
         )
+
+
+class hideable(fitted[T]):
+    """One that can be set to None or deleted, as shap does to the names of a model's columns.
+
+    That only hides it: the model takes arrays anyway, and still matches a frame by name.
+    """
+
+    def __get__(self, model: Any, owner: Any = None) -> T:
+        hidden = getattr(model, "_hidden", None)
+        if hidden == "deleted":
+            raise AttributeError(f"{self._name} was deleted")
+        return None if hidden else super().__get__(model, owner)  # type: ignore[return-value]
+
+    def __set__(self, model: Any, value: Any) -> None:
+        if value is not None:
+            super().__set__(model, value)
+        model._hidden = "none"
+
+    def __delete__(self, model: Any) -> None:
+        self.__get__(model)
+        model._hidden = "deleted"
