@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ SETS = "sms_spam mr trec banking77 clinc150 langid waimai_zh wisesight_th review
 
 
 class FastText(ClassifierMixin):
-    """fastText's classifier on lower-case text, with 25 epochs at a rate of 0.5."""
+    """fastText's classifier on lower-case text, with word pairs, and 25 epochs at a rate of 0.5."""
 
     def fit(self, X: Any, y: Any) -> "FastText":
         import fasttext
@@ -37,7 +38,7 @@ class FastText(ClassifierMixin):
             path.write_text("".join(lines), encoding="utf-8")
             # With fewer than ten threads, fastText 0.9.3 now and then stops at a NaN.
             self._model = fasttext.train_supervised(
-                str(path), epoch=25, lr=0.5, thread=10, verbose=0
+                str(path), epoch=25, lr=0.5, wordNgrams=2, bucket=200_000, thread=10, verbose=0
             )
         return self
 
@@ -52,7 +53,9 @@ class FastText(ClassifierMixin):
 
 
 def _lines(messages: Any) -> list[str]:
-    return [" ".join(message.lower().split()) for message in messages]
+    """fastText splits at spaces alone, so punctuation, Han and Thai are set apart first."""
+    apart = re.compile("[!-/:-@\\[-`{-~\u0e00-\u0e7f\u3000-\u9fff\uff00-\uffef]")
+    return [" ".join(apart.sub(r" \g<0> ", message.lower()).split()) for message in messages]
 
 
 def text_models(X: Any) -> dict[str, Any]:

@@ -65,6 +65,8 @@ OTHERS = {
     nbfast.get_include: "()",
     nbfast.dask.fit: "(model, X, y, sample_weight=None)",
     nbfast.dask.predict: "(model, X, method='predict')",
+    nbfast.export.to_sql: "(model, table, dialect='sqlite', keep=())",
+    nbfast.export.to_c: "(model, name='model')",
     nbfast.NaiveBayes.table: "(column)",
     nbfast.NaiveBayes.prune: "(min_count)",
     nbfast.Scorer.predict_one: "(row)",
@@ -113,7 +115,8 @@ def test_everything_else():
         "CellError",
         "Scorecard",
     }
-    assert public(nbfast) == {*nbfast.__all__, "dask"}
+    assert public(nbfast) == {*nbfast.__all__, "dask", "export"}
+    assert public(nbfast.export) == {"to_sql", "to_c"}
     assert public(nbfast.dask) == {"fit", "predict"}
     assert public(nbfast.Scorer) == {
         "predict_one",

@@ -11,7 +11,8 @@ import nbfast
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-THINGS = [getattr(nbfast, name) for name in nbfast.__all__] + [nbfast.dask.fit, nbfast.dask.predict]
+THINGS = [getattr(nbfast, name) for name in nbfast.__all__]
+THINGS += [nbfast.dask.fit, nbfast.dask.predict, nbfast.export.to_sql, nbfast.export.to_c]
 
 
 def run(text, name):

@@ -45,4 +45,4 @@ def test_a_model_is_two_classes_from_the_top():
 
 def test_type_checkers_see_the_public_names():
     stub = (PACKAGE / "__init__.pyi").read_text(encoding="utf-8")
-    assert set(re.findall(r" as (\w+)", stub)) == {*nbfast.__all__, "dask", "__version__"}
+    assert set(re.findall(r" as (\w+)", stub)) == {*nbfast.__all__, "dask", "export", "__version__"}

@@ -24,12 +24,13 @@ _HOMES = {
     "load": "._models.loading",
     "show_config": "._io.config",
 }
+_MODULES = ("dask", "export")
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> _typing.Any:
-    if name == "dask":
-        return _importlib.import_module(".dask", __name__)
+    if name in _MODULES:
+        return _importlib.import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(_importlib.import_module(_HOMES[name], __name__), name)
@@ -37,4 +38,4 @@ def __getattr__(name: str) -> _typing.Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, "dask"})
+    return sorted({*globals(), *__all__, *_MODULES})

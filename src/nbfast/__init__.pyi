@@ -1,4 +1,5 @@
 from . import dask as dask
+from . import export as export
 from ._input.cells import CellError as CellError
 from ._io.config import show_config as show_config
 from ._math.good_turing import good_turing as good_turing

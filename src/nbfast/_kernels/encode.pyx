@@ -123,6 +123,14 @@ cdef class Encoder:
         modes, keys, pairs, cells = self.recipe
         return Encoder(self.sources, modes, self.sizes, keys, step, pairs, cells)
 
+    def coders(self):
+        """For each column: its mode, its keys, and each level's cell if it is paired."""
+        modes, keys, _, cells = self.recipe
+        modes = np.asarray(modes)
+        ends = np.cumsum(np.where(modes == BY_CODE, 1, self.sizes - (modes == BY_CUT)))
+        paired = [cells[j][1] if cells and j in cells else None for j in range(len(modes))]
+        return list(zip(modes.tolist(), np.split(keys, ends)[:len(modes)], paired))
+
     def split(self, table):
         """Each column's lines of a table that has a line for each slot: one for each level."""
         places = zip(self.first.tolist(), self.sizes.tolist())

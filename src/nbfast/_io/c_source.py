@@ -1,0 +1,145 @@
+"""Writes a recipe as one C file: its numbers, and the code of template.c that reads them."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._encoding.coders import EXACT_INTEGERS
+from .._input.cells import STRINGS, sorts_of
+from .._support.typing import Floats, Scalar
+from .recipe import Lookup, Recipe
+
+_BY_LEVEL, _BY_CUT, _BY_CODE = range(3)
+
+
+def _number(x: float) -> str:
+    return float(x).hex() if math.isfinite(x) else repr(float(x)).replace("inf", "INFINITY").upper()
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _string(text: str) -> str:
+    """Only letters, digits and a few signs stay, so nothing ends the string or is a trigraph."""
+    return (
+        '"' + re.sub(rb"[^\w .,:+=<>-]", lambda x: b"\\%03o" % x[0][0], _bytes(text)).decode() + '"'
+    )
+
+
+def _cell(value: Scalar) -> str:
+    if isinstance(value, str):
+        return f"{{0, {_string(value)}, {len(_bytes(value))}}}"
+    return f"{{{_number(value)}, NULL, 0}}"
+
+
+def _braced(items: Iterable[Any]) -> str:
+    return "{" + ", ".join(map(str, items)) + "}"
+
+
+def _in_order(lookup: Lookup, name: Scalar) -> Lookup:
+    """With its levels sorted as the C code compares them."""
+    levels = lookup.levels
+    if levels is None:
+        return lookup
+    if any(type(level) is int and abs(level) >= EXACT_INTEGERS for level in levels):
+        raise ValueError(
+            f"column {name!r} has integer levels from 2**53 on, which a double cannot hold; "
+            "convert it to strings and fit again"
+        )
+    keys = [(1, _bytes(x)) if isinstance(x, str) else (0, x) for x in levels]
+    order = sorted(range(len(levels)), key=keys.__getitem__)
+    cells = None if lookup.cells is None else lookup.cells[order]
+    return lookup._replace(
+        levels=[levels[i] for i in order], lines=lookup.lines[order], cells=cells
+    )
+
+
+class _Data:
+    """The declarations, in which the prefix of the names is `name`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.parts: list[str] = []
+
+    def array(self, declaration: str, items: Iterable[Any], spare: str = "0") -> None:
+        """`declaration` has @ for the prefix."""
+        lines = "".join(f"    {item},\n" for item in items)
+        self.parts.append(f"{declaration.replace('@', self._name)} = {{\n{lines}    {spare}\n}};")
+
+    def table(self, name: str, lines: Iterable[Floats], width: str = "@_n_lanes") -> None:
+        items = (_braced(map(_number, line)) for line in lines)
+        self.array(f"static const double @_{name}[][{width}]", items, "{0}")
+
+    def cells(self, name: str, values: Iterable[Scalar]) -> None:
+        self.array(f"static const @_cell @_{name}[]", map(_cell, values), "{0, NULL, 0}")
+
+
+def _add_lookups(data: _Data, recipe: Recipe) -> None:
+    keys: list[Scalar] = []
+    lines: list[Floats] = []
+    cells: list[int] = []
+    lookups, pairs = [], []
+    for lookup in (_in_order(x, recipe.columns[x.column]) for x in recipe.lookups):
+        own: Sequence[Scalar] = lookup.cuts or lookup.levels or ()
+        way = (
+            _BY_CUT if lookup.cuts is not None else _BY_CODE if lookup.levels is None else _BY_LEVEL
+        )
+        size, sorts = len(lookup.lines), sorts_of(own)
+        takes_strings = way == _BY_LEVEL and (not sorts or sorts & STRINGS)
+        place = lookup.column, way, size, len(keys), len(lines)
+        lookups.append(_braced([*place, int(takes_strings), int(sorts != STRINGS)]))
+        keys += own
+        lines += [*lookup.lines, lookup.gap]
+        cells += [*([-1] * size if lookup.cells is None else lookup.cells.tolist()), -1]
+    places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
+    for first, second, table in recipe.pairs:
+        pairs.append(_braced([places[first], places[second], table.shape[1], len(lines)]))
+        lines += list(table.reshape(-1, table.shape[2]))
+    data.array("static const @_lookup @_lookups[]", lookups, _braced([0] * 7))
+    data.array("static const @_pair @_pairs[]", pairs, _braced([0] * 4))
+    data.array("static const signed char @_cells[]", cells)
+    data.cells("keys", keys)
+    data.table("lines", lines)
+
+
+def write_c(recipe: Recipe, name: str) -> str:
+    data, gaussians, shared = _Data(name), recipe.gaussians, recipe.shared
+    sizes = {
+        "columns": recipe.columns,
+        "classes": recipe.labels,
+        "lanes": recipe.start,
+        **{
+            x: getattr(recipe, x)
+            for x in ("markers", "gaussians", "shared", "lookups", "pairs", "linear")
+        },
+    }
+    constants = {f"n_{key}": len(items) for key, items in sizes.items()}
+    constants |= {
+        x: getattr(recipe, x) for x in ("fallback", "takes_gaps", "takes_negatives", "only_binary")
+    }
+    constants["is_bounded"] = recipe.bounded
+    listed = ",\n".join(f"    {name}_{key} = {value:d}" for key, value in constants.items())
+    threshold = _number(math.nan if recipe.threshold is None else recipe.threshold)
+    data.parts += [
+        f"enum {{\n{listed}\n}};",
+        f"static const double {name}_threshold = {threshold};",
+    ]
+    for key in ("columns", "labels"):
+        data.array(
+            f"const char *const @_{key}[]", (_string(str(x)) for x in getattr(recipe, key)), "NULL"
+        )
+    data.array("static const double @_start[]", map(_number, recipe.start))
+    data.cells("markers", recipe.markers)
+    data.array("static const long @_gaussian_columns[]", (x.column for x in gaussians))
+    data.table("gaussians", (line for x in gaussians for line in (x.mean, x.scale, x.log_norm)))
+    data.array("static const long @_shared_columns[]", (x.column for x in shared))
+    data.table("shared", (np.concatenate([x.mean, x.scale, x.log_norm]) for x in shared), "3")
+    _add_lookups(data, recipe)
+    data.table("linear", recipe.linear)
+    head, code = Path(__file__).with_name("template.c").read_text(encoding="ascii").split("DATA")
+    return head.replace("NAME", name) + "\n".join(data.parts) + code.replace("NAME", name)

@@ -1,0 +1,139 @@
+"""A compiled model as plain numbers and levels, for generating code in another language.
+
+Code that adds the parts in their order here, as the kernels do, breaks ties as they do.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._encoding.levels import LevelReader, as_levels
+from .._kernels.common import BY_CUT, BY_VALUE, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
+from .._scoring.compiled import CompiledModel
+from .._support.typing import Array, Floats, Scalar
+
+MOST_NUMBERS = 1 << 22
+
+
+class Gaussian(NamedTuple):
+    """log_norm - ((x - mean) * scale)^2, by class."""
+
+    column: int
+    mean: Floats
+    scale: Floats
+    log_norm: Floats
+
+
+class Lookup(NamedTuple):
+    """A line for each interval between `cuts`, or each of `levels`; with neither, each code."""
+
+    column: int
+    cuts: Sequence[float] | None
+    levels: Sequence[Scalar] | None
+    lines: Floats
+    gap: Floats
+    cells: Array | None  # each line's, in the column's pairs, or -1
+
+
+class Pair(NamedTuple):
+    """`table` goes by the cells of two columns, and by class."""
+
+    first: int
+    second: int
+    table: Floats
+
+
+class Recipe(NamedTuple):
+    """A row's scores are `start`, plus each present Gaussian's log_norm, less each one's square,
+    plus the look-ups, the pairs, and each column times its line of `linear`, in which 0 times
+    infinity is 0. The joint probability also has the `shared` Gaussians, the same for all classes.
+
+    If there are two lanes for each class, a negative score in its second makes it impossible.
+    """
+
+    columns: Sequence[Scalar]
+    labels: Sequence[Scalar]
+    fallback: int  # the class of a row for which all are impossible
+    bounded: bool  # no term is infinite, so an infinite score is an overflow
+    markers: Sequence[Scalar]
+    takes_gaps: bool
+    takes_negatives: bool
+    only_binary: bool
+    threshold: float | None  # if there is one, `linear` takes 1 above it, and otherwise 0
+    start: Floats
+    gaussians: Sequence[Gaussian]
+    shared: Sequence[Gaussian]
+    lookups: Sequence[Lookup]
+    pairs: Sequence[Pair]
+    linear: Floats  # with no lines, if the model has none
+
+    def used_columns(self) -> list[int]:
+        used = {x.column for x in self.gaussians} | {x.column for x in self.lookups}
+        return sorted(used | set(range(len(self.linear))))
+
+
+def _spelt(levels: Iterable[Scalar]) -> list[Scalar]:
+    """A whole float is held as an integer. One that no integer type holds is a float again."""
+    return [
+        float(x) if type(x) is int and 2**64 <= abs(x) < 2**1023 and float(x) == x else x
+        for x in levels
+    ]
+
+
+def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
+    if model.tables.lookups is None:
+        return [], []
+    (encoder, table, _, pairs), n = model.tables.lookups, len(model.classes)
+    lookups = []
+    for j, (mode, keys, cells), lines, gap in zip(
+        encoder.sources.tolist(),
+        encoder.coders(),
+        encoder.split(table[:, :n]),
+        table[encoder.gap_slots(), :n],
+        strict=True,
+    ):
+        reader = (model.readers or {}).get(j)
+        levels = _spelt(reader.numbers) if reader else as_levels(keys) if mode == BY_VALUE else None
+        lookups.append(
+            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, lines, gap, cells)
+        )
+    tables = encoder.split_pairs(table)
+    return lookups, [Pair(i, j, x[..., :n]) for (i, j), x in zip(pairs, tables, strict=True)]
+
+
+def recipe_of(model: CompiledModel) -> Recipe:
+    tables, n, names = model.tables, len(model.classes), model.format.schema.keys
+    for j, reader in (model.readers or {}).items():
+        if not isinstance(reader, LevelReader | None):
+            raise ValueError(
+                f"column {names[j]!r} is text, which cannot be exported; ignore it in training"
+            )
+    start, normals = tables.log_prior if tables.bias is None else tables.bias, tables.gaussians
+    gaussians, shared = [], []
+    if normals is not None:
+        planes = (plane[:, :n] for plane in (normals.mean, normals.scale, normals.log_norm))
+        gaussians = list(map(Gaussian, normals.sources.tolist(), *planes))
+        shared = [Gaussian(int(line[0]), line[1:2], line[2:3], line[3:]) for line in normals.shared]
+    linear = np.empty((0, len(start))) if tables.linear is None else tables.linear[:, : len(start)]
+    lookups, pairs = _lookups(model)
+    size = linear.size + sum(x.lines.size for x in lookups) + sum(x.table.size for x in pairs)
+    if size + 3 * n * len(gaussians) > MOST_NUMBERS:
+        raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
+    return Recipe(
+        names,
+        model.classes.labels,
+        int(tables.log_prior.argmax()),
+        tables.bounded,
+        _spelt(sorted(model.format.gaps.markers, key=repr)),
+        not model.refused & HAS_NAN,
+        not model.refused & HAS_NEGATIVE,
+        bool(model.refused & HAS_NOT_BINARY),
+        model.threshold,
+        start,
+        gaussians,
+        shared,
+        lookups,
+        pairs,
+        linear,
+    )

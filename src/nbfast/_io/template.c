@@ -1,0 +1,176 @@
+/* A naive Bayes model, written by nbfast. It needs only C99 and its library.
+ *
+ *     int NAME_predict(const NAME_cell row[NAME_n_columns], double joint[NAME_n_classes]);
+ *
+ * returns the place of the row's label in NAME_labels, and writes the joint log-probabilities
+ * unless `joint` is NULL. It returns -1 for a row that nbfast would refuse. The row has a cell for
+ * each of NAME_columns, in that order. Any number of threads may call it.
+ * Do not compile it with -ffast-math. */
+#include <math.h>
+#include <stddef.h>
+#include <string.h>
+
+/* A string has `text` in UTF-8, and needs its `size` in bytes only if it holds a zero.
+ * Any other cell has a `text` of NULL, and a `number`: NAN for a gap, and 0 or 1 for a boolean. */
+typedef struct {
+    double number;
+    const char *text;
+    size_t size;
+} NAME_cell;
+
+int NAME_predict(const NAME_cell *row, double *joint);
+
+/* A column that is looked up: by its `size` sorted levels from `key` on, by one cut point fewer, or
+ * by its code. Its levels' lines begin at `line`, and that of a gap follows them. */
+enum { NAME_by_level, NAME_by_cut, NAME_by_code };
+typedef struct {
+    long column, way, size, key, line, takes_strings, takes_numbers;
+} NAME_lookup;
+
+/* Two look-ups. The line of their cells a and b is line + a * stride + b. */
+typedef struct {
+    long first, second, stride, line;
+} NAME_pair;
+
+/* Every array has a spare last item, since C has no empty ones. */
+DATA
+
+static size_t NAME_size_of(const NAME_cell *cell) {
+    return cell->size ? cell->size : strlen(cell->text);
+}
+
+/* Numbers come before strings, and strings go by their bytes. */
+static int NAME_compare(const NAME_cell *a, const NAME_cell *b) {
+    size_t first, second;
+    int order;
+    if (!a->text && !b->text) return (a->number > b->number) - (a->number < b->number);
+    if (!a->text || !b->text) return a->text ? 1 : -1;
+    first = NAME_size_of(a), second = NAME_size_of(b);
+    order = memcmp(a->text, b->text, first < second ? first : second);
+    return order ? order : (first > second) - (first < second);
+}
+
+static int NAME_is_gap(const NAME_cell *cell) {
+    long i;
+    if (!cell->text && isnan(cell->number)) return 1;
+    for (i = 0; i < NAME_n_markers; i++)
+        if (NAME_compare(cell, &NAME_markers[i]) == 0) return 1;
+    return 0;
+}
+
+static int NAME_is_refused(const NAME_cell *cell, long takes_strings, long takes_numbers) {
+    if (NAME_is_gap(cell)) return !NAME_takes_gaps;
+    if (cell->text) return !takes_strings;
+    if (NAME_only_binary) return cell->number != 0 && cell->number != 1;
+    return !takes_numbers || isinf(cell->number) || (cell->number < 0 && !NAME_takes_negatives);
+}
+
+/* A cell's line, or -1 if training never saw its level. */
+static long NAME_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
+    const NAME_cell *keys = NAME_keys + lookup->key;
+    long low = 0, high = lookup->size - (lookup->way == NAME_by_cut);
+    if (NAME_is_gap(cell)) return lookup->line + lookup->size;
+    if (lookup->way == NAME_by_code)
+        return cell->number < (double)lookup->size ? lookup->line + (long)cell->number : -1;
+    while (low < high) {
+        const long middle = low + (high - low) / 2;
+        if (NAME_compare(&keys[middle], cell) < 0) low = middle + 1;
+        else high = middle;
+    }
+    if (lookup->way == NAME_by_level && (low == lookup->size || NAME_compare(&keys[low], cell)))
+        return -1;
+    return lookup->line + low;
+}
+
+/* Products pass through a volatile, so that no compiler fuses them with the sum that follows. */
+static void NAME_add(double *scores, const double *line, double factor) {
+    long k;
+    for (k = 0; k < NAME_n_lanes && factor != 0; k++) {
+        volatile double term = factor * line[k];
+        scores[k] += term;
+    }
+}
+
+static double NAME_square(double x, double mean, double scale) {
+    const double z = (x - mean) * scale;
+    volatile double square = z * z;
+    return square;
+}
+
+/* Each of these adds some terms to the scores, and returns 0 if the row is refused.
+ * A Gaussian column has three lines: mean, scale and the log of the normalising factor. */
+static int NAME_add_gaussians(const NAME_cell *row, double *scores) {
+    long i, k;
+    for (i = 0; i < NAME_n_gaussians; i++) {
+        const NAME_cell *cell = row + NAME_gaussian_columns[i];
+        if (NAME_is_refused(cell, 0, 1)) return 0;
+        NAME_add(scores, NAME_gaussians[3 * i + 2], !NAME_is_gap(cell));
+    }
+    for (i = 0; i < NAME_n_gaussians; i++) {
+        const NAME_cell *cell = row + NAME_gaussian_columns[i];
+        if (NAME_is_gap(cell)) continue;
+        for (k = 0; k < NAME_n_classes; k++)
+            scores[k] -= NAME_square(cell->number, NAME_gaussians[3 * i][k], NAME_gaussians[3 * i + 1][k]);
+    }
+    return 1;
+}
+
+static int NAME_add_lookups(const NAME_cell *row, double *scores) {
+    signed char cells[NAME_n_lookups + 1] = {0};
+    long i;
+    for (i = 0; i < NAME_n_lookups; i++) {
+        const NAME_lookup *lookup = &NAME_lookups[i];
+        long line;
+        if (NAME_is_refused(row + lookup->column, lookup->takes_strings, lookup->takes_numbers))
+            return 0;
+        line = NAME_line_of(lookup, row + lookup->column);
+        cells[i] = line < 0 ? -1 : NAME_cells[line];
+        if (line >= 0) NAME_add(scores, NAME_lines[line], 1);
+    }
+    for (i = 0; i < NAME_n_pairs; i++) {
+        const NAME_pair *pair = &NAME_pairs[i];
+        const long a = cells[pair->first], b = cells[pair->second];
+        if (a >= 0 && b >= 0) NAME_add(scores, NAME_lines[pair->line + a * pair->stride + b], 1);
+    }
+    return 1;
+}
+
+static int NAME_add_linear(const NAME_cell *row, double *scores) {
+    long i;
+    for (i = 0; i < NAME_n_linear; i++) {
+        const double x = row[i].number;
+        if (NAME_is_refused(row + i, 0, 1)) return 0;
+        NAME_add(scores, NAME_linear[i], isnan(NAME_threshold) ? x : x > NAME_threshold);
+    }
+    return 1;
+}
+
+/* The Gaussian columns that are the same for all classes, and so have no say in the label. */
+static double NAME_common(const NAME_cell *row) {
+    double common = 0;
+    long i;
+    for (i = 0; i < NAME_n_shared; i++) {
+        const NAME_cell *cell = row + NAME_shared_columns[i];
+        if (!NAME_is_gap(cell))
+            common += NAME_shared[i][2] - NAME_square(cell->number, NAME_shared[i][0], NAME_shared[i][1]);
+    }
+    return common;
+}
+
+int NAME_predict(const NAME_cell *row, double *joint) {
+    double scores[NAME_n_lanes], common;
+    int k, best = 0;
+    memcpy(scores, NAME_start, sizeof scores);
+    if (!NAME_add_gaussians(row, scores) || !NAME_add_lookups(row, scores)) return -1;
+    if (!NAME_add_linear(row, scores)) return -1;
+    common = NAME_common(row);
+    for (k = 0; k < NAME_n_classes; k++) {
+        /* Where a class has a second lane, a negative score there makes it impossible. */
+        const int second = NAME_n_lanes - NAME_n_classes + k;
+        if (second != k && scores[second] < 0) scores[k] = -INFINITY;
+        if (scores[k] > scores[best]) best = k;
+        if (joint) joint[k] = scores[k] + common;
+    }
+    if (isnan(scores[best]) || (isinf(scores[best]) && NAME_is_bounded)) return -1;
+    return scores[best] == -INFINITY ? NAME_fallback : best;
+}

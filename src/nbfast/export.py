@@ -1,0 +1,86 @@
+"""A fitted model as SQL or as C, for scoring where Python is not."""
+
+import re as _re
+from typing import Any as _Any
+
+from ._io import c_source as _c_source
+from ._io import sql as _sql
+from ._io.dialects import DIALECTS as _DIALECTS
+from ._io.recipe import recipe_of as _recipe_of
+from ._models import base as _models
+from ._settings import checks as _check
+
+__all__ = ["to_c", "to_sql"]
+
+
+def _recipe(model: _Any) -> _Any:
+    if not isinstance(model, _models.Model):
+        raise TypeError(f"model is a {type(model).__name__}; give one of nbfast's six classes")
+    return _recipe_of(_models.compiled_of(model))
+
+
+def to_sql(
+    model: _Any, table: str | tuple[str, ...], dialect: str = "sqlite", keep: _Any = ()
+) -> str:
+    """Return a SELECT that scores every row of a table.
+
+    Its columns are those in `keep`; then ``predicted_label``; then ``log_joint_0``,
+    ``log_joint_1``, ..., the joint log-probabilities in the order of ``classes_``.
+
+    Parameters
+    ----------
+    model : any fitted nbfast model without text columns
+    table : str or tuple of str
+        The name of a table or view with the model's columns. It is quoted, so give a name with a
+        schema as ``("schema", "table")``.
+    dialect : {"sqlite", "duckdb", "postgresql"}, default="sqlite"
+    keep : list of str, default=()
+        Columns of the table to pass through. The rows come in no set order, so keep a key.
+
+    Returns
+    -------
+    query : str
+
+    Examples
+    --------
+    >>> import sqlite3, nbfast
+    >>> model = nbfast.NaiveBayes().fit([{"sky": "sun"}, {"sky": "rain"}], ["out", "in"])
+    >>> database = sqlite3.connect(":memory:")
+    >>> _ = database.execute("CREATE TABLE days AS SELECT 7 AS id, 'rain' AS sky")
+    >>> database.execute(nbfast.export.to_sql(model, "days", keep=["id"])).fetchone()[:2]
+    (7, 'in')
+    >>> database.close()
+    """
+    parts = table if isinstance(table, tuple) else (table,)
+    if not parts or not all(isinstance(part, str) for part in parts):
+        raise _check.invalid("table", table, "a name, or a tuple of a schema and a name")
+    spelling = _DIALECTS[_check.choice("dialect", dialect, tuple(_DIALECTS))]
+    kept: _Any = _check.scalars("keep", [keep] if isinstance(keep, str) else keep)
+    return _sql.write_sql(_recipe(model), parts, kept, spelling)
+
+
+def to_c(model: _Any, name: str = "model") -> str:
+    """Return one C99 file that scores a row, and needs only the C library.
+
+    The comment at its top says how to call it.
+
+    Parameters
+    ----------
+    model : any fitted nbfast model without text columns
+    name : str, default="model"
+        Begins every name in the file, so that a program can hold several models.
+
+    Returns
+    -------
+    source : str
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> model = nbfast.GaussianNB().fit([[1.0], [2.0], [8.0], [9.0]], [0, 0, 1, 1])
+    >>> "int size_predict(const size_cell *row, double *joint)" in nbfast.export.to_c(model, "size")
+    True
+    """
+    if not isinstance(name, str) or not _re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
+        raise _check.invalid("name", name, "a letter followed by letters, digits or _")
+    return _c_source.write_c(_recipe(model), name)

@@ -1,0 +1,181 @@
+"""Exported SQL and C give the model's own answers."""
+
+import numpy as np
+import pytest
+from engines import ENGINES, SQL, run, run_c, run_sql
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import STAND_INS, close, small
+
+import nbfast
+from nbfast import NaiveBayes, export
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+AWKWARD = [
+    "'",
+    '"',
+    "''",
+    "\\",
+    "\\'",
+    "--",
+    "/*",
+    "*/",
+    "'); DROP TABLE rows; --",
+    "%s",
+    "?",
+    "$1",
+]
+AWKWARD += ["??/", "\n", "\r\t\x7f", "a ", "a", "é", "😍", "NAME", "DATA", "@", "{}", "1", "\u2028"]
+NUMBERS = [0, 1, 2, -1, 0.1, 0.1 + 2e-17, 1 / 3, 1e-40, 1e22, -7e30, 2.0**53 - 1]
+
+
+def check(model, rows, engine):
+    labels, joint = run(model, rows, engine)
+    close(joint, model.predict_joint_log_proba(rows))
+    assert labels == model.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    alpha=st.sampled_from([0, 1, 1]),
+    n_rows=st.sampled_from([4, 9, 150]),
+    missing=st.sampled_from(["skip", "level"]),
+    labels=st.sampled_from(
+        [AWKWARD[:3], AWKWARD[7:9], [False, True], [-1, 5, 2**60], [1.0, 2.0], [""]]
+    ),
+)
+def test_every_kind(engine, seed, alpha, n_rows, missing, labels):
+    pytest.importorskip("scipy")
+    rng = np.random.default_rng(seed)
+    names = [AWKWARD[i] for i in rng.permutation(len(AWKWARD))[:8]]
+    strings = [*AWKWARD, "", "A", *["a\0b"] * (engine != "postgresql")]
+    values = [strings, NUMBERS, NUMBERS, NUMBERS[:7], [False, True], [0, 1, 2, 3], [1.0], strings]
+    values = {
+        name: [float(x) for x in pool]
+        if pool[-1] != 3 and pool[0] is not False and pool is not strings
+        else pool
+        for name, pool in zip(names, values, strict=True)
+    }
+
+    def draw(n, pools):
+        return [
+            {
+                name: None if i and rng.random() < 0.15 else pool[rng.integers(len(pool))]
+                for name, pool in pools.items()
+            }
+            for i in range(n)
+        ]
+
+    rows = draw(n_rows, values)
+    y = [labels[((row[names[4]] or 0) + (row[names[5]] or 0)) % len(labels)] for row in rows]
+    kinds = [
+        "categorical",
+        "binned",
+        "categorical",
+        "gaussian",
+        "categorical",
+        "binned",
+        "gaussian",
+        "ignore",
+    ]
+    model = NaiveBayes(
+        alpha=alpha,
+        kinds=dict(zip(names, kinds, strict=True)),
+        missing_values=["?", -1],
+        missing=missing,
+        pairs=[names[4:6], names[:2]] if alpha else None,
+    ).fit(rows, y)
+    cuts = model.bin_edges_[names[1]].tolist()
+    values[names[1]] += [*cuts, *np.nextafter(cuts, np.inf).tolist()]
+    check(model, draw(60, values), engine)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("cls", STAND_INS)
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_the_stand_ins(engine, cls, alpha):
+    X, y = small(12, 130 if alpha else 3)
+    params = {} if cls is nbfast.GaussianNB else {"alpha": alpha}
+    model = cls(**params | ({"binarize": 1} if cls is nbfast.BernoulliNB else {})).fit(X, y)
+    queries = np.vstack([X, small(40, X.shape[1], seed=1)[0] * 1.5, 0 * X])
+    check(model, [dict(enumerate(row)) for row in queries.tolist()], engine)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_ties_go_to_the_first_class(engine):
+    X = [[0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 1, 2]]
+    rows = [dict(enumerate(row)) for row in np.indices((3, 3, 3)).reshape(3, -1).T.tolist()]
+    for model in (NaiveBayes(), nbfast.MultinomialNB(), nbfast.BernoulliNB(), nbfast.GaussianNB()):
+        check(model.fit(X, list("bcda")), rows, engine)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "params", [{}, {"pairs": "fit", "missing": "level", "kinds": {"age": "gaussian"}}], ids=len
+)
+def test_adult(public, engine, params):
+    model, (frame, _) = (
+        NaiveBayes(**params).fit(*public("adult_train", "income")),
+        public("adult_test", "income"),
+    )
+    frame = frame[:2000].astype(object)
+    check(model, frame.where(frame.notna(), None).to_dict("records"), engine)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_row_that_a_stand_in_refuses_has_no_label(engine):
+    rows = [{0: 1.0, 1: 0.0}, {0: None, 1: 0.0}, {0: 1.0, 1: -1.0}]
+    for model in (
+        nbfast.MultinomialNB(),
+        nbfast.CategoricalNB(),
+        nbfast.BernoulliNB(binarize=None),
+    ):
+        assert run(model.fit([[1, 0], [0, 1]], [0, 1]), rows, engine)[0] == [0, None, None]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_model_without_rows(engine):
+    rows = [{"a": "p", "b": 1.5}, {"a": "q", "b": float("nan")}]
+    check(NaiveBayes(missing="level").fit(rows, [0, 1]), rows, engine)
+    check(NaiveBayes().fit(rows, [0, 1]).empty(), rows, engine)
+
+
+@pytest.mark.parametrize("dialect", SQL)
+def test_large_integers_many_classes_and_an_odd_table(dialect):
+    rows = [{"id": 2**60 + i} for i in range(150)]
+    model = NaiveBayes(kinds="categorical").fit(rows, range(150))
+    for table in ("nbfast_0", 'a"; --'):
+        assert run_sql(model, rows, dialect, table)[0] == list(range(150))
+
+
+def test_c_refuses_what_the_model_does():
+    model = NaiveBayes().fit(
+        [{"a": "p", "b": 1, "c": "\ud800"}, {"a": "q", "b": 2, "c": 1}], [0, 1]
+    )
+    good = {"a": None, "b": None, "c": 1}
+    rows = [good, good | {"c": "\ud800"}, good | {"a": 1}, good | {"b": "1"}, good | {"b": np.inf}]
+    assert run_c(model, rows)[0] == [1, 0, None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("rows", "call", "message"),
+    [
+        ([{"t": "aa"}], lambda model: export.to_sql(model, "t"), "'t' is text"),
+        ([{"t": "aa"}], export.to_c, "'t' is text"),
+        ([{"a": 1, "A": 2}], lambda model: export.to_sql(model, "t"), "for one name"),
+        ([{"a\0": 1}], lambda model: export.to_sql(model, "t"), "cannot have the name"),
+        ([{"a": 1}, {"a": "x"}], lambda model: export.to_sql(model, "t", "duckdb"), "both strings"),
+        ([{"a": 1}], lambda model: export.to_sql(model, "t", "oracle"), "'sqlite', 'duckdb'"),
+        ([{"a": 1}], lambda model: export.to_sql(model, "t", keep="log_joint_0"), "keep names"),
+        ([{"a": 1}], lambda model: export.to_c(model, "a*/b"), "a letter followed"),
+        ([{"id": 2**60}], export.to_c, "from 2\\*\\*53 on"),
+        ([dict.fromkeys(range(1600), 1)], lambda model: export.to_sql(model, "t"), "1,600 columns"),
+    ],
+    ids=range(10),
+)
+def test_refusals(rows, call, message):
+    kinds = {key: kind for key, kind in (("t", "text"), ("id", "categorical")) if key in rows[0]}
+    with pytest.raises(ValueError, match=message):
+        call(NaiveBayes(kinds=kinds).fit(rows, range(len(rows))))
