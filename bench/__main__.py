@@ -8,7 +8,7 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from . import batches, pairs, report, rows, small, streams, sweep, text  # noqa: F401
+from . import batches, pairs, reading, report, rows, small, streams, sweep, text  # noqa: F401
 from .harness import BENCHMARKS, SLOW, Skip
 
 

@@ -92,9 +92,12 @@ def row_sparse() -> Iterator[Result]:
 
 @benchmark("import")
 def start_up() -> Iterator[Result]:
-    for statement, target in (("import nbfast", 1), ("from nbfast import NaiveBayes", None)):
-        code = f"import numpy, timeit; print(timeit.timeit({statement!r}, number=1))"
-        with tempfile.TemporaryDirectory() as cache:  # with bytecode, as an installed package has
-            command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", code]
-            best = min(float(subprocess.check_output(command)) for _ in range(8))
-        yield Result(f"{statement}, after NumPy", best, 0.030, target, "the limit", at_most=True)
+    code = (
+        "from timeit import timeit; "
+        "print(timeit('import numpy', number=1), timeit('from nbfast import NaiveBayes', number=1))"
+    )
+    with tempfile.TemporaryDirectory() as cache:  # with bytecode, as an installed package has
+        command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", code]
+        runs = [subprocess.check_output(command).split() for _ in range(12)]
+    theirs, ours = np.array(runs, float).min(axis=0).tolist()
+    yield Result("from nbfast import NaiveBayes", ours, theirs, 0.5, "import numpy", at_most=True)
