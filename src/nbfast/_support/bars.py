@@ -1,6 +1,7 @@
 """Log-odds as a bar chart. Users' strings stay text in it."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,13 @@ class Bar(NamedTuple):
     name: str
     odds: float
     minor: bool = False
+
+
+def _name(name: str) -> str:
+    """A long one has its column on one line and its value on the next."""
+    if shortened(name, 50) == name:
+        return name
+    return "\n= ".join(shortened(part, 76) for part in name.split(" = ", 1))
 
 
 def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
@@ -34,11 +42,14 @@ def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
         ],
     )
     ax.bar_label(drawn, [f"{bar.odds:+.2f}" for bar in bars], padding=3)
-    ax.set_yticks(range(len(bars)), [shortened(bar.name, 56) for bar in bars], **_LITERAL)
+    ax.set_yticks(range(len(bars)), [_name(bar.name) for bar in bars], **_LITERAL)
+    for name in ax.get_yticklabels():
+        if "\n" in name.get_text():
+            name.set(fontsize="x-small", linespacing=1)
     ax.set_ylim(len(bars) - 0.4, -0.6)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.use_sticky_edges = False
     ax.margins(x=0.18)
-    ax.set_title(shortened(title, 80), loc="right", **_LITERAL)
-    ax.set_xlabel(shortened(axis, 44), **_LITERAL)
+    ax.set_title(textwrap.fill(title, 44), **_LITERAL)
+    ax.set_xlabel(textwrap.fill(axis, 44), **_LITERAL)
     return ax
