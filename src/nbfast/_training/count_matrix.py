@@ -1,21 +1,23 @@
 """Counts a batch for a stand-in: all its columns into one term."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._input.cells import shown
 from .._input.faults import Checker
 from .._input.labels import Classes, Labels, read_classes
 from .._input.numbers import read_numbers
-from .._settings import StandInSettings
 from .._statistics.counting import Targets, count_targets
 from .._statistics.refusals import Refusal
 from .._terms.base import ALL_COLUMNS, RowTerm
 from .examples import Examples
 from .state import State
 
+if TYPE_CHECKING:
+    from .._settings.stand_ins import StandInSettings
+
 
 def count_matrix(
-    given: Examples, settings: StandInSettings, row_term: type[RowTerm], known: State | None
+    given: Examples, settings: "StandInSettings", row_term: type[RowTerm], known: State | None
 ) -> tuple[State, Targets]:
     settings.warn_if_overridden()
     schema, owner = known.schema if known else None, given.owner
