@@ -139,6 +139,13 @@ def test_a_bad_column_is_named_and_released(fault):
     assert pa.total_allocated_bytes() == before
 
 
+@pytest.mark.parametrize("fault", [fault for fault in BAD if fault != "dates"])
+def test_a_bad_column_of_messages_is_named(fault):
+    model = NaiveBayes(kinds={"x": "text"}).fit([{"x": "aa"}, {"x": "bb"}], [0, 1])
+    with refused(model, "column 'x' .*damaged"):
+        model.predict(pa.table({"x": BAD[fault]()}))
+
+
 def test_a_model_keeps_nothing_of_a_table():
     gc.collect()
     before, y = pa.total_allocated_bytes(), np.arange(999) % 3

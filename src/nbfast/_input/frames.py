@@ -38,11 +38,31 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
     return Numbers(values * ~gaps, gaps)
 
 
+def _pyarrow_list(array: Any) -> list[Any]:
+    try:
+        array.validate(full=True)  # to_pylist trusts the offsets, and crashes on bad ones
+    except (ValueError, IndexError) as error:
+        raise CellError(f"is a damaged Arrow array, or is not valid UTF-8: {error}") from None
+    return array.to_pylist()
+
+
 def _from_pyarrow(array: Any) -> Column:
     source = array
     if not hasattr(array, "__arrow_c_stream__") and hasattr(array, "chunks"):  # before pyarrow 16
         source = sys.modules["pyarrow"].concat_arrays(array.chunks)
-    return _from_arrow(source, array.to_pylist)
+    return _from_arrow(source, lambda: _pyarrow_list(array))
+
+
+def _is_arrow_backed(series: Any) -> bool:
+    return str(getattr(series.dtype, "storage", "")).startswith("pyarrow")
+
+
+def _pandas_list(series: Any) -> list[Any]:
+    return (
+        _pyarrow_list(series.array.__arrow_array__())
+        if _is_arrow_backed(series)
+        else series.tolist()
+    )
 
 
 def _from_pandas(series: Any) -> Column:
@@ -51,7 +71,7 @@ def _from_pandas(series: Any) -> Column:
         return from_array(series.values)
     if dtype.name == "category":
         return Coded(series.array.codes, dtype.categories.tolist(), True)
-    if str(getattr(dtype, "storage", "")).startswith("pyarrow"):
+    if _is_arrow_backed(series):
         return _from_pyarrow(series.array.__arrow_array__())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         gaps = series.isna().to_numpy()
@@ -93,6 +113,8 @@ class Library(NamedTuple):
             return self.to_list(series)
         except UnicodeDecodeError:
             raise in_column(CellError(_NOT_UTF_8), name) from None
+        except CellError as error:
+            raise in_column(error, name) from None
 
 
 _LIBRARIES = {
@@ -102,7 +124,7 @@ _LIBRARIES = {
         lambda frame: frame.columns.tolist(),
         lambda frame: [series for _, series in frame.items()],
         _from_pandas,
-        lambda series: series.tolist(),
+        _pandas_list,
         _pandas_matrix,
     ),
     "polars": Library(
@@ -119,7 +141,7 @@ _LIBRARIES = {
         lambda frame: frame.schema.names,
         lambda frame: frame.columns,
         _from_pyarrow,
-        lambda array: array.to_pylist(),
+        _pyarrow_list,
     ),
 }
 
