@@ -22,9 +22,16 @@ class Gaps:
         numbers |= {float(np.float32(x)) for x in inexact}
         self.numbers: Array = np.array(sorted(numbers), np.float64)
         self.markers = frozenset(given | numbers)
+        self._wholes = [int(x) for x in self.markers if not isinstance(x, str) and x % 1 == 0]
 
     def is_marked(self, values: Array) -> Array:
         marked = np.zeros(values.shape, bool)
+        if values.dtype.kind in "iu":  # not through floats, which cannot tell huge ones apart
+            limits = np.iinfo(values.dtype)
+            for whole in self._wholes:
+                if limits.min <= whole <= limits.max:
+                    marked |= values == values.dtype.type(whole)
+            return marked
         for marker in self.numbers[:, None]:  # as an array, so that float32 is widened to it
             marked |= values == marker
         return marked

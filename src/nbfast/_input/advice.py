@@ -1,7 +1,7 @@
 """Warnings about input that is legal, but probably a mistake. Each is given once for a call."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._support.typing import Floats, Scalar
@@ -10,6 +10,7 @@ from .cells import shown, warn
 _NUMBER = r"\s*[-+]?[$€£]?(\d[\d,. ]*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*"
 _USUAL_MARKERS = {"", "?", "-", "--", ".", "na", "n/a", "nan", "null", "none", "missing", "unknown"}
 _LEVELS_TRIED = 1000
+_LEAST_IDENTIFIERS = 100
 
 
 def _listed(examples: Mapping[Scalar, str]) -> str:
@@ -68,13 +69,34 @@ def _is_unspaced(level: str) -> bool:
     return len(level) > 5 and " " not in level and min(level) >= "\u0e00"
 
 
+def _looks_like_identifiers(levels: Sequence[Scalar], weights: Floats) -> bool:
+    seen_once = int((weights == 1).sum())
+    return seen_once >= max(_LEAST_IDENTIFIERS, 0.95 * weights.sum())
+
+
+def about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
+    if twins := _near_twins(labels):
+        warn(
+            f"The labels {twins} differ only in surrounding spaces or letter case (or Unicode "
+            "form). They count as different classes; spell them alike if they are one"
+        )
+    for label in labels:
+        if isinstance(label, str) and label in markers:
+            warn(
+                f"The label {shown(label)} is in missing_values, which applies only to X, so it "
+                "counts as a class; drop those rows if they have no label"
+            )
+
+
 def about_strings(columns: Mapping[Scalar, StringColumn]) -> None:
-    numeric, twins, sentences = {}, {}, {}
+    numeric, twins, sentences, identifiers = {}, {}, {}, {}
     for key, (levels, weights, declared) in columns.items():
         if not declared and _looks_numeric(levels, weights):
             numeric[key] = shown(next(level for level in levels if isinstance(level, str)))
         elif not declared and _looks_like_sentences(levels, weights):
             sentences[key] = shown(levels[0])
+        elif not declared and _looks_like_identifiers(levels, weights):
+            identifiers[key] = shown(levels[0])
         elif pair := _near_twins(levels):
             twins[key] = pair
     if numeric:
@@ -89,6 +111,12 @@ def about_strings(columns: Mapping[Scalar, StringColumn]) -> None:
             f"The values of {_listed(sentences)} look like sentences, but each is taken as one "
             "level, so a new one adds nothing. Give kinds={column: 'ngrams'} or 'text', or confirm "
             "it with 'categorical'"
+        )
+    if identifiers:
+        warn(
+            f"Nearly every value of {_listed(identifiers)} occurs once, as identifiers do, so it "
+            "says nothing of a new row. Give kinds={column: 'ignore'}, or confirm it with "
+            "'categorical'"
         )
     if twins:
         warn(

@@ -86,9 +86,18 @@ def plain(cell: Any) -> Scalar | None:
     if isinstance(cell, Integral):
         return int(cell)
     if isinstance(cell, Real) or (isinstance(cell, Number) and not isinstance(cell, Complex)):
-        number = float(cell)  # type: ignore[arg-type]
-        return None if math.isnan(number) else number
+        return _plain_number(cell)
+    if type(cell).__name__ == "Interval":  # as pandas.cut gives
+        return str(cell)
     raise wrong_type(cell)
+
+
+def _plain_number(cell: Any) -> Scalar | None:
+    """A float, unless that would round a whole number, such as a large Decimal."""
+    number = float(cell)
+    if number.is_integer() and number != cell and int(cell) == cell:
+        return int(cell)
+    return None if math.isnan(number) else number
 
 
 def wrong_type(cell: Any) -> CellError:

@@ -65,12 +65,20 @@ def _pandas_list(series: Any) -> list[Any]:
     )
 
 
+def _from_categorical(codes: Array, categories: Any) -> Coded:
+    if len(categories) > len(codes):  # so the cost follows the rows
+        used = np.unique(codes[codes >= 0])
+        codes = np.where(codes < 0, -1, used.searchsorted(codes)).astype(codes.dtype)
+        categories = categories[used]
+    return Coded(codes, categories.tolist(), True)
+
+
 def _from_pandas(series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return from_array(series.values)
     if dtype.name == "category":
-        return Coded(series.array.codes, dtype.categories.tolist(), True)
+        return _from_categorical(series.array.codes, dtype.categories)
     if _is_arrow_backed(series):
         return _from_pyarrow(series.array.__arrow_array__())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):

@@ -116,10 +116,25 @@ def _check_one_sort(labels: Sequence[Scalar]) -> None:
         )
 
 
+def _several_labels(name: str, fault: str) -> ValueError:
+    return ValueError(
+        f"{name} should be a 1d array, but {fault}; give one label a row, or for several, wrap "
+        "the model in scikit-learn's OneVsRestClassifier"
+    )
+
+
+def _check_present(codes: Array, levels: Sequence[Any], name: str) -> None:
+    gaps = [code for code, label in enumerate(levels) if plain(label) is None]
+    if gaps or codes.min() < 0:
+        row = np.isin(codes, [-1, *gaps]).argmax()
+        raise ValueError(
+            f"Input {name} contains NaN. A label is missing in row {row}: drop or label that row"
+        )
+
+
 def _check_label(label: Any, name: str) -> Scalar:
     value = plain(label)
-    if value is None:
-        raise ValueError(f"Input {name} contains NaN. A label is missing: drop or label that row")
+    assert value is not None
     if isinstance(value, float) and math.isinf(value):
         raise ValueError(
             f"Input {name} contains infinity or a value too large for dtype('float64')."
@@ -133,11 +148,9 @@ def _check_label(label: Any, name: str) -> Scalar:
 
 
 def _one_column(y: Any, name: str) -> Any:
-    shape = np.shape(y)
+    shape = np.asarray(y, object).shape if isinstance(y, list | tuple) else y.shape
     if len(shape) != 2 or shape[1] != 1:
-        raise ValueError(
-            f"{name} should be a 1d array, but has shape {shape}; give one label a row"
-        )
+        raise _several_labels(name, "has sequences" if len(shape) == 1 else f"has shape {shape}")
     exceptions = sys.modules.get("sklearn.exceptions")
     warn(
         f"A column-vector {name} was passed when a 1d array was expected. Use {name}.ravel().",
@@ -208,10 +221,12 @@ def read_labels(
             )
         if not len(codes):
             raise ValueError(f"{name} is empty; give at least one label")
+        _check_present(codes, levels, name)
         found = [_check_label(label, name) for label in levels]
-        if codes.min() < 0:
-            _check_label(None, name)
     except CellError as error:
+        if isinstance(error.value, list | tuple | set | frozenset | np.ndarray):
+            several = _several_labels(name, f"holds {shown(error.value)}")
+            raise WrongType(f"Unknown label type: {several}") from None
         raise WrongType(f"Unknown label type: {name} {error}") from None
     return Labels(codes, found, dtype)
 

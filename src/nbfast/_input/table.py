@@ -105,7 +105,7 @@ def _read_names(names: Sequence[Any]) -> tuple[Scalar, ...] | None:
     except CellError:
         return None
     if len(set(scalars)) < len(scalars):
-        twice = next(name for name in scalars if scalars.count(name) > 1)
+        twice = next(name for name, count in Counter(scalars).items() if count > 1)
         raise ValueError(f"X has duplicate columns named {twice!r}; rename or drop one")
     found = tuple(name for name in scalars if name is not None)
     return found if len(found) == len(scalars) else None
@@ -194,6 +194,11 @@ def _from_frame(frame: Any, library: Library) -> Table:
         names,
         library.matrix(frame),
     )
+
+
+def has_no_rows(X: Any) -> bool:
+    is_table = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim in (1, 2))
+    return bool(is_table or library_of(X, "frames") or library_of(X, "series")) and not len(X)
 
 
 def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) -> Table:

@@ -156,7 +156,8 @@ class Model(Estimator):
         model
         """
         if getattr(other, "_builtin", None) is not self._builtin:
-            raise TypeError(f"a {type(self).__name__} cannot merge with a {type(other).__name__}")
+            names = [f"{type(x).__module__}.{type(x).__name__}" for x in (self, other)]
+            raise TypeError(f"a {names[0]} cannot merge with a {names[1]}")
         theirs = other._snapshot()  # so that no thread ever waits for a second lock
         with self._lock():
             return with_state(self, merge(self._fitted(), theirs))

@@ -12,6 +12,7 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.numbers import read_numbers
 from .._input.sparse import Sparse
+from .._input.table import has_no_rows
 from .._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
 from .._kernels.first_pass import settle_entries, settle_rows
 from .._kernels.row import RowScorer
@@ -32,6 +33,8 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
+        if model.readers is not None and has_no_rows(X):  # a stand-in refuses, as scikit-learn does
+            return no_answers(model, want == WANT_CLASS, _FLOAT64)
         check_keys(scorer, X)
         with model.format.locating(X):
             return score(model, encode(model, X), want, threads, public=True)

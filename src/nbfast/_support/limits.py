@@ -1,7 +1,7 @@
 """The one limit on a model's size."""
 
 MAX_ENTRIES = 2**27
-FEWER_LEVELS = "drop or ignore columns that are identifiers"
+FEWER_LEVELS = "use fewer bins or columns, ignore columns that are identifiers"
 
 
 def check_size(lines: float, n_classes: int, what: str, way_out: str = FEWER_LEVELS) -> None:

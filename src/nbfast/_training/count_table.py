@@ -25,6 +25,8 @@ def count_table(
     table, schema = _read(given.X, settings, known.schema if known else None, given.owner)
     labels, weights = given.read_targets(table.n_rows)
     classes = _admit(labels, weights, known.classes if known else None, given.classes, given.owner)
+    if known is None or len(classes) > len(known.classes):
+        advice.about_labels(classes.labels, settings.gaps.markers)
     targets, class_counts = count_targets(labels, weights, classes, given.threads)
     terms = _make_terms(table, schema, targets, settings, known, given.owner)
     is_bag_of_keys = known is None and schema.ragged and not settings.counts_any_gaps
