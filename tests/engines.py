@@ -31,11 +31,14 @@ def quoted(name):
     return '"' + str(name).replace('"', '""') + '"'
 
 
+def column_type(cells):
+    """None for a column of mixed types, which only SQLite takes."""
+    types = list(dict.fromkeys(TYPES[type(cell)] for cell in cells if cell is not None)) or ["TEXT"]
+    return "" if "TEXT" in types and len(types) > 1 else types[0]
+
+
 def run_sql(model, rows, dialect, table="rows"):
-    types = {
-        key: next((TYPES[type(row[key])] for row in rows if row[key] is not None), "TEXT")
-        for key in rows[0]
-    }
+    types = {key: column_type([row[key] for row in rows]) for key in rows[0]}
     columns = ", ".join(f"{quoted(key)} {kind}" for key, kind in types.items())
     with contextlib.closing(connect(dialect)) as database:
         database.execute(f'CREATE TEMP TABLE {quoted(table)} ("row number" INTEGER, {columns})')

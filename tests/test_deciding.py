@@ -114,3 +114,19 @@ def stagger_accuracy(factor):
 def test_a_concept_that_changes_twice():
     assert stagger_accuracy(1) < 0.75
     assert stagger_accuracy(0.98) >= 0.9
+
+
+def test_a_row_can_be_forgotten_from_a_class_that_has_faded():
+    model = nbfast.GaussianNB().fit([[1.0], [2], [5], [6]], [0, 0, 1, 1])
+    for i in range(1500):
+        model.decay(0.98).learn_one([5.0 + i % 3], 1)
+    model.learn_one([2.0], 0)
+    with pytest.raises(ValueError, match="not all learnt"):
+        model.forget([[2.5]], [0])
+    assert model.forget([[2.0]], [0]).class_count_[0] == 0
+
+
+def test_copies_keep_the_metadata(tmp_path):
+    nbfast.NaiveBayes().fit([["a"], ["b"]], [0, 1]).save(tmp_path / "m", metadata={"k": 1})
+    model = nbfast.load(tmp_path / "m")
+    assert model.with_priors("uniform").metadata_ == model.prune(1).metadata_ == {"k": 1}

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engines import ENGINES, SQL, run, run_c, run_sql
+from engines import ENGINES, SQL, connect, run, run_c, run_sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import STAND_INS, close, small
@@ -179,3 +179,31 @@ def test_refusals(rows, call, message):
     kinds = {key: kind for key, kind in (("t", "text"), ("id", "categorical")) if key in rows[0]}
     with pytest.raises(ValueError, match=message):
         call(NaiveBayes(kinds=kinds).fit(rows, range(len(rows))))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_string_marker_is_not_a_number(engine):
+    rows = [{"a": x} for x in (5, 0, 0, 5, 5)]
+    check(NaiveBayes(missing_values=["0"]).fit(rows, [0, 1, 1, 0, 0]), rows, engine)
+
+
+def test_a_number_marks_a_gap_among_sqlites_strings():
+    rows = [{"a": x} for x in ("a", -1, -1, "a", "a")]
+    model = NaiveBayes(missing_values=[-1], missing="level").fit(rows, [0, 1, 1, 0, 0])
+    check(model, rows, "sqlite")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_square_that_underflows(engine):
+    model = nbfast.GaussianNB().fit([[-1], [4], [5], [1], [0]], [0, 1, 1, 0, 0])
+    check(model, [{0: 1e-200}, {0: 5e-324}], engine)
+
+
+@pytest.mark.skipif("postgresql" not in SQL, reason="NBFAST_POSTGRES names no server")
+def test_padded_strings_in_postgresql():
+    engine = "postgresql"
+    model = NaiveBayes().fit([{"a": "ab  "}, {"a": "c   "}], [0, 1])
+    query = "WITH t AS (SELECT CAST('c' AS char(4)) AS a) SELECT predicted_label FROM ({}) AS q"
+    with connect(engine) as database:
+        found = database.execute(query.format(export.to_sql(model, "t", engine))).fetchall()
+    assert found == [(1,)]

@@ -345,3 +345,17 @@ def test_ten_thousand_columns_are_narrowed_to_the_most_informative():
     model = NaiveBayes(pairs="fit").fit(table, labels)
     assert (9000, 9999) in model.pairs_
     assert len(choosing._candidates(model._state)) == choosing.MAX_COLUMNS
+
+
+def test_a_named_pair_that_is_left_out_warns():
+    with pytest.warns(UserWarning, match=r"pair \('u', 'd'\) is left out"):
+        NaiveBayes(pairs=[("u", "d")]).learn_one({"u": "a", "d": "b"}, 0)
+
+
+def test_pruning_clears_the_pair_cells_of_a_level():
+    common = [{"u": u, "d": d} for u in "ab" for d in "ab"] * 20
+    y, rare = [row["u"] == row["d"] for row in common], [{"u": "rare", "d": d} for d in "ab"]
+    pruned = NaiveBayes(pairs=[("u", "d")]).fit(common + rare, [*y, True, False]).prune(5)
+    table = pruned.table(("u", "d"))
+    without = NaiveBayes(pairs=[("u", "d")]).fit(common, y).table(("u", "d"))
+    assert table.values.tolist() == [*without.values.tolist(), [0, 0], [0, 0]]

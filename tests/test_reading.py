@@ -87,3 +87,8 @@ def test_the_words_behind_a_text_decision():
     tokens = model.explain("lunch Cheap zebra cheap").tokens
     assert list(tokens[0]) == ["cheap", "lunch"]
     close(list(tokens[0].values()), np.log([9, 1 / 2]))
+
+
+def test_words_say_nothing_where_no_class_is_possible():
+    model = NaiveBayes(kinds="text", alpha=0).fit(["aa cc", "bb cc cc"], [0, 1])
+    assert set(model.explain("aa bb cc").tokens[0].values()) == {0}

@@ -160,7 +160,7 @@ def test_models_that_disagree_do_not_merge():
             model.merge(other)
     with pytest.raises(ValueError, match="column 1 is in only one"):
         GaussianNB().fit([[1]], [0]).merge(GaussianNB().fit([[1, 2]], [0]))
-    with pytest.raises(TypeError, match="cannot merge with a nbfast.GaussianNB"):
+    with pytest.raises(TypeError, match=r"cannot merge with a nbfast\.GaussianNB"):
         model.merge(GaussianNB().fit([[1]], [0]))
 
 

@@ -59,6 +59,9 @@ class Dialect:
     def as_text(self, cell: str) -> str:
         return f'CAST({cell} AS TEXT) COLLATE "C"'
 
+    def is_string(self, cell: str) -> str:
+        return f"(typeof({cell}) = 'VARCHAR' OR typeof({cell}) LIKE 'ENUM%')"
+
 
 class PostgreSQL(Dialect):
     """Its names keep their case, but only their first 63 bytes."""
@@ -79,6 +82,14 @@ class PostgreSQL(Dialect):
             text = f"CAST({cell} AS TEXT)"
             cell = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
         return super().as_number(cell)
+
+    def as_text(self, cell: str) -> str:
+        """A cast would strip the padding of a char(n), which drivers keep."""
+        return f'(CASE WHEN {cell} IS NOT NULL THEN concat({cell}) END) COLLATE "C"'
+
+    def is_string(self, cell: str) -> str:
+        others = "'smallint', 'integer', 'bigint', 'real', 'double precision', 'numeric', 'boolean'"
+        return f"CAST(pg_typeof({cell}) AS TEXT) NOT IN ({others})"
 
 
 class SQLite(Dialect):
@@ -117,6 +128,9 @@ class SQLite(Dialect):
 
     def as_text(self, cell: str) -> str:
         return f"CAST({cell} AS TEXT) COLLATE BINARY"
+
+    def is_string(self, cell: str) -> str:
+        return f"typeof({cell}) = 'text'"
 
 
 DIALECTS = {dialect.name: dialect for dialect in (SQLite(), Dialect(), PostgreSQL())}

@@ -59,8 +59,11 @@ class _Writer:
             for x in markers
             if not isinstance(x, str)
         ]
-        bad = [f"{sql.as_text(cell)} IN ({', '.join(texts)})"] * bool(texts)
-        if numbers and not is_text and not (lookup and lookup.levels == []):
+        is_marker = f"{sql.as_text(cell)} IN ({', '.join(texts)})"
+        bad = [is_marker if is_text else f"{sql.is_string(cell)} AND {is_marker}"] * bool(texts)
+        if numbers and sql.mixes_types and (is_text or (lookup and lookup.levels == [])):
+            bad.append(f"+{cell} IN ({', '.join(numbers)})")
+        elif numbers and not is_text and not (lookup and lookup.levels == []):
             bad.append(f"{value} IN ({', '.join(numbers)})")
         bad += [f"{value} < 0"] * (not recipe.takes_negatives)
         bad += [f"{value} NOT IN (0, 1)"] * recipe.only_binary
@@ -88,8 +91,10 @@ class _Writer:
         return _case(subject, ((i, self.sql.number(x)) for i, x in lines if x), 0)
 
     def _square(self, part: Gaussian, k: int) -> str:
-        z = f"((x{part.column} - {self.sql.key(part.mean[k])}) * {self.sql.number(part.scale[k])})"
-        return f"COALESCE({z} * {z}, 0)"
+        gap, scale = f"(x{part.column} - {self.sql.key(part.mean[k])})", float(part.scale[k])
+        z = f"({gap} * {self.sql.number(scale)})"
+        least = self.sql.number(1e-150 / max(scale, 1e-300))  # PostgreSQL stops at an underflow
+        return _case("", [(f"ABS({gap}) > {least}", f"{z} * {z}")], 0)
 
     def _log_norm(self, part: Gaussian, k: int) -> str:
         return _case("", [(f"x{part.column} IS NULL", 0)], self.sql.number(part.log_norm[k]))

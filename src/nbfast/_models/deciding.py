@@ -65,7 +65,8 @@ def with_priors(self: M, priors: Any) -> M:
     changed = state.settings.arguments_for_priors(priors, state.classes)
     state.settings = replace(state.settings, **changed)
     vars(twin).update(copy.deepcopy(changed))
-    return twin._compile_and_hold(state)
+    twin._compile_and_hold(state)._metadata = self._metadata
+    return twin
 
 
 def decay(self: M, factor: float) -> M:

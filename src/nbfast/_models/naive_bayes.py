@@ -106,7 +106,8 @@ class NaiveBayes(Model):
         """Return a copy without the tokens, n-grams and levels that were seen less often.
 
         They become unseen, and the others are estimated as if those had never occurred. The copy
-        can go on learning, but cannot forget a row that held one of them.
+        can go on learning, but cannot forget a row that held one of them. A pair keeps the name
+        of such a level, without its counts.
 
         Parameters
         ----------
@@ -119,7 +120,13 @@ class NaiveBayes(Model):
         """
         least, state = checks.number("min_count", min_count), self._snapshot()
         columns = {(j,): term.pruned(least) for j, term in state.columns().items()}
-        return with_state(self, state.with_terms(state.terms | columns, state.weights))
+        pairs = {
+            (i, j): pair.without(columns[i,].lacks(pair.cells[0]), columns[j,].lacks(pair.cells[1]))
+            for (i, j), pair in state.pair_terms().items()
+        }
+        twin = with_state(self, state.with_terms(state.terms | columns | pairs, state.weights))
+        twin._metadata = self._metadata
+        return twin
 
     def table(self, column: Scalar | tuple[Scalar, Scalar]) -> LevelTable:
         """Return one column's P(level | class), before any feature weight.

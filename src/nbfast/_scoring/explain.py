@@ -61,8 +61,9 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     unseen = _unseen(model, x, cells)
     for j, scorer, messages in batch.texts:
         lines = word_lines(scorer, messages[0], pair)
+        counts = any(shares) or all(np.isfinite(line).all() for _, line in lines.values())
         words[term_name(model, (j,))] = {
-            word: (times, float(odds(line)) if any(shares) or np.isfinite(line).all() else 0.0)
+            word: (times, float(odds(line)) if counts else 0.0)
             for word, (times, line) in lines.items()
         }
         if not lines:

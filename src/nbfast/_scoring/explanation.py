@@ -32,7 +32,8 @@ class Explanation:
         share of its own, under the tuple of their names.
     tokens : dict
         For each text column, a dict from its words to their shares, the largest in size first.
-        What an n-gram says is divided among the words that it came from.
+        What an n-gram says is divided among the words that it came from. Under
+        ``missing="level"`` the column's share also holds what its being present says.
 
     Examples
     --------

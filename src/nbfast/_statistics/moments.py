@@ -94,7 +94,9 @@ class Moments:
         np.maximum(peak, before[3], out=peak, where=touched)
         gap = taken[1] - before[1] + taken[2] - before[2]  # between the two means
         mismatch = abs(squares) + np.where(touched, gap * gap * before[0], 0)
-        impossible = np.where(gone, mismatch, -squares) > 1e-6 * peak
+        # A weight that has decayed to mere rounding goes with the last row, and so do its squares.
+        faded = np.where(gone, abs(before[0] - taken[0]), 0) * class_moments(before, False)[3]
+        impossible = np.where(gone, mismatch, -squares) > 1e-6 * peak + 1e6 * faded
         if impossible.any():
             raise never_learnt(_first_column(impossible))
         self.planes[:, gone] = 0

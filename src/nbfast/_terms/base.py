@@ -158,6 +158,10 @@ class ColumnTerm(TableTerm):
         """Without the levels or tokens that were seen less often. This term is given up."""
         return self
 
+    def lacks(self, cells: Cells) -> set[Scalar]:
+        """Those of its cells in pairs that it has no rows in, since it was pruned."""
+        return set()
+
     def dump(self) -> Tree:
         return {**super().dump(), "unlisted": self.unlisted and self.unlisted.dump()}
 

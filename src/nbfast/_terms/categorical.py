@@ -21,7 +21,7 @@ from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import Context
 from .batch import Batch, BatchColumn
-from .cells import LevelCells
+from .cells import Cells, LevelCells
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 
 _PLAIN = (str, int, float, bool)
@@ -106,6 +106,9 @@ class Categorical(LookupTerm):
         return term.changed(
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
         )
+
+    def lacks(self, cells: Cells) -> set[Scalar]:
+        return {level for level in cells.names() if not self._has(level)}
 
     def pair_cells(self, column: BatchColumn, weights: Floats | None) -> LevelCells:
         """A tie goes to the level that sorts first."""

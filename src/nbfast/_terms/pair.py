@@ -1,6 +1,6 @@
 """A pair of columns: how much likelier two cells are together, in a class, than apart."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import product
 from typing import Any, Self
 
@@ -96,6 +96,15 @@ class Pair(TableTerm):
         if self.cells != other.cells:
             raise Refusal("has other cells in each model; start both from the same model's empty()")
         return super().plus(other, sign, journal)
+
+    def without(self, first: Container[Scalar], second: Container[Scalar]) -> Self:
+        """With no counts in the cells of these levels of each column."""
+        gone = [
+            [name in levels for name in cells.names()]
+            for cells, levels in zip(self.cells, (first, second), strict=True)
+        ]
+        lines = self.counts.array * ~np.logical_or.outer(*gone).reshape(-1, 1)
+        return self.changed(counts=Counts(lines, None, self.counts.peak))
 
     def _margins(self, lanes: Lanes) -> tuple[Floats, Floats, Floats, Floats]:
         """O, by first cell, second cell and class; then its margins A and B, and its total N."""

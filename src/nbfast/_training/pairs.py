@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from .._input.cells import warn
 from .._kernels.common import MOST_CELLS
 from .._kernels.pairs import pair_gains
 from .._math.forest import spanning_forests
@@ -33,6 +34,7 @@ def choose_pairs(state: State, counted: CountedRows) -> dict[Key, Pair]:
     cells = _cells(state, positions, columns, counted.importance[rows])
     if named is not None:
         keys = [key for key in named if cells.keys() >= set(key)]
+        _warn_of_left_out(state, keys)
     elif len(cells) > 1:
         finder = CellFinder(batch, columns, cells)
         found = finder.find()[:, [finder.places[j] for j in cells]]
@@ -61,6 +63,16 @@ def _named(state: State) -> list[Key]:
                 )
         keys.append(key)
     return [(i, j) for i, j in keys if (i,) in state.terms and (j,) in state.terms]
+
+
+def _warn_of_left_out(state: State, keys: list[Key]) -> None:
+    for pair in state.settings.pairs:
+        if tuple(map(state.schema.position, pair)) not in keys:
+            warn(
+                f"The pair {pair!r} is left out, because one of its columns has fewer than two "
+                "values in these rows. Pairs are fixed by the first call: begin with fit on a "
+                "sample, before partial_fit or learn_one"
+            )
 
 
 def _candidates(state: State) -> list[int]:
