@@ -67,8 +67,7 @@ def in_column(error: CellError, column: Scalar) -> CellError:
 def is_gap(cell: Any) -> bool:
     if cell is None or (isinstance(cell, float | np.floating) and cell != cell):
         return True
-    masked = sys.modules.get("numpy.ma")
-    return type(cell).__name__ in ("NAType", "NaTType") or bool(masked and cell is masked.masked)
+    return type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 def plain(cell: Any) -> Scalar | None:

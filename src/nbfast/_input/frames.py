@@ -1,12 +1,12 @@
 """Columns of pandas, polars and pyarrow, recognised without importing those packages."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.arrow import ArrowColumn
+from .._support.loaded import loaded
 from .._support.typing import Array
 from .cells import DATES, CellError, in_column
 from .columns import Coded, Column, Numbers, factorize, from_array, from_objects
@@ -49,7 +49,7 @@ def _pyarrow_list(array: Any) -> list[Any]:
 def _from_pyarrow(array: Any) -> Column:
     source = array
     if not hasattr(array, "__arrow_c_stream__") and hasattr(array, "chunks"):  # before pyarrow 16
-        source = sys.modules["pyarrow"].concat_arrays(array.chunks)
+        source = loaded("pyarrow", "concat_arrays")(array.chunks)
     return _from_arrow(source, lambda: _pyarrow_list(array))
 
 
@@ -157,8 +157,7 @@ _LIBRARIES = {
 def library_of(data: Any, shape: str) -> Library | None:
     """The library of which `data` is one of the "frames" or "series"."""
     for name, library in _LIBRARIES.items():
-        module = sys.modules.get(name)
-        for class_name in getattr(library, shape) if module else ():
-            if isinstance(data, getattr(module, class_name, ())):
+        for class_name in getattr(library, shape):
+            if isinstance(data, loaded(name, class_name, ())):
                 return library
     return None

@@ -1,7 +1,6 @@
 """Labels, the classes that they make, and sample weights."""
 
 import math
-import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from .._kernels.factorize import recode, tally_small
 from .._support.lazy import lazy
+from .._support.loaded import loaded
 from .._support.threads import accumulate
 from .._support.typing import Array, Floats, Lanes, Scalar
 from .cells import CellError, WrongType, plain, shown, warn
@@ -151,10 +151,9 @@ def _one_column(y: Any, name: str) -> Any:
     shape = np.asarray(y, object).shape if isinstance(y, list | tuple) else y.shape
     if len(shape) != 2 or shape[1] != 1:
         raise _several_labels(name, "has sequences" if len(shape) == 1 else f"has shape {shape}")
-    exceptions = sys.modules.get("sklearn.exceptions")
     warn(
         f"A column-vector {name} was passed when a 1d array was expected. Use {name}.ravel().",
-        exceptions.DataConversionWarning if exceptions else UserWarning,
+        loaded("sklearn.exceptions", "DataConversionWarning", UserWarning),
     )
     return [row[0] for row in y] if isinstance(y, list | tuple) else y[:, 0]
 

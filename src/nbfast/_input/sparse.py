@@ -2,12 +2,12 @@
 because SciPy's own routines crash on a bad one. The caller's arrays are never changed.
 """
 
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.sparse import count_rows, has_duplicates, scatter
+from .._support.loaded import loaded
 from .._support.typing import Array
 from .dense import native
 
@@ -15,8 +15,8 @@ _SLICE_TERMS = 1 << 23
 
 
 def is_sparse(X: Any) -> bool:
-    module = sys.modules.get("scipy.sparse")
-    return module is not None and module.issparse(X)
+    issparse = loaded("scipy.sparse", "issparse")
+    return issparse is not None and issparse(X)
 
 
 def _malformed(fault: str) -> ValueError:

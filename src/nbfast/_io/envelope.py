@@ -3,7 +3,6 @@
 docs/format.md specifies it. Reading runs no code that a file names.
 """
 
-import contextlib
 import io
 import math
 import os
@@ -14,6 +13,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from .._support.typing import Floats, Tree
+from . import files
 from .migration import from_format_1
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -161,7 +161,7 @@ def read(file: Any) -> bytes:
     """The bytes for `decode`, which says what is wrong with them."""
     if hasattr(file, "read") and not isinstance(file, os.PathLike):
         return _read_model(file)
-    with open(os.fspath(file), "rb") as stream:
+    with files.open_to_read(file) as stream:
         return _read_model(stream) + stream.read(1)  # a file holds the model and nothing else
 
 
@@ -169,24 +169,4 @@ def write(file: Any, data: bytes) -> None:
     if hasattr(file, "write") and not isinstance(file, os.PathLike):
         file.write(data)
     else:
-        _replace(file, data)
-
-
-def _replace(path: "str | os.PathLike[str]", data: bytes) -> None:
-    """In one step, so that a reader sees the old model or the new."""
-    target = os.fsdecode(os.path.realpath(path))
-    temporary = os.path.join(os.path.dirname(target), f".nbfast-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                os.chmod(temporary, os.stat(target).st_mode & 0o777)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except BaseException as error:
-        with contextlib.suppress(OSError):
-            os.remove(temporary)
-        if isinstance(error, OSError) and error.filename == temporary:
-            raise type(error)(error.errno, error.strerror, target) from None
-        raise
+        files.write(file, data)

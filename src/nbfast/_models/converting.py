@@ -1,7 +1,6 @@
 """Fitted models of the five classes, from scikit-learn's and to them, with their counts."""
 
 import copy
-import sys
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from .._input.labels import Classes, read_labels
 from .._input.schema import Schema
 from .._settings import arguments_of
 from .._statistics.counts import Counts, restore_counts
+from .._support.loaded import loaded
 from .._terms.base import ALL_COLUMNS
 from .._training.state import State
 from .base import Model
@@ -48,7 +48,7 @@ def from_sklearn(model: Any) -> Any:
     'b'
     """
     name = type(model).__name__
-    if type(model) is not getattr(sys.modules.get("sklearn.naive_bayes"), name, None):
+    if type(model) is not loaded("sklearn.naive_bayes", name):
         raise TypeError(
             f"model is a {type(model).__module__}.{name}; give one of the five classes of "
             "sklearn.naive_bayes. Of a pipeline or a search, give the fitted step"

@@ -6,12 +6,13 @@ Methods that only scikit-learn calls import from it, since it is loaded by then.
 import copy
 import functools
 import inspect
-import sys
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
+
+from .._support.loaded import loaded
 
 _UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
 _ROUTED = {
@@ -26,8 +27,7 @@ class NotFittedError(ValueError, AttributeError):
 
 
 def not_fitted(model: object) -> Exception:
-    exceptions = sys.modules.get("sklearn.exceptions")
-    return getattr(exceptions, "NotFittedError", NotFittedError)(
+    return loaded("sklearn.exceptions", "NotFittedError", NotFittedError)(
         f"This {type(model).__name__} instance is not fitted yet. Call 'fit' first."
     )
 
@@ -134,8 +134,8 @@ class Estimator:
         return request
 
     def _request(self, method: str, **aliases: Any) -> Self:
-        sklearn = sys.modules.get("sklearn")
-        if sklearn is None or not sklearn.get_config()["enable_metadata_routing"]:
+        get_config = loaded("sklearn", "get_config")
+        if get_config is None or not get_config()["enable_metadata_routing"]:
             raise RuntimeError(
                 "This method is only available when metadata routing is enabled. You can enable "
                 "it using sklearn.set_config(enable_metadata_routing=True)."

@@ -4,7 +4,6 @@ There, predict and predict_log_proba are built on `_joint_log_likelihood`, and p
 predict_log_proba. Here each is one kernel, unless a subclass overrides what it is built on.
 """
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._input.cells import warn
 from .._input.sparse import Sparse
 from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_PROBA
 from .._scoring import batch
+from .._support.loaded import loaded
 from .._support.typing import Array
 
 if TYPE_CHECKING:
@@ -57,14 +57,12 @@ def _as_validated(model: "Model", X: Any) -> Any:
         values = data.rows(slice(0, data.n_rows))
         return values if compiled.threshold is None else (values > [compiled.threshold]) * 1.0
     data.check_indices()
-    rows, sparse = data.summed().by_rows(), sys.modules.get("scipy.sparse")
+    rows, csr_matrix = data.summed().by_rows(), loaded("scipy.sparse", "csr_matrix")
     if compiled.threshold is not None:
         rows = rows._replace(values=(rows.values > [compiled.threshold]) * 1.0)
-    if sparse is None:  # X was dicts
+    if csr_matrix is None:  # X was dicts
         return rows.dense_rows(slice(0, rows.n_rows))
-    return sparse.csr_matrix(
-        (rows.values, rows.indices, rows.starts), (rows.n_rows, rows.n_columns)
-    )
+    return csr_matrix((rows.values, rows.indices, rows.starts), (rows.n_rows, rows.n_columns))
 
 
 def joint_log_likelihood(self: "Model", X: Any) -> Array:
