@@ -64,7 +64,7 @@ OTHERS = {
     nbfast.show_config: "()",
     nbfast.get_include: "()",
     nbfast.dask.fit: "(model, X, y, sample_weight=None)",
-    nbfast.dask.predict: "(model, X, method='predict')",
+    nbfast.dask.predict: "(model, X, method='predict', *, keep_index=False)",
     nbfast.export.to_sql: "(model, table, dialect='sqlite', keep=())",
     nbfast.export.to_c: "(model, name='model')",
     nbfast.NaiveBayes.table: "(column)",

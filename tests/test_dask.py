@@ -142,3 +142,64 @@ def test_a_stand_in_keeps_the_shapes_of_weightless_partitions():
     assert (model.class_count_.tolist(), model.n_categories_.tolist()) == ([1, 0, 1], [6])
     with pytest.raises(ValueError, match="mix strings and numbers"):
         nbfast.dask.fit(nbfast.CategoricalNB(), X, [1, "1", 2])
+
+
+def reordered(how):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.integers(0, 4, 4000), "key": rng.integers(0, 50, 4000)})
+    whole = dd.from_pandas(table.assign(y=table["a"]), npartitions=8)
+    if how == "merge":
+        keys = dd.from_pandas(pd.DataFrame({"key": range(50), "z": 1}), npartitions=3)
+        return whole.merge(keys, on="key", broadcast=False)
+    return getattr(whole, how)("key")
+
+
+@pytest.mark.parametrize("how", ["shuffle", "merge", "sort_values"])
+def test_rows_stay_paired_after_a_shuffle(how):
+    whole, blank = reordered(how), nbfast.CategoricalNB()
+    X, y, both = whole[["a"]], whole["y"], whole[["a", "y"]].values
+    for paired in ((X, y), (both[:, :1], both[:, 1])):
+        assert np.trace(nbfast.dask.fit(blank, *paired).category_count_[0]) == 4000
+    for apart in ((X.values, y), (X, y.values), (X.values, y.values), (X, y, y.values)):
+        with pytest.raises(ValueError, match="shuffled apart"):
+            nbfast.dask.fit(blank, *apart)
+
+
+@pytest.mark.parametrize("how", ["shuffle", "merge", "sort_values"])
+def test_answers_with_the_index_stay_beside_their_rows(how):
+    whole = reordered(how)
+    model = nbfast.dask.fit(nbfast.CategoricalNB(), whole[["a"]], whole["y"])
+    labels = nbfast.dask.predict(model, whole[["a"]], keep_index=True)
+    shares = nbfast.dask.predict(model, whole[["a"]], "predict_proba", keep_index=True)
+    found = whole.assign(p=labels, three=shares[3])[["y", "p", "three"]].compute()
+    assert (found["p"] == found["y"]).all()
+    assert ((found["three"] > 0.5) == (found["y"] == 3)).all()
+    with pytest.raises(TypeError, match="keep_index"):
+        nbfast.dask.predict(model, whole[["a"]].values, keep_index=True)
+
+
+def test_token_lists_that_dask_made_strings_are_refused():
+    pytest.importorskip("pyarrow")
+    table = pd.DataFrame({"note": [["a", "b"], ["c"]] * 2, "y": [0, 1] * 2})
+    whole, blank = dd.from_pandas(table, npartitions=2), NaiveBayes(kinds="text")
+    model = NaiveBayes(kinds="text").fit(table[["note"]], table["y"])
+    for X in (whole["note"], whole[["note"]]):
+        with pytest.raises(ValueError, match="convert-string"):
+            nbfast.dask.fit(blank, X, whole["y"])
+        with pytest.raises(ValueError, match="convert-string"):
+            nbfast.dask.predict(model, X).compute()
+
+
+@pytest.mark.parametrize("dtype", [object, float])
+def test_a_column_of_numbers_that_the_sample_misses(dtype, monkeypatch):
+    import dask
+
+    monkeypatch.setattr(partitions, "SAMPLE_ROWS", 2)
+    table = pd.DataFrame({"y": np.arange(4000) // 2000, "rare": np.arange(4000.0).astype(dtype)})
+    for seed in range(2):
+        table.loc[2000 * seed + np.random.RandomState(seed).choice(2000, 1, False), "rare"] = None
+    with dask.config.set({"dataframe.convert-string": False}):
+        whole = dd.from_pandas(table, npartitions=2)
+        model = nbfast.dask.fit(NaiveBayes(), whole, whole["y"])
+    assert model.class_count_.tolist() == [2000, 2000]
+    assert model.predict_one({"rare": 3000}) == 1

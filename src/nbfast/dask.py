@@ -55,7 +55,7 @@ def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
     return _models.with_state(model, partitions.fit(trainer, start, X, y, sample_weight))
 
 
-def predict(model: _Any, X: _Any, method: str = "predict") -> _Any:
+def predict(model: _Any, X: _Any, method: str = "predict", *, keep_index: bool = False) -> _Any:
     """Return a lazy Dask array of a model's answers, with a block for each partition of X.
 
     Parameters
@@ -65,10 +65,13 @@ def predict(model: _Any, X: _Any, method: str = "predict") -> _Any:
     X : Dask array, data frame, or series of messages
     method : str, default="predict"
         Or "predict_proba", "predict_log_proba" or "predict_joint_log_proba".
+    keep_index : bool, default=False
+        Return a series of labels, or a frame with a column for each class, that has X's index.
+        Use it to put the answers beside their rows, as in ``frame.assign(p=answers)``.
 
     Returns
     -------
-    answers : dask.array.Array
+    answers : Dask array, or with `keep_index` a series or frame
 
     Examples
     --------
@@ -80,4 +83,5 @@ def predict(model: _Any, X: _Any, method: str = "predict") -> _Any:
     _check.choice("method", method, _METHODS)
     partitions, frozen = _partitions(model), _copy.copy(model)
     compiled, labels = _models.compiled_of(frozen), method == "predict"
-    return partitions.predict(frozen, X, method, lambda dtype: _no_answers(compiled, labels, dtype))
+    answer = partitions.predict_with_index if keep_index else partitions.predict
+    return answer(frozen, X, method, lambda dtype: _no_answers(compiled, labels, dtype))

@@ -15,6 +15,7 @@ from .._statistics.counting import Targets
 from .._support.typing import Array, Floats
 from .._terms.kinds import needs_sample
 from .counted import CountedRows
+from .dask_faults import check_paired, check_token_lists
 from .merge import merge
 from .pairs import choose_pairs
 from .state import State
@@ -49,7 +50,8 @@ def _blocks(data: Any, name: str) -> list[Any]:
     return list(blocks.ravel()) if isinstance(blocks, np.ndarray) else list(blocks)
 
 
-def _blocks_beside(data: Any, X: Any, name: str, count: int) -> list[Any]:
+def _blocks_beside(data: Any, X: Any, name: str, of_x: list[Any]) -> list[Any]:
+    count = len(of_x)
     if data is None:
         return [None] * count
     if isinstance(X, da.Array) and not np.isnan(X.shape[0]):
@@ -64,6 +66,8 @@ def _blocks_beside(data: Any, X: Any, name: str, count: int) -> list[Any]:
         raise ValueError(
             f"X has {count} partitions, but {name} has {len(blocks)}; partition them alike"
         )
+    if isinstance(X, da.Array) or isinstance(data, da.Array):
+        check_paired(of_x, blocks, name)
     return blocks
 
 
@@ -80,16 +84,32 @@ def _weights(X: Any, y: Any, sample_weight: Any) -> Floats | None:
     return read_weights(sample_weight, n_rows)
 
 
+def _rows_of_missed_columns(X: Any, drawn: Array, others: Array, quota: int) -> Array:
+    """Some of the `others` that have a value in a column where the drawn rows have none."""
+    if X.ndim != 2 or not (hasattr(X, "iloc") or X.dtype.kind == "f"):
+        return others[:0]
+    present = X.notna().to_numpy() if hasattr(X, "iloc") else np.ma.filled(X == X, False)
+    missed, found = np.flatnonzero(~present[drawn].any(axis=0)), [others[:0]]
+    for j in missed:
+        rows = others[present[others, j]]
+        found.append(rows[:: 1 + len(rows) // max(2, quota // len(missed))])
+    return np.unique(np.concatenate(found))
+
+
 def _sample(X: Any, y: Any, sample_weight: Any, quota: int, seed: int) -> Sample | None:
     weights = _weights(X, y, sample_weight)
     weights = np.ones(X.shape[0]) if weights is None else weights
     rows = counted = np.flatnonzero(weights)
     if not len(rows):
         return None
+    stands_for = np.ones(len(rows))
     if len(rows) > quota:
-        rows = np.sort(np.random.RandomState(seed).choice(rows, quota, replace=False))
+        drawn = np.sort(np.random.RandomState(seed).choice(rows, quota, replace=False))
+        rare = _rows_of_missed_columns(X, drawn, counted, quota)
+        rows = np.append(drawn, rare)
+        stands_for = np.repeat([(len(counted) - len(rare)) / quota, 1], [quota, len(rare)])
     X, y = (part.iloc[rows] if hasattr(part, "iloc") else part[rows] for part in (X, y))
-    return Sample(X, y, weights[rows], np.full(len(rows), len(counted) / len(rows)))
+    return Sample(X, y, weights[rows], stands_for)
 
 
 def _stacked(parts: tuple[Any, ...]) -> Any:
@@ -108,6 +128,7 @@ def _count(
     trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: Any
 ) -> State | None:
     weights = _weights(X, y, sample_weight)
+    check_token_lists(X, trainer.settings)
     weightless = weights is not None and not len(weights)
     if weightless and (trainer.row_term is None or not X.shape[0]):
         return None
@@ -156,8 +177,8 @@ def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: An
     if y is None:
         raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
     blocks = _blocks(X, "X")
-    labels = _blocks_beside(y, X, "y", len(blocks))
-    weights = _blocks_beside(sample_weight, X, "sample_weight", len(blocks))
+    labels = _blocks_beside(y, X, "y", blocks)
+    weights = _blocks_beside(sample_weight, X, "sample_weight", blocks)
     partitions = list(zip(blocks, labels, weights, strict=True))
     sample = None
     if start is None and isinstance(settings, TableSettings) and needs_sample(settings):
@@ -190,7 +211,26 @@ def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: An
 
 
 def _answer(model: Any, X: Any, method: str, empty: Array) -> Any:
+    check_token_lists(X, model._fitted().settings)
     return getattr(model, method)(X).astype(empty.dtype, copy=False) if X.shape[0] else empty
+
+
+def _indexed_answer(X: Any, model: Any, method: str, empty: Array) -> Any:
+    import pandas as pd  # type: ignore[import-untyped]
+
+    answers = _answer(model, X, method, empty)
+    if answers.ndim == 1:
+        return pd.Series(answers, X.index)
+    return pd.DataFrame(answers, X.index, model.classes_)
+
+
+def predict_with_index(model: Any, X: Any, method: str, no_answers: Callable[[Any], Array]) -> Any:
+    """A step of X's own frame, so that both share any shuffle."""
+    if not hasattr(X, "map_partitions"):
+        raise TypeError(f"keep_index needs a Dask frame or series, but X is a {type(X).__name__}")
+    empty = no_answers(np.result_type(np.float32, *_dtypes(X)))
+    meta = _indexed_answer(X._meta, model, method, empty)
+    return X.map_partitions(_indexed_answer, _shared(model), method, empty, meta=meta)
 
 
 def predict(model: Any, X: Any, method: str, no_answers: Callable[[Any], Array]) -> Any:
