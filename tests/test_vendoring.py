@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,7 @@ print(nbfast.load("theirs.nbf").predict_one("cheap"), vendored.load("ours.nbf").
 """
 ALONE = """
 import sys
+import zipfile
 sys.modules["nbfast"] = None
 import host
 print(host.spam_filter().learn_one("win now", "spam").predict_one("win"))
@@ -51,3 +53,28 @@ def test_a_host(way, tmp_path):
     ):
         assert python("-c", BESIDE.format(imports), cwd=host / "src").split() == ["spam", "1"]
     assert python("-c", ALONE, cwd=host / "src").strip() == "spam"
+
+
+def test_the_recipe_for_a_built_copy_gives_a_platform_wheel_with_the_licence(tmp_path):
+    pytest.importorskip("setuptools", "77")
+    root = Path(__file__).parents[1]
+    shutil.copytree(nbfast.__path__[0], tmp_path / "src/host/_vendor/nbfast")
+    for package in ("host", "host/_vendor"):
+        (tmp_path / "src" / package / "__init__.py").touch()
+    shutil.copy(root / "LICENSE", tmp_path / "LICENSE.nbfast")
+    shutil.copy(root / "docs/examples/setup_built.py", tmp_path / "setup.py")
+    python("setup.py", "-q", "bdist_wheel", cwd=tmp_path)
+    (wheel,) = (tmp_path / "dist").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    assert not wheel.name.endswith("none-any.whl")
+    assert any(name.endswith("LICENSE.nbfast") for name in names)
+    assert any(name.endswith((".so", ".pyd")) for name in names)
+
+
+def test_a_wheel_job_fails_if_every_test_is_skipped(tmp_path):
+    script = "import on_wheel, sys; print(on_wheel.run_tests(sys.argv[1]))"
+    for body, status in (("pytest.skip()", "no test ran"), ("pass", "0")):
+        test = tmp_path / f"test_{len(body)}.py"
+        test.write_text(f"import pytest\ndef test_one(): {body}\n")
+        assert python("-c", script, str(test), cwd=Path(__file__).parent).splitlines()[-1] == status

@@ -17,10 +17,19 @@ jobs:
           persist-credentials: false
       - run: pipx run build --sdist
       - run: pipx run twine check --strict dist/*
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - name: The sdist builds, and passes its own tests
+        run: |
+          tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP"
+          cd "$RUNNER_TEMP"/nbfast-*
+          python -m pip install ".[test-core]"
+          python tests/on_wheel.py
       - name: The tag is the version
         if: github.ref_type == 'tag'
         run: test -f "dist/nbfast-${GITHUB_REF_NAME#v}.tar.gz"
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v6
         with:
           name: dist-sdist
           path: dist/*.tar.gz
@@ -46,7 +55,7 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install "cibuildwheel>=4,<5"
       - run: python -m cibuildwheel --output-dir wheelhouse
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v6
         with:
           name: dist-${{ matrix.os }}
           path: wheelhouse/*.whl
@@ -59,7 +68,7 @@ jobs:
     permissions:
       id-token: write
     steps:
-      - uses: actions/download-artifact@v6
+      - uses: actions/download-artifact@v7
         with:
           pattern: dist-*
           merge-multiple: true

@@ -216,7 +216,7 @@ def _answer(model: Any, X: Any, method: str, empty: Array) -> Any:
 
 
 def _indexed_answer(X: Any, model: Any, method: str, empty: Array) -> Any:
-    import pandas as pd  # type: ignore[import-untyped]
+    import pandas as pd
 
     answers = _answer(model, X, method, empty)
     if answers.ndim == 1:
