@@ -14,6 +14,7 @@ from pathlib import Path
 
 import atheris
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 with atheris.instrument_imports(include=["nbfast"]):
@@ -30,6 +31,8 @@ JSON_VALUES = [b"0", b"-1", b"1.5", b"1e308", b"null", b"true", b'"a"', b"[]", b
 NUMBERS = [0, 1, 2, -1, 0.5, 1e-320, 1e150, 1e299, 1e308, math.inf, math.nan]
 CELLS = [*NUMBERS, None, True, 2**60, 10**400, "red", "?", "cheap pills", ["aa"], [1], b"", {}, 1j]
 CELLS += [np.int8(1), np.float32(2), np.str_("red"), np.array([1]), np.ma.masked]
+WORDS = ["", "a", "é", "red", "a string of over twelve bytes", None]
+WORD_MODEL = nbfast.NaiveBayes().fit([{"x": word} for word in WORDS], range(len(WORDS)))
 
 
 def sums_to_one(probabilities):
@@ -117,10 +120,36 @@ def row_reader(source):
     assert results[0] == results[1], (model, row, results)
 
 
+def arrow_column(source):
+    """Edits the buffers of strings or of their indices. pyarrow says which are still valid."""
+    kind = source.PickValueInList([pa.string(), pa.large_string(), pa.string_view()])
+    words = [source.PickValueInList(WORDS) for _ in range(source.ConsumeIntInRange(1, 20))]
+    array, is_coded = pa.array(words, kind), source.ConsumeBool()
+    indices = pa.array(range(len(words)), source.PickValueInList([pa.int8(), pa.uint32()]))
+    edited = indices if is_coded and source.ConsumeBool() else array
+    buffers = [memoryview(x).cast("B") for x in edited.buffers() if x is not None and x.size]
+    for _ in range(source.ConsumeIntInRange(0, 2)):
+        buffer = buffers[source.ConsumeIntInRange(0, len(buffers) - 1)]
+        buffer[source.ConsumeIntInRange(0, len(buffer) - 1)] = source.ConsumeIntInRange(0, 255)
+    array = array[source.ConsumeIntInRange(0, len(array) - 1) * (not is_coded) :]
+    try:
+        array.validate()  # the C interface gives no sizes, so the last offset must be true
+        column = pa.DictionaryArray.from_arrays(indices, array, safe=False) if is_coded else array
+        table = pa.table({"x": pa.chunked_array([column, column])})
+    except (ValueError, IndexError):
+        return
+    try:
+        table.validate(full=True)
+    except (ValueError, IndexError):
+        with contextlib.suppress(ValueError):
+            WORD_MODEL.predict(table)
+        return
+    assert (WORD_MODEL.predict_proba(table) == WORD_MODEL.predict_proba(table.to_pylist())).all()
+
+
 if __name__ == "__main__":
-    target = {f.__name__: f for f in (model_file, tokeniser, sparse_matrix, row_reader)}[
-        sys.argv.pop(1)
-    ]
+    targets = model_file, tokeniser, sparse_matrix, row_reader, arrow_column
+    target = {f.__name__: f for f in targets}[sys.argv.pop(1)]
     warnings.simplefilter("ignore", UserWarning)
     atheris.Setup(sys.argv, lambda data: target(atheris.FuzzedDataProvider(data)))
     atheris.Fuzz()
