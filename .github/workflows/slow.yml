@@ -20,6 +20,6 @@ jobs:
           python-version: "3.11"
       - run: >
           sudo apt-get update && sudo apt-get install -y
-          clang gcc-aarch64-linux-gnu gcc-mingw-w64-x86-64 musl-tools qemu-user postgresql
+          clang libclang-rt-dev gcc-aarch64-linux-gnu gcc-mingw-w64-x86-64 musl-tools qemu-user postgresql
       - run: ls -d /usr/lib/postgresql/*/bin >> "$GITHUB_PATH"
       - run: bash .ci/slow

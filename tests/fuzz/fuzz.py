@@ -1,6 +1,6 @@
 """Fuzzes the parsers that nbfast wrote: python tests/fuzz/fuzz.py TARGET -max_total_time=60
 
-It needs atheris, and finds most in the sanitizer build. Make each finding a small test.
+.ci/fuzz makes the build that it needs. Make each finding a small test.
 """
 
 import contextlib
