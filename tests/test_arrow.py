@@ -62,6 +62,14 @@ def test_more_strings_than_the_cache_holds(kind):
     assert decoded(pa.array(values, kind)) == values
 
 
+@pytest.mark.parametrize("entries", [[str(i) for i in range(5000)], list(range(5000))])
+def test_unused_entries_of_a_dictionary_are_not_read(entries):
+    column = pa.DictionaryArray.from_arrays([4000, None, 7, 4000], pa.array(entries)[1:])
+    assert ArrowColumn(column).coded()[1] == [entries[8], entries[4001]]
+    assert decoded(column) == [entries[4001], None, entries[8], entries[4001]]
+    assert decoded(column[1:2]) == [None]
+
+
 @given(st.lists(st.none() | st.integers(0, 99), max_size=60), places, st.sampled_from(NUMBER_TYPES))
 def test_numbers(values, places, dtype):
     def make(values):

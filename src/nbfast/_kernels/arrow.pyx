@@ -110,7 +110,11 @@ cdef class Numbering:
         recent.text, recent.size, recent.code_plus_one = text, <int32_t>size, code + 1
         return code
 
-    cdef int code_strings(self, const ArrowArray* array, str format, int32_t* codes) except -1:
+    cdef int code_strings(
+        self, const ArrowArray* array, str format, const Py_ssize_t* chosen, Py_ssize_t count,
+        int32_t* codes,
+    ) except -1:
+        """Of the `count` strings at the `chosen` places, or if that is NULL, of the first."""
         cdef Py_ssize_t i, at, start, size, end = 0, last = array.offset + array.length
         cdef bint views = format == "vu", wide = format == "U"
         cdef const uint8_t* data = NULL
@@ -118,8 +122,8 @@ cdef class Numbering:
         if array.length and not views:
             data, end = array.buffers[2], offset_at(array, wide, last)
             data = data if data != NULL else <const uint8_t*>MASKS  # all the strings are empty
-        for i in range(array.length):
-            at = array.offset + i
+        for i in range(count):
+            at = array.offset + (i if chosen == NULL else chosen[i])
             if i & 0xFFFF == 0:
                 PyErr_CheckSignals()
             if is_null(array, at):
@@ -152,10 +156,10 @@ cdef inline Py_ssize_t offset_at(const ArrowArray* array, bint wide, Py_ssize_t 
     return small
 
 
-cdef int32_t* start_of(codes) except NULL:
+cdef void* start_of(array) except NULL:
     cdef Py_buffer buffer
-    PyObject_GetBuffer(codes, &buffer, PyBUF_WRITABLE)
-    cdef int32_t* start = <int32_t*>buffer.buf
+    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
+    cdef void* start = buffer.buf
     PyBuffer_Release(&buffer)
     return start
 
@@ -214,7 +218,10 @@ cdef class ArrowColumn:
             if self.is_dictionary:
                 codes[done:done + chunk.own.length] = self.look_up(chunk, numbering)
             else:
-                numbering.code_strings(&chunk.own, self.format, start_of(codes) + done)
+                numbering.code_strings(
+                    &chunk.own, self.format, NULL, chunk.own.length,
+                    <int32_t*>start_of(codes) + done,
+                )
             done += chunk.own.length
         return codes, list(numbering.known)
 
@@ -222,17 +229,23 @@ cdef class ArrowColumn:
         """The codes of one chunk of a dictionary column."""
         cdef const ArrowArray* entries = chunk.own.dictionary
         cdef Py_ssize_t i
-        codes = np.full(entries.length + 1, -1, INT32)  # the last is for a null
-        cdef int32_t* code = start_of(codes)
-        if self.holds_strings:
-            numbering.code_strings(entries, self.format, code)
-        elif entries.length:
-            for i, value in enumerate(read_numbers(chunk, entries, self.format).tolist()):
-                if not is_null(entries, entries.offset + i):
-                    code[i] = numbering.code_of(value)
         indices = read_numbers(chunk, &chunk.own, self.index_format).astype(np.intp)
         gaps = read_gaps(chunk, &chunk.own)
         if ((indices.view(np.uintp) >= entries.length) & ~gaps).any():
             damaged()
+        if entries.length > chunk.own.length:  # so the cost follows the rows
+            used = np.unique(indices[~gaps])
+            indices = used.searchsorted(indices)
+        else:
+            used = np.arange(entries.length, dtype=np.intp)
         indices[gaps] = -1
+        codes = np.full(len(used) + 1, -1, INT32)  # the last is for a null
+        cdef int32_t* code = <int32_t*>start_of(codes)
+        cdef const Py_ssize_t* chosen = <Py_ssize_t*>start_of(used)
+        if self.holds_strings:
+            numbering.code_strings(entries, self.format, chosen, len(used), code)
+        elif len(used):
+            for i, value in enumerate(read_numbers(chunk, entries, self.format)[used].tolist()):
+                if not is_null(entries, entries.offset + chosen[i]):
+                    code[i] = numbering.code_of(value)
         return codes.take(indices)
