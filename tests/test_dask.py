@@ -178,6 +178,15 @@ def test_answers_with_the_index_stay_beside_their_rows(how):
         nbfast.dask.predict(model, whole[["a"]].values, keep_index=True)
 
 
+@pytest.mark.parametrize("how", ["shuffle", "merge", "sort_values"])
+def test_rows_stay_paired_after_a_shuffle_between_workers(how):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "processes": False, "dashboard_address": None}
+    with distributed.Client(**options):
+        test_rows_stay_paired_after_a_shuffle(how)
+        test_answers_with_the_index_stay_beside_their_rows(how)
+
+
 def test_token_lists_that_dask_made_strings_are_refused():
     pytest.importorskip("pyarrow")
     table = pd.DataFrame({"note": [["a", "b"], ["c"]] * 2, "y": [0, 1] * 2})
@@ -190,16 +199,20 @@ def test_token_lists_that_dask_made_strings_are_refused():
             nbfast.dask.predict(model, X).compute()
 
 
-@pytest.mark.parametrize("dtype", [object, float])
-def test_a_column_of_numbers_that_the_sample_misses(dtype, monkeypatch):
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "gap"), [(object, None), (float, None), (object, "?"), (int, -1)]
+)
+def test_a_column_of_numbers_that_the_sample_misses(dtype, gap, as_array, monkeypatch):
     import dask
 
     monkeypatch.setattr(partitions, "SAMPLE_ROWS", 2)
     table = pd.DataFrame({"y": np.arange(4000) // 2000, "rare": np.arange(4000.0).astype(dtype)})
     for seed in range(2):
-        table.loc[2000 * seed + np.random.RandomState(seed).choice(2000, 1, False), "rare"] = None
+        table.loc[2000 * seed + np.random.RandomState(seed).choice(2000, 1, False), "rare"] = gap
     with dask.config.set({"dataframe.convert-string": False}):
         whole = dd.from_pandas(table, npartitions=2)
-        model = nbfast.dask.fit(NaiveBayes(), whole, whole["y"])
+        X = da.from_array(table.to_numpy(), (2000, 2)) if as_array else whole
+        model = nbfast.dask.fit(NaiveBayes(missing_values=["?", -1]), X, whole["y"])
     assert model.class_count_.tolist() == [2000, 2000]
-    assert model.predict_one({"rare": 3000}) == 1
+    assert model.predict_one([None, 3000]) == 1

@@ -2,13 +2,14 @@
 
 import functools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
 
+from .._encoding.gaps import Gaps
 from .._input.labels import read_labels, read_weights
 from .._settings import TableSettings
 from .._statistics.counting import Targets
@@ -84,19 +85,26 @@ def _weights(X: Any, y: Any, sample_weight: Any) -> Floats | None:
     return read_weights(sample_weight, n_rows)
 
 
-def _rows_of_missed_columns(X: Any, drawn: Array, others: Array, quota: int) -> Array:
+def _rows_with_a_value(X: Any, j: int, rows: Array, gaps: Gaps) -> Iterator[int]:
+    """Those of the `rows` whose cell in column j is no gap."""
+    cells = X.iloc[rows, j].to_numpy() if hasattr(X, "iloc") else X[rows, j]
+    if cells.dtype.kind in "biuf":
+        return iter(rows[np.ma.filled((cells == cells) & ~gaps.is_marked(cells), False)])
+    return (row for row, cell in zip(rows, cells, strict=True) if gaps.clear_cell(cell) is not None)
+
+
+def _rows_of_missed_columns(X: Any, drawn: Array, others: Array, quota: int, gaps: Gaps) -> Array:
     """Some of the `others` that have a value in a column where the drawn rows have none."""
-    if X.ndim != 2 or not (hasattr(X, "iloc") or X.dtype.kind == "f"):
-        return others[:0]
-    present = X.notna().to_numpy() if hasattr(X, "iloc") else np.ma.filled(X == X, False)
-    missed, found = np.flatnonzero(~present[drawn].any(axis=0)), [others[:0]]
+    columns = range(X.shape[1] if X.ndim == 2 else 0)
+    missed = [j for j in columns if next(_rows_with_a_value(X, j, drawn, gaps), None) is None]
+    found = [others[:0]]
     for j in missed:
-        rows = others[present[others, j]]
+        rows = np.fromiter(_rows_with_a_value(X, j, others, gaps), np.intp)
         found.append(rows[:: 1 + len(rows) // max(2, quota // len(missed))])
     return np.unique(np.concatenate(found))
 
 
-def _sample(X: Any, y: Any, sample_weight: Any, quota: int, seed: int) -> Sample | None:
+def _sample(X: Any, y: Any, sample_weight: Any, quota: int, seed: int, gaps: Gaps) -> Sample | None:
     weights = _weights(X, y, sample_weight)
     weights = np.ones(X.shape[0]) if weights is None else weights
     rows = counted = np.flatnonzero(weights)
@@ -105,7 +113,7 @@ def _sample(X: Any, y: Any, sample_weight: Any, quota: int, seed: int) -> Sample
     stands_for = np.ones(len(rows))
     if len(rows) > quota:
         drawn = np.sort(np.random.RandomState(seed).choice(rows, quota, replace=False))
-        rare = _rows_of_missed_columns(X, drawn, counted, quota)
+        rare = _rows_of_missed_columns(X, drawn, counted, quota, gaps)
         rows = np.append(drawn, rare)
         stands_for = np.repeat([(len(counted) - len(rare)) / quota, 1], [quota, len(rare)])
     X, y = (part.iloc[rows] if hasattr(part, "iloc") else part[rows] for part in (X, y))
@@ -149,11 +157,11 @@ def _shared(value: Any) -> Any:
     return dask.delayed(value, name=f"nbfast-{uuid.uuid4().hex}", traverse=False)
 
 
-def _draw(partitions: list[tuple[Any, Any, Any]]) -> Sample:
-    quota = -(-SAMPLE_ROWS // len(partitions))
+def _draw(partitions: list[tuple[Any, Any, Any]], gaps: Gaps) -> Sample:
+    quota, shared = -(-SAMPLE_ROWS // len(partitions)), _shared(gaps)
     drawn = dask.compute(
         *(
-            dask.delayed(_sample)(*partition, quota, seed)
+            dask.delayed(_sample)(*partition, quota, seed, shared)
             for seed, partition in enumerate(partitions)
         )
     )
@@ -184,7 +192,7 @@ def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: An
     if start is None and isinstance(settings, TableSettings) and needs_sample(settings):
         if settings.fits_weights:
             minimiser(settings)  # fail before the counting, if SciPy is missing
-        sample = _draw(partitions)
+        sample = _draw(partitions, settings.gaps)
         counted, _ = trainer.count_batch(
             sample.X, sample.y, sample.weights * sample.stands_for, None
         )
