@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import stat
+import subprocess
 import sys
 import threading
 import types
@@ -82,6 +83,29 @@ def test_a_file_that_windows_has_in_use_is_tried_again(tmp_path, monkeypatch, re
     with pytest.raises(PermissionError) if refusals > 10 else contextlib.nullcontext():
         NaiveBayes().fit(X, Y).save(tmp_path / "model")
     assert os.listdir(tmp_path) == ["model"] * (refusals <= 10)
+
+
+LOADER = """
+import os, sys, nbfast
+nbfast.load(sys.argv[1])
+print("ready", flush=True)
+while not os.path.exists(sys.argv[2]):
+    assert nbfast.load(sys.argv[1]).predict_one(["b", 2.5]) == 1
+"""
+
+
+def test_saving_over_a_file_that_another_process_is_loading(tmp_path):
+    path, stop, model = tmp_path / "model", tmp_path / "stop", NaiveBayes().fit(X, Y)
+    model.save(path)
+    command = [sys.executable, "-c", LOADER, path, stop]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as loader:
+        try:
+            assert loader.stdout.readline().strip() == b"ready"
+            for _ in range(100):
+                model.save(path)
+        finally:
+            stop.touch()
+    assert loader.returncode == 0
 
 
 @pytest.mark.parametrize("name", ["numpy.ma", "scipy.sparse", "sklearn.exceptions", "pandas"])
