@@ -16,6 +16,7 @@ from nbfast._models.loading import from_bytes
 
 SAVED = Path(__file__).with_name("saved")
 FILES = sorted(SAVED.glob("v*/*.nbf"))
+FOREIGN = os.environ.get("NBFAST_FOREIGN_MODELS")  # a folder that .ci/emulate has filled
 name = "{0.parent.name}/{0.stem}".format
 
 
@@ -23,7 +24,9 @@ def test_every_format_version_has_saved_models():
     assert {path.parent.name for path in FILES} == {f"v{i + 1}" for i in range(envelope.VERSION)}
 
 
-@pytest.mark.parametrize("path", FILES, ids=name)
+@pytest.mark.parametrize(
+    "path", sorted(Path(FOREIGN).glob("*.nbf")) if FOREIGN else FILES, ids=name
+)
 def test_saved_models_open_whole(path):
     answers = json.loads(path.with_suffix(".json").read_text())
     pickled, scorer = pickle.loads(path.with_suffix(".pickle").read_bytes())

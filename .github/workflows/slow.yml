@@ -21,5 +21,7 @@ jobs:
       - run: >
           sudo apt-get update && sudo apt-get install -y
           clang libclang-rt-dev gcc-aarch64-linux-gnu gcc-mingw-w64-x86-64 musl-tools qemu-user postgresql
+          wine wine64
+      - uses: mamba-org/setup-micromamba@v3
       - run: ls -d /usr/lib/postgresql/*/bin >> "$GITHUB_PATH"
       - run: bash .ci/slow

@@ -36,11 +36,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - os: ubuntu-latest
-            python: "3.11"
-            packages: >-
-              numpy==1.26.0 scipy==1.11.1 scikit-learn==1.6.1 pandas==2.0.3 polars==1.0.0
-              pyarrow==14.0.1 dask==2025.1.0
+          - { os: ubuntu-latest, python: "3.11", packages: -r .ci/lowest.txt }
           - { os: ubuntu-latest, python: "3.15", packages: numpy }
           - { os: ubuntu-latest, python: "3.14t", packages: numpy }
           - { os: macos-15, python: "3.13", packages: scikit-learn }

@@ -1,11 +1,12 @@
-"""Writes a new format version's files: python tests/saved/make.py
+"""Writes a new format version's files: python tests/saved/make.py [FOLDER]
 
 Each version's folder is written once and never changed, because it stands for users' files.
-The data is invented.
+With a FOLDER, the files go there, for another platform to open. The data is invented.
 """
 
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,7 @@ def examples():
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).with_name(f"v{VERSION}")
+    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).with_name(f"v{VERSION}")
     folder.mkdir()
     for name, model, X, y in examples():
         model.save(folder / f"{name}.nbf")
