@@ -1,36 +1,78 @@
 """Every example in the docs and the docstrings runs, and prints what it says."""
 
 import doctest
+import inspect
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support import python
+from support import MODELS, python
 
 import nbfast
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-THINGS = [getattr(nbfast, name) for name in nbfast.__all__]
-THINGS += [nbfast.dask.fit, nbfast.dask.predict, nbfast.export.to_sql, nbfast.export.to_c]
+NEEDS = {
+    "sklearn": r"sklearn|get_metadata_routing",
+    "pandas": r"import pandas",
+    "dask": r"import dask",
+    "matplotlib": r"import matplotlib|\.plot\(",
+    "scipy": r'="fit"',
+}
+
+
+def public_members(cls, sort):
+    names = (name for name in dir(cls) if not name.startswith("_"))
+    return {name: getattr(cls, name) for name in names if sort(getattr(cls, name))}
+
+
+def public_callables():
+    things = [getattr(nbfast, name) for name in nbfast.__all__]
+    things += [nbfast.dask.fit, nbfast.dask.predict, nbfast.export.to_sql, nbfast.export.to_c]
+    for cls in (*MODELS, nbfast.Scorer, nbfast.Scorecard, nbfast.Explanation):
+        things += public_members(cls, callable).values()
+    return {f"{thing.__module__}.{thing.__qualname__}": thing for thing in things}
+
+
+THINGS = public_callables()
+
+
+def listed(thing, section):
+    """The names in one section of a docstring."""
+    found = re.search(rf"^{section}\n-+\n(.*?)(\n\n|\Z)", inspect.getdoc(thing), re.M | re.S)
+    lines = re.findall(r"^[\w*][\w, *]*", found[1] if found else "", re.M)
+    return {name for line in lines for name in re.findall(r"\w+", line)}
 
 
 def run(text, name):
-    for package in re.findall(r">>> (?:from|import) (sklearn|pandas|dask|matplotlib)", text):
-        pytest.importorskip(package)
-    if '="fit")' in text:
-        pytest.importorskip("scipy")
+    code = "\n".join(example.source for example in doctest.DocTestParser().get_examples(text))
+    for package, sign in NEEDS.items():
+        if re.search(sign, code):
+            pytest.importorskip(package)
     test = doctest.DocTestParser().get_doctest(text, {}, name, name, 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
     assert not result.failed
     return result.attempted
 
 
-@pytest.mark.parametrize("thing", THINGS, ids=lambda thing: thing.__name__)
-def test_docstrings(thing, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", THINGS)
+def test_every_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert run(thing.__doc__, thing.__name__)
+    assert run(THINGS[name].__doc__, name)
+
+
+def test_docstrings_list_every_parameter():
+    made_by_models = (nbfast.Scorer, nbfast.Scorecard, nbfast.Explanation, nbfast.CellError)
+    for name, thing in THINGS.items():
+        if thing not in made_by_models:
+            parameters = set(inspect.signature(thing).parameters) - {"self"}
+            assert listed(thing, "Parameters") == parameters, name
+
+
+@pytest.mark.parametrize("cls", [*MODELS, nbfast.Scorer])
+def test_docstrings_list_every_attribute(cls):
+    assert listed(cls, "Attributes") == set(public_members(cls, lambda x: not callable(x)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -42,6 +42,13 @@ def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
     -------
     model
 
+    Raises
+    ------
+    ImportError
+        If Dask is not installed.
+    ValueError
+        If X and y are not partitioned alike, or for what the model's own ``fit`` refuses.
+
     Examples
     --------
     >>> import dask.array as da, numpy as np, nbfast
@@ -72,6 +79,13 @@ def predict(model: _Any, X: _Any, method: str = "predict", *, keep_index: bool =
     Returns
     -------
     answers : Dask array, or with `keep_index` a series or frame
+
+    Raises
+    ------
+    ImportError
+        If Dask is not installed.
+    ValueError
+        If the model is not fitted, or `method` is none of the four.
 
     Examples
     --------

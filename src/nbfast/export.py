@@ -41,6 +41,11 @@ def to_sql(
     -------
     query : str
 
+    Raises
+    ------
+    ValueError
+        If the model has a text column, or is larger than a query may be.
+
     Examples
     --------
     >>> import sqlite3, nbfast
@@ -73,6 +78,11 @@ def to_c(model: _Any, name: str = "model") -> str:
     Returns
     -------
     source : str
+
+    Raises
+    ------
+    ValueError
+        If the model has a text column or is too large, or `name` is no name in C.
 
     Examples
     --------

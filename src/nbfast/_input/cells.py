@@ -27,7 +27,7 @@ class WrongType(TypeError, ValueError):
 
 
 class CellError(WrongType):
-    """A cell of X that the model cannot take. It is a `ValueError` and a `TypeError`.
+    """A value in X that the model cannot take. It is a `ValueError` and a `TypeError`.
 
     Attributes
     ----------

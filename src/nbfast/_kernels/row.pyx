@@ -372,6 +372,21 @@ cdef class RowScorer:
         Returns
         -------
         label : str, bool, int or float
+
+        Raises
+        ------
+        CellError
+            If a cell holds what its column cannot take, such as a string among numbers.
+        ValueError
+            If the row does not fit the columns, or a strict scorer meets an unknown key.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> model.scorer().predict_one({"sky": "rain"})
+        'in'
         """
         cdef Py_ssize_t best = 0
         if self.answer(row, WANT_CLASS, &best) == DECLINED:
@@ -390,6 +405,19 @@ cdef class RowScorer:
         Returns
         -------
         probabilities : dict from label to float
+
+        Raises
+        ------
+        CellError, ValueError
+            As in `predict_one`.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> list(model.scorer().predict_proba_one({"sky": "sun"}, top=1))
+        ['out']
         """
         cdef Py_ssize_t i, n = self.model.n_classes
         cdef Py_ssize_t kept = 0 if top is None else min(check_top(top), n)

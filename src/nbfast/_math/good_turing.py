@@ -68,6 +68,11 @@ def good_turing(counts: Any, *, z: float = 1.96) -> Floats:
     probabilities : ndarray of shape (n_levels,)
         All positive. They sum to 1, and rise with the count.
 
+    Raises
+    ------
+    ValueError
+        If a count is fractional or negative.
+
     Examples
     --------
     >>> from nbfast import good_turing

@@ -1,4 +1,4 @@
-"""The public methods of all six classes. Each is a few lines that call the trainer or the scorer.
+"""What all six classes share: the methods that train, and those taken in from the files beside it.
 
 Writers take turns under the model's lock. Readers take it only to make what an update has left
 stale, and otherwise read a compiled model that never changes.
@@ -13,22 +13,17 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from .._input.labels import Classes, read_labels, read_weights
-from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._kernels.row import RowScorer
 from .._scoring import batch
 from .._scoring.compiled import CompiledModel, compile_model
-from .._scoring.scorer import Scorer
-from .._scoring.stream import probabilities_uncompiled, score_uncompiled
-from .._settings import Settings, arguments_of
-from .._settings.checks import flag
+from .._settings import Settings
 from .._support.threads import read_n_jobs
 from .._support.typing import PACKAGE, Array, Floats
 from .._terms.base import RowTerm
 from .._training.merge import merge
 from .._training.state import State
 from .._training.trainer import Trainer
-from . import deciding, reading, saving, subclasses
+from . import deciding, predicting, reading, saving, subclasses
 from .arguments import Arguments
 from .fitted import fitted, hideable
 from .protocol import Estimator, defaults_of, not_fitted
@@ -65,7 +60,7 @@ class Model(Estimator):
         Parameters
         ----------
         X : array, frame or list of rows
-            The three count models also take sparse matrices.
+            `MultinomialNB`, `ComplementNB` and `BernoulliNB` also take sparse matrices.
         y : array-like of shape (n_rows,)
             Strings, booleans or whole numbers.
         sample_weight : array-like of shape (n_rows,), optional
@@ -74,6 +69,20 @@ class Model(Estimator):
         Returns
         -------
         self
+
+        Raises
+        ------
+        CellError
+            If a cell holds what its column cannot take, such as a string among numbers.
+        ValueError
+            If an argument, a label or a weight is not valid. The model is then unchanged.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+        >>> model.classes_.tolist()
+        ['in', 'out']
         """
         self._compile_and_hold(trainer_of(self).fit(X, y, sample_weight))
         for name in ("_metadata", "_hidden"):
@@ -88,12 +97,24 @@ class Model(Estimator):
         X, y, sample_weight
             As in `fit`.
         classes : array-like, optional
-            Every label that will occur. The stand-ins need it on the first call;
-            `NaiveBayes` takes new labels at any time.
+            Every label that will occur. `NaiveBayes` takes new labels at any time; the other
+            five classes need this on the first call.
 
         Returns
         -------
         self
+
+        Raises
+        ------
+        CellError, ValueError
+            As in `fit`.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+        >>> model.partial_fit([["snow"]], ["ski"]).classes_.tolist()
+        ['in', 'out', 'ski']
         """
         with self._lock():
             trainer = self._trainer()
@@ -113,6 +134,19 @@ class Model(Estimator):
         Returns
         -------
         self
+
+        Raises
+        ------
+        CellError, ValueError
+            As in `fit`.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> model.learn_one({"sky": "snow"}, "in").predict_one({"sky": "snow"})
+        'in'
         """
         with self._lock():
             trainer, state = self._trainer(), self._state
@@ -137,6 +171,13 @@ class Model(Estimator):
         ValueError
             If a count would go below zero, or cancellation would consume a Gaussian variance.
             The model is then unchanged.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+        >>> model.forget([["sun"]], ["out"]).class_count_.tolist()
+        [1.0, 1.0]
         """
         with self._lock():
             state = self._fitted()
@@ -154,6 +195,21 @@ class Model(Estimator):
         Returns
         -------
         model
+
+        Raises
+        ------
+        TypeError
+            If the other model is of another class.
+        ValueError
+            If the models differ in more than they may. Start both from one `empty` model.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> monday = nbfast.NaiveBayes().fit([["sun"], ["rain"]], ["out", "in"])
+        >>> tuesday = nbfast.NaiveBayes().fit([["sun"]], ["out"])
+        >>> monday.merge(tuesday).class_count_.tolist()
+        [1.0, 2.0]
         """
         if getattr(other, "_builtin", None) is not self._builtin:
             names = [f"{type(x).__module__}.{type(x).__name__}" for x in (self, other)]
@@ -170,143 +226,18 @@ class Model(Estimator):
         Returns
         -------
         model
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+        >>> model.empty().class_count_.tolist()
+        [0.0, 0.0]
         """
         with self._lock():
             if self._state is None:
                 return self.__sklearn_clone__()
             return with_state(self, self._state.emptied())
-
-    def predict(self, X: Any) -> Array:
-        """Return each row's most probable label. A tie goes to the first of `classes_`.
-
-        Parameters
-        ----------
-        X : array, frame or list of rows
-
-        Returns
-        -------
-        labels : ndarray of shape (n_rows,)
-        """
-        return self._answer(X, WANT_CLASS)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return P(class | row).
-
-        Parameters
-        ----------
-        X : array, frame or list of rows
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_rows, n_classes)
-            In the order of `classes_`.
-        """
-        return self._answer(X, WANT_PROBA)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """Return log P(class | row).
-
-        Parameters
-        ----------
-        X : array, frame or list of rows
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_rows, n_classes)
-        """
-        return self._answer(X, WANT_LOG_PROBA)
-
-    def predict_joint_log_proba(self, X: Any) -> Floats:
-        """Return log P(class) + log P(row | class).
-
-        Parameters
-        ----------
-        X : array, frame or list of rows
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_rows, n_classes)
-        """
-        return self._answer(X, WANT_JOINT)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose label is predicted.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As in `fit`.
-
-        Returns
-        -------
-        accuracy : float
-        """
-        predicted = self.predict(X)
-        truth, guess = (read_labels(x, len(predicted), type(self).__name__) for x in (y, predicted))
-        both = Classes(truth.found + guess.found)
-        right = both.lanes_of(truth.found)[truth.codes] == both.lanes_of(guess.found)[guess.codes]
-        weights = read_weights(sample_weight, len(right))
-        shares = None if weights is None else weights / weights.max()
-        return float(np.average(right, weights=shares))
-
-    def predict_one(self, row: Any) -> Any:
-        """Return the most probable label of one row.
-
-        Parameters
-        ----------
-        row : dict, list, tuple, 1-D array or one-row sparse matrix
-
-        Returns
-        -------
-        label : str, bool, int or float
-        """
-        scorer = None if self._state is None else self._state.scorer
-        if scorer is not None:
-            return scorer.predict_one(row)
-        with self._lock():
-            label = score_uncompiled(self._fitted(), row, WANT_CLASS, type(self).__name__)
-        return self._row_scorer().predict_one(row) if label is None else label
-
-    def predict_proba_one(self, row: Any, top: int | None = None) -> dict[Any, float]:
-        """Return the probability of each label for one row.
-
-        Parameters
-        ----------
-        row : dict, list, tuple, 1-D array or one-row sparse matrix
-        top : int, optional
-            Give only this many of the likeliest labels, the best first.
-
-        Returns
-        -------
-        probabilities : dict from label to float
-        """
-        scorer = None if self._state is None else self._state.scorer
-        if scorer is not None:
-            return scorer.predict_proba_one(row, top)
-        with self._lock():
-            shares = probabilities_uncompiled(self._fitted(), row, top, type(self).__name__)
-        return shares or self._row_scorer().predict_proba_one(row, top)
-
-    def scorer(self, strict: bool = False) -> Scorer:
-        """Return a frozen scorer of single rows, which later training does not change.
-
-        Parameters
-        ----------
-        strict : bool, default=False
-            Refuse a dict with a key that is none of the model's columns. Either way, a key that
-            differs from an absent column only by case, "_", "-" or spaces gets a warning.
-
-        Returns
-        -------
-        scorer : Scorer
-        """
-        with self._lock():
-            state = self._snapshot()
-            twin = self._builtin(**arguments_of(state.settings))
-            twin._state = state
-            return Scorer(compiled_of(self), batch.score_declined, twin, flag("strict", strict))
-
-    explain, contributions, terms_ = reading.explain, reading.contributions, reading.terms_
 
     def to_sklearn(self) -> Any:
         """Return scikit-learn's class of the same name, fitted alike. It can go on learning.
@@ -321,15 +252,36 @@ class Model(Estimator):
         ------
         TypeError
             For `NaiveBayes`, which scikit-learn does not have.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> model = nbfast.MultinomialNB().fit([[2, 1, 0], [0, 1, 3]], ["a", "b"])
+        >>> type(model.to_sklearn())
+        <class 'sklearn.naive_bayes.MultinomialNB'>
         """
         from .converting import to_sklearn
 
         return to_sklearn(self)
 
+    predict = predicting.predict
+    predict_proba = predicting.predict_proba
+    predict_log_proba = predicting.predict_log_proba
+    predict_joint_log_proba = predicting.predict_joint_log_proba
+    score = predicting.score
+    predict_one = predicting.predict_one
+    predict_proba_one = predicting.predict_proba_one
+    scorer = predicting.scorer
+    explain = reading.explain
+    contributions = reading.contributions
     scorecard = reading.scorecard
-    with_priors, decay = deciding.with_priors, deciding.decay
-    save, metadata_ = saving.save, saving.metadata_
-    __getstate__, __setstate__ = saving.getstate, saving.setstate
+    terms_ = reading.terms_
+    with_priors = deciding.with_priors
+    decay = deciding.decay
+    save = saving.save
+    metadata_ = saving.metadata_
+    __getstate__ = saving.getstate
+    __setstate__ = saving.setstate
 
     @fitted
     def classes_(self, state: State) -> Array:

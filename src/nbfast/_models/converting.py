@@ -34,6 +34,11 @@ def from_sklearn(model: Any) -> Any:
     -------
     model
 
+    Raises
+    ------
+    TypeError
+        If the model is not one of those five. Of a pipeline, give the fitted step.
+
     Warns
     -----
     UserWarning

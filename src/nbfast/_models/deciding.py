@@ -56,6 +56,13 @@ def with_priors(self: M, priors: Any) -> M:
     ------
     ValueError
         For `ComplementNB`, whose decision has no prior.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+    >>> model.with_priors({"in": 9, "out": 1}).predict_one(["sun"])
+    'in'
     """
     state, twin = self._snapshot(), self.__sklearn_clone__()
     if isinstance(priors, str):
@@ -85,6 +92,13 @@ def decay(self: M, factor: float) -> M:
     ------
     ValueError
         Under Good-Turing smoothing, which needs whole counts.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+    >>> model.decay(0.5).class_count_.tolist()
+    [0.5, 1.0]
     """
     if not isinstance(factor, Real) or not 0 < factor <= 1:
         raise ValueError(f"factor is {shown(factor)}; give a number above 0, and at most 1")

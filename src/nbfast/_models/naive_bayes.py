@@ -27,7 +27,8 @@ def _pair_table(state: State, names: tuple[Scalar, ...]) -> LevelTable:
 class NaiveBayes(Model):
     """Naive Bayes for any table: strings, numbers, text and gaps, as they are.
 
-    A level or token that training never saw adds nothing, and by default nor does a missing cell.
+    A value or word that training never saw has no effect on the answer. By default, nor does a gap,
+    which is a missing value.
 
     Parameters
     ----------
@@ -57,6 +58,31 @@ class NaiveBayes(Model):
         With "level" a gap is evidence, in the columns where training saw one.
     n_jobs : int, optional
         Threads. None is 1, and -1 is all the CPUs that the process may use.
+
+    Attributes
+    ----------
+    kinds_ : dict from column to str
+        How each column is treated.
+    bin_edges_ : dict from column to ndarray
+        The cut points of each binned column. A value that equals one is in the bin to its left.
+    feature_weights_ : dict from column to float
+        The weight of each column: 1 by default, and 0 for a column that is ignored.
+    pairs_ : dict from a tuple of two columns to float
+        The weight of each pair that was kept.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's mutual information with the class, in nats.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The number of rows in each class, or the sum of their weights.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It exists only if they are all strings.
+    terms_ : list
+        The names of the columns of `contributions`.
+    metadata_ : JSON data or None
+        What was saved with the file that this model came from.
 
     Examples
     --------
@@ -117,6 +143,18 @@ class NaiveBayes(Model):
         Returns
         -------
         model : NaiveBayes
+
+        Raises
+        ------
+        ValueError
+            If `min_count` is negative or not finite.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+        >>> list(model.prune(2).table(0).levels)
+        ['sun']
         """
         least, state = checks.number("min_count", min_count), self._snapshot()
         columns = {(j,): term.pruned(least) for j, term in state.columns().items()}
@@ -145,6 +183,19 @@ class NaiveBayes(Model):
             are intervals, and a Gaussian column has the two lines "mean" and "variance".
             Under ``missing="level"`` the last level may be None, for a gap. Of n-grams it shows
             the tokens.
+
+        Raises
+        ------
+        ValueError
+            If the model has no such column or pair, or ignores it.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> round(model.table("sky")["sun"]["out"], 2)
+        0.75
         """
         with self._lock():
             state = self._fitted().sort_lanes()

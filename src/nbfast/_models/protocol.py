@@ -63,6 +63,12 @@ class Estimator:
         Returns
         -------
         params : dict
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> nbfast.NaiveBayes(alpha=0.5).get_params()["alpha"]
+        0.5
         """
         return {name: getattr(self, name) for name in defaults_of(type(self))}
 
@@ -76,6 +82,17 @@ class Estimator:
         Returns
         -------
         self
+
+        Raises
+        ------
+        ValueError
+            If the constructor has no argument of that name.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> nbfast.NaiveBayes().set_params(alpha=0.5)
+        NaiveBayes(alpha=0.5)
         """
         names = defaults_of(type(self))
         unknown = [name for name in params if name not in names]
@@ -123,6 +140,12 @@ class Estimator:
         Returns
         -------
         routing : sklearn.utils.metadata_routing.MetadataRequest
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> nbfast.GaussianNB().get_metadata_routing().fit.requests
+        {'sample_weight': None}
         """
         from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -162,6 +185,18 @@ class Estimator:
         Returns
         -------
         self
+
+        Raises
+        ------
+        RuntimeError
+            If scikit-learn's metadata routing is not enabled.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> import sklearn
+        >>> with sklearn.config_context(enable_metadata_routing=True):
+        ...     model = nbfast.GaussianNB().set_fit_request(sample_weight=True)
         """
         return self._request("fit", sample_weight=sample_weight)
 
@@ -181,6 +216,18 @@ class Estimator:
         Returns
         -------
         self
+
+        Raises
+        ------
+        RuntimeError
+            If scikit-learn's metadata routing is not enabled.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> import sklearn
+        >>> with sklearn.config_context(enable_metadata_routing=True):
+        ...     model = nbfast.GaussianNB().set_partial_fit_request(sample_weight=True)
         """
         return self._request("partial_fit", classes=classes, sample_weight=sample_weight)
 
@@ -195,5 +242,17 @@ class Estimator:
         Returns
         -------
         self
+
+        Raises
+        ------
+        RuntimeError
+            If scikit-learn's metadata routing is not enabled.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> import sklearn
+        >>> with sklearn.config_context(enable_metadata_routing=True):
+        ...     model = nbfast.GaussianNB().set_score_request(sample_weight=True)
         """
         return self._request("score", sample_weight=sample_weight)

@@ -31,6 +31,20 @@ def explain(self: "Model", row: Any, label: Any = None, against: Any = None) -> 
     Returns
     -------
     explanation : Explanation
+
+    Raises
+    ------
+    ValueError
+        If `label` or `against` is not one of `classes_`.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+    >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+    >>> why = model.explain({"sky": "rain"})
+    >>> why.label, round(why.contributions["sky"], 2)
+    ('in', 0.98)
     """
     from .._scoring import explain
 
@@ -51,6 +65,21 @@ def contributions(self: "Model", X: Any, label: Any, against: Any) -> Floats:
     -------
     contributions : ndarray of shape (n_rows, n_terms)
         Its columns are `terms_`. A row sums to the log-odds of `label` against `against`.
+
+    Raises
+    ------
+    ValueError
+        If `label` or `against` is not one of `classes_`.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+    >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+    >>> model.terms_
+    ['(prior)', 'sky']
+    >>> model.contributions([{"sky": "rain"}], "in", "out").round(2).tolist()
+    [[-0.41, 0.98]]
     """
     from .._scoring import contributions
 
@@ -75,12 +104,27 @@ def scorecard(
     against : class, optional
         By default, all the other classes, pooled by their priors.
     top : int, optional
-        Keep only this many lines of each column, the strongest first. The three count models'
-        columns are tokens, so for them it is this many lines in all.
+        Keep only this many lines of each column, the strongest first. For `MultinomialNB`,
+        `ComplementNB` and `BernoulliNB`, whose columns are tokens, it is this many lines in all.
 
     Returns
     -------
     scorecard : Scorecard
+
+    Raises
+    ------
+    ValueError
+        If `label` or `against` is not one of `classes_`.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+    >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+    >>> model.scorecard("in", top=1)
+    in against out: prior -0.405
+    column  level  in  out  points
+    sky     rain    1    0  +0.981
     """
     from .._scoring import points
 

@@ -45,6 +45,21 @@ def save(
         Comes back as the loaded model's `metadata_`. By default, this model's own.
     path : str or path-like
         Another name for `file`.
+
+    Raises
+    ------
+    OSError
+        If the file cannot be written.
+    ValueError
+        If the model is not fitted, or `metadata` is not JSON data.
+
+    Examples
+    --------
+    >>> import nbfast
+    >>> model = nbfast.NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"])
+    >>> model.save("weather.nbf", metadata={"town": "Oslo"})
+    >>> nbfast.load("weather.nbf").metadata_
+    {'town': 'Oslo'}
     """
     self._fitted()
     target, text = envelope.one_of(file, path), self._metadata

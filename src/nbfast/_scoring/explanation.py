@@ -106,6 +106,18 @@ class Explanation:
         Returns
         -------
         ax : matplotlib.axes.Axes
+
+        Raises
+        ------
+        ImportError
+            If matplotlib is not installed.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> model.explain({"sky": "rain"}).plot().figure.savefig("why.png")
         """
         bars = [
             Bar(" = ".join(filter(None, (column, value.strip()))), share, not column)

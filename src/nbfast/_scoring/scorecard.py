@@ -76,6 +76,14 @@ class Scorecard:
             "column" and "level", which is None for a gap; "low" and "high", between which a bin
             has the values above the one and up to the other; "count_" and each label; and
             "points". For a pair of columns, the first four hold tuples of two.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> model.scorecard().to_dict()["level"]
+        ['rain', 'sun']
         """
         lines = self._lines
         names = {name: [getattr(line, name) for line in lines] for name in Line._fields[:4]}
@@ -128,6 +136,20 @@ class Scorecard:
         Returns
         -------
         ax : matplotlib.axes.Axes
+
+        Raises
+        ------
+        ImportError
+            If matplotlib is not installed.
+        ValueError
+            If the scorecard has no lines for the column.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> model.scorecard().plot().figure.savefig("points.png")
         """
         lines = [line for line in self._lines if column is None or line.column == column]
         if not lines:

@@ -10,9 +10,16 @@ from .compiled import CompiledModel
 
 
 class Scorer(RowScorer):
-    """A frozen model that scores one raw row at a time. Get one from ``model.scorer()``.
+    """A read-only model that scores one raw row at a time. Get one from ``model.scorer()``.
 
     Later training does not change it, any number of threads may share it, and it can be pickled.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+        The labels, sorted.
+    columns : tuple
+        The columns' names, in the order in which a list or an array must have them.
 
     Examples
     --------
@@ -57,6 +64,13 @@ class Scorer(RowScorer):
         ------
         ValueError
             If the model has string levels or text, which a row of doubles cannot hold.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> model = nbfast.GaussianNB().fit([[1.0], [9.0]], [0, 1])
+        >>> type(model.scorer().capsule()).__name__
+        'PyCapsule'
         """
         capsule = self._capsule()
         if capsule is None:

@@ -16,14 +16,45 @@ from . import attributes
 class ComplementNB(Model):
     """Complement naive Bayes, for counts with uneven classes, in place of scikit-learn's class.
 
+    As there, the prior only enters the score if there is one class.
+
     Parameters
     ----------
-    alpha, force_alpha, n_jobs
-        As in `MultinomialNB`.
-    fit_prior, class_prior
-        As in `MultinomialNB`, but the prior only enters the score if there is one class.
+    alpha : float or array-like of shape (n_features,), default=1.0
+        Added to every count; 0 is the maximum-likelihood estimate.
+    force_alpha : bool, default=True
+        If False, an `alpha` below 1e-10 becomes 1e-10.
+    fit_prior : bool, default=True
+        If False, the prior is uniform.
+    class_prior : array-like of shape (n_classes,), optional
+        A prior to use as it is.
     norm : bool, default=False
         Whether each class's weights are scaled to sum to 1.
+    n_jobs : int, optional
+        Threads. None is 1, and -1 is all the CPUs that the process may use.
+
+    Attributes
+    ----------
+    class_log_prior_ : ndarray of shape (n_classes,)
+        log P(class).
+    feature_count_ : ndarray of shape (n_classes, n_features_in_)
+        The weighted sum of each column in each class.
+    feature_log_prob_ : ndarray of shape (n_classes, n_features_in_)
+        The weight of each column for each class.
+    feature_all_ : ndarray of shape (n_features_in_,)
+        The weighted sum of each column over all classes.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The number of rows in each class, or the sum of their weights.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It exists only if they are all strings.
+    terms_ : list
+        The names of the columns of `contributions`.
+    metadata_ : JSON data or None
+        What was saved with the file that this model came from.
 
     Examples
     --------

@@ -25,6 +25,27 @@ class MultinomialNB(Model):
     n_jobs : int, optional
         Threads. None is 1, and -1 is all the CPUs that the process may use.
 
+    Attributes
+    ----------
+    class_log_prior_ : ndarray of shape (n_classes,)
+        log P(class).
+    feature_count_ : ndarray of shape (n_classes, n_features_in_)
+        The weighted sum of each column in each class.
+    feature_log_prob_ : ndarray of shape (n_classes, n_features_in_)
+        log P(column | class).
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The number of rows in each class, or the sum of their weights.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. It exists only if they are all strings.
+    terms_ : list
+        The names of the columns of `contributions`.
+    metadata_ : JSON data or None
+        What was saved with the file that this model came from.
+
     Examples
     --------
     >>> from nbfast import MultinomialNB
