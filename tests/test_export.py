@@ -1,5 +1,7 @@
 """Exported SQL and C give the model's own answers."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from engines import ENGINES, SQL, connect, run, run_c, run_sql
@@ -207,3 +209,37 @@ def test_padded_strings_in_postgresql():
     with connect(engine) as database:
         found = database.execute(query.format(export.to_sql(model, "t", engine))).fetchall()
     assert found == [(1,)]
+
+
+@pytest.mark.parametrize("dialect", SQL)
+def test_a_row_that_overflows_has_no_label(dialect):
+    rows = [{"c": x} for x in (0.0, 1.0, 8.0, 12.0)]
+    model = nbfast.GaussianNB().fit(rows, list("ppqq"))
+    assert run_sql(model, [{"c": 1e200}, {"c": 1e100}], dialect)[0] == [None, "q"]
+
+
+@pytest.mark.parametrize("dialect", SQL)
+def test_a_product_that_underflows(dialect):
+    model = nbfast.MultinomialNB().fit([{"a": 9, "b": 0}, {"a": 0, "b": 9}], ["p", "q"])
+    assert run_sql(model, [{"a": 5e-324, "b": 1.0}], dialect)[0] == ["q"]
+
+
+@pytest.mark.parametrize("dialect", SQL)
+def test_nan_is_a_gap_beside_huge_levels(dialect):
+    rows = [{"c": 1e16}, {"c": 1e16}, {"c": None}]
+    model = NaiveBayes(kinds="categorical", missing="level").fit(rows, list("ppq"))
+    with contextlib.closing(connect(dialect)) as database:
+        nan = "NULL" if dialect == "sqlite" else "CAST('nan' AS FLOAT8)"
+        database.execute(f"CREATE TEMP TABLE t AS SELECT {nan} AS c")
+        assert database.execute(nbfast.export.to_sql(model, "t", dialect)).fetchone()[0] == "q"
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le"])
+def test_sqlites_encoding_and_collation_do_not_matter(encoding):
+    levels, labels = ["A", "a", 1, "A\\B", "\t😀" * 60_000], ["p", "q", "r", "y\\es", "long"]
+    model = NaiveBayes(kinds="categorical").fit([{"c": x} for x in levels], labels)
+    with contextlib.closing(connect("sqlite")) as database:
+        database.execute(f"PRAGMA encoding='{encoding}'")
+        database.execute("CREATE TABLE t (c COLLATE NOCASE)")
+        database.executemany("INSERT INTO t VALUES (?)", [(x,) for x in levels])
+        assert [line[0] for line in database.execute(nbfast.export.to_sql(model, "t"))] == labels

@@ -37,13 +37,13 @@ class Dialect:
         """A number that cells are compared with, and so must be read to the last bit."""
         return self.number(x)
 
-    def from_hex(self, digits: str) -> str:
-        return f"decode(from_hex('{digits}'))"
+    def spelt_in_digits(self, text: str) -> str:
+        return f"decode(from_hex('{text.encode().hex()}'))"
 
     def string(self, text: str) -> str:
         if text.isprintable() and "\\" not in text:
             return "'" + text.replace("'", "''") + "'"
-        return self.from_hex(text.encode().hex())
+        return self.spelt_in_digits(text)
 
     def value(self, value: Scalar) -> str:
         if not self.can_hold(value):
@@ -55,6 +55,10 @@ class Dialect:
     def as_number(self, cell: str, may_be_boolean: bool = False) -> str:
         """With NULL for NaN."""
         return f"NULLIF(CAST({cell} AS FLOAT8), {self.number(math.nan)})"
+
+    def uncast(self, cell: str) -> str:
+        """In the column's own type, which keeps huge integers apart; with NULL for NaN."""
+        return f"CASE WHEN {self.as_number(cell)} IS NOT NULL THEN {cell} END"
 
     def as_text(self, cell: str) -> str:
         return f'CAST({cell} AS TEXT) COLLATE "C"'
@@ -74,8 +78,8 @@ class PostgreSQL(Dialect):
     def can_hold(self, value: Scalar) -> bool:
         return super().can_hold(value) and "\0" not in str(value)
 
-    def from_hex(self, digits: str) -> str:
-        return f"convert_from(decode('{digits}', 'hex'), 'UTF8')"
+    def spelt_in_digits(self, text: str) -> str:
+        return f"convert_from(decode('{text.encode().hex()}', 'hex'), 'UTF8')"
 
     def as_number(self, cell: str, may_be_boolean: bool = False) -> str:
         if may_be_boolean:  # which casts to no float
@@ -120,8 +124,16 @@ class SQLite(Dialect):
         steps = "".join(f" {sign} {factor}" for factor in factors)
         return f"(CAST({top >> shift} AS REAL){steps})"
 
-    def from_hex(self, digits: str) -> str:
-        return f"CAST(X'{digits}' AS TEXT)"
+    def spelt_in_digits(self, text: str) -> str:
+        """By code point, since bytes would be read in the database's own encoding."""
+        if len(text) <= 100:  # a function takes at most 127 arguments
+            return f"char({', '.join(str(ord(character)) for character in text)})"
+        halves = text[: len(text) // 2], text[len(text) // 2 :]
+        return f"({' || '.join(map(self.spelt_in_digits, halves))})"
+
+    def uncast(self, cell: str) -> str:
+        """The plus takes the column's affinity away, so that 1 is not '1'."""
+        return f"+{cell} COLLATE BINARY"
 
     def as_number(self, cell: str, may_be_boolean: bool = False) -> str:
         return f"CAST({cell} AS REAL)"

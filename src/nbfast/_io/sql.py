@@ -47,7 +47,7 @@ class _Writer:
         elif any(
             isinstance(x, str) or (type(x) is int and abs(x) >= EXACT_INTEGERS) for x in levels
         ):
-            value = "+" * sql.mixes_types + cell  # which has no affinity, so 1 is not '1'
+            value = sql.uncast(cell)
         elif lookup and lookup.levels == []:
             value = sql.as_text(cell)
         else:
@@ -93,8 +93,10 @@ class _Writer:
     def _square(self, part: Gaussian, k: int) -> str:
         gap, scale = f"(x{part.column} - {self.sql.key(part.mean[k])})", float(part.scale[k])
         z = f"({gap} * {self.sql.number(scale)})"
-        least = self.sql.number(1e-150 / max(scale, 1e-300))  # PostgreSQL stops at an underflow
-        return _case("", [(f"ABS({gap}) > {least}", f"{z} * {z}")], 0)
+        # PostgreSQL stops the whole query at an underflow or an overflow.
+        least, most = (self.sql.number(x / max(scale, 1e-300)) for x in (1e-150, 1.34e154))
+        sizes = [(most, self.sql.number(math.inf)), (least, f"{z} * {z}")]
+        return _case("", ((f"ABS({gap}) > {size}", square) for size, square in sizes), 0)
 
     def _log_norm(self, part: Gaussian, k: int) -> str:
         return _case("", [(f"x{part.column} IS NULL", 0)], self.sql.number(part.log_norm[k]))
@@ -103,7 +105,8 @@ class _Writer:
         threshold, factor = self.recipe.threshold, self.sql.number(line[k])
         if threshold is not None:
             return _case("", [(f"x{j} > {self.sql.key(threshold)}", factor)], 0)
-        return _case("", [(f"x{j} <> 0", f"x{j} * {factor}")], 0)
+        least = self.sql.number(1e-320 / max(abs(float(line[k])), 1e-300))  # as in `_square`
+        return _case("", [(f"ABS(x{j}) > {least}", f"x{j} * {factor}")], 0)
 
     def _terms(self, k: int) -> list[str]:
         """Each with its sign."""
@@ -179,10 +182,11 @@ class _Writer:
             list(map(sql.value, recipe.labels)),
         )
         best = self._nested(scores, lambda group: f"{sql.greatest}({', '.join(group)})")
-        return _case(
-            best,
-            [(sql.number(-math.inf), labels[recipe.fallback]), *zip(scores, labels, strict=True)],
-        )
+        if recipe.bounded:  # so an infinite score is an overflow
+            infinite = [(sql.number(x), "NULL") for x in (-math.inf, math.inf)]
+        else:
+            infinite = [(sql.number(-math.inf), labels[recipe.fallback])]
+        return _case(best, [*infinite, *zip(scores, labels, strict=True)])
 
 
 def _check_distinct(names: Iterable[Scalar], dialect: Dialect) -> None:
