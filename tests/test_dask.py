@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from support import METHODS, MODELS, close, same, small
@@ -216,3 +218,38 @@ def test_a_column_of_numbers_that_the_sample_misses(dtype, gap, as_array, monkey
         model = nbfast.dask.fit(NaiveBayes(missing_values=["?", -1]), X, whole["y"])
     assert model.class_count_.tolist() == [2000, 2000]
     assert model.predict_one([None, 3000]) == 1
+
+
+@pytest.mark.parametrize("how", ["shuffle", "merge", "sort_values"])
+def test_a_part_that_was_persisted_alone_is_refused(how):
+    whole, blank = reordered(how), nbfast.CategoricalNB()
+    for apart in ((whole[["a"]].persist(), whole["y"]), (whole[["a"]], whole["y"].persist())):
+        with pytest.raises(ValueError, match="persist the whole frame"):
+            nbfast.dask.fit(blank, *apart)
+    kept = whole.persist()
+    assert np.trace(nbfast.dask.fit(blank, kept[["a"]], kept["y"]).category_count_[0]) == 4000
+
+
+def test_partitions_with_one_index_in_two_orders_are_refused():
+    table = pd.DataFrame({"a": [0, 1, 1], "y": [0, 1, 1]}, index=[5, 9, 7])
+    X, y = (dd.from_pandas(part, 1, sort=False) for part in (table[["a"]], table["y"][::-1]))
+    with pytest.raises(ValueError, match="persist the whole frame"):
+        nbfast.dask.fit(nbfast.CategoricalNB(), X, y)
+
+
+@pytest.mark.parametrize("message", [{"free": 9}, Counter(free=9), ["free"], ("free",)])
+def test_messages_that_dask_made_strings_are_refused_after_gaps(message):
+    pytest.importorskip("pyarrow")
+    table = pd.DataFrame({"note": [None] * 150 + [message] * 2, "y": [0, 1] * 76})
+    whole = dd.from_pandas(table, npartitions=1)
+    with pytest.raises(ValueError, match="convert-string"):
+        nbfast.dask.fit(NaiveBayes(kinds="text"), whole[["note"]], whole["y"])
+
+
+def test_masks_last_in_a_dask_array_and_in_a_list_of_rows():
+    masked = np.ma.masked_equal([[0.0], [99.0], [1.0], [90.0], [91.0]], 99)
+    model = NaiveBayes().fit(masked, [0, 0, 0, 1, 1])
+    for X in (da.from_array(masked, 2), list(masked)):
+        np.testing.assert_array_equal(model.predict_proba(X), model.predict_proba(masked))
+        with pytest.raises(ValueError, match="NaN"):
+            nbfast.GaussianNB().fit(X, [0, 0, 0, 1, 1])

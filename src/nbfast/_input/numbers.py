@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._support.loaded import loaded
 from .cells import CellError, in_column, shown, warn
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
 from .dense import Columns, Dense, Matrix
@@ -50,6 +51,8 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
 
 def _as_array(rows: Sequence[Any]) -> Any:
     """Nested lists of numbers as an array; any others as they are, for a closer look."""
+    if loaded("numpy.ma", "MaskedArray") in set(map(type, rows)):  # an array would drop the masks
+        return rows
     try:
         array = np.asarray(rows) if rows and not isinstance(rows[0], Mapping) else None
     except ValueError:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._support.loaded import loaded
 from .._support.typing import Array, Scalar
 from .advice import about_token_lists
 from .cells import CellError, WrongType, plain, shown
@@ -219,6 +220,8 @@ def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) 
             f"Sparse data was passed for X, but {owner} needs dense data; use X.toarray(), "
             "or MultinomialNB, ComplementNB or BernoulliNB, which keep it sparse"
         )
+    if isinstance(X, loaded("dask.array", "Array", ())):  # its __array__ would drop a mask
+        return _from_array(X.compute(), text, position_of)
     if hasattr(X, "__array__"):
         return _from_array(np.asarray(X), text, position_of)
     if isinstance(X, Sequence) and not isinstance(X, str | bytes):

@@ -9,7 +9,11 @@ from .._settings import Settings, TableSettings
 from .._terms.kinds import KINDS
 
 _UNORDERED_STEPS = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")
-_PRINTED_LIST = re.compile(r"""\[(['"].*['"])?\]""", re.DOTALL)
+_PRINTED_EMPTY = {"[]", "()", "{}", "Counter()"}
+# How Python prints a list, a tuple, a dict or a Counter of strings.
+_PRINTED_TOKENS = re.compile(
+    r"""\[['"].*['"]\]|\(['"].*['"],?\)|(\w+\()?\{['"].*\w\)?\}\)?""", re.S
+)
 
 
 def _shuffles(blocks: Sequence[Any]) -> set[str]:
@@ -18,14 +22,29 @@ def _shuffles(blocks: Sequence[Any]) -> set[str]:
     return {name for name in names if name.startswith(_UNORDERED_STEPS)}
 
 
+def _shuffled_apart(name: str) -> ValueError:
+    return ValueError(
+        f"X and {name} would be shuffled apart: after shuffle, merge or sort_values, Dask orders "
+        "the rows anew for each array that is made of a frame, and for each part that is "
+        "persisted. Give a frame and a series of one frame, cut both from one array, or "
+        "persist the whole frame before you select from it"
+    )
+
+
 def check_paired(of_x: Sequence[Any], beside: Sequence[Any], name: str) -> None:
-    """An array has a graph of its own, so it does not share its frame's shuffle."""
+    """Both must come from the same shuffles, or from none."""
     if _shuffles(of_x) != _shuffles(beside):
-        raise ValueError(
-            f"X and {name} would be shuffled apart: after shuffle, merge or sort_values, Dask "
-            "orders the rows anew for each array that is made of a frame. Give both as a frame "
-            "and a series, cut both from one array, or persist the frame first"
-        )
+        raise _shuffled_apart(name)
+
+
+def check_order(X: Any, beside: Any, name: str) -> None:
+    """Of one partition. Persisting hides a shuffle, but the index may still show it."""
+    if not (hasattr(X, "iloc") and hasattr(beside, "iloc")) or X.index.equals(beside.index):
+        return
+    # The default numbering says nothing of where the rows came from.
+    numbered = any(type(part.index).__name__ == "RangeIndex" for part in (X, beside))
+    if not numbered and X.index.isin(beside.index).all():
+        raise _shuffled_apart(name)
 
 
 def check_token_lists(X: Any, settings: Settings) -> None:
@@ -36,10 +55,10 @@ def check_token_lists(X: Any, settings: Settings) -> None:
         kind = settings.kind_of(name)
         if kind not in KINDS or not KINDS[kind].takes_messages or column.dtype == object:
             continue
-        cells = column.iloc[:100].dropna().tolist()
-        if set(map(str, cells)) - {"[]"} and all(_PRINTED_LIST.fullmatch(str(x)) for x in cells):
+        cells = [x for x in map(str, column.dropna().iloc[:100]) if x not in _PRINTED_EMPTY]
+        if cells and all(map(_PRINTED_TOKENS.fullmatch, cells)):
             raise ValueError(
                 f"column {name!r} holds strings such as {shown(cells[0])}, which look like lists "
-                "of tokens that Dask has turned into strings; build the frame under "
+                "or counts of tokens that Dask has turned into strings; build the frame under "
                 "dask.config.set({'dataframe.convert-string': False})"
             )

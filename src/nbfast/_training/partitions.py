@@ -16,7 +16,7 @@ from .._statistics.counting import Targets
 from .._support.typing import Array, Floats
 from .._terms.kinds import needs_sample
 from .counted import CountedRows
-from .dask_faults import check_paired, check_token_lists
+from .dask_faults import check_order, check_paired, check_token_lists
 from .merge import merge
 from .pairs import choose_pairs
 from .state import State
@@ -67,8 +67,7 @@ def _blocks_beside(data: Any, X: Any, name: str, of_x: list[Any]) -> list[Any]:
         raise ValueError(
             f"X has {count} partitions, but {name} has {len(blocks)}; partition them alike"
         )
-    if isinstance(X, da.Array) or isinstance(data, da.Array):
-        check_paired(of_x, blocks, name)
+    check_paired(of_x, blocks, name)
     return blocks
 
 
@@ -80,6 +79,8 @@ def _weights(X: Any, y: Any, sample_weight: Any) -> Floats | None:
             f"a partition of X has {n_rows} rows, but y or sample_weight has another number; "
             "partition them alike"
         )
+    check_order(X, y, "y")
+    check_order(X, sample_weight, "sample_weight")
     if not n_rows or (sample_weight is not None and not np.any(np.asarray(sample_weight))):
         return np.empty(0)
     return read_weights(sample_weight, n_rows)
