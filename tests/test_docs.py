@@ -4,6 +4,8 @@ import doctest
 import inspect
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -97,3 +99,27 @@ def test_the_csv_example(tmp_path):
     printed = python(examples / "from_csv.py", examples / "orders.csv", "returned", tmp_path / "m")
     assert printed in (ROOT / "docs/tables.md").read_text(encoding="utf-8")
     assert nbfast.load(tmp_path / "m").predict_one({"item": "book"}) == "no"
+
+
+@pytest.mark.parametrize(
+    ("resaved", "cause"),
+    [
+        (lambda text: text.encode("utf-8-sig").replace(b"\n", b"\r\n"), None),
+        (lambda text: text.replace("\n", ",\n").encode(), None),
+        (lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1).encode(), None),
+        (lambda text: text.encode("utf-16"), "not UTF-8"),
+        (lambda text: text.replace("lamp", "lámp").encode("cp1252"), "not UTF-8"),
+        (lambda text: text.replace(",", ";").encode(), "separator"),
+        (lambda text: b"", "No columns"),
+    ],
+)
+def test_the_csv_example_on_a_file_that_was_saved_otherwise(resaved, cause, tmp_path):
+    pytest.importorskip("pandas")
+    examples, path = ROOT / "docs/examples", tmp_path / "orders.csv"
+    path.write_bytes(resaved((examples / "orders.csv").read_text(encoding="utf-8")))
+    command = [sys.executable, examples / "from_csv.py", path, "returned", tmp_path / "m"]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    if cause:
+        assert cause in done.stderr and "Traceback" not in done.stderr
+    else:
+        assert done.stdout and done.stdout in (ROOT / "docs/tables.md").read_text(encoding="utf-8")
