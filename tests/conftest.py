@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from nbfast._kernels import simd
 
+os.environ["MPLBACKEND"] = "agg"  # so that no plot needs a screen
+
 settings.register_profile(
     "seeded",
     derandomize=True,
