@@ -8,7 +8,7 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from . import batches, pairs, reading, report, rows, small, streams, sweep, text  # noqa: F401
+from . import report
 from .harness import BENCHMARKS, SLOW, Skip
 
 
@@ -19,7 +19,6 @@ def main() -> None:
     )
     parser.add_argument("--list", action="store_true", help="print the names")
     parser.add_argument("--json", metavar="FILE", help="also write the results here")
-    parser.add_argument("--chart", metavar="FILE", help="also draw them, as .png or .svg")
     arguments = parser.parse_args()
     if arguments.list:
         print("\n".join(BENCHMARKS))
@@ -48,8 +47,6 @@ def main() -> None:
         print(f"the median of the sweep's {len(swept)} ratios is {statistics.median(swept):.1f}")
     if arguments.json:
         report.write_json(arguments.json, results)
-    if arguments.chart and results:
-        report.write_chart(arguments.chart, results)
 
 
 main()

@@ -1,6 +1,7 @@
 """Accuracy, log-loss and time on public tables: python -m bench.accuracy"""
 
 import argparse
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from nbfast import NaiveBayes
 
-from . import data, peers
+from . import data, peers, report
 from .harness import Skip, race
 
 OWN_SPLIT = {"adult": "income", "optdigits": "digit"}
@@ -37,6 +38,8 @@ FURTHER = (
     "cmc phoneme bank"
 )
 Split = tuple[str, Any, Any, Any, Any]
+Scores = dict[str, dict[str, tuple[float, ...]]]
+"""By set and by model: percent right, log-loss, seconds to fit and seconds to predict."""
 
 
 def split(name: str, X: Any, y: Any) -> Split:
@@ -102,31 +105,35 @@ def measure(model: Any, X: Any, y: Any) -> tuple[float, float]:
     return 100 * model.score(X, y), -np.log(np.maximum(likelihood, 1e-15)).mean()
 
 
-def report(
-    groups: dict[str, Iterator[Split]], models: Callable[[Any], dict[str, Any]], rounds: int = 2
-) -> None:
+def compare(
+    splits: Iterator[Split], models: Callable[[Any], dict[str, Any]], rounds: int = 2
+) -> Scores:
+    scores = {}
+    for name, *rows in splits:
+        print(f"fitting {name}", file=sys.stderr, flush=True)
+        entrants = models(rows[0])
+        scores[name] = dict(zip(entrants, run(list(entrants.values()), rounds, *rows), strict=True))
+    return scores
+
+
+def table(groups: dict[str, Scores]) -> str:
     """A line for each set and each group's mean; then the times, summed over all the sets."""
 
-    def line(name: str, figures: Any) -> None:
-        cells = (f"{right:.1f} / {loss:.3f}" for right, loss, *_ in figures)
-        print(f"| {name} | " + " | ".join(cells) + " |", flush=True)
+    def line(name: str, figures: Any) -> list[str]:
+        return [name, *(f"{right:.1f} / {loss:.3f}" for right, loss, *_ in figures)]
 
-    table: list[Any] = []
-    for group, splits in groups.items():
-        start = len(table)
-        for name, X, y, X_test, y_test in splits:
-            entrants = models(X)
-            if not table:
-                print(
-                    "| data | " + " | ".join(entrants) + " |\n|---" + "|--:" * len(entrants) + "|"
-                )
-            table.append(run(list(entrants.values()), rounds, X, y, X_test, y_test))
-            line(name, table[-1])
-        line(f"**{group}**", np.mean(table[start:], axis=0))
+    lines, everything = [], []
+    for group, scores in groups.items():
+        own = {name: list(by_model.values()) for name, by_model in scores.items()}
+        lines += [line(name, figures) for name, figures in own.items()]
+        if len(own) > 1:
+            lines.append(line(f"**{group}**", np.mean(list(own.values()), axis=0)))
+        everything += own.values()
     if len(groups) > 1:
-        line(f"**all {len(table)}**", np.mean(table, axis=0))
-    for step, times in zip(("fit", "predict"), np.sum(table, axis=0).T[2:], strict=True):
-        print(f"| seconds to {step} all | " + " | ".join(f"{x:.3g}" for x in times) + " |")
+        lines.append(line(f"**all {len(everything)}**", np.mean(everything, axis=0)))
+    for step, times in zip(("fit", "predict"), np.sum(everything, axis=0).T[2:], strict=True):
+        lines.append([f"seconds to {step} all", *map(report.figure, times)])
+    return report.markdown(["data", *next(iter(scores.values()))], lines)
 
 
 def run(
@@ -147,9 +154,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         if parser.parse_args().shipped:
-            report({"mean": shipped()}, table_models)
+            groups = {"mean": shipped()}
         else:
-            report({"these ten": first_ten(), "these fourteen": further_fourteen()}, table_models)
+            groups = {"these ten": first_ten(), "these fourteen": further_fourteen()}
+        print(table({name: compare(sets, table_models) for name, sets in groups.items()}))
 
 
 if __name__ == "__main__":

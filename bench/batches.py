@@ -44,7 +44,7 @@ def duel(
         for step, times, target in zip(("fit", "predict"), (fits, predicts), targets, strict=True):
             note = f"floor {times[-1] * 1e3:.1f} ms" if floor else ""
             peer_time = times[len(models)]
-            yield Result(f"{work}: {step}", times[i], peer_time, target, note=note, headline=not i)
+            yield Result(f"{work}: {step}", times[i], peer_time, target, note=note)
         if arrays:
             yield _memory(work, model, X, y)
 

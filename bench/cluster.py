@@ -18,6 +18,9 @@ from distributed import Client, LocalCluster
 
 import nbfast
 
+from . import report
+
+FILES = 120
 ROWS_IN_A_FILE = 200_000
 WORKER_LIMIT = 600e6
 
@@ -63,20 +66,30 @@ def fit(folder: Path, workers: int) -> tuple[nbfast.NaiveBayes, float, float]:
         return model, time.perf_counter() - start, max(sizes)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=160, help="each is about 21 MB")
-    count = parser.parse_args().files
+def measure(files: int = FILES) -> str:
+    """What was fitted, and a table of the speed and the memory."""
     with tempfile.TemporaryDirectory() as name:
-        size, rows = write_files(Path(name), count), count * ROWS_IN_A_FILE
-        print(f"{rows:,} rows, {size / 1e9:.1f} GB; a worker may use {WORKER_LIMIT / 1e6:.0f} MB")
-        tables = []
+        size, rows = write_files(Path(name), files), files * ROWS_IN_A_FILE
+        lines, tables = [], []
         for workers in (1, 2):
             model, seconds, peak = fit(Path(name), workers)
-            print(f"{workers} worker(s): {rows / seconds:,.0f} rows/s, peak {peak / 1e6:.0f} MB")
             np.testing.assert_equal(model.class_count_.sum(), rows)
             tables.append(model.table("x5").values)
+            lines.append(
+                [str(workers), f"{round(rows / seconds, -4):,.0f}", f"{peak / 1e6:.0f} MB"]
+            )
         np.testing.assert_array_equal(*tables)
+    return (
+        f"`NaiveBayes()` is fitted on {rows:,} rows of 14 columns, in {size / 1e9:.1f} GB of "
+        f"Parquet files. Each worker may use {WORKER_LIMIT / 1e6:.0f} MB. The time includes "
+        "the pass that draws a sample.\n\n"
+    ) + report.markdown(["workers", "rows a second", "a worker's peak memory"], lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=FILES, help="each is about 24 MB")
+    print(measure(parser.parse_args().files))
 
 
 if __name__ == "__main__":

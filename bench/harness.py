@@ -23,7 +23,6 @@ class Result:
     unit: str = "s"
     note: str = ""
     at_most: bool = False
-    headline: bool = False
 
     @property
     def ratio(self) -> float:

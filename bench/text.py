@@ -32,9 +32,7 @@ def ngrams() -> Iterator[Result]:
         characters = CountVectorizer(analyzer="char", ngram_range=(4, 4))
         peer = make_pipeline(make_union(words, characters), MultinomialNB(alpha=0.3))
         models = {f"n-grams, {name}": NaiveBayes(kinds="ngrams")}
-        for result in duel(models, peer, *data.messages(name), (10, 10), may_differ=0.15):
-            result.headline = name == "sms_spam"
-            yield result
+        yield from duel(models, peer, *data.messages(name), (10, 10), may_differ=0.15)
 
 
 @benchmark("ngrams-size")

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from nbfast import NaiveBayes
 
 from . import data
-from .accuracy import Split, report, split
+from .accuracy import Split, compare, split, table
 from .harness import Skip
 
 SETS = "sms_spam mr trec banking77 clinc150 langid waimai_zh wisesight_th reviews_hi products_ar"
@@ -108,7 +108,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         sets = shipped_sets() if parser.parse_args().shipped else public_sets()
-        report({"mean": sets}, text_models, rounds=1)
+        print(table({"mean": compare(sets, text_models, rounds=1)}))
 
 
 if __name__ == "__main__":
