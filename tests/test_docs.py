@@ -93,6 +93,22 @@ def test_the_digits_example():
     assert float(re.findall(r"([\d.]+)%", python(ROOT / "docs/examples/digits.py"))[0]) > 85
 
 
+def test_the_tutorials_pictures_can_be_drawn(tmp_path):
+    pytest.importorskip("sklearn")
+    pytest.importorskip("matplotlib")
+    python(ROOT / "docs/examples/digits_pictures.py", tmp_path)
+    drawn, shown = ({path.name for path in x.iterdir()} for x in (tmp_path, ROOT / "docs/images"))
+    assert drawn == shown
+
+
+def test_the_reference_has_every_public_name():
+    reference = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("docs/api/*.rst"))
+    names = set(re.findall(r"^\.\. auto\w+:: ([\w.]+)", reference, re.M))
+    wanted = {*nbfast.__all__, "dask.fit", "dask.predict", "export.to_sql", "export.to_c"}
+    wanted |= {f"NaiveBayes.{name}" for name in public_members(nbfast.NaiveBayes, callable)}
+    assert names == {f"nbfast.{name}" for name in wanted}
+
+
 def test_the_csv_example(tmp_path):
     pytest.importorskip("pandas")
     examples = ROOT / "docs/examples"

@@ -69,7 +69,7 @@ class NaiveBayes(Model):
         The weight of each column: 1 by default, and 0 for a column that is ignored.
     pairs_ : dict from a tuple of two columns to float
         The weight of each pair that was kept.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_features,)
         Each column's mutual information with the class, in nats.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
@@ -77,7 +77,7 @@ class NaiveBayes(Model):
         The number of rows in each class, or the sum of their weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names. It exists only if they are all strings.
     terms_ : list
         The names of the columns of `contributions`.

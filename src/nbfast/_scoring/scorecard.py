@@ -74,7 +74,7 @@ class Scorecard:
         -------
         columns : dict of lists
             "column" and "level", which is None for a gap; "low" and "high", between which a bin
-            has the values above the one and up to the other; "count_" and each label; and
+            has the values above the one and up to the other; ``"count_"`` and each label; and
             "points". For a pair of columns, the first four hold tuples of two.
 
         Examples

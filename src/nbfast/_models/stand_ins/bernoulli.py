@@ -31,9 +31,9 @@ class BernoulliNB(Model):
     ----------
     class_log_prior_ : ndarray of shape (n_classes,)
         log P(class).
-    feature_count_ : ndarray of shape (n_classes, n_features_in_)
+    feature_count_ : ndarray of shape (n_classes, n_features)
         How many rows of each class have each column present.
-    feature_log_prob_ : ndarray of shape (n_classes, n_features_in_)
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
         log P(the column is present | class).
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
@@ -41,7 +41,7 @@ class BernoulliNB(Model):
         The number of rows in each class, or the sum of their weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names. It exists only if they are all strings.
     terms_ : list
         The names of the columns of `contributions`.

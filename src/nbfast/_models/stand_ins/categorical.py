@@ -39,7 +39,7 @@ class CategoricalNB(Model):
     ----------
     class_log_prior_ : ndarray of shape (n_classes,)
         log P(class).
-    n_categories_ : ndarray of shape (n_features_in_,)
+    n_categories_ : ndarray of shape (n_features,)
         The number of codes in each column.
     category_count_ : list of ndarray of shape (n_classes, n_codes)
         For each column, how often each code occurs in each class.
@@ -51,7 +51,7 @@ class CategoricalNB(Model):
         The number of rows in each class, or the sum of their weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names. It exists only if they are all strings.
     terms_ : list
         The names of the columns of `contributions`.

@@ -37,11 +37,11 @@ class ComplementNB(Model):
     ----------
     class_log_prior_ : ndarray of shape (n_classes,)
         log P(class).
-    feature_count_ : ndarray of shape (n_classes, n_features_in_)
+    feature_count_ : ndarray of shape (n_classes, n_features)
         The weighted sum of each column in each class.
-    feature_log_prob_ : ndarray of shape (n_classes, n_features_in_)
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
         The weight of each column for each class.
-    feature_all_ : ndarray of shape (n_features_in_,)
+    feature_all_ : ndarray of shape (n_features,)
         The weighted sum of each column over all classes.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
@@ -49,7 +49,7 @@ class ComplementNB(Model):
         The number of rows in each class, or the sum of their weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names. It exists only if they are all strings.
     terms_ : list
         The names of the columns of `contributions`.

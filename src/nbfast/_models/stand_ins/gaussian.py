@@ -40,9 +40,9 @@ class GaussianNB(Model):
     ----------
     class_prior_ : ndarray of shape (n_classes,)
         P(class).
-    theta_ : ndarray of shape (n_classes, n_features_in_)
+    theta_ : ndarray of shape (n_classes, n_features)
         The mean of each column in each class.
-    var_ : ndarray of shape (n_classes, n_features_in_)
+    var_ : ndarray of shape (n_classes, n_features)
         The variance of each column in each class, plus `epsilon_`.
     epsilon_ : float
         What is added to every variance.
@@ -52,7 +52,7 @@ class GaussianNB(Model):
         The number of rows in each class, or the sum of their weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names. It exists only if they are all strings.
     terms_ : list
         The names of the columns of `contributions`.

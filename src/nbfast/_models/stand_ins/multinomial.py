@@ -29,9 +29,9 @@ class MultinomialNB(Model):
     ----------
     class_log_prior_ : ndarray of shape (n_classes,)
         log P(class).
-    feature_count_ : ndarray of shape (n_classes, n_features_in_)
+    feature_count_ : ndarray of shape (n_classes, n_features)
         The weighted sum of each column in each class.
-    feature_log_prob_ : ndarray of shape (n_classes, n_features_in_)
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
         log P(column | class).
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
@@ -39,7 +39,7 @@ class MultinomialNB(Model):
         The number of rows in each class, or the sum of their weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names. It exists only if they are all strings.
     terms_ : list
         The names of the columns of `contributions`.
