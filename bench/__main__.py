@@ -38,7 +38,8 @@ def main() -> None:
             try:
                 for result in BENCHMARKS[name]():
                     results.append(result)
-                    swept += [result.ratio] * name.startswith("sweep-")
+                    if name.startswith("sweep-"):
+                        swept.append(result.ratio)
                     print(report.line(result), flush=True)
             except (Skip, ModuleNotFoundError) as reason:
                 print(f"skipped {name}: {reason}", file=sys.stderr)

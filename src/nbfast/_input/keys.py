@@ -29,8 +29,9 @@ class KeyWatch:
     @lazy
     def _columns(self) -> dict[str, list[Scalar]]:
         columns: dict[str, list[Scalar]] = {}
-        for name in self._schema.keys if self._schema.named else ():
-            columns.setdefault(_bare(name), []).append(name)
+        if self._schema.named:
+            for name in self._schema.keys:
+                columns.setdefault(_bare(name), []).append(name)
         return columns
 
     def see(self, key: Any, row: Collection[Any], strict: bool) -> None:

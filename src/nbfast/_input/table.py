@@ -128,7 +128,9 @@ def _are_bags(rows: Sequence[Any], position_of: Callable[[Any], int | None] | No
     """Where a row is one message: whether its dicts count tokens, and do not name the column."""
     found = False
     for row in rows:
-        for key, count in row.items() if isinstance(row, Mapping) else ():
+        if not isinstance(row, Mapping):
+            continue
+        for key, count in row.items():
             if not (isinstance(key, str) and isinstance(count, Real | np.bool_) and count == count):
                 return False
             if position_of and position_of(key) is not None:

@@ -21,9 +21,10 @@ def show_config() -> None:
     >>> nbfast.show_config()  # doctest: +ELLIPSIS
     nbfast: ...
     """
+    path = simd.current()
     gil = getattr(sys, "_is_gil_enabled", lambda: True)()
     print(f"nbfast: {__version__}")
     print(f"Python: {sys.version.split()[0]} on {sys.platform}, GIL {'on' if gil else 'off'}")
     print(f"NumPy: {np.__version__}")
-    print(f"SIMD path: {simd.current()}" + f" ({simd.BASELINE})" * (simd.current() == "baseline"))
+    print(f"SIMD path: {path} ({simd.BASELINE})" if path == "baseline" else f"SIMD path: {path}")
     print(f"CPUs: {usable_cpus()}")

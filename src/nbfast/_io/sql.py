@@ -42,32 +42,36 @@ class _Writer:
                 f"{sql.name} cannot; convert it to strings and fit again"
             )
         is_text = bool(levels) and all(strings)
-        if is_text:
+        has_no_levels = lookup is not None and lookup.levels == []
+        if is_text or has_no_levels:
             value = sql.as_text(cell)
-        elif any(
-            isinstance(x, str) or (type(x) is int and abs(x) >= EXACT_INTEGERS) for x in levels
-        ):
+        elif any(strings) or any(type(x) is int and abs(x) >= EXACT_INTEGERS for x in levels):
             value = sql.uncast(cell)
-        elif lookup and lookup.levels == []:
-            value = sql.as_text(cell)
         else:
             value = sql.as_number(cell, bool(levels) and set(levels) <= {0, 1})
-        markers = [x for x in recipe.markers if sql.can_hold(x)]
+        bad = self._is_marked(cell, None if is_text or has_no_levels else value, is_text)
+        if not recipe.takes_negatives:
+            bad.append(f"{value} < 0")
+        if recipe.only_binary:
+            bad.append(f"{value} NOT IN (0, 1)")
+        return _case("", ((test, "NULL") for test in bad), value)
+
+    def _is_marked(self, cell: str, number: str | None, is_text: bool) -> list[str]:
+        """Tests for the markers of a gap. `number` is the cell as one, if it is read as one."""
+        sql, tests = self.sql, []
+        markers = [x for x in self.recipe.markers if sql.can_hold(x)]
         texts = [sql.string(x) for x in markers if isinstance(x, str)]
         numbers = [
-            sql.value(int(x) if x is True or x is False else x)
+            sql.value(int(x) if isinstance(x, bool) else x)
             for x in markers
             if not isinstance(x, str)
         ]
-        is_marker = f"{sql.as_text(cell)} IN ({', '.join(texts)})"
-        bad = [is_marker if is_text else f"{sql.is_string(cell)} AND {is_marker}"] * bool(texts)
-        if numbers and sql.mixes_types and (is_text or (lookup and lookup.levels == [])):
-            bad.append(f"+{cell} IN ({', '.join(numbers)})")
-        elif numbers and not is_text and not (lookup and lookup.levels == []):
-            bad.append(f"{value} IN ({', '.join(numbers)})")
-        bad += [f"{value} < 0"] * (not recipe.takes_negatives)
-        bad += [f"{value} NOT IN (0, 1)"] * recipe.only_binary
-        return _case("", ((test, "NULL") for test in bad), value)
+        if texts:
+            is_marker = f"{sql.as_text(cell)} IN ({', '.join(texts)})"
+            tests.append(is_marker if is_text else f"{sql.is_string(cell)} AND {is_marker}")
+        if numbers and (number or sql.mixes_types):
+            tests.append(f"{number or sql.uncast(cell)} IN ({', '.join(numbers)})")
+        return tests
 
     def _level(self, lookup: Lookup) -> str:
         x, sql, n = f"x{lookup.column}", self.sql, len(lookup.lines)

@@ -48,6 +48,12 @@ def _pair(model: CompiledModel, batch: Any, label: Any, against: Any) -> list[in
     return [first, next((k for k in ranked if k != first), first) if second is None else second]
 
 
+def _value_text(cell: Any, is_unseen: bool) -> str:
+    if cell is None:
+        return "(missing)"
+    return f"{cell_text(cell)} (unseen)" if is_unseen else cell_text(cell)
+
+
 def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explanation:
     X, keys = model.format.as_batch(row), term_keys(model)
     with model.format.locating(X):
@@ -68,10 +74,7 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
         }
         if not lines:
             unseen.add(j)
-    texts = {
-        j: "(missing)" if cell is None else cell_text(cell) + " (unseen)" * (j in unseen)
-        for j, cell in cells.items()
-    }
+    texts = {j: _value_text(cell, j in unseen) for j, cell in cells.items()}
     return Explanation(
         model.classes.labels[pair[0]],
         model.classes.labels[pair[1]] if len(model.classes) > 1 else None,

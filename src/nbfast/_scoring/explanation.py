@@ -80,7 +80,8 @@ class Explanation:
             lines.append((cell_text(column), self._values.get(column, "0"), share))
             for word, part in list(self.tokens.get(column, {}).items())[:_WORDS_SHOWN]:
                 times = self._words[column][word][0]
-                lines.append(("", f"  {cell_text(word)}" + f" x{times:g}" * (times != 1), part))
+                repeats = "" if times == 1 else f" x{times:g}"
+                lines.append(("", f"  {cell_text(word)}{repeats}", part))
         if rest := shares[_SHOWN:]:
             lines.append((f"({len(rest)} more)", "", sum(share for _, share in rest)))
         return [*lines, ("(prior)", "", self.prior)]

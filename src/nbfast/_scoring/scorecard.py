@@ -111,10 +111,9 @@ class Scorecard:
             for line in self._lines[:_MOST_PRINTED]
         ]
         rest = len(self) - _MOST_PRINTED
-        notes = [
-            *self._notes,
-            *[f"{rest:,} more lines are left out; use top or to_dict"] * (rest > 0),
-        ]
+        notes = list(self._notes)
+        if rest > 0:
+            notes.append(f"{rest:,} more lines are left out; use top or to_dict")
         return Grid("\n".join([self._title(), *(f"({note})" for note in notes)]), header, lines, 2)
 
     def __repr__(self) -> str:
@@ -156,13 +155,10 @@ class Scorecard:
             which = "" if column is None else f" for {column!r}"
             raise ValueError("; ".join([f"the scorecard has no lines{which}", *self._notes]))
         strongest = sorted(range(len(lines)), key=lambda i: -abs(lines[i].points))[:_MOST_DRAWN]
-        bars = [
-            Bar(
-                f"{cell_text(lines[i].column)} = " * (column is None) + lines[i].level_text(),
-                lines[i].points,
-            )
-            for i in sorted(strongest)
-        ]
+        bars = []
+        for line in (lines[i] for i in sorted(strongest)):
+            prefix = f"{cell_text(line.column)} = " if column is None else ""
+            bars.append(Bar(prefix + line.level_text(), line.points))
         title = self._title() if column is None else cell_text(column)
         if len(bars) < len(lines):
             title += f" ({len(bars)} of {len(lines):,} lines)"

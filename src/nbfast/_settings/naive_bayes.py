@@ -220,13 +220,13 @@ class TableSettings:
         for argument in ("kinds", "binning", "feature_weights", "missing"):
             if isinstance(mapping := getattr(self, argument), dict):
                 _check_names(argument, mapping, schema)
-        for pair in self.pairs if isinstance(self.pairs, tuple) else ():
-            for name in pair:
-                if schema.position(name) is None:
-                    raise ValueError(
-                        f"pairs names the column {name!r}, which X does not have; "
-                        f"it has {shown(list(schema.keys[:20]))}"
-                    )
+        if isinstance(self.pairs, tuple):
+            absent = [name for pair in self.pairs for name in pair if schema.position(name) is None]
+            if absent:
+                raise ValueError(
+                    f"pairs names the column {absent[0]!r}, which X does not have; "
+                    f"it has {shown(list(schema.keys[:20]))}"
+                )
 
 
 def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> None:
