@@ -8,6 +8,7 @@ from .._support.typing import Floats, Scalar
 from .cells import shown, warn
 
 _NUMBER = r"\s*[-+]?[$€£]?(\d[\d,. ]*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*"
+_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?\b|\d\d?[-/]\d\d?[-/](\d{4}|\d\d)\b"
 _USUAL_MARKERS = {"", "?", "-", "--", ".", "na", "n/a", "nan", "null", "none", "missing", "unknown"}
 _LEVELS_TRIED = 1000
 _LEAST_IDENTIFIERS = 100
@@ -35,13 +36,17 @@ def spellings(level: str) -> set[str]:
     return {bare, bare.lower(), bare.upper(), bare.title()} - {level}
 
 
-def _near_twins(levels: Sequence[Scalar]) -> str | None:
+def _bare_spelling(level: str) -> str:
     import unicodedata
 
+    return unicodedata.normalize("NFKC", level).strip().casefold()
+
+
+def _near_twins(levels: Sequence[Scalar]) -> str | None:
     first: dict[str, str] = {}
     for level in levels:
         if isinstance(level, str):
-            twin = first.setdefault(unicodedata.normalize("NFKC", level).strip().casefold(), level)
+            twin = first.setdefault(_bare_spelling(level), level)
             if twin != level:
                 return f"{shown(twin)} and {shown(level)}"
     return None
@@ -74,6 +79,26 @@ def _looks_like_identifiers(levels: Sequence[Scalar], weights: Floats) -> bool:
     return seen_once >= max(_LEAST_IDENTIFIERS, 0.95 * weights.sum())
 
 
+def _looks_like_dates(levels: Sequence[Scalar]) -> bool:
+    dates = sum(bool(re.match(_DATE, str(level))) for level in levels[:_LEVELS_TRIED])
+    return dates >= max(_LEAST_IDENTIFIERS, 0.9 * len(levels[:_LEVELS_TRIED]))
+
+
+def about_true_labels(truth: Sequence[Scalar], classes: Sequence[Scalar]) -> None:
+    """Of the labels that `score` is given, and the classes that it predicted."""
+    unknown = set(truth) - set(classes)
+    if not unknown:
+        return
+    by_spelling = {_bare_spelling(str(label)): label for label in classes}
+    for label in truth:
+        if label in unknown and (bare := _bare_spelling(str(label))) in by_spelling:
+            warn(
+                f"y has the label {shown(label)}, which is not the class "
+                f"{shown(by_spelling[bare])}, so its rows count as wrong; spell them alike"
+            )
+            return
+
+
 def about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
     if twins := _near_twins(labels):
         warn(
@@ -89,10 +114,12 @@ def about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
 
 
 def about_strings(columns: Mapping[Scalar, StringColumn]) -> None:
-    numeric, twins, sentences, identifiers = {}, {}, {}, {}
+    numeric, twins, dates, sentences, identifiers = {}, {}, {}, {}, {}
     for key, (levels, weights, declared) in columns.items():
         if not declared and _looks_numeric(levels, weights):
             numeric[key] = shown(next(level for level in levels if isinstance(level, str)))
+        elif not declared and _looks_like_dates(levels):
+            dates[key] = shown(levels[0])
         elif not declared and _looks_like_sentences(levels, weights):
             sentences[key] = shown(levels[0])
         elif not declared and _looks_like_identifiers(levels, weights):
@@ -103,8 +130,15 @@ def about_strings(columns: Mapping[Scalar, StringColumn]) -> None:
         warn(
             f"Nearly every value of {_listed(numeric)} parses as a number, but there are strings, "
             "so each value is a separate level. Convert the column with pandas.to_numeric, or "
-            "read it with na_values; missing_values only removes markers from among real numbers. "
-            "If they are categories, confirm it with kinds={column: 'categorical'}"
+            "read it with na_values, thousands or decimal; missing_values only removes markers "
+            "from among real numbers. If they are categories, confirm it with "
+            "kinds={column: 'categorical'}"
+        )
+    if dates:
+        warn(
+            f"The values of {_listed(dates)} look like dates, and each is taken as one level, so a "
+            "later date adds nothing. Turn them into a month or a weekday, give kinds={column: "
+            "'ignore'}, or confirm it with 'categorical'"
         )
     if sentences:
         warn(
@@ -143,8 +177,9 @@ def about_flags(keys: Sequence[Scalar]) -> None:
 
 def about_unspaced(column: Scalar) -> None:
     warn(
-        f"Column {column!r} holds Thai, Lao, Khmer or Myanmar, which kinds='text' does not cut "
-        "into words. Use kinds='ngrams', or give each message as a list of tokens"
+        f"Column {column!r} holds Thai, Lao, Khmer or Myanmar in at least one message, and "
+        "kinds='text' does not cut those into words. If that is more than a stray emoticon, use "
+        "kinds='ngrams', or give each message as a list of tokens"
     )
 
 

@@ -119,7 +119,8 @@ def as_numbers(column: Column) -> Numbers:
     if string is not None:
         raise CellError(
             f"holds the string {shown(string)}, but the model needs numbers there; convert it "
-            "first, say with pandas.to_numeric. Strings are never parsed",
+            "first, say with pandas.to_numeric, or read_csv's na_values, thousands and decimal. "
+            "Strings are never parsed",
             string,
         )
     numbers = [None if isinstance(level, str) else level for level in column.levels]

@@ -72,8 +72,9 @@ def from_sklearn(model: Any) -> Any:
         ):
             warn(
                 f"The model's {attribute} does not follow from its counts and arguments, so its "
-                "answers will change. It was edited after it was fitted, or it is a GaussianNB "
-                "whose last call of partial_fit gave it too low a floor for its variances"
+                "answers will change. It was edited after it was fitted (with_priors sets a prior "
+                "again), or it is a GaussianNB whose last call of partial_fit gave it too low a "
+                "floor for its variances"
             )
     return ours
 

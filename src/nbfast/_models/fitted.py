@@ -63,7 +63,8 @@ class fitted(Generic[T]):
 
     def __set__(self, model: Any, value: Any) -> None:
         raise AttributeError(
-            f"cannot assign {self._name}: {_READ_ONLY}; use set_params and train again"
+            f"cannot assign {self._name}: {_READ_ONLY}; use set_params and train again, "
+            "or with_priors for a prior"
         )
 
 

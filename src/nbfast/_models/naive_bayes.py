@@ -42,7 +42,9 @@ class NaiveBayes(Model):
         "categorical", "binned", "gaussian", "text", "ngrams" or "ignore". By default numbers are
         binned, and strings, booleans and categorical dtypes are categorical.
     binning : {"mdl", "quantile", "uniform"} or mapping, default="mdl"
-        A mapping gives a column one of these, or a list of cut points.
+        How numbers are cut into bins. "mdl" (minimum description length) cuts only where that
+        helps to tell the classes apart, so a column that does not help gets one bin. A mapping
+        gives a column one of the three, or a list of cut points.
     bins : int, default=20
         The number of quantile or uniform bins. A column with at most this many distinct values
         gets one bin for each.
@@ -70,7 +72,8 @@ class NaiveBayes(Model):
     pairs_ : dict from a tuple of two columns to float
         The weight of each pair that was kept.
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's mutual information with the class, in nats.
+        Each column's mutual information with the class, with natural logarithms. It is measured
+        on the training rows, so it flatters a column with many values.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     class_count_ : ndarray of shape (n_classes,)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._input import advice
 from .._input.labels import Classes, read_labels, read_weights
 from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._scoring import batch
@@ -151,6 +152,7 @@ def score(self: "Model", X: Any, y: Any, sample_weight: Any = None) -> float:
     predicted = self.predict(X)
     truth, guess = (read_labels(x, len(predicted), type(self).__name__) for x in (y, predicted))
     both = Classes(truth.found + guess.found)
+    advice.about_true_labels(truth.found, guess.found)
     right = both.lanes_of(truth.found)[truth.codes] == both.lanes_of(guess.found)[guess.codes]
     weights = read_weights(sample_weight, len(right))
     shares = None if weights is None else weights / weights.max()

@@ -31,8 +31,9 @@ class Ngrams(Text):
     n_families = n_own_weights = 3
     alpha_share = 0.3
     scorecard_note = (
-        "a message's n-gram points are divided by the root of their number, and then get any "
-        "fitted offset"
+        "a message's n-gram points are summed and divided by the square root of how many there "
+        "are, and a fitted offset may be added; ^ and $ are its start and end, and runs of "
+        "characters stand in brackets"
     )
     weights: Floats | None = None
     offsets: Floats | None = None
