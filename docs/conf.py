@@ -14,6 +14,7 @@ smartquotes = False
 default_role = "py:obj"
 autodoc_typehints = "none"  # the docstrings give the types in words
 napoleon_use_ivar = True
+strip_signature_backslash = True  # without it, classes_ is shown as classes
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 

@@ -6,7 +6,8 @@ import pandas as pd
 
 from nbfast import NaiveBayes
 
-GAPS = ["", "?", "NA", "N/A", "null"]  # pandas' own list would also swallow a value named "None"
+# pandas' own list would also swallow a value named "None".
+GAPS = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "null", "NULL"]
 LAYOUT = "If it has another separator or a title, give read_csv sep= or skiprows=."
 
 if len(sys.argv) != 4:
@@ -31,6 +32,10 @@ nameless = frame.filter(regex="^Unnamed: ")
 frame = frame.drop(columns=nameless.columns[nameless.isna().all()])
 if target not in frame:
     sys.exit(f"{path} has no column {target!r}, only {list(frame)}. {LAYOUT}")
+
+if unlabelled := frame[target].isna().sum():
+    print(f"{unlabelled} rows have no {target!r}, and are left out", file=sys.stderr)
+    frame = frame.dropna(subset=target)
 
 X, y = frame.drop(columns=target), frame[target]
 try:
