@@ -9,7 +9,6 @@ release = nbfast.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["examples"]
 myst_heading_anchors = 3
-smartquotes = False
 
 default_role = "py:obj"
 autodoc_typehints = "none"  # the docstrings give the types in words
@@ -21,3 +20,5 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = "nbfast"
 html_show_sourcelink = False
+html_static_path = ["_static"]
+html_css_files = ["narrow.css"]
