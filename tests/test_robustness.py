@@ -263,13 +263,18 @@ model = nbfast.CategoricalNB().fit([[0], [1]], [0, 1])
 before = model.__getstate__()
 size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (size + 200_000_000, -1))
+if resource.getrlimit(resource.RLIMIT_AS)[0] != size + 200_000_000:
+    print("unlimited")
 for call in (model.fit, model.partial_fit):
     try:
         call([[60_000_000], [1]], [0, 1])
     except MemoryError:
         print(model.__getstate__() == before)
 """
-    assert python("-c", code).split() == ["True", "True"]
+    printed = python("-c", code).split()
+    if "unlimited" in printed:
+        pytest.skip("RLIMIT_AS is ignored, as under qemu")
+    assert printed == ["True", "True"]
 
 
 @pytest.mark.skipif(not hasattr(sys, "_is_gil_enabled"), reason="this Python always has a GIL")
