@@ -39,7 +39,7 @@ def test_sparse_rows(cls):
     model = cls().fit(X, y)
     for form in (sparse.csr_array, sparse.csc_matrix, sparse.coo_array):
         same(model.contributions(form(X), 2, 0), model.contributions(X, 2, 0))
-    wide = sparse.eye_array(20_000).tocsr()
+    wide = sparse.eye(20_000).tocsr()
     with pytest.raises(ValueError, match="fewer rows at a time"):
         cls().fit(wide, np.arange(20_000) % 2).contributions(wide, 0, 1)
 

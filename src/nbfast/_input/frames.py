@@ -46,10 +46,18 @@ def _pyarrow_list(array: Any) -> list[Any]:
     return array.to_pylist()
 
 
+def _joined_chunks(array: Any) -> Any:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):  # joined, the dictionaries may outgrow their indices
+        array = array.cast(pa.dictionary(pa.int64(), array.type.value_type))
+    return pa.concat_arrays(array.chunks)
+
+
 def _from_pyarrow(array: Any) -> Column:
     source = array
     if not hasattr(array, "__arrow_c_stream__") and hasattr(array, "chunks"):  # before pyarrow 16
-        source = loaded("pyarrow", "concat_arrays")(array.chunks)
+        source = _joined_chunks(array)
     return _from_arrow(source, lambda: _pyarrow_list(array))
 
 

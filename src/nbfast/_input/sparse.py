@@ -94,7 +94,8 @@ class Sparse(NamedTuple):
         own = self._replace(indices=self.indices.copy())
         own.check_indices()
         rows, columns = own.coordinates()
-        places, place_of = np.unique(rows * np.int64(self.n_columns) + columns, return_inverse=True)
+        flat = rows.astype(np.int64) * self.n_columns + columns
+        places, place_of = np.unique(flat, return_inverse=True)
         values = np.bincount(place_of, self.values)
         rows, columns = np.divmod(places, self.n_columns)
         return _gather_rows(rows, columns, False, values, self[3:5])

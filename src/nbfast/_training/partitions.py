@@ -239,7 +239,8 @@ def predict_with_index(model: Any, X: Any, method: str, no_answers: Callable[[An
         raise TypeError(f"keep_index needs a Dask frame or series, but X is a {type(X).__name__}")
     empty = no_answers(np.result_type(np.float32, *_dtypes(X)))
     meta = _indexed_answer(X._meta, model, method, empty)
-    return X.map_partitions(_indexed_answer, _shared(model), method, empty, meta=meta)
+    # Dask 2025.1 would not unwrap a `_shared` model here.
+    return X.map_partitions(_indexed_answer, model, method, empty, meta=meta)
 
 
 def predict(model: Any, X: Any, method: str, no_answers: Callable[[Any], Array]) -> Any:
