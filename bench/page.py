@@ -110,7 +110,9 @@ def small_work(measured: Measurements) -> dict[str, str]:
         "small": compared(
             measured.results(*ROWS, having="X[:1]") + measured.results("small-frames")
         ),
-        "streams": compared(measured.results("learn-one", "stream")),
+        "streams": compared(
+            [r for r in measured.results("learn-one", "stream") if r.against == "river"]
+        ),
         "pairs": compared(measured.results("pairs-scoring")),
         "start_up": amount(measured.results("import")[0].ours, "s"),
         "file": amount(measured.results("ngrams-size")[0].ours, "B"),

@@ -53,7 +53,8 @@ def amount(value: float, unit: str) -> str:
 
 def markdown(header: list[str], lines: list[list[str]]) -> str:
     """A table whose columns of figures are set to the right."""
-    rule = ["--:" if cell[0].isdigit() else "---" for cell in lines[0]]
+    columns = zip(*lines, strict=True)
+    rule = ["--:" if all(cell[0].isdigit() for cell in cells) else "---" for cells in columns]
     return "\n".join("| " + " | ".join(cells) + " |" for cells in (header, rule, *lines))
 
 
