@@ -1,7 +1,7 @@
 """Warnings about input that is legal, but probably a mistake. Each is given once for a call."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._support.typing import Floats, Scalar
@@ -36,19 +36,21 @@ def spellings(level: str) -> set[str]:
     return {bare, bare.lower(), bare.upper(), bare.title()} - {level}
 
 
-def _bare_spelling(level: str) -> str:
+def _with_bare_spellings(levels: Sequence[Scalar]) -> Iterator[tuple[str, str]]:
+    """Each string, after what it has in common with its near twins."""
     import unicodedata
 
-    return unicodedata.normalize("NFKC", level).strip().casefold()
+    for level in levels:
+        if isinstance(level, str):
+            yield unicodedata.normalize("NFKC", level).strip().casefold(), level
 
 
 def _near_twins(levels: Sequence[Scalar]) -> str | None:
     first: dict[str, str] = {}
-    for level in levels:
-        if isinstance(level, str):
-            twin = first.setdefault(_bare_spelling(level), level)
-            if twin != level:
-                return f"{shown(twin)} and {shown(level)}"
+    for bare, level in _with_bare_spellings(levels):
+        twin = first.setdefault(bare, level)
+        if twin != level:
+            return f"{shown(twin)} and {shown(level)}"
     return None
 
 
@@ -80,6 +82,8 @@ def _looks_like_identifiers(levels: Sequence[Scalar], weights: Floats) -> bool:
 
 
 def _looks_like_dates(levels: Sequence[Scalar]) -> bool:
+    if len(levels) < _LEAST_IDENTIFIERS:
+        return False
     dates = sum(bool(re.match(_DATE, str(level))) for level in levels[:_LEVELS_TRIED])
     return dates >= max(_LEAST_IDENTIFIERS, 0.9 * len(levels[:_LEVELS_TRIED]))
 
@@ -89,9 +93,9 @@ def about_true_labels(truth: Sequence[Scalar], classes: Sequence[Scalar]) -> Non
     unknown = set(truth) - set(classes)
     if not unknown:
         return
-    by_spelling = {_bare_spelling(str(label)): label for label in classes}
-    for label in truth:
-        if label in unknown and (bare := _bare_spelling(str(label))) in by_spelling:
+    by_spelling = dict(_with_bare_spellings(classes))
+    for bare, label in _with_bare_spellings(truth):
+        if label in unknown and bare in by_spelling:
             warn(
                 f"y has the label {shown(label)}, which is not the class "
                 f"{shown(by_spelling[bare])}, so its rows count as wrong; spell them alike"

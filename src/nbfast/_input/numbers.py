@@ -51,13 +51,15 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
 
 def _as_array(rows: Sequence[Any]) -> Any:
     """Nested lists of numbers as an array; any others as they are, for a closer look."""
+    if not rows or isinstance(rows[0], Mapping):
+        return rows
     if loaded("numpy.ma", "MaskedArray") in set(map(type, rows)):  # an array would drop the masks
         return rows
     try:
-        array = np.asarray(rows) if rows and not isinstance(rows[0], Mapping) else None
+        array = np.asarray(rows)
     except ValueError:
         return rows
-    return array if array is not None and array.dtype.kind in "biufc" else rows
+    return array if array.dtype.kind in "biufc" else rows
 
 
 def _schema_of(table: Table, counts: bool) -> Schema:
