@@ -19,6 +19,13 @@ PACKAGE = Path("src", "nbfast")
 KERNELS = PACKAGE / "_kernels"
 ABI3 = os.environ.get("NBFAST_ABI3") == "1"
 CHECKED = os.environ.get("NBFAST_CHECKED") == "1"
+VERSION = re.findall(r'__version__ = "(.+)"', (PACKAGE / "_version.py").read_text())[0]
+# An extension enters sys.modules under the name that Cython compiled in. Were that
+# nbfast._kernels.x, a vendored copy could be handed to an installed nbfast.
+# Copies that have one name also use one shared extension, so it says how that was made.
+PRIVATE = re.sub(r"\W", "_", f"_nbfast_{VERSION}_{Cython.__version__}{'_abi3' * ABI3}")
+# Cython and setuptools only notice a change of the sources, so each kind of build has a folder.
+BUILD = Path("build", PRIVATE + "_checked" * CHECKED)
 
 
 class BuildKernels(build_ext):
@@ -38,20 +45,15 @@ class BuildKernels(build_ext):
 
 
 def extensions() -> list[Extension]:
-    # An extension enters sys.modules under the name that Cython compiled in. Were that
-    # nbfast._kernels.x, a vendored copy could be handed to an installed nbfast.
-    version = re.findall(r'__version__ = "(.+)"', (PACKAGE / "_version.py").read_text())[0]
-    # Copies that have one name also use one shared extension, so it says how that was made.
-    private = re.sub(r"\W", "_", f"_nbfast_{version}_{Cython.__version__}{'_abi3' * ABI3}")
     # Cython looks for the .pxd files under that name too.
-    declarations = Path("build", "declarations")
+    declarations = BUILD / "declarations"
     shutil.rmtree(declarations, ignore_errors=True)
-    (declarations / private).mkdir(parents=True)
+    (declarations / PRIVATE).mkdir(parents=True)
     for path in [*KERNELS.glob("*.pxd"), KERNELS / "__init__.py"]:
-        shutil.copy2(path, declarations / private)
+        shutil.copy2(path, declarations / PRIVATE)
     headers = [path.as_posix() for path in sorted(PACKAGE.rglob("*.h"))]
-    sources = {f"{private}.{x.stem}": [x.as_posix()] for x in sorted(KERNELS.glob("*.pyx"))}
-    shared = f"{private}_shared"
+    sources = {f"{PRIVATE}.{x.stem}": [x.as_posix()] for x in sorted(KERNELS.glob("*.pyx"))}
+    shared = f"{PRIVATE}_shared"
     # Cython's own code for memoryviews is most of each extension, unless one holds it for all.
     sources[shared] = [f"{shared}.c"]
     modules = cythonize(
@@ -66,7 +68,7 @@ def extensions() -> list[Extension]:
             )
             for name, files in sources.items()
         ],
-        build_dir="build/checked" if CHECKED else "build/cython",
+        build_dir=(BUILD / "cython").as_posix(),
         include_path=[declarations.as_posix()],
         shared_utility_qualified_name=shared,
         compiler_directives={"boundscheck": CHECKED, "initializedcheck": CHECKED},
@@ -79,5 +81,8 @@ def extensions() -> list[Extension]:
 setup(
     ext_modules=extensions(),
     cmdclass={"build_ext": BuildKernels},
-    options={"bdist_wheel": {"py_limited_api": "cp312"}} if ABI3 else {},
+    options={
+        "build": {"build_base": BUILD.as_posix()},
+        "bdist_wheel": {"py_limited_api": "cp312"} if ABI3 else {},
+    },
 )
