@@ -26,6 +26,16 @@ def open_to_read(path: "str | os.PathLike[str]") -> IO[bytes]:
 
 
 def write(path: "str | os.PathLike[str]", data: bytes) -> None:
+    """An error names `path`: not the temporary file, and not none, as a full disk's would."""
+    try:
+        _write(path, data)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _write(path: "str | os.PathLike[str]", data: bytes) -> None:
     try:
         old = os.stat(os.fspath(path))
     except FileNotFoundError:
@@ -53,11 +63,9 @@ def _replace(target: str, data: bytes, old: os.stat_result | None) -> None:
             file.flush()
             os.fsync(file.fileno())
         _patiently(lambda: os.replace(temporary, target))
-    except BaseException as error:
+    except BaseException:
         with contextlib.suppress(OSError):
             os.remove(temporary)
-        if isinstance(error, OSError) and error.filename == temporary:
-            raise type(error)(error.errno, error.strerror, target) from None
         raise
 
 
