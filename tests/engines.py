@@ -72,7 +72,8 @@ def as_cell(value):
 
 def run_c(model, rows):
     compiler = shutil.which(os.environ.get("CC", "cc")) or pytest.skip("there is no C compiler")
-    with tempfile.TemporaryDirectory() as folder:
+    # Windows does not delete a library that is loaded.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "m.c").write_text(export.to_c(model, "m"), encoding="ascii")
         flags = "-std=c99 -O2 -Wall -Wextra -Werror -shared -fPIC m.c -o m.so"
         subprocess.run([compiler, *flags.split()], cwd=folder, check=True)

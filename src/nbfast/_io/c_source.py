@@ -122,9 +122,9 @@ def write_c(recipe: Recipe, name: str) -> str:
     constants |= {
         x: getattr(recipe, x) for x in ("fallback", "takes_gaps", "takes_negatives", "only_binary")
     }
-    constants["is_bounded"] = recipe.bounded
+    constants |= {"is_bounded": recipe.bounded, "has_threshold": recipe.threshold is not None}
     listed = ",\n".join(f"    {name}_{key} = {value:d}" for key, value in constants.items())
-    threshold = _number(math.nan if recipe.threshold is None else recipe.threshold)
+    threshold = _number(recipe.threshold or 0)  # MSVC takes no NAN in a static initialiser
     data.parts += [
         f"enum {{\n{listed}\n}};",
         f"static const double {name}_threshold = {threshold};",

@@ -140,7 +140,7 @@ static int NAME_add_linear(const NAME_cell *row, double *scores) {
     for (i = 0; i < NAME_n_linear; i++) {
         const double x = row[i].number;
         if (NAME_is_refused(row + i, 0, 1)) return 0;
-        NAME_add(scores, NAME_linear[i], isnan(NAME_threshold) ? x : x > NAME_threshold);
+        NAME_add(scores, NAME_linear[i], NAME_has_threshold ? x > NAME_threshold : x);
     }
     return 1;
 }
