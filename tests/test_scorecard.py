@@ -109,3 +109,30 @@ def test_users_text_stays_text():
         ax.figure.canvas.draw()
         assert len(ax.patches) == 40
         pyplot.close(ax.figure)
+
+
+@pytest.mark.parametrize(
+    "low, high, text",
+    [
+        (1000150, 1000160, "1000155"),
+        (0.1, 0.2, "0.15"),
+        (1.0000001, 1.0000002, "1.00000015"),
+        (-1700000000123, -1700000000121, "-1700000000122"),
+    ],
+)
+def test_a_printed_cut_parts_the_rows_as_the_cut_does(low, high, text):
+    model = NaiveBayes().fit([[low], [high]], ["A", "B"])
+    for shown in (model.scorecard(), model.table(0)):
+        assert f"(-inf, {text}]" in repr(shown)
+        assert f"({text}, inf)" in shown._repr_html_()
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    axes = model.scorecard().plot(0)
+    assert f"(-inf, {text}]" in [label.get_text() for label in axes.get_yticklabels()]
+    pyplot.close(axes.figure)
+
+
+def test_long_levels_that_are_nearly_alike_print_apart():
+    levels = [f"https://example.org/{'a' * 40}/{middle}/{'b' * 40}" for middle in ("one", "two")]
+    model = NaiveBayes().fit([[level] for level in levels], ["A", "B"])
+    for shown in (model.scorecard(), model.table(0)):
+        assert all(level in repr(shown) and level in shown._repr_html_() for level in levels)

@@ -1,10 +1,10 @@
 """A scorecard, and its looks: text, HTML, a dict for a frame, and a bar chart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._support.bars import Bar, draw_bars
-from .._support.display import Grid, cell_text
+from .._support.display import Grid, cell_text, distinct_texts, level_texts
 from .._support.typing import PACKAGE, Scalar
 
 _MOST_PRINTED, _MOST_DRAWN, _MOST_CLASSES = 200, 40, 6
@@ -20,8 +20,11 @@ class Line(NamedTuple):
     counts: Sequence[float]
     points: float
 
-    def level_text(self) -> str:
-        return "(missing)" if self.level is None else cell_text(self.level)
+
+def _texts(lines: Sequence[Line]) -> Iterator[tuple[str, str, Line]]:
+    """Each line, after its column and its level as they are printed."""
+    columns = distinct_texts([line.column for line in lines])
+    return zip(columns, level_texts([line.level for line in lines]), lines, strict=True)
 
 
 class Scorecard:
@@ -100,15 +103,15 @@ class Scorecard:
     def _grid(self) -> Grid:
         few = len(self._classes) <= _MOST_CLASSES
         shown = [k for k, x in enumerate(self._classes) if few or x in (self.label, self.against)]
-        header = ["column", "level", *(cell_text(self._classes[k]) for k in shown), "points"]
+        header = ["column", "level", *distinct_texts([self._classes[k] for k in shown]), "points"]
         lines = [
             [
-                cell_text(line.column),
-                line.level_text(),
-                *(f"{line.counts[k]:.7g}" for k in shown),
+                column,
+                level,
+                *(f"{line.counts[k]:.{7 if line.counts[k] % 1 else 16}g}" for k in shown),
                 f"{line.points:+.3f}",
             ]
-            for line in self._lines[:_MOST_PRINTED]
+            for column, level, line in _texts(self._lines[:_MOST_PRINTED])
         ]
         rest = len(self) - _MOST_PRINTED
         notes = list(self._notes)
@@ -156,9 +159,8 @@ class Scorecard:
             raise ValueError("; ".join([f"the scorecard has no lines{which}", *self._notes]))
         strongest = sorted(range(len(lines)), key=lambda i: -abs(lines[i].points))[:_MOST_DRAWN]
         bars = []
-        for line in (lines[i] for i in sorted(strongest)):
-            prefix = f"{cell_text(line.column)} = " if column is None else ""
-            bars.append(Bar(prefix + line.level_text(), line.points))
+        for name, level, line in _texts([lines[i] for i in sorted(strongest)]):
+            bars.append(Bar(f"{name} = {level}" if column is None else level, line.points))
         title = self._title() if column is None else cell_text(column)
         if len(bars) < len(lines):
             title += f" ({len(bars)} of {len(lines):,} lines)"

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,13 @@ def _name(name: str) -> str:
     return "\n= ".join(shortened(part, 76) for part in name.split(" = ", 1))
 
 
+def _names(bars: Sequence[Bar]) -> list[str]:
+    """Those that `_name` would make look alike are wrapped instead."""
+    short = {bar.name: _name(bar.name) for bar in bars}
+    times = Counter(short.values())
+    return [short[x.name] if times[short[x.name]] == 1 else textwrap.fill(x.name, 76) for x in bars]
+
+
 def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
     """On these axes, or on a new figure. An infinite bar is a little longer than the rest."""
     if ax is None:
@@ -42,7 +50,7 @@ def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
         ],
     )
     ax.bar_label(drawn, [f"{bar.odds:+.2f}" for bar in bars], padding=3)
-    ax.set_yticks(range(len(bars)), [_name(bar.name) for bar in bars], **_LITERAL)
+    ax.set_yticks(range(len(bars)), _names(bars), **_LITERAL)
     for name in ax.get_yticklabels():
         if "\n" in name.get_text():
             name.set(fontsize="x-small", linespacing=1)

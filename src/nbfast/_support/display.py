@@ -1,22 +1,48 @@
 """Small tables as text and as HTML. Users' strings stay text in both."""
 
+import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .lazy import lazy
 from .typing import Floats, Scalar
 
 MAX_LINES = 40
+_NO_VALUES = np.empty(0)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def cell_text(value: Any, width: int = 40) -> str:
-    """On one line, and no longer than `width`."""
+    """On one line. If it is longer than `width`, it loses its middle."""
     if type(value) is tuple and len(value) == 2:  # of a pair of columns
         return " & ".join(cell_text(part, width) for part in value)
-    text = f"{value:.12g}" if isinstance(value, float) else str(value)
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: width + 1])
-    return text if len(text) <= width else text[: width - 3] + "..."
+    text = number_text(value) if isinstance(value, float) else str(value)
+    if len(text) <= width and len(whole := _printable(text)) <= width:
+        return whole
+    head, tail = (width - 2) // 2, (width - 3) // 2
+    return f"{_printable(text[:head])[:head]}...{_printable(text[-tail:])[-tail:]}"
+
+
+def distinct_texts(values: Sequence[Any], width: int = 40) -> list[str]:
+    """`cell_text` of each, but whole where that would make two different values look alike."""
+    texts, spelt = [cell_text(value, width) for value in values], defaultdict(set)
+    for text, value in zip(texts, values, strict=True):
+        spelt[text].add(value)
+    return [
+        text if len(spelt[text]) == 1 else cell_text(value, sys.maxsize)
+        for text, value in zip(texts, values, strict=True)
+    ]
+
+
+def level_texts(levels: Sequence[Any]) -> list[str]:
+    """Wide enough for any interval. None is a gap."""
+    return distinct_texts(["(missing)" if level is None else level for level in levels], 60)
 
 
 def _width(text: str) -> int:
@@ -80,12 +106,27 @@ class Grid(NamedTuple):
         )
 
 
-def interval_names(cuts: Floats) -> list[str]:
-    """Names of the bins, with as few digits as tell the cut points apart."""
-    for digits in range(6, 18):
-        names = [f"{cut:.{digits}g}" for cut in cuts]
-        if len(set(names)) == len(names):
-            break
+def number_text(number: float) -> str:
+    """The shortest that reads back as the same number."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def _cut_text(cut: float, values: Floats) -> str:
+    """The cut, rounded to six digits or more, but no further than parts the values as it does."""
+    at = int(values.searchsorted(cut, "right"))
+    if 0 < at < len(values):
+        least = len(f"{abs(cut):.0f}") if abs(cut) < 1e16 else 0
+        for digits in range(max(6, least), 17):
+            if values[at - 1] < (rounded := float(f"{cut:.{digits}g}")) < values[at]:
+                return number_text(rounded)
+    return number_text(cut)
+
+
+def interval_names(cuts: Floats, values: Floats = _NO_VALUES) -> list[str]:
+    """Names of the bins. Their cut points are exact, unless all the sorted `values` are known."""
+    names = [_cut_text(cut, values) for cut in cuts.tolist()]
+    if len(set(names)) < len(names):
+        names = list(map(number_text, cuts))
     closed = [f"({low}, {high}]" for low, high in zip(["-inf", *names], names, strict=False)]
     return [*closed, f"({names[-1] if names else '-inf'}, inf)"]
 
@@ -99,10 +140,15 @@ class LevelTable:
         self._title = title
         self.levels, self.classes, self.values = list(levels), list(classes), values
 
+    @lazy
+    def _lines(self) -> dict[Any, int]:
+        return {level: line for line, level in enumerate(self.levels)}
+
     def __getitem__(self, level: Any) -> dict[Scalar, float]:
-        if level not in self.levels:
-            raise KeyError(level)
-        return dict(zip(self.classes, self.values[self.levels.index(level)].tolist(), strict=True))
+        return dict(zip(self.classes, self.values[self._lines[level]].tolist(), strict=True))
+
+    def __contains__(self, level: Any) -> bool:
+        return level in self._lines
 
     def __iter__(self) -> Any:
         return iter(self.levels)
@@ -115,15 +161,14 @@ class LevelTable:
 
     def _grid(self) -> Grid:
         lines = [
-            [
-                "(missing)" if level is None else cell_text(level, 60),
-                *(f"{value:.4g}" for value in values),
-            ]
-            for level, values in zip(self.levels[:MAX_LINES], self.values, strict=False)
+            [level, *(f"{value:.4g}" for value in values)]
+            for level, values in zip(
+                level_texts(self.levels[:MAX_LINES]), self.values, strict=False
+            )
         ]
         if len(self.levels) > MAX_LINES:
             lines.append([f"({len(self.levels) - MAX_LINES} more)", *[""] * len(self.classes)])
-        return Grid(self._title, ["", *map(cell_text, self.classes)], lines, 1)
+        return Grid(self._title, ["", *distinct_texts(self.classes)], lines, 1)
 
     def __repr__(self) -> str:
         return self._grid().text()
