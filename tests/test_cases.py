@@ -212,3 +212,27 @@ def test_a_tie_goes_to_the_first_class(simd_path):
     for n in (2, 3, 9, 40):
         model = nbfast.NaiveBayes().fit(np.zeros((n, 1)), np.arange(n)[::-1] + 5)
         same(model.predict(np.zeros((9, 1))), 5)
+
+
+@pytest.mark.parametrize(
+    "first, second, query",
+    [
+        ("lunch", "free", "fr\u034fee"),
+        ("lunch", "free", "fr\ufe0fe\U000e0101e"),
+        ("klein", "groß", "GROSS"),
+        ("lunch", "fırsatı", "FIRSATI"),  # noqa: RUF001
+        ("lunch", "οδός", "ΟΔΌΣ"),
+        ("سيء", "جميل", "جمـــيل"),
+        ("🇸🇪", "🇪🇸", "🇪🇸"),
+    ],
+)
+def test_one_word_in_another_spelling(first, second, query):
+    check(empirical(kinds="text").fit([first, second], ["A", "B"]), query, 1 / 3)
+    ngrams = empirical(kinds="ngrams").fit([first, second], ["A", "B"])
+    check(ngrams, query, ngrams.predict_proba([second])[0, 0])
+    assert ngrams.predict_one(query) == "B"
+
+
+def test_a_variation_selector_changes_no_ngram():
+    model = empirical(kinds="ngrams").fit(["hate it", "love ❤"], ["A", "B"])
+    check(model, "love ❤\ufe0f", model.predict_proba(["love ❤"])[0, 0])

@@ -1,6 +1,7 @@
 """missing="level": a gap is evidence."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import oracle
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import close, empirical, refused, same
 
+import nbfast
 from nbfast import NaiveBayes
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
@@ -105,8 +107,11 @@ def test_turning_it_on_later():
     model = empirical().fit(X[:5], y[:5]).set_params(missing="level").learn_one(X[5], y[5])
     close(model.predict_proba([[None]])[0, 0], 30 / 37)
     text = NaiveBayes(kinds="text").fit(["aa", None], [0, 1]).set_params(missing="level")
-    with refused(text, "gaps were not counted"):
-        text.learn_one("aa", 0)
+    whole = NaiveBayes(kinds="text", missing="level").fit(["aa", None, "aa"], [0, 1, 0])
+    close(text.learn_one("aa", 0).predict_proba([None, "aa"]), whole.predict_proba([None, "aa"]))
+    old = nbfast.load(Path(__file__).with_name("saved") / "v2/ngrams.nbf")
+    with refused(old.set_params(missing="level"), "gaps were not counted"):
+        old.learn_one("aa", True)
 
 
 @pytest.mark.parametrize(

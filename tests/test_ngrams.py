@@ -34,10 +34,10 @@ QUERIES = [*messages(12, seed=1)[0], "", "zzz", "LUNCH\t\n to"]
 def family_terms(X, y, w, query, alpha=1.0):
     """By family and class, already divided by the root; and the number of known items."""
     classes, sums, n = np.unique(y), np.zeros((3, len(set(y)))), 0
-    for family, items in enumerate(tokenisers.ngrams(query)):
+    for family, items in enumerate(tokenisers.ngrams(tokenisers.folded(query))):
         counts = {k: Counter() for k in classes}
         for message, k, weight in zip(X, y, w, strict=True):
-            for item in tokenisers.ngrams(message)[family] if weight else ():
+            for item in tokenisers.ngrams(tokenisers.folded(message))[family] if weight else ():
                 counts[k][item] += weight
         known = set().union(*counts.values())
         for item in filter(known.__contains__, items):

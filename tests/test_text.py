@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import close, empirical, refused, same
-from tokenisers import words as expected_tokens
+from tokenisers import folded, words
 
 import nbfast
 from nbfast import NaiveBayes, good_turing
@@ -35,7 +35,7 @@ MESSAGES, LABELS = ["Cheap cheap pills!", "lunch today", "lunch plans"], ["spam"
 
 def test_every_form_of_a_message():
     model = empirical(kinds="text").fit(MESSAGES, LABELS)
-    lists = [expected_tokens(message) for message in MESSAGES]
+    lists = [words(folded(message)) for message in MESSAGES]
     for X in (
         lists,
         np.array(MESSAGES),
@@ -177,7 +177,7 @@ def test_case_26_nothing_known_in_a_row():
 
 
 def test_a_row_with_no_known_key_is_refused_until_keys_differ():
-    model = empirical().fit([{"a": 1, "b": None}, {"a": 2, "b": 1}], [0, 1])
+    model = empirical().fit([{"a": 1, "b": None}, {"a": None, "b": 1}] * 10, [0, 1] * 10)
     with refused(model.learn_one({"a": 1, "b": None}, 0), "shares no column"):
         model.predict_one({"z": 1})
     assert model.learn_one({"a": 1}, 0).predict_one({"z": 1}) == 0
@@ -207,14 +207,12 @@ def test_no_warning_where_the_choice_is_sound():
 
 def test_a_model_of_format_1_keeps_its_tokens(tmp_path):
     old = nbfast.load(Path(__file__).with_name("saved") / "v1/text.nbf")
-    new = NaiveBayes(**old.get_params()).fit(["很好吃"], [1])
     old.learn_one("很好吃", 1).partial_fit(["很难吃"], [0]).save(tmp_path / "model")
     old = nbfast.load(tmp_path / "model")
     for model, token in (
         (old, "真好吃"),
         (pickle.loads(pickle.dumps(old)).empty(), "真好吃"),
-        (old.merge(new), "真好吃"),
-        (new.merge(old), "真好"),
+        (old.merge(old), "真好吃"),
         (old.empty().fit(["aa"], [0]), "真好"),
     ):
         assert {"真好吃", "真好"} & set(model.learn_one("真好吃", 1).table(0)) == {token}

@@ -11,13 +11,13 @@ from support import same
 from tokenisers import expected, found
 
 from nbfast import NaiveBayes
-from nbfast._kernels.text import NGRAMS, WORDS_OF_ANY_SCRIPT
+from nbfast._kernels.text import NGRAMS, WORDS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* Thai")
 AWKWARD = (
     "aZ_9 .\n\0\x1c\xa0\xad\xdf\xe9\u0130\u03a3\u0301\u0316\u0928\u093e\u0e01\u0e31\u0e33"
     "\u1100\u1161\u200d\u2603\u3042\u3099\u30fb\u4e2d\u6587\ufdfa\ufe0f\uff76\uff9e"
-    "\U0001f60d\U00020000"
+    "\U0001f60d\U00020000\U0001f1f8\U0001f1ea\u034f\u0640\u0131i\u0307\u0345\u1fb3\ufe71\u3164"
 )
 valid = st.text(st.characters(codec="utf-8") | st.sampled_from(AWKWARD), max_size=60)
 characters = st.characters() | st.sampled_from(AWKWARD + "\ud800\udc00")
@@ -64,7 +64,7 @@ def test_every_character_that_decomposes():
 
 def test_tokens_with_a_long_common_part_stay_distinct():
     crafted = [f"{'x' * 40}{i}{'y' * 40}" for i in range(50_000)] + ["", "\0", "\0\0", "A b"]
-    assert found(crafted, WORDS_OF_ANY_SCRIPT) == [crafted]
+    assert found(crafted, WORDS) == [crafted]
 
 
 def test_items_whose_hashes_collide_stay_distinct():
@@ -76,7 +76,7 @@ def test_items_whose_hashes_collide_stay_distinct():
 def test_a_million_marks_that_normalising_would_sort():
     """In one piece they would take hours."""
     marks = "\u0301\u0316" * 500_000
-    for rule in (WORDS_OF_ANY_SCRIPT, NGRAMS):
+    for rule in (WORDS, NGRAMS):
         (token,) = found("q" + marks, rule)[0]
         assert sorted(token) == sorted("q" + marks)
     check("q" + marks[:256])

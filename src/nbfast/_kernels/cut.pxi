@@ -1,9 +1,21 @@
-# Cuts one message into items, by one of three rules. docs/text.md describes them.
+# Cuts one message into items, by one of the rules. docs/text.md describes them.
 
 cpdef enum:
     WORDS_OF_FORMAT_1 = 1
-    WORDS_OF_ANY_SCRIPT = 2
-    NGRAMS = 3
+    WORDS_OF_FORMAT_2 = 2
+    NGRAMS_OF_FORMAT_2 = 3
+    WORDS = 4
+    NGRAMS = 5
+    LONGEST_MESSAGE = 1 << 24  # characters
+
+
+cdef inline bint takes_ngrams(int rule) noexcept:
+    return rule == NGRAMS or rule == NGRAMS_OF_FORMAT_2
+
+
+cdef inline bint folds_fully(int rule) noexcept:
+    """Such a rule also takes a flag as one symbol."""
+    return rule >= WORDS
 
 
 cdef enum:
@@ -105,6 +117,8 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
     cdef int kind
     while at <= end:  # the 0 after the text closes the last run
         n, kind = sequence_length(at[0]), kind_at(at)
+        if kind == SYMBOL and folds_fully(rule) and is_flag(at):
+            n = FLAG_BYTES
         if kind == WORD and in_word and out == at:  # the usual case, with nothing to do
             at, out, in_word = at + n, out + n, in_word + 1
             continue
@@ -129,7 +143,7 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
     return number_waiting(work, known, 0)
 
 
-cdef int space_out(Work* work) except -1:
+cdef int space_out(Work* work, int rule) except -1:
     """Collapse the text's white space to one space, also at its ends, as it must begin with one.
 
     `tokens` gets the same text with one space before and after each token.
@@ -145,6 +159,8 @@ cdef int space_out(Work* work) except -1:
     cdef uint8_t* spaced = work.tokens.start
     while at < end:
         n, kind = sequence_length(at[0]), kind_at(at)
+        if kind == SYMBOL and folds_fully(rule) and at + FLAG_BYTES <= end and is_flag(at):
+            n = FLAG_BYTES
         if kind == SPACE:
             out[0] = b" "
             out, token = out + (token != SPACE), SPACE
@@ -157,7 +173,7 @@ cdef int space_out(Work* work) except -1:
                 spaced[0] = b" "
                 spaced += not (kind == WORD and token == WORD)
             byte = at[0] | 0x20 * (<uint8_t>(at[0] - 65) < 26)  # ASCII is not in lower case yet
-            memcpy(spaced, at, 4)
+            memcpy(spaced, at, FLAG_BYTES)
             for i in range(n if out != at else 0):
                 out[i] = at[i]
             out[0] = spaced[0] = byte
@@ -169,14 +185,14 @@ cdef int space_out(Work* work) except -1:
     return 0
 
 
-cdef int cut_ngrams(Work* work, tuple vocabularies) except -1:
+cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
     """Two neighbours have a space between them, and the text's start and end are empty tokens."""
     cdef Vocabulary known
     cdef const uint8_t* spaces[2]  # the last two that were passed
     cdef const uint8_t* at
     cdef const uint8_t* end
     cdef int family
-    space_out(work)
+    space_out(work, rule)
     for family in range(2):
         known, at = <Vocabulary>vocabularies[family], work.tokens.start
         end, spaces[0], spaces[1] = at + work.tokens.size, at - 1, at
@@ -201,22 +217,27 @@ cdef int cut_ngrams(Work* work, tuple vocabularies) except -1:
     return number_waiting(work, known, 2)
 
 
-cdef int cut_string(message, int rule, tuple vocabularies, Work* work) except -1:
+cdef bint cut_string(message, int rule, tuple vocabularies, Work* work) except -1:
+    """False if it is too long."""
     cdef bint is_ascii = isascii(message)
+    if PyUnicode_GetLength(message) > LONGEST_MESSAGE:
+        return False
     if is_ascii:
         spell(message, &work.text)
     elif rule == WORDS_OF_FORMAT_1:
         spell(str.lower(message), &work.text)
+    elif not normalise(message, folds_fully(rule), 4 * LONGEST_MESSAGE, &work.tokens, &work.text):
+        return False
+    if takes_ngrams(rule):
+        memmove(work.text.start + 1, work.text.start, work.text.size)
+        work.text.start[0], work.text.size = b" ", work.text.size + 1
+        reserve(&work.text, 1)
+        cut_ngrams(work, vocabularies, rule)
+    elif is_ascii:
+        cut_ascii_words(work, <Vocabulary>vocabularies[0])
     else:
-        normalise(message, &work.tokens, &work.text)
-    if rule != NGRAMS:
-        if is_ascii:
-            return cut_ascii_words(work, <Vocabulary>vocabularies[0])
-        return cut_words(work, <Vocabulary>vocabularies[0], rule)
-    memmove(work.text.start + 1, work.text.start, work.text.size)
-    work.text.start[0], work.text.size = b" ", work.text.size + 1
-    reserve(&work.text, 1)
-    return cut_ngrams(work, vocabularies)
+        cut_words(work, <Vocabulary>vocabularies[0], rule)
+    return True
 
 
 cdef int take_token(token, Vocabulary known, Work* work) except -1:
@@ -249,10 +270,10 @@ cdef bint take_bag(bag, Vocabulary known, Work* work) except -1:
 
 
 cdef bint cut(message, int rule, tuple vocabularies, Work* work) except -1:
-    """Add a message's items to the work. False if it is no string, list of strings or bag."""
+    """Add a message's items to the work. False if it is too long, or is no message at all."""
+    cdef Py_ssize_t length = -1
     if isinstance(message, str):
-        cut_string(message, rule, vocabularies, work)
-        return True
+        return cut_string(message, rule, vocabularies, work)
     if isinstance(message, Mapping):
         return take_bag(message, <Vocabulary>vocabularies[0], work)
     if not isinstance(message, (list, tuple)) and not (
@@ -263,8 +284,11 @@ cdef bint cut(message, int rule, tuple vocabularies, Work* work) except -1:
     for token in tokens:
         if not isinstance(token, str):
             return False
-        if rule != NGRAMS:
-            take_token(token, <Vocabulary>vocabularies[0], work)
-    if rule == NGRAMS:
-        cut_string(" ".join(tokens), rule, vocabularies, work)
+        length += PyUnicode_GetLength(token) + 1
+    if length > LONGEST_MESSAGE:
+        return False
+    if takes_ngrams(rule):
+        return cut_string(" ".join(tokens), rule, vocabularies, work)
+    for token in tokens:
+        take_token(token, <Vocabulary>vocabularies[0], work)
     return True

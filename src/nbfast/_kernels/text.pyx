@@ -5,6 +5,7 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.unicode cimport PyUnicode_GetLength, PyUnicode_Substring
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uintptr_t
@@ -31,7 +32,7 @@ include "cut.pxi"
 
 
 cdef int check_vocabularies(int rule, tuple vocabularies) except -1:
-    require(len(vocabularies) == (FAMILIES if rule == NGRAMS else 1))
+    require(len(vocabularies) == (FAMILIES if takes_ngrams(rule) else 1))
     for vocabulary in vocabularies:
         require(type(vocabulary) is Vocabulary)
     return 0
@@ -71,6 +72,19 @@ def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
         return list(zip(starts, numbers, amounts)), work.met_unspaced
     finally:
         close_work(&work)
+
+
+def fold(text):
+    """A string as today's rules spell it before they cut it."""
+    cdef Bytes spare = Bytes(NULL, 0, 0), out = Bytes(NULL, 0, 0)
+    if isascii(text):
+        return str.lower(text)
+    try:
+        normalise(text, True, PY_SSIZE_T_MAX, &spare, &out)
+        return (<bytes>out.start[:out.size]).decode("utf-8", "surrogatepass")
+    finally:
+        free(spare.start)
+        free(out.start)
 
 
 cdef enum:
@@ -147,7 +161,7 @@ cdef class MessageScorer:
     """What a text column adds to each class's score. It never changes, so threads may share it.
 
     `tables` has, for each family, ((starts, classes, values), base) with a line for each item of
-    its vocabulary. Under NGRAMS the sum is divided by the root of the number of known items, and a
+    its vocabulary. For n-grams the sum is divided by the root of the number of known items, and a
     message that has any gets the `offsets`.
     """
 
@@ -211,7 +225,7 @@ cdef class MessageScorer:
                 &self.families[family], <int32_t*>work.found[family].start, amounts,
                 work.found[family].size // 4, n, sums, hits,
             )
-        if self.rule == NGRAMS and total > 0:
+        if takes_ngrams(self.rule) and total > 0:
             total = 1 / sqrt(max(total, 1.0))
             for k in range(n):
                 sums[k] = sums[k] * total + self.offset[k]

@@ -10,6 +10,8 @@ cdef enum:
     KIND = 15
     BEGINS = 16  # normalising never joins it to what comes before, nor moves it
     SIMPLE = 32  # it becomes one character, in the traits' upper bits, that composes with no other
+    DROPPED = 64  # full folding leaves nothing of it
+    FLAG_BYTES = 8
     # Normalising sorts a run of marks in quadratic time, so a longer one is cut.
     LONGEST_SORTED = 256
 
@@ -20,9 +22,16 @@ cdef tuple HAN_AND_KANA = (
 cdef tuple THAI_LAO_MYANMAR_AND_KHMER = (
     (0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0xA9E0, 0xA9FF), (0xAA60, 0xAA7F),
 )
+# Unicode's Default_Ignorable_Code_Point, but for category Cf; and the Arabic tatweel.
+cdef tuple IGNORABLE = (
+    (0x034F, 0x034F), (0x0640, 0x0640), (0x115F, 0x1160), (0x17B4, 0x17B5), (0x180B, 0x180F),
+    (0x2065, 0x2065), (0x3164, 0x3164), (0xFE00, 0xFE0F), (0xFFA0, 0xFFA0), (0xFFF0, 0xFFF8),
+    (0xE0000, 0xE0FFF),
+)
 
-# Each code point is asked about when it is first met. Threads that race write the same value.
-cdef uint32_t TRAITS[0x110000]
+# Each code point is asked about when it is first met, under lower case ([0]) or full folding ([1]).
+# Threads that race write the same value.
+cdef uint32_t TRAITS[2][0x110000]
 cdef frozenset composers = None
 
 
@@ -54,7 +63,19 @@ cdef bint composes(character) except -1:
     return character in find_composers()
 
 
-cdef int look_up(uint32_t point) except -1:
+cdef bint is_dropped(character) except -1:
+    return unicodedata.category(character) == "Cf" or is_within(ord(character), IGNORABLE)
+
+
+cdef str folded(text):
+    """Without what is ignorable, in one case and in NFKC. A dotted or dotless I gives i."""
+    parts = unicodedata.normalize("NFKD", text.replace("\u0130", "i"))
+    kept = "".join([c for c in parts if not is_dropped(c)])
+    one_case = kept.casefold().replace("\u0131", "i").replace("i\u0307", "i")
+    return unicodedata.normalize("NFKC", one_case)
+
+
+cdef int look_up(uint32_t point, bint fully) except -1:
     character = chr(point)
     cdef str category = unicodedata.category(character)
     cdef bint unspaced = is_within(point, THAI_LAO_MYANMAR_AND_KHMER)
@@ -68,17 +89,28 @@ cdef int look_up(uint32_t point) except -1:
     elif category in ("Cf", "So"):
         kind = FORMAT if category == "Cf" else SYMBOL
     first = unicodedata.normalize("NFKD", character)[0]
-    if not composes(first):
+    if fully and is_dropped(first):
+        kind |= 0 if folded(character) else DROPPED
+    elif not composes(first):
         kind |= 0 if unicodedata.combining(first) else BEGINS
-        normal = unicodedata.normalize("NFKC", character)
-        if len(normal) == len(normal.lower()) == 1 and normal != "\u03a3":
-            kind |= SIMPLE | ord(normal.lower()) << 8
-    TRAITS[point] = kind
+        normal = folded(character) if fully else unicodedata.normalize("NFKC", character)
+        lower = normal if fully else normal.lower()
+        if len(normal) == len(lower) == 1 and normal != "\u03a3":
+            kind |= SIMPLE | ord(lower) << 8
+    TRAITS[fully][point] = kind
     return kind
 
 
-cdef inline int traits_of(uint32_t point) except -1:
-    return TRAITS[point] if TRAITS[point] else look_up(point)
+cdef inline int traits_of(uint32_t point, bint fully) except -1:
+    return TRAITS[fully][point] if TRAITS[fully][point] else look_up(point, fully)
+
+
+cdef inline bint is_flag(const uint8_t* text) noexcept:
+    """Whether two regional indicators, U+1F1E6 to U+1F1FF, begin here."""
+    return (
+        memcmp(text, b"\xf0\x9f\x87", 3) == 0 and text[3] >= 0xA6
+        and memcmp(text + 4, b"\xf0\x9f\x87", 3) == 0 and text[7] >= 0xA6
+    )
 
 
 cdef inline Py_ssize_t sequence_length(uint8_t lead) noexcept:
@@ -94,7 +126,7 @@ cdef inline int kind_at(const uint8_t* text) except -1:
         point = (point & 15) << 12 | (text[1] & 63) << 6 | text[2] & 63
     elif point >= 0x80:
         point = (point & 31) << 6 | text[1] & 63
-    return traits_of(point) & KIND
+    return traits_of(point, True) & KIND
 
 
 cdef inline Py_ssize_t write_utf_8(uint32_t point, uint8_t* out) noexcept:
@@ -105,8 +137,9 @@ cdef inline Py_ssize_t write_utf_8(uint32_t point, uint8_t* out) noexcept:
     return n
 
 
-cdef int normalise(message, Bytes* spare, Bytes* out) except -1:
-    """Spell a message in NFKC and lower case, with i for a dotted I. Format characters stay.
+cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* out) except -1:
+    """Spell a message as `folded` does; False if that takes more than `most` bytes. Unless `fully`,
+    it is NFKC and lower case, with i for a dotted I, and format characters stay.
 
     Most characters are SIMPLE, and come from their traits. Python does the others, each from the
     last character that BEGINS to the next.
@@ -119,27 +152,36 @@ cdef int normalise(message, Bytes* spare, Bytes* out) except -1:
     reserve(out, 4 * n)
     cdef const uint32_t* points = <uint32_t*>PyUnicode_AsUCS4(message, <Py_UCS4*>spare.start, n, 0)
     while i < n:
-        traits = traits_of(points[i])
+        traits = traits_of(points[i], fully)
+        if traits & DROPPED:
+            i += 1
+            continue
         if traits & BEGINS:
             begun, begun_at = i, out.size
         # A mark is in order if it follows a character that begins.
-        if traits & SIMPLE and i <= begun + 1 and TRAITS[points[begun]] & BEGINS:
+        if traits & SIMPLE and i <= begun + 1 and TRAITS[fully][points[begun]] & BEGINS:
             out.size += write_utf_8(traits >> 8, out.start + out.size)
             i += 1
             continue
         i += 1
-        while i < min(n, begun + 1 + LONGEST_SORTED) and not traits_of(points[i]) & BEGINS:
+        while i < min(n, begun + 1 + LONGEST_SORTED) and not traits_of(points[i], fully) & BEGINS:
             i += 1
-        piece = unicodedata.normalize("NFKC", PyUnicode_Substring(message, begun, i))
-        piece = piece.replace("\u0130", "i")
-        has_sigma |= "\u03a3" in piece
-        encoded = (piece if has_sigma else piece.lower()).encode("utf-8", "surrogatepass")
+        piece = PyUnicode_Substring(message, begun, i)
+        if fully:
+            piece = folded(piece)
+        else:
+            piece = unicodedata.normalize("NFKC", piece).replace("\u0130", "i")
+            has_sigma |= "\u03a3" in piece
+            piece = piece if has_sigma else piece.lower()
+        encoded = piece.encode("utf-8", "surrogatepass")
         out.size = begun_at
         append(out, <const char*><bytes>encoded, len(encoded))
+        if out.size > most:
+            return False
         reserve(out, 4 * (n - i))
         begun, begun_at = i, out.size
         PyErr_CheckSignals()
     if has_sigma:  # its lower case depends on where in a word it stands
-        return spell((<bytes>out.start[:out.size]).decode("utf-8", "surrogatepass").lower(), out)
+        spell((<bytes>out.start[:out.size]).decode("utf-8", "surrogatepass").lower(), out)
     memset(out.start + out.size, 0, PADDING)
-    return 0
+    return True

@@ -4,8 +4,8 @@ from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
 cdef enum:
-    WORDS = 4
-    SHORT = 8 * WORDS  # bytes
+    SHORT_WORDS = 4
+    SHORT = 8 * SHORT_WORDS  # bytes
 
 # Read from n bytes before its middle, this is a mask for the first n bytes of a string.
 cdef bytes _masks = b"\xff" * SHORT + b"\0" * SHORT

@@ -30,6 +30,12 @@ class Entries(NamedTuple):
         """By item."""
         return np.bincount(self.items(), self.values, self.size)
 
+    def take(self, items: Array) -> "Entries":
+        lengths = self.starts[items + 1] - self.starts[items]
+        starts = np.append(0, lengths.cumsum())
+        chosen = np.arange(starts[-1]) + np.repeat(self.starts[items] - starts[:-1], lengths)
+        return Entries(starts, self.classes[chosen], self.values[chosen])
+
     def dense(self, n_classes: int) -> Floats:
         table = np.zeros((self.size, n_classes))
         table[self.items(), self.classes] = self.values

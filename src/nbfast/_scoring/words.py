@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._input.columns import check_message
-from .._kernels.text import NGRAMS, MessageScorer, Vocabulary, encode
+from .._kernels.text import MessageScorer, Vocabulary, encode
 from .._support.typing import Array, Floats
 
 
@@ -56,7 +56,7 @@ def word_lines(
             for word in () if np.isnan(line[0]) else found[0][1][sharers]:
                 sums[word] += count / len(sharers) * line
                 known[word] += count / len(sharers)
-    if scorer.rule == NGRAMS and known.any():
+    if len(own) > 1 and known.any():
         sums /= math.sqrt(max(known.sum(), 1))
         sums += np.outer(known / known.sum(), scorer.offsets[pair])
     times = np.bincount(found[0][1], found[0][2], len(known))

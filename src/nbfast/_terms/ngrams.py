@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._kernels.text import NGRAMS
+from .._kernels.text import NGRAMS, NGRAMS_OF_FORMAT_2
 from .._kernels.update import Journal
 from .._settings import TableSettings
 from .._statistics.counting import Targets
@@ -13,7 +13,6 @@ from .._statistics.refusals import Refusal, expect, floats
 from .._support.typing import Array, Floats, Lanes, Scalar, Tree
 from .base import Context
 from .batch import BatchColumn
-from .section import Section
 from .text import Text
 
 _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
@@ -27,7 +26,7 @@ class Ngrams(Text):
 
     kind = "ngrams"
     saved_as = ("ngrams",)
-    rules = (NGRAMS,)
+    rules = (NGRAMS, NGRAMS_OF_FORMAT_2)
     n_families = n_own_weights = 3
     alpha_share = 0.3
     scorecard_note = (
@@ -68,17 +67,12 @@ class Ngrams(Text):
         term = super().resettled(settings, name)
         return term if settings.fits_weights else term.changed(weights=None, offsets=None)
 
-    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+    def _item_text(self, family: int, item: str) -> str:
         """Neighbours show the start and end as ^ and $, and characters stand in brackets."""
-        tokens, neighbours, characters = super().sections(context, weight)
-        split = (item.split(" ") for item in neighbours.levels)
-        return [
-            tokens,
-            neighbours._replace(
-                levels=[f"{first or '^'} {second or '$'}" for first, second in split]
-            ),
-            characters._replace(levels=[f"[{item}]" for item in characters.levels]),
-        ]
+        if family == 1:
+            first, _, second = item.partition(" ")
+            return f"{first or '^'} {second or '$'}"
+        return f"[{item}]" if family else item
 
     def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
         return np.zeros((len(own.lanes), own.n_classes))

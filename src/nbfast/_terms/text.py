@@ -1,19 +1,25 @@
 """A text column: multinomial over its tokens, with a vocabulary that grows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._input import advice
-from .._input.cells import CellError, in_column
+from .._input.cells import CellError, in_column, shown
 from .._input.columns import check_message, presence_of
 from .._kernels.count import count_classes
 from .._kernels.row import Tokens
-from .._kernels.text import WORDS_OF_ANY_SCRIPT, WORDS_OF_FORMAT_1, MessageScorer, encode
+from .._kernels.text import (
+    WORDS,
+    WORDS_OF_FORMAT_1,
+    WORDS_OF_FORMAT_2,
+    MessageScorer,
+    Vocabulary,
+    encode,
+)
 from .._kernels.update import Journal
 from .._math import multinomial
-from .._math.smoothing import log_conditional
 from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._statistics.counts import Counts
@@ -29,19 +35,19 @@ from .lookup import probability_table
 from .present import Present
 from .section import Section
 
-_MESSAGES_AT_A_TIME = 1024
+_MESSAGES_AT_A_TIME, _CELLS_IN_A_SECTION = 1024, 1 << 16
 _LARGE = 256
 """From this many items on, it is quicker to estimate a message's own than all of them."""
 
 
 class Text(ColumnTerm):
-    """`rule` says how a message is cut. Under missing="level" its rows are `unlisted`."""
+    """`rule` says how a message is cut. Its rows are `unlisted`, which old models may not know."""
 
     kind = "text"
     saved_as = ("tokens",)
     takes_messages = True
     scorecard_note = "a token's points count each time that it occurs"
-    rules: ClassVar[tuple[int, ...]] = (WORDS_OF_ANY_SCRIPT, WORDS_OF_FORMAT_1)  # today's is first
+    rules: ClassVar[tuple[int, ...]] = (WORDS, WORDS_OF_FORMAT_2, WORDS_OF_FORMAT_1)  # newest first
     n_families: ClassVar[int] = 1
     alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
     counts: Families
@@ -67,17 +73,22 @@ class Text(ColumnTerm):
         rule = column.known.rule if column.known else cls.rules[0]
         term = cls(Families.new(cls.n_families, targets.n_classes), rule)
         by_class, weights = targets.lanes.argsort(kind="stable"), targets.row_weights()
-        is_badly_cut = False
+        is_badly_cut, missing = False, []
+
+        def skip(cell: Any) -> None:
+            check_message(cell)
+            missing.append(cell)
+
         for part in slices(len(messages), _MESSAGES_AT_A_TIME):
             rows = by_class[part]
             chosen = map(messages.__getitem__, rows.tolist())
-            found, unspaced = encode(chosen, rule, term.counts.vocabularies, True, check_message)
+            found, unspaced = encode(chosen, rule, term.counts.vocabularies, True, skip)
             term.counts.tally(found, targets.lanes[rows], weights[rows])
             is_badly_cut |= unspaced
         if is_badly_cut:
             advice.about_unspaced(column.name)
-        if batch.settings.counts_gaps(column.name):
-            present = weights * (presence_of(messages).values == 0)
+        if column.known is None or column.known.unlisted:
+            present = weights * (presence_of(messages).values == 0) if missing else targets.weights
             term.unlisted = Counts(count_classes(targets.lanes, present, targets.n_classes))
         return term
 
@@ -102,6 +113,31 @@ class Text(ColumnTerm):
             self.unlisted.add_one(0, lane, journal)
         return True
 
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        rule = max(self.rule, other.rule)
+        for term in (self, other) if self.rule != other.rule else ():
+            if (item := term._cut_differently(self.rule, other.rule)) is not None:
+                raise Refusal(
+                    f"was cut by another rule in each model, and they differ on {shown(item)}; one "
+                    "comes from an older nbfast, so fit that again on its messages"
+                )
+        total = super().plus(other, sign, journal)
+        knows_its_rows = self.unlisted and other.unlisted
+        return total.changed(rule=rule, unlisted=total.unlisted if knows_its_rows else None)
+
+    def _cut_differently(self, first: int, second: int) -> str | None:
+        """An item of this column's on which two rules disagree. On ASCII none do."""
+        for family in self.counts:
+            for item in family.present(family.own_lanes())[0]:
+                if not item.isascii() and self._cut(item, first) != self._cut(item, second):
+                    return item
+        return None
+
+    def _cut(self, message: str, rule: int) -> list[list[str]]:
+        own = tuple(Vocabulary() for _ in self.counts)
+        encode([message], rule, own, True, check_message)
+        return [list(items) for items in own]
+
     def pruned(self, min_count: float) -> Self:
         return self.changed(counts=Families(family.pruned(min_count) for family in self.counts))
 
@@ -110,9 +146,7 @@ class Text(ColumnTerm):
             check_whole(family.entries(family.own_lanes())[2])
 
     def resettled(self, settings: TableSettings, name: Scalar) -> Self:
-        if not settings.counts_gaps(name):
-            return self.changed(unlisted=None)
-        if not self.unlisted:
+        if settings.counts_gaps(name) and not self.unlisted:
             raise Refusal("is text whose gaps were not counted, so missing='level' needs fit")
         return self
 
@@ -150,24 +184,34 @@ class Text(ColumnTerm):
         lines = [np.array(list(set(numbers.tolist())), np.intp) for _, numbers, _ in found]
         return self._estimate(lines, context, weight)
 
-    def _named_counts(self, family: int, lanes: Lanes) -> tuple[list[str], Floats]:
-        keys, counts = self.counts[family].present(lanes)
-        check_size(len(keys), len(lanes), f"{len(keys):,} tokens", "prune the model first")
-        order = sorted(range(len(keys)), key=keys.__getitem__)
-        return [keys[i] for i in order], counts.dense(len(lanes))[order]
-
     def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
-        tokens, counts = self._named_counts(0, context.lanes)
+        keys, entries = self.counts[0].present(context.lanes)
+        check_size(len(keys), len(classes), f"{len(keys):,} tokens", "prune the model first")
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        tokens, counts = [keys[i] for i in order], entries.dense(len(classes))[order]
         return probability_table(name, classes, tokens, counts, self._alpha(context))
 
-    def sections(self, context: Context, weight: float) -> Sequence[Section]:
-        sections = []
-        for family, share in enumerate(self._weights(weight, context.lanes)[0]):
-            items, counts = self._named_counts(family, context.lanes)
-            sections.append(
-                Section(items, counts, log_conditional(counts, self._alpha(context)), share)
-            )
-        return sections
+    def sections(self, context: Context, weight: float) -> Iterator[Section]:
+        """A few items at a time, since a dense table of them all may be very large."""
+        lanes, alpha = context.lanes, self._alpha(context)
+        for number, share in enumerate(self._weights(weight, lanes)[0]):
+            family = self.counts[number]
+            keys, counts = family.present(lanes)
+            totals, items = family.gather_totals(lanes), list(keys)
+            logs, base = multinomial.log_conditional(counts, totals, family.live, alpha, 1.0)
+            order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
+            for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // len(lanes))):
+                shown_counts = counts.take(order[part]).dense(len(lanes))
+                added = logs.take(order[part]).dense(len(lanes))
+                yield Section(
+                    [self._item_text(number, items[i]) for i in order[part].tolist()],
+                    shown_counts,
+                    added + np.where(np.isinf(base) & (shown_counts > 0), 0, base),
+                    share,
+                )
+
+    def _item_text(self, family: int, item: str) -> str:
+        return item
 
     def information(self, context: Context) -> float:
         counts = multinomial.Entries(*self.counts[0].entries(context.lanes))
