@@ -83,6 +83,7 @@ static void check_counting(const nbf_loops *loops, int gaps) {
         CHECK(fabs(moments[k][3][c] - (squares - sum * sum / n)) < 1e-14);
     }
     CHECK(loops->within(x, ROWS * COLUMNS, 0, 0) == !gaps);
+    CHECK(!loops->any_beyond(x, COLUMNS, x, x, 1) && loops->any_beyond(x, COLUMNS, x, x, 0));
     x[1] = 0;
 }
 
@@ -101,6 +102,19 @@ static void check_reading(const nbf_loops *loops) {
     EACH(c, COLUMNS) CHECK(low[c] == -2 && high[c] == ROWS - 3);
     found[7] = 0.5;
     CHECK(loops->extremes(&lines, low, high) == NBF_NOT_INT32);
+}
+
+/* Keys at 1.5 and 3.25, 3.75: four squares of width 1, of which the last is crowded. */
+static void check_intervals(const nbf_loops *loops) {
+    const uint32_t squares[] = {0, 0xFFFF - 0x8000, 1 << 16, NBF_CROWDED};
+    const nbf_grid grid = {squares, 0, 65536, 4 * 65536 - 1};
+    const double values[] = {-9, 0.5, 1.25, 1.5, 1.75, 2.5, 3.5, 9, 1.25};
+    const uint32_t below[] = {0, 0, 0, 0, 1, 1, 0, 0, 0};
+    uint8_t doubts[9];
+    CHECK(!loops->find_intervals(&grid, values, 3, 7, 2, offsets, doubts, 0, 0));
+    CHECK(loops->find_intervals(&grid, values, 9, 7, 2, offsets, doubts, 0, 0));
+    EACH(i, 9) CHECK(doubts[i] == (values[i] == 1.5 || values[i] > 3));
+    EACH(i, 9) CHECK(doubts[i] || offsets[i] == 7 + 2 * below[i]);
 }
 
 /* With small whole numbers the first pass is exact, fused or not. */
@@ -159,6 +173,7 @@ int main(void) {
         check_counting(paths[path], 0);
         check_counting(paths[path], 1);
         check_reading(paths[path]);
+        check_intervals(paths[path]);
         check_first_pass(paths[path], 1);
         check_first_pass(paths[path], 2);
         check_bytes(paths[path]);

@@ -21,10 +21,10 @@ _ZERO = np.zeros(1)
 class Coder:
     """One column's `size` levels. Make one with `by_code`, `by_value` or `by_cut`."""
 
-    __slots__ = ("keys", "mode", "size")
+    __slots__ = ("keys", "mode", "size", "usual")
 
-    def __init__(self, mode: int, size: int, keys: Floats) -> None:
-        self.mode, self.size, self.keys = mode, size, keys
+    def __init__(self, mode: int, size: int, keys: Floats, usual: Floats | None = None) -> None:
+        self.mode, self.size, self.keys, self.usual = mode, size, keys, usual
 
 
 def by_code(size: int, origin: float = 0) -> Coder:
@@ -37,9 +37,12 @@ def by_value(values: Floats) -> Coder:
     return Coder(BY_VALUE, len(values), values)
 
 
-def by_cut(cuts: Floats) -> Coder:
-    """The levels are the intervals between these cut points. A value equal to one goes left."""
-    return Coder(BY_CUT, len(cuts) + 1, cuts)
+def by_cut(cuts: Floats, usual: Floats | None = None) -> Coder:
+    """The levels are the intervals between these cut points. A value equal to one goes left.
+
+    Values between the two ends of `usual` are found sooner than the others.
+    """
+    return Coder(BY_CUT, len(cuts) + 1, cuts, usual)
 
 
 def interval_of(cuts: Floats, value: float) -> int:
@@ -48,15 +51,16 @@ def interval_of(cuts: Floats, value: float) -> int:
 
 
 def encoder_of(
-    sources: Sequence[int], coders: Sequence[Coder], step: int, *pairing: Any
+    sources: Sequence[int], coders: Sequence[Coder], step: int, pairs: Any = (), cells: Any = None
 ) -> Encoder:
     """For these ascending columns of X, and a table with `step` doubles in a line.
 
-    `pairing` is the `pairs` and `cells` of an Encoder.
+    Encoder describes `pairs` and `cells`.
     """
     modes, sizes = [coder.mode for coder in coders], [coder.size for coder in coders]
     keys = np.concatenate([coder.keys for coder in coders])
-    return Encoder(sources, modes, sizes, keys, step, *pairing)
+    usual = {j: coder.usual for j, coder in enumerate(coders) if coder.usual is not None}
+    return Encoder(sources, modes, sizes, keys, step, pairs, cells, usual)
 
 
 def code_encoder(sizes: Array, step: int = 1) -> Encoder:

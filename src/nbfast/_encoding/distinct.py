@@ -6,11 +6,14 @@ import numpy as np
 
 from .._input.dense import Dense
 from .._kernels.common import HAS_FRACTION
-from .._kernels.scan import collapse, scan_columns
+from .._kernels.scan import collapse, find_beyond, scan_columns
+from .._math.binning import Tails
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats
 
 _CHUNK = 1 << 16
+MOST_WITH_TAILS = 64
+"""Columns whose tails are found in one pass."""
 
 
 class Span(NamedTuple):
@@ -40,6 +43,30 @@ def scan(data: Dense, sources: Array, threads: int) -> tuple[Floats, Floats, Arr
     for_slices(task, data.n_rows, data.step(), threads)
     ends, flags = map(np.array, zip(*found, strict=True))
     return ends[..., 0].min(axis=0), ends[..., 1].max(axis=0), np.bitwise_or.reduce(flags)
+
+
+def find_tails(
+    data: Dense, sources: Array, ends: Floats, skipped: Array | None, threads: int
+) -> list[Tails]:
+    """For each of these columns, its values below ends[j, 0] and those above ends[j, 1].
+
+    `skipped` marks rows to leave out.
+    """
+    (low, high), parts = np.array(ends.T, order="C"), []
+
+    def task(part: slice) -> int:
+        rows = data.rows(part) if skipped is None else data.rows(part)[~skipped[part]]
+        room = len(rows) * len(sources)
+        values, columns = np.empty(room), np.empty(room, np.int32)
+        n = find_beyond(rows, sources, low, high, values, columns)
+        parts.append((values[:n].copy(), columns[:n].astype(np.uint8)))
+        return 0
+
+    for_slices(task, data.n_rows, min(data.step(), 4 * _CHUNK // len(sources)), threads)
+    values, columns = map(np.concatenate, zip(*parts, strict=True))
+    starts = np.bincount(columns, minlength=len(sources)).cumsum()[:-1]
+    by_column = map(np.unique, np.split(values[columns.argsort(kind="stable")], starts))
+    return [Tails(x[x < end], x[x > end]) for x, end in zip(by_column, low, strict=True)]
 
 
 def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:

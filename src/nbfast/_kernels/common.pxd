@@ -4,9 +4,9 @@
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
-from .vector cimport nbf_ranges
+from .vector cimport nbf_grid, nbf_ranges
 
 
 # What a kernel found in its input. Kernels return a set of these, and Python words the error.
@@ -70,11 +70,8 @@ cdef struct Coder:
     Py_ssize_t first, size
     double origin
     const double* keys
-    # A grid over the keys' range, or NULL. Each square has the place of its first key, and no
-    # square has more than `reach` of them.
-    const uint16_t* grid
-    double grid_scale, last_square
-    Py_ssize_t reach
+    nbf_grid grid  # its `squares` may be NULL
+    Py_ssize_t reach  # no square has more keys
 
 
 # Two columns, by their places among those that are paired. A column's cells are numbered from 1,

@@ -271,13 +271,15 @@ def add_entries(
 
 def count_classes(const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n):
     """The weight of each of `n` classes, as one line."""
-    totals = np.zeros((4, n))  # four sums, so that a run of one class need not wait on one
+    totals = np.zeros((5, n))  # and four sums, so that a run of one class need not wait on one
     cdef double[:, ::1] sums = totals
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, k, block
     check_targets(lanes, weights, lanes.shape[0], n)
     with nogil:
-        for i in range(lanes.shape[0]):
-            sums[i & 3, lanes[i]] += 1 if weights is None else weights[i]
-        for i in range(n):
-            sums[0, i] += sums[1, i] + (sums[2, i] + sums[3, i])
+        for block in range(tiles(lanes.shape[0], 1 << 18)):  # short sums keep the rounding small
+            for i in range(block << 18, min((block + 1) << 18, lanes.shape[0])):
+                sums[1 + (i & 3), lanes[i]] += 1 if weights is None else weights[i]
+            for k in range(n):
+                sums[0, k] += sums[1, k] + (sums[2, k] + (sums[3, k] + sums[4, k]))
+            sums[1:] = 0
     return totals[:1]

@@ -3,8 +3,8 @@
 """Numbers the slots of a table, and finds the slot of each cell of a batch."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport ceil, fabs, floor
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.math cimport INFINITY, ceil, fabs, floor
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from .common cimport (
     BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_CELLS, MOST_PAIRED, UNSEEN, ArrayView, Coder, Encoding,
     Pair, doubles_of, encoding_of, require, scratch, start_of,
 )
-from .slots cimport coder_of, level_of, slot_of, square_of
+from .slots cimport coder_of, keys_below, level_of, slot_of
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, check_sources, offsets_room, read_offsets, tiles,
     view_of,
 )
-from .vector cimport nbf_ranges, nbf_tile, use_simd
+from .vector cimport NBF_CROWDED, nbf_grid, nbf_place, nbf_ranges, nbf_tile, use_simd
 
 use_simd(__package__)
+cdef tuple EVERYWHERE = (-INFINITY, INFINITY)
 
 
 cdef int plan_range(Coder* coder, int32_t* low, int32_t* high) except -1:
@@ -74,7 +75,8 @@ cdef class Encoder:
     how slots are numbered.
 
     `pairs` are pairs of the columns, each by its j. `cells[j]` is how many cells such a column has,
-    and an array of each level's cell, with -1 for none.
+    and an array of each level's cell, with -1 for none. `usual[j]`, if given, is a range that holds
+    most of column j's values, which makes the search quicker if its keys go far beyond that.
     """
 
     cdef Encoding encoding
@@ -84,7 +86,9 @@ cdef class Encoder:
     cdef readonly object capsule, sources, sizes
     cdef readonly Py_ssize_t slots
 
-    def __cinit__(self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), cells=None):
+    def __cinit__(
+        self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), cells=None, usual=None
+    ):
         self.sources, self.sizes = np.array(sources, np.intp), np.array(sizes, np.intp)
         cdef const Py_ssize_t[::1] source_view = self.sources, size_view = self.sizes
         cdef const int[::1] mode_view = np.asarray(modes, np.intc)
@@ -99,7 +103,7 @@ cdef class Encoder:
             require(size_view[j] >= (mode_view[j] == BY_CUT) and used < key_view.shape[0])
             coders[j] = Coder(
                 mode_view[j], False, False, self.slots + 1, size_view[j], key_view[used],
-                &key_view[used], NULL, 0, 0, 0,
+                &key_view[used], nbf_grid(NULL, 0, 0, 0), 0,
             )
             first[j] = coders[j].first
             self.slots += size_view[j] + 3
@@ -114,7 +118,8 @@ cdef class Encoder:
         require(used == key_view.shape[0] - 1 and <double>self.slots * step < 2e9)
         self.plan_ranges(coders)
         for j in range(n):
-            self.plan_grid(&coders[j])
+            low, high = usual.get(j, EVERYWHERE) if usual else EVERYWHERE
+            self.plan_grid(&coders[j], low, high)
         self.recipe = modes, key_view.base[:used], pairs, cells
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
 
@@ -197,25 +202,34 @@ cdef class Encoder:
         self.encoding.cells = &cell_view[0, 0]
         return 0
 
-    cdef int plan_grid(self, Coder* coder) except -1:
-        """With eight squares for each key, a search most often takes one or two steps."""
-        cdef Py_ssize_t n = coder.size - (coder.mode == BY_CUT), squares = max(8 * n, 128)
-        cdef Py_ssize_t square, begin = 0, end
-        if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or not 4 <= n < 4096:
+    cdef int plan_grid(self, Coder* coder, double low, double high) except -1:
+        """With eight squares for each key from `low` to `high`, few squares have several."""
+        cdef Py_ssize_t square, end, begin = 0, n = coder.size - (coder.mode == BY_CUT)
+        if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or n >= 4000:
             return 0
-        coder.grid_scale = squares / (coder.keys[n - 1] - coder.origin)
-        coder.last_square = squares - 1
-        if not 0 < coder.grid_scale < 1e300:
+        cdef Py_ssize_t first = keys_below(coder.keys, n, low)
+        cdef Py_ssize_t last = keys_below(coder.keys, n, high) - 1
+        if last - first < 3:
             return 0
-        cdef bytes memory = scratch(2 * squares)
-        cdef uint16_t* grid = <uint16_t*>start_of(memory)
-        for square in range(squares):
+        cdef Py_ssize_t n_squares = max(8 * (last - first), 128)
+        cdef double side = (coder.keys[last] - coder.keys[first]) / (n_squares - 4)
+        if not 1e-290 < side < 1e290:
+            return 0
+        cdef bytes memory = scratch(4 * n_squares)
+        cdef uint32_t* squares = <uint32_t*>start_of(memory)
+        cdef nbf_grid grid = nbf_grid(
+            squares, coder.keys[first] - 1.5 * side, 0x10000 / side, (n_squares - 1) << 16
+        )
+        for square in range(n_squares):
             end = begin
-            while end < n and square_of(coder, coder.keys[end]) == square:
+            while end < n and nbf_place(&grid, coder.keys[end]) >> 16 == square:
                 end += 1
-            grid[square], coder.reach, begin = <uint16_t>begin, max(coder.reach, end - begin), end
-        for square in range(squares):  # so that no search runs past the last key
-            grid[square] = <uint16_t>min(<Py_ssize_t>grid[square], n - coder.reach)
+            squares[square] = <uint32_t>begin << 16
+            if end - begin == 1:
+                squares[square] += 0xFFFF - (nbf_place(&grid, coder.keys[begin]) & 0xFFFF)
+            elif end - begin > 1:
+                squares[square] += <uint32_t>NBF_CROWDED
+            coder.reach, begin = max(coder.reach, end - begin), end
         self.held.append(memory)
         coder.grid = grid
         return 0

@@ -1,6 +1,6 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""Looks at columns before they are counted: their ranges and their distinct values."""
+"""Looks at columns before they are counted: their ranges, tails and distinct values."""
 
 from libc.float cimport DBL_MAX
 from libc.math cimport NAN
@@ -93,6 +93,63 @@ def scan_columns(X, const Py_ssize_t[::1] sources, double[:, ::1] spans, int[::1
                     &sources[0],
                 )
                 scan_block(&matrix, &block, spans, flags)
+
+
+cdef inline Py_ssize_t keep_beyond(
+    const double* values, Py_ssize_t n, const double* low, const double* high, Py_ssize_t step,
+    Py_ssize_t column, double[::1] found, int32_t[::1] columns, Py_ssize_t count,
+) noexcept nogil:
+    """For a run of a row's values (a `step` of 1), or of one column's (0)."""
+    cdef Py_ssize_t i
+    if simd.wide.any_beyond(values, n, low, high, step):
+        for i in range(n):
+            found[count], columns[count] = values[i], <int32_t>(column + i * step)
+            count += (values[i] < low[i * step]) | (values[i] > high[i * step])
+    return count
+
+
+def find_beyond(
+    X, const Py_ssize_t[::1] sources, const double[::1] low, const double[::1] high,
+    double[::1] found, int32_t[::1] columns,
+):
+    """List the values of each column j that are below low[j] or above high[j], with their j.
+
+    Returns their number. `found` and `columns` have room for every value.
+    """
+    cdef ArrayView matrix = view_of(X)
+    cdef Py_ssize_t row, down, i, j, n = sources.shape[0], count = 0
+    cdef Block whole = Block(0, matrix.rows, 0, n, &sources[0])
+    cdef double values[TILE_ROWS]
+    cdef const double* run = values
+    cdef const char* first
+    cdef Py_ssize_t length
+    check_sources(sources, matrix.columns)
+    require(low.shape[0] == high.shape[0] == n <= TILE_ROWS)
+    require(found.shape[0] == columns.shape[0] >= matrix.rows * n)
+    with nogil:
+        if n >= INT_LANES and lies_in_rows(&matrix, &whole):
+            for row in range(matrix.rows):
+                if matrix.type == NBF_F64:
+                    run = <const double*>address(&matrix, row, sources[0])
+                else:
+                    widen(matrix.type, address(&matrix, row, sources[0]), n, matrix.size, values, 1)
+                count = keep_beyond(run, n, &low[0], &high[0], 1, 0, found, columns, count)
+        else:
+            for j in range(n):
+                for down in range(tiles(matrix.rows, TILE_ROWS)):
+                    row = down * TILE_ROWS
+                    length = min(<Py_ssize_t>TILE_ROWS, matrix.rows - row)
+                    first = address(&matrix, row, sources[j])
+                    if matrix.type == NBF_F64 and matrix.row_step == sizeof(double):
+                        run = <const double*>first
+                    else:
+                        widen(matrix.type, first, length, matrix.row_step, values, 1)
+                    for i in range(0, length, 64):  # a run that seldom has one to keep
+                        count = keep_beyond(
+                            run + i, min(length - i, 64), &low[j], &high[j], 0, j,
+                            found, columns, count,
+                        )
+    return count
 
 
 ctypedef fused total:

@@ -2,13 +2,7 @@
 # From a value to its slot: the one rule for batches and single rows, in training and scoring.
 
 from .common cimport BY_CODE, BY_CUT, BY_VALUE, UNSEEN, Coder
-
-
-cdef inline Py_ssize_t square_of(const Coder* coder, double value) noexcept nogil:
-    """Never falls as the value rises, however it rounds. NaN gets 0."""
-    cdef double place = value if value > coder.origin else coder.origin
-    place = (place - coder.origin) * coder.grid_scale
-    return <int>(place if place < coder.last_square else coder.last_square)
+from .vector cimport nbf_grid, nbf_place
 
 
 cdef inline Py_ssize_t keys_below(const double* keys, Py_ssize_t n, double value) noexcept nogil:
@@ -31,8 +25,9 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
         code = value - coder.origin
         level = -1 if code < 0 else <Py_ssize_t>code if code < n else n
     else:
-        if coder.grid != NULL:
-            level, n = coder.grid[square_of(coder, value)], coder.reach
+        if coder.grid.squares != NULL:
+            level = coder.grid.squares[nbf_place(&coder.grid, value) >> 16] >> 16 & 0x7FFF
+            level, n = min(level, n - coder.reach), coder.reach
         level += keys_below(coder.keys + level, n, value)
         if coder.mode == BY_VALUE and level < coder.size and coder.keys[level] != value:
             level = -1
@@ -42,7 +37,7 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
 cdef inline Coder coder_of(int mode, Py_ssize_t size, const double* keys) noexcept:
     """A column on its own, outside any table. BY_CODE has one key, the origin."""
     cdef double origin = keys[0] if mode == BY_CODE else 0
-    return Coder(mode, False, False, 0, size, origin, keys, NULL, 0, 0, 0)
+    return Coder(mode, False, False, 0, size, origin, keys, nbf_grid(NULL, 0, 0, 0), 0)
 
 
 cdef inline Py_ssize_t level_of(const Coder* coder, double value) noexcept nogil:

@@ -6,6 +6,7 @@
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
+from libc.string cimport memchr
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
@@ -222,6 +223,27 @@ cdef inline nbf_ranges ranges_from(const Encoding* encoding, Py_ssize_t j) noexc
     return nbf_ranges(r.low + j, r.high + j, r.scale + j, r.base + j)
 
 
+cdef inline void search_cuts(
+    const Coder* coder, const double* values, Py_ssize_t n, Py_ssize_t step, uint32_t* out,
+    uintptr_t ahead, uintptr_t ahead_step,
+) noexcept nogil:
+    """The offset of each value but NaN, for cut points that have a grid."""
+    cdef uint8_t doubts[TILE_ROWS]
+    cdef const uint8_t* doubt = doubts
+    cdef Py_ssize_t r
+    cdef uint32_t base = <uint32_t>((coder.first + 1) * step)
+    if not simd.wide.find_intervals(
+        &coder.grid, values, n, base, <uint32_t>step, out, doubts, ahead, ahead_step
+    ):
+        return
+    while True:
+        doubt = <const uint8_t*>memchr(doubt, 1, &doubts[0] + n - doubt)
+        if doubt == NULL:
+            return
+        r, doubt = doubt - &doubts[0], doubt + 1
+        out[r] = <uint32_t>(slot_of(coder, values[r]) * step)
+
+
 cdef inline int search_column(
     const ArrayView* X, const Block* block, Py_ssize_t c, const Encoding* encoding,
     uint32_t* out, Py_ssize_t out_step,
@@ -229,15 +251,14 @@ cdef inline int search_column(
     cdef double values[TILE_ROWS]
     cdef Coder coder = encoding.coders[block.first + c]  # a copy, which `out` cannot overwrite
     cdef Py_ssize_t r, rows = block.rows, step = encoding.step, j = source(block, c)
+    cdef uint32_t missing = <uint32_t>((coder.first - 1) * step)
     cdef int flags = 0
     # Between them, the columns of a row-major array prefetch the rows below.
     cdef uintptr_t ahead = <uintptr_t>address(X, block.row, 0) + rows * (X.row_step + j * X.size)
     cdef uintptr_t ahead_step = X.size if X.column_step == X.size else 0
     widen(X.type, address(X, block.row, j), rows, X.row_step, values, 1)
-    if coder.mode == BY_CUT and coder.grid != NULL and coder.reach == 1:
-        for r in range(rows):  # the same loop, compiled for the usual case: a fifth less time
-            NBF_PREFETCH(ahead + r * ahead_step)
-            out[r * out_step] = <uint32_t>(slot_of(&coder, values[r]) * step)
+    if coder.mode == BY_CUT and coder.grid.squares != NULL and rows >= INT_LANES and out_step == 1:
+        search_cuts(&coder, values, rows, step, out, ahead, ahead_step)
     else:
         for r in range(rows):
             NBF_PREFETCH(ahead + r * ahead_step)
@@ -248,6 +269,7 @@ cdef inline int search_column(
     elif rows == 1 or not simd.wide.within(values, rows, -DBL_MAX, <uintptr_t>out):
         for r in range(rows):
             flags |= inspect(values[r])
+            out[r * out_step] = out[r * out_step] if values[r] == values[r] else missing
     return flags
 
 

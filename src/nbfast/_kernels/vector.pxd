@@ -9,6 +9,7 @@ cdef extern from "simd/loops.h" nogil:
     enum:
         NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64
         NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD, NBF_ROUGH_ROWS, NBF_COMPARED, NBF_TEXT_STEP
+        NBF_CROWDED
         NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN
     void NBF_PREFETCH(uintptr_t)
     int NBF_PANEL_ROWS(int term, Py_ssize_t vectors)
@@ -37,6 +38,10 @@ cdef extern from "simd/loops.h" nogil:
         const int32_t* high
         const uint32_t* scale
         const uint32_t* base
+    ctypedef struct nbf_grid:
+        const uint32_t* squares
+        double origin, scale, last
+    int32_t nbf_place(const nbf_grid*, double)
     ctypedef void (*nbf_panel)(const nbf_strip*, Py_ssize_t, double*) noexcept nogil
     ctypedef struct nbf_loops:
         Py_ssize_t lanes, byte_lanes, float_lanes
@@ -52,6 +57,13 @@ cdef extern from "simd/loops.h" nogil:
             const double*, Py_ssize_t, double, double*, Py_ssize_t, uintptr_t, uintptr_t
         ) noexcept nogil
         int (*within)(const double*, Py_ssize_t, double, uintptr_t) noexcept nogil
+        int (*any_beyond)(
+            const double*, Py_ssize_t, const double*, const double*, Py_ssize_t
+        ) noexcept nogil
+        int (*find_intervals)(
+            const nbf_grid*, const double*, Py_ssize_t, uint32_t, uint32_t, uint32_t*, uint8_t*,
+            uintptr_t, uintptr_t,
+        ) noexcept nogil
         void (*binarise)(const double*, Py_ssize_t, double, double*) noexcept nogil
         void (*exponentiate)(double*, Py_ssize_t) noexcept nogil
         double (*largest)(const double*, Py_ssize_t) noexcept nogil

@@ -3,20 +3,26 @@
 MDL, which merges the intervals that are chosen here, is `_kernels/mdl.pyx`.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.estimate import midpoints
+from .._support.lazy import lazy
 from .._support.typing import Array, Floats
+from .grid import Grid
 
 MAX_EXACT = 256
+_TAIL_ROWS = 2048
+_NO_CELLS = np.empty(0, np.int64)
+_TAIL_RANKS = np.unique(np.round(2 ** np.arange(3, 20, 1 / 8)).astype(np.intp))
 
 
 class Rule(NamedTuple):
     """How one column is to be binned."""
 
-    method: str | tuple[float, ...]  # a name, or explicit cut points
+    method: str | Sequence[float]  # a name, or explicit cut points
     bins: int
 
     @property
@@ -25,11 +31,64 @@ class Rule(NamedTuple):
         return max(MAX_EXACT, self.bins)
 
 
-class Intervals(NamedTuple):
-    """Ranges of values, each closed on the right. The docs call frozen ones cells."""
+def _spliced(array: Array, at: int, values: Any) -> Array:
+    """As `np.insert`, which takes ten times as long."""
+    return np.concatenate([array[:at], values, array[at:]])
 
-    cuts: Floats
-    final: bool  # they are the bins; otherwise MDL will merge them
+
+class Intervals:
+    """Ranges of values, each closed on the right. The docs call frozen ones cells.
+
+    Those between the `inner` cuts never change. Without a `grid` the first and the last are open.
+    With one they end where its cell 0 does, and those of its `outer` cells that hold a row follow.
+    If they are `final` they are the bins; otherwise MDL will merge them.
+    """
+
+    def __init__(
+        self, inner: Floats, final: bool, grid: Grid | None = None, outer: Array = _NO_CELLS
+    ) -> None:
+        self.inner, self.final, self.grid, self.outer = inner, final, grid, outer
+        self.cuts, self.n_below = inner, int(outer.searchsorted(0))
+        if grid and len(outer):
+            cells = _spliced(outer, self.n_below, [0])
+            between = midpoints(grid.upper_edges(cells[:-1]), grid.upper_edges(cells[1:] - 1))
+            self.cuts = _spliced(between, self.n_below, inner)
+
+    def with_outer(self, outer: Array) -> "Intervals":
+        return Intervals(self.inner, self.final, self.grid, outer)
+
+    def is_like(self, other: "Intervals") -> bool:
+        """Whether they differ at most in their outer cells."""
+        same_rule = (self.final, self.grid) == (other.final, other.grid)
+        return same_rule and np.array_equal(self.inner, other.inner)
+
+    def holding(self, values: Floats) -> "Intervals":
+        """With the outer cells of these values too."""
+        if self.grid is None:
+            return self
+        low, high = self.grid.ends
+        beyond = values[(values <= low) | (values > high)]
+        if not len(beyond):
+            return self
+        return self.with_outer(np.union1d(self.outer, self.grid.cells_of(beyond)))
+
+    def lines_in(self, wider: "Intervals") -> Array:
+        """The place of each interval among like ones, which have all of its outer cells."""
+        n_inner = len(self.inner) + 1
+        outer = wider.outer.searchsorted(self.outer) + n_inner * (self.outer > 0)
+        return _spliced(outer, self.n_below, wider.n_below + np.arange(n_inner))
+
+    @lazy
+    def bounds(self) -> list[list[float]]:
+        """Each interval's two ends. Beyond the range there is room between one and the next."""
+        if self.grid is None:
+            return [[-np.inf, *self.cuts.tolist()], [*self.cuts.tolist(), np.inf]]
+        cells, at = _spliced(self.outer, self.n_below, [0]), self.n_below
+        lows, highs = self.grid.upper_edges(cells - 1), self.grid.upper_edges(cells)
+        return [
+            _spliced(lows, at + 1, self.inner).tolist(),
+            _spliced(highs, at, self.inner).tolist(),
+        ]
 
 
 def one_per_value(values: Floats, rule: Rule) -> Intervals | None:
@@ -57,14 +116,76 @@ def _quantile_places(cumulative: Array, bins: int) -> Array:
 def choose_intervals(values: Floats, cumulative: Array, rule: Rule) -> Intervals:
     if not isinstance(rule.method, str):
         return Intervals(np.array(rule.method, np.float64), True)
+    if rule.method == "mdl":
+        inner = one_per_value(values, rule) or _for_mdl(values, cumulative)
+        grid = Grid.over(*values[[0, -1]].tolist()) if len(values) else Grid.over(0, 0)
+        return Intervals(inner.cuts, inner.final, grid)
     if intervals := one_per_value(values, rule):
         return intervals
     if rule.method == "quantile":
         return Intervals(_after(values, _quantile_places(cumulative, rule.bins)), True)
-    if rule.method == "uniform":
-        halves = np.linspace(values[0] / 2, values[-1] / 2, rule.bins + 1)  # halves cannot overflow
-        return Intervals(np.unique(2 * halves[1:-1]), True)
-    # Half of them go by distinct values, so that a column of mostly zeros keeps its tail.
+    halves = np.linspace(values[0] / 2, values[-1] / 2, rule.bins + 1)  # halves cannot overflow
+    return Intervals(np.unique(2 * halves[1:-1]), True)
+
+
+def _for_mdl(values: Floats, cumulative: Array) -> Intervals:
+    """Half of them go by distinct values, so that a column of mostly zeros keeps its tail."""
     half = MAX_EXACT // 2
     by_value = (np.arange(1, half, dtype=np.intp) * len(values) + half - 1) // half - 1
     return Intervals(_after(values, np.append(_quantile_places(cumulative, half), by_value)), False)
+
+
+class Tails(NamedTuple):
+    """The lowest and the highest of a column's distinct values, each sorted."""
+
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, column: Floats) -> "Tails":
+        """Of about `_TAIL_ROWS` rows at each end, or of all if there are few."""
+        step = _TAIL_ROWS // 32
+        sample = np.sort(column[::step])
+        sample = sample[np.isfinite(sample)]
+        if len(sample) > 64:
+            low, high = column[column < sample[32]], column[column > sample[-33]]
+            return cls.joined([cls(low, high), cls(sample[32:33], sample[-33:-32])])
+        return cls.joined([cls(column, column)])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tails"]) -> "Tails":
+        """Those of all the rows, from those of each part."""
+        low, high = (np.unique(np.concatenate(side)) for side in zip(*parts, strict=True))
+        return cls(low[np.isfinite(low)][:_TAIL_ROWS], high[np.isfinite(high)][-_TAIL_ROWS:])
+
+
+def _tail_ranks(first: int, stop: int) -> Array:
+    return _TAIL_RANKS[_TAIL_RANKS.searchsorted(first) : _TAIL_RANKS.searchsorted(stop)]
+
+
+def outermost(values: Floats) -> Tails:
+    """A copy of as many of some sorted distinct values, from each end, as one cell has."""
+    depth = len(values) // MAX_EXACT * 2
+    return Tails(values[:depth].copy(), values[len(values) - depth :].copy())
+
+
+def _cuts_in(tails: Tails, n_low: int = 0, n_high: int = 0) -> Floats:
+    """But for those among so many of the lowest values, and so many of the highest."""
+    low, high = tails
+    below, above = _tail_ranks(n_low, len(low)), len(high) - _tail_ranks(n_high, len(high))
+    return np.append(midpoints(low[below - 1], low[below]), midpoints(high[above - 1], high[above]))
+
+
+def with_tails(intervals: Intervals, sampled: Tails, exact: Tails) -> Intervals:
+    """MDL's cells of a sample, with finer ones towards each end.
+
+    There a cell has about a tenth as many values as lie beyond it: of all the rows as far as the
+    `exact` tails go, and then of the sample.
+    """
+    low, high = exact
+    n_low = int((sampled.low <= low.max(initial=-np.inf)).sum())
+    n_high = int((sampled.high >= high.min(initial=np.inf)).sum())
+    cuts = np.concatenate([intervals.cuts, _cuts_in(sampled, n_low, n_high), _cuts_in(exact)])
+    assert intervals.grid
+    ends = [*low[:1].tolist(), *intervals.grid.ends, *high[-1:].tolist()]
+    return Intervals(np.unique(cuts), False, Grid.over(min(ends), max(ends)))

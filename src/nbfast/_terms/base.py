@@ -1,6 +1,6 @@
 """What training, scoring and saving ask of a term. None of them asks for its kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from .._input.dense import Dense
@@ -8,6 +8,7 @@ from .._input.faults import Checker
 from .._input.sparse import Sparse
 from .._kernels.row import Estimate
 from .._kernels.update import Journal
+from .._math.binning import Tails
 from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._statistics.counts import Counts
@@ -93,12 +94,15 @@ class TableTerm(Term):
         if (present > rows_left).any():
             raise never_learnt()
 
-    def sections(self, context: Context, weight: float) -> Sequence[Section]:
+    def sections(self, context: Context, weight: float) -> Iterable[Section]:
         """Its lines in a scorecard."""
         raise NotImplementedError
 
-    def for_workers(self) -> Self:
-        """What each of Dask's workers starts from, if this term was counted on a sample."""
+    def for_workers(self, tails: Tails | None) -> Self:
+        """What each of Dask's workers starts from, if this term was counted on a sample.
+
+        `tails` are those of all the rows, for a column of numbers that the sample is a part of.
+        """
         return self.emptied()
 
 
@@ -234,8 +238,8 @@ class RowTerm(Term):
         """A term with the counts of `data`, which is Dense or Sparse, to be added to `known`."""
         raise NotImplementedError
 
-    def reordered(self, order: Array) -> Self:
-        """With column order[j] as column j."""
+    def moved(self, places: Array, n_columns: int) -> Self:
+        """With column j as column places[j]. Only a model of dicts can have more than these."""
         raise NotImplementedError
 
     def estimate(self, settings: Any, class_counts: Floats, log_prior: Floats) -> Tables:

@@ -1,11 +1,11 @@
 """A batch of training rows, as the terms of NaiveBayes see it when they count."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._encoding.distinct import Span, scan
+from .._encoding.distinct import Span, find_tails, scan
 from .._encoding.gaps import Gaps
 from .._encoding.levels import Reader
 from .._input.advice import StringColumn
@@ -15,12 +15,14 @@ from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
 from .._input.table import Table
 from .._kernels.common import HAS_INFINITY
+from .._math.binning import Tails
 from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats, Scalar
 
-MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 15
+MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 14
+_HANDFUL = 32
 _SAMPLED_TOGETHER = 16  # columns of an array, which share their lines of the cache
 
 
@@ -53,6 +55,23 @@ class Batch:
         ends = ends.astype(np.intp)
         shares = np.random.RandomState(0).random_sample(SAMPLE_ROWS)
         return ends[:-1] + (shares * np.diff(ends)).astype(np.intp)
+
+    @lazy
+    def rows_of_rare_classes(self) -> Array:
+        """Of the classes that have only a handful of rows in `sample`: all, or an even share."""
+        lanes, n_classes = self.targets.lanes, self.targets.n_classes
+        is_rare = np.bincount(lanes[self.sample], minlength=n_classes) < _HANDFUL
+        rows = np.flatnonzero(is_rare[lanes] if is_rare.any() else ())
+        return rows[:: 1 + 4 * len(rows) // SAMPLE_ROWS]
+
+    @lazy
+    def sample_share(self) -> float:
+        """What a sampled row is worth, as a share of one: uneven weights make it less."""
+        weights = self.targets.weights
+        if weights is None:
+            return 1.0
+        shares = weights / weights.max()
+        return float(shares.sum() ** 2 / (shares @ shares) / np.count_nonzero(weights))
 
     def sample_of(self, column: "BatchColumn") -> Floats:
         """`column.floats` for the rows of `sample`."""
@@ -95,6 +114,17 @@ class Batch:
         spans = map(Span, low.tolist(), high.tolist(), flags.tolist())
         return dict(zip(columns, spans, strict=True))
 
+    def tails(self, ends: Mapping["BatchColumn", Floats]) -> list[Tails]:
+        """Each column's values beyond its two ends. Rows of weight zero are left out."""
+        if not ends:
+            return []
+        data, sources, checker = self.dense(list(ends))
+        limits, threads = np.array(list(ends.values())), self.targets.threads
+        found = find_tails(data, sources, limits, self.weightless, threads)
+        if any(np.isinf(tail).any() for tails in found for tail in tails):
+            checker.check(HAS_INFINITY, data, sources)
+        return found
+
 
 class BatchColumn:
     """Column `index` of a batch's table. `known` is the model's term for it, if it has one yet."""
@@ -108,7 +138,7 @@ class BatchColumn:
     def cells(self) -> Column:
         """With the markers as gaps, and without levels that only rows of weight zero have."""
         try:
-            column = self._gaps.clear_column(self._table.column(self.index))
+            column = self._table.column(self.index, self._gaps.clear_column)
         except CellError as error:
             raise in_column(error, self.name) from None
         if isinstance(column, Coded) and self._weightless is not None:

@@ -10,26 +10,35 @@ from typing import Any, Self
 import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS, Coder, by_cut, by_value, interval_of
-from .._encoding.distinct import Span, distinct, joined
+from .._encoding.distinct import Span, distinct
 from .._encoding.levels import as_levels
 from .._input.cells import NUMBERS, shown, sorts_of
 from .._kernels.mdl import mdl
 from .._kernels.update import Journal
-from .._math.binning import Intervals, Rule, choose_intervals, one_per_value
+from .._math.binning import (
+    Intervals,
+    Rule,
+    Tails,
+    choose_intervals,
+    one_per_value,
+    with_tails,
+)
+from .._math.grid import Grid
 from .._settings import TableSettings
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.keyed import restore_keyed
 from .._statistics.refusals import Refusal, expect, floats, never_learnt
 from .._support.display import interval_names
-from .._support.typing import Array, Floats, Lanes, Scalar, Tree
+from .._support.threads import slices
+from .._support.typing import Floats, Lanes, Scalar, Tree
 from .base import ColumnTerm, Context
 from .batch import Batch, BatchColumn
+from .batch_intervals import batch_intervals, needs_span, sampled_intervals, usual_range
 from .cells import QUANTILES, IntervalCells
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 from .section import Section, bounds_of
 
 _NONE = np.empty(0)
-_LEAST_SAMPLED = 8192
 
 
 class Binned(LookupTerm):
@@ -58,21 +67,34 @@ class Binned(LookupTerm):
         rules = {column: batch.settings.rule_of(column.name) for column in columns}
         given = {column: _given_intervals(column.known, rule) for column, rule in rules.items()}
         spans = batch.spans(
-            [x for x in columns if given[x] is None and _needs_span(x, rules[x], batch)]
+            [x for x in columns if given[x] is None and needs_span(x, rules[x], batch)]
         )
-        plans = [
-            _plan_intervals(intervals, rules[column])
-            if intervals
-            else _plan_values(column, spans.get(column), rules[column], batch)
-            for column, intervals in given.items()
-        ]
+        sampled = sampled_intervals({x: spans.get(x) for x in columns if not given[x]}, batch)
+        plans = []
+        for column, rule in rules.items():
+            if frozen := given[column]:
+                plans.append(_plan_frozen(column, frozen, rule, batch))
+            elif column not in sampled:
+                plans.append(_plan_values(column, spans.get(column), rule, batch))
+            elif column.known and column.known.reserve:
+                plans.append(_plan_frozen(column, column.known.reserve, rule, batch))
+            else:
+                usual = usual_range(column, batch) if rule.method == "mdl" else None
+                plans.append(_plan_intervals(sampled[column], rule, usual))
         return count_plans(columns, plans, batch)
 
     def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
         if type(value) not in (float, int, bool) or not abs(value) < EXACT_INTEGERS:
             return False
         if self.intervals:
-            self.counts.add_one(interval_of(self.intervals.cuts, value), lane, journal)
+            line, (lows, highs) = interval_of(self.intervals.cuts, value), self.intervals.bounds
+            if lows[line] < value <= highs[line]:
+                self.counts.add_one(line, lane, journal)
+            else:  # it is the first in an outer cell
+                journal.defer(
+                    setattr, self, "intervals", self.intervals.holding(np.array([value], float))
+                )
+                self.counts.insert_one(line + (value > highs[line]), lane, journal)
             return True
         line, n = interval_of(self.values, value), len(self.values)
         if line < n and self.values[line] == value:
@@ -92,22 +114,12 @@ class Binned(LookupTerm):
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         if self.intervals:
-            other = other._frozen(self.intervals)
-            assert other.intervals
-            if self.intervals.final != other.intervals.final or not np.array_equal(
-                self.intervals.cuts, other.intervals.cuts
-            ):
-                raise Refusal(
-                    "has different frozen cells in the two models; "
-                    "start both from the same model's empty()"
-                )
-            return super().plus(other, sign, journal)
+            return self._plus_frozen(self.intervals, other._frozen(self.intervals), sign, journal)
         if other.intervals:
             if sign < 0:
                 raise never_learnt()
-            return other.changed(
-                counts=self._frozen(other.intervals).counts.added(other.counts.array, 1)
-            )
+            own = self._frozen(other.intervals).changed(edges=other.edges)
+            return own.plus(other, sign, journal)
         values = np.union1d(self.values, other.values)
         counts = self.counts.moved(slice(None), values.searchsorted(self.values), len(values))
         try:
@@ -116,9 +128,37 @@ class Binned(LookupTerm):
             raise Refusal(f"at {shown(as_levels(values)[refusal.line])} {refusal}") from None
         return self._of_values(values, counts)._settled()
 
+    def _plus_frozen(self, own: Intervals, other: Self, sign: int, journal: Journal) -> Self:
+        theirs = other.intervals
+        if not (theirs and own.is_like(theirs)):
+            raise Refusal(
+                "has different frozen cells in the two models; "
+                "start both from the same model's empty()"
+            )
+        if not len(theirs.outer):
+            self.counts.add(other.counts.array, sign, journal, theirs.lines_in(own))
+            return self
+        both = own.with_outer(np.union1d(own.outer, theirs.outer))
+        counts = self.counts.moved(slice(None), own.lines_in(both), len(both.cuts) + 1)
+        counts.added(other.counts.array, sign, theirs.lines_in(both))
+        return self._of_intervals(both, counts)
+
     def scaled(self, factor: float) -> Self:
-        term = super().scaled(factor)
-        return term if self.intervals else self._of_values(self.values, term.counts)
+        counts = self.counts.scaled(factor)
+        if self.intervals:
+            return self._of_intervals(self.intervals, counts)
+        return self._of_values(self.values, counts)
+
+    def _of_intervals(self, intervals: Intervals, counts: Counts) -> Self:
+        """With those of their outer cells that have counts."""
+        if len(intervals.outer):
+            inner = slice(intervals.n_below, intervals.n_below + len(intervals.inner) + 1)
+            is_held = np.delete(counts.array.any(axis=1), inner)
+            if not is_held.all():
+                kept = intervals.with_outer(intervals.outer[is_held])
+                lines = kept.lines_in(intervals)
+                intervals, counts = kept, counts.moved(lines, slice(None), len(lines))
+        return self.changed(intervals=intervals, counts=counts)
 
     def _of_values(self, values: Floats, counts: Counts) -> Self:
         """With those of these values that have counts."""
@@ -133,6 +173,7 @@ class Binned(LookupTerm):
         intervals = intervals or choose_intervals(
             self.values, counts.sum(axis=1).cumsum(), self.rule
         )
+        intervals = intervals.with_outer(intervals.outer[:0]).holding(self.values)
         summed = np.zeros((len(intervals.cuts) + 1, counts.shape[1]))
         np.add.at(summed, intervals.cuts.searchsorted(self.values), counts)
         return type(self)(Counts(summed, None, self.counts.peak), self.rule, intervals)
@@ -151,22 +192,22 @@ class Binned(LookupTerm):
     def emptied(self) -> Self:
         term = self._frozen()
         assert term.intervals
-        edges = None if term.intervals.final else self.bins(tuple(range(self.counts.width)))[0]
-        return term.changed(counts=term.counts.emptied(), edges=edges)
+        are_bins = term.intervals.final and not len(term.intervals.outer)
+        edges = None if are_bins else self.bins(tuple(range(self.counts.width)))[0]
+        return term._of_intervals(term.intervals, term.counts.emptied()).changed(edges=edges)
 
-    def for_workers(self) -> Self:
+    def for_workers(self, tails: Tails | None) -> Self:
         """A column with few values in the sample keeps exact counts, so that rare values get their
         bins. Should it outgrow them, every worker freezes it into the same intervals.
         """
-        if self.intervals:
-            return self.changed(counts=self.counts.emptied())
         intervals = self._frozen().intervals
         assert intervals
-        return self.changed(
-            counts=Counts(np.zeros((0, self.counts.width))),
-            values=_NONE,
-            reserve=Intervals(intervals.cuts, self.rule.method != "mdl"),
-        )
+        if intervals.grid:
+            intervals = Intervals(intervals.inner, False, intervals.grid)
+            intervals = with_tails(intervals, Tails(_NONE, _NONE), tails) if tails else intervals
+        n_lines = len(intervals.cuts) + 1 if self.intervals else 0
+        term = self.changed(counts=Counts(np.zeros((n_lines, self.counts.width))), values=_NONE)
+        return term.changed(intervals=intervals) if n_lines else term.changed(reserve=intervals)
 
     def pair_cells(self, column: BatchColumn, weights: Floats | None) -> IntervalCells:
         values, cumulative = distinct(column.floats(), weights)
@@ -178,10 +219,10 @@ class Binned(LookupTerm):
         intervals = self.intervals or one_per_value(self.values, self.rule)
         if intervals is None or not self.counts.size:
             return self._frozen().bins(lanes)
-        if intervals.final:
-            return intervals.cuts, self.counts.gather(lanes)
         if self.edges is not None and not self.counts.live:
             return self.edges, np.zeros((len(self.edges) + 1, len(lanes)))
+        if intervals.final and (not len(intervals.outer) or self.counts.size <= self.rule.bins):
+            return intervals.cuts, self.counts.gather(lanes)
         return mdl(self.counts.array, lanes, intervals.cuts)
 
     def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, None]:
@@ -190,7 +231,7 @@ class Binned(LookupTerm):
 
     def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
         cuts, counts = self.bins(lanes)
-        return interval_names(cuts), counts
+        return interval_names(cuts, self.values), counts
 
     def sections(self, context: Context, weight: float) -> Sequence[Section]:
         bounds = bounds_of(self.bins(context.lanes)[0].tolist())
@@ -199,12 +240,13 @@ class Binned(LookupTerm):
     def dump(self) -> Tree:
         if not self.intervals:
             return {"type": "values", **super().dump(), "keys": as_levels(self.values)}
-        cuts, final = self.intervals
         return {
             "type": "cells",
             **super().dump(),
-            "cuts": cuts,
-            "final": final,
+            "cuts": self.intervals.inner,
+            "final": self.intervals.final,
+            "grid": self.intervals.grid and list(self.intervals.grid),
+            "outer": self.intervals.outer.tolist(),
             "edges": self.edges,
         }
 
@@ -220,14 +262,28 @@ class Binned(LookupTerm):
                 len(keys) == len(values) <= rule.most_values, "a binned column's values are amiss"
             )
             return cls(keyed.moved(lines[first], slice(None), len(values)), rule, None, values)
-        cuts = floats(tree, "cuts", (None,))
+        intervals = _restore_intervals(tree)
         edges = None if tree["edges"] is None else floats(tree, "edges", (None,))
-        for points in (cuts, cuts if edges is None else edges):
-            expect((points[1:] > points[:-1]).all(), "cut points are out of order")
-            expect(np.isin(points, cuts).all(), "a bin's edge is not a cut point")
-        expect(type(tree["final"]) is bool, "final is not a boolean")
-        counts = restore_counts(tree, len(cuts) + 1, n_classes)
-        return cls(counts, rule, Intervals(cuts, tree["final"])).changed(edges=edges)
+        for cuts in (intervals.cuts, _NONE if edges is None else edges):
+            expect(
+                np.isfinite(cuts).all() and (cuts[1:] > cuts[:-1]).all(), "cuts are out of order"
+            )
+        counts = restore_counts(tree, len(intervals.cuts) + 1, n_classes)
+        return cls(counts, rule, intervals).changed(edges=edges)
+
+
+def _restore_intervals(tree: Tree) -> Intervals:
+    inner, final, outer = floats(tree, "cuts", (None,)), tree["final"], tree["outer"]
+    expect(type(final) is bool, "final is not a boolean")
+    if tree["grid"] is None:
+        expect(outer == [], "outer cells have no grid")
+        return Intervals(inner, final)
+    grid = Grid(*tree["grid"])
+    expect(set(map(type, grid)) == {float} and grid.radius > 0, "a grid is not valid")
+    expect(((inner > grid.ends[0]) & (inner < grid.ends[1])).all(), "a cut is beyond its range")
+    expect(all(type(cell) is int and 0 < abs(cell) < 2**17 for cell in outer), "a cell is astray")
+    expect(outer == sorted(set(outer)), "outer cells are out of order")
+    return Intervals(inner, final, grid, np.array(outer, np.int64))
 
 
 def bin_edges(
@@ -245,43 +301,30 @@ def _given_intervals(known: Binned | None, rule: Rule) -> Intervals | None:
     return None if isinstance(rule.method, str) else choose_intervals(_NONE, _NONE, rule)
 
 
-def _plan_intervals(intervals: Intervals, rule: Rule) -> Plan:
-    return Plan(by_cut(intervals.cuts), lambda counts: Binned(Counts(counts), rule, intervals))
+def _plan_intervals(intervals: Intervals, rule: Rule, usual: Floats | None = None) -> Plan:
+    """For values that are known to lie in these intervals."""
+    return Plan(
+        by_cut(intervals.cuts, usual), lambda counts: Binned(Counts(counts), rule, intervals)
+    )
 
 
-def _needs_span(column: BatchColumn, rule: Rule, batch: Batch) -> bool:
-    """A large column that begins with fractions is no range of whole numbers, so spare a pass."""
-    if batch.sample is None or rule.method == "uniform":
-        return True
-    first = column.floats(slice(256))
-    return not (first > np.floor(first)).any()
+def _plan_frozen(column: BatchColumn, intervals: Intervals, rule: Rule, batch: Batch) -> Plan:
+    """For values that may lie beyond the range. If some do, the column is counted again."""
+    if intervals.grid is None:
+        return _plan_intervals(intervals, rule)
+    inner, (low, high) = intervals.with_outer(intervals.outer[:0]), intervals.grid.ends
 
+    def finish(counts: Floats) -> Binned:
+        if not counts[[0, -1]].any():
+            return Binned(Counts(counts[1:-1]), rule, inner)
+        wider = inner
+        for part in slices(batch.table.n_rows, 1 << 16):
+            values = column.floats(part)
+            wider = wider.holding(values[batch.targets.take(part).row_weights() > 0])
+        return count_plans([column], [_plan_intervals(wider, rule)], batch)[0]
 
-def _sampled_values(
-    column: BatchColumn, span: Span | None, rule: Rule, batch: Batch
-) -> tuple[Floats, Array] | None:
-    """`distinct` of a large batch, as estimated from its sample.
-
-    None unless the sample proves that the column has too many values to count each, and has enough
-    of them to choose intervals by. Uniform bins get the exact range, which `span` has unless some
-    rows have no weight.
-    """
-    rows, weights = batch.sample, batch.targets.weights
-    if rows is None:
-        return None
-    values = batch.sample_of(column)
-    weights = None if weights is None else weights[rows]
-    counted = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
-    if np.count_nonzero(counted) < max(_LEAST_SAMPLED, 16 * rule.bins):
-        return None
-    values, cumulative = distinct(values, weights)
-    if len(values) <= rule.most_values:
-        return None
-    if rule.method == "uniform":
-        if span is None or batch.weightless is not None:
-            return None
-        values[0], values[-1] = span.low, span.high
-    return values, cumulative * (batch.table.n_rows / len(rows))
+    cuts = np.concatenate([[low], inner.cuts, [high]])
+    return Plan(by_cut(cuts, usual_range(column, batch)), finish)
 
 
 def _plan_values(column: BatchColumn, span: Span | None, rule: Rule, batch: Batch) -> Plan:
@@ -290,15 +333,11 @@ def _plan_values(column: BatchColumn, span: Span | None, rule: Rule, batch: Batc
     if span and is_short_range(span, batch):
         coder, values = whole_range(span)
     else:
-        sampled = _sampled_values(column, span, rule, batch)
-        values, cumulative = sampled or distinct(column.floats(), batch.targets.weights)
+        values, cumulative = distinct(column.floats(), batch.targets.weights)
         if len(values) > rule.most_values:
             if known and known.reserve:
-                return _plan_intervals(known.reserve, rule)
-            if known:
-                weights = known.counts.array.sum(axis=1)
-                values, cumulative = joined(values, cumulative, known.values, weights)
-            return _plan_intervals(choose_intervals(values, cumulative, rule), rule)
+                return _plan_frozen(column, known.reserve, rule, batch)
+            return _plan_intervals(batch_intervals(column, values, cumulative, rule, batch), rule)
         values = values.copy()
         coder = by_value(values)
 

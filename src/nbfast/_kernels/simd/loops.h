@@ -43,6 +43,23 @@ typedef struct {
     const uint32_t *scale, *base;
 } nbf_ranges;
 
+/* Equal squares over a column's sorted keys; the first square and the last are open. A value's place
+ * is its square, with 16 bits of fraction. A square holds the number of keys before it, times 2^16,
+ * plus 0xFFFF less the fraction of its own key if it has one, or NBF_CROWDED if it has several.
+ * So adding a value's fraction carries if the value lies above that key. */
+#define NBF_CROWDED 0x80000000u
+typedef struct {
+    const uint32_t *squares;
+    double origin, scale, last;
+} nbf_grid;
+
+/* It never falls as the value rises, however it rounds. NaN gets 0. */
+static inline int32_t nbf_place(const nbf_grid *grid, double value) {
+    double place = (value - grid->origin) * grid->scale;
+    place = place > 0 ? place : 0;
+    return (int32_t)(place < grid->last ? place : grid->last);
+}
+
 /* What a panel adds: the line at each offset; the same, with prefetching; each value times its
  * column's line; or minus ((value - table) * scale)^2. */
 enum { NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN };
@@ -88,6 +105,11 @@ typedef struct {
     void (*add_moments[2])(const double *x, ptrdiff_t n, double weight, double *moments,
                            ptrdiff_t plane, uintptr_t ahead, uintptr_t ahead_step);
     int (*within)(const double *x, ptrdiff_t n, double low, uintptr_t ahead);
+    int (*any_beyond)(const double *x, ptrdiff_t n, const double *low, const double *high,
+                      ptrdiff_t step);
+    int (*find_intervals)(const nbf_grid *grid, const double *x, ptrdiff_t n, uint32_t base,
+                          uint32_t step, uint32_t *out, uint8_t *doubts, uintptr_t ahead,
+                          uintptr_t ahead_step);
     void (*binarise)(const double *x, ptrdiff_t n, double threshold, double *out);
     void (*exponentiate)(double *x, ptrdiff_t n);
     double (*largest)(const double *x, ptrdiff_t n);

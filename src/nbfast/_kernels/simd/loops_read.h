@@ -21,6 +21,49 @@ NBF_TARGET static int V(within)(const double *x, ptrdiff_t n, double low, uintpt
     return good;
 }
 
+/* Whether an x[i] is below low[i * step] or above high[i * step]. The step is 0 or 1. */
+NBF_TARGET static int V(any_beyond)(const double *x, ptrdiff_t n, const double *low,
+                                    const double *high, ptrdiff_t step) {
+    const V(vec) one = V(splat)(1.0);
+    V(vec) found = V(splat)(0.0);
+    ptrdiff_t i;
+    int rest = 0;
+    for (i = 0; i + V(lanes) <= n; i += V(lanes)) {
+        const V(vec) a = V(load)(x + i);
+        const V(vec) least = step ? V(load)(low + i) : V(splat)(*low);
+        const V(vec) most = step ? V(load)(high + i) : V(splat)(*high);
+        NBF_PREFETCH((uintptr_t)(x + i) + 2048);
+        found = V(max)(found, V(max)(V(if_gt)(least, a, one), V(if_gt)(a, most, one)));
+    }
+    for (; i < n; i++) rest |= x[i] < low[i * step] || x[i] > high[i * step];
+    return rest || V(first)(V(max_all)(found)) > 0;
+}
+
+/* out[i] = base + step * (the number of keys below x[i]), unless the grid cannot tell and doubts[i]
+ * is 1. Returns whether any is. n is at most 256. As three loops, all but the look-ups vectorise. */
+NBF_TARGET static int V(find_intervals)(const nbf_grid *given, const double *x, ptrdiff_t n,
+                                        uint32_t base, uint32_t step, uint32_t *out,
+                                        uint8_t *doubts, uintptr_t ahead, uintptr_t ahead_step) {
+    const nbf_grid grid = *given;
+    uint32_t places[256 + 8], sums[256 + 8], any = 0;
+    ptrdiff_t i, j;
+    for (i = 0; i < n; i++) places[i] = (uint32_t)nbf_place(&grid, x[i]);
+    for (j = 0; j < 8; j++) places[n + j] = 0;
+    for (i = 0; i < n; i += 8) {
+        NBF_PREFETCH(ahead + (uintptr_t)i * ahead_step);
+        for (j = i; j < i + 8; j++) sums[j] = grid.squares[places[j] >> 16];
+    }
+    for (i = 0; i < n; i++) {
+        const uint32_t sum = sums[i] + (places[i] & 0xFFFF);
+        out[i] = base + step * (sum >> 16);
+        sums[i] = sum >> 31 | ((sum & 0xFFFF) + 1) >> 16;
+        any |= sums[i];
+    }
+    if (!any) return 0;
+    for (i = 0; i < n; i++) doubts[i] = (uint8_t)sums[i];
+    return 1;
+}
+
 NBF_TARGET static void V(binarise)(const double *x, ptrdiff_t n, double threshold, double *out) {
     const V(vec) limit = V(splat)(threshold), one = V(splat)(1.0);
     ptrdiff_t i;
