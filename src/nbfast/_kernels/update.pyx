@@ -224,7 +224,7 @@ cdef class CountsCore(Summed):
             self.memory, self.sums_memory = memory, sums_memory
             self.buffer, self.sums = buffer, sums
         journal.owners.append((self, self.memory, self.sums_memory))
-        journal.make_room(6 + width)
+        journal.make_room(6)
         journal.stage(&self.n_lanes, max(self.n_lanes, width))
         if size > self.n_lines:
             journal.stage(&self.n_lines, size)
@@ -233,15 +233,14 @@ cdef class CountsCore(Summed):
 
     def add_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
         """Stage a count of 1, in a line that may be new."""
-        cdef Py_ssize_t k
-        cdef bint seen = False
+        cdef Py_ssize_t k = 0
         require(line >= 0 and lane >= 0)
         self.open(line + 1, lane + 1, journal)
-        for k in range(<Py_ssize_t>self.n_lanes):
-            seen |= self.buffer[line, k] != 0
+        while k < self.n_lanes and self.buffer[line, k] == 0:
+            k += 1
         journal.stage(&self.buffer[line, lane], self.buffer[line, lane] + 1)
         journal.stage(&self.sums[lane], self.sums[lane] + 1)
-        journal.stage(&self.n_live, self.n_live + (not seen))
+        journal.stage(&self.n_live, self.n_live + (k == self.n_lanes))
 
     def insert_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
         """Stage a new line with a count of 1, and move the lines from there on down."""
@@ -272,6 +271,7 @@ cdef class CountsCore(Summed):
         cdef bint was_seen, is_seen
         require(lines is None or lines.shape[0] == change.shape[0])
         self.open(size, width, journal)
+        journal.make_room(width)
         cdef double[:, ::1] counts = self.buffer
         cdef Py_ssize_t totals = journal.count  # where they are staged
         for k in range(width):
@@ -299,15 +299,31 @@ cdef class CountsCore(Summed):
 include "sparse_counts.pxi"
 
 
+cdef inline Moment centred(Moment moment) noexcept:
+    """With the mean as the origin, and what rounding took from it as the offset (TwoSum)."""
+    cdef double mean = moment.origin + moment.offset
+    cdef double moved = mean - moment.origin
+    cdef double rest = (moment.origin - (mean - moved)) + (moment.offset - moved)
+    return Moment(moment.weight, mean, rest, moment.squares)
+
+
+def centre_moments(double[:, :, ::1] moments):
+    cdef Py_ssize_t j, k
+    cdef Moment moment
+    require(moments.shape[0] == PLANES)
+    for j in range(moments.shape[1]):
+        for k in range(moments.shape[2]):
+            moment = centred(moment_at(moments, j, k))
+            moments[ORIGIN, j, k], moments[OFFSET, j, k] = moment.origin, moment.offset
+
+
 cdef inline Moment combined(Moment own, Moment other, int sign, double weight) noexcept:
     """Chan, Golub and LeVeque's pairwise update, or its inverse. `weight` is the result's."""
     cdef double origin = own.origin if own.weight > 0 else other.origin
     cdef double gap = other.origin - origin + other.offset - own.offset
     cdef double move = sign * gap * (other.weight / weight if weight > 0 else 0)
-    return Moment(
-        weight, origin, own.offset + move,
-        own.squares + sign * other.squares + move * gap * own.weight,
-    )
+    cdef double squares = own.squares + sign * other.squares + move * gap * own.weight
+    return centred(Moment(weight, origin, own.offset + move, squares))
 
 
 def combine_moments(double[:, :, ::1] own, const double[:, :, ::1] other, int sign, weights):
@@ -326,11 +342,9 @@ def combine_moments(double[:, :, ::1] own, const double[:, :, ::1] other, int si
 
 
 def add_to_moments(array, double value, Py_ssize_t lane, Journal journal not None):
-    """Stage one value of one column. False if the lane is new, or the sums grow too large."""
+    """Stage one value of one column. False if the sums grow too large."""
     cdef double[:, :, ::1] moments = array
-    require(moments.shape[0] == PLANES and moments.shape[1] == 1 and lane >= 0)
-    if lane >= moments.shape[2]:
-        return False
+    require(moments.shape[0] == PLANES and moments.shape[1] == 1 and 0 <= lane < moments.shape[2])
     cdef Moment own = moment_at(moments, 0, lane)
     cdef Moment result = combined(own, Moment(1, value, 0, 0), 1, own.weight + 1)
     if not (result.squares < 1e300 and fabs(result.origin) + fabs(result.offset) < 1e150):

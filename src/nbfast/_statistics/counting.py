@@ -1,6 +1,8 @@
 """Runs the counting kernels over a batch, a slice of rows at a time and perhaps on threads."""
 
-from collections.abc import Callable
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +16,13 @@ from .._kernels.encode import Encoder
 from .._kernels.factorize import recode
 from .._kernels.update import Journal
 from .._support.limits import check_size
-from .._support.threads import accumulate, for_slices
+from .._support.threads import accumulate, for_slices, slices
 from .._support.typing import Array, Floats
 from .counts import Counts
 from .moments import Moments
+
+Task = Callable[[slice, Floats], int]
+_MOST_SUMMED = 1 << 20
 
 
 class Targets(NamedTuple):
@@ -54,19 +59,37 @@ def count_targets(
     return Targets(labels.codes, weights, len(classes), threads), Counts(totals)
 
 
-def _total(parts: list[Floats]) -> Floats:
+def _total(parts: Iterable[Floats]) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):  # the caller refuses what is not finite
-        for part in parts[1:]:
-            parts[0] += part
-    return parts[0]
+        return functools.reduce(operator.iadd, parts)
+
+
+class _Parts:
+    """What a task adds for all the slices of rows, as arrays to be summed; and then its `flags`.
+
+    No array has more than a million weights added to one count, since their rounding adds up.
+    """
+
+    def __init__(
+        self, task: Task, shape: tuple[int, ...], n_rows: int, step: int, targets: Targets
+    ) -> None:
+        self._task, self._shape, self._step, self._threads = task, shape, step, targets.threads
+        self._blocks = slices(n_rows, n_rows if targets.weights is None else _MOST_SUMMED)
+        self.flags = 0
+
+    def __iter__(self) -> Iterator[Floats]:
+        for block in self._blocks:
+            arrays, flags = accumulate(self._task, self._shape, block, self._step, self._threads)
+            self.flags |= flags
+            yield from arrays
 
 
 def count_parts(
-    task: Callable[[slice, Floats], int], n_lines: int, n_rows: int, step: int, targets: Targets
+    task: Task, n_lines: int, n_rows: int, step: int, targets: Targets
 ) -> tuple[Floats, int]:
     """What a task adds, for all the slices of rows, to counts by line and class; and its flags."""
-    parts, flags = accumulate(task, (n_lines, targets.n_classes), n_rows, step, targets.threads)
-    return _total(parts), flags
+    parts = _Parts(task, (n_lines, targets.n_classes), n_rows, step, targets)
+    return _total(parts), parts.flags
 
 
 def count_slots(data: Dense, encoder: Encoder, targets: Targets) -> tuple[Floats, int]:
@@ -86,34 +109,35 @@ def _add_columns(
     planes: int,
     refused: int,
     threshold: float | None,
-) -> tuple[list[Floats], int]:
-    """Each part's sums or moments, as planes by columns by classes."""
+) -> _Parts:
+    """Sums or moments, by class, plane and column. See `_by_column`."""
 
     def task(part: slice, out: Floats) -> int:
         lanes, weights = targets.take(part)[:2]
         return add_values(data.rows(part), lanes, weights, sources, refused, threshold, out)
 
     shape = (targets.n_classes, planes, (len(sources) + 3) & ~3)
-    parts, flags = accumulate(task, shape, data.n_rows, data.step(), targets.threads)
-    return [part[:, :, : len(sources)].transpose(1, 2, 0) for part in parts], flags
+    return _Parts(task, shape, data.n_rows, data.step(), targets)
+
+
+def _by_column(part: Floats, n_columns: int) -> Floats:
+    """As planes by columns by classes, without the padding."""
+    return part[:, :, :n_columns].transpose(1, 2, 0)
 
 
 def count_moments(data: Dense, sources: Array, targets: Targets, checker: Checker) -> Moments:
     n, weights = len(sources), targets.weights
     check_size(n, targets.n_classes, f"{n:,} Gaussian columns", "use fewer columns")
-    parts, flags = _add_columns(data, sources, targets, 4, checker.refused, None)
-    checker.check(flags, data, sources)
+    parts = _add_columns(data, sources, targets, 4, checker.refused, None)
     least = 1.0 if weights is None else float(weights.min(where=weights > 0, initial=1e300))
 
     def moments_of(part: Floats) -> Moments:
+        checker.check(parts.flags, data, sources)
         planes = np.zeros((5, n, targets.n_classes))
-        planes[:4] = part
-        return Moments(planes, least)
+        planes[:4] = _by_column(part, n)
+        return Moments(planes, least).centred().checked()
 
-    total = moments_of(parts[0]).checked()
-    for part in parts[1:]:
-        total = total.plus(moments_of(part), 1, Journal())
-    return total
+    return functools.reduce(lambda a, b: a.plus(b, 1, Journal()), map(moments_of, parts))
 
 
 def sum_columns(
@@ -122,8 +146,8 @@ def sum_columns(
     """Each column's weighted sum by class, and the flags of what the data held."""
     if isinstance(data, Dense):
         sources = np.arange(data.n_columns, dtype=np.intp)
-        parts, flags = _add_columns(data, sources, targets, 1, refused, threshold)
-        return np.ascontiguousarray(_total(parts)[0]), flags
+        parts = _add_columns(data, sources, targets, 1, refused, threshold)
+        return np.ascontiguousarray(_by_column(_total(parts), len(sources))[0]), parts.flags
 
     def add(part: slice, rows: Targets, out: Floats) -> int:
         return add_entries(*data.lines(part), data.by_column, *rows[:2], refused, threshold, out)

@@ -98,6 +98,7 @@ def is_gone(left: Floats, lines: Floats) -> Array:
 
 
 def shortfall(total: Floats, part: Floats, peak: float) -> Floats:
-    """total - part, with 0 where that is only the rounding of fractional weights."""
+    """total - part, with 0 where that is only rounding, or counts that have decayed to 0."""
     rest, whole = total - part, (total % 1 == 0) & (part % 1 == 0) & (total < 2**53)
-    return np.where(rest > np.where(whole, 0, ROUNDING * np.maximum(total, peak)), rest, 0.0)
+    noise = ROUNDING * np.maximum(total, peak) + LEAST_COUNT / ROUNDING
+    return np.where(rest > np.where(whole, 0, noise), rest, 0.0)

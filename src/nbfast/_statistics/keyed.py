@@ -38,9 +38,13 @@ class KeyedCounts(Counts):
     def plus(self, other: "KeyedCounts", sign: int, journal: Journal) -> "KeyedCounts":
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
-        lines = result.keys.adopt(other.keys, other.size)
+        lines, change = result.keys.adopt(other.keys, other.size), other.array
+        if len(set(lines.tolist())) < len(lines):
+            lines, places = np.unique(lines, return_inverse=True)
+            change = np.zeros((len(lines), other.width))
+            np.add.at(change, places, other.array)
         try:
-            result.add(other.array, sign, journal, lines, len(result.keys))
+            result.add(change, sign, journal, lines, len(result.keys))
         except Refusal as refusal:
             raise Refusal(f"at {shown(result.keys[refusal.line])} {refusal}") from None
         return result

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._kernels.estimate import NOISE, class_moments
-from .._kernels.update import Journal, combine_moments
+from .._kernels.update import Journal, centre_moments, combine_moments
 from .._math.normal import ratio
 from .._support.typing import Array, Floats, Lanes, Tree
 from .counts import LEAST_COUNT, Counts, restore_counts, times
@@ -19,8 +19,8 @@ def _first_column(faults: Array) -> int:
 class Moments:
     """Five `planes` of columns by classes: weight, origin, offset, squares and peak.
 
-    A mean is `origin + offset`, where the origin is a value that the class has had, so a large
-    common part costs no digits. The peak is the largest sum of squares ever subtracted from.
+    A mean is `origin + offset`, where the offset is what rounding took from the origin, so a large
+    common part costs no digits. The peak bounds the sums of squares ever subtracted from.
     `peak_weight` is the same for the weights, and `least` is the smallest weight of a row.
     """
 
@@ -44,6 +44,11 @@ class Moments:
     def gather_totals(self, lanes: Lanes) -> Floats:
         return Counts(self.weights).gather_totals(lanes)
 
+    def centred(self) -> "Moments":
+        """In place, for planes whose origin is any number near the mean, such as a row's value."""
+        centre_moments(self.planes)
+        return self
+
     def checked(self) -> "Moments":
         weights, origin, offset, squares, _ = self.planes
         Counts(weights)  # refuses weights whose sum overflows
@@ -54,6 +59,11 @@ class Moments:
                     _first_column(~(abs(plane) < limit)),
                 )
         return self
+
+    def make_room(self, n_lanes: int) -> None:
+        """Spare lanes have no weight, and go when the lanes are put in order."""
+        if n_lanes > self.planes.shape[2]:
+            self.planes = np.pad(self.planes, [(0, 0), (0, 0), (0, n_lanes * 3 // 2)])
 
     def select(self, columns: Array | list[int]) -> "Moments":
         return Moments(self.planes.take(columns, axis=1), self.least, self.peak_weight)
@@ -91,7 +101,8 @@ class Moments:
         """After a subtraction, clear what is only rounding, or refuse if that cannot be told."""
         weight, origin, offset, squares, peak = self.planes
         touched, gone = taken[0] > 0, weight == 0
-        np.maximum(peak, before[3], out=peak, where=touched)
+        mantissa, exponent = np.frexp(before[3])  # the exact sum would give a forgotten row away
+        np.maximum(peak, np.ldexp(np.ceil(16 * mantissa), exponent - 4), out=peak, where=touched)
         gap = taken[1] - before[1] + taken[2] - before[2]  # between the two means
         mismatch = abs(squares) + np.where(touched, gap * gap * before[0], 0)
         # A weight that has decayed to mere rounding goes with the last row, and so do its squares.
@@ -135,4 +146,4 @@ def restore_moments(tree: Tree, n_columns: int, n_classes: int) -> Moments:
     expect((planes[3:] >= 0).all(), "a sum of squares is negative")
     expect((planes[3] / 1e300 <= planes[0]).all(), "a variance is too large")
     expect(type(tree["least"]) is float and tree["least"] > 0, "a weight is not positive")
-    return Moments(planes, tree["least"], weights.peak).checked()
+    return Moments(planes, tree["least"], weights.peak).centred().checked()

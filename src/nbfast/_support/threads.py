@@ -6,6 +6,7 @@ A lasting pool would hang after fork. Slices are short, so Ctrl-C is answered be
 import functools
 import operator
 import os
+import reprlib
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -24,7 +25,8 @@ def read_n_jobs(n_jobs: Any) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or n_jobs == 0:
         raise ValueError(
-            f"n_jobs is {n_jobs!r}; use None, a number of threads, or -1 for all the CPUs"
+            f"n_jobs is {reprlib.repr(n_jobs)}; use None, a number of threads, "
+            "or -1 for all the CPUs"
         )
     return int(n_jobs) if int(n_jobs) > 0 else max(1, usable_cpus() + 1 + int(n_jobs))
 
@@ -35,8 +37,8 @@ def usable_cpus() -> int:
     return os.cpu_count() or 1
 
 
-def slices(n_rows: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+def slices(n_rows: int, step: int, first: int = 0) -> list[slice]:
+    return [slice(start, min(start + step, n_rows)) for start in range(first, n_rows, step)]
 
 
 def _run(task: Callable[[int, slice], int], parts: Sequence[list[slice]], threads: int) -> int:
@@ -84,7 +86,7 @@ def for_slices(task: Callable[[slice], int], n_rows: int, step: int, threads: in
 def accumulate(
     task: Callable[[slice, Floats], int],
     shape: tuple[int, ...],
-    n_rows: int,
+    rows: slice,
     step: int,
     threads: int,
 ) -> tuple[list[Floats], int]:
@@ -92,13 +94,13 @@ def accumulate(
 
     The parts depend on the data alone, so sums have the same bits with any number of threads.
     """
-    first = np.zeros(shape)
+    first, n_rows = np.zeros(shape), rows.stop - rows.start
     if n_rows <= step:
-        return [first], task(slice(0, n_rows), first)
+        return [first], task(rows, first)
     room = max(1, min(16, n_rows // step, _PRIVATE_BYTES // max(1, first.nbytes)))
     n_parts = 1 << (room.bit_length() - 1)
     per_part = -(-n_rows // (n_parts * step))
-    pieces = slices(n_rows, -(-n_rows // (n_parts * per_part)))
+    pieces = slices(rows.stop, -(-n_rows // (n_parts * per_part)), rows.start)
     parts = [pieces[i : i + per_part] for i in range(0, len(pieces), per_part)]
     arrays = [first, *(np.zeros(shape) for _ in parts[1:])]
     return arrays, _run(lambda part, rows: task(rows, arrays[part]), parts, threads)

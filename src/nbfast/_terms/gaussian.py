@@ -47,6 +47,7 @@ class Gaussian(ColumnTerm):
         moments = self.counts
         if not is_number or moments.least > 1:
             return False
+        moments.make_room(lane + 1)
         return add_to_moments(moments.planes, value, lane, journal)
 
     def check_whole(self) -> None:
