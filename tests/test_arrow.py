@@ -184,3 +184,30 @@ def test_a_stream_that_fails_releases_its_chunks():
         ArrowColumn(pa.RecordBatchReader.from_batches(pa.schema({"x": pa.string()}), batches()))
     gc.collect()
     assert pa.total_allocated_bytes() == before
+
+
+def test_a_dictionary_of_dictionaries():
+    inner = pa.array(["q", "p", "q"]).dictionary_encode()
+    X = pa.table({"x": pa.DictionaryArray.from_arrays(pa.array([1, 1, 0, 2]), inner)})
+    model = NaiveBayes().fit(X, list("AABB"))
+    assert model.table("x")["p"] == pytest.approx({"A": 3 / 4, "B": 1 / 4})
+
+
+def test_a_period_is_no_number():
+    pd = pytest.importorskip("pandas")
+    X = pa.Table.from_pandas(pd.DataFrame({"x": pd.period_range("2031-01", periods=2, freq="M")}))
+    with pytest.raises(ValueError, match="date"):
+        GaussianNB().fit(X, [0, 1])
+
+
+@pytest.mark.parametrize("cls", [NaiveBayes, GaussianNB])
+def test_an_infinity_that_no_row_of_a_dictionary_uses(cls):
+    def table(*codes):
+        return pa.table(
+            {"x": pa.DictionaryArray.from_arrays(pa.array(codes * 50), [1.0, 2.0, np.inf])}
+        )
+
+    model = cls().fit(table(0, 1), [0, 1] * 50)
+    same(model.predict(table(1, 0)), [1, 0] * 50)
+    with refused(model, "inf"):
+        model.predict(table(0, 2))

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 import numpy as np
 import pytest
-from support import COUNT_MODELS, MODELS, small
+from support import MODELS, small
 
 import nbfast
 from nbfast import NaiveBayes
@@ -14,25 +14,20 @@ pytestmark = pytest.mark.filterwarnings("error")
 ROWS = [{"age": 2, "hours-per-week": 4}, {"age": 5, "hours-per-week": 1}]
 
 
-@pytest.mark.parametrize("cls", [NaiveBayes, *COUNT_MODELS])
-@pytest.mark.parametrize("key", ["hours_per_week", "Hours Per Week", "hoursperweek"])
-def test_a_near_miss_warns_once(cls, key):
-    row = {"age": 2, key: 4}
+@pytest.mark.parametrize("form", [dict, MappingProxyType])
+def test_an_unknown_key_is_only_refused_beside_an_absent_column(form):
     for call in (
         lambda model: model.predict_one,
         lambda model: model.learn_one(ROWS[0], 0).predict_proba_one,
         lambda model: model.scorer().predict_one,
         lambda model: model.explain,
-        lambda model: lambda row: model.predict([ROWS[0], row]),
-        lambda model: lambda row: model.predict((ROWS[0], MappingProxyType(row))),
+        lambda model: lambda row: model.predict((ROWS[0], row)),
     ):
-        score = call(cls().fit(ROWS, [0, 1]))
-        score(ROWS[0] | {key: 1, "request": 7})  # the column is there
-        score({"age": 2, "request": 7})
-        with pytest.warns(UserWarning, match=f"'{key}'.*'hours-per-week'") as caught:
-            score(row)
-        assert [each.filename for each in caught] == [__file__]
-        score(row)
+        score = call(NaiveBayes().fit(ROWS * 10, [0, 1] * 10))
+        score(form(ROWS[0] | {"hours_per_week": 1, "request": 7}))
+        score(form({"age": 2}))
+        with pytest.raises(ValueError, match=r"'hours_per_week'.*'hours-per-week'"):
+            score(form({"age": 2, "hours_per_week": 4}))
 
 
 @pytest.mark.parametrize("cls", MODELS)
@@ -44,7 +39,7 @@ def test_a_strict_scorer(cls):
         for form in (dict, MappingProxyType):
             with pytest.raises(ValueError, match="key 'request', which is no column"):
                 scorer.predict_one(form(ROWS[0] | {"request": 7}))
-        with pytest.warns(UserWarning), pytest.raises(ValueError, match="did you mean 'age'"):
+        with pytest.raises(ValueError, match=r"'Age'.*'age'"):
             scorer.predict_proba_one({"Age": 2, "hours-per-week": 4})
     assert model.predict_one(ROWS[0] | {"request": 7}) == model.predict_one(ROWS[0])
 

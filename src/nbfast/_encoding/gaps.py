@@ -11,6 +11,13 @@ from .._input.dense import Matrix
 from .._support.typing import Array, Scalar
 
 
+def _rounded(numbers: Iterable[float], dtype: Any) -> list[float]:
+    """Those that the dtype holds only as infinity or as 0 are left out."""
+    with np.errstate(over="ignore", under="ignore"):
+        pairs = [(x, float(dtype(x))) for x in numbers]
+    return [near for x, near in pairs if abs(near) < np.inf and (near or not x)]
+
+
 class Gaps:
     """Turns the markers of `missing_values` into the gaps that the kernels know."""
 
@@ -23,6 +30,11 @@ class Gaps:
         self.numbers: Array = np.array(sorted(numbers), np.float64)
         self.markers = frozenset(given | numbers)
         self._wholes = [int(x) for x in self.markers if not isinstance(x, str) and x % 1 == 0]
+        # But in a column of narrow floats, each marker is the nearest that the column can hold.
+        self._rounded: dict[type, frozenset[float]] = {
+            dtype: frozenset(_rounded(numbers, dtype)) for dtype in (np.float16, np.float32)
+        }
+        self.only_in_float32 = sorted(self._rounded[np.float32] - numbers)
 
     def is_marked(self, values: Array) -> Array:
         marked = np.zeros(values.shape, bool)
@@ -32,7 +44,8 @@ class Gaps:
                 if limits.min <= whole <= limits.max:
                     marked |= values == values.dtype.type(whole)
             return marked
-        for marker in self.numbers[:, None]:  # as an array, so that float32 is widened to it
+        rounded = self._rounded.get(values.dtype.type)
+        for marker in self.numbers if rounded is None else rounded:
             marked |= values == marker
         return marked
 
@@ -42,7 +55,8 @@ class Gaps:
             value = plain(cell)
         except CellError:
             return cell
-        return None if value is None or value in self.markers else cell
+        markers = self._rounded.get(type(cell), self.markers)
+        return None if value is None or value in markers else cell
 
     def clear_cells(self, cells: Sequence[Any]) -> Sequence[Any]:
         if not self.markers:

@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from .._input.cells import NUMBERS, STRINGS, wrong_sort
+from .._input.cells import NUMBERS, STRINGS, as_known, wrong_sort
 from .._input.columns import Column, Numbers, as_coded, first_of_sort
+from .._kernels.common import UNSEEN
 from .._kernels.factorize import number_levels
 from .._support.typing import Array, Floats, Scalar
 
@@ -36,11 +37,15 @@ class Levels:
     def __getitem__(self, number: int) -> Scalar:
         return self.values[number]
 
-    def find(self, value: Scalar) -> int | None:
+    def _index(self) -> dict[Scalar, int]:
         values, numbers = self.values, self._numbers
         for number in range(len(numbers), len(values)):  # only updates need the dict
             numbers[values[number]] = number
-        return numbers.get(value)
+        return numbers
+
+    def find(self, value: Scalar) -> int | None:
+        numbers = self._index()
+        return numbers.get(value if value in numbers else as_known(value, numbers))
 
     def add(self, value: Scalar) -> int:
         """The number of a value, which may be new."""
@@ -51,7 +56,10 @@ class Levels:
         return number
 
     def adopt(self, other: "Levels", count: int) -> Array:
-        """Learn another's first `count` values, and return their numbers here."""
+        """Learn another's first `count` values, and return their numbers here.
+
+        Two of them that are spelt differently may get one number.
+        """
         return np.array(list(map(self.add, other.values[:count])), np.intp)
 
     def select(self, numbers: Array) -> "Levels":
@@ -78,5 +86,15 @@ class LevelReader:
             if stranger is not None:
                 raise wrong_sort(stranger)
         numbers = np.empty(len(coded.codes), np.float32 if len(self.numbers) < 1 << 24 else float)
-        number_levels(coded.codes.astype(np.int32, copy=False), coded.levels, self.numbers, numbers)
+        number_levels(
+            coded.codes.astype(np.int32, copy=False),
+            coded.levels,
+            self.numbers,
+            self.search,
+            numbers,
+        )
         return Numbers(numbers)
+
+    def search(self, level: Scalar) -> int:
+        """The number of a level that is not in `numbers` as it is spelt, or UNSEEN."""
+        return self.numbers.get(as_known(level, self.numbers), UNSEEN)

@@ -11,10 +11,10 @@ from .._input.columns import Numbers, as_numbers, presence_of
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import set_row
 from .._input.frames import library_of
-from .._input.keys import KeyWatch
+from .._input.keys import KeyRule
 from .._input.schema import Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
-from .._input.table import Table, read_table
+from .._input.table import Table, fields_of, read_table
 from .._kernels.row import RowReader
 from .._kernels.text import MessageScorer
 from .._support.typing import Scalar
@@ -37,11 +37,10 @@ class RowFormat(NamedTuple):
     ignores: Callable[[Scalar], bool]  # whether a column may be absent, and hold anything
     messages: bool  # a row is one message, so a list is its tokens
     takes_counts: bool  # a sparse row stays sparse, and a key that a dict lacks is 0
+    keys: KeyRule
 
     def row_reader(self) -> RowReader:
-        return RowReader(
-            self.schema, self.gaps.markers, plain, self.messages, KeyWatch(self.schema)
-        )
+        return RowReader(self.schema, self.gaps, plain, self.messages, self.keys)
 
     def as_batch(self, row: Any) -> Any:
         """One row as a batch of one."""
@@ -59,14 +58,10 @@ class RowFormat(NamedTuple):
             tokens = self.messages and len(row) != 1 and not self.schema.named
             by_name = hasattr(row, "iloc") and not tokens
             return row.to_frame().T if by_name else [series.to_list(row)]
-        if isinstance(row, tuple) and self.schema.named:
-            fields = getattr(row, "_fields", ())
-            if fields and set(self.schema.keys) <= set(fields):
-                return [dict(zip(fields, row, strict=True))]
         is_table = (isinstance(row, np.ndarray) and row.ndim == 2) or library_of(row, "frames")
         if is_table and len(row) == 1:
             return row
-        if isinstance(row, Mapping | list | tuple) or self.messages:
+        if isinstance(row, Mapping | list | tuple) or self.messages or fields_of(row):
             return [row]
         raise WrongType(
             f"the row is {shown(row)}; give a dict, list, tuple, 1-D array or one-row sparse matrix"
@@ -75,9 +70,8 @@ class RowFormat(NamedTuple):
     def match(self, X: Any, owner: str) -> tuple[Table, dict[int, int] | None]:
         """X as a table, and where it has the model's columns: see `Schema.match`."""
         table = read_table(X, owner, self.messages, self.schema.position)
-        places = self.schema.match(table, owner, self.ignores)
-        self.schema.check_shared(table.dicts or ())
-        return table, places
+        self.keys.check_table(table)
+        return table, self.schema.match(table, owner, self.ignores)
 
     @contextlib.contextmanager
     def locating(self, X: Any) -> Iterator[None]:
@@ -118,7 +112,7 @@ def encode_table(
             columns[j] = presence_of(cells) if needs_whole_rows else None
         elif i is not None:
             try:
-                column = gaps.clear_column(table.column(i))
+                column = table.column(i, gaps.clear_column)
                 columns[j] = as_numbers(column) if reader is None else reader.read(column)
             except CellError as error:
                 raise in_column(error, row_format.schema.name(j)) from None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._kernels.text import fold
 from .._support.typing import Floats, Scalar
 from .cells import shown, warn
 
@@ -38,11 +39,9 @@ def spellings(level: str) -> set[str]:
 
 def _with_bare_spellings(levels: Sequence[Scalar]) -> Iterator[tuple[str, str]]:
     """Each string, after what it has in common with its near twins."""
-    import unicodedata
-
     for level in levels:
         if isinstance(level, str):
-            yield unicodedata.normalize("NFKC", level).strip().casefold(), level
+            yield fold(level).strip(), level
 
 
 def _near_twins(levels: Sequence[Scalar]) -> str | None:
@@ -103,12 +102,16 @@ def about_true_labels(truth: Sequence[Scalar], classes: Sequence[Scalar]) -> Non
             return
 
 
-def about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
-    if twins := _near_twins(labels):
-        warn(
-            f"The labels {twins} differ only in surrounding spaces or letter case (or Unicode "
-            "form). They count as different classes; spell them alike if they are one"
-        )
+def about_labels(labels: Sequence[Scalar], classes: Any, markers: Collection[Scalar]) -> None:
+    """Of labels that are new among the classes."""
+    for label in labels:
+        if twin := classes.twin_of(label):
+            warn(
+                f"The labels {shown(twin)} and {shown(label)} differ only in surrounding spaces or "
+                "letter case (or Unicode form). They count as different classes; spell them alike "
+                "if they are one"
+            )
+            break
     for label in labels:
         if isinstance(label, str) and label in markers:
             warn(

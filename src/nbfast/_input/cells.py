@@ -2,9 +2,12 @@
 
 import datetime
 import math
+import re
+import reprlib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
+from itertools import islice, product
 from numbers import Complex, Integral, Number, Real
 from types import FrameType
 from typing import Any
@@ -18,8 +21,38 @@ DATES = (
     "or give NaiveBayes kinds={column: 'ignore'}"
 )
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_MAY_BE_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 STRINGS, NUMBERS = 1, 2
 """The two sorts of level. Booleans are numbers, since True is 1."""
+_INTERVAL = re.compile(r"([(\[])(-?\d+(?:\.\d+)?|-inf), (-?\d+(?:\.\d+)?|inf)([)\]])")
+
+
+class _Brief(reprlib.Repr):
+    """Prints a few items of a container, to a small depth."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxlist, self.maxtuple, self.maxdict = 3, 24, 24, 24
+        self.maxstring = self.maxlong = self.maxother = 200
+
+    def repr_dict(self, value: dict[Any, Any], level: int) -> str:
+        """In its own order."""
+        items = islice(value.items(), self.maxdict) if level > 0 else ()
+        pieces = [f"{self.repr1(key, level - 1)}: {self.repr1(x, level - 1)}" for key, x in items]
+        return "{" + ", ".join(pieces + ["..."] * (len(pieces) < len(value))) + "}"
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        """A subclass of a container, or an array of objects, would print all that it holds."""
+        if isinstance(value, Mapping):
+            return self.repr_dict(dict(islice(value.items(), 25)), level)
+        if isinstance(value, np.ndarray) and value.dtype == object:
+            return self.repr_list(list(value.flat[:25]), level)
+        if isinstance(value, list | tuple):
+            return self.repr_list(list(value[:25]), level)
+        return super().repr_instance(value, level)
+
+
+brief_repr = _Brief().repr
 
 
 class WrongType(TypeError, ValueError):
@@ -65,7 +98,7 @@ def in_column(error: CellError, column: Scalar) -> CellError:
 
 
 def is_gap(cell: Any) -> bool:
-    if cell is None or (isinstance(cell, float | np.floating) and cell != cell):
+    if cell is None or (isinstance(cell, _MAY_BE_NAN) and cell != cell):
         return True
     return type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
@@ -117,6 +150,31 @@ def as_level(cell: Any) -> Scalar | None:
     return value
 
 
+def as_known(level: Scalar, known: Container[Scalar]) -> Scalar:
+    """A level that is not known, as the known one that is equal to it, if there is one.
+
+    pandas prints one interval as (10, 20] or as (10.0, 20.0], by what else its column holds.
+    """
+    found = _INTERVAL.fullmatch(level) if isinstance(level, str) else None
+    if found:
+        wholes = (end.removesuffix(".0") for end in found.group(2, 3))
+        for low, high in product(*((whole, whole + ".0") for whole in wholes)):
+            if (twin := f"{found[1]}{low}, {high}{found[4]}") in known:
+                return twin
+    return level
+
+
+def as_name(name: Any) -> Scalar:
+    """A column's name. One that is no scalar, such as a date or a MultiIndex's, is its text."""
+    if isinstance(name, tuple):
+        return str(tuple(shown(x) if isinstance(x, tuple) else as_name(x) for x in name))
+    try:
+        value = plain(name)
+    except CellError:
+        value = None
+    return str(name) if value is None else value
+
+
 def sorts_of(levels: Iterable[Scalar | None]) -> int:
     types = set(map(type, levels)) - {type(None)}
     return STRINGS * (str in types) | NUMBERS * bool(types - {str})
@@ -132,7 +190,8 @@ def wrong_sort(value: Scalar) -> CellError:
 
 
 def shown(value: Any) -> str:
-    text = repr(value.item() if isinstance(value, np.generic) else value)
+    """For a message. It takes little time, however large or deeply nested the value is."""
+    text = brief_repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._kernels.factorize import factorize_items, factorize_objects
+from .._kernels.factorize import are_numbers, factorize_items, factorize_objects
+from .._kernels.text import LONGEST_MESSAGE
 from .._support.typing import Array
 from .cells import DATES, CellError, as_level, is_gap, plain, shown, wrong_type
 
@@ -34,6 +35,13 @@ def split_mask(array: Array) -> tuple[Array, Array | None]:
     return np.asarray(array), mask if mask is not None and np.any(mask) else None
 
 
+def as_flat_array(value: Any) -> Array:
+    """`np.asanyarray`, which would take for ever on a list that is nested deeply enough."""
+    if isinstance(value, list | tuple) and not are_numbers(value):
+        return np.fromiter(value, object, len(value))
+    return np.asanyarray(value)
+
+
 def factorize(values: Array | Sequence[Any]) -> Coded:
     """Codes by first appearance. The caller owns them, and the levels are still raw."""
     codes = np.empty(len(values), np.int32)
@@ -59,12 +67,19 @@ def from_array(array: Array) -> Column:
     if values.dtype.kind in "biuf":
         return Numbers(values, gaps)
     if values.dtype.kind in "mM":
-        raise CellError(DATES)
+        return no_dates(len(values), bool(np.isnat(values).all()))
     if gaps is not None:
         return from_objects(np.where(gaps, np.array(None), values.astype(object)))
     if values.dtype.kind in "OUT":
         return from_objects(values)
     raise wrong_type(values[0].item())
+
+
+def no_dates(n_rows: int, all_missing: bool) -> Numbers:
+    """A column whose dtype is for dates. pandas gives that to one that only has NaT."""
+    if not all_missing:
+        raise CellError(DATES)
+    return Numbers(np.full(n_rows, np.nan))
 
 
 def all_strings(levels: list[Any]) -> bool:
@@ -74,7 +89,11 @@ def all_strings(levels: list[Any]) -> bool:
 def with_plain_levels(column: Column) -> Column:
     if isinstance(column, Numbers) or all_strings(column.levels):
         return column
-    return column._replace(levels=list(map(as_level, column.levels)))
+    try:
+        return column._replace(levels=list(map(as_level, column.levels)))
+    except CellError:  # which stands only if a row has that level, as a dictionary's need not
+        used = without(column, column.codes < 0)
+        return used._replace(levels=list(map(as_level, used.levels)))
 
 
 def take(column: Column, rows: Array) -> Column:
@@ -137,7 +156,14 @@ def presence_of(cells: Sequence[Any]) -> Numbers:
 
 
 def check_message(cell: Any) -> None:
-    """Called for a cell of a text column that is no message."""
+    """Called for a cell of a text column that is no message, or is too long."""
+    is_tokens = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim == 1)
+    if isinstance(cell, str) or (is_tokens and all(isinstance(token, str) for token in cell)):
+        raise CellError(
+            f"holds a message that is too long, {shown(cell)}; the limit is {LONGEST_MESSAGE:,} "
+            "characters, and four times as many bytes once it is normalised, so cut it short",
+            cell,
+        )
     if not is_gap(cell):
         raise CellError(
             f"is a text column, but holds {shown(cell)}; give a string, a list of strings, "

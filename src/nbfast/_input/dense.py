@@ -58,10 +58,11 @@ class Matrix(Dense):
         self.in_place = self._mask is None and is_marked is None and is_native(self._array)
 
     def _read(self, where: slice | Array | tuple[slice | Array, int]) -> Array:
-        values = native(self._array[where])
+        given = self._array[where]
+        values = native(given)
         if self._mask is not None:
             values = np.where(self._mask[where], np.nan, values)
-        if self._is_marked is not None and (marked := self._is_marked(values)).any():
+        if self._is_marked is not None and (marked := self._is_marked(given)).any():
             values = np.where(marked, np.nan, values)
         return values
 

@@ -8,8 +8,8 @@ import numpy as np
 from .._kernels.arrow import ArrowColumn
 from .._support.loaded import loaded
 from .._support.typing import Array
-from .cells import DATES, CellError, in_column
-from .columns import Coded, Column, Numbers, factorize, from_array, from_objects
+from .cells import CellError, in_column, is_gap
+from .columns import Coded, Column, Numbers, factorize, from_array, from_objects, no_dates
 
 _NOT_UTF_8 = "holds a string that is not valid UTF-8; decode it first"
 
@@ -24,8 +24,8 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
         raise CellError(_NOT_UTF_8) from None
     except ValueError as error:
         raise CellError(str(error)) from None
-    if column.format.startswith("t"):
-        raise CellError(DATES)
+    if column.format.startswith("t") or "pandas.period" in str(getattr(source, "type", "")):
+        return no_dates(len(source), all(map(is_gap, to_list())))
     if column.is_dictionary:
         return factorize(to_list())._replace(declared=True)
     if not column.holds_numbers:
@@ -94,8 +94,23 @@ def _from_pandas(series: Any) -> Column:
         values = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Numbers(values, gaps if gaps.any() else None)
     if dtype.kind in "mM" or dtype.name.startswith("period"):
-        raise CellError(DATES)
+        return no_dates(len(series), series.isna().all())
     return from_array(np.asarray(series))
+
+
+def is_sparse_frame(X: Any) -> bool:
+    """Whether it is a pandas frame with a sparse column."""
+    is_frame = isinstance(X, loaded("pandas", "DataFrame", ()))
+    return is_frame and loaded("pandas", "SparseDtype") in set(map(type, X.dtypes.tolist()))
+
+
+def sparse_entries(array: Any) -> tuple[Array, Array] | None:
+    """The rows and the values of a pandas array of numbers that stores no zeros, or None."""
+    if not hasattr(array, "sp_values") or array.sp_values.dtype.kind not in "biuf":
+        return None
+    if is_gap(array.fill_value) or array.fill_value != 0:
+        return None
+    return array.sp_index.indices, array.sp_values
 
 
 def _from_polars(series: Any) -> Column:

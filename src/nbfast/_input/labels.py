@@ -1,22 +1,25 @@
 """Labels, the classes that they make, and sample weights."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from itertools import compress
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.factorize import recode, tally_small
+from .._kernels.factorize import are_numbers, recode, tally_small
+from .._kernels.text import fold
 from .._support.lazy import lazy
 from .._support.loaded import loaded
 from .._support.threads import accumulate
 from .._support.typing import Array, Floats, Lanes, Scalar
 from .cells import CellError, WrongType, plain, shown, warn
-from .columns import Coded, Numbers, factorize, from_array
+from .columns import Coded, Numbers, as_flat_array, factorize, from_array
 from .dense import is_native
 from .frames import library_of
 
-_MANY_LABELS = 4096
+_MANY_LABELS, _MOST_DECLARED = 4096, 1 << 20
 
 
 def _common_dtype(labels: Sequence[Scalar]) -> Any:
@@ -43,12 +46,36 @@ class Classes:
 
     def __init__(self, labels: Sequence[Scalar], dtype: Any = None) -> None:
         _check_one_sort(labels)
-        self.by_lane = sorted(set(labels))
-        self.lane_of = {label: lane for lane, label in enumerate(self.by_lane)}
-        self._dtype = None if dtype is None else np.dtype(dtype)
+        # The list and the dicts may go on beyond this object's own labels: see `extended`.
+        self._labels = sorted(set(labels))
+        self._lanes = {label: lane for lane, label in enumerate(self._labels)}
+        self._spellings: list[str] = []
+        self._first_spelt: dict[str, str] = {}
+        self._size, self._dtype = len(self._labels), None if dtype is None else np.dtype(dtype)
 
     def __len__(self) -> int:
-        return len(self.by_lane)
+        return self._size
+
+    def __contains__(self, label: Any) -> bool:
+        return self.lane_of(label) is not None
+
+    def lane_of(self, label: Any) -> int | None:
+        lane = self._lanes.get(label)
+        return lane if lane is not None and lane < self._size else None
+
+    def twin_of(self, label: Scalar) -> str | None:
+        """Another class that differs from this one only in surrounding spaces, case or form."""
+        if not isinstance(label, str):
+            return None
+        for known in map(str, self._labels[len(self._spellings) : self._size]):
+            self._spellings.append(fold(known).strip())
+            self._first_spelt.setdefault(self._spellings[-1], known)
+        twin = self._first_spelt.get(fold(label).strip())
+        return twin if twin != label and twin in self else None
+
+    @lazy
+    def by_lane(self) -> list[Scalar]:
+        return self._labels[: self._size]
 
     @lazy
     def lanes(self) -> Lanes:
@@ -71,15 +98,29 @@ class Classes:
         return self.array.dtype == np.intp and self.labels == tuple(range(len(self)))
 
     def extended(self, other: "Classes") -> "Classes":
-        """With the other's new labels in new lanes."""
-        new = [label for label in other.by_lane if label not in self.lane_of]
+        """With the other's new labels in new lanes, at a cost that depends on those alone.
+
+        The result shares this object's list and dicts, unless another extension does already.
+        """
+        new = [label for label in other.by_lane if label not in self]
         if not new:
             return self
-        _check_one_sort([self.by_lane[0], new[0]])
+        _check_one_sort([self._labels[0], new[0]])
         result = Classes((), self._dtype if str(self._dtype) == str(other._dtype) else None)
-        result.by_lane = self.by_lane + new
-        result.lane_of = self.lane_of | {label: len(self) + i for i, label in enumerate(new)}
+        if len(self._labels) == self._size:
+            result._labels, result._lanes = self._labels, self._lanes
+            result._spellings, result._first_spelt = self._spellings, self._first_spelt
+        else:
+            new = self.by_lane + new
+        first = len(result._labels)
+        result._labels.extend(new)
+        result._lanes.update((label, first + i) for i, label in enumerate(new))
+        result._size = len(result._labels)
         return result
+
+    def since(self, known: Sized) -> list[Scalar]:
+        """The labels that were added to some that this is an extension of."""
+        return self._labels[len(known) : self._size]
 
     def in_order(self) -> "Classes":
         """With the lanes in sorted order."""
@@ -87,14 +128,15 @@ class Classes:
 
     def index(self, label: Any, name: str) -> int:
         """The place in `labels` of an argument that names a class."""
-        if plain(label) not in self.lane_of:
+        if plain(label) not in self:
             raise ValueError(
                 f"{name} is {shown(label)}, but the classes are {shown(list(self.labels))}"
             )
         return self.labels.index(label)
 
     def lanes_of(self, labels: Sequence[Scalar], default: int = -1) -> Array:
-        return np.array([self.lane_of.get(label, default) for label in labels], np.int32)
+        lanes = map(self.lane_of, labels)
+        return np.array([default if lane is None else lane for lane in lanes], np.int32)
 
 
 class Labels(NamedTuple):
@@ -147,8 +189,16 @@ def _check_label(label: Any, name: str) -> Scalar:
     return value
 
 
+def _is_sequence(label: Any) -> bool:
+    return isinstance(label, list | tuple) or (isinstance(label, np.ndarray) and label.ndim > 0)
+
+
 def _one_column(y: Any, name: str) -> Any:
-    shape = np.asarray(y, object).shape if isinstance(y, list | tuple) else y.shape
+    if isinstance(y, list | tuple):
+        widths = {len(row) if _is_sequence(row) else None for row in y}
+        shape = (len(y), *widths) if len(widths) == 1 else (len(y),)
+    else:
+        shape = y.shape
     if len(shape) != 2 or shape[1] != 1:
         raise _several_labels(name, "has sequences" if len(shape) == 1 else f"has shape {shape}")
     warn(
@@ -163,10 +213,10 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
         column = series.read(y) if len(y) else Numbers(np.empty(0))
         dtype: Any = object
     elif isinstance(y, list | tuple):
-        nested = len(y) and isinstance(y[0], list | tuple | np.ndarray)
+        nested = len(y) and _is_sequence(y[0])
         return factorize(_one_column(y, name) if nested else y), None
     else:
-        y = np.asanyarray(y)
+        y = np.arange(y.start, y.stop, y.step) if isinstance(y, range) else np.asanyarray(y)
         y = y if y.ndim == 1 else np.ravel(_one_column(y, name))
         column, dtype = from_array(y) if len(y) else Numbers(np.empty(0)), y.dtype
     if isinstance(column, Numbers):
@@ -194,7 +244,7 @@ def _small_integers(y: Any, n_rows: int | None, threads: int) -> Labels | None:
     def task(part: slice, tally: Floats) -> int:
         return not tally_small(values[part], codes[part], tally)
 
-    tallies, too_large = accumulate(task, (size,), len(y), 1 << 17, threads)
+    tallies, too_large = accumulate(task, (size,), slice(0, len(y)), 1 << 17, threads)
     if too_large:
         return None
     sizes = np.sum(tallies, axis=0)
@@ -204,6 +254,14 @@ def _small_integers(y: Any, n_rows: int | None, threads: int) -> Labels | None:
     return Labels(codes, found.astype(y.dtype).tolist(), y.dtype, sizes[found])
 
 
+def _check_one_for_each(n_labels: int, n_rows: int | None) -> None:
+    if n_rows is not None and n_labels != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} rows and {n_labels} labels; "
+            "give one label a row"
+        )
+
+
 def read_labels(
     y: Any, n_rows: int | None, owner: str, name: str = "y", threads: int = 1
 ) -> Labels:
@@ -211,13 +269,11 @@ def read_labels(
         return small
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
+    if isinstance(y, range):
+        _check_one_for_each(len(y), n_rows)
     try:
         (codes, levels, _), dtype = _factorize_labels(y, name)
-        if n_rows is not None and len(codes) != n_rows:
-            raise ValueError(
-                f"X and y have inconsistent numbers of samples: {n_rows} rows and "
-                f"{len(codes)} labels; give one label a row"
-            )
+        _check_one_for_each(len(codes), n_rows)
         if not len(codes):
             raise ValueError(f"{name} is empty; give at least one label")
         _check_present(codes, levels, name)
@@ -232,9 +288,15 @@ def read_labels(
 
 def read_classes(classes: Any, owner: str) -> tuple[Classes, bool]:
     """The `classes` argument of partial_fit, and whether it repeats a label."""
-    labels = read_labels(
-        list(classes) if isinstance(classes, set | frozenset) else classes, None, owner, "classes"
-    )
+    given = list(classes) if isinstance(classes, set | frozenset) else classes
+    if isinstance(given, Sequence | np.ndarray) and length_hint(given) > _MOST_DECLARED:
+        first = read_labels(given[: _MOST_DECLARED + 1], None, owner, "classes")
+        if len(first.found) > _MOST_DECLARED:  # so it does not merely repeat a few labels
+            raise ValueError(
+                f"classes has {len(given):,} labels, and the limit is 2**20; check that they are "
+                "not identifiers"
+            )
+    labels = read_labels(given, None, owner, "classes")
     declared = Classes(labels.found, labels.dtype)
     return declared, len(declared) < len(labels.codes)
 
@@ -242,9 +304,10 @@ def read_classes(classes: Any, owner: str) -> tuple[Classes, bool]:
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
-    given = np.asanyarray(sample_weight)
+    given = as_flat_array(sample_weight)
     try:
-        if given.dtype.kind not in "biufO" or np.any(getattr(given, "mask", False)):
+        is_real = given.dtype.kind in "biuf" or (given.dtype == object and are_numbers(given.flat))
+        if not is_real or np.any(getattr(given, "mask", False)):
             raise TypeError
         weights = np.require(np.asarray(given), np.float64, ("C", "A"))
     except (TypeError, ValueError, OverflowError):
@@ -265,3 +328,47 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; at least one must be positive")
     return weights
+
+
+class WeightSummary(NamedTuple):
+    """Of the rows that have a weight."""
+
+    total: float
+    n_rows: int
+    largest: float
+    labels: frozenset[Scalar]
+
+    @classmethod
+    def of(cls, labels: Labels, weights: Floats) -> "WeightSummary":
+        is_held = np.bincount(labels.codes, weights, len(labels.found)) > 0
+        held = frozenset(compress(labels.found, is_held.tolist()))
+        with np.errstate(over="ignore"):
+            return cls(
+                float(weights.sum()), int(np.count_nonzero(weights)), float(weights.max()), held
+            )
+
+    def unit(self) -> float:
+        """The weight that stands for one row. That is 1, unless the weights are shares.
+
+        They are if they sum to no more than the number of classes, over more rows than that.
+        """
+        if not self.total <= len(self.labels) * (1 + 1e-6) < self.n_rows:
+            return 1.0
+        mean = self.total / self.n_rows
+        return self.largest if mean > self.largest * (1 - 1e-9) else mean  # equal ones become 1
+
+
+def check_same_order(X: Any, beside: Any, name: str) -> None:
+    """Refuse pandas objects whose indexes show that one was reordered without the other."""
+    indexed = loaded("pandas", "DataFrame", ()), loaded("pandas", "Series", ())
+    if not all(isinstance(part, indexed) for part in (X, beside)):
+        return
+    ours, theirs = X.index, beside.index
+    if len(ours) != len(theirs) or ours.equals(theirs) or ours.nlevels != theirs.nlevels:
+        return
+    if ours.is_unique and ours.isin(theirs).all():
+        raise ValueError(
+            f"X and {name} have the same index in different orders, so it is not clear which rows "
+            f"go together; give {name}.loc[X.index] to pair them by index, or {name}.to_numpy() "
+            "to pair them by position"
+        )

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._support.loaded import loaded
+from .._kernels.factorize import are_numbers
+from .._support.limits import check_size
+from .._support.typing import Scalar
 from .cells import CellError, in_column, shown, warn
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
-from .dense import Columns, Dense, Matrix
+from .dense import Columns, Dense, Matrix, native
+from .frames import is_sparse_frame, sparse_entries
+from .keys import KeyRule
 from .schema import Schema
 from .sparse import Sparse, is_sparse, read_sparse
 from .table import Table, check_shape, read_table
@@ -23,7 +27,7 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
             j = schema.position(key)
             if j is not None:
                 entries[j] = cell
-            elif not schema.named:
+            elif not (schema.named or (schema.grows and type(key) is int and key > 0)):
                 raise ValueError(
                     f"a row has the key {shown(key)}, but the columns are 0 to {schema.size - 1}"
                 )
@@ -53,13 +57,16 @@ def _as_array(rows: Sequence[Any]) -> Any:
     """Nested lists of numbers as an array; any others as they are, for a closer look."""
     if not rows or isinstance(rows[0], Mapping):
         return rows
-    if loaded("numpy.ma", "MaskedArray") in set(map(type, rows)):  # an array would drop the masks
-        return rows
+    types = set(map(type, rows))  # an array would drop the mask or the names of any other row
+    if types == {np.ndarray}:
+        is_plain = all(row.dtype.kind in "biufc" for row in rows)
+    else:
+        is_plain = types <= {list, tuple} and all(map(are_numbers, rows))
     try:
-        array = np.asarray(rows)
+        array = np.asarray(rows) if is_plain else None
     except ValueError:
         return rows
-    return array if array.dtype.kind in "biufc" else rows
+    return array if array is not None and array.dtype.kind in "biufc" else rows
 
 
 def _schema_of(table: Table, counts: bool) -> Schema:
@@ -67,10 +74,17 @@ def _schema_of(table: Table, counts: bool) -> Schema:
     names = table.names or ()
     numbers = [name for name in names if type(name) is int and name >= 0]
     if table.dicts is not None and counts and len(numbers) == len(names):
-        return Schema(max(numbers) + 1)
+        return Schema(max(numbers) + 1, grows=True)
     # As in scikit-learn, a frame's default numbering is no naming.
-    schema = Schema(table.n_columns, None if names == tuple(range(len(names))) else names)
-    return schema.after(table.dicts or ()) if counts else schema
+    named, grows = names != tuple(range(len(names))), counts and table.dicts is not None
+    return Schema(table.n_columns, names if named else None, grows)
+
+
+def _numbers_of(table: Table, i: int, key: Scalar) -> Numbers:
+    try:
+        return as_numbers(table.column(i))
+    except CellError as error:
+        raise in_column(error, key) from None
 
 
 def _from_table(table: Table, schema: Schema, owner: str) -> Dense:
@@ -80,20 +94,34 @@ def _from_table(table: Table, schema: Schema, owner: str) -> Dense:
     columns: list[Numbers | None] = []
     for j, key in enumerate(schema.keys):
         i = j if places is None else places.get(j)
-        try:
-            columns.append(None if i is None else as_numbers(table.column(i)))
-        except CellError as error:
-            raise in_column(error, key) from None
+        columns.append(None if i is None else _numbers_of(table, i, key))
     return Columns(columns, table.n_rows)
 
 
+def _from_sparse_frame(frame: Any, table: Table, schema: Schema, owner: str) -> Sparse:
+    """As CSC. Some of its columns may be dense."""
+    places, parts = schema.match(table, owner), []
+    arrays = [series.array for _, series in frame.items()]
+    for j, key in enumerate(schema.keys):
+        i = j if places is None else places[j]
+        if entries := sparse_entries(arrays[i]):
+            parts.append(entries)
+        else:
+            values = Columns([_numbers_of(table, i, key)], table.n_rows).column(0)
+            parts.append((values.nonzero()[0], values[values != 0]))
+    rows, values = map(np.concatenate, zip(*parts, strict=True))
+    starts = np.cumsum([0, *(len(part[0]) for part in parts)], dtype=np.int64)
+    return Sparse(starts, rows.astype(np.int64), native(values), table.n_rows, schema.size, True)
+
+
 def read_numbers(
-    X: Any, schema: Schema | None, owner: str, counts: bool, training: bool = False
+    X: Any, keys: KeyRule | None, owner: str, counts: bool, training: bool = False
 ) -> tuple[Dense | Sparse, Schema]:
-    """X in the order of the model's columns, or with a new schema if there is none.
+    """X in the order of the model's columns, or with a new schema if there are no `keys` yet.
 
     With `counts`, sparse X stays sparse, and a key that a dict lacks is 0.
     """
+    schema = keys.schema if keys else None
     if counts and (isinstance(X, Sparse) or is_sparse(X)):
         sparse = X if isinstance(X, Sparse) else read_sparse(X)
         check_shape(sparse.n_rows, sparse.n_columns)
@@ -103,17 +131,25 @@ def read_numbers(
     table = read_table(_as_array(X) if isinstance(X, list | tuple) else X, owner)
     fresh = schema is None
     schema = schema or _schema_of(table, counts)
-    if table.dicts is not None:
-        schema.check_shared(table.dicts)
-        if counts:
-            entries = _from_dicts(table.dicts, schema)
-            new = [key for key in table.names or () if training and schema.position(key) is None]
-            if new:
-                warn(
-                    f"{owner}'s columns are fixed, so it does not learn the keys {shown(new)}; "
-                    "NaiveBayes(kinds='text') has a vocabulary that grows"
-                )
-            return entries, schema
+    if counts and training and schema.grows and table.dicts is not None:
+        takes_names = schema.named or all(type(x) is int and x >= 0 for x in table.names or ())
+        schema = schema.extended(table.names or ()) if takes_names else schema
+        check_size(schema.size, 1, f"{schema.size:,} columns", "use fewer columns")
+        schema = schema.after(table.dicts) if schema.named else schema
+        return _from_dicts(table.dicts, schema), schema
+    if keys:
+        keys.check_table(table)
+    if counts and table.dicts is not None:
+        entries = _from_dicts(table.dicts, schema)
+        new = [key for key in table.names or () if training and schema.position(key) is None]
+        if new:
+            warn(
+                f"{owner} was not fitted on dicts, so its columns are fixed, and it does not learn "
+                f"the keys {shown(new)}"
+            )
+        return entries, schema
+    if counts and is_sparse_frame(X):
+        return _from_sparse_frame(X, table, schema, owner), schema
     dense = _from_table(table, schema, owner)
     if fresh and dense.dtype.char == "f":
         schema = Schema(schema.size, schema.keys if schema.named else None, single=True)

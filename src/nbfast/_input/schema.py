@@ -6,7 +6,7 @@ from typing import Any
 
 from .._support.lazy import lazy
 from .._support.typing import Scalar
-from .cells import shown
+from .cells import as_name, shown
 from .table import Table
 
 
@@ -20,11 +20,13 @@ class Schema:
         grows: bool = False,
         single: bool = False,
         ragged: bool = False,
+        positional: bool = False,
     ) -> None:
         self.size, self.named = size, names is not None
         self.grows = grows  # it was learnt from dicts, so another model may have other keys
         self.single = single  # it was learnt from float32
         self.ragged = ragged  # those dicts' keys differed, so a row may share none with the model
+        self.positional = positional  # its columns may have had names, which are not known
         self._last_match: tuple[Any, dict[int, int]] = None, {}  # names that held every column
         # Both may go on beyond `size`: see `extended`.
         self._names = list(names or ())
@@ -46,11 +48,13 @@ class Schema:
             j = self.positions.get(key)
         else:
             j = key if type(key) is int else self._numbers.get(key)
+        if j is None and not isinstance(key, str | int | float):
+            return self.position(as_name(key))
         return j if j is not None and 0 <= j < self.size else None
 
     def copy(self) -> "Schema":
         names = self.keys if self.named else None
-        return Schema(self.size, names, self.grows, self.single, self.ragged)
+        return Schema(self.size, names, self.grows, self.single, self.ragged, self.positional)
 
     def after(self, rows: Iterable[Mapping[Any, Any]]) -> "Schema":
         """This schema, or one that is `ragged`, once it has learnt dicts of its own keys."""
@@ -68,6 +72,9 @@ class Schema:
         new = [key for key in keys if self.position(key) is None]
         if not new:
             return self
+        numbers = [key for key in new if type(key) is int and key > 0]
+        if self.positions is None and self.grows and numbers == new:
+            return Schema(max(numbers) + 1, None, True, self.single, True)
         if self.positions is None:
             return Schema(self.size + len(new), [*self.keys, *new], True, self.single, True)
         for unused in self._names[self.size :]:
@@ -85,14 +92,6 @@ class Schema:
                 "as input; give the columns that it was fitted on"
             )
 
-    def check_shared(self, rows: Iterable[Mapping[Any, Any]]) -> None:
-        for i, row in enumerate(() if self.ragged else rows):
-            if row and all(self.position(key) is None for key in row):
-                raise ValueError(
-                    f"row {i} shares no column name with the model: it has {shown(list(row))}, "
-                    f"and the model has {shown(list(self.keys[:8]))}"
-                )
-
     def match(
         self, table: Table, owner: str, is_optional: Callable[[Scalar], bool] = lambda name: False
     ) -> dict[int, int] | None:
@@ -101,7 +100,8 @@ class Schema:
         None means that they are the same columns in the same order.
         """
         names = table.names
-        if names is None or (table.dicts is None and self.named and names == self.keys):
+        in_order = self.positional or (self.named and names == self.keys)
+        if names is None or (table.dicts is None and in_order):
             self.check_width(table.n_columns, owner)
             return None
         known_names, places = self._last_match

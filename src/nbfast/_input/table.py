@@ -11,10 +11,12 @@ import numpy as np
 from .._support.loaded import loaded
 from .._support.typing import Array, Scalar
 from .advice import about_token_lists
-from .cells import CellError, WrongType, plain, shown
+from .cells import WrongType, as_name, shown
 from .columns import Column, from_array, from_objects, take, with_plain_levels
 from .frames import Library, library_of
 from .sparse import is_sparse
+
+_WAYS_TO_A_FRAME = ("compute", "collect", "to_pandas", "df", "read_all", "to_table", "toPandas")
 
 
 class Table:
@@ -36,8 +38,9 @@ class Table:
         self.matrix = matrix  # all of it, if it is one array of numbers
         self.dicts = dicts
 
-    def column(self, i: int) -> Column:
-        return with_plain_levels(self._read(i))
+    def column(self, i: int, clear: Callable[[Column], Column] = lambda column: column) -> Column:
+        """`clear` sees the levels while they still have their own types."""
+        return with_plain_levels(clear(self._read(i)))
 
     def take(self, rows: Array) -> "Table":
         """Some of the rows, as columns without names."""
@@ -71,8 +74,6 @@ class DictTable(Table):
         super().__init__(
             shape, lambda i: [row.get(keys[i]) for row in rows], None, keys, dicts=rows
         )
-        if self.names is None:
-            raise ValueError("X holds a dict whose keys are not all strings, booleans or numbers")
 
     def take(self, rows: Array) -> Table:
         chosen, keys = [self.dicts[i] for i in rows.tolist()], self._keys
@@ -99,17 +100,45 @@ def check_shape(n_rows: int, n_columns: int) -> None:
             )
 
 
-def _read_names(names: Sequence[Any]) -> tuple[Scalar, ...] | None:
-    """None for names that are not scalars, such as a MultiIndex's: those go by position."""
-    try:
-        scalars = [name if type(name) is str else plain(name) for name in names]
-    except CellError:
-        return None
+def _read_names(names: Sequence[Any]) -> tuple[Scalar, ...]:
+    scalars = tuple(name if type(name) is str else as_name(name) for name in names)
     if len(set(scalars)) < len(scalars):
         twice = next(name for name, count in Counter(scalars).items() if count > 1)
         raise ValueError(f"X has duplicate columns named {twice!r}; rename or drop one")
-    found = tuple(name for name in scalars if name is not None)
-    return found if len(found) == len(scalars) else None
+    return scalars
+
+
+def fields_of(row: Any) -> tuple[Any, ...] | None:
+    """The names of a row that is a sequence too: a named tuple, a record, or a database's row."""
+    if isinstance(row, np.void):
+        return row.dtype.names
+    if isinstance(row, Mapping | np.ndarray):
+        return None
+    names = row.keys() if hasattr(type(row), "keys") else getattr(row, "_fields", None)
+    names = getattr(row, "__fields__", None) if names is None and isinstance(row, tuple) else names
+    return None if names is None else tuple(names)
+
+
+def _from_named_rows(rows: Sequence[Any], names: tuple[Any, ...]) -> Table:
+    aligned = []
+    for i, row in enumerate(rows):
+        fields, cells = fields_of(row), tuple(row)
+        if fields != names:
+            if fields is None or len(fields) != len(names) or set(fields) != set(names):
+                raise ValueError(
+                    f"X has rows with the fields {shown(names)}, but row {i} has "
+                    f"{shown(fields) if fields else 'none'}; give every row the same, or use dicts"
+                )
+            cells = tuple(map(dict(zip(fields, cells, strict=True)).get, names))
+        aligned.append(cells)
+    return Table((len(rows), len(names)), lambda i: [row[i] for row in aligned], None, names)
+
+
+def _fields_among(rows: Sequence[Any]) -> tuple[Any, ...] | None:
+    """Those of the first row that has any."""
+    if set(map(type, rows)) <= {list, tuple, str, dict, np.ndarray, type(None)}:
+        return None
+    return next(filter(None, map(fields_of, rows)), None)
 
 
 def _one_dimensional(first: Any) -> ValueError:
@@ -143,6 +172,8 @@ def _from_list(rows: Sequence[Any], text: bool, position_of: Any) -> Table:
     check_shape(len(rows), 1)
     if isinstance(rows[0], Mapping) and not (text and _are_bags(rows, position_of)):
         return DictTable(rows)
+    if fields := _fields_among(rows):
+        return _from_named_rows(rows, fields)
     if text:
         about_token_lists(rows)
         return Table((len(rows), 1), lambda _: rows)
@@ -199,6 +230,18 @@ def _from_frame(frame: Any, library: Library) -> Table:
     )
 
 
+def _refuse_other_frames(X: Any) -> None:
+    """As an array they would lose their columns' names."""
+    cls = type(X)
+    if any(hasattr(cls, name) for name in ("columns", "column_names", "schema")):
+        ways = [f", such as X.{way}()" for way in _WAYS_TO_A_FRAME if hasattr(cls, way)]
+        way_out = "".join(ways[:1]) + (", or use nbfast.dask" if hasattr(cls, "dask") else "")
+        raise WrongType(
+            f"X is a {cls.__module__.partition('.')[0]} {cls.__name__}; give a pandas or polars "
+            f"frame or a pyarrow table{way_out}"
+        )
+
+
 def has_no_rows(X: Any) -> bool:
     is_table = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim in (1, 2))
     return bool(is_table or library_of(X, "frames") or library_of(X, "series")) and not len(X)
@@ -224,6 +267,9 @@ def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) 
         )
     if isinstance(X, loaded("dask.array", "Array", ())):  # its __array__ would drop a mask
         return _from_array(X.compute(), text, position_of)
+    if isinstance(X, loaded("xarray", "DataArray", ())) and X.ndim == 2:
+        return read_table(X.to_pandas(), owner, text, position_of)
+    _refuse_other_frames(X)
     if hasattr(X, "__array__"):
         return _from_array(np.asarray(X), text, position_of)
     if isinstance(X, Sequence) and not isinstance(X, str | bytes):

@@ -52,7 +52,7 @@ cdef object joined(list parts):
 
 # A string that was seen lately.
 cdef struct Recent:
-    uint64_t words[WORDS]
+    uint64_t words[SHORT_WORDS]
     const uint8_t* text
     int32_t size, code_plus_one
 
@@ -169,7 +169,7 @@ cdef class ArrowColumn:
     """What `source` exports. `format` is Arrow's name for the type of its values.
 
     `numbers` reads a column that `holds_numbers`; `coded`, one that `holds_strings`, and a
-    dictionary of either. An extension type holds neither.
+    dictionary of either. An extension type holds neither, nor does a dictionary of dictionaries.
     """
 
     cdef list chunks
@@ -186,7 +186,7 @@ cdef class ArrowColumn:
         )
         self.format = values.format.decode("utf-8")
         self.index_format = schema.own.format.decode("utf-8")
-        if not is_extension(&schema.own) and not (self.is_dictionary and is_extension(values)):
+        if not (is_extension(&schema.own) or is_extension(values) or values.dictionary != NULL):
             self.holds_strings, self.holds_numbers = self.format in STRINGS, self.format in NUMBERS
 
     def numbers(self):

@@ -24,22 +24,20 @@ cdef class RowReader:
     """Matches a row's cells to a model's columns, and leaves out those that are missing.
 
     If `messages`, a row that is not a dict is one message. `plain` makes a cell a built-in value.
-    `watch` is a KeyWatch.
+    `keys` is a KeyRule.
     """
 
-    cdef object schema, plain, watch
-    cdef set settled
+    cdef object schema, gaps, plain, keys
     cdef dict positions
     cdef frozenset markers
     cdef Py_ssize_t n_columns
-    cdef bint messages, has_markers, takes_strangers, strict
+    cdef bint messages, has_markers, rounds_markers, strict
 
-    def __cinit__(self, schema, frozenset markers not None, plain, bint messages, watch):
-        self.schema, self.markers, self.plain, self.messages = schema, markers, plain, messages
-        self.n_columns, self.positions = schema.size, schema.positions
-        self.takes_strangers = schema.ragged and not messages  # a row with no known key
-        self.watch, self.settled = watch, watch.settled
-        self.has_markers = len(markers) > 0
+    def __cinit__(self, schema, gaps, plain, bint messages, keys):
+        self.schema, self.gaps, self.plain, self.keys = schema, gaps, plain, keys
+        self.n_columns, self.positions, self.messages = schema.size, schema.positions, messages
+        self.markers, self.has_markers = gaps.markers, len(gaps.markers) > 0
+        self.rounds_markers = len(gaps.only_in_float32) > 0
 
     cdef inline object shaped(self, row):
         """A dict, or a tuple with a cell for each column; None for any other row."""
@@ -52,7 +50,10 @@ cdef class RowReader:
         if type(row) is ndarray:
             if self.messages or row.ndim != 1 or row.dtype.kind not in "biufOU":
                 return None
-            row = row.tolist()
+            is_narrow = self.rounds_markers and row.dtype.char == "f"
+            row = list(row) if is_narrow or row.dtype.char == "e" else row.tolist()
+        elif isinstance(row, tuple) and type(row) is not tuple:  # it may have names
+            return None
         if self.messages:  # a list of one string may be a token, or a row
             return None if isinstance(row, (list, tuple)) and len(row) == 1 else (row,)
         if type(row) is list:
@@ -69,6 +70,8 @@ cdef class RowReader:
     cdef inline Py_ssize_t position_of(self, key) except -2:
         if self.positions is not None:
             found = self.positions.get(key)
+            if found is None and not is_builtin(key):
+                found = self.schema.position(key)
         elif type(key) is int:
             found = key if 0 <= key < self.n_columns else None
         else:
@@ -76,18 +79,10 @@ cdef class RowReader:
         cdef Py_ssize_t position = -1 if found is None else found
         return position if position < self.n_columns else -1
 
-    cdef inline bint has_stray_keys(self, Py_ssize_t known, Py_ssize_t n_keys) noexcept:
-        """Whether a dict with this many known keys deserves `check_keys`."""
-        return known < n_keys and (self.strict or known < self.n_columns)
-
-    cdef int check_keys(self, row) except -1:
-        """Where a row is one message, a key with a number is a bag's token."""
-        if not isinstance(row, Mapping):
-            return 0
-        for key in list(row):
-            if (self.strict or key not in self.settled) and self.position_of(key) < 0:
-                if not (self.messages and isinstance(row[key], (Real, np.bool_))):
-                    self.watch.see(key, row, self.strict)
+    cdef inline int check_keys(self, row, Py_ssize_t known) except -1:
+        """For a dict that has this many of the model's columns."""
+        if known < len(<dict>row) and (self.strict or known < self.n_columns):
+            self.keys.check(row, self.strict)
         return 0
 
     cdef inline object value_of(self, cell):
@@ -95,6 +90,8 @@ cdef class RowReader:
         if not is_builtin(cell):
             if cell is None or type(cell) is list or isinstance(cell, dict):
                 return cell
+            if self.has_markers and self.gaps.clear_cell(cell) is None:
+                return None
             try:
                 cell = self.plain(cell)
             except (TypeError, ValueError):
@@ -103,10 +100,11 @@ cdef class RowReader:
             return None
         return None if self.has_markers and cell in self.markers else cell
 
-    def cells(self, row, bint skip_unknown):
+    def cells(self, row, check_keys):
         """A list of ((position,), value), or None if the row needs the checks of a batch.
 
-        A key that is not one of the model's columns makes it None too, unless `skip_unknown`.
+        A key that is not one of the model's columns makes it None too, unless there is a
+        function to `check_keys` with.
         """
         cdef Py_ssize_t position, known = 0
         cdef list cells = []
@@ -122,11 +120,12 @@ cdef class RowReader:
             if position >= 0:
                 known += 1
                 self.note(position, cell, cells)
-        if skip_unknown and (known or self.takes_strangers):
-            if self.has_stray_keys(known, len(<dict>row)):
-                self.check_keys(row)
-            return cells
-        return cells if known == len(<dict>row) else None
+        if known < len(<dict>row):
+            if check_keys is None or (self.messages and not known):  # which may be a bag
+                return None
+            if known < self.n_columns:
+                check_keys(row)
+        return cells
 
     cdef inline int note(self, Py_ssize_t position, cell, list cells) except -1:
         value = self.value_of(cell)

@@ -93,6 +93,8 @@ cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
     elif is_string:
         if not lookup.takes_strings:
             return DECLINED
+        if (<str>value).startswith(("(", "[")):
+            level = lookup.reader.search(value)
     elif not to_double(value, &summand.value):
         return DECLINED
     elif lookup.numbers is None:

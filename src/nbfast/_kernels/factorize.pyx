@@ -8,9 +8,13 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
+from numbers import Number
+
 import numpy as np
 
-from .common cimport UNSEEN, require, scratch, start_of
+from .common cimport require, scratch, start_of
+
+cdef tuple NUMBER_TYPES = (np.number, int, np.bool_, Number)
 
 
 cdef enum:
@@ -119,29 +123,43 @@ def recode(int32_t[::1] codes, const int32_t[::1] new):
 
 
 def number_levels(
-    const int32_t[:] codes, list levels not None, dict numbers not None, floating[::1] out
+    const int32_t[:] codes, list levels not None, dict numbers not None, search, floating[::1] out
 ):
-    """Write the number of each row's level: UNSEEN if it has none, and NaN for a gap."""
+    """Write the number of each row's level, or NaN for a gap. `search` is for those not listed."""
     cdef Py_ssize_t i, n = len(levels)
     cdef bytes memory = scratch(8 * (n + 1))
     cdef double* found = <double*>start_of(memory)
     require(out.shape[0] == codes.shape[0])
     for i, level in enumerate(levels[:n]):
-        found[i] = NAN if level is None else numbers.get(level, UNSEEN)
+        number = NAN if level is None else numbers.get(level)
+        found[i] = search(level) if number is None else number
     found[n] = NAN
     with nogil:
         for i in range(codes.shape[0]):
             out[i] = <floating>found[min(<size_t>codes[i], <size_t>n)]
 
 
+def are_numbers(cells):
+    """Whether NumPy may be given these: no string, and no sequence, which may nest without end."""
+    for cell in cells:
+        if not (type(cell) is float or type(cell) is int or isinstance(cell, NUMBER_TYPES)):
+            return False
+    return True
+
+
 def factorize_objects(cells, int32_t[::1] codes):
-    """Factorise by equality, and return the distinct cells. NaN gets the code -1."""
+    """Factorise by equality, and return the distinct cells. NaN gets the code -1.
+
+    Raises TypeError for a cell that has no hash, and for a tuple, whose hash may take for ever.
+    """
     cdef Py_ssize_t i = 0
     cdef dict known = {}
     for cell in cells:
         require(i < codes.shape[0])
         if isinstance(cell, float) and cell != cell:
             codes[i] = -1
+        elif isinstance(cell, tuple):
+            raise TypeError("a cell is a tuple")
         else:
             code = known.get(cell)
             if code is None:

@@ -18,8 +18,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc, qsort
 from libc.string cimport memcpy, memset
 
-from collections.abc import Mapping
-from numbers import Real
+import reprlib
 
 import numpy as np
 
@@ -38,7 +37,6 @@ use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "score", "nbfast.rows")
 cdef object ndarray = np.ndarray
 cdef int DECLINED = HAS_BAD_INDEX  # so a kernel that meets one declines the row too
-cdef int STRAY_KEYS = 2 * HAS_UNSEEN  # a flag of this file's own
 
 include "capsule.pxi"
 include "cells.pxi"
@@ -209,9 +207,9 @@ cdef class RowScorer:
                     if position >= 0 and known < most:
                         known += 1
                         flags |= self.read_term(position, cell, summands, &count, values, held)
-                if most and not known and not self.reader.takes_strangers:
+                if self.reader.messages and most and not known:  # it may be a bag
                     return DECLINED
-                flags |= STRAY_KEYS * self.reader.has_stray_keys(known, most)
+                self.reader.check_keys(row, known)
             if flags & DECLINED:
                 return DECLINED
             if n_values:
@@ -228,10 +226,9 @@ cdef class RowScorer:
 
     cdef int score_numbers(self, row, double* scores, int want, void* out) except -1:
         """Score a shaped row of a stand-in, which must have every column."""
-        cdef Py_ssize_t position, n = self.model.n_columns
+        cdef Py_ssize_t position, known = 0, n = self.model.n_columns
         cdef Doubles values
         cdef ArrayView matrix
-        cdef int flags
         if not claim(&values, n):
             raise MemoryError
         try:
@@ -246,9 +243,10 @@ cdef class RowScorer:
                     position = self.reader.position_of(key)
                     if position >= 0 and not self.read_number(cell, values.start + position):
                         return DECLINED
+                    known += position >= 0
+                self.reader.check_keys(row, known)
             matrix = row_of(values.start, n)
-            flags = STRAY_KEYS * self.reader.has_stray_keys(n, len(row))  # or it is declined
-            return flags | score_array(self.model, &matrix, scores, want, out)
+            return score_array(self.model, &matrix, scores, want, out)
         finally:
             release(&values)
 
@@ -270,9 +268,8 @@ cdef class RowScorer:
                     return DECLINED
                 entries[n].position = position
                 n += 1
-            if most and not n and not self.reader.takes_strangers:
-                return DECLINED
-            flags |= STRAY_KEYS * self.reader.has_stray_keys(n, most)
+            if self.reader.strict or not n:  # no column is required, as an absent key is 0
+                self.reader.check_keys(row, n)
             qsort(entries, n, sizeof(Entry), compare_positions)
             memcpy(scores, self.model.bias, 8 * self.model.width)
             for i in range(n):
@@ -349,10 +346,11 @@ cdef class RowScorer:
         finally:
             release(&scores)
         # A fractional code deserves the warning that the batch code gives.
-        cdef bint declined = is_refused(self.model, flags) or flags & HAS_FRACTION
-        if declined or flags & STRAY_KEYS:
-            self.reader.check_keys(row)
-        return DECLINED if declined else flags & HAS_UNSEEN
+        if not (is_refused(self.model, flags) or flags & HAS_FRACTION):
+            return flags & HAS_UNSEEN
+        if self.reader.strict:  # which a batch is not
+            self.reader.keys.check(row, True)
+        return DECLINED
 
     cdef int write_line(self, row, int want, double* out) except -1:
         cdef Py_ssize_t k
@@ -462,11 +460,6 @@ cdef class RowScorer:
             unseen += flags != 0
             PyErr_CheckSignals()
         return out, unseen
-
-    def _check_keys(self, rows):
-        """For rows that are scored some other way."""
-        for row in rows:
-            self.reader.check_keys(row)
 
     def _refuse_unknown_keys(self):
         self.reader.strict = True

@@ -8,7 +8,7 @@ cdef struct Entry:
 
 cpdef Py_ssize_t check_top(top) except -1:
     if not isinstance(top, (int, np.integer)) or isinstance(top, bool) or top < 1:
-        raise ValueError(f"top is {top!r}; give a number of at least 1, or None")
+        raise ValueError(f"top is {reprlib.repr(top)}; give a number of at least 1, or None")
     return min(top, 1 << 30)
 
 

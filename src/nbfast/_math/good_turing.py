@@ -1,11 +1,13 @@
 """Gale and Sampson's Simple Good-Turing, bounded so that it is defined on every table."""
 
 import math
+import reprlib
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from .._kernels.factorize import are_numbers
 from .._support.typing import Floats
 
 
@@ -79,13 +81,14 @@ def good_turing(counts: Any, *, z: float = 1.96) -> Floats:
     >>> (good_turing([2, 3, 0]) * 35).round(9).tolist()
     [12.0, 18.0, 5.0]
     """
-    array = np.asarray(counts)
+    is_nested = isinstance(counts, list | tuple) and not are_numbers(counts)
+    array = np.empty(len(counts), object) if is_nested else np.asarray(counts)
     if array.ndim != 1 or not len(array) or array.dtype.kind not in "biuf":
         raise ValueError(
             f"counts has shape {array.shape} and dtype {array.dtype}; give a list of whole numbers"
         )
     if not isinstance(z, Real) or not 0 <= z < math.inf:
-        raise ValueError(f"z is {z!r}; give a finite number that is not negative")
+        raise ValueError(f"z is {reprlib.repr(z)}; give a finite number that is not negative")
     array = array.astype(np.float64)
     bad = ~((array >= 0) & (array < 1e150) & (array == np.floor(array)))
     if bad.any():

@@ -6,7 +6,7 @@ from typing import Any
 
 _IMMUTABLE = {str, int, float, bool, tuple, type(None)}
 MOST_COMPARED = 256
-"""A longer dict is only noticed to have changed if its length has, or if `set_params` is called."""
+"""A longer dict, list or array is only seen to change with its length, or by `set_params`."""
 
 
 class Arguments:
@@ -15,11 +15,9 @@ class Arguments:
     def __init__(self, values: tuple[Any, ...]) -> None:
         self._values = values
         mutable = [value for value in values if type(value) not in _IMMUTABLE]
-        self._comparable = all(isinstance(value, dict | list) for value in mutable)
-        self._long = [
-            (x, len(x)) for x in mutable if isinstance(x, dict) and len(x) > MOST_COMPARED
-        ]
-        self._short = [x for x in mutable if all(x is not long for long, _ in self._long)]
+        self._long = [(x, len(x)) for x in mutable if operator.length_hint(x) > MOST_COMPARED]
+        self._short = [x for x in mutable if operator.length_hint(x) <= MOST_COMPARED]
+        self._comparable = all(isinstance(value, dict | list) for value in self._short)
         self._copies = copy.deepcopy(self._short) if self._comparable else None
 
     def are(self, values: tuple[Any, ...]) -> bool:

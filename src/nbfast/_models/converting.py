@@ -86,7 +86,8 @@ def _state_of(theirs: Any, ours: Model) -> State:
         raise ValueError("the model's classes_ are not distinct and sorted")
     names = getattr(theirs, "feature_names_in_", None)
     single = getattr(theirs, "theta_", np.empty(0)).dtype == np.float32
-    schema = Schema(theirs.n_features_in_, None if names is None else names.tolist(), False, single)
+    keys = None if names is None else names.tolist()  # it only keeps names that are strings
+    schema = Schema(theirs.n_features_in_, keys, single=single, positional=keys is None)
     counts = Counts(np.array([theirs.class_count_], np.float64)).dump()
     assert ours._row_term is not None
     tree = ours._row_term.tree_from_sklearn(theirs, settings)

@@ -1,6 +1,5 @@
 """The methods that move a model's decision without new rows. `Model` takes them in."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
@@ -10,7 +9,7 @@ import numpy as np
 
 from .._input.cells import shown
 from .._input.labels import Classes
-from .._settings import checks
+from .._settings import arguments_of, checks
 from .._support.typing import Scalar
 
 if TYPE_CHECKING:
@@ -71,7 +70,7 @@ def with_priors(self: M, priors: Any) -> M:
         priors = _shares(priors, state.classes)
     changed = state.settings.arguments_for_priors(priors, state.classes)
     state.settings = replace(state.settings, **changed)
-    vars(twin).update(copy.deepcopy(changed))
+    vars(twin).update({name: arguments_of(state.settings)[name] for name in changed})
     twin._compile_and_hold(state)._metadata = self._metadata
     return twin
 

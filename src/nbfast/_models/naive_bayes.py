@@ -46,8 +46,8 @@ class NaiveBayes(Model):
         helps to tell the classes apart, so a column that does not help gets one bin. A mapping
         gives a column one of the three, or a list of cut points.
     bins : int, default=20
-        The number of quantile or uniform bins. A column with at most this many distinct values
-        gets one bin for each.
+        The number of quantile or uniform bins. It is no limit for "mdl", which may give more. Under
+        all three, a column with at most this many distinct values gets one bin for each.
     missing_values : list, default=()
         Markers of a gap, such as "?", besides None, NaN, null and masked cells.
     feature_weights : "fit" or mapping from column to weight, optional
@@ -202,7 +202,8 @@ class NaiveBayes(Model):
         """
         with self._lock():
             state = self._fitted().sort_lanes()
-            if isinstance(column, tuple | list):
+            is_column = isinstance(column, tuple) and state.schema.position(column) is not None
+            if isinstance(column, tuple | list) and not is_column:
                 return _pair_table(state, tuple(column))
             j = state.schema.position(column)
             if j is None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._input import advice
-from .._input.labels import Classes, read_labels, read_weights
+from .._input.labels import Classes, check_same_order, read_labels, read_weights
 from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._scoring import batch
 from .._scoring.scorer import Scorer
@@ -150,6 +150,9 @@ def score(self: "Model", X: Any, y: Any, sample_weight: Any = None) -> float:
     0.5
     """
     predicted = self.predict(X)
+    if self._row_term is None:
+        check_same_order(X, y, "y")
+        check_same_order(X, sample_weight, "sample_weight")
     truth, guess = (read_labels(x, len(predicted), type(self).__name__) for x in (y, predicted))
     both = Classes(truth.found + guess.found)
     advice.about_true_labels(truth.found, guess.found)
@@ -231,8 +234,8 @@ def scorer(self: "Model", strict: bool = False) -> Scorer:
     Parameters
     ----------
     strict : bool, default=False
-        Refuse a dict with a key that is none of the model's columns. Either way, a key that
-        differs from an absent column only by case, "_", "-" or spaces gets a warning.
+        Refuse a dict with a key that is none of the model's columns. Otherwise it is
+        only refused if it also lacks a column that training always had.
 
     Returns
     -------

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._input.cells import brief_repr
 from .._support.loaded import loaded
 
 _UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
@@ -109,7 +110,7 @@ class Estimator:
     def __repr__(self) -> str:
         changed = []
         for name, default in defaults_of(type(self)).items():
-            text = " ".join(repr(getattr(self, name)).split())
+            text = " ".join(brief_repr(getattr(self, name)).split())
             if text != repr(default):
                 changed.append(f"{name}={text if len(text) <= 70 else text[:67] + '...'}")
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -169,7 +170,9 @@ class Estimator:
                 continue
             named = isinstance(alias, str) and alias.isidentifier()
             if not (named or alias is None or isinstance(alias, bool | np.bool_)):
-                raise ValueError(f"{name} is {alias!r}; give True, False, None or an identifier")
+                raise ValueError(
+                    f"{name} is {brief_repr(alias)}; give True, False, None or an identifier"
+                )
             requests[method, name] = alias
         self._requests = requests
         return self

@@ -53,7 +53,7 @@ class CompiledModel:
 def compile_model(state: State, owner: str) -> CompiledModel:
     """Estimate the terms that have changed, and join all the estimates into tables."""
     settings, log_prior = state.settings, state.log_prior()
-    row_format = format_of(settings, state.schema)
+    row_format = format_of(settings, state.schema, state.key_rule())
     if not isinstance(settings, TableSettings):
         row_term: RowTerm = state.terms[ALL_COLUMNS]
         tables = row_term.estimate(settings, state.class_totals(), log_prior)

@@ -43,7 +43,7 @@ def probabilities_uncompiled(state: State, row: Any, top: int | None, owner: str
 
 
 def _score_table_row(state: State, row: Any, want: int) -> Any:
-    cells = state.row_reader().cells(row, skip_unknown=True)
+    cells = state.row_reader().cells(row, lambda row: state.key_rule().check(row))
     if cells is None:
         return None
     log_prior = state.log_prior()
@@ -69,11 +69,10 @@ def _score_count_row(state: State, row: Any, want: int, owner: str) -> Any:
         return None
     X = row_format.as_batch(row)
     with row_format.locating(X):
-        data, _ = read_numbers(X, state.schema, owner, True)
+        data, _ = read_numbers(X, state.key_rule(), owner, True)
     narrowed = state.terms[ALL_COLUMNS].estimate_for(data, settings, state.log_prior())
     if narrowed is None:
         return None
-    state.row_reader().cells(row, skip_unknown=True)  # looks at a dict's keys
     entries, columns, tables = narrowed
     schema = Schema(len(columns), list(map(state.schema.name, columns.tolist())))
     row_format = row_format._replace(schema=schema)

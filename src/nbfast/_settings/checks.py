@@ -1,12 +1,16 @@
 """Checks of constructor arguments. Each returns a plain copy that can be compared and saved."""
 
-from collections.abc import Callable, Iterable, Mapping
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sized
 from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._input.cells import WrongType, plain, shown
+from .._input.cells import WrongType, as_name, plain, shown
+from .._input.columns import as_flat_array
+from .._kernels.factorize import are_numbers
+from .._support.limits import MAX_ENTRIES
 from .._support.typing import Scalar
 
 T = TypeVar("T")
@@ -41,13 +45,16 @@ def choice(name: str, value: Any, choices: tuple[str, ...], besides: str = "") -
     return str(value)
 
 
-def numbers(name: str, value: Any) -> tuple[float, ...]:
+def numbers(name: str, value: Any) -> "array[float]":
+    """An `array.array` compares as a tuple does, and is as small and quick to make as NumPy's."""
+    if isinstance(value, Sized) and np.iterable(value) and len(value) > MAX_ENTRIES:
+        raise invalid(name, value, "at most 2**27 numbers")
     try:
-        array = np.asarray(value)
-        if array.ndim == 1 and array.dtype.kind in "biufO":
-            array = array.astype(np.float64)
-            if np.isfinite(array).all():
-                return tuple(array.tolist())
+        given = as_flat_array(value)
+        if given.ndim == 1 and (given.dtype.kind in "biuf" or are_numbers(given)):
+            given = np.asarray(given, np.float64)
+            if np.isfinite(given).all():
+                return array("d", given.tobytes())
     except (TypeError, ValueError, OverflowError):
         pass
     raise invalid(name, value, "a list of finite numbers")
@@ -61,7 +68,7 @@ def scalars(name: str, values: Iterable[Any]) -> list[Scalar | None]:
 
 
 def mapping(name: str, value: Mapping[Any, Any], read: Callable[[str, Any], T]) -> dict[Any, T]:
-    keys = scalars(name, value)
+    keys = map(as_name, value)
     return {
         key: read(f"{name}[{key!r}]", item) for key, item in zip(keys, value.values(), strict=True)
     }

@@ -1,15 +1,14 @@
 """NaiveBayes's arguments: their checks, and what they say about each column."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from .._encoding.gaps import Gaps
-from .._input.cells import shown, warn
+from .._input.cells import as_name, shown, warn
 from .._input.labels import Classes
 from .._input.schema import Schema
 from .._kernels.common import MOST_PAIRED
@@ -43,11 +42,11 @@ def _kinds(value: Any, kinds: tuple[str, ...]) -> Any:
     return None if value is None else check.choice("kinds", value, kinds, _BY_COLUMN + "one")
 
 
-def _method(name: str, value: Any) -> str | tuple[float, ...]:
+def _method(name: str, value: Any) -> str | Sequence[float]:
     if isinstance(value, str):
         return check.choice(name, value, METHODS, ", or a list of cut points")
     cuts = check.numbers(name, value)
-    if any(low >= high for low, high in pairwise(cuts)):
+    if (np.frombuffer(cuts)[1:] <= np.frombuffer(cuts)[:-1]).any():
         raise check.invalid(name, value, "cut points in increasing order")
     return cuts
 
@@ -80,6 +79,12 @@ def _feature_weights(value: Any) -> Any:
     return check.choice("feature_weights", value, ("fit",), ", None" + _BY_COLUMN + "weight")
 
 
+def _column_name(name: Any) -> Scalar:
+    if not isinstance(name, Hashable):
+        raise check.invalid("pairs", name, "made of the names of columns")
+    return as_name(name)
+
+
 def _pairs(value: Any) -> Any:
     wanted = "'fit', None, or a list of pairs of columns"
     if value is None or isinstance(value, str):
@@ -91,7 +96,7 @@ def _pairs(value: Any) -> Any:
         raise check.invalid("pairs", value, wanted)
     if len(value) > MOST_PAIRED // 2:
         raise check.invalid("pairs", len(value), f"at most {MOST_PAIRED // 2:,} pairs")
-    pairs, seen = [tuple(check.scalars("pairs", pair)) for pair in value], set()
+    pairs, seen = [tuple(map(_column_name, pair)) for pair in value], set()
     for pair in pairs:
         if len(pair) != 2:
             raise check.invalid("pairs", pair, wanted)
@@ -117,7 +122,7 @@ class TableSettings:
     smoothing: str
     priors: str | dict[Scalar, float] | None
     kinds: str | dict[Scalar, str] | None
-    binning: str | dict[Scalar, str | tuple[float, ...]]
+    binning: str | dict[Scalar, str | Sequence[float]]
     bins: int
     missing_values: tuple[Scalar, ...]
     feature_weights: str | dict[Scalar, float] | None
@@ -214,6 +219,12 @@ class TableSettings:
                 raise ValueError(f"priors has no probability for the class {label!r}; add it")
         if not any(self.priors[label] for label in classes.by_lane):
             raise ValueError("priors gives every class that y has a probability of 0")
+
+    def check_cuts(self) -> None:
+        """For a new model only, so that any that was saved still opens."""
+        for name, method in self.binning.items() if isinstance(self.binning, dict) else ():
+            if len(method) >= MAX_BINS:
+                raise check.invalid(f"binning[{name!r}]", len(method), "at most 65,535 cut points")
 
     def check_names(self, schema: Schema) -> None:
         """Refuse an argument that names a column which the model does not have."""

@@ -1,17 +1,20 @@
 """The arguments of the five stand-ins for scikit-learn's classes. Errors keep its wording."""
 
 import math
-from collections.abc import Callable, Mapping
+from array import array
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .._input.cells import shown, warn
+from .._input.columns import as_flat_array
 from .._input.labels import Classes
 from .._input.schema import Schema
 from .._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
 from .._math.smoothing import log_of, log_prior
+from .._support.lazy import lazy
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Floats
 from . import checks as check
@@ -20,34 +23,34 @@ _NOT_FINITE = HAS_NAN | HAS_INFINITY
 _LEAST_ALPHA = 1e-10
 
 
-def _alpha(name: str, value: Any) -> float | tuple[float, ...]:
+def _alpha(name: str, value: Any) -> float | Sequence[float]:
     if np.isscalar(value) or value is None:
         return check.number(name, value)
     alphas = check.numbers(name, value)
-    if min(alphas, default=0) < 0:
+    if np.min(alphas, initial=0) < 0:
         raise ValueError("All values in alpha must be greater than 0.")
-    check.number(name, max(alphas, default=0))
+    check.number(name, np.max(alphas, initial=0))
     return alphas
 
 
-def _priors(name: str, value: Any) -> tuple[float, ...] | None:
+def _priors(name: str, value: Any) -> Sequence[float] | None:
     priors = None if value is None else check.numbers(name, value)
-    if priors is not None and (min(priors, default=0) < 0 or not any(priors)):
-        raise ValueError(
-            f"Priors must be non-negative, and not all zero; {name} is {shown(priors)}"
-        )
+    if priors is not None and (np.min(priors, initial=0) < 0 or not np.any(priors)):
+        raise ValueError(f"Priors must be non-negative, and not all zero; {name} is {shown(value)}")
     return priors
 
 
 def _min_categories(name: str, value: Any) -> int | tuple[int, ...] | None:
     if value is None or isinstance(value, int | np.integer):
         return value if value is None else check.whole(name, value, 1, MAX_ENTRIES)
-    array = np.asarray(value)
-    if array.dtype.kind not in "iu":
-        raise ValueError(f"'min_categories' should have integral type. Got {array.dtype} instead.")
-    if array.ndim != 1:
-        raise ValueError(f"'min_categories' should have shape (n_features,). Got {array.shape}.")
-    return tuple(array.tolist())
+    given = as_flat_array(value)
+    if isinstance(value, list | tuple) and list in map(type, value):
+        raise ValueError("'min_categories' should have shape (n_features,). Got a list of lists.")
+    if given.dtype.kind not in "iu":
+        raise ValueError(f"'min_categories' should have integral type. Got {given.dtype} instead.")
+    if given.ndim != 1:
+        raise ValueError(f"'min_categories' should have shape (n_features,). Got {given.shape}.")
+    return tuple(given.tolist())
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
@@ -63,7 +66,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 }
 
 
-def _check_prior_count(priors: tuple[float, ...] | None, classes: Classes) -> None:
+def _check_prior_count(priors: Sequence[float] | None, classes: Classes) -> None:
     if priors is not None and len(priors) != len(classes):
         raise ValueError(
             f"Number of priors must match number of classes. There are {len(priors)} priors "
@@ -71,16 +74,16 @@ def _check_prior_count(priors: tuple[float, ...] | None, classes: Classes) -> No
         )
 
 
-def _in_order(priors: Any, classes: Classes) -> tuple[float, ...] | None:
+def _in_order(priors: Any, classes: Classes) -> Sequence[float] | None:
     """The argument of `with_priors`, as that of a stand-in."""
     if priors in (None, "empirical"):
         return None
     if priors == "uniform":
-        return (1 / len(classes),) * len(classes)
-    strangers = [label for label in priors if label not in classes.lane_of]
+        return array("d", [1 / len(classes)] * len(classes))
+    strangers = [label for label in priors if label not in classes]
     if strangers:
         raise ValueError(f"priors names {strangers[0]!r}, which is no class of the model")
-    return tuple(priors[label] for label in classes.labels)
+    return array("d", [priors[label] for label in classes.labels])
 
 
 class StandInSettings:
@@ -113,6 +116,9 @@ class StandInSettings:
         """What to change for `with_priors`, which has checked them."""
         raise NotImplementedError
 
+    def check_columns(self, schema: Schema) -> None:
+        """The part of `check_fit` that holds for any piece of the rows, so it can come first."""
+
     def check_fit(self, schema: Schema, classes: Classes) -> None:
         """Refuse columns or classes whose number the arguments contradict."""
         raise NotImplementedError
@@ -122,7 +128,7 @@ class StandInSettings:
 class GaussianSettings(StandInSettings):
     """For `GaussianNB`."""
 
-    priors: tuple[float, ...] | None
+    priors: Sequence[float] | None
     var_smoothing: float
 
     def __post_init__(self) -> None:
@@ -148,21 +154,25 @@ class CountSettings(StandInSettings):
     """For `MultinomialNB`, and what the other three that smooth counts share with it."""
 
     takes_counts: ClassVar[bool] = True
-    alpha: float | tuple[float, ...]
+    alpha: float | Sequence[float]
     force_alpha: bool
     fit_prior: bool
-    class_prior: tuple[float, ...] | None
+    class_prior: Sequence[float] | None
 
     @property
     def used_alpha(self) -> Any:
         """A number, or an array with one for each column."""
         least = 0.0 if self.force_alpha else _LEAST_ALPHA
-        if isinstance(self.alpha, tuple):
+        if not isinstance(self.alpha, float):
             return np.maximum(self.alpha, least)
         return max(self.alpha, least)
 
+    @lazy
+    def _is_overridden(self) -> bool:
+        return not self.force_alpha and np.min(self.alpha, initial=1) < _LEAST_ALPHA
+
     def warn_if_overridden(self) -> None:
-        if not self.force_alpha and np.min(self.alpha, initial=1) < _LEAST_ALPHA:
+        if self._is_overridden:
             warn(
                 "alpha too small will result in numeric errors, setting alpha = 1.0e-10. "
                 "Use `force_alpha=True` to keep alpha unchanged."
@@ -178,7 +188,10 @@ class CountSettings(StandInSettings):
 
     def check_fit(self, schema: Schema, classes: Classes) -> None:
         _check_prior_count(self.class_prior, classes)
-        if isinstance(self.alpha, tuple) and len(self.alpha) != schema.size:
+        self.check_columns(schema)
+
+    def check_columns(self, schema: Schema) -> None:
+        if not isinstance(self.alpha, float) and len(self.alpha) != schema.size:
             raise ValueError(
                 "When alpha is an array, it should contains `n_features`. "
                 f"Got {len(self.alpha)} elements instead of {schema.size}."

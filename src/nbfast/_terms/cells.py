@@ -7,7 +7,7 @@ import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS, Coder, by_code, by_cut, by_value, interval_of
 from .._encoding.levels import LevelReader
-from .._input.cells import as_level
+from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
 from .._kernels.common import MOST_CELLS
 from .._kernels.row import Lookup
@@ -69,6 +69,7 @@ class LevelCells(NamedTuple):
         return [(None, None)] * self.size
 
     def cell_of(self, value: Scalar) -> int | None:
+        value = value if value in self.levels else as_known(value, self.levels)
         return self.levels.index(value) if value in self.levels else None
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:

@@ -105,7 +105,8 @@ class Codes(RowTerm):
         same = np.array_equal(sizes, self.sizes)
         return self if same else self._arranged(np.arange(len(sizes)), sizes)
 
-    def reordered(self, order: Array) -> Self:
+    def moved(self, places: Array, n_columns: int) -> Self:
+        order = places.argsort()
         return self._arranged(order, self.sizes[order])
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:

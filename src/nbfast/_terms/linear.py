@@ -56,7 +56,10 @@ class Sums(RowTerm):
         return cls(Counts(sums)).changed(lines=lines)
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        self.counts.add(other.counts.array, sign, journal, other.lines)
+        size = other.counts.size if other.lines is None else int(other.lines[-1]) + 1
+        if sign < 0 and size > self.counts.size:
+            raise never_learnt(size - 1)
+        self.counts.add(other.counts.array, sign, journal, other.lines, size)
         return self
 
     def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
@@ -65,8 +68,8 @@ class Sums(RowTerm):
         logs, n = tables.linear[:, : len(class_counts)], self.counts.size
         return [Section(["(each)"] * n, self.counts.array, logs, columns=range(n))]
 
-    def reordered(self, order: Array) -> Self:
-        return type(self)(self.counts.moved(order, slice(None), len(order)))
+    def moved(self, places: Array, n_columns: int) -> Self:
+        return type(self)(self.counts.moved(slice(None), places, n_columns))
 
     @classmethod
     def tree_from_sklearn(cls, model: Any, settings: CountSettings) -> Tree:

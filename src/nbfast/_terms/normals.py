@@ -29,8 +29,8 @@ class Normals(RowTerm):
     ) -> Self:
         return cls(count_moments(data, np.arange(data.n_columns, dtype=np.intp), targets, checker))
 
-    def reordered(self, order: Array) -> Self:
-        return type(self)(self.counts.select(order))
+    def moved(self, places: Array, n_columns: int) -> Self:
+        return type(self)(self.counts.select(places.argsort()))
 
     def parameters(self, settings: GaussianSettings) -> tuple[Floats, Floats, float]:
         """Means and variances by column and class, and the floor that the variances include."""

@@ -20,10 +20,11 @@ def count_matrix(
     given: Examples, settings: "StandInSettings", row_term: type[RowTerm], known: State | None
 ) -> tuple[State, Targets]:
     settings.warn_if_overridden()
-    schema, owner = known.schema if known else None, given.owner
-    data, schema = read_numbers(given.X, schema, owner, settings.takes_counts, training=True)
+    keys, owner = known.key_rule() if known else None, given.owner
+    data, schema = read_numbers(given.X, keys, owner, settings.takes_counts, training=True)
     labels, weights = given.read_targets(data.n_rows)
     classes = _admit(labels, known.classes if known else None, given.classes, owner)
+    settings.check_columns(schema)
     targets, class_counts = count_targets(labels, weights, classes, given.threads)
     checker = Checker(owner, schema.name, settings.refused)
     old = known.terms[ALL_COLUMNS] if known else None
@@ -45,7 +46,7 @@ def _admit(labels: Labels, known: Classes | None, declared: Any, owner: str) -> 
                 f"was: {shown(list(known.labels))}"
             )
         admitted = known or given
-    strangers = [label for label in labels.found if label not in admitted.lane_of]
+    strangers = [label for label in labels.found if label not in admitted]
     if strangers:
         raise ValueError(
             f"The target label(s) {shown(strangers)} in y do not exist in the initial classes "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._input import advice
-from .._input.labels import Classes, Labels, read_classes
+from .._input.labels import Classes, Labels, WeightSummary, check_same_order, read_classes
 from .._input.schema import Schema
 from .._input.table import Table, check_shape, read_table
 from .._settings import TableSettings
@@ -22,11 +22,20 @@ from .state import State
 def count_table(
     given: Examples, settings: TableSettings, known: State | None
 ) -> tuple[State, Targets]:
-    table, schema = _read(given.X, settings, known.schema if known else None, given.owner)
+    table, schema = _read(given.X, settings, known, given.owner)
     labels, weights = given.read_targets(table.n_rows)
+    check_same_order(given.X, given.y, "y")
+    check_same_order(given.X, given.sample_weight, "sample_weight")
+    if (
+        weights is not None
+        and given.may_be_shares
+        and weights.min(where=weights > 0, initial=1) < 1
+    ):
+        weights = weights / WeightSummary.of(labels, weights).unit()
     classes = _admit(labels, weights, known.classes if known else None, given.classes, given.owner)
-    if known is None or len(classes) > len(known.classes):
-        advice.about_labels(classes.labels, settings.gaps.markers)
+    advice.about_labels(
+        classes.since(known.classes if known else ()), classes, settings.gaps.markers
+    )
     targets, class_counts = count_targets(labels, weights, classes, given.threads)
     terms = _make_terms(table, schema, targets, settings, known, given.owner)
     is_bag_of_keys = known is None and schema.ragged and not settings.counts_any_gaps
@@ -35,20 +44,20 @@ def count_table(
     return State(settings, schema, classes, class_counts, terms), targets
 
 
-def _read(
-    X: Any, settings: TableSettings, known: Schema | None, owner: str
-) -> tuple[Table, Schema]:
+def _read(X: Any, settings: TableSettings, state: State | None, owner: str) -> tuple[Table, Schema]:
     """X, and the model's columns once it has X's."""
+    known = state.schema if state else None
     table = read_table(X, owner, rows_are_messages(settings, known), known and known.position)
-    if known is None:
+    if state is None or known is None:
         check_shape(table.n_rows, table.n_columns)
         schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
         settings.check_names(schema)
+        settings.check_cuts()
         return table, schema.after(table.dicts or ())
     if table.dicts is None:
         return table, known
-    if not known.grows:
-        known.check_shared(table.dicts)
+    if any(known.position(name) is None for name in table.names or ()):
+        state.key_rule()._replace(needs_a_known_key=not known.grows).check_table(table)
     schema = known.extended(table.names or ())
     return table, schema.after(table.dicts) if schema.grows else schema
 

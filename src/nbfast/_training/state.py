@@ -8,6 +8,7 @@ import numpy as np
 from .._encoding.gaps import NO_MARKERS
 from .._encoding.rows import RowFormat
 from .._input.cells import CellError, in_column
+from .._input.keys import LEAST_ROWS, KeyRule
 from .._input.labels import Classes
 from .._input.schema import Schema
 from .._kernels.row import Estimate, RowReader, RowScorer
@@ -23,13 +24,14 @@ from .._terms.pair import Pair
 from .presence import PresenceIndex
 
 
-def format_of(settings: Settings, schema: Schema | None) -> RowFormat:
-    """Without a schema, for the row that a model will be fitted on."""
+def format_of(settings: Settings, schema: Schema | None, keys: KeyRule | None = None) -> RowFormat:
+    """Without a schema, for the row that a model will be fitted on. Without `keys`, any will do."""
     columns = schema or Schema(0)
+    keys = keys or KeyRule(columns)
     if isinstance(settings, TableSettings):
         messages = rows_are_messages(settings, schema)
-        return RowFormat(columns, settings.gaps, settings.ignores, messages, False)
-    return RowFormat(columns, NO_MARKERS, lambda name: False, False, settings.takes_counts)
+        return RowFormat(columns, settings.gaps, settings.ignores, messages, False, keys)
+    return RowFormat(columns, NO_MARKERS, lambda name: False, False, settings.takes_counts, keys)
 
 
 class State:
@@ -53,7 +55,7 @@ class State:
         self.class_counts, self.terms = class_counts, terms
         self.weights = weights or {}  # those that were fitted
         self.pairs = sorted(key for key in terms if len(key) == 2)  # updates bring no new ones
-        self._lines = sum(term.counts.size for term in terms.values())
+        self.n_lines = sum(term.counts.size for term in terms.values())
         self._has_new_lanes = False
         # What is derived from the above, and dropped as far as an update makes it stale.
         self.estimates: dict[Key, Estimate] = {}
@@ -63,6 +65,7 @@ class State:
         self._context: Context | None = None
         self._row_reader: RowReader | None = None
         self._presence: PresenceIndex | None = None
+        self._never_missing: list[Key] | None = None  # and perhaps some that have been since
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers."""
@@ -121,11 +124,12 @@ class State:
         counts, terms = self.class_counts.copy(lanes), self.mapped(lambda _, x: x.copy(lanes))
         return State(self.settings, self.schema.copy(), classes, counts, terms, dict(self.weights))
 
-    def emptied(self, for_workers: bool = False) -> "State":
-        self.sort_lanes()
-        terms = self.mapped(lambda _, term: term.for_workers() if for_workers else term.emptied())
+    def emptied(self, empty: Callable[[Key, Any], Any] = lambda _, term: term.emptied()) -> "State":
+        terms = self.sort_lanes().mapped(empty)
         counts, schema = self.class_counts.emptied(), self.schema.copy()
-        return State(self.settings, schema, self.classes, counts, terms, dict(self.weights))
+        return State(
+            self.settings, schema, self.classes.in_order(), counts, terms, dict(self.weights)
+        )
 
     def scaled(self, factor: float) -> "State":
         """A copy with every count multiplied."""
@@ -137,7 +141,7 @@ class State:
         """Put the lanes of late classes in order, as whatever reads the whole model expects."""
         if self._has_new_lanes:
             ordered = self.copy()
-            names = ("classes", "class_counts", "terms", "_lines", "_has_new_lanes", "_presence")
+            names = ("classes", "class_counts", "terms", "n_lines", "_has_new_lanes", "_presence")
             vars(self).update({name: vars(ordered)[name] for name in names})
         return self
 
@@ -153,18 +157,23 @@ class State:
             raise ValueError(
                 f"class {label!r} would have a count below zero: these rows were not all learnt"
             ) from None
-        if n_classes > len(self.classes):
-            check_size(self._lines, n_classes, f"{self._lines:,} levels")
-            self.estimates = {}
-            journal.defer(vars(self).update, {"classes": change.classes, "_has_new_lanes": True})
+        self.stage_classes(change.classes, journal)
         sums = change.mapped(lambda key, term: self._sum(key, term, sign, journal))
         journal.defer(self.terms.update, sums)
         if sign < 0:
             self._check_forget(change)
+            self._never_missing = None
         elif change.schema is not self.schema:
             journal.defer(vars(self).update, {"schema": change.schema, "_row_reader": None})
         self.commit(journal, sums, n_classes)
         return self
+
+    def stage_classes(self, classes: Classes, journal: Journal) -> None:
+        """Take on these, which are this state's own and perhaps more."""
+        if len(classes) > len(self.classes):
+            check_size(self.n_lines, len(classes), f"{self.n_lines:,} levels")
+            self.estimates = {}
+            journal.defer(vars(self).update, {"classes": classes, "_has_new_lanes": True})
 
     def _sum(self, key: Key, other: Any, sign: int, journal: Journal) -> Any:
         term = self.terms.get(key)
@@ -203,10 +212,10 @@ class State:
     def commit(self, journal: Journal, touched: Collection[Key], n_classes: int) -> None:
         """Drop what the journal's changes make stale, which does no harm, then make them."""
         if journal.new_lines:
-            lines = self._lines + journal.new_lines
+            lines = self.n_lines + journal.new_lines
             if journal.new_lines > 0:
                 check_size(lines, n_classes, f"{lines:,} levels in all")
-            journal.defer(setattr, self, "_lines", lines)
+            journal.defer(setattr, self, "n_lines", lines)
         self.scorer, self.attributes, self.rows_scored = None, {}, 0
         for key in touched:
             self.estimates.pop(key, None)
@@ -220,6 +229,24 @@ class State:
         if self._row_reader is None:
             self._row_reader = format_of(self.settings, self.schema).row_reader()
         return self._row_reader
+
+    def key_rule(self) -> KeyRule:
+        schema, settings, rows = self.schema, self.settings, self.class_counts.totals
+        is_proven = rows.sum() >= LEAST_ROWS
+        needs_a_known_key = not schema.ragged and (is_proven or not schema.grows)
+        if not isinstance(settings, TableSettings):
+            required = schema.keys if schema.named and not settings.takes_counts else ()
+            return KeyRule(schema, frozenset(required), needs_a_known_key)
+        names: Sequence[Scalar] = ()
+        if is_proven and schema.named:
+            keys, lanes = self._never_missing, tuple(range(len(rows)))
+            keys = [(j,) for j in self.columns()] if keys is None else keys
+            present = np.reshape([self.terms[x].rows_present(lanes) for x in keys], (-1, len(rows)))
+            was_missing = shortfall(rows, present, self.class_counts.peak).sum(axis=1)
+            self._never_missing = [x for x, was in zip(keys, was_missing, strict=True) if not was]
+            names = [schema.name(j) for (j,) in self._never_missing]
+        messages = rows_are_messages(settings, schema)
+        return KeyRule(schema, frozenset(names), needs_a_known_key, messages)
 
     def class_totals(self) -> Floats:
         return self.class_counts.gather_totals(self.classes.lanes)
