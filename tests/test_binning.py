@@ -104,7 +104,7 @@ def test_importances_are_mutual_information():
 
 
 @pytest.mark.parametrize("n", [50, 60, 70, 200])
-def test_weights_that_sum_to_one_warn_and_do_not_hang_on_rounding(n):
+def test_weights_that_sum_to_one_do_not_hang_on_rounding(n):
     x = np.linspace(-1, 1, n)
-    with pytest.warns(UserWarning, match="sums to 1"):
-        close(edges(x, x > 0, np.full(n, 1 / n)), [0])
+    model = NaiveBayes().partial_fit(x[:, None], x > 0, sample_weight=np.full(n, 1 / n))
+    close(model.bin_edges_[0], [0])

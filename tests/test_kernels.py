@@ -29,7 +29,8 @@ def problems(draw, dtypes=DTYPES):
         (rng.integers(0, levels, (n_rows, n_columns)) * spacing).astype(dtype, order=order)
         for levels in (4, 6)
     )
-    weights = rng.random(n_rows) + 0.1 if draw(st.booleans()) else None
+    # So large that they are counts, and not shares.
+    weights = rng.random(n_rows) + 0.1 + (n_rows < 10 * n_classes) if draw(st.booleans()) else None
     return X, rng.integers(0, n_classes, n_rows), weights, queries
 
 

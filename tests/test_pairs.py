@@ -128,7 +128,7 @@ def test_leaving_a_row_out_equals_counting_without_it(weights):
 def test_a_gain_is_the_sum_of_the_rows_evidence():
     rng = np.random.default_rng(0)
     cells, labels = rng.integers(-1, [3, 16, 5], (80, 3)), rng.integers(0, 2, 80)
-    gains = choosing._gains(cells, labels, np.ones(80), 2)
+    gains = choosing._gains(cells, Targets(labels.astype("i4"), None, 2, 2), np.ones(80), True)
     for i, j in itertools.combinations(range(3), 2):
         a, b = cells[:, i], cells[:, j]
         own = [
@@ -349,7 +349,7 @@ def test_ten_thousand_columns_are_narrowed_to_the_most_informative():
 
 def test_a_named_pair_that_is_left_out_warns():
     with pytest.warns(UserWarning, match=r"pair \('u', 'd'\) is left out"):
-        NaiveBayes(pairs=[("u", "d")]).learn_one({"u": "a", "d": "b"}, 0)
+        NaiveBayes(pairs=[("u", "d")]).fit([{"u": "a", "d": "b"}], [0])
 
 
 def test_pruning_clears_the_pair_cells_of_a_level():

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._statistics.counting import Targets
+from .._support.lazy import lazy
 from .._support.typing import Array, Floats
 from .._terms.batch import Batch, BatchColumn
 from .count_table import positions_in
 from .state import State, format_of
+
+_LEAST_OF_A_CLASS = 256
 
 
 class CountedRows:
@@ -22,12 +25,24 @@ class CountedRows:
         self._state, self._owner = state, owner
         self.targets, self.importance = targets, importance
 
-    def sample(self, most: int) -> Array:
-        """A seeded choice among the rows that have a weight."""
-        rows = np.flatnonzero(self.importance)
-        if len(rows) <= most:
-            return rows
-        return np.sort(np.random.RandomState(0).choice(rows, most, replace=False))
+    def sample(self, most: int) -> tuple[Array, Floats]:
+        """A seeded choice among the rows that have a weight, and their importance."""
+        rows, shares = sample_rows(np.flatnonzero(self.importance), self.targets.lanes, most, 0)
+        return rows, self.importance[rows] * shares
+
+    @lazy
+    def weights_are_copies(self) -> bool:
+        """Whether leaving a row out takes one copy of it, and not its whole weight.
+
+        Weights that are the same throughout each class only say how much that class matters.
+        """
+        lanes, weights = self.targets.lanes, self.targets.weights
+        if weights is None:
+            return True
+        lanes, weights = lanes[weights > 0], weights[weights > 0]
+        one_of_each = np.zeros(self.targets.n_classes)
+        one_of_each[lanes] = weights
+        return not (weights % 1).any() and bool((weights != one_of_each[lanes]).any())
 
     def read(self, rows: Array | None = None) -> tuple[Batch, dict[int, BatchColumn]]:
         """These rows, or all, and their columns by position."""
@@ -39,6 +54,24 @@ class CountedRows:
         }
 
 
-def are_repeats(weights: Floats) -> bool:
-    """With pairs, whole weights stand for copies of a row, and to leave one out takes one copy."""
-    return not (weights % 1).any()
+def sample_rows(rows: Array, lanes: Array, most: int, seed: int) -> tuple[Array, Floats]:
+    """At most so many of these rows, in order, and the share that each stands for: 1 on average.
+
+    The choice is uniform, but for classes that would then have only a handful. `lanes` has the
+    class of every row.
+    """
+    if len(rows) <= most:
+        return rows, np.ones(len(rows))
+    sizes, order = np.bincount(lanes[rows]), np.random.RandomState(seed).permutation(rows)
+    least = min(_LEAST_OF_A_CLASS, most // (4 * int(np.count_nonzero(sizes))))
+    is_rare = (sizes * (most / len(rows)) < least)[lanes[order]]
+    if not is_rare.any():
+        return np.sort(order[:most]), np.ones(most)
+    rare, common = order[is_rare], order[~is_rare]
+    rare = rare[lanes[rare].argsort(kind="stable")]
+    rare = rare[np.arange(len(rare)) - lanes[rare].searchsorted(lanes[rare]) < least]
+    chosen = np.append(rare, common[: most - len(rare)])
+    stands_for = np.full(len(chosen), len(common) / (len(chosen) - len(rare)))
+    stands_for[: len(rare)] = np.maximum(sizes[lanes[rare]] / least, 1)
+    in_order = chosen.argsort()
+    return chosen[in_order], stands_for[in_order] / stands_for.mean()

@@ -15,6 +15,7 @@ class Examples(NamedTuple):
     classes: Any
     threads: int
     owner: str
+    may_be_shares: bool = False  # said of the weights, which are otherwise counts
 
     def read_targets(self, n_rows: int) -> tuple[Labels, Floats | None]:
         labels = read_labels(self.y, n_rows, self.owner, threads=self.threads)

@@ -9,6 +9,7 @@ from .._input.cells import warn
 from .._kernels.common import MOST_CELLS
 from .._kernels.pairs import pair_gains
 from .._math.forest import spanning_forests
+from .._statistics.counting import Targets
 from .._support.limits import check_size
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats, Key
@@ -16,7 +17,7 @@ from .._terms.batch import BatchColumn
 from .._terms.cells import Cells
 from .._terms.kinds import kinds_in_pairs
 from .._terms.pair import CellFinder, Pair
-from .counted import CountedRows, are_repeats
+from .counted import CountedRows
 from .state import State
 
 MAX_COLUMNS, MAX_ROWS = 512, 1 << 15
@@ -29,16 +30,16 @@ def choose_pairs(state: State, counted: CountedRows) -> dict[Key, Pair]:
     named = _named(state) if isinstance(state.settings.pairs, tuple) else None
     positions = _candidates(state) if named is None else {j for key in named for j in key}
     n_tried = math.comb(len(positions), 2) if named is None else 0
-    rows = counted.sample(min(MAX_ROWS, MAX_COUNTED // max(n_tried, 1)))
+    rows, importance = counted.sample(min(MAX_ROWS, MAX_COUNTED // max(n_tried, 1)))
     batch, columns = counted.read(rows)
-    cells = _cells(state, positions, columns, counted.importance[rows])
+    cells = _cells(state, positions, columns, importance)
     if named is not None:
         keys = [key for key in named if cells.keys() >= set(key)]
         _warn_of_left_out(state, keys)
     elif len(cells) > 1:
         finder = CellFinder(batch, columns, cells)
         found = finder.find()[:, [finder.places[j] for j in cells]]
-        gains = _gains(found, batch.targets.lanes, counted.importance[rows], batch.targets.threads)
+        gains = _gains(found, batch.targets, importance, counted.weights_are_copies)
         least, listed = math.log(math.comb(len(cells), 2)), list(cells)
         keys = [(listed[i], listed[j]) for i, j in spanning_forests(gains, least, 2)]
     else:
@@ -70,8 +71,7 @@ def _warn_of_left_out(state: State, keys: list[Key]) -> None:
         if tuple(map(state.schema.position, pair)) not in keys:
             warn(
                 f"The pair {pair!r} is left out, because one of its columns has fewer than two "
-                "values in these rows. Pairs are fixed by the first call: begin with fit on a "
-                "sample, before partial_fit or learn_one"
+                "values in these rows"
             )
 
 
@@ -94,14 +94,21 @@ def _cells(
     return {j: own for j, own in cells.items() if own.size > 1}
 
 
-def _gains(cells: Array, lanes: Array, weights: Floats, threads: int) -> Floats:
-    """gains[i, j] for each j < i, from the cells by row and column."""
-    order = lanes.argsort(kind="stable")
+def _gains(cells: Array, targets: Targets, importance: Floats, are_copies: bool) -> Floats:
+    """gains[i, j] for each j < i, from the cells by row and column.
+
+    A gain is evidence, which comes from rows. So a class weighs what its sampled rows do, and a row
+    that is no number of copies weighs at most 1 on average.
+    """
+    lanes, order = targets.lanes, targets.lanes.argsort(kind="stable")
+    totals = np.bincount(lanes, targets.row_weights())[lanes]
+    weights = importance * (totals / np.bincount(lanes, importance)[lanes])
+    own: Array = np.ones(lanes.max() + 1)
+    if not are_copies:  # the weight of the row that a unit of the class's weight is in
+        own = np.bincount(lanes, weights * (weights / totals))
+        weights, own = weights / np.maximum(own, 1)[lanes], np.minimum(own, 1)
     by_column = np.ascontiguousarray(np.maximum(cells[order] + 1, 0).T, np.uint8)
     starts, in_order = np.cumsum([0, *np.bincount(lanes)], dtype=np.intp), weights[order]
-    own: Array = np.ones(len(starts) - 1)
-    if not are_repeats(weights):  # the weight of the row that a unit of the class's weight is in
-        own = np.bincount(lanes, weights * (weights / np.bincount(lanes, weights)[lanes]))
     gains = np.full((len(by_column),) * 2, -np.inf)
 
     def task(part: slice) -> int:
@@ -109,5 +116,5 @@ def _gains(cells: Array, lanes: Array, weights: Floats, threads: int) -> Floats:
             pair_gains(by_column, starts, in_order, own, i, gains[i])
         return 0
 
-    for_slices(task, len(by_column), 8, threads)
+    for_slices(task, len(by_column), 8, targets.threads)
     return gains

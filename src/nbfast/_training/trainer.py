@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.cells import CellError, plain, warn
+from .._input.cells import CellError, plain
+from .._input.labels import Classes
 from .._kernels.update import Journal
 from .._settings import Settings, TableSettings
 from .._statistics.counting import Targets
@@ -23,6 +24,9 @@ from .count_table import count_table
 from .examples import Examples
 from .state import State, format_of
 
+LEAST_ROWS = 100
+"""For fitted weights to be trusted."""
+
 
 @dataclass(frozen=True)
 class Trainer:
@@ -33,38 +37,43 @@ class Trainer:
     n_jobs: int | None
     owner: str  # the model's class, for messages
 
-    def fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> State:
-        """A new state. `classes` is the argument of partial_fit."""
+    def fit(self, X: Any, y: Any, sample_weight: Any) -> State:
+        """A new state."""
+        return self._learn(self._examples(X, y, sample_weight)._replace(may_be_shares=True))
+
+    def first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> State:
+        """A new state, from the first call of partial_fit."""
+        if self.row_term is not None and classes is None:
+            raise ValueError(
+                "classes must be passed on the first call to partial_fit. "
+                f"{self.owner} needs that call, or fit, before learn_one."
+            )
+        return self._learn(self._examples(X, y, sample_weight, classes), more_will_come=True)
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Examples:
+        return Examples(X, y, sample_weight, classes, read_n_jobs(self.n_jobs), self.owner)
+
+    def _learn(self, given: Examples, more_will_come: bool = False) -> State:
         settings = self.settings
         if not (isinstance(settings, TableSettings) and settings.fits_weights):
-            return self._count_first(X, y, sample_weight, classes)[0]
+            return self._count_first(given)[0]
         from . import counted, pairs, weights  # here, because most programs never need them
 
         weights.minimiser(settings)  # fail before the counting, if SciPy is missing
-        state, targets = self._count_first(X, y, sample_weight, classes)
-        rows = counted.CountedRows(state, X, targets, targets.row_weights(), self.owner)
+        state, targets = self._count_first(given)
+        rows = counted.CountedRows(state, given.X, targets, targets.row_weights(), self.owner)
+        if more_will_come:
+            _check_fair_sample(state, targets, rows.weights_are_copies)
         if settings.pairs is not None:
             batch, columns = rows.read()
             found = Pair.count(pairs.choose_pairs(state, rows), columns, batch)
             state = state.with_terms(state.terms | found, {})
         return weights.with_fitted_weights(state, rows)
 
-    def _count_first(
-        self, X: Any, y: Any, sample_weight: Any, classes: Any
-    ) -> tuple[State, Targets]:
-        state, targets = self.count_batch(X, y, sample_weight, None, classes)
+    def _count_first(self, given: Examples) -> tuple[State, Targets]:
+        state, targets = self._count(given, None)
         state.check()
-        if self.row_term is None:
-            _warn_of_small_weights(targets)
         return state, targets
-
-    def first_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> State:
-        if self.row_term is not None and classes is None:
-            raise ValueError(
-                "classes must be passed on the first call to partial_fit. "
-                f"{self.owner} needs that call, or fit, before learn_one."
-            )
-        return self.fit(X, y, sample_weight, classes)
 
     def update(
         self, state: State, X: Any, y: Any, sample_weight: Any, sign: int, classes: Any = None
@@ -80,8 +89,10 @@ class Trainer:
         self, X: Any, y: Any, sample_weight: Any, known: State | None, classes: Any = None
     ) -> tuple[State, Targets]:
         """Count a batch, in the known state's columns, intervals and lanes. That is not changed."""
-        given = Examples(X, y, sample_weight, classes, read_n_jobs(self.n_jobs), self.owner)
-        with format_of(self.settings, known.schema if known else None).locating(X):
+        return self._count(self._examples(X, y, sample_weight, classes), known)
+
+    def _count(self, given: Examples, known: State | None) -> tuple[State, Targets]:
+        with format_of(self.settings, known.schema if known else None).locating(given.X):
             if isinstance(self.settings, TableSettings):
                 return count_table(given, self.settings, known)
             assert self.row_term is not None
@@ -96,11 +107,12 @@ class Trainer:
         if state.settings is not settings or not isinstance(settings, TableSettings):
             return False
         try:
-            lane = state.classes.lane_of.get(plain(label))  # type: ignore[arg-type]
+            label = plain(label)
         except CellError:
             return False
-        cells = state.row_reader().cells(row, skip_unknown=False)
-        if lane is None or cells is None:
+        cells = state.row_reader().cells(row, None)
+        classes = state.classes if label in state.classes else _with_new(label, state)
+        if classes is None or cells is None:
             return False
         if (
             isinstance(row, dict)
@@ -108,7 +120,8 @@ class Trainer:
             and state.schema.after([row]) is not state.schema
         ):
             return False
-        journal = Journal()
+        journal, lane = Journal(), classes.lane_of(label) or 0
+        state.stage_classes(classes, journal)
         terms: dict[Key, ColumnTerm] = state.terms
         for key, value in cells:
             term = terms.get(key)
@@ -122,7 +135,7 @@ class Trainer:
         for i, j in pairs:
             state.terms[i, j].learn_cells(values[(i,)], values[(j,)], lane, journal)
         state.class_counts.add_one(0, lane, journal)
-        state.commit(journal, [*values, *pairs], len(state.classes))
+        state.commit(journal, [*values, *pairs], len(classes))
         return True
 
     def as_batch(self, state: State | None, row: Any) -> Any:
@@ -149,6 +162,16 @@ class Trainer:
         return result
 
 
+def _with_new(label: Any, state: State) -> Classes | None:
+    """The classes with one more, or None if that needs the checks of a batch."""
+    settings, classes = state.settings, state.classes
+    if type(label) not in (str, int) or isinstance(settings.priors, dict):
+        return None
+    if label in settings.gaps.markers or classes.twin_of(label):
+        return None
+    return classes.extended(Classes([label]))
+
+
 def with_table_settings(state: State, settings: TableSettings) -> State:
     """`state` is given up."""
 
@@ -165,11 +188,13 @@ def with_table_settings(state: State, settings: TableSettings) -> State:
     return State(settings, state.schema, state.classes, state.class_counts, terms, weights)
 
 
-def _warn_of_small_weights(targets: Targets) -> None:
-    weights = targets.weights
-    if weights is not None and weights.sum() < 1.5 and np.count_nonzero(weights) > 10:
-        warn(
-            f"sample_weight sums to {weights.sum():.3g}. NaiveBayes takes weights as numbers of "
-            "rows, so smoothing will outweigh the data and MDL will find few bins; scale them to "
-            "a mean of 1"
+def _check_fair_sample(state: State, targets: Targets, are_copies: bool) -> None:
+    """Refuse a first batch that is too poor to fix weights and pairs for all that follow."""
+    totals = state.class_totals()
+    n_rows = totals.sum() if are_copies else np.count_nonzero(targets.row_weights())
+    if n_rows < LEAST_ROWS or np.count_nonzero(totals) < 2:
+        fault = f"fewer than {LEAST_ROWS} rows" if n_rows < LEAST_ROWS else "only one class"
+        raise ValueError(
+            f"{state.settings.fitted_argument} learns from the first batch alone, and this one has "
+            f"{fault}; call fit on a fair sample of the rows first, and update that model"
         )

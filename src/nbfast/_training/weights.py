@@ -16,8 +16,9 @@ from .._statistics.counting import Targets
 from .._statistics.refusals import expect
 from .._support.typing import Array, Floats, Key
 from .._terms.pair import CellFinder, cells_of
-from .counted import CountedRows, are_repeats
+from .counted import CountedRows
 from .state import State
+from .trainer import LEAST_ROWS
 
 MAX_ROWS, MAX_ROWS_WITH_PAIRS = 50_000, 8000
 MAX_EVIDENCE = 1 << 24
@@ -35,16 +36,15 @@ def minimiser(settings: TableSettings) -> Any:
     return minimize
 
 
-def _taken_out(state: State, targets: Targets) -> Targets:
+def _taken_out(counted: CountedRows, targets: Targets) -> Targets:
     """How much of each row is left out."""
-    one_copy = state.settings.pairs is not None and are_repeats(targets.row_weights())
-    return targets._replace(weights=None) if one_copy else targets
+    return targets._replace(weights=None) if counted.weights_are_copies else targets
 
 
 def leave_one_out(state: State, counted: CountedRows, rows: Array) -> Floats:
     """What each column, and then each pair, says of some rows, by term, class and row."""
     (batch, columns), context = counted.read(rows), state.context()
-    own = _taken_out(state, batch.targets)
+    own = _taken_out(counted, batch.targets)
     evidence = np.zeros((len(state.terms), own.n_classes, len(rows)))
     for out, j in zip(evidence, state.columns(), strict=False):
         for summand in state.summands((j,)):
@@ -63,20 +63,30 @@ def _own_evidence(
     """`ColumnTerm.own_evidence`, of the columns that have any."""
     (batch, columns), context = counted.read(rows), state.context()
     found = {
-        (j,): term.own_evidence(columns[j], _taken_out(state, batch.targets), context)
+        (j,): term.own_evidence(columns[j], _taken_out(counted, batch.targets), context)
         for j, term in state.columns().items()
     }
     return {key: own for key, own in found.items() if own is not None}
 
 
+def _has_something_to_learn(counted: CountedRows) -> bool:
+    """Whether there are two classes, and a row whose class is still there once it is left out."""
+    taken = _taken_out(counted, counted.targets).row_weights()
+    lanes, weights = counted.targets.lanes, counted.targets.row_weights()
+    totals = np.bincount(lanes, weights)
+    return bool(np.count_nonzero(totals) > 1 and (totals[lanes] > taken)[weights > 0].any())
+
+
 def with_fitted_weights(state: State, counted: CountedRows) -> State:
     """`state` is given up. Pairs that get a weight of 0 are dropped."""
     keys = [*((j,) for j in state.columns()), *state.pairs]
-    if not keys:
-        return state
+    if not keys or not _has_something_to_learn(counted):
+        columns: dict[Key, Any] = {(j,): term for j, term in state.columns().items()}
+        return state.with_terms(columns, dict.fromkeys(columns, 1.0))
     most = MAX_ROWS if state.settings.pairs is None else MAX_ROWS_WITH_PAIRS
     planes = len(keys) + sum(term.n_own_weights for term in state.columns().values())
-    rows = counted.sample(max(16, min(most, MAX_EVIDENCE // (planes * len(state.classes)))))
+    most = max(16, min(most, MAX_EVIDENCE // (planes * len(state.classes))))
+    rows, importance = counted.sample(most)
     evidence, own = leave_one_out(state, counted, rows), _own_evidence(state, counted, rows)
     if own:
         evidence = np.concatenate([evidence, *(x.transpose(0, 2, 1) for x, _ in own.values())])
@@ -86,7 +96,7 @@ def with_fitted_weights(state: State, counted: CountedRows) -> State:
         np.array([has_offset for _, has_offset in own.values()], float).reshape(-1, len(rows)),
         log_prior(state.class_totals(), 0),  # under the user's priors, weights would undo them
         counted.targets.lanes[rows],
-        counted.importance[rows],
+        importance,
     )
     penalties += [_OWN] * (planes - len(keys))
     tolerance = 1e-5 if state.pairs else 1e-8 if own else 1e-13  # more weights take more steps
@@ -100,5 +110,7 @@ def with_fitted_weights(state: State, counted: CountedRows) -> State:
     terms, rest = {key: state.terms[key] for key in weights}, found[len(keys) :]
     for key, offset in zip(own, offsets, strict=True):
         parts, rest = np.split(rest, [terms[key].n_own_weights])
-        terms[key] = terms[key].with_own_weights(parts, offset)
+        # Weights of 0 would silence the column for good, which a few rows are no reason for.
+        if parts.any() or np.count_nonzero(own[key][1]) >= LEAST_ROWS:
+            terms[key] = terms[key].with_own_weights(parts, offset)
     return state.with_terms(terms, weights)
