@@ -1,4 +1,7 @@
-"""The public surface. A released name or argument may never change; only add to this file."""
+"""The public surface.
+
+A released name or argument only changes where users gain, with the upgrade step in the changelog.
+"""
 
 import inspect
 from pathlib import Path
@@ -64,7 +67,7 @@ OTHERS = {
     nbfast.show_config: "()",
     nbfast.get_include: "()",
     nbfast.dask.fit: "(model, X, y, sample_weight=None)",
-    nbfast.dask.predict: "(model, X, method='predict', *, keep_index=False)",
+    nbfast.dask.predict: "(model, X, method='predict', *, keep_index=None)",
     nbfast.export.to_sql: "(model, table, dialect='sqlite', keep=())",
     nbfast.export.to_c: "(model, name='model')",
     nbfast.NaiveBayes.table: "(column)",

@@ -253,3 +253,46 @@ def test_masks_last_in_a_dask_array_and_in_a_list_of_rows():
         np.testing.assert_array_equal(model.predict_proba(X), model.predict_proba(masked))
         with pytest.raises(ValueError, match="NaN"):
             nbfast.GaussianNB().fit(X, [0, 0, 0, 1, 1])
+
+
+def shuffled(how):
+    X = pd.DataFrame({"key": np.random.default_rng(0).integers(0, 40, 2000)})
+    X["x"] = np.arange(2000) % 7
+    data = dd.from_pandas(X.assign(y=X["x"] % 2), npartitions=5)
+    if how == "merge":
+        return data.merge(dd.from_pandas(pd.DataFrame({"key": range(40)}), npartitions=5), "inner")
+    return data.set_index("key", drop=False) if how == "set_index" else data.shuffle("key")
+
+
+@pytest.mark.parametrize("how", ["shuffle", "merge", "set_index"])
+def test_answers_stay_beside_their_rows_after_a_shuffle(how):
+    data = shuffled(how)
+    model = nbfast.dask.fit(NaiveBayes(kinds={"x": "categorical", "key": "ignore"}), data, "y")
+    assert model.feature_names_in_.tolist() == ["key", "x"]
+    both = data.assign(p=nbfast.dask.predict(model, data[["x"]])).compute()
+    same(both["p"], both["y"])
+    assert isinstance(nbfast.dask.predict(model, data, keep_index=False), da.Array)
+
+
+@pytest.mark.parametrize("how", ["shuffle", "merge", "set_index"])
+def test_a_frame_and_a_series_that_were_persisted_apart(how):
+    data = shuffled(how)
+    with pytest.raises(ValueError, match="the name of its column as y"):
+        nbfast.dask.fit(NaiveBayes(), data[["x"]].persist(), data["y"].persist())
+    data = data.persist()
+    assert nbfast.dask.fit(NaiveBayes(), data[["x"]], data["y"]).score([[2], [3]], [0, 1]) == 1
+
+
+def test_distinct_indexes_prove_that_persisted_parts_are_paired():
+    X, y = frame(300)
+    found = nbfast.dask.fit(NaiveBayes(), *(part.persist() for part in parts(X[["few"]], y)))
+    close(found.predict_proba(X), NaiveBayes().fit(X[["few"]], y).predict_proba(X))
+
+
+def test_columns_named_as_labels_and_weights():
+    X, y = frame(300)
+    (data,) = parts(X[["few"]].assign(label=y, weight=X["few"] + 1))
+    found = nbfast.dask.fit(NaiveBayes(), data, "label", "weight")
+    close(found.predict_proba(X), NaiveBayes().fit(X[["few"]], y, X["few"] + 1).predict_proba(X))
+    with pytest.raises(ValueError, match="y is 'lable', but X has no such column"):
+        nbfast.dask.fit(NaiveBayes(), data, "lable")

@@ -32,11 +32,12 @@ def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
     Parameters
     ----------
     model : any nbfast model
-        It is not changed. If it came from ``empty()``, its columns, cut points and feature
+        It is not changed. If it came from ``empty()``, its columns, cells and feature
         weights are kept; otherwise only its arguments are.
     X : Dask array, data frame, or series of messages
-    y, sample_weight : Dask array or series
-        With the same rows in each partition as X. `sample_weight` is optional.
+    y, sample_weight : Dask array or series, or the name of a column of X
+        With the same rows in each partition as X. A column that is named here is no feature.
+        `sample_weight` is optional.
 
     Returns
     -------
@@ -62,8 +63,10 @@ def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
     return _models.with_state(model, partitions.fit(trainer, start, X, y, sample_weight))
 
 
-def predict(model: _Any, X: _Any, method: str = "predict", *, keep_index: bool = False) -> _Any:
-    """Return a lazy Dask array of a model's answers, with a block for each partition of X.
+def predict(
+    model: _Any, X: _Any, method: str = "predict", *, keep_index: bool | None = None
+) -> _Any:
+    """Return a model's answers as a lazy Dask collection, partitioned like X.
 
     Parameters
     ----------
@@ -72,13 +75,14 @@ def predict(model: _Any, X: _Any, method: str = "predict", *, keep_index: bool =
     X : Dask array, data frame, or series of messages
     method : str, default="predict"
         Or "predict_proba", "predict_log_proba" or "predict_joint_log_proba".
-    keep_index : bool, default=False
-        Return a series of labels, or a frame with a column for each class, that has X's index.
-        Use it to put the answers beside their rows, as in ``frame.assign(p=answers)``.
+    keep_index : bool, optional
+        Return a series of labels, or a frame with a column for each class, that has X's index, so
+        that ``frame.assign(p=answers)`` puts them beside their rows. That is the default if X is a
+        frame or a series. With False, the result is an array.
 
     Returns
     -------
-    answers : Dask array, or with `keep_index` a series or frame
+    answers : Dask series, frame or array
 
     Raises
     ------
@@ -97,5 +101,7 @@ def predict(model: _Any, X: _Any, method: str = "predict", *, keep_index: bool =
     _check.choice("method", method, _METHODS)
     partitions, frozen = _partitions(model), _copy.copy(model)
     compiled, labels = _models.compiled_of(frozen), method == "predict"
+    if keep_index is None:
+        keep_index = hasattr(X, "divisions")
     answer = partitions.predict_with_index if keep_index else partitions.predict
     return answer(frozen, X, method, lambda dtype: _no_answers(compiled, labels, dtype))

@@ -22,19 +22,37 @@ def _shuffles(blocks: Sequence[Any]) -> set[str]:
     return {name for name in names if name.startswith(_UNORDERED_STEPS)}
 
 
-def _shuffled_apart(name: str) -> ValueError:
+def shuffled_apart(name: str) -> ValueError:
     return ValueError(
         f"X and {name} would be shuffled apart: after shuffle, merge or sort_values, Dask orders "
         "the rows anew for each array that is made of a frame, and for each part that is "
-        "persisted. Give a frame and a series of one frame, cut both from one array, or "
-        "persist the whole frame before you select from it"
+        f"persisted. Give the whole frame as X, and the name of its column as {name}; or persist "
+        "the whole frame before you select from it; or cut both from one array"
     )
 
 
 def check_paired(of_x: Sequence[Any], beside: Sequence[Any], name: str) -> None:
     """Both must come from the same shuffles, or from none."""
     if _shuffles(of_x) != _shuffles(beside):
-        raise _shuffled_apart(name)
+        raise shuffled_apart(name)
+
+
+def are_persisted_apart(X: Any, beside: Any) -> bool:
+    """Of two frames or series. Persisting hides any shuffle that came before it."""
+    if not (hasattr(X, "divisions") and hasattr(beside, "divisions")):
+        return False
+    ours, theirs = (
+        {step._name for step in part.expr.walk() if type(step).__name__ == "FromGraph"}
+        for part in (X, beside)
+    )
+    return ours != theirs
+
+
+def proven_paired(X: Any, beside: Any, name: str) -> Any:
+    """Of one partition: `beside`, if the two indexes show that its rows are X's."""
+    if not (X.index.equals(beside.index) and X.index.is_unique):
+        raise shuffled_apart(name)
+    return beside
 
 
 def check_order(X: Any, beside: Any, name: str) -> None:
@@ -44,7 +62,7 @@ def check_order(X: Any, beside: Any, name: str) -> None:
     # The default numbering says nothing of where the rows came from.
     numbered = any(type(part.index).__name__ == "RangeIndex" for part in (X, beside))
     if not numbered and X.index.isin(beside.index).all():
-        raise _shuffled_apart(name)
+        raise shuffled_apart(name)
 
 
 def check_token_lists(X: Any, settings: Settings) -> None:

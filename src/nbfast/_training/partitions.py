@@ -10,13 +10,25 @@ import dask.array as da
 import numpy as np
 
 from .._encoding.gaps import Gaps
-from .._input.labels import read_labels, read_weights
+from .._input.cells import shown
+from .._input.columns import as_numbers
+from .._input.dense import Columns
+from .._input.labels import WeightSummary, read_labels, read_weights
+from .._input.table import read_table
+from .._math.binning import Tails
 from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._support.typing import Array, Floats
 from .._terms.kinds import needs_sample
-from .counted import CountedRows
-from .dask_faults import check_order, check_paired, check_token_lists
+from .counted import CountedRows, sample_rows
+from .dask_faults import (
+    are_persisted_apart,
+    check_order,
+    check_paired,
+    check_token_lists,
+    proven_paired,
+    shuffled_apart,
+)
 from .merge import merge
 from .pairs import choose_pairs
 from .state import State
@@ -25,6 +37,8 @@ from .weights import minimiser, with_fitted_weights
 
 SAMPLE_ROWS = 200_000
 _FAN_IN = 8
+Partition = tuple[Any, Any, Any]
+"""X, y and sample_weight, as Dask will compute them."""
 
 
 class Sample(NamedTuple):
@@ -68,7 +82,11 @@ def _blocks_beside(data: Any, X: Any, name: str, of_x: list[Any]) -> list[Any]:
             f"X has {count} partitions, but {name} has {len(blocks)}; partition them alike"
         )
     check_paired(of_x, blocks, name)
-    return blocks
+    if not are_persisted_apart(X, data):
+        return blocks
+    if not (X.known_divisions and X.divisions == data.divisions):
+        raise shuffled_apart(name)
+    return [dask.delayed(proven_paired)(*both, name) for both in zip(of_x, blocks, strict=True)]
 
 
 def _weights(X: Any, y: Any, sample_weight: Any) -> Floats | None:
@@ -113,12 +131,62 @@ def _sample(X: Any, y: Any, sample_weight: Any, quota: int, seed: int, gaps: Gap
         return None
     stands_for = np.ones(len(rows))
     if len(rows) > quota:
-        drawn = np.sort(np.random.RandomState(seed).choice(rows, quota, replace=False))
+        drawn, shares = sample_rows(rows, read_labels(y, None, "fit").codes, quota, seed)
         rare = _rows_of_missed_columns(X, drawn, counted, quota, gaps)
         rows = np.append(drawn, rare)
-        stands_for = np.repeat([(len(counted) - len(rare)) / quota, 1], [quota, len(rare)])
+        stands_for = np.append(shares * (len(counted) - len(rare)) / len(drawn), np.ones(len(rare)))
     X, y = (part.iloc[rows] if hasattr(part, "iloc") else part[rows] for part in (X, y))
     return Sample(X, y, weights[rows], stands_for)
+
+
+def _tails(X: Any, y: Any, sample_weight: Any, gaps: Gaps) -> dict[int, Tails]:
+    """Of a partition's columns of numbers, by position."""
+    weights, tails = _weights(X, y, sample_weight), {}
+    if X.ndim != 2 or (weights is not None and not len(weights)):
+        return {}
+    table = read_table(X, "fit")
+    for j, dtype in enumerate(X.dtypes if hasattr(X, "iloc") else [X.dtype] * X.shape[1]):
+        if getattr(dtype, "kind", None) in ("i", "u", "f"):
+            numbers = as_numbers(table.column(j, gaps.clear_column))
+            values = Columns([numbers], table.n_rows).column(0)
+            tails[j] = Tails.of(values if weights is None else values[weights > 0])
+    return tails
+
+
+def _join_tails(*parts: dict[int, Tails]) -> dict[int, Tails]:
+    columns = {j for part in parts for j in part}
+    return {j: Tails.joined([part[j] for part in parts if j in part]) for j in columns}
+
+
+def _summary(X: Any, y: Any, sample_weight: Any) -> WeightSummary:
+    weights = _weights(X, y, sample_weight)
+    if weights is None or not len(weights):
+        return WeightSummary(0.0, 0, 0.0, frozenset())
+    return WeightSummary.of(read_labels(y, None, "fit"), weights)
+
+
+def _join_summaries(*parts: WeightSummary) -> WeightSummary:
+    totals, n_rows, largest, labels = zip(*parts, strict=True)
+    return WeightSummary(sum(totals), sum(n_rows), max(largest), frozenset().union(*labels))
+
+
+def _in_a_tree(join: Callable[..., Any], parts: list[Any]) -> Any:
+    """A fixed one, so that the result does not depend on timing."""
+    while len(parts) > 1:
+        parts = [dask.delayed(join)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+    return parts[0]
+
+
+def _divided(sample_weight: Any, unit: float) -> Any:
+    return sample_weight.astype(np.float64) / unit
+
+
+def _with_shares_scaled(partitions: list[Partition]) -> list[Partition]:
+    summaries = [dask.delayed(_summary)(*partition) for partition in partitions]
+    unit = _in_a_tree(_join_summaries, summaries).compute().unit()
+    if unit == 1:
+        return partitions
+    return [(X, y, dask.delayed(_divided)(weights, unit)) for X, y, weights in partitions]
 
 
 def _stacked(parts: tuple[Any, ...]) -> Any:
@@ -158,18 +226,20 @@ def _shared(value: Any) -> Any:
     return dask.delayed(value, name=f"nbfast-{uuid.uuid4().hex}", traverse=False)
 
 
-def _draw(partitions: list[tuple[Any, Any, Any]], gaps: Gaps) -> Sample:
+def _draw(partitions: list[Partition], gaps: Gaps) -> tuple[Sample, dict[int, Tails]]:
     quota, shared = -(-SAMPLE_ROWS // len(partitions)), _shared(gaps)
-    drawn = dask.compute(
+    tails, *drawn = dask.compute(
+        _in_a_tree(_join_tails, [dask.delayed(_tails)(*part, shared) for part in partitions]),
         *(
             dask.delayed(_sample)(*partition, quota, seed, shared)
             for seed, partition in enumerate(partitions)
-        )
+        ),
     )
     samples = [sample for sample in drawn if sample is not None]
     if not samples:
         raise _no_rows()
-    return Sample(*map(_stacked, zip(*samples, strict=True)))
+    sample = Sample(*map(_stacked, zip(*samples, strict=True)))
+    return sample, tails if sample.stands_for.max() > 1 else {}
 
 
 def _as_counted(sample: Sample, state: State, owner: str) -> CountedRows:
@@ -180,34 +250,54 @@ def _as_counted(sample: Sample, state: State, owner: str) -> CountedRows:
     return CountedRows(state, sample.X, targets, importance, owner)
 
 
+def _partitions(X: Any, y: Any, sample_weight: Any) -> list[Partition]:
+    """A frame and what is named in it are cut from each partition, so no shuffle can part them."""
+    given = {"y": y, "sample_weight": sample_weight}
+    names = {
+        key: name
+        for key, name in given.items()
+        if isinstance(name, str | int) and hasattr(X, "columns")
+    }
+    for key, name in names.items():
+        if name not in X.columns:
+            raise ValueError(
+                f"{key} is {name!r}, but X has no such column: {shown(list(X.columns))}"
+            )
+    blocks = _blocks(X, "X")
+    beside = [
+        [block[names[key]] for block in blocks]
+        if key in names
+        else _blocks_beside(data, X, key, blocks)
+        for key, data in given.items()
+    ]
+    if names:
+        blocks = [block.drop(columns=list(names.values())) for block in blocks]
+    return list(zip(blocks, *beside, strict=True))
+
+
 def fit(trainer: Trainer, start: State | None, X: Any, y: Any, sample_weight: Any) -> State:
     """Count every partition from `start`, an empty state, or from one that a sample gives."""
     settings = trainer.settings
     if y is None:
         raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
-    blocks = _blocks(X, "X")
-    labels = _blocks_beside(y, X, "y", blocks)
-    weights = _blocks_beside(sample_weight, X, "sample_weight", blocks)
-    partitions = list(zip(blocks, labels, weights, strict=True))
+    partitions = _partitions(X, y, sample_weight)
+    if sample_weight is not None and isinstance(settings, TableSettings):
+        partitions = _with_shares_scaled(partitions)
     sample = None
     if start is None and isinstance(settings, TableSettings) and needs_sample(settings):
         if settings.fits_weights:
             minimiser(settings)  # fail before the counting, if SciPy is missing
-        sample = _draw(partitions, settings.gaps)
+        sample, tails = _draw(partitions, settings.gaps)
         counted, _ = trainer.count_batch(
             sample.X, sample.y, sample.weights * sample.stands_for, None
         )
         if settings.pairs is not None:
             pairs = choose_pairs(counted, _as_counted(sample, counted, trainer.owner))
             counted = counted.with_terms(counted.terms | pairs, {})
-        start = counted.emptied(for_workers=True)
+        start = counted.emptied(lambda key, term: term.for_workers(tails.get(key[0])))
     shared = _shared(trainer), None if start is None else _shared(start)
     states = [dask.delayed(_count)(*shared, *partition) for partition in partitions]
-    while len(states) > 1:
-        states = [
-            dask.delayed(_merge)(*states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)
-        ]
-    (total,) = dask.compute(states[0])
+    total = _in_a_tree(_merge, states).compute()
     if total is None or not total.class_counts.live:
         raise _no_rows()
     state = total.copy()
