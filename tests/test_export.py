@@ -1,6 +1,7 @@
 """Exported SQL and C give the model's own answers."""
 
 import contextlib
+import re
 
 import numpy as np
 import pytest
@@ -243,3 +244,54 @@ def test_sqlites_encoding_and_collation_do_not_matter(encoding):
         database.execute("CREATE TABLE t (c COLLATE NOCASE)")
         database.executemany("INSERT INTO t VALUES (?)", [(x,) for x in levels])
         assert [line[0] for line in database.execute(nbfast.export.to_sql(model, "t"))] == labels
+
+
+@pytest.mark.parametrize("kind", ["binned", "gaussian", "categorical"])
+def test_a_blank_in_sqlite_is_missing_and_a_word_is_no_number(kind):
+    model = NaiveBayes(kinds=kind).fit([{"x": x} for x in (20, 22, 60, 62, 64)], list("AABBB"))
+    labels, joint = run_sql(model, [{"x": ""}, {"x": " "}, {"x": "old"}, {"x": 20}], "sqlite")
+    assert labels == ["B", "B", None, "A"]
+    close(np.exp(joint[:2, 1]), 4 / 7)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("kind", ["strings", "numbers", "cuts", "codes"])
+def test_columns_of_many_levels(engine, kind):
+    values = [f"v{i}" if kind == "strings" else i * 3 for i in range(700)]
+    rows, y = [{"x": x, "z": i % 2} for i, x in enumerate(values)], np.arange(700) % 3
+    if kind == "codes":
+        model, others = nbfast.CategoricalNB().fit(rows, y), [1, 5000]
+    else:
+        binning = {"x": values} if kind == "cuts" else "mdl"
+        kinds = None if kind == "cuts" else "categorical"
+        model = NaiveBayes(kinds=kinds, binning=binning, missing="level")
+        model.fit([*rows, {"x": None, "z": 0}], [*y, 1])
+        others = [None, "new"] if kind == "strings" else [None, -1, 4, 5000]
+    check(model, [*rows[::50], rows[-1], *({"x": x, "z": 1} for x in others)], engine)
+
+
+@pytest.mark.parametrize("dialect", [name for name in SQL if name != "sqlite"])
+def test_a_marker_in_a_column_of_float32(dialect):
+    model = NaiveBayes(missing_values=[99999999]).fit([{"x": 1}, {"x": 1}, {"x": 9}], list("AAB"))
+    with contextlib.closing(connect(dialect)) as database:
+        database.execute("CREATE TEMP TABLE t AS SELECT CAST(99999999 AS REAL) AS x")
+        _, *joint = database.execute(export.to_sql(model, "t", dialect)).fetchone()
+    close(joint, model.predict_joint_log_proba([{"x": None}])[0])
+
+
+@pytest.mark.skipif("postgresql" not in SQL, reason="NBFAST_POSTGRES is not set")
+def test_a_domain_over_integers_is_a_number():
+    model = NaiveBayes(missing_values=[-1, "?"]).fit([{"x": 1}, {"x": 1}, {"x": 9}], list("AAB"))
+    with contextlib.closing(connect("postgresql")) as database:
+        database.execute(
+            "CREATE DOMAIN pg_temp.age AS INTEGER; CREATE TEMP TABLE t (x pg_temp.age)"
+        )
+        database.execute("INSERT INTO t VALUES (9), (-1)")
+        found = database.execute(export.to_sql(model, "t", "postgresql")).fetchall()
+    close([line[1:] for line in found], model.predict_joint_log_proba([{"x": 9}, {"x": -1}]))
+
+
+def test_the_c_source_has_no_nan_in_an_initialiser():
+    """MSVC's NAN need not be a constant."""
+    for cls in (NaiveBayes, *STAND_INS):
+        assert not re.search(r"static const [^;(]*\bNAN\b", export.to_c(cls().fit(*small()), "m"))

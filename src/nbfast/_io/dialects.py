@@ -63,8 +63,18 @@ class Dialect:
     def as_text(self, cell: str) -> str:
         return f'CAST({cell} AS TEXT) COLLATE "C"'
 
+    def joinable(self, column: str) -> str:
+        """A column, as it must be written for a join on it to use an index."""
+        return column
+
+    def truncated(self, number: str) -> str:
+        return f"CAST(FLOOR({number}) AS INTEGER)"
+
     def is_string(self, cell: str) -> str:
         return f"(typeof({cell}) = 'VARCHAR' OR typeof({cell}) LIKE 'ENUM%')"
+
+    def is_float32(self, cell: str) -> str:
+        return f"typeof({cell}) = 'FLOAT'"
 
 
 class PostgreSQL(Dialect):
@@ -93,7 +103,14 @@ class PostgreSQL(Dialect):
 
     def is_string(self, cell: str) -> str:
         others = "'smallint', 'integer', 'bigint', 'real', 'double precision', 'numeric', 'boolean'"
-        return f"CAST(pg_typeof({cell}) AS TEXT) NOT IN ({others})"
+        return f"{self._type_of(cell)} NOT IN ({others})"
+
+    def is_float32(self, cell: str) -> str:
+        return f"{self._type_of(cell)} = 'real'"
+
+    def _type_of(self, cell: str) -> str:
+        """Beside a NULL, a domain gives way to the type that it is over."""
+        return f"CAST(pg_typeof(COALESCE({cell}, NULL)) AS TEXT)"
 
 
 class SQLite(Dialect):
@@ -140,6 +157,12 @@ class SQLite(Dialect):
 
     def as_text(self, cell: str) -> str:
         return f"CAST({cell} AS TEXT) COLLATE BINARY"
+
+    def joinable(self, column: str) -> str:
+        return f"+{column}"  # which drops its affinity
+
+    def truncated(self, number: str) -> str:
+        return f"CAST({number} AS INTEGER)"
 
     def is_string(self, cell: str) -> str:
         return f"typeof({cell}) = 'text'"

@@ -57,6 +57,7 @@ class Recipe(NamedTuple):
     fallback: int  # the class of a row for which all are impossible
     bounded: bool  # no term is infinite, so an infinite score is an overflow
     markers: Sequence[Scalar]
+    float32_markers: Sequence[float]  # more of them, for a column of that type
     takes_gaps: bool
     takes_negatives: bool
     only_binary: bool
@@ -126,6 +127,7 @@ def recipe_of(model: CompiledModel) -> Recipe:
         int(tables.log_prior.argmax()),
         tables.bounded,
         _spelt(sorted(model.format.gaps.markers, key=repr)),
+        model.format.gaps.only_in_float32,
         not model.refused & HAS_NAN,
         not model.refused & HAS_NEGATIVE,
         bool(model.refused & HAS_NOT_BINARY),

@@ -1,8 +1,8 @@
 """Writes a recipe as one SELECT. Its steps find the levels, sum the scores, and decide."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from .._encoding.coders import EXACT_INTEGERS
 from .._support.typing import Floats, Scalar
@@ -13,6 +13,15 @@ MOST_COLUMNS = 1600
 """Of one step: what is kept, read and scored. PostgreSQL allows 1,664."""
 _TERMS_IN_A_STEP, _ARGUMENTS = 100, 100  # the engines limit an expression's depth, and a call
 _GAP, _UNSEEN = -1, -2
+_MOST_IN_A_CASE = 512
+"""More levels than this are joined as a table, since SQLite is slow to prepare a long CASE."""
+
+
+class _Step(NamedTuple):
+    """The names of a step's columns and what they are, and what it joins to the step before."""
+
+    columns: dict[str, str]
+    join: str = ""
 
 
 def _case(subject: str, branches: Iterable[tuple[Any, Any]], otherwise: Any = "NULL") -> str:
@@ -22,6 +31,18 @@ def _case(subject: str, branches: Iterable[tuple[Any, Any]], otherwise: Any = "N
         if whens
         else str(otherwise)
     )
+
+
+def _passed(step: _Step) -> dict[str, str]:
+    return {name: name for name in step.columns}
+
+
+def _join(rows: Iterable[Iterable[Any]], on: str) -> str:
+    """With a table v, whose columns are v0, v1, ..."""
+    listed = [list(map(str, row)) for row in rows]
+    names = ", ".join(f"v{i}" for i in range(len(listed[0])))
+    values = ",\n    ".join(f"({', '.join(row)})" for row in listed)
+    return f" LEFT JOIN (WITH w({names}) AS (VALUES {values}) SELECT * FROM w) AS v ON {on}"
 
 
 class _Writer:
@@ -50,11 +71,22 @@ class _Writer:
         else:
             value = sql.as_number(cell, bool(levels) and set(levels) <= {0, 1})
         bad = self._is_marked(cell, None if is_text or has_no_levels else value, is_text)
+        if sql.mixes_types and not any(strings):
+            bad.append(f"{sql.is_string(cell)} AND trim({cell}) = ''")
         if not recipe.takes_negatives:
             bad.append(f"{value} < 0")
         if recipe.only_binary:
             bad.append(f"{value} NOT IN (0, 1)")
         return _case("", ((test, "NULL") for test in bad), value)
+
+    def _is_no_number(self, j: int) -> list[str]:
+        """A test for a string that the model would refuse, where the engine would read it as 0."""
+        lookup, sql = self.lookups.get(j), self.sql
+        levels = () if lookup is None or lookup.levels is None else lookup.levels or [""]
+        if not sql.mixes_types or any(isinstance(level, str) for level in levels):
+            return []
+        cell = f"t.{sql.identifier(self.recipe.columns[j])}"
+        return [f"(CAST({cell} AS NUMERIC) <> {cell} AND {self._read(j)} IS NOT NULL)"]
 
     def _is_marked(self, cell: str, number: str | None, is_text: bool) -> list[str]:
         """Tests for the markers of a gap. `number` is the cell as one, if it is read as one."""
@@ -71,25 +103,46 @@ class _Writer:
             tests.append(is_marker if is_text else f"{sql.is_string(cell)} AND {is_marker}")
         if numbers and (number or sql.mixes_types):
             tests.append(f"{number or sql.uncast(cell)} IN ({', '.join(numbers)})")
+        if number and not sql.mixes_types and self.recipe.float32_markers:
+            rounded = ", ".join(map(sql.value, self.recipe.float32_markers))
+            tests.append(f"{sql.is_float32(cell)} AND {number} IN ({rounded})")
         return tests
 
-    def _level(self, lookup: Lookup) -> str:
+    def _keys(self, lookup: Lookup) -> list[tuple[str, int]]:
+        """The levels that a cell of the engine can be equal to, each with its number."""
+        return [
+            (self.sql.value(int(level) if isinstance(level, bool) else level), i)
+            for i, level in enumerate(lookup.levels or ())
+            if self.sql.can_hold(level)
+        ]
+
+    def _level(self, lookup: Lookup) -> _Step:
+        """A step of one column, the level."""
         x, sql, n = f"x{lookup.column}", self.sql, len(lookup.lines)
-        gap = (f"{x} IS NULL", _GAP)
-        if lookup.cuts is not None:
-            return _case(
-                "",
-                [gap, *((f"{x} <= {sql.key(cut)}", i) for i, cut in enumerate(lookup.cuts))],
-                n - 1,
+        gap, name = (f"{x} IS NULL", _GAP), f"i{lookup.column}"
+        if lookup.levels is not None:
+            if len(keys := self._keys(lookup)) <= _MOST_IN_A_CASE:
+                return _Step({name: _case("", [gap], _case(x, keys, _UNSEEN))})
+            return _Step(
+                {name: _case("", [gap], f"COALESCE(v1, {_UNSEEN})")},
+                _join(keys, f"{sql.joinable(x)} = v0"),
             )
-        if lookup.levels is None:
-            return _case("", [gap, *((f"{x} < {i + 1}", i) for i in range(n))], _UNSEEN)
-        levels = (
-            (sql.value(int(level) if isinstance(level, bool) else level), i)
-            for i, level in enumerate(lookup.levels)
-            if sql.can_hold(level)
+        if lookup.cuts is None:  # the level is the code, truncated
+            code = sql.truncated(x)
+            return _Step({name: _case("", [gap, (f"{x} < {n}", code)], _UNSEEN)})
+        ends = list(map(sql.key, lookup.cuts))
+        if n <= _MOST_IN_A_CASE:
+            return _Step(
+                {
+                    name: _case(
+                        "", [gap, *((f"{x} <= {end}", i) for i, end in enumerate(ends))], n - 1
+                    )
+                }
+            )
+        rows = zip(ends, [*ends[1:], sql.number(math.inf)], range(1, n), strict=True)
+        return _Step(
+            {name: _case("", [gap], "COALESCE(v2, 0)")}, _join(rows, f"{x} > v0 AND {x} <= v1")
         )
-        return _case("", [gap], _case(x, levels, _UNSEEN))
 
     def _lines(self, subject: str, lines: Iterable[tuple[int, float]]) -> str:
         return _case(subject, ((i, self.sql.number(x)) for i, x in lines if x), 0)
@@ -112,18 +165,41 @@ class _Writer:
         least = self.sql.number(1e-320 / max(abs(float(line[k])), 1e-300))  # as in `_square`
         return _case("", [(f"ABS(x{j}) > {least}", f"x{j} * {factor}")], 0)
 
-    def _terms(self, k: int) -> list[str]:
-        """Each with its sign."""
-        recipe = self.recipe
-        terms = [f"+ {self._log_norm(part, k)}" for part in recipe.gaussians]
-        terms += [f"- {self._square(part, k)}" for part in recipe.gaussians]
+    def _terms(self) -> Iterator[tuple[list[str], str]]:
+        """Each term's text, with its sign, for each class; and what it joins."""
+        recipe, classes = self.recipe, range(len(self.recipe.start))
+        for part in recipe.gaussians:
+            yield [f"+ {self._log_norm(part, k)}" for k in classes], ""
+        for part in recipe.gaussians:
+            yield [f"- {self._square(part, k)}" for k in classes], ""
         for lookup in recipe.lookups:
-            lines = [(_GAP, lookup.gap[k]), *enumerate(lookup.lines[:, k])]
-            terms.append(f"+ {self._lines(f'i{lookup.column}', lines)}")
+            level, lines = f"i{lookup.column}", [(_GAP, lookup.gap), *enumerate(lookup.lines)]
+            if len(lines) <= _MOST_IN_A_CASE:
+                yield (
+                    [f"+ {self._lines(level, ((i, x[k]) for i, x in lines))}" for k in classes],
+                    "",
+                )
+            else:
+                rows = ([i, *map(self.sql.number, line)] for i, line in lines)
+                yield [f"+ COALESCE(v{k + 1}, 0)" for k in classes], _join(rows, f"{level} = v0")
         for first, second, table in recipe.pairs:
             cells = f"c{first} * {table.shape[1]} + c{second}"
-            terms.append(f"+ {self._lines(cells, enumerate(table[..., k].ravel()))}")
-        return terms + [f"+ {self._product(j, line, k)}" for j, line in enumerate(recipe.linear)]
+            yield [f"+ {self._lines(cells, enumerate(table[..., k].ravel()))}" for k in classes], ""
+        for j, line in enumerate(recipe.linear):
+            yield [f"+ {self._product(j, line, k)}" for k in classes], ""
+
+    def _sums(self) -> Iterator[_Step]:
+        """Steps of the scores alone, each of which adds some terms and joins at most one table."""
+        groups: list[list[tuple[list[str], str]]] = []
+        for term in self._terms():
+            if not groups or term[1] or len(groups[-1]) == _TERMS_IN_A_STEP:
+                groups.append([])
+            groups[-1].append(term)
+        for group in groups:
+            by_class = enumerate(zip(*(texts for texts, _ in group), strict=True))
+            yield _Step(
+                {f"s{k}": "\n      ".join([f"s{k}", *own]) for k, own in by_class}, group[0][1]
+            )
 
     def _nested(self, items: list[str], join: Callable[[list[str]], str]) -> str:
         while len(items) > 1:
@@ -131,27 +207,31 @@ class _Writer:
             items = [join(group) if len(group) > 1 else group[0] for group in groups]
         return items[0]
 
-    def steps(self, kept: Sequence[str]) -> list[dict[str, str]]:
-        """For each step, the names of its columns and what they are. `kept` are in the table t."""
+    def steps(self, kept: Sequence[str]) -> list[_Step]:
+        """`kept` are columns of the table t."""
         recipe, sql, n = self.recipe, self.sql, len(self.recipe.labels)
-        steps = [{f"k{i}": cell for i, cell in enumerate(kept)} | {"one": "1"}]
-        steps[0] |= {f"x{j}": self._read(j) for j in recipe.used_columns()}
-        passed = {name: name for name in steps[0] if name[0] == "k"}
+        used, passed = recipe.used_columns(), {f"k{i}": f"k{i}" for i in range(len(kept))}
+
+        def any_of(tests: list[str]) -> str:
+            return self._nested(tests or ["1 = 0"], lambda group: f"({' OR '.join(group)})")
+
+        first = dict(zip(passed, kept, strict=True)) | {f"x{j}": self._read(j) for j in used}
+        steps = [
+            _Step(first | {"no_number": any_of([x for j in used for x in self._is_no_number(j)])})
+        ]
+        levels = list(map(self._level, recipe.lookups))
+        for level in levels:
+            if level.join:
+                steps.append(_Step(_passed(steps[-1]) | level.columns, level.join))
         numeric = {part.column for part in recipe.gaussians} | set(range(len(recipe.linear)))
-        nulls = [f"x{j} IS NULL" for j in recipe.used_columns() if not recipe.takes_gaps]
-        refused = self._nested(nulls or ["1 = 0"], lambda group: f"({' OR '.join(group)})")
+        refused = any_of(["no_number", *(f"x{j} IS NULL" for j in used if not recipe.takes_gaps)])
         shared = [f"({self._log_norm(x, 0)} - {self._square(x, 0)})" for x in recipe.shared]
-        common = self._nested(shared or ["0"], lambda group: f"({' + '.join(group)})")
-        steps.append(
-            passed
-            | {f"x{j}": f"x{j}" for j in sorted(numeric)}
-            | {f"i{j}": self._level(lookup) for j, lookup in self.lookups.items()}
-            | {
-                f"s{k}": _case("", [(refused, "NULL")], sql.number(x))
-                for k, x in enumerate(recipe.start)
-            }
-            | {"common": common}
-        )
+        columns = passed | {f"x{j}": f"x{j}" for j in sorted(numeric)}
+        for level in levels:
+            columns |= _passed(level) if level.join else level.columns
+        columns["start"] = _case("", [(refused, "NULL")], 0)
+        columns["common"] = self._nested(shared or ["0"], lambda group: f"({' + '.join(group)})")
+        steps.append(_Step(columns))
         cells = {
             f"c{j}": _case(
                 f"i{j}", ((i, c) for i, c in enumerate(x.cells) if c >= 0), "CAST(NULL AS INTEGER)"
@@ -159,25 +239,18 @@ class _Writer:
             for j, x in self.lookups.items()
             if x.cells is not None
         }
-        if cells:
-            steps.append({name: name for name in steps[-1]} | cells)
-        terms = [self._terms(k) for k in range(len(recipe.start))]
-        for first in range(0, len(terms[0]), _TERMS_IN_A_STEP):
-            sums = (
-                "\n      ".join([f"s{k}", *own[first : first + _TERMS_IN_A_STEP]])
-                for k, own in enumerate(terms)
-            )
-            steps.append(
-                {name: name for name in steps[-1]} | {f"s{k}": x for k, x in enumerate(sums)}
-            )
+        starts = {f"s{k}": f"start + {sql.number(x)}" for k, x in enumerate(recipe.start)}
+        steps.append(_Step(_passed(steps[-1]) | cells | starts))
+        for sums in self._sums():
+            steps.append(_Step(_passed(steps[-1]) | sums.columns, sums.join))
         scores = {f"s{k}": f"s{k}" for k in range(n)}
         if len(recipe.start) > n:
             impossible = sql.number(-math.inf)
             scores = {
                 f"s{k}": _case("", [(f"s{n + k} < 0", impossible)], f"s{k}") for k in range(n)
             }
-        steps.append(passed | scores | {"common": "common"})
-        return steps
+        best = self._nested(list(scores.values()), lambda x: f"{sql.greatest}({', '.join(x)})")
+        return [*steps, _Step(passed | scores | {"common": "common", "best": best})]
 
     def label(self) -> str:
         recipe, sql = self.recipe, self.sql
@@ -185,12 +258,11 @@ class _Writer:
             [f"s{k}" for k in range(len(recipe.labels))],
             list(map(sql.value, recipe.labels)),
         )
-        best = self._nested(scores, lambda group: f"{sql.greatest}({', '.join(group)})")
         if recipe.bounded:  # so an infinite score is an overflow
             infinite = [(sql.number(x), "NULL") for x in (-math.inf, math.inf)]
         else:
             infinite = [(sql.number(-math.inf), labels[recipe.fallback])]
-        return _case(best, [*infinite, *zip(scores, labels, strict=True)])
+        return _case("best", [*infinite, *zip(scores, labels, strict=True)])
 
 
 def _check_distinct(names: Iterable[Scalar], dialect: Dialect) -> None:
@@ -216,7 +288,8 @@ def write_sql(
         raise ValueError("keep names a column twice, or one that is named as the query's own are")
     used = [recipe.columns[j] for j in recipe.used_columns()]
     _check_distinct(used, dialect)
-    per_column = 2 if recipe.pairs or (recipe.gaussians and recipe.lookups) else 1
+    joins = any(len(lookup.lines) > _MOST_IN_A_CASE for lookup in recipe.lookups)
+    per_column = 2 if joins or recipe.pairs or (recipe.gaussians and recipe.lookups) else 1
     if len(keep) + per_column * len(used) + len(recipe.start) >= MOST_COLUMNS:
         raise ValueError(f"the query would need more than {MOST_COLUMNS:,} columns; use to_c")
     prefix = "nbfast_"
@@ -224,7 +297,9 @@ def write_sql(
         prefix += "_"
     source, parts = ".".join(map(dialect.identifier, table)) + " AS t", []
     for i, step in enumerate(writer.steps([f"t.{dialect.identifier(name)}" for name in keep])):
-        parts.append(f"{prefix}{i} AS (\n{_select(step, source)}{dialect.fence}\n)")
+        parts.append(
+            f"{prefix}{i} AS (\n{_select(step.columns, source)}{step.join}{dialect.fence}\n)"
+        )
         source = f"{prefix}{i}"
     values = [writer.label(), *(f"s{k} + common" for k in range(n))]
     kept = {dialect.identifier(name): f"{source}.k{i}" for i, name in enumerate(keep)}
