@@ -48,9 +48,7 @@ def explain(self: "Model", row: Any, label: Any = None, against: Any = None) -> 
     """
     from .._scoring import explain
 
-    scorer = self._row_scorer()
-    scorer._check_keys([row])
-    return explain.explain(scorer._compiled, row, label, against)
+    return explain.explain(self._row_scorer()._compiled, row, label, against)
 
 
 def contributions(self: "Model", X: Any, label: Any, against: Any) -> Floats:
@@ -83,10 +81,8 @@ def contributions(self: "Model", X: Any, label: Any, against: Any) -> Floats:
     """
     from .._scoring import contributions
 
-    scorer = self._row_scorer()
-    model = scorer._compiled
+    model = self._row_scorer()._compiled
     pair = [model.classes.index(label, "label"), model.classes.index(against, "against")]
-    batch.check_keys(scorer, X)
     with model.format.locating(X):
         encoded = batch.encode(model, X)
         return contributions.contributions(model, encoded, pair, read_n_jobs(self.n_jobs))
@@ -140,7 +136,6 @@ def scorecard(
 @fitted
 def terms_(self: "Model", state: State) -> list[Any]:
     """The columns of `contributions`: "(prior)", each column that is not ignored, and each pair."""
-    from .._scoring.contributions import PRIOR, term_keys, term_name
+    from .._scoring.contributions import PRIOR, term_names
 
-    model = self._row_scorer()._compiled
-    return [PRIOR, *(term_name(model, key) for key in term_keys(model))]
+    return [PRIOR, *term_names(self._row_scorer()._compiled)]

@@ -1,6 +1,5 @@
 """Scores a batch against a compiled model: encode it, then run the kernels over slices of rows."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from .compiled import CompiledModel
 from .first_pass import costs_for
 from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
 
-_MESSAGES_IN_A_SLICE = 8192
+_MESSAGES_IN_A_SLICE, _CELLS_IN_A_SLICE = 8192, 1 << 18
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -35,19 +34,12 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     if scored is None:
         if model.readers is not None and has_no_rows(X):  # a stand-in refuses, as scikit-learn does
             return no_answers(model, want == WANT_CLASS, _FLOAT64)
-        check_keys(scorer, X)
         with model.format.locating(X):
             return score(model, encode(model, X), want, threads, public=True)
     raw, rows_with_unseen = scored
     if rows_with_unseen >= LEAST_UNSEEN:
         warn_of_unseen(model, encode(model, [rows[i] for i in sampled(len(rows))]).values)
     return _published(model, raw, getattr(X, "dtype", _FLOAT64))
-
-
-def check_keys(scorer: RowScorer, X: Any) -> None:
-    """Warn of misspelt keys in dicts that the scorer does not score itself."""
-    if isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping):
-        scorer._check_keys(X)
 
 
 def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
@@ -74,7 +66,7 @@ def encode(model: CompiledModel, X: Any) -> Encoded:
         return encode_table(
             X, model.format, model.owner, model.readers, model.reads_arrays, model.needs_whole_rows
         )
-    return Encoded(read_numbers(X, model.format.schema, model.owner, model.format.takes_counts)[0])
+    return Encoded(read_numbers(X, model.format.keys, model.owner, model.format.takes_counts)[0])
 
 
 def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
@@ -103,9 +95,17 @@ def no_answers(model: CompiledModel, labels: bool, given: "np.dtype[Any]") -> Ar
 
 
 def score(
-    model: CompiledModel, batch: Encoded, want: int, threads: int, public: bool = False
+    model: CompiledModel,
+    batch: Encoded,
+    want: int,
+    threads: int,
+    public: bool = False,
+    only: list[int] | None = None,
 ) -> Array:
-    """Class indices or float64 lines; if `public`, labels or lines in the user's dtype."""
+    """Class indices or float64 lines; if `public`, labels or lines in the user's dtype.
+
+    The lines have the classes at the places in `only`, or all.
+    """
     data, n_classes = batch.values, len(model.classes)
     if isinstance(data, Sparse):
         score_slice, data, step = _sparse_scorer(model, data, want)
@@ -115,13 +115,18 @@ def score(
     dtype = model.classes.array.dtype if want == WANT_CLASS else _dtype_for(model, data.dtype)
     is_final = model.classes.are_indices if want == WANT_CLASS else dtype == raw_dtype
     converts = public and not is_final
-    shape = (data.n_rows,) if want == WANT_CLASS else (data.n_rows, n_classes)
-    out = np.empty(shape, dtype if converts else raw_dtype)
+    line = () if want == WANT_CLASS else (n_classes,)
+    out = np.empty(
+        (data.n_rows, *((len(only),) if only else line)), dtype if converts else raw_dtype
+    )
+    step = min(step, max(8, _CELLS_IN_A_SLICE // n_classes)) if only else step
 
     def task(part: slice) -> int:
-        raw: Array = np.empty(out[part].shape, raw_dtype) if converts else out[part]
+        raw: Array = np.empty((len(out[part]), *line), raw_dtype) if converts or only else out[part]
         flags = score_slice(part, raw)
-        if converts and want == WANT_CLASS:
+        if only:
+            out[part] = raw[:, only]
+        elif converts and want == WANT_CLASS:
             model.classes.array.take(raw, out=out[part], mode="clip")
         elif converts:
             out[part] = _published(model, raw, data.dtype)
@@ -130,7 +135,7 @@ def score(
     flags = for_slices(task, data.n_rows, step, threads)
     negative = flags & model.refused & HAS_NEGATIVE
     if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
-        return score(model, Encoded(summed), want, threads, public)
+        return score(model, Encoded(summed), want, threads, public, only)
     if flags:
         sources = None if model.readers is None else np.array(list(model.readers), np.intp)
         Checker(model.owner, model.format.schema.name, model.refused).check(flags, data, sources)
@@ -151,7 +156,10 @@ def _dense_scorer(model: CompiledModel, data: Dense, batch: Encoded, want: int) 
         return flags
 
     step = max(1, data.step(len(model.classes)) // 8) * 8
-    return score_slice, min(step, _MESSAGES_IN_A_SLICE) if batch.texts else step
+    if batch.texts:
+        most = 4 * _CELLS_IN_A_SLICE // (len(batch.texts) * len(model.classes))
+        step = min(step, _MESSAGES_IN_A_SLICE, max(8, most))
+    return score_slice, step
 
 
 def score_messages(model: CompiledModel, batch: Encoded, part: slice) -> Floats | None:

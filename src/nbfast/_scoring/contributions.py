@@ -1,5 +1,6 @@
 """Takes a batch's log-odds of one class against another apart by term."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,27 @@ def odds(pairs: Floats) -> Floats:
     return np.subtract(first, second, out=np.zeros(first.shape), where=first != second)
 
 
-def term_keys(model: CompiledModel) -> list[Key]:
-    """Those after the prior: the columns that are not ignored, and then the pairs."""
-    schema, lookups = model.format.schema, model.tables.lookups
-    columns = [(j,) for j, name in enumerate(schema.keys) if not model.format.ignores(name)]
-    return [*columns, *(() if lookups is None else lookups.pairs)]
+def term_columns(model: CompiledModel) -> Sequence[int]:
+    """Those that are not ignored. Their terms follow the prior, and the pairs follow them."""
+    schema = model.format.schema
+    if model.readers is None:
+        return range(schema.size)
+    return [j for j, name in enumerate(schema.keys) if not model.format.ignores(name)]
+
+
+def term_pairs(model: CompiledModel) -> Sequence[Key]:
+    return () if model.tables.lookups is None else model.tables.lookups.pairs
+
+
+def term_names(model: CompiledModel) -> Sequence[Any]:
+    """Of the terms after the prior."""
+    schema = model.format.schema
+    if model.readers is None:
+        return schema.keys
+    return [
+        *map(schema.name, term_columns(model)),
+        *(term_name(model, x) for x in term_pairs(model)),
+    ]
 
 
 def term_name(model: CompiledModel, key: Key) -> Any:
@@ -36,25 +53,47 @@ def term_name(model: CompiledModel, key: Key) -> Any:
     return names if len(names) > 1 else names[0]
 
 
-def _places(model: CompiledModel, keys: list[Key]) -> Array:
+def _places(model: CompiledModel) -> Array:
     """For `split_odds`. An ignored column adds nothing, so its place does not matter."""
-    places = np.zeros(model.format.schema.size, np.intp)
-    columns = [key[0] for key in keys if len(key) == 1]
-    places[columns] = np.arange(1, len(columns) + 1)
-    return np.append(places, np.arange(len(columns) + 1, len(keys) + 1, dtype=np.intp))
+    size, columns = model.format.schema.size, term_columns(model)
+    places = np.arange(1, size + len(term_pairs(model)) + 1, dtype=np.intp)
+    if len(columns) < size:
+        places[:size], places[size:] = 0, places[size:] - (size - len(columns))
+        places[list(columns)] = np.arange(1, len(columns) + 1)
+    return places
+
+
+def _had_no_say(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Array:
+    """The rows for which both classes are impossible, or both certain. This makes every check."""
+    first, second = score(model, batch, WANT_JOINT, threads, only=pair).T
+    return np.isinf(first) & (first == second)
+
+
+def contributions_of_entries(
+    model: CompiledModel, row: Sparse, pair: list[int]
+) -> tuple[Array, Floats, Floats]:
+    """One row's columns, their values and their shares, in a model where a zero adds nothing."""
+    assert model.tables.linear is not None
+    had_no_say = _had_no_say(model, Encoded(row), pair, 1)[0]
+    columns, places = np.unique(row.by_rows().indices, return_inverse=True)
+    values = np.bincount(places, row.by_rows().values, len(columns))
+    columns, values = columns[values != 0], values[values != 0]
+    shares = values * odds(model.tables.linear[columns][:, pair])
+    return columns, values, np.zeros(len(shares)) if had_no_say else shares
 
 
 def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Floats:
     """Rows by terms, the prior first, for the classes at these two places."""
-    data, keys, presence = batch.values, term_keys(model), model.tables.presence
-    if isinstance(data, Sparse) and data.n_rows * len(keys) > MAX_ENTRIES:
+    data, presence = batch.values, model.tables.presence
+    n_terms = len(term_columns(model)) + len(term_pairs(model))
+    if isinstance(data, Sparse) and data.n_rows * n_terms > MAX_ENTRIES:
         raise ValueError(
             f"the contributions of {data.n_rows:,} sparse rows would be a dense array of more than "
             "2**27 cells; ask for fewer rows at a time"
         )
-    joint = score(model, batch, WANT_JOINT, threads)[:, pair]  # which makes every check
+    had_no_say = _had_no_say(model, batch, pair, threads)
     rows_of = data.by_rows().dense_rows if isinstance(data, Sparse) else data.rows
-    places, out = _places(model, keys), np.zeros((data.n_rows, len(keys) + 1))
+    places, out = _places(model), np.zeros((data.n_rows, n_terms + 1))
     if presence is not None:  # its tables have the absent columns' terms only as a sum
         absent, present = (odds(table[:, pair]) for table in (presence.absent, presence.present))
 
@@ -68,8 +107,7 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         for (j, _, _), added in zip(batch.texts, () if messages is None else messages, strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
                 lines[:, places[j]] += odds(added[:, pair])
-        # If both classes are impossible, or both certain, the columns had no say.
-        lines[np.isinf(joint[part, 0]) & (joint[part, 0] == joint[part, 1])] = 0
+        lines[had_no_say[part]] = 0
         lines[:, 0] = odds(model.tables.log_prior[pair])
         return 0
 

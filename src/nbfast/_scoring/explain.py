@@ -11,7 +11,14 @@ from .._support.display import cell_text
 from .._support.typing import Floats
 from .batch import encode, score
 from .compiled import CompiledModel
-from .contributions import contributions, odds, term_keys, term_name
+from .contributions import (
+    contributions,
+    contributions_of_entries,
+    odds,
+    term_name,
+    term_names,
+    term_pairs,
+)
 from .explanation import Explanation
 from .words import word_lines
 
@@ -55,19 +62,31 @@ def _value_text(cell: Any, is_unseen: bool) -> str:
 
 
 def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explanation:
-    X, keys = model.format.as_batch(row), term_keys(model)
+    X = model.format.as_batch(row)
     with model.format.locating(X):
         batch = encode(model, X)
         pair = _pair(model, batch, label, against)
-    prior, *shares = contributions(model, batch, pair, 1)[0].tolist()
+    labels, prior = model.classes.labels, float(odds(model.tables.log_prior[pair]))
+    head = labels[pair[0]], labels[pair[1]] if len(labels) > 1 else None, prior, term_names(model)
     data, first = batch.values, slice(0, 1)
+    if isinstance(data, Sparse) and model.tables.presence is None:
+        columns, values, shares = contributions_of_entries(model, data, pair)
+        names = map(model.format.schema.name, columns.tolist())
+        return Explanation(
+            *head,
+            columns,
+            shares,
+            dict(zip(names, map(cell_text, values.tolist()), strict=True)),
+            {},
+        )
+    shares = contributions(model, batch, pair, 1)[0, 1:]
     rows = data.by_rows().dense_rows(first) if isinstance(data, Sparse) else data.rows(first)
-    x = rows[0].astype(np.float64)
+    x = rows[0].astype(np.float64, copy=False)
     cells, words = _cells(model, X, x), {}
     unseen = _unseen(model, x, cells)
     for j, scorer, messages in batch.texts:
         lines = word_lines(scorer, messages[0], pair)
-        counts = any(shares) or all(np.isfinite(line).all() for _, line in lines.values())
+        counts = shares.any() or all(np.isfinite(line).all() for _, line in lines.values())
         words[term_name(model, (j,))] = {
             word: (times, float(odds(line)) if counts else 0.0)
             for word, (times, line) in lines.items()
@@ -75,15 +94,6 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
         if not lines:
             unseen.add(j)
     texts = {j: _value_text(cell, j in unseen) for j, cell in cells.items()}
-    return Explanation(
-        model.classes.labels[pair[0]],
-        model.classes.labels[pair[1]] if len(model.classes) > 1 else None,
-        prior,
-        {term_name(model, key): share for key, share in zip(keys, shares, strict=True)},
-        {
-            term_name(model, key): " & ".join(texts[j] for j in key)
-            for key in keys
-            if key[0] in texts
-        },
-        words,
-    )
+    keys = [*((j,) for j in texts), *term_pairs(model)]
+    shown = {term_name(model, key): " & ".join(texts[j] for j in key) for key in keys}
+    return Explanation(*head, shares.nonzero()[0], shares[shares != 0], shown, words)

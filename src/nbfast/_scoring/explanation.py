@@ -1,11 +1,15 @@
 """An explanation, and its three looks: text, HTML and a bar chart."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from .._support.bars import Bar, draw_bars
-from .._support.display import Grid, cell_text
-from .._support.typing import PACKAGE, Scalar
+from .._support.display import Grid, cell_text, distinct_texts
+from .._support.lazy import lazy
+from .._support.typing import PACKAGE, Array, Floats, Scalar
 
 _SHOWN, _WORDS_SHOWN = 20, 8
 
@@ -53,37 +57,55 @@ class Explanation:
         label: Scalar,
         against: Scalar | None,
         prior: float,
-        contributions: Mapping[Scalar, float],
+        terms: Sequence[Any],
+        places: Array,
+        shares: Floats,
         values: Mapping[Scalar, str],
         words: Mapping[Scalar, Mapping[str, tuple[float, float]]],
     ) -> None:
-        """`words` has how often each word occurs, and its share."""
+        """The `terms` at these ascending `places` have these `shares`, and the others have none.
+
+        `words` has how often each word occurs, and its share.
+        """
         self.label, self.against, self.prior = label, against, prior
-        self.contributions = _largest_first(contributions)
+        self._terms, self._places, self._shares = terms, places[shares != 0], shares[shares != 0]
         self.tokens = {
             column: _largest_first({word: share for word, (_, share) in own.items()})
             for column, own in words.items()
         }
         self._values, self._words = values, words
 
+    @lazy
+    def contributions(self) -> dict[Any, float]:
+        """It is made when it is first read, since a sparse model may have millions of columns."""
+        return dict(self._ranked(len(self._terms)))
+
+    def _ranked(self, count: int) -> list[tuple[Any, float]]:
+        order = np.argsort(-abs(self._shares), kind="stable")[:count]
+        ranked = dict(zip(self._places[order].tolist(), self._shares[order].tolist(), strict=True))
+        others = (place for place in range(len(self._terms)) if place not in ranked)
+        ranked |= dict.fromkeys(islice(others, count - len(ranked)), 0.0)
+        return [(self._terms[place], share) for place, share in ranked.items()]
+
     def _title(self) -> str:
         if self.against is None:
             return f"{cell_text(self.label)}: the only class"
-        odds = self.prior + sum(self.contributions.values())
+        odds = self.prior + float(self._shares.sum())
         return f"{cell_text(self.label)} against {cell_text(self.against)}: log-odds {odds:+.3f}"
 
     def _lines(self) -> list[tuple[str, str, float]]:
         """A text column's heaviest tokens follow it, with no column name."""
-        shares = list(self.contributions.items())
-        lines = []
-        for column, share in shares[:_SHOWN]:
-            lines.append((cell_text(column), self._values.get(column, "0"), share))
+        shares, lines = self._ranked(_SHOWN), []
+        names = distinct_texts([column for column, _ in shares])
+        for name, (column, share) in zip(names, shares, strict=True):
+            lines.append((name, self._values.get(column, "0"), share))
             for word, part in list(self.tokens.get(column, {}).items())[:_WORDS_SHOWN]:
                 times = self._words[column][word][0]
                 repeats = "" if times == 1 else f" x{times:g}"
                 lines.append(("", f"  {cell_text(word)}{repeats}", part))
-        if rest := shares[_SHOWN:]:
-            lines.append((f"({len(rest)} more)", "", sum(share for _, share in rest)))
+        if len(self._terms) > _SHOWN:
+            rest = self._shares[np.argsort(-abs(self._shares), kind="stable")[_SHOWN:]]
+            lines.append((f"({len(self._terms) - _SHOWN} more)", "", float(rest.sum())))
         return [*lines, ("(prior)", "", self.prior)]
 
     def _grid(self) -> Grid:

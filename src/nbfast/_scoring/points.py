@@ -1,6 +1,7 @@
 """Makes a scorecard of a model's terms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,16 @@ from .contributions import odds, term_name
 from .scorecard import Line, Scorecard
 
 
-def _groups(state: State, model: CompiledModel) -> Iterator[tuple[Any, Sequence[Section]]]:
+def _groups(state: State, model: CompiledModel) -> Iterator[tuple[Any, Iterable[Section]]]:
     """The sections that `top` chooses among, and their column unless they name their own."""
     if not isinstance(state.settings, TableSettings):
-        for section in state.terms[ALL_COLUMNS].sections(model.tables, state.class_totals()):
-            yield None, [section]
+        yield None, state.terms[ALL_COLUMNS].sections(model.tables, state.class_totals())
         return
     context = state.context()
     for key in [*((j,) for j in state.columns()), *state.pairs]:
         terms = state.summands(key) if len(key) == 1 else [state.terms[key]]
         weight = state.weight_of(key)
-        yield term_name(model, key), [x for term in terms for x in term.sections(context, weight)]
+        yield term_name(model, key), chain(*(term.sections(context, weight) for term in terms))
 
 
 def _points(section: Section, label: int, others: list[int], log_shares: Floats) -> Floats:
@@ -49,17 +49,18 @@ def scorecard(
     )
     lines = []
     for column, sections in _groups(state, model):
-        places = [(section, i) for section in sections for i in range(len(section.levels))]
-        points = np.concatenate([[], *(_points(x, label, others, log_shares) for x in sections)])
-        kept = (
-            np.arange(len(points)) if top is None else np.argsort(-abs(points), kind="stable")[:top]
-        )
-        for at in kept.tolist():
-            section, i = places[at]
-            low, high = section.bounds[i] if i < len(section.bounds) else (None, None)
-            name = state.schema.name(section.columns[i]) if column is None else column
-            counts = section.counts[i].tolist()
-            lines.append(Line(name, section.levels[i], low, high, counts, float(points[at])))
+        kept: list[Line] = []
+        for section in sections:
+            points = _points(section, label, others, log_shares)
+            order = range(len(points)) if top is None else np.argsort(-abs(points), kind="stable")
+            for i in order[:top]:
+                low, high = section.bounds[i] if i < len(section.bounds) else (None, None)
+                name = state.schema.name(section.columns[i]) if column is None else column
+                counts = section.counts[i].tolist()
+                kept.append(Line(name, section.levels[i], low, high, counts, float(points[i])))
+            if top is not None:
+                kept = sorted(kept, key=lambda line: -abs(line.points))[:top]
+        lines += kept
     notes = {term.scorecard_note: None for term in state.terms.values() if term.scorecard_note}
     return Scorecard(
         labels[label],
