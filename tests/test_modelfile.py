@@ -1,3 +1,4 @@
+import errno
 import io
 import json
 import os
@@ -175,3 +176,57 @@ def test_arguments_that_the_answers_do_not_follow_yet():
         model.save(stream)
     with pytest.warns(UserWarning, match="still follow priors='empirical'"):
         assert nbfast.load(io.BytesIO(stream.getvalue())).priors == "uniform"
+
+
+class Reluctant(io.RawIOBase):
+    """An unbuffered file that takes a few bytes at a time, up to its room."""
+
+    def __init__(self, room):
+        self.room, self.data = room, b""
+
+    def write(self, data):
+        taken = bytes(data[: min(7, self.room - len(self.data))])
+        self.data += taken
+        return len(taken) or None
+
+
+def test_a_short_write_is_finished_or_refused():
+    model, roomy = empirical().fit(*T), Reluctant(10**6)
+    model.save(roomy)
+    same(from_bytes(roomy.data).predict_proba(T[0]), model.predict_proba(T[0]))
+    with pytest.raises(OSError, match="took only 100 of"):
+        model.save(Reluctant(100))
+
+
+def test_a_failed_save_names_the_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space left") as caught:
+        empirical().fit(*T).save(tmp_path / "model")
+    assert caught.value.filename == str(tmp_path / "model")
+
+
+@pytest.mark.parametrize("make", [nbfast.GaussianNB, lambda: nbfast.NaiveBayes(kinds="gaussian")])
+@pytest.mark.parametrize("way", ["fit", "stream", "forget"])
+def test_no_row_stands_in_the_file(make, way):
+    X, y = [[123456.789], [100001.25], [120002.5], [7.5], [9.75]], [0, 0, 0, 1, 1]
+    model = make().partial_fit(X[:1], y[:1], classes=[0, 1])
+    for row, label in zip(X[1:], y[1:], strict=True):
+        model.learn_one(row, label)
+    model = model if way == "stream" else model.fit(X, y)
+    model = model.forget(X[:1], y[:1]) if way == "forget" else model
+    for (value,) in X:
+        assert struct.pack("<d", value) not in pickle.dumps(model)
+
+
+def test_text_models_of_two_rules_merge_only_where_the_rules_agree():
+    old = nbfast.load(SAVED / "v1/text.nbf")
+    new = type(old)(**old.get_params())
+    for first, second in ((old, new), (new, old)):
+        new.fit(["很好 😍", "很差 😡"], [0, 1])
+        with pytest.raises(ValueError, match="cut by another rule"):
+            first.merge(second)
+        new.fit(["good film", "bad film"], [0, 1])
+        assert {"cheap", "film"} <= set(first.merge(second).table(0).levels)

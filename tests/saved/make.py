@@ -63,6 +63,10 @@ def examples():
     ngrams = nbfast.NaiveBayes(kinds="ngrams", feature_weights="fit")
     yield "ngrams", ngrams.fit(notes, y), notes[:6], y[:6]
     yield "pruned", gaps.prune(70), gappy[:6], y[:6]
+    far = [{**row, "many": (-1) ** i * 10.0**i} for i, row in enumerate(TABLE[:6])]
+    yield "outer", nbfast.NaiveBayes(kinds=KINDS).fit(TABLE, y).partial_fit(far, y[:6]), far, y[:6]
+    bags = [{"a": 1}, {"b": 2, "c": 1}]
+    yield "bags", nbfast.MultinomialNB().fit(bags, [0, 1]), [*bags, {"a": 1, "d": 3}], [0, 1, 1]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
     yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
 

@@ -44,6 +44,7 @@ def dump(state: State) -> Tree:
         "named": schema.named,
         "grows": schema.grows,
         "ragged": schema.ragged,
+        "positional": schema.positional,
         "float32": schema.single,
         "labels": list(state.classes.labels),
         "label_dtype": "str" if dtype.kind == "U" else dtype.name,
@@ -94,9 +95,10 @@ def _check_pair(key: Key, terms: dict[Key, Any], settings: TableSettings) -> Non
 
 
 def _restore_schema(tree: Tree) -> Schema:
-    columns, flags = tree["columns"], [tree[x] for x in ("named", "grows", "float32", "ragged")]
+    columns = tree["columns"]
+    flags = [tree[x] for x in ("named", "grows", "float32", "ragged", "positional")]
     expect(set(map(type, flags)) == {bool}, "a flag is not a boolean")
-    named, grows, single, ragged = flags
+    named, *others = flags
     size = len(columns) if type(columns) is list else columns
     expect(type(size) is int and size > 0, "there are no columns")
     if named:
@@ -104,7 +106,7 @@ def _restore_schema(tree: Tree) -> Schema:
         expect(len(names) == size, "the columns' names are not distinct")
     elif type(columns) is list:
         expect(columns == list(range(size)), "the columns are not numbered in order")
-    return Schema(size, columns if named else None, grows, single, ragged)
+    return Schema(size, columns if named else None, *others)
 
 
 def _restore_classes(tree: Tree) -> Classes:

@@ -14,11 +14,11 @@ import numpy as np
 
 from .._support.typing import Floats, Tree
 from . import files
-from .migration import from_format_1
+from .migration import migrate
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 MAGIC = b"\x89NBF\r\n\x1a\n"
-VERSION = 2
+VERSION = 3
 _PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
 _CHECKSUM = struct.Struct("<I")
 _SCALARS = {str, int, float, bool, type(None)}
@@ -123,11 +123,11 @@ def decode(data: bytes) -> Any:
         raise inconsistent(error) from error
     if position != end:
         raise inconsistent("it holds bytes that belong to no array")
-    if _PREFIX.unpack_from(data)[1] == 1:
-        try:
-            from_format_1(tree)
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            raise inconsistent(f"it is not of format 1: {error}") from error
+    version = _PREFIX.unpack_from(data)[1]
+    try:
+        migrate(tree, version)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise inconsistent(f"it is not of format {version}: {error}") from error
     return tree
 
 
@@ -165,8 +165,20 @@ def read(file: Any) -> bytes:
         return _read_model(stream) + stream.read(1)  # a file holds the model and nothing else
 
 
+def _write_all(stream: Any, data: bytes) -> None:
+    """An unbuffered file may take only a part. Other objects may not say how much they took."""
+    rest: Any = data
+    while len(rest):
+        taken = stream.write(rest)
+        if not isinstance(taken, int) and not isinstance(stream, io.RawIOBase):
+            return
+        if not taken:
+            raise OSError(f"the file took only {len(data) - len(rest):,} of {len(data):,} bytes")
+        rest = memoryview(rest)[taken:]
+
+
 def write(file: Any, data: bytes) -> None:
     if hasattr(file, "write") and not isinstance(file, os.PathLike):
-        file.write(data)
+        _write_all(file, data)
     else:
         files.write(file, data)

@@ -7,8 +7,23 @@ from .._statistics.refusals import floats
 from .._support.typing import Tree
 
 
-def from_format_1(tree: Tree) -> None:
+def migrate(tree: Tree, version: int) -> None:
     """In place. The tree may hold anything, so a fault may raise nearly any error."""
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+        step(tree)
+
+
+def _from_format_2(tree: Tree) -> None:
+    tree.update(positional=False)
+    if tree["class"] != "NaiveBayes":
+        tree["grows"] = tree["ragged"]  # only dicts made such a model ragged
+        return
+    for column in tree["statistic"]["columns"]:
+        if column["type"] == "cells":
+            column.update(grid=None, outer=[])
+
+
+def _from_format_1(tree: Tree) -> None:
     tree.update(ragged=False, metadata=None)
     if tree["class"] != "NaiveBayes":
         return

@@ -1,13 +1,15 @@
 """The methods by which a model is saved, pickled and restored. `Model` takes them in."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._input.cells import WrongType, plain, shown, warn
+from .._input.cells import WrongType, as_name, plain, shown, warn
 from .._io import contents, envelope
 from .._settings import arguments_of
+from .._support.limits import MAX_ENTRIES
 from .._support.typing import Tree
 from .._training.state import State
 from .fitted import fitted
@@ -20,12 +22,12 @@ if TYPE_CHECKING:
 def _portable(value: Any) -> Any:
     """A checked argument as plain values."""
     if isinstance(value, Mapping):
-        return {plain(key): _portable(item) for key, item in value.items()}
+        return {as_name(key): _portable(item) for key, item in value.items()}
     if isinstance(value, tuple):
         return tuple(map(_portable, value))
     if not isinstance(value, str) and hasattr(value, "__iter__"):
         return list(map(_portable, value))
-    return plain(value)
+    return as_name(value) if isinstance(value, date) else plain(value)
 
 
 def save(
@@ -70,10 +72,22 @@ def save(
     envelope.write(target, _to_bytes(self, params, text))
 
 
+def _n_items(value: Any, known: dict[int, int]) -> int:
+    """Of JSON data, in which one list may stand so often that it could never be written out."""
+    if not isinstance(value, list | tuple | dict):
+        return 1
+    if id(value) not in known:
+        items = value.values() if isinstance(value, dict) else value
+        known[id(value)] = 1 + sum(_n_items(item, known) for item in items)
+    return known[id(value)]
+
+
 def _as_json(metadata: Any) -> str:
     import json
 
     try:
+        if _n_items(metadata, {}) > MAX_ENTRIES:
+            raise ValueError("it has more than 2**27 items")
         return json.dumps(metadata, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise WrongType(f"metadata must be JSON data: {error}") from None
