@@ -64,7 +64,8 @@ class Model(Estimator):
         y : array-like of shape (n_rows,)
             Strings, booleans or whole numbers.
         sample_weight : array-like of shape (n_rows,), optional
-            How many times each row counts.
+            How many times each row counts. `NaiveBayes` scales shares to a mean of 1: those are
+            weights that sum to no more than the number of classes, over more rows than that.
 
         Returns
         -------
@@ -95,7 +96,7 @@ class Model(Estimator):
         Parameters
         ----------
         X, y, sample_weight
-            As in `fit`.
+            As in `fit`, but weights are never scaled.
         classes : array-like, optional
             Every label that will occur. `NaiveBayes` takes new labels at any time; the other
             five classes need this on the first call.
@@ -107,7 +108,8 @@ class Model(Estimator):
         Raises
         ------
         CellError, ValueError
-            As in `fit`.
+            As in `fit`. With ``feature_weights="fit"`` or `pairs`, also if this is the first call
+            and has one class or fewer than 100 rows.
 
         Examples
         --------
@@ -138,7 +140,7 @@ class Model(Estimator):
         Raises
         ------
         CellError, ValueError
-            As in `fit`.
+            As in `partial_fit`.
 
         Examples
         --------
@@ -160,7 +162,8 @@ class Model(Estimator):
         Parameters
         ----------
         X, y, sample_weight
-            As they were given to `fit`, `partial_fit` or `learn_one`.
+            As they were given to `fit`, `partial_fit` or `learn_one`. If `fit` scaled the weights,
+            give the scaled ones.
 
         Returns
         -------
@@ -219,9 +222,11 @@ class Model(Estimator):
             return with_state(self, merge(self._fitted(), theirs))
 
     def empty(self) -> Self:
-        """Return a model with the same settings, classes, columns and cut points, and no counts.
+        """Return a model with the same settings, classes, columns and cells, and no counts.
 
-        Models that start from the same empty model can always be merged.
+        Cells are the ranges in which numbers are counted. Models that start from the same empty
+        model share them, so they can always be merged. The cut points of "mdl" are chosen among
+        the cells, and move with the counts.
 
         Returns
         -------
@@ -242,7 +247,7 @@ class Model(Estimator):
     def to_sklearn(self) -> Any:
         """Return scikit-learn's class of the same name, fitted alike. It can go on learning.
 
-        That is the road to ONNX and MLflow.
+        That is the road to ONNX.
 
         Returns
         -------
