@@ -230,3 +230,13 @@ def test_text_models_of_two_rules_merge_only_where_the_rules_agree():
             first.merge(second)
         new.fit(["good film", "bad film"], [0, 1])
         assert {"cheap", "film"} <= set(first.merge(second).table(0).levels)
+
+
+def test_a_pickle_keeps_its_metadata_hidden_names_and_requests():
+    pickled = (SAVED / "v2/private_attributes.pickle").read_bytes()
+    routed, nameless = pickle.loads(pickled)
+    assert (routed.metadata_, routed.feature_names_in_) == ({"town": "Oslo"}, None)
+    assert not hasattr(nameless, "feature_names_in_")
+    assert routed.predict_one({"b": 0, "a": 9}) == nameless.predict_one({"b": 0, "a": 9}) == 1
+    pytest.importorskip("sklearn")
+    assert routed.get_metadata_routing().fit.requests == {"sample_weight": "w"}
