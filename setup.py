@@ -44,15 +44,20 @@ class BuildKernels(build_ext):
         super().build_extensions()
 
 
+def private_name(source: Path) -> str:
+    return ".".join((PRIVATE, *source.relative_to(KERNELS).with_suffix("").parts))
+
+
 def extensions() -> list[Extension]:
     # Cython looks for the .pxd files under that name too.
     declarations = BUILD / "declarations"
     shutil.rmtree(declarations, ignore_errors=True)
-    (declarations / PRIVATE).mkdir(parents=True)
-    for path in [*KERNELS.glob("*.pxd"), KERNELS / "__init__.py"]:
-        shutil.copy2(path, declarations / PRIVATE)
+    for path in [*KERNELS.rglob("*.pxd"), *KERNELS.rglob("__init__.py")]:
+        copy = declarations / PRIVATE / path.relative_to(KERNELS)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, copy)
     headers = [path.as_posix() for path in sorted(PACKAGE.rglob("*.h"))]
-    sources = {f"{PRIVATE}.{x.stem}": [x.as_posix()] for x in sorted(KERNELS.glob("*.pyx"))}
+    sources = {private_name(path): [path.as_posix()] for path in sorted(KERNELS.rglob("*.pyx"))}
     shared = f"{PRIVATE}_shared"
     # Cython's own code for memoryviews is most of each extension, unless one holds it for all.
     sources[shared] = [f"{shared}.c"]
@@ -74,7 +79,7 @@ def extensions() -> list[Extension]:
         compiler_directives={"boundscheck": CHECKED, "initializedcheck": CHECKED},
     )
     for module in modules:
-        module.name = f"nbfast._kernels.{Path(module.sources[0]).stem}"
+        module.name = "nbfast._kernels." + module.name.removeprefix(f"{PRIVATE}.")
     return modules
 
 

@@ -153,5 +153,8 @@ def test_the_package_carries_its_header_and_stubs():
         "nbfast.h",
         "nbfast.pxd",
     }
-    kernels = [{path.stem for path in package.glob(f"_kernels/*.{end}")} for end in ("pyx", "pyi")]
+    kernels = [
+        {path.with_suffix("") for path in package.glob(f"_kernels/**/*.{end}")}
+        for end in ("pyx", "pyi")
+    ]
     assert kernels[0] == kernels[1] != set()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import refused, same
 
 from nbfast import GaussianNB, NaiveBayes
-from nbfast._kernels.arrow import ArrowColumn
+from nbfast._kernels.encode.arrow import ArrowColumn
 
 pa = pytest.importorskip("pyarrow", "16")
 pytestmark = pytest.mark.filterwarnings("ignore")

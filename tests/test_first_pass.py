@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import COUNT_MODELS, same
 
 import nbfast
-from nbfast._kernels.first_pass import settle_rows
+from nbfast._kernels.score.first_pass import settle_rows
 from nbfast._models.base import compiled_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")

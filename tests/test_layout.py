@@ -35,7 +35,7 @@ def test_imports_between_the_folders_run_one_way():
 
 
 def test_no_included_file_includes_another():
-    for path in [*PACKAGE.glob("_kernels/*.pxi"), *PACKAGE.glob("_kernels/*.pxd")]:
+    for path in PACKAGE.glob("_kernels/**/*.px[id]"):
         assert not re.search("^include ", path.read_text(encoding="utf-8"), re.MULTILINE), path
 
 

@@ -11,7 +11,7 @@ from support import same
 from tokenisers import expected, found
 
 from nbfast import NaiveBayes
-from nbfast._kernels.text import NGRAMS, WORDS
+from nbfast._kernels.text.messages import NGRAMS, WORDS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* Thai")
 AWKWARD = (

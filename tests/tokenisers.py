@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import pairwise
 
-from nbfast._kernels import text
+from nbfast._kernels.text import messages as text
 
 HAN = re.compile(
     "[\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"

@@ -9,12 +9,12 @@ from setuptools import Extension, find_packages, setup
 kernels = Path("src/host/_vendor/nbfast/_kernels")
 modules = [
     Extension(
-        f"host._vendor.nbfast._kernels.{source.stem}",
+        ".".join(source.relative_to("src").with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[kernels.as_posix()],
         extra_compile_args=[] if sys.platform == "win32" else ["-ffp-contract=off"],
     )
-    for source in sorted(kernels.glob("*.pyx"))
+    for source in sorted(kernels.rglob("*.pyx"))
 ]
 setup(
     name="host",

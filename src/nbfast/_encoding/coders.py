@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.common import BY_CODE, BY_CUT, BY_VALUE
-from .._kernels.encode import Encoder, find_level, find_slots
+from .._kernels.encode.encoder import Encoder, find_level, find_slots
 from .._support.typing import Array, Floats
 
 EXACT_INTEGERS = 2**53

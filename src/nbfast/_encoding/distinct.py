@@ -6,7 +6,7 @@ import numpy as np
 
 from .._input.dense import Dense
 from .._kernels.common import HAS_FRACTION
-from .._kernels.scan import collapse, find_beyond, scan_columns
+from .._kernels.encode.scan import collapse, find_beyond, scan_columns
 from .._math.binning import Tails
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats

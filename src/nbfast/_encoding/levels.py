@@ -8,7 +8,7 @@ import numpy as np
 from .._input.cells import NUMBERS, STRINGS, as_known, wrong_sort
 from .._input.columns import Column, Numbers, as_coded, first_of_sort
 from .._kernels.common import UNSEEN
-from .._kernels.factorize import number_levels
+from .._kernels.encode.factorize import number_levels
 from .._support.typing import Array, Floats, Scalar
 
 

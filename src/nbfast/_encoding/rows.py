@@ -15,8 +15,8 @@ from .._input.keys import KeyRule
 from .._input.schema import Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, fields_of, read_table
-from .._kernels.row import RowReader
-from .._kernels.text import MessageScorer
+from .._kernels.score.row import RowReader
+from .._kernels.text.messages import MessageScorer
 from .._support.typing import Scalar
 from .gaps import Gaps
 from .levels import Reader

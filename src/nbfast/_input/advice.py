@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._kernels.text import fold
+from .._kernels.text.messages import fold
 from .._support.typing import Floats, Scalar
 from .cells import shown, warn
 

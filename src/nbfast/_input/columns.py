@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._kernels.factorize import are_numbers, factorize_items, factorize_objects
-from .._kernels.text import LONGEST_MESSAGE
+from .._kernels.encode.factorize import are_numbers, factorize_items, factorize_objects
+from .._kernels.text.messages import LONGEST_MESSAGE
 from .._support.typing import Array
 from .cells import DATES, CellError, as_level, is_gap, plain, shown, wrong_type
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.arrow import ArrowColumn
+from .._kernels.encode.arrow import ArrowColumn
 from .._support.loaded import loaded
 from .._support.typing import Array
 from .cells import CellError, in_column, is_gap

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.factorize import are_numbers, recode, tally_small
-from .._kernels.text import fold
+from .._kernels.encode.factorize import are_numbers, recode, tally_small
+from .._kernels.text.messages import fold
 from .._support.lazy import lazy
 from .._support.loaded import loaded
 from .._support.threads import accumulate

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.factorize import are_numbers
+from .._kernels.encode.factorize import are_numbers
 from .._support.limits import check_size
 from .._support.typing import Scalar
 from .cells import CellError, in_column, shown, warn

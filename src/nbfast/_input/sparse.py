@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.sparse import count_rows, has_duplicates, scatter
+from .._kernels.encode.sparse import count_rows, has_duplicates, scatter
 from .._support.loaded import loaded
 from .._support.typing import Array
 from .dense import native

@@ -124,7 +124,7 @@ cdef struct Compiled:
     const double* lookup
     Gaussians gaussians
     Linear linear
-    Py_ssize_t n_texts  # text columns, which text.pyx scores
+    Py_ssize_t n_texts  # text columns, which text/messages.pyx scores
 
 
 cdef inline const Compiled* model_of(kernel) except NULL:

@@ -107,6 +107,7 @@ cdef inline void* struct_of(str package, str extension, const char* name) except
 
 
 cdef inline int use_simd(str package) except -1:
-    """An extension that runs vector loops calls this once."""
-    (&simd)[0] = <const nbf_dispatch*>struct_of(package, "simd", "nbfast.dispatch")
+    """An extension that runs vector loops calls this once, with the package of its stage."""
+    kernels = package.rpartition(".")[0]
+    (&simd)[0] = <const nbf_dispatch*>struct_of(kernels, "simd", "nbfast.dispatch")
     return 0

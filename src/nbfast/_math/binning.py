@@ -1,6 +1,6 @@
 """Where to cut a numeric column, from its sorted distinct values and their cumulative weights.
 
-MDL, which merges the intervals that are chosen here, is `_kernels/mdl.pyx`.
+MDL, which merges the intervals that are chosen here, is `_kernels/estimate/mdl.pyx`.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.estimate import midpoints
+from .._kernels.estimate.parameters import midpoints
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats
 from .grid import Grid

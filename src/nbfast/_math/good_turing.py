@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.factorize import are_numbers
+from .._kernels.encode.factorize import are_numbers
 from .._support.typing import Floats
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.estimate import laplace
-from .._kernels.update import ROUNDING
+from .._kernels.count.update import ROUNDING
+from .._kernels.estimate.parameters import laplace
 from .._support.typing import Array, Floats
 from .good_turing import simple_good_turing
 from .smoothing import log_laplace

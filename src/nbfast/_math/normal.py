@@ -1,4 +1,4 @@
-"""The normal density. Its parameters come from `_kernels/estimate.pyx`."""
+"""The normal density. Its parameters come from `_kernels/estimate/parameters.pyx`."""
 
 import math
 import sys

@@ -1,10 +1,10 @@
-"""P(level | class) and P(class), from counts. Laplace's formula is in `_kernels/estimate.pyx`."""
+"""P(level | class) and P(class), from counts. Laplace's formula is in `_kernels/estimate/`."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from .._kernels.estimate import laplace
+from .._kernels.estimate.parameters import laplace
 from .._support.typing import Array, Floats
 from .good_turing import simple_good_turing
 

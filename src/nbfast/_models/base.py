@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from .._kernels.row import RowScorer
+from .._kernels.score.row import RowScorer
 from .._scoring import batch
 from .._scoring.compiled import CompiledModel, compile_model
 from .._settings import Settings

@@ -5,7 +5,7 @@ Each imports its work when it is first called, since a service that only scores 
 
 from typing import TYPE_CHECKING, Any
 
-from .._kernels.row import check_top
+from .._kernels.score.row import check_top
 from .._scoring import batch
 from .._support.threads import read_n_jobs
 from .._support.typing import Floats

@@ -13,9 +13,9 @@ from .._input.numbers import read_numbers
 from .._input.sparse import Sparse
 from .._input.table import has_no_rows
 from .._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
-from .._kernels.first_pass import settle_entries, settle_rows
-from .._kernels.row import RowScorer
-from .._kernels.score import add_columns, score_entries, score_rows, score_sums
+from .._kernels.score.batch import add_columns, score_entries, score_rows, score_sums
+from .._kernels.score.first_pass import settle_entries, settle_rows
+from .._kernels.score.row import RowScorer
 from .._support.threads import for_slices, read_n_jobs
 from .._support.typing import Array, Floats
 from .compiled import CompiledModel

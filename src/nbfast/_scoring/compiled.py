@@ -10,9 +10,9 @@ from .._encoding.coders import encoder_of
 from .._encoding.rows import RowFormat
 from .._input.labels import Classes
 from .._kernels.common import HAS_INFINITY
-from .._kernels.first_pass import Costs
-from .._kernels.row import Estimate, Lookup, Normal, Tokens
-from .._kernels.score import KernelModel, new_table, width_for
+from .._kernels.score.batch import KernelModel, new_table, width_for
+from .._kernels.score.first_pass import Costs
+from .._kernels.score.row import Estimate, Lookup, Normal, Tokens
 from .._settings import TableSettings
 from .._support.limits import check_size
 from .._terms.base import ALL_COLUMNS, RowTerm

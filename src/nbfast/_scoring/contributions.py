@@ -8,7 +8,7 @@ import numpy as np
 from .._encoding.rows import Encoded
 from .._input.sparse import Sparse
 from .._kernels.common import WANT_JOINT
-from .._kernels.score import split_odds
+from .._kernels.score.batch import split_odds
 from .._support.limits import MAX_ENTRIES
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats, Key

@@ -1,6 +1,6 @@
-"""When `predict` makes a first pass in low precision. The pass is `_kernels/first_pass.pyx`."""
+"""When `predict` makes a first pass in low precision, with `_kernels/score/first_pass.pyx`."""
 
-from .._kernels.first_pass import Costs
+from .._kernels.score.first_pass import Costs
 from .compiled import CompiledModel
 
 _LEAST_ROWS = 64

@@ -4,7 +4,7 @@ import os
 from operator import methodcaller
 from typing import Any
 
-from .._kernels.row import RowScorer
+from .._kernels.score.row import RowScorer
 from .._support.typing import PACKAGE, Array, Scalar
 from .compiled import CompiledModel
 

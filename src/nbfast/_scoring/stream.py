@@ -9,7 +9,7 @@ from .._encoding.rows import Encoded
 from .._input.numbers import read_numbers
 from .._input.schema import Schema
 from .._kernels.common import WANT_CLASS, WANT_LOG_PROBA, WANT_PROBA
-from .._kernels.row import Estimate, check_top, score_cells
+from .._kernels.score.row import Estimate, check_top, score_cells
 from .._settings import TableSettings
 from .._support.typing import Key
 from .._terms.base import ALL_COLUMNS, ColumnTerm

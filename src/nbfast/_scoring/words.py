@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._input.columns import check_message
-from .._kernels.text import MessageScorer, Vocabulary, encode
+from .._kernels.text.messages import MessageScorer, Vocabulary, encode
 from .._support.typing import Array, Floats
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._input.cells import WrongType, as_name, plain, shown
 from .._input.columns import as_flat_array
-from .._kernels.factorize import are_numbers
+from .._kernels.encode.factorize import are_numbers
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Scalar
 

@@ -11,10 +11,10 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.labels import Classes, Labels
 from .._input.sparse import Sparse
-from .._kernels.count import add_entries, add_values, count_classes, count_levels
-from .._kernels.encode import Encoder
-from .._kernels.factorize import recode
-from .._kernels.update import Journal
+from .._kernels.count.batch import add_entries, add_values, count_classes, count_levels
+from .._kernels.count.update import Journal
+from .._kernels.encode.encoder import Encoder
+from .._kernels.encode.factorize import recode
 from .._support.limits import check_size
 from .._support.threads import accumulate, for_slices, slices
 from .._support.typing import Array, Floats

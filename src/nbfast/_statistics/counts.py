@@ -1,10 +1,10 @@
-"""Weighted counts, lines by classes. The arithmetic is in `_kernels/update.pyx`."""
+"""Weighted counts, lines by classes. The arithmetic is in `_kernels/count/update.pyx`."""
 
 from typing import Any
 
 import numpy as np
 
-from .._kernels.update import ROUNDING, CountsCore, Journal
+from .._kernels.count.update import ROUNDING, CountsCore, Journal
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Lanes, Tree
 from .refusals import expect, floats, never_learnt

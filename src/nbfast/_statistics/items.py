@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._input.cells import shown
-from .._kernels.text import Vocabulary
-from .._kernels.update import Journal, SparseCore
+from .._kernels.count.update import Journal, SparseCore
+from .._kernels.text.messages import Vocabulary
 from .._math.multinomial import Entries
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Array, Floats, Lanes, Tree

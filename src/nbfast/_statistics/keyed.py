@@ -6,8 +6,8 @@ import numpy as np
 
 from .._encoding.levels import Levels
 from .._input.cells import as_level, shown
-from .._kernels.estimate import laplace
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
+from .._kernels.estimate.parameters import laplace
 from .._math.smoothing import log_conditional
 from .._support.typing import Array, Floats, Lanes, Tree
 from .counts import Counts, restore_counts

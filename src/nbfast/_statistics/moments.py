@@ -1,9 +1,9 @@
-"""Gaussian columns' means and sums of squares. The arithmetic is in `_kernels/update.pyx`."""
+"""Gaussian columns' means and sums of squares. The arithmetic is in `_kernels/count/update.pyx`."""
 
 import numpy as np
 
-from .._kernels.estimate import NOISE, class_moments
-from .._kernels.update import Journal, centre_moments, combine_moments
+from .._kernels.count.update import Journal, centre_moments, combine_moments
+from .._kernels.estimate.parameters import NOISE, class_moments
 from .._math.normal import ratio
 from .._support.typing import Array, Floats, Lanes, Tree
 from .counts import LEAST_COUNT, Counts, restore_counts, times

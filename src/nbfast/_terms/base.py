@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
-from .._kernels.row import Estimate
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
+from .._kernels.score.row import Estimate
 from .._math.binning import Tails
 from .._settings import TableSettings
 from .._statistics.counting import Targets

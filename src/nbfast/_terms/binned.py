@@ -13,8 +13,8 @@ from .._encoding.coders import EXACT_INTEGERS, Coder, by_cut, by_value, interval
 from .._encoding.distinct import Span, distinct
 from .._encoding.levels import as_levels
 from .._input.cells import NUMBERS, shown, sorts_of
-from .._kernels.mdl import mdl
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
+from .._kernels.estimate.mdl import mdl
 from .._math.binning import (
     Intervals,
     Rule,

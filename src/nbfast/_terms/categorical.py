@@ -13,8 +13,8 @@ from .._input.advice import StringColumn, spellings
 from .._input.cells import NUMBERS, STRINGS, as_level, sorts_of, wrong_sort
 from .._input.columns import Coded, Numbers, as_coded
 from .._kernels.common import MOST_CELLS
-from .._kernels.row import Lookup
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
+from .._kernels.score.row import Lookup
 from .._settings import TableSettings
 from .._statistics.counts import Counts
 from .._statistics.keyed import KeyedCounts, restore_keyed

@@ -10,7 +10,7 @@ from .._encoding.levels import LevelReader
 from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
 from .._kernels.common import MOST_CELLS
-from .._kernels.row import Lookup
+from .._kernels.score.row import Lookup
 from .._statistics.refusals import expect, floats
 from .._support.display import interval_names
 from .._support.typing import Array, Scalar, Tree

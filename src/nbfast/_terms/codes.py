@@ -10,8 +10,8 @@ from .._encoding.distinct import scan
 from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
-from .._kernels.score import new_table, width_for
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
+from .._kernels.score.batch import new_table, width_for
 from .._math.smoothing import log_conditional
 from .._settings.stand_ins import CategoricalSettings
 from .._statistics.counting import Targets, count_slots, sum_columns

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS
-from .._kernels.estimate import VARIANCE_FLOOR, class_moments, column_density
-from .._kernels.row import Normal
-from .._kernels.update import ROUNDING, Journal, add_to_moments
+from .._kernels.count.update import ROUNDING, Journal, add_to_moments
+from .._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density
+from .._kernels.score.row import Normal
 from .._math.information import mutual_information_of_normals
 from .._math.normal import log_density, ratio
 from .._settings import TableSettings

@@ -12,9 +12,9 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
 from .._kernels.common import HAS_NEGATIVE
-from .._kernels.estimate import laplace
-from .._kernels.score import new_table
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
+from .._kernels.estimate.parameters import laplace
+from .._kernels.score.batch import new_table
 from .._math.smoothing import log_conditional
 from .._settings.stand_ins import ComplementSettings, CountSettings
 from .._statistics.counting import Targets, sum_columns

@@ -11,7 +11,7 @@ from .._encoding.levels import Reader
 from .._input.columns import Numbers
 from .._input.dense import Columns
 from .._kernels.common import HAS_INFINITY, MISSING
-from .._kernels.row import Lookup
+from .._kernels.score.row import Lookup
 from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
 from .._statistics.counting import Targets, count_slots

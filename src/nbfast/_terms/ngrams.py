@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .._kernels.text import NGRAMS, NGRAMS_OF_FORMAT_2
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
+from .._kernels.text.messages import NGRAMS, NGRAMS_OF_FORMAT_2
 from .._settings import TableSettings
 from .._statistics.counting import Targets
 from .._statistics.refusals import Refusal, expect, floats

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._input.dense import Dense
 from .._input.faults import Checker
-from .._kernels.estimate import class_moments, densities
+from .._kernels.estimate.parameters import class_moments, densities
 from .._settings.stand_ins import GaussianSettings
 from .._statistics.counting import Targets, count_moments
 from .._statistics.moments import Moments, restore_moments

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._encoding.coders import encoder_of, levels_of
-from .._kernels.pairs import count_pairs, leave_out
-from .._kernels.update import Journal
+from .._kernels.count.pairs import count_pairs, leave_out
+from .._kernels.count.update import Journal
 from .._statistics.counting import Targets, count_parts
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.refusals import Refusal

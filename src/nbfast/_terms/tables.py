@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.encode import Encoder
-from .._kernels.score import new_table
+from .._kernels.encode.encoder import Encoder
+from .._kernels.score.batch import new_table
 from .._support.typing import Array, Floats, Key
 
 

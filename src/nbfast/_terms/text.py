@@ -8,9 +8,10 @@ import numpy as np
 from .._input import advice
 from .._input.cells import CellError, in_column, shown
 from .._input.columns import check_message, presence_of
-from .._kernels.count import count_classes
-from .._kernels.row import Tokens
-from .._kernels.text import (
+from .._kernels.count.batch import count_classes
+from .._kernels.count.update import Journal
+from .._kernels.score.row import Tokens
+from .._kernels.text.messages import (
     WORDS,
     WORDS_OF_FORMAT_1,
     WORDS_OF_FORMAT_2,
@@ -18,7 +19,6 @@ from .._kernels.text import (
     Vocabulary,
     encode,
 )
-from .._kernels.update import Journal
 from .._math import multinomial
 from .._settings import TableSettings
 from .._statistics.counting import Targets

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input.cells import warn
 from .._kernels.common import MOST_CELLS
-from .._kernels.pairs import pair_gains
+from .._kernels.count.pairs import pair_gains
 from .._math.forest import spanning_forests
 from .._statistics.counting import Targets
 from .._support.limits import check_size

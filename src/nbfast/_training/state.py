@@ -11,8 +11,8 @@ from .._input.cells import CellError, in_column
 from .._input.keys import LEAST_ROWS, KeyRule
 from .._input.labels import Classes
 from .._input.schema import Schema
-from .._kernels.row import Estimate, RowReader, RowScorer
-from .._kernels.update import ROUNDING, Journal
+from .._kernels.count.update import ROUNDING, Journal
+from .._kernels.score.row import Estimate, RowReader, RowScorer
 from .._settings import Settings, TableSettings
 from .._statistics.counts import Counts, shortfall
 from .._statistics.refusals import Refusal, never_learnt

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._input.cells import CellError, plain
 from .._input.labels import Classes
-from .._kernels.update import Journal
+from .._kernels.count.update import Journal
 from .._settings import Settings, TableSettings
 from .._statistics.counting import Targets
 from .._statistics.refusals import Refusal

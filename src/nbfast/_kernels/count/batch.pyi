@@ -1,0 +1,27 @@
+from ..._support.typing import Array, Floats
+from ..encode.encoder import Encoder
+
+def count_levels(
+    X: Array, lanes: Array, weights: Floats | None, encoder: Encoder, counts: Floats
+) -> int: ...
+def add_values(
+    X: Array,
+    lanes: Array,
+    weights: Floats | None,
+    sources: Array,
+    refused: int,
+    threshold: float | None,
+    out: Floats,
+) -> int: ...
+def add_entries(
+    starts: Array,
+    indices: Array,
+    values: Array,
+    by_column: bool,
+    lanes: Array,
+    weights: Floats | None,
+    refused: int,
+    threshold: float | None,
+    sums: Floats,
+) -> int: ...
+def count_classes(lanes: Array, weights: Floats | None, n: int) -> Floats: ...

@@ -1,0 +1,285 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Adds a batch to counts, sums or moments by class.
+
+`lanes` are the rows' classes. _input made them, and they are checked again here. `weights` may be
+None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and encode/chunks.pxd.
+"""
+
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.string cimport memset
+
+import numpy as np
+
+from ..common cimport (
+    BY_CODE, HAS_BAD_INDEX, HAS_NAN, ArrayView, Coder, Encoding, Rules, encoding_of, require,
+    scratch, start_of,
+)
+from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
+from ..encode.slots cimport slot_of
+from ..encode.tiles cimport (
+    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources, int_loops,
+    lies_in_rows, lookup_width, matrix_of, offsets_room, read_offsets, read_values, source, tiles,
+)
+from ..vector cimport (
+    NBF_COMPARED, NBF_F64, NBF_LOOKAHEAD, NBF_NOT_INT32, NBF_PREFETCH, nbf_lines, nbf_ranges,
+    nbf_tile, simd, use_simd,
+)
+
+use_simd(__package__)
+
+include "by_comparison.pxi"
+
+
+cdef int check_targets(
+    const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n_rows, Py_ssize_t n_classes
+) except -1:
+    cdef Py_ssize_t i
+    cdef int32_t signs = 0, last = <int32_t>(n_classes - 1)
+    require(0 < n_rows == lanes.shape[0] and (weights is None or weights.shape[0] == n_rows))
+    with nogil:
+        for i in range(n_rows):
+            signs |= lanes[i] | (last - lanes[i])
+    return require(signs >= 0)
+
+
+cdef inline void count_tile(
+    const nbf_tile* tile, Py_ssize_t across, Py_ssize_t first_row, const int32_t[::1] lanes,
+    const double[::1] weights, double[:, ::1] counts,
+) noexcept nogil:
+    """The tile holds offsets into `counts`, `across` apart. Four columns share one prefetch."""
+    cdef const uint32_t* offsets
+    cdef Py_ssize_t r, c, _four, n = tile.columns
+    cdef double* of_class
+    cdef double weight
+    cdef bint weighted = weights is not None
+    cdef uintptr_t ahead = tile.ahead, ahead_step = 4 * tile.ahead_step
+    for r in range(tile.rows):
+        offsets = <const uint32_t*>tile.cells + r * tile.row_step
+        of_class = &counts[0, lanes[first_row + r]]
+        weight = weights[first_row + r] if weighted else 1
+        for _four in range(n >> 2):
+            NBF_PREFETCH(ahead)
+            ahead += ahead_step
+            of_class[offsets[0]] += weight
+            of_class[offsets[across]] += weight
+            of_class[offsets[2 * across]] += weight
+            of_class[offsets[3 * across]] += weight
+            offsets += 4 * across
+        for c in range(n & 3):
+            of_class[offsets[c * across]] += weight
+
+
+cdef int count_blocks(
+    ArrayView X, const Encoding* encoding, const int32_t[::1] lanes, const double[::1] weights,
+    uint32_t* offsets, double[:, ::1] counts,
+) noexcept nogil:
+    cdef Py_ssize_t row, down, across, width = lookup_width(encoding)
+    cdef nbf_tile tile
+    cdef Block block
+    cdef int flags = 0
+    for down in range(tiles(X.rows, TILE_ROWS)):
+        row = down * TILE_ROWS
+        for across in range(tiles(encoding.count, width)):
+            block = block_at(
+                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, width, encoding.count,
+                encoding.sources,
+            )
+            flags |= read_offsets(&X, &block, encoding, offsets, &tile)
+            if tile.column_step == 1:  # as a constant, it costs no registers
+                count_tile(&tile, 1, row, lanes, weights, counts)
+            else:
+                count_tile(&tile, tile.column_step, row, lanes, weights, counts)
+    return flags
+
+
+cdef int count_view(
+    ArrayView X, const int32_t[::1] lanes, const double[::1] weights, encoder, double[:, ::1] counts
+) except -1:
+    cdef const Encoding* encoding = encoding_of(encoder)
+    cdef bytes memory = scratch(4 * offsets_room(TILE_ROWS))
+    cdef uint32_t* offsets = <uint32_t*>start_of(memory)
+    cdef Py_ssize_t done = 0
+    cdef int flags
+    check_targets(lanes, weights, X.rows, counts.shape[1])
+    require(counts.shape[0] == encoding.slots and counts.shape[1] == encoding.step)
+    check_sources(encoder.sources, X.columns)
+    if weights is None:
+        done = count_by_comparison(&X, encoding, lanes, offsets, counts)
+    X.cells, X.rows = X.cells + done * X.row_step, X.rows - done
+    with nogil:
+        flags = count_blocks(X, encoding, lanes[done:], weights, offsets, counts)
+    return flags
+
+
+def count_levels(const cell[:, :] X, lanes, weights, encoder, counts):
+    """counts[slot, class] += weight, for each of the encoder's columns.
+
+    A cell that is none of its column's levels may be left out, and so may its flags.
+    """
+    return count_view(matrix_of(X), lanes, weights, encoder, counts)
+
+
+cdef inline void sum_tile(
+    const nbf_tile* tile, const Block* block, const int32_t[::1] lanes, const double[::1] weights,
+    double[:, :, ::1] sums,
+) noexcept nogil:
+    cdef Py_ssize_t r, c, n = tile.columns
+    cdef const double* x
+    cdef double weight
+    for r in range(tile.rows):
+        x = <const double*>tile.cells + r * tile.row_step
+        weight = 1 if weights is None else weights[block.row + r]
+        if n <= 4:  # too few to pay for a call
+            for c in range(n):
+                sums[lanes[block.row + r], 0, block.first + c] += weight * x[c]
+        else:
+            simd.wide.add_scaled(
+                x, n, weight, &sums[lanes[block.row + r], 0, block.first],
+                tile.ahead + <uintptr_t>(r * n) * tile.ahead_step, tile.ahead_step,
+            )
+
+
+cdef inline void add_tile_moments(
+    const nbf_tile* tile, const Block* block, const int32_t[::1] lanes, const double[::1] weights,
+    bint gaps, double[:, :, ::1] moments,
+) noexcept nogil:
+    cdef Py_ssize_t r, n = tile.columns
+    cdef double* of_class
+    cdef double weight
+    for r in range(tile.rows):
+        weight = 1 if weights is None else weights[block.row + r]
+        of_class = &moments[lanes[block.row + r], 0, block.first]
+        if weight != 0:  # a class's first row sets its origins, as the loop for gaps does
+            simd.wide.add_moments[gaps or of_class[0] == 0](
+                <const double*>tile.cells + r * tile.row_step, n, weight, of_class,
+                moments.shape[2], tile.ahead + <uintptr_t>(r * n) * tile.ahead_step,
+                tile.ahead_step,
+            )
+
+
+cdef int add_blocks(
+    ArrayView X, const Py_ssize_t[::1] sources, Rules rules, const int32_t[::1] lanes,
+    const double[::1] weights, double* values, double[:, :, ::1] out,
+) noexcept nogil:
+    cdef Py_ssize_t row = 0, across, n = sources.shape[0]
+    cdef Py_ssize_t block_rows = 32 if n >= 32 else TILE_ROWS
+    cdef bint only_sums = out.shape[1] == 1
+    cdef nbf_tile tile
+    cdef Block block
+    cdef int flags = 0
+    while row < X.rows:
+        for across in range(tiles(n, TILE_COLUMNS)):
+            block = block_at(
+                row, min(block_rows, X.rows - row), across, TILE_COLUMNS, n, &sources[0]
+            )
+            flags |= read_values(&X, &block, &rules, True, only_sums, values, &tile)
+            if only_sums:
+                sum_tile(&tile, &block, lanes, weights, out)
+            else:
+                add_tile_moments(&tile, &block, lanes, weights, not rules.refused & HAS_NAN, out)
+        row += block_rows
+    return flags
+
+
+def add_values(
+    const cell[:, :] X, const int32_t[::1] lanes, const double[::1] weights,
+    const Py_ssize_t[::1] sources, int refused, threshold, double[:, :, ::1] out,
+):
+    """Add columns to out[class, plane, column], whose columns are padded to a multiple of four.
+
+    One plane gets weighted sums. Four get moments: weight, origin, mean less origin, squares.
+    """
+    cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
+    cdef bytes memory = scratch(8 * TILE_ROWS * TILE_COLUMNS)
+    cdef double* values = <double*>start_of(memory)
+    cdef int flags
+    check_targets(lanes, weights, X.shape[0], out.shape[0])
+    require(out.shape[1] in (1, 4) and out.shape[2] == (sources.shape[0] + 3) & ~3)
+    check_sources(sources, X.shape[1])
+    with nogil:
+        flags = add_blocks(matrix_of(X), sources, rules, lanes, weights, values, out)
+    return flags
+
+
+cdef inline void add_row_entries(
+    const Chunk* chunk, const int32_t[::1] lanes, const double[::1] weights, double[:, ::1] sums
+) noexcept nogil:
+    """A wide model's sums lie beyond the near caches, so each is prefetched before its turn."""
+    cdef const double* values = chunk.values
+    cdef uintptr_t ahead = chunk.values_ahead
+    cdef Py_ssize_t r, e, step = sums.shape[1]
+    cdef double* of_class
+    cdef double weight
+    for r in range(chunk.rows):
+        of_class = &sums[0, lanes[chunk.first + r]]
+        weight = 1 if weights is None else weights[chunk.first + r]
+        for e in range(chunk.starts[r], chunk.starts[r + 1]):
+            NBF_PREFETCH(ahead + 8 * e)
+            NBF_PREFETCH(<uintptr_t>(of_class + chunk.indices[e + NBF_LOOKAHEAD] * step))
+            of_class[chunk.indices[e] * step] += weight * values[e]
+
+
+cdef inline void add_column_entries(
+    const Chunk* chunk, const int32_t[::1] lanes, const double[::1] weights, double[:, ::1] sums
+) noexcept nogil:
+    cdef Py_ssize_t c, e, row
+    cdef double weight
+    for c in range(chunk.rows):
+        for e in range(chunk.starts[c], chunk.starts[c + 1]):
+            row = chunk.indices[e]
+            weight = 1 if weights is None else weights[row]
+            sums[chunk.first + c, lanes[row]] += chunk.values[e] * weight
+
+
+cdef int add_chunks(
+    SparseView X, Py_ssize_t lines, bint by_column, Rules rules, const int32_t[::1] lanes,
+    const double[::1] weights, double[:, ::1] sums,
+) noexcept nogil:
+    cdef Chunk chunk
+    cdef int flags = 0
+    open_chunks(&X, 0, &chunk)
+    while chunk.next_row < lines:
+        flags |= read_chunk(&X, lines, &rules, &chunk)
+        if flags & HAS_BAD_INDEX:
+            break
+        if by_column:
+            add_column_entries(&chunk, lanes, weights, sums)
+        else:
+            add_row_entries(&chunk, lanes, weights, sums)
+    return flags
+
+
+def add_entries(
+    starts, indices, values, bint by_column, const int32_t[::1] lanes, const double[::1] weights,
+    int refused, threshold, double[:, ::1] sums,
+):
+    """sums[column, class] += weight * value, for a CSR matrix, or CSC if `by_column`."""
+    cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
+    cdef Py_ssize_t lines = len(starts) - 1, n_rows = lanes.shape[0]
+    cdef Py_ssize_t limit = n_rows if by_column else sums.shape[0]
+    cdef SparseView X = sparse_view_of(starts, indices, values, limit)
+    cdef int flags
+    check_targets(lanes, weights, n_rows, sums.shape[1])
+    require(lines == (sums.shape[0] if by_column else n_rows))
+    require(sums.shape[0] > 0)
+    with nogil:
+        flags = add_chunks(X, lines, by_column, rules, lanes, weights, sums)
+    return flags
+
+
+def count_classes(const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n):
+    """The weight of each of `n` classes, as one line."""
+    totals = np.zeros((5, n))  # and four sums, so that a run of one class need not wait on one
+    cdef double[:, ::1] sums = totals
+    cdef Py_ssize_t i, k, block
+    check_targets(lanes, weights, lanes.shape[0], n)
+    with nogil:
+        for block in range(tiles(lanes.shape[0], 1 << 18)):  # short sums keep the rounding small
+            for i in range(block << 18, min((block + 1) << 18, lanes.shape[0])):
+                sums[1 + (i & 3), lanes[i]] += 1 if weights is None else weights[i]
+            for k in range(n):
+                sums[0, k] += sums[1, k] + (sums[2, k] + (sums[3, k] + sums[4, k]))
+            sums[1:] = 0
+    return totals[:1]

@@ -1,0 +1,18 @@
+from ..._support.typing import Array, Floats
+
+def count_pairs(
+    cells: Array, pairs: Array, lanes: Array, weights: Floats, counts: Floats
+) -> None: ...
+def leave_out(
+    counts: Floats,
+    firsts: Floats,
+    seconds: Floats,
+    totals: Floats,
+    lines: Array,
+    lanes: Array,
+    weights: Floats,
+    out: Floats,
+) -> None: ...
+def pair_gains(
+    cells: Array, starts: Array, weights: Floats, own: Floats, first: int, gains: Floats
+) -> None: ...

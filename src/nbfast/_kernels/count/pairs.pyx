@@ -1,0 +1,134 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Counts pairs of columns, and finds what each would gain. docs/model.md has the formulas."""
+
+from libc.math cimport log
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
+
+from ..common cimport MOST_CELLS, require
+
+
+cdef enum:
+    SIDE = MOST_CELLS + 1  # cell 0 stands for a value that is in none
+
+
+def count_pairs(
+    const int32_t[:, ::1] cells, const Py_ssize_t[:, ::1] pairs, const int32_t[::1] lanes,
+    const double[::1] weights, double[:, ::1] counts,
+):
+    """counts[start + a * stride + b, class] += weight, where a row has the cells a and b.
+
+    A line of `pairs` is (first column, second column, start, stride). A negative cell is none.
+    """
+    cdef Py_ssize_t r, p, a, b, line, n_rows = cells.shape[0]
+    cdef size_t n_lines = counts.shape[0], n_classes = counts.shape[1]
+    cdef double weight
+    cdef bint fits = True
+    require(pairs.shape[1] == 4 and lanes.shape[0] == n_rows == weights.shape[0])
+    for p in range(pairs.shape[0]):
+        require(0 <= pairs[p, 0] < cells.shape[1] and 0 <= pairs[p, 1] < cells.shape[1])
+    with nogil:
+        for r in range(n_rows):
+            weight = weights[r]
+            for p in range(pairs.shape[0]):
+                a, b = cells[r, pairs[p, 0]], cells[r, pairs[p, 1]]
+                line = pairs[p, 2] + a * pairs[p, 3] + b
+                if a < 0 or b < 0:
+                    continue
+                if <size_t>line < n_lines and <size_t>lanes[r] < n_classes:
+                    counts[line, lanes[r]] += weight
+                else:
+                    fits = False
+    require(fits)
+
+
+cdef inline double left_out(
+    double both, double first, double second, double total, double own
+) noexcept nogil:
+    """I', from O, A, B and N, without a row of weight `own`."""
+    cdef double expected = max(first - own, 0.0) * (max(second - own, 0.0) / max(total - own, 1.0))
+    return log((max(both - own, 0.0) + 1) / (expected + 1))
+
+
+def leave_out(
+    const double[:, :, ::1] counts, const double[:, ::1] firsts, const double[:, ::1] seconds,
+    const double[::1] totals, const Py_ssize_t[::1] lines, const int32_t[::1] lanes,
+    const double[::1] weights, double[:, :] out,
+):
+    """out[row, its class] = I' of the row's line, if it has one. A, B and N follow `counts`."""
+    cdef Py_ssize_t r, a, b, k, stride = counts.shape[1], n = counts.shape[2]
+    require(firsts.shape[0] == counts.shape[0] and seconds.shape[0] == stride)
+    require(firsts.shape[1] == seconds.shape[1] == totals.shape[0] == out.shape[1] == n)
+    require(lines.shape[0] == lanes.shape[0] == weights.shape[0] == out.shape[0])
+    for r in range(lines.shape[0]):
+        if lines[r] >= 0:
+            a, b, k = lines[r] // stride, lines[r] % stride, lanes[r]
+            require(a < counts.shape[0] and 0 <= k < n)
+            out[r, k] = left_out(
+                counts[a, b, k], firsts[a, k], seconds[b, k], totals[k], weights[r]
+            )
+
+
+cdef inline double gain_of(
+    const double* counts, Py_ssize_t rows, Py_ssize_t columns, double own
+) noexcept nogil:
+    """The sum of O I' over one class's table, whose lines are SIDE long."""
+    cdef double firsts[SIDE]
+    cdef double seconds[SIDE]
+    cdef double both, total = 0, gain = 0
+    cdef Py_ssize_t a, b
+    memset(seconds, 0, sizeof(seconds))
+    for a in range(1, rows + 1):
+        firsts[a] = 0
+        for b in range(1, columns + 1):
+            firsts[a] += counts[a * SIDE + b]
+            seconds[b] += counts[a * SIDE + b]
+        total += firsts[a]
+    for a in range(1, rows + 1):
+        for b in range(1, columns + 1):
+            both = counts[a * SIDE + b]
+            if both > 0:
+                gain += both * left_out(both, firsts[a], seconds[b], total, min(own, both))
+    return gain
+
+
+cdef inline uint8_t largest(const uint8_t* cells, Py_ssize_t n) noexcept nogil:
+    cdef uint8_t most = 0
+    cdef Py_ssize_t r
+    for r in range(n):
+        most = max(most, cells[r])
+    return most
+
+
+def pair_gains(
+    const uint8_t[:, ::1] cells, const Py_ssize_t[::1] starts, const double[::1] weights,
+    const double[::1] own, Py_ssize_t first, double[::1] gains,
+):
+    """gains[j] = the gain of column `first` with each column j before it.
+
+    `cells` is columns by rows, with 0 for none. The rows are sorted by class, and `starts` cuts
+    them. own[k] is the weight of one of class k's rows.
+    """
+    cdef double counts[SIDE * SIDE]
+    cdef Py_ssize_t j, k, r, n_rows = cells.shape[1], rows, columns
+    cdef const uint8_t* a
+    cdef const uint8_t* b
+    require(0 <= first < cells.shape[0] == gains.shape[0] and weights.shape[0] == n_rows > 0)
+    require(starts.shape[0] == own.shape[0] + 1)
+    for k in range(own.shape[0]):
+        require(0 <= starts[k] <= starts[k + 1] <= n_rows)
+    cdef bint fits = True
+    with nogil:
+        a = &cells[first, 0]
+        rows = largest(a, n_rows)
+        for j in range(first):
+            b, gains[j] = &cells[j, 0], 0
+            columns = largest(b, n_rows)
+            fits &= max(rows, columns) < SIDE
+            for k in range(own.shape[0] if fits else 0):
+                memset(counts, 0, (rows + 1) * SIDE * sizeof(double))
+                for r in range(starts[k], starts[k + 1]):
+                    counts[a[r] * SIDE + b[r]] += weights[r]
+                gains[j] += gain_of(counts, rows, columns, own[k])
+    require(fits)

@@ -1,0 +1,59 @@
+from collections.abc import Callable
+from typing import Any
+
+from ..._support.typing import Array, Floats, Lanes
+
+ROUNDING: float
+
+class Journal:
+    new_lines: int
+    def defer(self, function: Callable[..., Any], *arguments: Any) -> None: ...
+    def commit(self) -> None: ...
+
+class Summed:
+    size: int
+    width: int
+    live: int
+    peak: float
+    totals: Floats
+    def gather_totals(self, lanes: Lanes) -> Floats: ...
+
+class CountsCore(Summed):
+    array: Floats
+    def __init__(self, array: Floats, totals: Floats | None = ..., peak: float = ...) -> None: ...
+    def gather(self, lanes: Lanes, lines: Array | None = ...) -> Floats: ...
+    def add_one(self, line: int, lane: int, journal: Journal) -> None: ...
+    def insert_one(self, line: int, lane: int, journal: Journal) -> None: ...
+    def stage(
+        self, change: Floats, sign: int, lines: Array | None, size: int, journal: Journal
+    ) -> int: ...
+
+class SparseCore(Summed):
+    n_entries: int
+    def __init__(self, width: int) -> None: ...
+    def tally(
+        self,
+        starts: Array,
+        items: Array,
+        amounts: Floats | None,
+        lanes: Array,
+        weights: Floats,
+        size: int,
+    ) -> None: ...
+    def entries(self, lanes: Lanes, lines: Array | None = ...) -> tuple[Array, Array, Floats]: ...
+    def stage(
+        self,
+        starts: Array,
+        lanes: Array,
+        counts: Floats,
+        width: int,
+        sign: int,
+        lines: Array,
+        size: int,
+        journal: Journal,
+    ) -> int: ...
+    def resume(self, totals: Floats, peak: float) -> None: ...
+
+def combine_moments(own: Floats, other: Floats, sign: int, weights: Floats) -> None: ...
+def add_to_moments(array: Floats, value: float, lane: int, journal: Journal) -> bool: ...
+def centre_moments(moments: Floats) -> None: ...

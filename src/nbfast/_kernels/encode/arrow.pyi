@@ -1,0 +1,12 @@
+from typing import Any
+
+from ..._support.typing import Array
+
+class ArrowColumn:
+    format: str
+    is_dictionary: bool
+    holds_strings: bool
+    holds_numbers: bool
+    def __init__(self, source: Any) -> None: ...
+    def numbers(self) -> tuple[Array, Array | None]: ...
+    def coded(self) -> tuple[Array, list[Any]]: ...

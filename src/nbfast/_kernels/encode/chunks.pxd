@@ -1,0 +1,131 @@
+# cython: language_level=3, wraparound=False, cdivision=True
+# Reads a compressed sparse matrix in chunks. Indices are copied as they are checked, so
+# they are valid even if another thread changes the matrix.
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+
+from ..common cimport HAS_BAD_INDEX, ArrayView, Rules, require
+from .tiles cimport TILE_ROWS, address, check_values, view_of, widen
+from ..vector cimport NBF_F64, NBF_I32, NBF_I64, NBF_LOOKAHEAD
+
+
+cdef enum:
+    CHUNK_ENTRIES = 1024
+
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+cdef struct SparseView:
+    const void* starts
+    const void* indices
+    bint wide_starts, wide_indices  # 64 bits, not 32
+    Py_ssize_t count  # entries that may be read
+    Py_ssize_t limit  # indices must be below this
+    ArrayView values  # one row
+
+
+# The entries of `rows` rows from `first` on, cut at `starts`. A long row spans several chunks.
+cdef struct Chunk:
+    Py_ssize_t first, rows
+    const double* values
+    uintptr_t values_ahead  # what to prefetch
+    Py_ssize_t next_row, next_entry
+    int32_t starts[TILE_ROWS + 1]
+    uint32_t indices[CHUNK_ENTRIES + 16]
+    double room[CHUNK_ENTRIES]
+
+
+cdef inline SparseView sparse_from(
+    const void* starts, const void* indices, Py_ssize_t start_size, Py_ssize_t index_size,
+    Py_ssize_t count, Py_ssize_t limit, ArrayView values,
+) noexcept nogil:
+    cdef SparseView X
+    X.starts, X.indices, X.count, X.limit, X.values = starts, indices, count, limit, values
+    X.wide_starts, X.wide_indices = start_size == 8, index_size == 8
+    return X
+
+
+cdef inline bint holds_indices(const ArrayView* row) noexcept nogil:
+    cdef bint adjacent = row.column_step == row.size or row.columns < 2
+    return (row.type == NBF_I32 or row.type == NBF_I64) and row.rows == 1 and adjacent
+
+
+cdef inline SparseView sparse_view_of(starts, indices, values, Py_ssize_t limit) except *:
+    """Of three one-dimensional arrays, which the caller keeps alive."""
+    cdef ArrayView first = view_of(starts), second = view_of(indices), data = view_of(values)
+    require(holds_indices(&first) and holds_indices(&second) and data.rows == 1)
+    return sparse_from(
+        first.cells, second.cells, first.size, second.size, min(second.columns, data.columns),
+        limit, data,
+    )
+
+
+cdef inline Py_ssize_t row_start(
+    const SparseView* X, Py_ssize_t row, Py_ssize_t least
+) noexcept nogil:
+    cdef int64_t start = (
+        (<const int64_t*>X.starts)[row] if X.wide_starts else (<const int32_t*>X.starts)[row]
+    )
+    return <Py_ssize_t>min(max(start, <int64_t>least), <int64_t>X.count)
+
+
+cdef inline void open_chunks(const SparseView* X, Py_ssize_t row, Chunk* chunk) noexcept nogil:
+    chunk.next_row, chunk.next_entry = row, row_start(X, row, 0)
+
+
+cdef inline bint copy_indices(
+    const index* indices, Py_ssize_t n, Py_ssize_t limit, uint32_t* out
+) noexcept nogil:
+    """Whether all are in range. Tests of sign bits vectorise where comparisons would not."""
+    cdef index value, last = <index>min(limit - 1, 0x7FFFFFFF), signs = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        value = indices[i]
+        if index is int32_t:
+            signs |= value | <index>(<uint32_t>last - <uint32_t>value)
+        else:
+            signs |= value | <index>(<uint64_t>last - <uint64_t>value)
+        out[i] = <uint32_t>value
+    for i in range(NBF_LOOKAHEAD):
+        out[n + i] = 0
+    return signs >= 0
+
+
+cdef inline int read_chunk(
+    const SparseView* X, Py_ssize_t stop, const Rules* rules, Chunk* chunk
+) noexcept nogil:
+    """Fill `chunk` with the next entries of the rows before `stop`. Unusable after a bad index."""
+    cdef Py_ssize_t begin = chunk.next_entry, end = begin, rows = 0, n
+    cdef const char* indices = <const char*>X.indices + begin * (8 if X.wide_indices else 4)
+    cdef const double* values = chunk.room
+    chunk.first, chunk.starts[0] = chunk.next_row, 0
+    while chunk.next_row < stop and rows < TILE_ROWS:
+        end = row_start(X, chunk.next_row + 1, end)
+        rows += 1
+        if end - begin > CHUNK_ENTRIES:
+            end = begin + CHUNK_ENTRIES
+            chunk.starts[rows] = CHUNK_ENTRIES
+            break
+        chunk.starts[rows] = <int32_t>(end - begin)
+        chunk.next_row += 1
+    chunk.next_entry, n = end, end - begin
+    if not (
+        copy_indices(<const int64_t*>indices, n, X.limit, chunk.indices) if X.wide_indices
+        else copy_indices(<const int32_t*>indices, n, X.limit, chunk.indices)
+    ):
+        return HAS_BAD_INDEX
+    # The check of the values prefetches the next indices, and the caller's loop the next values.
+    cdef uintptr_t indices_ahead = <uintptr_t>indices + n * (8 if X.wide_indices else 4)
+    chunk.values_ahead = <uintptr_t>address(&X.values, 0, end)
+    if X.values.type == NBF_F64 and X.values.column_step == 8:
+        values = <const double*>address(&X.values, 0, begin)
+    else:
+        widen(X.values.type, address(&X.values, 0, begin), n, X.values.column_step, chunk.room, 1)
+    cdef int flags = check_values(values, n, rules, chunk.room, indices_ahead)
+    if rules.threshold == rules.threshold:
+        values = chunk.room
+    chunk.values, chunk.rows = values, rows
+    return flags

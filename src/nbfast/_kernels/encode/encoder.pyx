@@ -1,0 +1,306 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Numbers the slots of a table, and finds the slot of each cell of a batch."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY, ceil, fabs, floor
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+import numpy as np
+
+from ..common cimport (
+    BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_CELLS, MOST_PAIRED, UNSEEN, ArrayView, Coder, Encoding,
+    Pair, doubles_of, encoding_of, require, scratch, start_of,
+)
+from .slots cimport coder_of, keys_below, level_of, slot_of
+from .tiles cimport (
+    TILE_COLUMNS, TILE_ROWS, Block, block_at, check_sources, offsets_room, read_offsets, tiles,
+    view_of,
+)
+from ..vector cimport NBF_CROWDED, nbf_grid, nbf_place, nbf_ranges, nbf_tile, use_simd
+
+use_simd(__package__)
+cdef tuple EVERYWHERE = (-INFINITY, INFINITY)
+
+
+cdef int plan_range(Coder* coder, int32_t* low, int32_t* high) except -1:
+    """Find the whole numbers outside which the slot no longer changes, if they are few."""
+    cdef Py_ssize_t n = coder.size - (coder.mode == BY_CUT)
+    cdef double least = 0, most = 0
+    if coder.mode == BY_CODE:
+        require(coder.origin == floor(coder.origin))
+        least, most = coder.origin - 1, coder.origin + coder.size
+    elif n and coder.mode == BY_CUT:
+        least, most = floor(coder.keys[0]), floor(coder.keys[n - 1]) + 1
+    elif n:
+        least, most = ceil(coder.keys[0]) - 1, floor(coder.keys[n - 1]) + 1
+    coder.direct = most - least <= 256 + 8 * n and fabs(least) < 2e9 and fabs(most) < 2e9
+    low[0] = <int32_t>least if coder.direct else 0
+    high[0] = <int32_t>most if coder.direct else 0
+    return 0
+
+
+cdef void list_offsets(
+    const Coder* coder, int32_t low, Py_ssize_t count, Py_ssize_t step, uint32_t* out
+) noexcept:
+    """The offsets of the whole numbers from `low` on. They are in order, so one walk will do."""
+    cdef Py_ssize_t i, slot, below = 0, n = coder.size - (coder.mode == BY_CUT)
+    for i in range(count):
+        while below < n and coder.keys[below] < low + i:
+            below += 1
+        slot = coder.first + 1 + below
+        if coder.mode == BY_VALUE and below < n and coder.keys[below] != low + i:
+            slot = coder.first
+        out[i] = <uint32_t>(slot * step)
+
+
+cdef bint counts_up(const Coder* coder, int32_t low, int32_t high) noexcept:
+    """Whether each whole number from `low` to `high` has the slot after the last one's."""
+    cdef Py_ssize_t i, n = coder.size - (coder.mode == BY_CUT)
+    if coder.mode == BY_CODE or low == high:
+        return True
+    for i in range(n):
+        if coder.mode == BY_CUT and floor(coder.keys[i]) != low + i:
+            return False
+        if coder.mode == BY_VALUE and coder.keys[i] != low + i + 1:
+            return False
+    return True
+
+
+cdef class Encoder:
+    """Finds the slots of some columns' values, in a table with `step` doubles to a slot.
+
+    Coder j has sizes[j] levels. It takes its keys in turn from `keys`: an origin, sizes[j]
+    sorted values, or sizes[j] - 1 cut points, by its mode. Only this class and the kernels know
+    how slots are numbered.
+
+    `pairs` are pairs of the columns, each by its j. `cells[j]` is how many cells such a column has,
+    and an array of each level's cell, with -1 for none. `usual[j]`, if given, is a range that holds
+    most of column j's values, which makes the search quicker if its keys go far beyond that.
+    """
+
+    cdef Encoding encoding
+    cdef list held
+    cdef object first, recipe
+    cdef list pair_shapes
+    cdef readonly object capsule, sources, sizes
+    cdef readonly Py_ssize_t slots
+
+    def __cinit__(
+        self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), cells=None, usual=None
+    ):
+        self.sources, self.sizes = np.array(sources, np.intp), np.array(sizes, np.intp)
+        cdef const Py_ssize_t[::1] source_view = self.sources, size_view = self.sizes
+        cdef const int[::1] mode_view = np.asarray(modes, np.intc)
+        cdef const double[::1] key_view = np.append(keys, 0.0)
+        cdef Py_ssize_t j, n = source_view.shape[0], used = 0
+        require(n > 0 and mode_view.shape[0] == n and size_view.shape[0] == n and step > 0)
+        self.first, self.slots = np.empty(n, np.intp), 0
+        cdef Py_ssize_t[::1] first = self.first
+        cdef bytes memory = scratch(n * sizeof(Coder))
+        cdef Coder* coders = <Coder*>start_of(memory)
+        for j in range(n):
+            require(size_view[j] >= (mode_view[j] == BY_CUT) and used < key_view.shape[0])
+            coders[j] = Coder(
+                mode_view[j], False, False, self.slots + 1, size_view[j], key_view[used],
+                &key_view[used], nbf_grid(NULL, 0, 0, 0), 0,
+            )
+            first[j] = coders[j].first
+            self.slots += size_view[j] + 3
+            used += 1 if mode_view[j] == BY_CODE else size_view[j] - (mode_view[j] == BY_CUT)
+        self.held, self.pair_shapes = [memory, key_view], []
+        self.encoding.count, self.encoding.step = n, step
+        self.encoding.sources, self.encoding.coders = &source_view[0], coders
+        self.encoding.mean_lines = self.slots // n - 1  # gaps are rare
+        if pairs:
+            self.plan_pairs(pairs, cells)
+        self.encoding.slots = self.slots
+        require(used == key_view.shape[0] - 1 and <double>self.slots * step < 2e9)
+        self.plan_ranges(coders)
+        for j in range(n):
+            low, high = usual.get(j, EVERYWHERE) if usual else EVERYWHERE
+            self.plan_grid(&coders[j], low, high)
+        self.recipe = modes, key_view.base[:used], pairs, cells
+        self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
+
+    def with_step(self, Py_ssize_t step):
+        """The same slots, for a table with lines of another length."""
+        modes, keys, pairs, cells = self.recipe
+        return Encoder(self.sources, modes, self.sizes, keys, step, pairs, cells)
+
+    def coders(self):
+        """For each column: its mode, its keys, and each level's cell if it is paired."""
+        modes, keys, _, cells = self.recipe
+        modes = np.asarray(modes)
+        ends = np.cumsum(np.where(modes == BY_CODE, 1, self.sizes - (modes == BY_CUT)))
+        paired = [cells[j][1] if cells and j in cells else None for j in range(len(modes))]
+        return list(zip(modes.tolist(), np.split(keys, ends)[:len(modes)], paired))
+
+    def split(self, table):
+        """Each column's lines of a table that has a line for each slot: one for each level."""
+        places = zip(self.first.tolist(), self.sizes.tolist())
+        return [table[first + 1:first + 1 + size] for first, size in places]
+
+    def split_pairs(self, table):
+        """Each pair's part of such a table, by its first cell and its second."""
+        return [
+            table[start:start + rows * columns].reshape(rows, columns, -1)[1:, 1:]
+            for start, rows, columns in self.pair_shapes
+        ]
+
+    def level_slots(self):
+        """The slots of all the levels, column after column."""
+        before = np.cumsum(self.sizes) - self.sizes
+        return np.arange(self.sizes.sum()) + np.repeat(self.first + 1 - before, self.sizes)
+
+    def gap_slots(self):
+        """Each column's slot for a missing cell."""
+        return self.first - 1
+
+    def other_slots(self):
+        """The slots for missing cells and unseen values."""
+        return np.concatenate((self.gap_slots(), self.first, self.first + self.sizes + 1))
+
+    def to_levels(self, int32_t[:, ::1] slots):
+        """Turn rows of slots, one for each column, into levels: MISSING or UNSEEN for the rest."""
+        cdef const Coder* coders = self.encoding.coders
+        cdef Py_ssize_t r, j, level
+        require(slots.shape[1] == self.encoding.count)
+        for r in range(slots.shape[0]):
+            for j in range(slots.shape[1]):
+                level = slots[r, j] - coders[j].first - 1
+                slots[r, j] = <int32_t>(
+                    MISSING if level < -1 else level if level < coders[j].size else UNSEEN
+                )
+
+    def locate(self, Py_ssize_t slot):
+        """The column and the level that a slot stands for."""
+        column = int(self.first.searchsorted(slot)) - 1
+        return column, slot - int(self.first[column]) - 1
+
+    cdef int plan_pairs(self, pairs, cells) except -1:
+        cdef Py_ssize_t i, j, first, second, step = self.encoding.step
+        cdef bytes memory = scratch(len(pairs) * sizeof(Pair))
+        cdef Pair* planned = <Pair*>start_of(memory)
+        cdef int[::1] places = np.full(self.encoding.count, -1, np.intc)
+        by_offset = np.zeros((self.slots, step), np.uint8)
+        cdef const uint8_t[:, ::1] cell_view = by_offset
+        require(len(cells) <= MOST_PAIRED)
+        by_column = self.split(by_offset[:, 0])
+        for i, (j, (size, of_level)) in enumerate(cells.items()):
+            require(0 <= j < places.shape[0] and 0 < size <= MOST_CELLS)
+            require(-1 <= of_level.min(initial=0) and of_level.max(initial=0) < size)
+            places[j], by_column[j][:] = <int>i, of_level + 1
+        for i, (first, second) in enumerate(pairs):
+            rows, columns = cells[first][0] + 1, cells[second][0] + 1
+            planned[i] = Pair(places[first], places[second], columns, <uint32_t>(self.slots * step))
+            self.pair_shapes.append((self.slots, rows, columns))
+            self.slots += rows * columns
+        self.held += [memory, places, cell_view]
+        self.encoding.n_pairs, self.encoding.n_paired = len(pairs), len(cells)
+        self.encoding.pairs, self.encoding.places = planned, &places[0]
+        self.encoding.cells = &cell_view[0, 0]
+        return 0
+
+    cdef int plan_grid(self, Coder* coder, double low, double high) except -1:
+        """With eight squares for each key from `low` to `high`, few squares have several."""
+        cdef Py_ssize_t square, end, begin = 0, n = coder.size - (coder.mode == BY_CUT)
+        if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or n >= 4000:
+            return 0
+        cdef Py_ssize_t first = keys_below(coder.keys, n, low)
+        cdef Py_ssize_t last = keys_below(coder.keys, n, high) - 1
+        if last - first < 3:
+            return 0
+        cdef Py_ssize_t n_squares = max(8 * (last - first), 128)
+        cdef double side = (coder.keys[last] - coder.keys[first]) / (n_squares - 4)
+        if not 1e-290 < side < 1e290:
+            return 0
+        cdef bytes memory = scratch(4 * n_squares)
+        cdef uint32_t* squares = <uint32_t*>start_of(memory)
+        cdef nbf_grid grid = nbf_grid(
+            squares, coder.keys[first] - 1.5 * side, 0x10000 / side, (n_squares - 1) << 16
+        )
+        for square in range(n_squares):
+            end = begin
+            while end < n and nbf_place(&grid, coder.keys[end]) >> 16 == square:
+                end += 1
+            squares[square] = <uint32_t>begin << 16
+            if end - begin == 1:
+                squares[square] += 0xFFFF - (nbf_place(&grid, coder.keys[begin]) & 0xFFFF)
+            elif end - begin > 1:
+                squares[square] += <uint32_t>NBF_CROWDED
+            coder.reach, begin = max(coder.reach, end - begin), end
+        self.held.append(memory)
+        coder.grid = grid
+        return 0
+
+    cdef int plan_ranges(self, Coder* coders) except -1:
+        cdef Py_ssize_t j, n = self.encoding.count, step = self.encoding.step, mapped = 0
+        cdef bytes memory = scratch(16 * n)
+        cdef int32_t* low = <int32_t*>start_of(memory)
+        cdef int32_t* high = low + n
+        cdef uint32_t* scale = <uint32_t*>(high + n)
+        cdef uint32_t* base = scale + n
+        for j in range(n):
+            plan_range(&coders[j], &low[j], &high[j])
+            coders[j].mapped = not counts_up(&coders[j], low[j], high[j])
+            if coders[j].mapped:
+                scale[j], base[j] = 1, <uint32_t>(mapped - low[j])
+                mapped += high[j] - low[j] + 1
+            else:
+                scale[j] = <uint32_t>step
+                base[j] = <uint32_t>(slot_of(&coders[j], low[j]) - low[j]) * scale[j]
+        require(mapped < 2e9)
+        cdef bytes map_memory = scratch(4 * mapped)
+        cdef uint32_t* map = <uint32_t*>start_of(map_memory)
+        self.encoding.ranges, self.encoding.map = nbf_ranges(low, high, scale, base), map
+        self.held += [memory, map_memory]
+        for j in range(n):
+            if coders[j].mapped:
+                list_offsets(&coders[j], low[j], high[j] - low[j] + 1, step, map)
+                map += high[j] - low[j] + 1
+        return 0
+
+
+def find_level(int mode, keys, double value):
+    """The level of one value, for a column of sorted values or of cut points; -1 if it has none."""
+    require(mode != BY_CODE)
+    cdef Coder coder = coder_of(mode, len(keys) + (mode == BY_CUT), doubles_of(keys, len(keys)))
+    return level_of(&coder, value)
+
+
+cdef int copy_slots(
+    ArrayView X, const Encoding* encoding, uint32_t* offsets, int32_t[:, ::1] slots
+) noexcept nogil:
+    cdef Py_ssize_t row, down, across, r, c
+    cdef nbf_tile tile
+    cdef Block block
+    cdef int flags = 0
+    for down in range(tiles(X.rows, TILE_ROWS)):
+        row = down * TILE_ROWS
+        for across in range(tiles(encoding.count, TILE_COLUMNS)):
+            block = block_at(
+                row, min(<Py_ssize_t>TILE_ROWS, X.rows - row), across, TILE_COLUMNS,
+                encoding.count, encoding.sources,
+            )
+            flags |= read_offsets(&X, &block, encoding, offsets, &tile)
+            for r in range(tile.rows):
+                for c in range(tile.columns):
+                    slots[row + r, block.first + c] = (
+                        offsets[r * tile.row_step + c * tile.column_step] // <uint32_t>encoding.step
+                    )
+    return flags
+
+
+def find_slots(X, encoder, int32_t[:, ::1] slots):
+    """The slot of each cell of the encoder's columns."""
+    cdef const Encoding* encoding = encoding_of(encoder)
+    cdef ArrayView view = view_of(X)
+    cdef bytes memory = scratch(4 * offsets_room(min(view.rows, <Py_ssize_t>TILE_ROWS)))
+    cdef uint32_t* offsets = <uint32_t*>start_of(memory)
+    cdef int flags
+    check_sources(encoder.sources, view.columns)
+    require(slots.shape[0] == view.rows and slots.shape[1] == encoding.count)
+    with nogil:
+        flags = copy_slots(view, encoding, offsets, slots)
+    return flags

@@ -1,0 +1,173 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Numbers the distinct values of a column, in the order in which they first appear."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cython cimport floating
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from numbers import Number
+
+import numpy as np
+
+from ..common cimport require, scratch, start_of
+
+cdef tuple NUMBER_TYPES = (np.number, int, np.bool_, Number)
+
+
+cdef enum:
+    RECENT_BITS = 12
+
+
+cdef struct Recent:
+    uint64_t digest
+    const uint8_t* item
+    int32_t code
+
+
+cdef inline uint64_t digest_of(const uint8_t* item, Py_ssize_t size) noexcept:
+    """One-to-one for items of one size up to 8 bytes."""
+    cdef uint64_t digest = 0, word
+    cdef uint32_t half
+    while size >= 8:
+        memcpy(&word, item, 8)
+        digest = (digest << 23 | digest >> 41) * 0x2545F4914F6CDD1DULL + word
+        item, size = item + 8, size - 8
+    if size >= 4:
+        memcpy(&half, item, 4)
+        digest = (digest << 32 | digest >> 32) ^ half
+        item, size = item + 4, size - 4
+    while size:
+        size -= 1
+        digest = (digest << 8 | digest >> 56) ^ item[size]
+    return digest
+
+
+cdef inline int factorize_sized(
+    const uint8_t[:, :] items, Py_ssize_t size, int32_t[::1] codes, Recent* cache, int bits,
+    dict known,
+) except -1:
+    cdef const uint8_t* item
+    cdef Recent* recent
+    cdef uint64_t digest
+    cdef Py_ssize_t i
+    for i in range(items.shape[0]):
+        item = &items[i, 0]
+        digest = digest_of(item, size)
+        recent = cache + (digest * 0x9E3779B97F4A7C15ULL >> (64 - bits))
+        if (
+            recent.item == NULL or recent.digest != digest
+            or (size > 8 and memcmp(recent.item, item, size))
+        ):
+            recent[0] = Recent(digest, item, known.setdefault(item[:size], len(known)))
+            PyErr_CheckSignals()
+        codes[i] = recent.code
+    return 0
+
+
+def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
+    """Factorise lines of bytes, and return the distinct ones.
+
+    A dict does the work, so crafted values cannot slow it; a small cache of recent items
+    answers before it for columns with few values, as labels are.
+    """
+    cdef Py_ssize_t size = items.shape[1]
+    cdef int bits = RECENT_BITS if items.shape[0] > 1024 else 6
+    cdef bytes cache = scratch(sizeof(Recent) << bits)
+    cdef dict known = {}
+    require(codes.shape[0] == items.shape[0] and size > 0 and (size == 1 or items.strides[1] == 1))
+    memset(start_of(cache), 0, sizeof(Recent) << bits)
+    if size == 8:  # the usual labels; as a constant, the size leaves one load
+        factorize_sized(items, 8, codes, <Recent*>start_of(cache), bits, known)
+    else:
+        factorize_sized(items, size, codes, <Recent*>start_of(cache), bits, known)
+    return list(known)
+
+
+ctypedef fused small:
+    uint8_t
+    uint32_t
+    uint64_t
+
+
+def tally_small(const small[:] values, int32_t[::1] codes, double[::1] tally):
+    """Take integers as their own codes, and count each. False if one is past the tally's end."""
+    cdef Py_ssize_t i, n = values.shape[0], size = tally.shape[0]
+    cdef uint32_t[:, ::1] counts = np.zeros((size, 4), np.uint32)  # four, so that few stores wait
+    cdef uint64_t value, seen = 0
+    require(codes.shape[0] == n < 1 << 31 and size > 0 and size & (size - 1) == 0)
+    with nogil:
+        for i in range(n):
+            value = values[i]
+            seen |= value
+            codes[i] = <int32_t>(value & (size - 1))
+            counts[value & (size - 1), i & 3] += 1
+        for i in range(size):
+            tally[i] += counts[i, 0] + counts[i, 1] + counts[i, 2] + counts[i, 3]
+    return seen < <uint64_t>size
+
+
+def recode(int32_t[::1] codes, const int32_t[::1] new):
+    """codes = new[codes], in place."""
+    cdef Py_ssize_t i
+    cdef bint fits = True
+    with nogil:
+        for i in range(codes.shape[0]):
+            if 0 <= codes[i] < new.shape[0]:
+                codes[i] = new[codes[i]]
+            else:
+                fits = False
+    require(fits)
+
+
+def number_levels(
+    const int32_t[:] codes, list levels not None, dict numbers not None, search, floating[::1] out
+):
+    """Write the number of each row's level, or NaN for a gap. `search` is for those not listed."""
+    cdef Py_ssize_t i, n = len(levels)
+    cdef bytes memory = scratch(8 * (n + 1))
+    cdef double* found = <double*>start_of(memory)
+    require(out.shape[0] == codes.shape[0])
+    for i, level in enumerate(levels[:n]):
+        number = NAN if level is None else numbers.get(level)
+        found[i] = search(level) if number is None else number
+    found[n] = NAN
+    with nogil:
+        for i in range(codes.shape[0]):
+            out[i] = <floating>found[min(<size_t>codes[i], <size_t>n)]
+
+
+def are_numbers(cells):
+    """Whether NumPy may be given these: no string, and no sequence, which may nest without end."""
+    for cell in cells:
+        if not (type(cell) is float or type(cell) is int or isinstance(cell, NUMBER_TYPES)):
+            return False
+    return True
+
+
+def factorize_objects(cells, int32_t[::1] codes):
+    """Factorise by equality, and return the distinct cells. NaN gets the code -1.
+
+    Raises TypeError for a cell that has no hash, and for a tuple, whose hash may take for ever.
+    """
+    cdef Py_ssize_t i = 0
+    cdef dict known = {}
+    for cell in cells:
+        require(i < codes.shape[0])
+        if isinstance(cell, float) and cell != cell:
+            codes[i] = -1
+        elif isinstance(cell, tuple):
+            raise TypeError("a cell is a tuple")
+        else:
+            code = known.get(cell)
+            if code is None:
+                code = len(known)
+                known[cell] = code
+            codes[i] = code
+        i += 1
+        if i & 0xFFFF == 0:
+            PyErr_CheckSignals()
+    require(i == codes.shape[0])
+    return list(known)

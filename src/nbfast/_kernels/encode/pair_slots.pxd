@@ -1,0 +1,56 @@
+# cython: language_level=3, wraparound=False, cdivision=True
+# Finds the offsets of a block's pairs from those of its columns, so that X is encoded once.
+# `cells` has a line of the block's rows for each paired column.
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
+
+from ..common cimport Encoding, Pair
+from .tiles cimport Block
+from ..vector cimport nbf_tile
+
+
+cdef enum:
+    TILE_PAIRS = 16  # few, since a pair's part of the table is large
+
+
+cdef inline void note_cells(
+    const Encoding* encoding, const Block* block, const nbf_tile* tile, uint8_t* cells
+) noexcept nogil:
+    """Keep the cells of the paired columns in a tile that `read_offsets` made."""
+    cdef Py_ssize_t r, c, place, rows = tile.rows, down = tile.row_step
+    cdef const uint8_t* cell_at = encoding.cells
+    cdef const uint32_t* offsets
+    for c in range(tile.columns if encoding.n_pairs else 0):
+        place = encoding.places[block.first + c]
+        offsets = <const uint32_t*>tile.cells + c * tile.column_step
+        if place >= 0:
+            for r in range(rows):
+                cells[place * rows + r] = cell_at[offsets[r * down]]
+
+
+cdef inline uint32_t offset_of(Pair pair, uint8_t a, uint8_t b, uint32_t step) noexcept nogil:
+    return pair.base + <uint16_t>(a * <uint16_t>pair.stride + b) * step
+
+
+cdef inline void read_pair_offsets(
+    const Encoding* encoding, const Block* block, const uint8_t* cells, uint32_t* out,
+    nbf_tile* tile,
+) noexcept nogil:
+    """As `read_offsets`, for a block whose columns are pairs."""
+    cdef Py_ssize_t r, c, rows = block.rows
+    cdef uint32_t step = <uint32_t>encoding.step
+    cdef Pair pair
+    if rows == 1:  # too few for the preamble of a vector loop
+        tile[0] = nbf_tile(out, 1, block.columns, 1, 1, <uintptr_t>out, 0)
+        for c in range(block.columns):
+            pair = encoding.pairs[block.first + c]
+            out[c] = offset_of(pair, cells[pair.first], cells[pair.second], step)
+        return
+    tile[0] = nbf_tile(out, rows, block.columns, 1, rows + 16, <uintptr_t>out, 0)
+    for c in range(block.columns):
+        pair = encoding.pairs[block.first + c]
+        for r in range(rows):
+            out[r] = offset_of(
+                pair, cells[pair.first * rows + r], cells[pair.second * rows + r], step
+            )
+        out += rows + 16

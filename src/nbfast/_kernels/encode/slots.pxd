@@ -1,0 +1,46 @@
+# cython: language_level=3, wraparound=False, cdivision=True
+# From a value to its slot: the one rule for batches and single rows, in training and scoring.
+
+from ..common cimport BY_CODE, BY_CUT, BY_VALUE, UNSEEN, Coder
+from ..vector cimport nbf_grid, nbf_place
+
+
+cdef inline Py_ssize_t keys_below(const double* keys, Py_ssize_t n, double value) noexcept nogil:
+    """A binary search and then a short scan. No branch depends on the value."""
+    cdef Py_ssize_t i, half, at = 0, below = 0
+    while n > 6:
+        half = n >> 1
+        at += half & -<Py_ssize_t>(keys[at + half - 1] < value)
+        n -= half
+    for i in range(6):
+        if i < n:
+            below += keys[at + i] < value
+    return at + below
+
+
+cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
+    cdef Py_ssize_t level = 0, n = coder.size - (coder.mode == BY_CUT)
+    cdef double code
+    if coder.mode == BY_CODE:
+        code = value - coder.origin
+        level = -1 if code < 0 else <Py_ssize_t>code if code < n else n
+    else:
+        if coder.grid.squares != NULL:
+            level = coder.grid.squares[nbf_place(&coder.grid, value) >> 16] >> 16 & 0x7FFF
+            level, n = min(level, n - coder.reach), coder.reach
+        level += keys_below(coder.keys + level, n, value)
+        if coder.mode == BY_VALUE and level < coder.size and coder.keys[level] != value:
+            level = -1
+    return coder.first + 1 + (level if value == value else -2)
+
+
+cdef inline Coder coder_of(int mode, Py_ssize_t size, const double* keys) noexcept:
+    """A column on its own, outside any table. BY_CODE has one key, the origin."""
+    cdef double origin = keys[0] if mode == BY_CODE else 0
+    return Coder(mode, False, False, 0, size, origin, keys, nbf_grid(NULL, 0, 0, 0), 0)
+
+
+cdef inline Py_ssize_t level_of(const Coder* coder, double value) noexcept nogil:
+    """The level of a value that is not NaN, or UNSEEN."""
+    cdef Py_ssize_t level = slot_of(coder, value) - coder.first - 1
+    return level if 0 <= level < coder.size else UNSEEN

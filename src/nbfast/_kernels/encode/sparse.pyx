@@ -1,0 +1,86 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Rearranges sparse matrices. Each index is checked where it is used."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from ..common cimport require, scratch, start_of
+
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+def count_rows(const index[::1] rows, int64_t[::1] sizes):
+    """sizes[row] += 1 for each entry. False if a row is out of range."""
+    cdef Py_ssize_t e
+    cdef uint64_t row
+    for e in range(rows.shape[0]):
+        row = <uint64_t>rows[e]
+        if row >= <uint64_t>sizes.shape[0]:
+            return False
+        sizes[row] += 1
+        if e & 0xFFFFF == 0:
+            PyErr_CheckSignals()
+    return True
+
+
+def scatter(
+    const index[::1] rows, const index[::1] columns, bint compressed, const double[::1] values,
+    int64_t[::1] next_place, index[::1] out_columns, double[::1] out_values,
+):
+    """Put each entry in the next place of its row. False if a row or a place is out of range.
+
+    `columns` holds each entry's column or, if `compressed`, where each column's entries start.
+    """
+    cdef Py_ssize_t e, n = rows.shape[0], column = 0
+    cdef uint64_t row, place
+    require(values.shape[0] == n and out_columns.shape[0] == n and out_values.shape[0] == n)
+    require(compressed or columns.shape[0] == n)
+    for e in range(n):
+        row = <uint64_t>rows[e]
+        if row >= <uint64_t>next_place.shape[0]:
+            return False
+        place = <uint64_t>next_place[row]
+        if place >= <uint64_t>n:
+            return False
+        next_place[row] += 1
+        while compressed and column + 2 < columns.shape[0] and columns[column + 1] <= e:
+            column += 1
+        out_columns[place] = <index>column if compressed else columns[e]
+        out_values[place] = values[e]
+        if e & 0xFFFFF == 0:
+            PyErr_CheckSignals()
+    return True
+
+
+def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t limit):
+    """Whether a line names an index twice. Lines need not be sorted."""
+    cdef Py_ssize_t line, e, begin, end
+    cdef Py_ssize_t* last_line = NULL
+    cdef bytes memory
+    cdef uint64_t at
+    cdef bint unsorted
+    for line in range(starts.shape[0] - 1):
+        begin, end = max(starts[line], 0), min(starts[line + 1], indices.shape[0])
+        unsorted = False
+        for e in range(begin + 1, end):
+            unsorted |= indices[e] <= indices[e - 1]
+        if line & 0xFFF == 0:
+            PyErr_CheckSignals()
+        if not unsorted:
+            continue
+        if last_line == NULL:
+            memory = scratch(limit * sizeof(Py_ssize_t))
+            last_line = <Py_ssize_t*>start_of(memory)
+            for e in range(limit):
+                last_line[e] = -1
+        for e in range(begin, end):
+            at = <uint64_t>indices[e]
+            if at < <uint64_t>limit:
+                if last_line[at] == line:
+                    return True
+                last_line[at] = line
+    return False

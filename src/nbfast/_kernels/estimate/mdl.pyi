@@ -1,0 +1,3 @@
+from ..._support.typing import Floats, Lanes
+
+def mdl(counts: Floats, lanes: Lanes, cuts: Floats) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,19 @@
+from ..._support.typing import Array, Floats, Lanes
+
+NOISE: float
+VARIANCE_FLOOR: float
+
+def laplace(
+    counts: Floats,
+    totals: Floats | None,
+    levels: int,
+    alpha: float,
+    weight: float,
+    table: Floats | None = ...,
+) -> Floats: ...
+def midpoints(low: Floats, high: Floats) -> Floats: ...
+def class_moments(moments: Floats, smoothed: bool) -> tuple[Floats, Floats, Floats, Floats]: ...
+def densities(mean: Floats, variance: Floats, possible: bytes, parameters: Floats) -> Array: ...
+def column_density(
+    moments: Floats, lanes: Lanes, weight: float, possible: bytes
+) -> tuple[bytes, bool]: ...

@@ -1,0 +1,211 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""The estimates that a stream needs again after every row: Laplace's, and normal densities."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, log, sqrt
+
+import numpy as np
+
+from ..common cimport doubles_of, require, scratch, start_of
+from ..count.moments cimport PEAK, PLANES, Moment, moment_at, order_of
+
+cdef object empty = np.empty
+cdef double LOG_TWO_PI = log(6.283185307179586)
+
+NOISE = 2.0 ** -46  # the error in a difference of sums of squares, relative to the larger
+VARIANCE_FLOOR = 1e-9  # the share of a NaiveBayes column's variance that each class's includes
+cdef double noise = NOISE, variance_floor = VARIANCE_FLOOR
+
+
+def laplace(
+    array, const double[::1] totals, Py_ssize_t levels, double alpha, double weight, table=None
+):
+    """Return table[l, k] = weight * log((array[l, k] + alpha) / (totals[k] + levels * alpha)).
+
+    Totals of None are the sums of the counts. 0 / 0 is 1 / levels. `weight` must not be 0.
+    """
+    cdef double[:, :] counts = array, out = counts
+    cdef Py_ssize_t line, k, i, n = counts.shape[1]
+    cdef bytes memory = scratch(8 * n)
+    cdef double* log_denominators = <double*>start_of(memory)
+    cdef double small_logs[64]
+    cdef Py_ssize_t n_small = 64 if counts.shape[0] * n > 256 else 0
+    cdef double count
+    if table is None:
+        table = empty((counts.shape[0], n))
+    if table is not array:
+        out = table
+    require(out.shape[0] == counts.shape[0] and out.shape[1] >= n)
+    require(totals is None or totals.shape[0] == n)
+    for k in range(n):
+        log_denominators[k] = 0 if totals is None else totals[k]
+    if totals is None:
+        for line in range(counts.shape[0]):
+            for k in range(n):
+                log_denominators[k] += counts[line, k]
+    for k in range(n):
+        log_denominators[k] = log(log_denominators[k] + levels * alpha)
+    for i in range(n_small):  # most counts of a large table are small whole numbers
+        small_logs[i] = log(i + alpha)
+    for line in range(counts.shape[0]):
+        if line & 0x3FF == 0x3FF:
+            PyErr_CheckSignals()
+        for k in range(n):
+            count = counts[line, k]
+            if log_denominators[k] == -INFINITY:
+                out[line, k] = -log(<double>levels) * weight
+            elif 0 <= count < n_small and <int>count == count:
+                out[line, k] = (small_logs[<int>count] - log_denominators[k]) * weight
+            else:
+                out[line, k] = (log(count + alpha) - log_denominators[k]) * weight
+    return table
+
+
+def midpoints(const double[:] low, const double[:] high):
+    """A cut point between each pair of values. Between adjacent floats it is the lower one."""
+    cdef Py_ssize_t i
+    cdef double middle
+    require(low.shape[0] == high.shape[0])
+    cuts = empty(low.shape[0])
+    cdef double* out = doubles_of(cuts, low.shape[0])
+    for i in range(low.shape[0]):
+        middle = low[i] / 2 + high[i] / 2
+        out[i] = middle if low[i] <= middle < high[i] else low[i]
+    return cuts
+
+
+# For each of `count` classes, its lane: see `order_of`.
+cdef struct Order:
+    Py_ssize_t count
+    const Py_ssize_t* of_class
+
+
+cdef struct Pooled:
+    double mean, variance
+
+
+cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order lanes) noexcept:
+    """A column's mean and variance over all classes. A constant's variance is exactly 0."""
+    cdef double total = 0, squares = 0, heaviest = 0, origin = 0, offset = 0, rounding = 0, gap
+    cdef Moment moment
+    cdef Py_ssize_t k
+    for k in range(lanes.count):
+        moment = moment_at(moments, j, lanes.of_class[k])
+        if moment.weight > 0:
+            total, squares = total + moment.weight, squares + moment.squares
+            rounding = max(rounding, moments[PEAK, j, lanes.of_class[k]] / moment.weight)
+        if moment.weight > heaviest:
+            heaviest, origin = moment.weight, moment.origin
+    if total == 0:
+        return Pooled(0, 0)
+    for k in range(lanes.count):
+        moment = moment_at(moments, j, lanes.of_class[k])
+        offset += moment.weight / total * (moment.origin - origin + moment.offset)
+    cdef double between = 0
+    for k in range(lanes.count):
+        moment = moment_at(moments, j, lanes.of_class[k])
+        gap = moment.origin - origin + moment.offset - offset
+        between += moment.weight / total * gap * gap
+    cdef double variance = squares / total + between
+    # forget leaves this much rounding in the means.
+    return Pooled(origin + offset, variance if variance > noise * noise * rounding else 0)
+
+
+cdef inline Pooled describe_classes(
+    const double[:, :, ::1] moments, Py_ssize_t j, Order lanes, bint smoothed, double* mean,
+    double* variance,
+) noexcept:
+    cdef Pooled pooled = pool(moments, j, lanes)
+    cdef Moment moment
+    cdef Py_ssize_t k
+    for k in range(lanes.count):
+        moment = moment_at(moments, j, lanes.of_class[k])
+        if moment.weight > 0 and pooled.variance > 0:
+            mean[k], variance[k] = moment.origin + moment.offset, moment.squares / moment.weight
+        elif moment.weight > 0 or smoothed:
+            mean[k], variance[k] = pooled.mean, pooled.variance
+        else:
+            mean[k] = variance[k] = 0
+        if smoothed:
+            variance[k] += variance_floor * pooled.variance
+    return pooled
+
+
+def class_moments(const double[:, :, ::1] moments, bint smoothed):
+    """Return the means and the variances, by column and class; then the pooled ones, by column.
+
+    A class with no value has 0 for both. If `smoothed` it has the pooled ones, and every
+    variance includes the floor, as in NaiveBayes.
+    """
+    cdef Py_ssize_t j, n = moments.shape[1], n_classes = moments.shape[2]
+    cdef bytes memory = order_of(tuple(range(n_classes)), n_classes)
+    cdef Order lanes = Order(n_classes, <Py_ssize_t*>start_of(memory))
+    cdef Pooled found
+    require(moments.shape[0] == PLANES and n_classes > 0)
+    by_class, by_column = empty((2, n, n_classes)), empty((2, n, 1))
+    cdef double[:, :, ::1] out = by_class, pooled = by_column
+    for j in range(n):
+        found = describe_classes(moments, j, lanes, smoothed, &out[0, j, 0], &out[1, j, 0])
+        pooled[0, j, 0], pooled[1, j, 0] = found.mean, found.variance
+    return (*by_class, *by_column)
+
+
+cdef bint to_density(
+    double* mean, double* scale, double* log_norm, double weight, bytes possible
+) noexcept:
+    """Turn one column's variances, given in `scale`, into the parameters of `densities`."""
+    cdef const char* is_possible = possible
+    cdef Py_ssize_t k, first = -1, n = len(possible)
+    cdef bint shared = True
+    for k in range(n):
+        if is_possible[k]:
+            first = k if first < 0 else first
+            shared &= mean[k] == mean[first] and scale[k] == scale[first]
+    if first < 0 or (shared and scale[first] == 0):  # a constant column adds nothing
+        for k in range(n):
+            mean[k] = scale[k] = log_norm[k] = 0
+        return False
+    for k in range(n):
+        scale[k] = max(scale[k], DBL_MIN)  # the narrowest spike that a double can describe
+        log_norm[k] = -0.5 * (log(scale[k]) + LOG_TWO_PI) * weight
+        scale[k] = sqrt(0.5 / scale[k]) * sqrt(weight)
+    if shared:
+        for k in range(n):
+            mean[k], scale[k], log_norm[k] = mean[first], scale[first], log_norm[first]
+    return shared
+
+
+def densities(mean, variance, bytes possible not None, parameters):
+    """Write mean, scale and log_norm, with which log N(x) = log_norm - ((x - mean) * scale)^2.
+
+    They are the planes of `parameters`, by column and class. Returns which columns are shared:
+    the same for every class that is `possible`.
+    """
+    cdef double[:, :, ::1] out = parameters
+    cdef Py_ssize_t j, n = len(possible)
+    shared = empty(out.shape[1], bool)
+    cdef unsigned char[::1] is_shared = shared.view(np.uint8)
+    require(out.shape[0] == 3 and 0 < n <= out.shape[2])
+    parameters[0, :, :n], parameters[1, :, :n] = mean, variance
+    for j in range(out.shape[1]):
+        is_shared[j] = to_density(&out[0, j, 0], &out[1, j, 0], &out[2, j, 0], 1, possible)
+    return shared
+
+
+def column_density(
+    const double[:, :, ::1] moments, tuple lanes not None, double weight, bytes possible not None
+):
+    """`densities` of smoothed `class_moments`, for one column, times its weight.
+
+    The parameters come as bytes, since an array would double the cost of a step of a stream.
+    """
+    cdef Py_ssize_t n = len(lanes)
+    cdef bytes memory = order_of(lanes, moments.shape[2])
+    cdef bytes parameters = PyBytes_FromStringAndSize(NULL, 24 * n)
+    cdef double* out = <double*><char*>parameters
+    require(moments.shape[0] == PLANES and moments.shape[1] == 1 and n == len(possible))
+    describe_classes(moments, 0, Order(n, <Py_ssize_t*>start_of(memory)), True, out, out + n)
+    return parameters, to_density(out, out + n, out + 2 * n, weight, possible)

@@ -1,3 +1,0 @@
-from .._support.typing import Floats, Lanes
-
-def mdl(counts: Floats, lanes: Lanes, cuts: Floats) -> tuple[Floats, Floats]: ...

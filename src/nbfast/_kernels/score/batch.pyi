@@ -1,0 +1,26 @@
+from typing import Any
+
+from ..._support.typing import Array, Floats
+
+class KernelModel:
+    capsule: object
+    bias: Floats
+    def __init__(
+        self, tables: Any, n_columns: int, refused: int, threshold: float | None
+    ) -> None: ...
+
+def width_for(lanes: int) -> int: ...
+def new_table(lines: int, lanes: int) -> Floats: ...
+def split_odds(
+    X: Array, kernel: KernelModel, first: int, second: int, places: Array, out: Floats
+) -> None: ...
+def score_rows(
+    X: Array, messages: Floats | None, kernel: KernelModel, want: int, out: Array
+) -> int: ...
+def score_entries(
+    starts: Array, indices: Array, values: Array, kernel: KernelModel, want: int, out: Array
+) -> int: ...
+def add_columns(
+    starts: Array, indices: Array, values: Array, first: int, kernel: KernelModel, sums: Array
+) -> int: ...
+def score_sums(sums: Array, kernel: KernelModel, want: int, out: Array) -> int: ...

@@ -1,0 +1,336 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""The log-posterior and its argmax, a block of rows at a time, with no matrix but the output.
+
+Batches, array rows and the C interface all run this code. For a dict or a list, estimates.pxi adds
+the same terms in the same order, and concludes here. So they all agree to the bit.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, fabs, log
+from libc.stdint cimport uint8_t, uint32_t
+
+import numpy as np
+
+from ..common cimport (
+    HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
+    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of,
+    model_of, require, scratch, start_of,
+)
+from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
+from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
+from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
+from ..encode.tiles cimport (
+    TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
+    offsets_room, read_offsets, read_values, source, tiles, value_at, view_of,
+)
+from ..vector cimport (
+    NBF_GAUSSIAN, NBF_LOOKUP, NBF_PANEL_ROWS, NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel,
+    nbf_strip, nbf_tile, simd, use_simd,
+)
+
+use_simd(__package__)
+
+include "tables.pxi"
+include "terms.pxi"
+
+
+cdef inline Py_ssize_t argmax(
+    const double* line, Py_ssize_t n, Py_ssize_t width, double* top
+) noexcept nogil:
+    """The first of the largest of `n` scores, in a line that -inf pads to `width`."""
+    cdef Py_ssize_t k, best = 0, other
+    cdef double largest = line[0], second
+    if width > 12:
+        top[0] = simd.wide.largest(line, width)
+        return min(simd.wide.find(line, width, top[0]), n - 1)  # only NaN is not found
+    # The better of each pair meets the best so far: in arithmetic, as a branch is mispredicted.
+    best, largest = line[1] > largest, line[1] if line[1] > largest else largest
+    for k in range(1, (n + 1) >> 1):
+        other = 2 * k + (line[2 * k + 1] > line[2 * k])
+        second = line[2 * k + 1] if line[2 * k + 1] > line[2 * k] else line[2 * k]
+        best = max(best, other & -<Py_ssize_t>(second > largest))
+        largest = second if second > largest else largest
+    top[0] = largest
+    return best
+
+
+cdef int resolve_infinite(
+    const Compiled* model, double* line, Py_ssize_t* best, double* top
+) noexcept nogil:
+    """Rewrite the scores of a row whose best is not finite, and decide again."""
+    cdef int flags = HAS_OVERFLOW if model.bounded or top[0] != top[0] else 0
+    cdef Py_ssize_t k
+    for k in range(model.width):
+        if top[0] > 0:  # the classes that are certain share the probability
+            line[k] = 0 if line[k] > DBL_MAX else -INFINITY
+        else:  # every class is impossible
+            line[k] = model.log_prior[k]
+    best[0] = argmax(line, model.n_classes, model.width, top)
+    return flags
+
+
+cdef inline int decide(
+    const Compiled* model, double* line, Py_ssize_t* best, double* top
+) noexcept nogil:
+    """One row's maximum a posteriori class, and its score."""
+    best[0] = argmax(line, model.n_classes, model.width, top)
+    return 0 if fabs(top[0]) <= DBL_MAX else resolve_infinite(model, line, best, top)
+
+
+cdef int decide_rows(
+    const Compiled* model, double[:, ::1] scores, Py_ssize_t[::1] best
+) noexcept nogil:
+    cdef Py_ssize_t r, n = model.n_classes, width = model.width
+    cdef double top
+    cdef int flags = 0
+    for r in range(scores.shape[0]):
+        if width == 2:  # as constants, they leave one comparison
+            best[r] = argmax(&scores[r, 0], 2, 2, &top)
+        else:
+            best[r] = argmax(&scores[r, 0], n, width, &top)
+        if not fabs(top) <= DBL_MAX:
+            flags |= decide(model, &scores[r, 0], &best[r], &top)
+    return flags
+
+
+cdef inline void apply_vetoes(const Compiled* model, double* line) noexcept nogil:
+    """A class whose second score is negative is impossible: see Bernoulli in _terms/linear.py."""
+    cdef Py_ssize_t k
+    for k in range(model.n_classes):
+        if line[model.n_classes + k] < 0:
+            line[k] = -INFINITY
+        line[model.n_classes + k] = -INFINITY
+
+
+cdef inline int begin_numbers(
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, double* line, int want, double* out
+) noexcept nogil:
+    """Write the joint, or else take the best score from the line, so that no exp overflows."""
+    cdef Py_ssize_t j, k, best
+    cdef const double* shared
+    cdef double top, common = 0
+    if want == WANT_JOINT:
+        for j in range(model.gaussians.n_shared if X != NULL else 0):
+            shared = model.gaussians.shared + 4 * j
+            common += log_density(
+                value_at(X, row, <Py_ssize_t>shared[0]), shared[1], shared[2], shared[3]
+            )
+        for k in range(model.n_classes):
+            out[k] = line[k] + common
+    cdef int flags = decide(model, line, &best, &top)
+    for k in range(model.width):
+        line[k] -= top
+    if want == WANT_LOG_PROBA:
+        for k in range(model.n_classes):
+            out[k] = line[k]
+    return flags
+
+
+cdef inline void normalise(const double* odds, Py_ssize_t n, int want, double* out) noexcept nogil:
+    """Two running sums halve the wait for the total."""
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t k
+    for k in range((n + 1) >> 1):  # the padding after an odd number of classes is 0
+        even, odd = even + odds[2 * k], odd + odds[2 * k + 1]
+    cdef double scale = log(even + odd) if want == WANT_LOG_PROBA else 1 / (even + odd)
+    if want == WANT_LOG_PROBA:
+        for k in range(n):
+            out[k] -= scale
+    else:
+        for k in range(n):
+            out[k] = odds[k] * scale
+
+
+cdef class Output:
+    """Where a batch's answers go, and the room in which its blocks are scored."""
+
+    cdef const Compiled* model
+    cdef Py_ssize_t[::1] classes
+    cdef double[:, ::1] numbers, scores
+    cdef bytes memory
+    cdef Room room
+    cdef Py_ssize_t rows, block_rows
+    cdef int want
+
+    def __cinit__(self, kernel, int want, out):
+        cdef const Compiled* model = model_of(kernel)
+        self.model, self.want, self.rows = model, want, len(out)
+        if want == WANT_CLASS:
+            self.classes = out
+        else:
+            self.numbers = out
+            require(self.numbers.shape[1] == model.n_classes)
+        # Many rows make the most of a large table; with a small one the input fits the L1 cache.
+        cdef Py_ssize_t rows = TILE_ROWS
+        if model.encoding == NULL and model.n_columns >= 32 and model.width <= 24:
+            rows = 48
+        cdef Py_ssize_t most_scores = min(max(4096, 1024 * model.n_columns), 131072)
+        rows = self.block_rows = max(1, min(rows, self.rows, most_scores // model.width))
+        self.scores = new_table(rows, model.n_classes << model.vetoes)
+        cdef Py_ssize_t n_paired = model.encoding.n_paired if model.encoding != NULL else 0
+        self.memory = scratch(8 * rows * TILE_COLUMNS + 4 * offsets_room(rows) + rows * n_paired)
+        self.room.values = <double*>start_of(self.memory)
+        self.room.offsets = <uint32_t*>(self.room.values + rows * TILE_COLUMNS)
+        self.room.cells = <uint8_t*>(self.room.offsets + offsets_room(rows))
+
+    cdef int write(
+        self, double[:, ::1] scores, Py_ssize_t rows, const ArrayView* X, Py_ssize_t first_row
+    ) noexcept nogil:
+        """Conclude the first `rows` lines of scores."""
+        cdef Compiled model = self.model[0]  # a copy, which no store can alias
+        cdef Py_ssize_t r
+        cdef int flags = 0, want = self.want
+        if model.vetoes:
+            for r in range(rows):
+                apply_vetoes(&model, &scores[r, 0])
+        if want == WANT_CLASS:
+            return decide_rows(self.model, scores[:rows], self.classes[first_row:])
+        for r in range(rows):
+            flags |= begin_numbers(
+                &model, X, first_row + r, &scores[r, 0], want, &self.numbers[first_row + r, 0]
+            )
+        if want != WANT_JOINT:
+            simd.wide.exponentiate(&scores[0, 0], rows * model.width)
+            for r in range(rows):
+                normalise(&scores[r, 0], model.n_classes, want, &self.numbers[first_row + r, 0])
+        return flags
+
+
+cdef int score_blocks(ArrayView X, const double[:, :, ::1] messages, Output output) noexcept nogil:
+    cdef const Compiled* model = output.model
+    cdef Py_ssize_t row = 0, rows, t, r
+    cdef int flags = 0
+    while row < output.rows:
+        rows = min(output.block_rows, output.rows - row)
+        flags |= score_dense(model, &X, row, rows, output.room, &output.scores[0, 0])
+        for t in range(model.n_texts):
+            for r in range(rows):
+                add_line(&messages[t, row + r, 0], model.n_classes, &output.scores[r, 0])
+        flags |= output.write(output.scores, rows, &X, row)
+        row += rows
+    return flags
+
+
+def score_rows(const cell[:, :] X, const double[:, :, ::1] messages, kernel, int want, out):
+    """Score dense rows. messages[t, row] is what text column t adds, if the model has any."""
+    cdef Output output = Output(kernel, want, out)
+    cdef int flags
+    require(X.shape[0] == output.rows and X.shape[1] == output.model.n_columns)
+    if output.model.n_texts:
+        require(messages is not None and messages.shape[0] == output.model.n_texts)
+        require(messages.shape[1] == output.rows and messages.shape[2] == output.model.n_classes)
+    with nogil:
+        flags = score_blocks(matrix_of(X), messages, output)
+    return flags
+
+
+cdef int score_sparse_blocks(SparseView X, Output output) noexcept nogil:
+    cdef const Compiled* model = output.model
+    cdef Py_ssize_t row = 0, rows
+    cdef int flags = 0
+    while row < output.rows:
+        rows = min(output.block_rows, output.rows - row)
+        start_scores(model, rows, &output.scores[0, 0])
+        flags |= add_sparse(model, &X, row, rows, &output.scores[0, 0])
+        flags |= output.write(output.scores, rows, NULL, row)
+        row += rows
+    return flags
+
+
+def score_entries(starts, indices, values, kernel, int want, out):
+    """Score the rows of a CSR matrix."""
+    cdef Output output = Output(kernel, want, out)
+    cdef Py_ssize_t n_columns = output.model.linear.size
+    cdef SparseView X = sparse_view_of(starts, indices, values, n_columns)
+    cdef int flags
+    require(len(starts) == output.rows + 1 and n_columns > 0)
+    with nogil:
+        flags = score_sparse_blocks(X, output)
+    return flags
+
+
+cdef int add_column_chunks(
+    const Compiled* model, SparseView X, Py_ssize_t first, Py_ssize_t count, double[:, ::1] sums
+) noexcept nogil:
+    cdef Chunk chunk
+    cdef const double* line
+    cdef Py_ssize_t c, e
+    cdef int flags = 0
+    open_chunks(&X, 0, &chunk)
+    while chunk.next_row < count:
+        flags |= read_chunk(&X, count, &model.rules, &chunk)
+        if flags & HAS_BAD_INDEX:
+            break
+        for c in range(chunk.rows):
+            line = model.linear.lines + (first + chunk.first + c) * model.width
+            for e in range(chunk.starts[c], chunk.starts[c + 1]):
+                add_product(model, line, chunk.values[e], &sums[chunk.indices[e], 0])
+    return flags
+
+
+def add_columns(starts, indices, values, Py_ssize_t first, kernel, double[:, ::1] sums):
+    """Add the terms of a CSC matrix's columns, from `first` on, to every row's scores."""
+    cdef const Compiled* model = model_of(kernel)
+    cdef Py_ssize_t count = len(starts) - 1
+    cdef SparseView X = sparse_view_of(starts, indices, values, sums.shape[0])
+    cdef int flags
+    require(sums.shape[1] == model.width and sums.shape[0] > 0)
+    require(first >= 0 and 0 <= count <= model.linear.size - first)
+    with nogil:
+        flags = add_column_chunks(model, X, first, count, sums)
+    return flags
+
+
+def score_sums(double[:, ::1] sums, kernel, int want, out):
+    """Finish the rows that `add_columns` summed."""
+    cdef Output output = Output(kernel, want, out)
+    cdef Py_ssize_t block, row
+    cdef int flags = 0
+    require(sums.shape[0] == output.rows and sums.shape[1] == output.model.width)
+    with nogil:
+        for block in range(tiles(output.rows, TILE_ROWS)):
+            row = block * TILE_ROWS
+            flags |= output.write(
+                sums[row:], min(<Py_ssize_t>TILE_ROWS, output.rows - row), NULL, row
+            )
+    return flags
+
+
+include "log_odds.pxi"
+
+
+# For other extensions. A single row has no memoryview, which takes as long to acquire as to score.
+
+cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scores) noexcept nogil:
+    cdef double values[TILE_COLUMNS]
+    cdef uint32_t offsets[TILE_COLUMNS]
+    cdef uint8_t cells[MOST_PAIRED]
+    return score_dense(model, X, 0, 1, Room(&values[0], &offsets[0], &cells[0]), scores)
+
+
+cdef int score_sparse_row(
+    const Compiled* model, const SparseView* X, Py_ssize_t row, double* scores
+) noexcept nogil:
+    start_scores(model, 1, scores)
+    return add_sparse(model, X, row, 1, scores)
+
+
+cdef int conclude_row(
+    const Compiled* model, const ArrayView* X, double* scores, int want, void* out
+) noexcept nogil:
+    cdef double top
+    if model.vetoes:
+        apply_vetoes(model, scores)
+    if want == WANT_CLASS:
+        return decide(model, scores, <Py_ssize_t*>out, &top)
+    cdef int flags = begin_numbers(model, X, 0, scores, want, <double*>out)
+    if want != WANT_JOINT:
+        simd.wide.exponentiate(scores, model.width)
+        normalise(scores, model.n_classes, want, <double*>out)
+    return flags
+
+
+cdef RowFunctions row_functions = RowFunctions(score_dense_row, score_sparse_row, conclude_row)
+capsule = PyCapsule_New(&row_functions, "nbfast.rows", NULL)

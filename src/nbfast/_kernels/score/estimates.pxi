@@ -1,0 +1,182 @@
+# One column's estimate, in each of the three forms that a term can take, and their sum for
+# one row. The terms are added in the order of score/batch.pyx, so a row has the bits of a batch.
+
+cdef enum:
+    LOOKUP, NORMAL, SHARED_NORMAL, TOKENS
+
+
+cdef class Estimate:
+    """What one column adds to the log-posterior of each class. It never changes."""
+
+    cdef int form
+    cdef Py_ssize_t n_classes
+    cdef Py_ssize_t size, step  # `size` lines, `step` doubles apart
+    cdef const double* lines
+    cdef readonly object table, reader
+
+    cdef int hold(self, int form, table, Py_ssize_t n_classes) except -1:
+        cdef Py_buffer view
+        PyObject_GetBuffer(table, &view, PyBUF_STRIDES)
+        cdef bint fits = view.ndim == 2 and view.itemsize == 8 and 0 < n_classes <= view.shape[1]
+        if fits:
+            self.form, self.n_classes, self.table = form, n_classes, table
+            self.size, self.step = view.shape[0], view.strides[0] // 8
+            self.lines = <const double*>view.buf
+            fits = view.strides[1] == 8 or n_classes == 1 or self.size == 0
+        PyBuffer_Release(&view)
+        return require(fits)
+
+
+cdef class Lookup(Estimate):
+    """A line of `table` for each level. `coder` finds the level of a number.
+
+    A `reader`, if there is one, first turns the cell into a number. `can_be_unseen` says that a
+    value may have no level, which deserves a warning if it is the rule. `gap` is the line of a
+    missing cell, if that adds anything. Only a compiled model's tables have that line.
+    """
+
+    cdef Coder rule
+    cdef object keys
+    cdef dict numbers
+    cdef bint takes_strings, takes_numbers
+    cdef readonly object coder, gap
+    cdef readonly bint can_be_unseen
+
+    def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False, gap=None):
+        cdef int mode = coder.mode
+        self.hold(LOOKUP, table, table.shape[1])
+        self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
+        self.keys, self.gap = coder.keys, gap
+        cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
+        self.rule = coder_of(mode, self.size, doubles_of(self.keys, n_keys))
+        # A LevelReader's dict can be read without calling it.
+        if reader is not None and hasattr(reader, "numbers"):
+            self.numbers = reader.numbers
+            self.takes_strings, self.takes_numbers = reader.takes_strings, reader.takes_numbers
+
+
+cdef class Normal(Estimate):
+    """`table` is the bytes of the mean, scale and log_norm of `estimate.densities`."""
+
+    cdef readonly bint shared
+
+    def __cinit__(self, bytes table not None, bint shared):
+        self.form, self.shared, self.table = SHARED_NORMAL if shared else NORMAL, shared, table
+        self.n_classes = self.step = len(table) // 24
+        self.size, self.lines = 3, <const double*><const char*>table
+
+
+cdef class Tokens(Estimate):
+    """A text column, whose `reader` is a MessageScorer."""
+
+    def __cinit__(self, reader):
+        self.form, self.reader, self.n_classes = TOKENS, reader, reader.n_classes
+
+
+# What one cell adds: `size` lines from `lines` on, `step` doubles apart. `value` is the cell as a
+# batch would encode it.
+cdef struct Summand:
+    Py_ssize_t position, step, size
+    int form
+    double value
+    const double* lines
+
+
+cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
+    cdef Py_ssize_t level = UNSEEN
+    cdef bint is_string = type(value) is str
+    if lookup.reader is not None and lookup.numbers is None:
+        return DECLINED
+    found = None if lookup.numbers is None else lookup.numbers.get(value)
+    if found is not None:
+        level = found
+    elif is_string:
+        if not lookup.takes_strings:
+            return DECLINED
+        if (<str>value).startswith(("(", "[")):
+            level = lookup.reader.search(value)
+    elif not to_double(value, &summand.value):
+        return DECLINED
+    elif lookup.numbers is None:
+        level = level_of(&lookup.rule, summand.value)
+    elif not lookup.takes_numbers:
+        return DECLINED
+    if lookup.numbers is not None:
+        summand.value = level
+    if not 0 <= level < lookup.rule.size:
+        return HAS_UNSEEN
+    summand.lines, summand.size = lookup.lines + level * lookup.step, 1
+    return 0
+
+
+cdef inline int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
+    """Find what a cell that is not missing adds. `held` keeps a message's line alive."""
+    summand.form, summand.size, summand.value = estimate.form, 0, 0
+    summand.lines, summand.step = estimate.lines, estimate.step
+    if estimate.form == TOKENS:
+        line = estimate.reader.score_one(value)
+        if line is None:
+            return DECLINED
+        require(len(<bytes?>line) >= 8 * estimate.n_classes)
+        held.append(line)
+        summand.lines, summand.size = <const double*><const char*><bytes>line, 1
+    elif not is_builtin(value):
+        return DECLINED
+    elif estimate.form == LOOKUP:
+        return find_line(<Lookup>estimate, value, summand)
+    elif type(value) is str or not to_double(value, &summand.value):
+        return DECLINED
+    else:
+        summand.size = 3
+    return 0
+
+
+cdef int compare_positions(const void* a, const void* b) noexcept nogil:
+    cdef Py_ssize_t first = (<const Py_ssize_t*>a)[0], second = (<const Py_ssize_t*>b)[0]
+    return (first > second) - (first < second)
+
+
+cdef inline void sort_summands(Summand* summands, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(1, count):
+        if summands[i - 1].position > summands[i].position:
+            qsort(summands, count, sizeof(Summand), compare_positions)
+            break
+
+
+cdef inline void add_messages(
+    const Compiled* model, const Summand* summands, Py_ssize_t count, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        if summands[i].form == TOKENS:
+            add_line(summands[i].lines, model.n_classes, scores)
+
+
+cdef double add_summands(
+    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores
+) noexcept nogil:
+    """Write the row's scores, and return the part of the joint that all classes share."""
+    cdef Py_ssize_t i, n = model.n_classes
+    cdef const Summand* each
+    cdef double shared = 0
+    sort_summands(summands, count)
+    for i in range(model.width):
+        scores[i] = model.log_prior[i] if i < n else -INFINITY
+    for i in range(count):
+        each = summands + i
+        if each.form == NORMAL:
+            add_line(each.lines + 2 * each.step, n, scores)
+        elif each.form == SHARED_NORMAL:
+            shared += log_density(
+                each.value, each.lines[0], each.lines[each.step], each.lines[2 * each.step]
+            )
+    for i in range(count):
+        each = summands + i
+        if each.form == NORMAL:
+            subtract_squares(each.value, each.lines, each.lines + each.step, n, scores)
+    for i in range(count):
+        if summands[i].form == LOOKUP:
+            add_line(summands[i].lines, n, scores)
+    add_messages(model, summands, count, scores)
+    return shared

@@ -1,0 +1,468 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""Scores one raw row, holding the GIL and calling nothing of NumPy's.
+
+This reader only takes rows that are plainly good. It declines any other, which then goes
+through the batch code as a batch of one, so the two cannot differ in a check or an error.
+"""
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free, malloc, qsort
+from libc.string cimport memcpy, memset
+
+import reprlib
+
+import numpy as np
+
+from ..common cimport (
+    BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN, UNSEEN,
+    WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA, ArrayView, Coder, Compiled, doubles_of,
+    model_of, require,
+)
+from ..encode.chunks cimport SparseView, holds_indices, sparse_from
+from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
+from ..encode.slots cimport coder_of, level_of
+from ..encode.tiles cimport check_values, fill_view, value_at
+from ..vector cimport NBF_F64, struct_of, use_simd
+
+use_simd(__package__)
+cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")
+cdef object ndarray = np.ndarray
+cdef int DECLINED = HAS_BAD_INDEX  # so a kernel that meets one declines the row too
+
+include "c_api.pxi"
+include "row_reader.pxi"
+include "estimates.pxi"
+include "top.pxi"
+
+
+cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
+    """View a one-dimensional array of native numbers. If True, the caller releases `buffer`."""
+    if type(array) is not ndarray:
+        return False
+    try:
+        PyObject_GetBuffer(array, buffer, PyBUF_RECORDS_RO)
+    except ValueError:  # a dtype that has no buffer format
+        return False
+    if buffer.ndim == 1 and fill_view(buffer, row):
+        return True
+    PyBuffer_Release(buffer)
+    return False
+
+
+cdef int conclude_summands(
+    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores, int want, void* out
+) noexcept nogil:
+    cdef double shared = add_summands(model, summands, count, scores)
+    cdef int flags = score_pyx.conclude(model, NULL, scores, want, out)
+    cdef Py_ssize_t k
+    if want == WANT_JOINT:
+        for k in range(model.n_classes):
+            (<double*>out)[k] += shared
+    return flags
+
+
+cdef int conclude_whole_row(
+    const Compiled* model, const double* values, Summand* summands, Py_ssize_t count,
+    double* scores, int want, void* out,
+) noexcept nogil:
+    """As a batch would: the tables take the row's `values`, and only text needs its summands."""
+    cdef ArrayView row = row_of(values, model.n_columns)
+    cdef int flags = score_pyx.score_dense(model, &row, scores)
+    if model.n_texts:
+        sort_summands(summands, count)
+        add_messages(model, summands, count, scores)
+    return flags | score_pyx.conclude(model, &row, scores, want, out)
+
+
+cdef inline object as_answer(tuple labels, int want, const double* out):
+    cdef Py_ssize_t k
+    if want == WANT_CLASS:
+        return labels[(<const Py_ssize_t*>out)[0]]
+    return {labels[k]: out[k] for k in range(len(labels))}
+
+
+def score_cells(
+    list cells, list estimates, log_prior, bint bounded, tuple labels, int want
+):
+    """Score `RowReader.cells` from an estimate, or None, for each, with no compiled model.
+
+    Returns a label or a dict of probabilities, or None if the row is declined.
+    """
+    cdef Py_ssize_t i, count = 0, n = len(labels), width = (n + 3) & ~3
+    cdef Estimate estimate
+    cdef Compiled model
+    cdef Doubles room
+    cdef list held = []
+    cdef const double* given_prior = doubles_of(log_prior, n)
+    require(len(cells) == len(estimates))
+    memset(&model, 0, sizeof(Compiled))
+    if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // 8 + 1):
+        raise MemoryError
+    cdef double* prior = room.start + 2 * width
+    cdef Summand* summands = <Summand*>(room.start + 3 * width)
+    model.n_classes, model.width, model.bounded, model.log_prior = n, width, bounded, prior
+    try:
+        for i in range(width):
+            prior[i] = given_prior[i] if i < n else -INFINITY
+        for i in range(len(cells)):
+            estimate = estimates[i]
+            if estimate is not None:
+                require(estimate.n_classes == n)
+                (summands[count].position,), value = cells[i]
+                if read_summand(estimate, value, summands + count, held) & DECLINED:
+                    return None
+                count += summands[count].size > 0
+        if conclude_summands(&model, summands, count, room.start, want, room.start + width):
+            return None
+        return as_answer(labels, want, room.start + width)
+    finally:
+        release(&room)
+
+
+cdef class RowScorer:
+    """Scores rows against a compiled model. `score_declined(model, row, want)` is for the declined.
+
+    Arrays and sparse rows read the model's tables, as a batch does. A dict or a list for
+    NaiveBayes reads the estimates of its own cells, so it costs what the row does, unless the
+    model `needs_whole_rows`.
+    """
+
+    cdef Served served
+    cdef const Compiled* model
+    cdef nbfast_scorer api
+    cdef readonly object _compiled
+    cdef object score_declined
+    cdef const double[::1] markers
+    cdef RowReader reader
+    cdef tuple labels, estimates
+    cdef bint reads_arrays, needs_whole_rows
+
+    def __cinit__(self, compiled, score_declined, *args):
+        self._compiled, self.score_declined = compiled, score_declined
+        self.labels, self.estimates = compiled.classes.labels, compiled.estimates
+        self.reader, self.reads_arrays = compiled.format.row_reader(), compiled.reads_arrays
+        self.needs_whole_rows = compiled.needs_whole_rows
+        self.model = self.served.model = model_of(compiled.kernel)
+        require(self.reader.n_columns == self.model.n_columns)
+        require(len(self.labels) == self.model.n_classes)
+        require(self.estimates is None or len(self.estimates) == self.model.n_columns)
+        for estimate in self.estimates or ():
+            require(estimate is None or (<Estimate?>estimate).n_classes == len(self.labels))
+        self.markers = compiled.format.gaps.numbers
+        if self.markers.shape[0]:
+            self.served.markers, self.served.n_markers = &self.markers[0], self.markers.shape[0]
+        self.api = nbfast_scorer(
+            NBFAST_API_VERSION, self.model.n_columns, self.model.n_classes, &self.served,
+            serve_class, serve_joint,
+        )
+
+    cdef inline int read_term(
+        self, Py_ssize_t position, cell, Summand* summands, Py_ssize_t* count, double* values,
+        list held,
+    ) except -1:
+        cdef Estimate estimate = <Estimate>self.estimates[position]
+        if estimate is None:
+            return 0
+        value = self.reader.value_of(cell)
+        if value is None:
+            return 0
+        cdef Summand* summand = summands + count[0]
+        cdef int flags = read_summand(estimate, value, summand, held)
+        summand.position = position
+        if self.needs_whole_rows:
+            values[position] = summand.value
+        count[0] += summand.size > 0
+        return flags
+
+    cdef int score_terms(self, row, double* scores, int want, void* out) except -1:
+        """Score a shaped row of NaiveBayes."""
+        cdef Py_ssize_t position, known = 0, count = 0, most = len(row)
+        cdef list held = [] if self.model.n_texts else None
+        cdef Doubles room
+        cdef int flags = 0
+        cdef Py_ssize_t n_values = self.model.n_columns if self.needs_whole_rows else 0
+        if not claim(&room, n_values + most * sizeof(Summand) // 8 + 1):
+            raise MemoryError
+        cdef double* values = room.start
+        cdef Summand* summands = <Summand*>(values + n_values)
+        for position in range(n_values):
+            values[position] = NAN
+        try:
+            if type(row) is tuple:
+                for position in range(most):
+                    cell = (<tuple>row)[position]
+                    flags |= self.read_term(position, cell, summands, &count, values, held)
+            else:
+                for key, cell in (<dict>row).items():
+                    position = self.reader.position_of(key)
+                    if position >= 0 and known < most:
+                        known += 1
+                        flags |= self.read_term(position, cell, summands, &count, values, held)
+                if self.reader.messages and most and not known:  # it may be a bag
+                    return DECLINED
+                self.reader.check_keys(row, known)
+            if flags & DECLINED:
+                return DECLINED
+            if n_values:
+                return flags | conclude_whole_row(
+                    self.model, values, summands, count, scores, want, out
+                )
+            return flags | conclude_summands(self.model, summands, count, scores, want, out)
+        finally:
+            release(&room)
+
+    cdef inline bint read_number(self, cell, double* out) except -1:
+        value = self.reader.value_of(cell)
+        return is_builtin(value) and type(value) is not str and to_double(value, out)
+
+    cdef int score_numbers(self, row, double* scores, int want, void* out) except -1:
+        """Score a shaped row of a stand-in, which must have every column."""
+        cdef Py_ssize_t position, known = 0, n = self.model.n_columns
+        cdef Doubles values
+        cdef ArrayView matrix
+        if not claim(&values, n):
+            raise MemoryError
+        try:
+            if type(row) is tuple:
+                for position in range(n):
+                    if not self.read_number((<tuple>row)[position], values.start + position):
+                        return DECLINED
+            else:
+                for position in range(n):
+                    values.start[position] = NAN
+                for key, cell in (<dict>row).items():
+                    position = self.reader.position_of(key)
+                    if position >= 0 and not self.read_number(cell, values.start + position):
+                        return DECLINED
+                    known += position >= 0
+                self.reader.check_keys(row, known)
+            matrix = row_of(values.start, n)
+            return score_array(self.model, &matrix, scores, want, out)
+        finally:
+            release(&values)
+
+    cdef int score_counts(self, dict row, double* scores) except -1:
+        """Score a dict from column to count, in the order of the columns, as a dense row is."""
+        cdef Py_ssize_t i, position, n = 0, most = len(row)
+        cdef const double* line
+        cdef Doubles room
+        cdef int flags = 0
+        if not claim(&room, 2 * most):
+            raise MemoryError
+        cdef Entry* entries = <Entry*>room.start
+        try:
+            for key, cell in row.items():
+                position = self.reader.position_of(key)
+                if position < 0 and self.reader.positions is not None:
+                    continue
+                if position < 0 or n == most or not self.read_number(cell, &entries[n].value):
+                    return DECLINED
+                entries[n].position = position
+                n += 1
+            if self.reader.strict or not n:  # no column is required, as an absent key is 0
+                self.reader.check_keys(row, n)
+            qsort(entries, n, sizeof(Entry), compare_positions)
+            memcpy(scores, self.model.bias, 8 * self.model.width)
+            for i in range(n):
+                flags |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
+                line = self.model.linear.lines + entries[i].position * self.model.width
+                add_product(self.model, line, entries[i].value, scores)
+            return flags
+        finally:
+            release(&room)
+
+    cdef int score_csr(self, row, double* scores) except -1:
+        cdef Py_buffer buffers[3]
+        cdef ArrayView parts[3]
+        cdef SparseView entries
+        cdef Py_ssize_t i, opened = 0
+        shape = row.shape
+        if shape != (1, self.model.n_columns) and shape != (self.model.n_columns,):
+            return DECLINED
+        try:
+            for array in (row.indptr, row.indices, row.data):
+                if not open_row(array, &buffers[opened], &parts[opened]):
+                    return DECLINED
+                opened += 1
+            if not (
+                holds_indices(&parts[0]) and holds_indices(&parts[1]) and parts[0].columns == 2
+                and value_at(&parts[0], 0, 0) == 0
+                and value_at(&parts[0], 0, 1) == parts[1].columns == parts[2].columns
+            ):
+                return DECLINED
+            if self.model.rules.refused & HAS_NOT_BINARY or self.model.rules.threshold >= 0:
+                for i in range(1, parts[1].columns):  # duplicates must be summed first
+                    if value_at(&parts[1], 0, i) <= value_at(&parts[1], 0, i - 1):
+                        return DECLINED
+            entries = sparse_from(
+                parts[0].cells, parts[1].cells, parts[0].size, parts[1].size,
+                parts[1].columns, self.model.n_columns, parts[2],
+            )
+            return score_pyx.score_sparse(self.model, &entries, 0, scores)
+        finally:
+            for i in range(opened):
+                PyBuffer_Release(&buffers[i])
+
+    cdef int score_row(self, row, double* scores, int want, void* out) except -1:
+        cdef const Compiled* model = self.model
+        cdef Py_buffer buffer
+        cdef ArrayView matrix
+        cdef int flags = DECLINED
+        if self.reads_arrays and not self.served.n_markers and open_row(row, &buffer, &matrix):
+            if matrix.columns == model.n_columns:
+                flags = score_array(model, &matrix, scores, want, out)
+            PyBuffer_Release(&buffer)
+            return flags
+        cells = self.reader.shaped(row)
+        if cells is not None and self.estimates is not None:
+            return self.score_terms(cells, scores, want, out)
+        if model.linear.size and type(cells) is dict:
+            flags = self.score_counts(<dict>cells, scores)
+        elif cells is not None:
+            return self.score_numbers(cells, scores, want, out)
+        elif model.linear.size and getattr(row, "format", None) == "csr":
+            flags = self.score_csr(row, scores)
+        if flags & DECLINED:
+            return DECLINED
+        return flags | score_pyx.conclude(model, NULL, scores, want, out)
+
+    cdef int answer(self, row, int want, void* out) except -1:
+        """DECLINED, or else whether the row had an unseen level."""
+        cdef Doubles scores
+        cdef int flags
+        if not claim(&scores, self.model.width):
+            raise MemoryError
+        try:
+            flags = self.score_row(row, scores.start, want, out)
+        finally:
+            release(&scores)
+        # A fractional code deserves the warning that the batch code gives.
+        if not (is_refused(self.model, flags) or flags & HAS_FRACTION):
+            return flags & HAS_UNSEEN
+        if self.reader.strict:  # which a batch is not
+            self.reader.keys.check(row, True)
+        return DECLINED
+
+    cdef int write_line(self, row, int want, double* out) except -1:
+        cdef Py_ssize_t k
+        if self.answer(row, want, out) == DECLINED:
+            line = self.score_declined(self._compiled, row, want).tolist()
+            for k in range(self.model.n_classes):
+                out[k] = line[k]
+        return 0
+
+    def predict_one(self, row):
+        """Return the most probable label of one row.
+
+        Parameters
+        ----------
+        row : dict, list, tuple, 1-D array or one-row sparse matrix
+
+        Returns
+        -------
+        label : str, bool, int or float
+
+        Raises
+        ------
+        CellError
+            If a cell holds what its column cannot take, such as a string among numbers.
+        ValueError
+            If the row does not fit the columns, or a strict scorer meets an unknown key.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> model.scorer().predict_one({"sky": "rain"})
+        'in'
+        """
+        cdef Py_ssize_t best = 0
+        if self.answer(row, WANT_CLASS, &best) == DECLINED:
+            best = self.score_declined(self._compiled, row, WANT_CLASS)
+        return self.labels[best]
+
+    def predict_proba_one(self, row, top=None):
+        """Return the probability of each label for one row.
+
+        Parameters
+        ----------
+        row : dict, list, tuple, 1-D array or one-row sparse matrix
+        top : int, optional
+            Give only this many of the likeliest labels, the best first.
+
+        Returns
+        -------
+        probabilities : dict from label to float
+
+        Raises
+        ------
+        CellError, ValueError
+            As in `predict_one`.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
+        >>> list(model.scorer().predict_proba_one({"sky": "sun"}, top=1))
+        ['out']
+        """
+        cdef Py_ssize_t i, n = self.model.n_classes
+        cdef Py_ssize_t kept = 0 if top is None else min(check_top(top), n)
+        cdef Doubles out
+        if not claim(&out, 2 * n + 4 * kept if kept else n):
+            raise MemoryError
+        cdef double* shares = out.start
+        cdef Entry* best = <Entry*>(shares + 2 * n) if kept else NULL
+        try:
+            self.write_line(row, WANT_PROBA, shares)
+            if not kept:
+                return as_answer(self.labels, WANT_PROBA, shares)
+            rank(shares, n, kept, best)
+            if best[kept - 1].value == 0:  # only their logs tell the unlikeliest apart
+                self.write_line(row, WANT_LOG_PROBA, shares + n)
+                rank(shares + n, n, kept, best)
+            return {self.labels[best[i].position]: shares[best[i].position] for i in range(kept)}
+        finally:
+            release(&out)
+
+    @cython.boundscheck(True)
+    def _score_rows(self, rows, int want):
+        """Score rows as a batch would, and count those with an unseen level; or decline: None."""
+        cdef Py_ssize_t i, n = len(rows), unseen = 0
+        cdef Py_ssize_t[::1] classes
+        cdef double[:, ::1] numbers
+        cdef void* place
+        cdef int flags
+        cdef bint dicts = n > 0 and isinstance(rows, (list, tuple)) and isinstance(rows[0], dict)
+        if want == WANT_CLASS:
+            classes = out = np.empty(n, np.intp)
+        else:
+            numbers = out = np.empty((n, self.model.n_classes))
+        for i in range(n):
+            row = rows[i]
+            place = <void*>&classes[i] if want == WANT_CLASS else <void*>&numbers[i, 0]
+            if dicts and not isinstance(row, dict):
+                return None
+            flags = self.answer(row, want, place)
+            if flags == DECLINED:
+                return None
+            unseen += flags != 0
+            PyErr_CheckSignals()
+        return out, unseen
+
+    def _refuse_unknown_keys(self):
+        self.reader.strict = True
+
+    def _capsule(self):
+        return new_capsule(&self.api, self) if self.reads_arrays else None

@@ -1,0 +1,50 @@
+# cython: language_level=3, wraparound=False, cdivision=True
+# Adds one term to one row's scores, as the vector loops do for a tile, and lends score/batch.pyx's
+# functions for single rows to row.pyx and first_pass.pyx.
+
+from ..common cimport ArrayView, Compiled
+from ..encode.chunks cimport SparseView
+
+
+cdef struct RowFunctions:
+    # Start one row's scores, and add all its terms but text.
+    int (*score_dense)(const Compiled*, const ArrayView*, double*) noexcept nogil
+    int (*score_sparse)(const Compiled*, const SparseView*, Py_ssize_t, double*) noexcept nogil
+    # Write the class index (Py_ssize_t), or n_classes doubles. The array may be NULL.
+    int (*conclude)(const Compiled*, const ArrayView*, double*, int, void*) noexcept nogil
+
+
+cdef inline void add_line(const double* line, Py_ssize_t n, double* scores) noexcept nogil:
+    cdef Py_ssize_t k
+    if n == 2:  # too few for the preamble of a vector loop
+        scores[0], scores[1] = scores[0] + line[0], scores[1] + line[1]
+        return
+    for k in range(n):
+        scores[k] += line[k]
+
+
+cdef inline void add_product(
+    const Compiled* model, const double* line, double x, double* scores
+) noexcept nogil:
+    """With the care that the vector loops leave out: zero times log 0 is 0."""
+    cdef Py_ssize_t k
+    if x != 0:
+        for k in range(model.n_classes << model.vetoes):
+            scores[k] += x * line[k]
+
+
+cdef inline void subtract_squares(
+    double x, const double* mean, const double* scale, Py_ssize_t n, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef double z
+    for k in range(n):
+        z = (x - mean[k]) * scale[k]
+        scores[k] -= z * z
+
+
+cdef inline double log_density(
+    double x, double mean, double scale, double log_norm
+) noexcept nogil:
+    cdef double z = (x - mean) * scale
+    return log_norm - z * z if x == x else 0

@@ -1,0 +1,78 @@
+# The tables of a compiled model: how their lines are laid out, and the struct that holds them.
+
+cpdef Py_ssize_t width_for(Py_ssize_t lanes) noexcept:
+    """Doubles in a line of a table: whole vectors, and never a stride that crowds cache sets."""
+    cdef Py_ssize_t width = 2 if lanes <= 2 else (lanes + 3) & ~3
+    return width + 4 * (width % 64 == 0)
+
+
+def new_table(Py_ssize_t lines, Py_ssize_t lanes):
+    """A table of zeros that starts on a cache line."""
+    cdef Py_ssize_t width = width_for(lanes)
+    memory = np.zeros(lines * width + 8)
+    cdef Py_ssize_t skip = (64 - <size_t>doubles_of(memory, len(memory)) % 64) // 8
+    return memory[skip:skip + lines * width].reshape(lines, width)
+
+
+cdef class KernelModel:
+    """A compiled model's `Tables` as the struct that the scoring kernels read."""
+
+    cdef Compiled model
+    cdef list held
+    cdef readonly object capsule, bias
+
+    def __cinit__(self, tables, Py_ssize_t n_columns, int refused, threshold):
+        cdef Py_ssize_t n = len(tables.log_prior)
+        start = tables.log_prior if tables.bias is None else tables.bias
+        cdef Py_ssize_t width = width_for(len(start))
+        require(n > 0 and n_columns > 0 and len(start) in (n, 2 * n))
+        lines = np.full((2, width), -INFINITY)
+        lines[0, :n], lines[1, :len(start)] = tables.log_prior, start
+        self.held, self.bias = [], lines[1]
+        self.model.n_classes, self.model.n_columns, self.model.width = n, n_columns, width
+        self.model.rules = Rules(refused, NAN if threshold is None else threshold)
+        self.model.bounded, self.model.vetoes = tables.bounded, len(start) > n
+        self.model.log_prior = self.hold(lines, 2, width)
+        self.model.bias = self.model.log_prior + width
+        if tables.lookups is not None:
+            self.set_lookups(tables.lookups.encoder, tables.lookups.table)
+        if tables.gaussians is not None:
+            self.set_gaussians(tables.gaussians)
+        if tables.linear is not None:
+            self.model.linear = Linear(n_columns, self.hold(tables.linear, n_columns, width))
+        self.model.n_texts = tables.n_texts
+        self.capsule = PyCapsule_New(&self.model, "nbfast.model", NULL)
+
+    cdef const double* hold(
+        self, const double[:, ::1] table, Py_ssize_t lines, Py_ssize_t width
+    ) except? NULL:
+        require(table.shape[0] == lines and table.shape[1] == width)
+        self.held.append(table.base)
+        return &table[0, 0] if lines else NULL
+
+    cdef int set_lookups(self, encoder, table) except -1:
+        require(encoding_of(encoder).step == self.model.width)
+        check_sources(encoder.sources, self.model.n_columns)
+        self.model.lookup = self.hold(table, encoding_of(encoder).slots, self.model.width)
+        self.held.append(encoder)
+        self.model.encoding = encoding_of(encoder)
+        return 0
+
+    cdef int set_gaussians(self, gaussians) except -1:
+        cdef const Py_ssize_t[::1] sources = gaussians.sources
+        cdef const double[:, ::1] shared = gaussians.shared
+        cdef Py_ssize_t j, k, n = sources.shape[0], width = self.model.width
+        cdef double[::1] bias = self.bias
+        check_sources(sources, self.model.n_columns)
+        for j in range(shared.shape[0]):
+            require(shared.shape[1] == 4 and 0 <= shared[j, 0] < self.model.n_columns)
+        self.held.append(gaussians.sources)
+        self.model.gaussians = Gaussians(
+            n, &sources[0], self.hold(gaussians.mean, n, width),
+            self.hold(gaussians.scale, n, width), self.hold(gaussians.log_norm, n, width),
+            shared.shape[0], self.hold(shared, shared.shape[0], 4),
+        )
+        for j in range(n):
+            for k in range(self.model.n_classes):
+                bias[k] += self.model.gaussians.log_norm[j * width + k]
+        return 0

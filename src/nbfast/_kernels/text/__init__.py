@@ -1,0 +1,1 @@
+"""From messages to numbered tokens and n-grams, and to their scores."""
