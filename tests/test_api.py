@@ -32,7 +32,7 @@ SHARED = {
     "merge": "(other)",
     "empty": "()",
     "scorer": "(strict=False)",
-    "save": "(file=None, metadata=None, *, path=None)",
+    "save": "(file, metadata=None)",
     "get_params": "(deep=True)",
     "set_params": "(**params)",
     "get_metadata_routing": "()",
@@ -61,7 +61,7 @@ CLASSES = {
     ),
 }
 OTHERS = {
-    nbfast.load: "(file=None, *, path=None)",
+    nbfast.load: "(file)",
     nbfast.good_turing: "(counts, *, z=1.96)",
     nbfast.from_sklearn: "(model)",
     nbfast.show_config: "()",

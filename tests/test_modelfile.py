@@ -151,8 +151,8 @@ def test_streams_and_metadata(tmp_path):
     loaded, second = nbfast.load(stream), nbfast.load(file=stream)
     assert (loaded.metadata_, first.metadata_, second.metadata_) == (metadata, None, None)
     same(loaded.predict_proba(T[0]), first.predict_proba(T[0]))
-    pickle.loads(pickle.dumps(loaded.partial_fit(*T))).save(path=tmp_path / "model")
-    assert nbfast.load(path=tmp_path / "model").metadata_ == metadata
+    pickle.loads(pickle.dumps(loaded.partial_fit(*T))).save(tmp_path / "model")
+    assert nbfast.load(tmp_path / "model").metadata_ == metadata
     assert loaded.fit(*T).metadata_ is None
 
 
@@ -163,9 +163,8 @@ def test_what_cannot_be_saved_or_loaded():
             model.save(stream, metadata)
     assert not stream.getvalue()
     for call in (model.save, nbfast.load):
-        for arguments in ((), (io.StringIO(),)):
-            with pytest.raises(TypeError, match="binary mode"):
-                call(*arguments)
+        with pytest.raises(TypeError, match="binary mode"):
+            call(io.StringIO())
     with pytest.raises(ValueError, match="truncated"):
         nbfast.load(io.BytesIO(struct.pack("<8sQQQ", envelope.MAGIC, 2, 2**63, 2**63)))
 

@@ -131,12 +131,10 @@ def decode(data: bytes) -> Any:
     return tree
 
 
-def one_of(file: File | None, path: File | None) -> File:
-    """`path` is the name that the argument `file` was released under."""
-    given = [each for each in (file, path) if each is not None]
-    if len(given) != 1 or isinstance(given[0], io.TextIOBase):
-        raise TypeError("give one file: a path, or a file object that was opened in binary mode")
-    return given[0]
+def _is_stream(file: File, method: str) -> bool:
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("the file was opened as text; give a path, or open it in binary mode")
+    return hasattr(file, method) and not isinstance(file, os.PathLike)
 
 
 def _read_up_to(stream: IO[bytes], size: int) -> bytes:
@@ -159,7 +157,7 @@ def _read_model(stream: IO[bytes]) -> bytes:
 
 def read(file: Any) -> bytes:
     """The bytes for `decode`, which says what is wrong with them."""
-    if hasattr(file, "read") and not isinstance(file, os.PathLike):
+    if _is_stream(file, "read"):
         return _read_model(file)
     with files.open_to_read(file) as stream:
         return _read_model(stream) + stream.read(1)  # a file holds the model and nothing else
@@ -178,7 +176,7 @@ def _write_all(stream: Any, data: bytes) -> None:
 
 
 def write(file: Any, data: bytes) -> None:
-    if hasattr(file, "write") and not isinstance(file, os.PathLike):
+    if _is_stream(file, "write"):
         _write_all(file, data)
     else:
         files.write(file, data)

@@ -30,15 +30,13 @@ def from_bytes(data: bytes) -> Any:
     return model
 
 
-def load(file: envelope.File | None = None, *, path: envelope.File | None = None) -> Any:
+def load(file: envelope.File) -> Any:
     """Open a model that `save` wrote, in this or any earlier release. No code in it is run.
 
     Parameters
     ----------
     file : str, path-like or binary file object
         A file object is read to the end of the model, and left open.
-    path : str or path-like
-        Another name for `file`.
 
     Returns
     -------
@@ -57,4 +55,4 @@ def load(file: envelope.File | None = None, *, path: envelope.File | None = None
     >>> nbfast.load("weather.nbf").predict_one(["sun"])
     'out'
     """
-    return from_bytes(envelope.read(envelope.one_of(file, path)))
+    return from_bytes(envelope.read(file))

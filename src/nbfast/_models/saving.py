@@ -30,13 +30,7 @@ def _portable(value: Any) -> Any:
     return as_name(value) if isinstance(value, date) else plain(value)
 
 
-def save(
-    self: "Model",
-    file: envelope.File | None = None,
-    metadata: Any = None,
-    *,
-    path: envelope.File | None = None,
-) -> None:
+def save(self: "Model", file: envelope.File, metadata: Any = None) -> None:
     """Write the model to a file that `nbfast.load` opens, in this and every later release.
 
     Parameters
@@ -45,8 +39,6 @@ def save(
         At a path, an old file is replaced in one step, and stays whole if saving fails.
     metadata : JSON data, optional
         Comes back as the loaded model's `metadata_`. By default, this model's own.
-    path : str or path-like
-        Another name for `file`.
 
     Raises
     ------
@@ -64,12 +56,10 @@ def save(
     {'town': 'Oslo'}
     """
     self._fitted()
-    target, text = envelope.one_of(file, path), self._metadata
-    if metadata is not None:
-        text = _as_json(metadata)
+    text = self._metadata if metadata is None else _as_json(metadata)
     warn_of_pending_arguments(self)  # and refuse those with which the file would not open
     params = {name: _portable(getattr(self, name)) for name in defaults_of(self._builtin)}
-    envelope.write(target, _to_bytes(self, params, text))
+    envelope.write(file, _to_bytes(self, params, text))
 
 
 def _n_items(value: Any, known: dict[int, int]) -> int:
