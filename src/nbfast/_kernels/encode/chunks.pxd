@@ -5,8 +5,8 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 
 from ..common cimport HAS_BAD_INDEX, ArrayView, Rules, require
-from .tiles cimport TILE_ROWS, address, check_values, view_of, widen
 from ..vector cimport NBF_F64, NBF_I32, NBF_I64, NBF_LOOKAHEAD
+from .tiles cimport TILE_ROWS, address, check_values, view_of, widen
 
 
 cdef enum:

@@ -12,12 +12,12 @@ from ..common cimport (
     BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_CELLS, MOST_PAIRED, UNSEEN, ArrayView, Coder, Encoding,
     Pair, doubles_of, encoding_of, require, scratch, start_of,
 )
+from ..vector cimport NBF_CROWDED, nbf_grid, nbf_place, nbf_ranges, nbf_tile, use_simd
 from .slots cimport coder_of, keys_below, level_of, slot_of
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, check_sources, offsets_room, read_offsets, tiles,
     view_of,
 )
-from ..vector cimport NBF_CROWDED, nbf_grid, nbf_place, nbf_ranges, nbf_tile, use_simd
 
 use_simd(__package__)
 cdef tuple EVERYWHERE = (-INFINITY, INFINITY)

@@ -5,8 +5,8 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
 
 from ..common cimport Encoding, Pair
-from .tiles cimport Block
 from ..vector cimport nbf_tile
+from .tiles cimport Block
 
 
 cdef enum:

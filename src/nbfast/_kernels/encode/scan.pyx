@@ -7,12 +7,11 @@ from libc.math cimport NAN
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint32_t, uintptr_t
 
 from ..common cimport HAS_FRACTION, HAS_NEGATIVE, ArrayView, require
-from .tiles cimport (
-    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, check_sources,
-    column_as_line, inspect, int_loops, is_fraction, lies_in_rows, rows_as_lines, source,
-    tiles, view_of, widen,
-)
 from ..vector cimport NBF_F64, nbf_lines, simd, use_simd
+from .tiles cimport (
+    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, check_sources, column_as_line,
+    inspect, int_loops, is_fraction, lies_in_rows, rows_as_lines, source, tiles, view_of, widen,
+)
 
 use_simd(__package__)
 

@@ -15,11 +15,11 @@ from ..common cimport (
     BY_CODE, BY_CUT, HAS_FRACTION, HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY, ArrayView,
     Coder, Encoding, Rules, require,
 )
-from .slots cimport slot_of
 from ..vector cimport (
     NBF_F32, NBF_F64, NBF_I8, NBF_I16, NBF_I32, NBF_I64, NBF_NOT_INT32, NBF_PREFETCH, NBF_U8,
     NBF_U16, NBF_U32, NBF_U64, nbf_lines, nbf_loops, nbf_ranges, nbf_tile, simd,
 )
+from .slots cimport slot_of
 
 
 cdef enum:

@@ -13,7 +13,7 @@ from libc.string cimport memchr, memcpy, memset
 import numpy as np
 
 from ..common cimport doubles_of, scratch, start_of
-from ..count.moments cimport order_of
+from ..count.layout cimport order_of
 
 cdef object empty = np.empty
 

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, log, sqrt
 import numpy as np
 
 from ..common cimport doubles_of, require, scratch, start_of
-from ..count.moments cimport PEAK, PLANES, Moment, moment_at, order_of
+from ..count.layout cimport PEAK, PLANES, Moment, moment_at, order_of
 
 cdef object empty = np.empty
 cdef double LOG_TWO_PI = log(6.283185307179586)

@@ -15,11 +15,10 @@ import numpy as np
 
 from ..common cimport (
     HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
-    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of,
-    model_of, require, scratch, start_of,
+    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of, model_of,
+    require, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
-from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
 from ..encode.tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
@@ -29,6 +28,7 @@ from ..vector cimport (
     NBF_GAUSSIAN, NBF_LOOKUP, NBF_PANEL_ROWS, NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel,
     nbf_strip, nbf_tile, simd, use_simd,
 )
+from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 
 use_simd(__package__)
 

@@ -1,4 +1,4 @@
-# The C interface of include/nbfast.h, and the room in which any one row is scored.
+# The C interface of include/nbfast.h, through which a host scores rows of doubles without the GIL.
 
 cdef extern from "../include/nbfast.h" nogil:
     const char* NBFAST_CAPSULE_NAME
@@ -9,41 +9,6 @@ cdef extern from "../include/nbfast.h" nogil:
         const void* model
         int (*predict)(const void*, const double*, int64_t*) noexcept nogil
         int (*joint_log_proba)(const void*, const double*, double*) noexcept nogil
-
-
-cdef enum:
-    STACK_DOUBLES = 512
-
-
-# Doubles on the caller's stack if they fit, so that threads share nothing.
-cdef struct Doubles:
-    double* start
-    double stack[STACK_DOUBLES]
-
-
-cdef inline bint claim(Doubles* doubles, Py_ssize_t n) noexcept nogil:
-    doubles.start = &doubles.stack[0] if n <= STACK_DOUBLES else <double*>malloc(8 * n)
-    return doubles.start != NULL
-
-
-cdef inline void release(Doubles* doubles) noexcept nogil:
-    if doubles.start != &doubles.stack[0]:
-        free(doubles.start)
-
-
-cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
-    return ArrayView(<const char*>values, NBF_F64, 8, 1, n, 8 * n, 8)
-
-
-cdef inline int score_array(
-    const Compiled* model, const ArrayView* row, double* scores, int want, void* out
-) noexcept nogil:
-    cdef int flags = score_pyx.score_dense(model, row, scores)
-    return flags | score_pyx.conclude(model, row, scores, want, out)
-
-
-cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
-    return flags & (model.rules.refused | HAS_BAD_INDEX | HAS_OVERFLOW) != 0
 
 
 # A model, and the numbers that mean "missing" to it.

@@ -19,13 +19,13 @@ from ..common cimport (
 from ..encode.chunks cimport (
     CHUNK_ENTRIES, Chunk, SparseView, open_chunks, read_chunk, sparse_view_of,
 )
-from .row_terms cimport RowFunctions
 from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
 from ..encode.tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, offsets_room, read_offsets, read_values, tiles,
     view_of,
 )
 from ..vector cimport NBF_ROUGH_ROWS, nbf_loops, nbf_rough, nbf_tile, simd, struct_of, use_simd
+from .row_terms cimport RowFunctions
 
 use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")

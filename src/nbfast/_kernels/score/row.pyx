@@ -28,20 +28,55 @@ from ..common cimport (
     model_of, require,
 )
 from ..encode.chunks cimport SparseView, holds_indices, sparse_from
-from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 from ..encode.slots cimport coder_of, level_of
 from ..encode.tiles cimport check_values, fill_view, value_at
 from ..vector cimport NBF_F64, struct_of, use_simd
+from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 
 use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")
 cdef object ndarray = np.ndarray
 cdef int DECLINED = HAS_BAD_INDEX  # so a kernel that meets one declines the row too
 
+
+cdef enum:
+    STACK_DOUBLES = 512
+
+
+# Doubles on the caller's stack if they fit, so that threads share nothing.
+cdef struct Doubles:
+    double* start
+    double stack[STACK_DOUBLES]
+
+
+cdef inline bint claim(Doubles* doubles, Py_ssize_t n) noexcept nogil:
+    doubles.start = &doubles.stack[0] if n <= STACK_DOUBLES else <double*>malloc(8 * n)
+    return doubles.start != NULL
+
+
+cdef inline void release(Doubles* doubles) noexcept nogil:
+    if doubles.start != &doubles.stack[0]:
+        free(doubles.start)
+
+
+cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
+    return ArrayView(<const char*>values, NBF_F64, 8, 1, n, 8 * n, 8)
+
+
+cdef inline int score_array(
+    const Compiled* model, const ArrayView* row, double* scores, int want, void* out
+) noexcept nogil:
+    cdef int flags = score_pyx.score_dense(model, row, scores)
+    return flags | score_pyx.conclude(model, row, scores, want, out)
+
+
+cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
+    return flags & (model.rules.refused | HAS_BAD_INDEX | HAS_OVERFLOW) != 0
+
+
 include "c_api.pxi"
 include "row_reader.pxi"
 include "estimates.pxi"
-include "top.pxi"
 
 
 cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
@@ -126,6 +161,39 @@ def score_cells(
         return as_answer(labels, want, room.start + width)
     finally:
         release(&room)
+
+
+# A column of a dict of counts and its count; or a class and its probability.
+cdef struct Entry:
+    Py_ssize_t position
+    double value
+
+
+cpdef Py_ssize_t check_top(top) except -1:
+    if not isinstance(top, (int, np.integer)) or isinstance(top, bool) or top < 1:
+        raise ValueError(f"top is {reprlib.repr(top)}; give a number of at least 1, or None")
+    return min(top, 1 << 30)
+
+
+cdef int compare_ranks(const void* a, const void* b) noexcept nogil:
+    cdef double first = (<const Entry*>a).value, second = (<const Entry*>b).value
+    return (first < second) - (first > second) or compare_positions(a, b)
+
+
+cdef void rank(const double* values, Py_ssize_t n, Py_ssize_t top, Entry* best) noexcept nogil:
+    """Write the `top` largest of n values in order, the earlier of two equals first.
+
+    `best` has room for 2 * top. Whenever that is full, the worse half goes.
+    """
+    cdef Py_ssize_t k, count = 0
+    cdef double least = NAN  # until the first sort, any value is taken
+    for k in range(n):
+        if not values[k] <= least:
+            best[count], count = Entry(k, values[k]), count + 1
+            if count == 2 * top:
+                qsort(best, count, sizeof(Entry), compare_ranks)
+                count, least = top, best[top - 1].value
+    qsort(best, count, sizeof(Entry), compare_ranks)
 
 
 cdef class RowScorer:

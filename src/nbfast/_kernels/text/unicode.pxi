@@ -113,10 +113,6 @@ cdef inline bint is_flag(const uint8_t* text) noexcept:
     )
 
 
-cdef inline Py_ssize_t sequence_length(uint8_t lead) noexcept:
-    return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
-
-
 cdef inline int kind_at(const uint8_t* text) except -1:
     """Of the character that begins here, in UTF-8 that Python wrote."""
     cdef uint32_t point = text[0]
@@ -127,14 +123,6 @@ cdef inline int kind_at(const uint8_t* text) except -1:
     elif point >= 0x80:
         point = (point & 31) << 6 | text[1] & 63
     return traits_of(point, True) & KIND
-
-
-cdef inline Py_ssize_t write_utf_8(uint32_t point, uint8_t* out) noexcept:
-    cdef Py_ssize_t i, n = 1 + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
-    for i in range(n - 1, 0, -1):
-        out[i], point = 0x80 | point & 0x3F, point >> 6
-    out[0] = <uint8_t>(point if n == 1 else 0xF00 >> n | point)
-    return n
 
 
 cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* out) except -1:

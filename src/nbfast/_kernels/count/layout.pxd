@@ -1,5 +1,5 @@
 # cython: language_level=3, wraparound=False, cdivision=True
-# What update.pyx and the estimates share: the layout of moments, and the order of the classes.
+# How statistics lie in memory: the planes of an array of moments, and the order of the classes.
 
 from ..common cimport scratch, start_of
 

@@ -1,0 +1,398 @@
+# Weighted counts by table row and class, dense or sparse, which change through a journal.
+# A table row is usually one level's. Classes are stored in the order of their arrival.
+
+# What subtraction may leave of a fractional count that should be zero, relative to the
+# largest count ever subtracted from: sums of a million weights differ so much by their order.
+# A count that has kept a millionth of itself is real, however large the others are.
+ROUNDING = 1e-10
+cdef double rounding = ROUNDING
+
+
+cdef inline bint is_whole(double count) noexcept:
+    return count == floor(count) and count < 9e15
+
+
+cdef int check_total(double total) except -1:
+    if not total < 1e300:  # leaves room to sum over classes
+        raise ValueError(
+            "X or sample_weight holds values so large that their sums overflow; scale them down"
+        )
+    return 0
+
+
+cdef inline double changed(double old, double change, double* peak) noexcept:
+    """old + change, or 0 if only rounding is left of a fractional count."""
+    cdef double new = old + change
+    if new < old:
+        peak[0] = max(peak[0], old)
+        if not (is_whole(old) and is_whole(new)):
+            return 0 if fabs(new) <= min(rounding * peak[0], 1e-6 * old) else new
+    return new
+
+
+cdef class Summed:
+    """What dense and sparse counts share. Both have `size` lines by `width` lanes.
+
+    `totals` are the running sums by lane, `live` is the number of lines that are not all zero,
+    and `peak` is the largest count ever subtracted from, which bounds the rounding.
+    """
+
+    cdef object sums_memory
+    cdef double[::1] sums
+    cdef double n_lines, n_lanes, n_live  # doubles, so that a journal can write them
+    cdef readonly double peak
+
+    cdef void summarise(self) noexcept:
+        """Find `totals` and `live` afresh."""
+
+    @property
+    def size(self):
+        return <Py_ssize_t>self.n_lines
+
+    @property
+    def width(self):
+        return <Py_ssize_t>self.n_lanes
+
+    @property
+    def live(self):
+        return <Py_ssize_t>self.n_live
+
+    @property
+    def totals(self):
+        return self.sums_memory[:<Py_ssize_t>self.n_lanes]
+
+    def gather_totals(self, tuple lanes not None):
+        """The totals of these lanes, with zero for one that there is not."""
+        cdef Py_ssize_t k, lane
+        array = empty(len(lanes))
+        cdef double* out = doubles_of(array, len(lanes))
+        for k, lane in enumerate(lanes):
+            out[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
+        return array
+
+    cdef int stage_summary(
+        self, Journal journal, Py_ssize_t totals, Py_ssize_t width, double live, double peak
+    ) except -1:
+        """End an update whose first `width` totals are staged from write number `totals` on."""
+        cdef Py_ssize_t k
+        cdef double old, new
+        cdef bint drifts = False
+        for k in range(width):
+            old, new = self.sums[k], journal.writes[totals + k].value
+            check_total(new)
+            drifts |= new < 0 or (new < 1e-3 * old and not (is_whole(old) and is_whole(new)))
+        if drifts:  # what is left of a running total would be mostly rounding
+            journal.to_resum.append(self)
+        journal.make_room(2)
+        journal.stage(&self.n_live, live)
+        journal.stage(&self.peak, peak)
+        return 0
+
+
+cdef class CountsCore(Summed):
+    """Weighted counts, in a buffer with spare room for lines and for lanes."""
+
+    cdef object memory
+    cdef double[:, ::1] buffer
+
+    def __init__(self, array, totals=None, double peak=0):
+        """Takes the array over. Running `totals` may differ from its sums by rounding."""
+        self.buffer = self.memory = array
+        self.n_lines, self.n_lanes, self.peak = self.buffer.shape[0], self.buffer.shape[1], peak
+        self.sums = self.sums_memory = empty(self.buffer.shape[1])
+        self.summarise()
+        for k in range(self.buffer.shape[1]):
+            check_total(self.sums[k])
+        if totals is not None:
+            self.sums_memory[:] = totals
+
+    cdef void summarise(self) noexcept:
+        cdef double[:, ::1] counts = self.buffer
+        cdef double[::1] sums = self.sums
+        cdef Py_ssize_t line, k, live = 0, width = <Py_ssize_t>self.n_lanes
+        cdef bint seen
+        sums[:] = 0
+        for line in range(<Py_ssize_t>self.n_lines):
+            seen = False
+            for k in range(width):
+                sums[k] += counts[line, k]
+                seen |= counts[line, k] != 0
+            live += seen
+        self.n_live = live
+
+    @property
+    def array(self):
+        if self.n_lines == self.buffer.shape[0] and self.n_lanes == self.buffer.shape[1]:
+            return self.memory
+        return self.memory[:self.size, :self.width]
+
+    def gather(self, tuple lanes not None, const Py_ssize_t[::1] lines=None):
+        """A copy of some lines, or all, whose column k is lane lanes[k]: zero if there is none."""
+        cdef Py_ssize_t i, k, line, n = <Py_ssize_t>self.n_lines
+        cdef const double[:, ::1] counts = self.buffer
+        cdef bytes memory = order_of(lanes, <Py_ssize_t>self.n_lanes)
+        cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(memory)
+        cdef Py_ssize_t n_classes = len(lanes), rows = n if lines is None else lines.shape[0]
+        array = empty((rows, n_classes))
+        cdef double* out = doubles_of(array, rows * n_classes)
+        for i in range(rows):
+            line = i if lines is None else lines[i]
+            require(0 <= line < n)
+            for k in range(n_classes):
+                out[i * n_classes + k] = counts[line, order[k]] if order[k] >= 0 else 0
+        return array
+
+    cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
+        """Begin an update that needs this many lines and lanes. Spare room shows to no one."""
+        cdef Py_ssize_t lines = self.buffer.shape[0], lanes = self.buffer.shape[1]
+        cdef double[:, ::1] buffer
+        cdef double[::1] sums
+        if size > lines or width > lanes:
+            lines = size + size // 2 if size > lines else lines
+            lanes = width + width // 2 if width > lanes else lanes
+            buffer = memory = zeros((lines, lanes))
+            sums = sums_memory = zeros(lanes)
+            memory[:self.size, :self.width], sums_memory[:self.width] = self.array, self.totals
+            self.memory, self.sums_memory = memory, sums_memory
+            self.buffer, self.sums = buffer, sums
+        journal.owners.append((self, self.memory, self.sums_memory))
+        journal.make_room(6)
+        journal.stage(&self.n_lanes, max(self.n_lanes, width))
+        if size > self.n_lines:
+            journal.stage(&self.n_lines, size)
+            journal.new_lines += size - <Py_ssize_t>self.n_lines
+        return 0
+
+    def add_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
+        """Stage a count of 1, in a line that may be new."""
+        cdef Py_ssize_t k = 0
+        require(line >= 0 and lane >= 0)
+        self.open(line + 1, lane + 1, journal)
+        while k < self.n_lanes and self.buffer[line, k] == 0:
+            k += 1
+        journal.stage(&self.buffer[line, lane], self.buffer[line, lane] + 1)
+        journal.stage(&self.sums[lane], self.sums[lane] + 1)
+        journal.stage(&self.n_live, self.n_live + (k == self.n_lanes))
+
+    def insert_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
+        """Stage a new line with a count of 1, and move the lines from there on down."""
+        cdef Py_ssize_t i, k, size = <Py_ssize_t>self.n_lines
+        cdef Py_ssize_t width = max(<Py_ssize_t>self.n_lanes, lane + 1)
+        require(0 <= line <= size and lane >= 0)
+        self.open(size + 1, width, journal)
+        journal.make_room((size + 1 - line) * width + 2)
+        cdef double[:, ::1] counts = self.buffer
+        for k in range(width):
+            journal.stage(&counts[line, k], k == lane)
+        for i in range(line, size):
+            for k in range(width):
+                journal.stage(&counts[i + 1, k], counts[i, k])
+        journal.stage(&self.sums[lane], self.sums[lane] + 1)
+        journal.stage(&self.n_live, self.n_live + 1)
+
+    def stage(
+        self, const double[:, :] change, int sign, const Py_ssize_t[::1] lines, Py_ssize_t size,
+        Journal journal not None,
+    ):
+        """Stage counts[lines[i]] += sign * change[i], for distinct lines below `size`.
+
+        Returns the first line in which a count would go below zero, or -1.
+        """
+        cdef Py_ssize_t i, k, line, width = change.shape[1]
+        cdef double old, new, live = self.n_live, peak = self.peak
+        cdef bint was_seen, is_seen
+        require(lines is None or lines.shape[0] == change.shape[0])
+        self.open(size, width, journal)
+        journal.make_room(width)
+        cdef double[:, ::1] counts = self.buffer
+        cdef Py_ssize_t totals = journal.count  # where they are staged
+        for k in range(width):
+            journal.stage(&self.sums[k], self.sums[k])
+        for i in range(change.shape[0]):
+            line = i if lines is None else lines[i]
+            require(0 <= line < size)
+            journal.make_room(width + 2)
+            was_seen = is_seen = False
+            for k in range(max(width, <Py_ssize_t>self.n_lanes)):
+                new = old = counts[line, k]
+                if k < width and change[i, k] != 0:
+                    new = changed(old, sign * change[i, k], &peak)
+                    if new < 0:
+                        return line
+                    journal.stage(&counts[line, k], new)
+                    journal.writes[totals + k].value += new - old
+                was_seen |= old != 0
+                is_seen |= new != 0
+            live += is_seen - was_seen
+        self.stage_summary(journal, totals, width, live, peak)
+        return -1
+
+
+# A line's entries are a list, from its head on. They are numbered from 1, and 0 ends a list.
+cdef struct Entry:
+    double count
+    int32_t lane, next
+
+
+cdef object with_room(array, Py_ssize_t size):
+    """The array, or a copy with zeros after it, which has at least `size` items."""
+    if len(array) >= size:
+        return array
+    grown = zeros(max(size, len(array) * 3 // 2), array.dtype)
+    grown[:len(array)] = array
+    return grown
+
+
+cdef class SparseCore(Summed):
+    """An entry whose count is 0 does not exist, so one can be linked in before a commit."""
+
+    cdef object heads_memory, entries_memory
+    cdef int32_t[::1] heads
+    cdef Entry* entry
+    cdef readonly Py_ssize_t n_entries  # with those of count 0
+
+    def __cinit__(self):
+        self.heads = self.heads_memory = zeros(0, np.int32)
+        self.entries_memory = self.sums = self.sums_memory = zeros(0)
+
+    def __init__(self, Py_ssize_t width):
+        self.make_room(0, width, 0)
+        self.n_lanes = width
+
+    cdef int make_room(self, Py_ssize_t size, Py_ssize_t width, Py_ssize_t extra) except -1:
+        require(self.n_entries + extra < 1 << 30)
+        if size > self.heads.shape[0]:
+            self.heads = self.heads_memory = with_room(self.heads_memory, size)
+        if width > self.sums.shape[0]:
+            self.sums = self.sums_memory = with_room(self.sums_memory, width)
+        self.entries_memory = with_room(self.entries_memory, 2 * (self.n_entries + extra + 1))
+        self.entry = <Entry*>doubles_of(self.entries_memory, len(self.entries_memory))
+        return 0
+
+    cdef inline int32_t link(self, Py_ssize_t line, int32_t lane) noexcept:
+        self.n_entries += 1
+        self.entry[self.n_entries] = Entry(0, lane, self.heads[line])
+        self.heads[line] = <int32_t>self.n_entries
+        return self.heads[line]
+
+    cdef void summarise(self) noexcept:
+        cdef Py_ssize_t line, e
+        cdef bint seen
+        self.sums[:] = 0
+        self.n_live = 0
+        for line in range(<Py_ssize_t>self.n_lines):
+            e, seen = self.heads[line], False
+            while e:
+                self.sums[self.entry[e].lane] += self.entry[e].count
+                seen |= self.entry[e].count != 0
+                e = self.entry[e].next
+            self.n_live += seen
+
+    def tally(
+        self, const Py_ssize_t[::1] starts, const int32_t[::1] items, const double[::1] amounts,
+        const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t size,
+    ):
+        """Add messages' items at once, to counts that no model holds yet.
+
+        The messages of all calls must come in the order of their lanes, so that the entry to add
+        to is always the head of its line.
+        """
+        cdef Py_ssize_t r, i, e, line
+        cdef double count, total
+        cdef int32_t lane
+        require(starts.shape[0] - 1 == lanes.shape[0] == weights.shape[0] and size >= self.n_lines)
+        require(amounts is None or amounts.shape[0] == items.shape[0])
+        self.make_room(size, 0, min(items.shape[0], size * lanes.shape[0]))
+        self.n_lines = size
+        for r in range(lanes.shape[0]):
+            lane, total = lanes[r], 0
+            require(0 <= starts[r] <= starts[r + 1] <= items.shape[0] and 0 <= lane < self.n_lanes)
+            for i in range(starts[r], starts[r + 1]):
+                line, count = items[i], weights[r] if amounts is None else weights[r] * amounts[i]
+                require(0 <= line < size)
+                e = self.heads[line]
+                if count > 0 and (not e or self.entry[e].lane != lane):
+                    self.n_live += not e
+                    e = self.link(line, lane)
+                self.entry[e].count += count
+                total += count
+            self.sums[lane] += total
+            check_total(self.sums[lane])
+
+    def entries(self, tuple lanes not None, const Py_ssize_t[::1] lines=None):
+        """Of some lines, or all: (starts, classes, counts), where class k has lane lanes[k]."""
+        cdef Py_ssize_t i, k, e, line, lane, found = 0, size = <Py_ssize_t>self.n_lines
+        cdef Py_ssize_t n = size if lines is None else lines.shape[0]
+        cdef Py_ssize_t most = min(self.n_entries, n * self.sums.shape[0])
+        cdef bytes memory = scratch(4 * self.sums.shape[0])
+        cdef int32_t* class_of = <int32_t*>memset(start_of(memory), -1, 4 * self.sums.shape[0])
+        for k, lane in enumerate(lanes):
+            if 0 <= lane < self.sums.shape[0]:
+                class_of[lane] = <int32_t>k
+        arrays = zeros(n + 1, np.intp), empty(most, np.int32), empty(most)
+        cdef Py_ssize_t[::1] starts = arrays[0]
+        cdef int32_t[::1] classes = arrays[1]
+        cdef double* counts = doubles_of(arrays[2], most)
+        for i in range(n):
+            line = i if lines is None else lines[i]
+            e = self.heads[line] if 0 <= line < size else 0
+            while e:
+                if self.entry[e].count != 0:
+                    require(found < most and class_of[self.entry[e].lane] >= 0)
+                    classes[found] = class_of[self.entry[e].lane]
+                    counts[found] = self.entry[e].count
+                    found += 1
+                e = self.entry[e].next
+            starts[i + 1] = found
+        return arrays[0], arrays[1][:found], arrays[2][:found]
+
+    def stage(
+        self, const Py_ssize_t[::1] starts, const int32_t[::1] lanes, const double[::1] counts,
+        Py_ssize_t width, int sign, const Py_ssize_t[::1] lines, Py_ssize_t size,
+        Journal journal not None,
+    ):
+        """Stage adding sign times `entries` of `width` lanes to distinct `lines` below `size`.
+
+        Returns the first line in which a count would go below zero, or -1.
+        """
+        cdef Py_ssize_t i, j, k, e, line, filled, n = counts.shape[0]
+        cdef double old, new, live = self.n_live, peak = self.peak
+        require(starts.shape[0] == lines.shape[0] + 1 and lanes.shape[0] == n)
+        size, width = max(size, <Py_ssize_t>self.n_lines), max(width, <Py_ssize_t>self.n_lanes)
+        self.make_room(size, width, n)
+        cdef bytes memory = scratch(4 * self.sums.shape[0])
+        cdef int32_t* entry_of = <int32_t*>memset(start_of(memory), 0, 4 * self.sums.shape[0])
+        journal.owners.append((self, self.entries_memory, self.sums_memory))
+        journal.make_room(n + width + 2)
+        journal.stage(&self.n_lines, size)
+        journal.stage(&self.n_lanes, width)
+        cdef Py_ssize_t totals = journal.count
+        for k in range(width):
+            journal.stage(&self.sums[k], self.sums[k])
+        for i in range(lines.shape[0]):
+            line = lines[i]
+            require(0 <= line < size and 0 <= starts[i] <= starts[i + 1] <= n)
+            for j in range(starts[i], starts[i + 1]):
+                require(0 <= lanes[j] < width)
+                entry_of[lanes[j]] = 0
+            e, filled = self.heads[line], 0
+            while e:
+                entry_of[self.entry[e].lane] = <int32_t>e
+                e, filled = self.entry[e].next, filled + (self.entry[e].count != 0)
+            live -= filled > 0
+            for j in range(starts[i], starts[i + 1]):
+                e = entry_of[lanes[j]] or self.link(line, lanes[j])
+                old = self.entry[e].count
+                new = changed(old, sign * counts[j], &peak)
+                if new < 0:
+                    return line
+                journal.stage(&self.entry[e].count, new)
+                journal.writes[totals + lanes[j]].value += new - old
+                filled += (new != 0) - (old != 0)
+            live += filled > 0
+        self.stage_summary(journal, totals, width, live, peak)
+        return -1
+
+    def resume(self, totals, double peak):
+        """Take over the running totals and the peak of the counts that these are a copy of."""
+        self.sums_memory[:self.width], self.peak = totals, peak

@@ -1,0 +1,173 @@
+# What a message adds to each class's score: the sum of its items' log-probabilities.
+
+cdef enum:
+    FEW_CLASSES = 4
+
+
+# One family's log-probabilities: `base` by class, plus for item i the `values` from starts[i] to
+# starts[i + 1], each in its own class. Where the base is -inf, the values stand in its place.
+cdef struct Table:
+    Py_ssize_t size
+    const Py_ssize_t* starts
+    const int32_t* classes
+    const double* values
+    const double* base
+    const double* lines  # with few classes, the values as a dense table; or NULL
+    bint vetoes  # a base is -inf
+
+
+cdef inline void add_lines(
+    const double* lines, const int32_t* items, const double* amounts, Py_ssize_t n,
+    Py_ssize_t n_classes, double* sums,
+) noexcept nogil:
+    """The sums that the entries would give, with no branch on how many an item has."""
+    cdef double kept[FEW_CLASSES]
+    cdef Py_ssize_t i, k
+    for k in range(n_classes):
+        kept[k] = sums[k]
+    for i in range(n):
+        for k in range(n_classes):
+            kept[k] += (amounts[i] if amounts != NULL else 1) * lines[items[i] * n_classes + k]
+    for k in range(n_classes):
+        sums[k] = kept[k]
+
+
+cdef inline double add_items(
+    const Table* table, const int32_t* items, const double* amounts, Py_ssize_t n,
+    Py_ssize_t n_classes, double* sums, double* hits,
+) noexcept nogil:
+    """Add the items' log-probabilities to `sums`, and return how many they count for."""
+    cdef Py_ssize_t i, e, k
+    cdef double amount, total = n if amounts == NULL else 0
+    for i in range(n if amounts != NULL else 0):
+        total += amounts[i]
+    if n_classes == 2:  # as a constant, it keeps the sums in registers
+        add_lines(table.lines, items, amounts, n, 2, sums)
+    elif n_classes <= FEW_CLASSES:
+        add_lines(table.lines, items, amounts, n, n_classes, sums)
+    else:
+        for i in range(n):
+            NBF_PREFETCH(<uintptr_t>(table.values + table.starts[items[i]]))
+            NBF_PREFETCH(<uintptr_t>(table.classes + table.starts[items[i]]))
+        for i in range(n):
+            amount = amounts[i] if amounts != NULL else 1
+            for e in range(table.starts[items[i]], table.starts[items[i] + 1]):
+                sums[table.classes[e]] += amount * table.values[e]
+    if not table.vetoes:
+        for k in range(n_classes):
+            sums[k] += total * table.base[k]
+        return total
+    memset(hits, 0, 8 * n_classes)
+    for i in range(n):
+        for e in range(table.starts[items[i]], table.starts[items[i] + 1]):
+            hits[table.classes[e]] += 1
+    for k in range(n_classes):
+        if table.base[k] > -INFINITY:
+            sums[k] += total * table.base[k]
+        elif hits[k] < n:
+            sums[k] = -INFINITY
+    return total
+
+
+@cython.final
+cdef class MessageScorer:
+    """What a text column adds to each class's score. It never changes, so threads may share it.
+
+    `tables` has, for each family, ((starts, classes, values), base) with a line for each item of
+    its vocabulary. For n-grams the sum is divided by the root of the number of known items, and a
+    message that has any gets the `offsets`.
+    """
+
+    cdef Table families[FAMILIES]
+    cdef list held
+    cdef const double* offset
+    cdef readonly int rule
+    cdef readonly tuple vocabularies, tables
+    cdef readonly object offsets
+    cdef readonly Py_ssize_t n_classes
+
+    def __cinit__(self, int rule, tuple vocabularies not None, tuple tables not None, offsets):
+        cdef Py_ssize_t family
+        check_vocabularies(rule, vocabularies)
+        require(len(tables) == len(vocabularies) and len(offsets) > 0)
+        find_composers()  # now, and not in a request
+        self.rule, self.vocabularies, self.tables = rule, vocabularies, tables
+        self.n_classes, self.offsets, self.held = len(offsets), offsets, []
+        self.offset = doubles_of(offsets, self.n_classes)
+        for family in range(len(tables)):
+            (starts, classes, values), base = tables[family]
+            require(len(starts) == len(vocabularies[family]) + 1)
+            self.hold(&self.families[family], starts, classes, values, base)
+
+    cdef int hold(
+        self, Table* table, const Py_ssize_t[::1] starts, const int32_t[::1] classes, values, base
+    ) except -1:
+        cdef Py_ssize_t i, e, k, n = classes.shape[0]
+        table.size, table.starts = starts.shape[0] - 1, &starts[0]
+        table.classes, table.values = &classes[0] if n else NULL, doubles_of(values, n)
+        table.base = doubles_of(base, self.n_classes)
+        for i in range(table.size):
+            require(0 <= starts[i] <= starts[i + 1] <= n)
+        for e in range(n):
+            require(0 <= classes[e] < self.n_classes)
+        for k in range(self.n_classes):
+            table.vetoes |= table.base[k] == -INFINITY
+        if self.n_classes > FEW_CLASSES:
+            return 0
+        cdef Py_ssize_t size = 8 * self.n_classes * table.size
+        cdef bytes memory = scratch(size)
+        cdef double* lines = <double*>memset(start_of(memory), 0, size)
+        for i in range(table.size):
+            for e in range(starts[i], starts[i + 1]):
+                lines[i * self.n_classes + classes[e]] = table.values[e]
+        self.held.append(memory)
+        table.lines = lines
+        return 0
+
+    cdef bint score_message(self, message, Work* work, double* sums, double* hits) except -1:
+        cdef Py_ssize_t family, k, n = self.n_classes
+        cdef const double* amounts = NULL
+        cdef double total = 0
+        work.amounts.size = work.found[0].size = work.found[1].size = work.found[2].size = 0
+        memset(sums, 0, 8 * n)
+        if not cut(message, self.rule, self.vocabularies, work):
+            return False
+        for family in range(len(self.tables)):
+            amounts = <double*>work.amounts.start if work.amounts.size and not family else NULL
+            total += add_items(
+                &self.families[family], <int32_t*>work.found[family].start, amounts,
+                work.found[family].size // 4, n, sums, hits,
+            )
+        if takes_ngrams(self.rule) and total > 0:
+            total = 1 / sqrt(max(total, 1.0))
+            for k in range(n):
+                sums[k] = sums[k] * total + self.offset[k]
+        return True
+
+    def score(self, messages, skip, double[:, ::1] out):
+        """Write a line of `out` for each message. `skip` is as in `encode`."""
+        cdef tuple cells = tuple(messages)
+        cdef bytes hits = scratch(8 * self.n_classes)
+        cdef Py_ssize_t i
+        cdef Work work
+        require(out.shape[0] == len(cells) and out.shape[1] == self.n_classes)
+        open_work(&work, False)
+        try:
+            for i in range(len(cells)):
+                if not self.score_message(cells[i], &work, &out[i, 0], <double*>start_of(hits)):
+                    skip(cells[i])
+                if i & 0x3FF == 0:
+                    PyErr_CheckSignals()
+        finally:
+            close_work(&work)
+
+    def score_one(self, message):
+        """Bytes that begin with one message's line, or None if it is no message."""
+        cdef bytes line = PyBytes_FromStringAndSize(NULL, 16 * self.n_classes)
+        cdef double* sums = <double*><char*>line
+        cdef Work work
+        open_work(&work, False)
+        try:
+            return line if self.score_message(message, &work, sums, sums + self.n_classes) else None
+        finally:
+            close_work(&work)
