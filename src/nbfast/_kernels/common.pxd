@@ -1,7 +1,6 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # The constants and structs that the extensions share, and the checks that they make of callers.
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport uint8_t, uint32_t
@@ -150,17 +149,3 @@ cdef inline bytes scratch(Py_ssize_t size):
 cdef inline void* start_of(bytes memory) noexcept:
     cdef char* start = PyBytes_AsString(memory)
     return start + (64 - <size_t>start % 64)
-
-
-cdef inline double* doubles_of(array, Py_ssize_t size) except? NULL:
-    """The memory of a contiguous float64 array of this size, which the caller keeps alive.
-
-    For the small arrays of a stream's step: a memoryview costs several times as much.
-    """
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
-    cdef double* start = <double*>buffer.buf
-    cdef bint fits = buffer.len == 8 * size
-    PyBuffer_Release(&buffer)
-    require(fits)
-    return start

@@ -64,11 +64,10 @@ cdef class Summed:
     def gather_totals(self, tuple lanes not None):
         """The totals of these lanes, with zero for one that there is not."""
         cdef Py_ssize_t k, lane
-        array = empty(len(lanes))
-        cdef double* out = doubles_of(array, len(lanes))
+        cdef Float64Buffer out = new_float64(len(lanes))
         for k, lane in enumerate(lanes):
-            out[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
-        return array
+            out.data[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
+        return out.array()
 
     cdef int stage_summary(
         self, Journal journal, Py_ssize_t totals, Py_ssize_t width, double live, double peak
@@ -132,15 +131,14 @@ cdef class CountsCore(Summed):
         cdef const double[:, ::1] counts = self.buffer
         cdef bytes memory = order_of(lanes, <Py_ssize_t>self.n_lanes)
         cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(memory)
-        cdef Py_ssize_t n_classes = len(lanes), rows = n if lines is None else lines.shape[0]
-        array = empty((rows, n_classes))
-        cdef double* out = doubles_of(array, rows * n_classes)
-        for i in range(rows):
+        cdef Py_ssize_t n_classes = len(lanes), n_chosen = n if lines is None else lines.shape[0]
+        cdef Float64Buffer out = new_float64((n_chosen, n_classes))
+        for i in range(n_chosen):
             line = i if lines is None else lines[i]
             require(0 <= line < n)
             for k in range(n_classes):
-                out[i * n_classes + k] = counts[line, order[k]] if order[k] >= 0 else 0
-        return array
+                out.data[i * n_classes + k] = counts[line, order[k]] if order[k] >= 0 else 0
+        return out.array()
 
     cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
         """Begin an update that needs this many lines and lanes. Spare room shows to no one."""
@@ -246,14 +244,16 @@ cdef object with_room(array, Py_ssize_t size):
 cdef class SparseCore(Summed):
     """An entry whose count is 0 does not exist, so one can be linked in before a commit."""
 
-    cdef object heads_memory, entries_memory
+    cdef object heads_memory
+    cdef Float64Buffer entries_memory  # two doubles' worth for each entry
     cdef int32_t[::1] heads
     cdef Entry* entry
     cdef readonly Py_ssize_t n_entries  # with those of count 0
 
     def __cinit__(self):
         self.heads = self.heads_memory = zeros(0, np.int32)
-        self.entries_memory = self.sums = self.sums_memory = zeros(0)
+        self.sums = self.sums_memory = zeros(0)
+        self.entries_memory = new_float64(0)
 
     def __init__(self, Py_ssize_t width):
         self.make_room(0, width, 0)
@@ -265,8 +265,11 @@ cdef class SparseCore(Summed):
             self.heads = self.heads_memory = with_room(self.heads_memory, size)
         if width > self.sums.shape[0]:
             self.sums = self.sums_memory = with_room(self.sums_memory, width)
-        self.entries_memory = with_room(self.entries_memory, 2 * (self.n_entries + extra + 1))
-        self.entry = <Entry*>doubles_of(self.entries_memory, len(self.entries_memory))
+        cdef Py_ssize_t needed = (self.n_entries + extra + 1) * sizeof(Entry)
+        if needed > self.entries_memory.view.len:
+            grown = with_room(self.entries_memory.array(), needed // sizeof(double))
+            self.entries_memory = hold_float64(grown, len(grown))
+            self.entry = <Entry*>self.entries_memory.data
         return 0
 
     cdef inline int32_t link(self, Py_ssize_t line, int32_t lane) noexcept:
@@ -329,10 +332,10 @@ cdef class SparseCore(Summed):
         for k, lane in enumerate(lanes):
             if 0 <= lane < self.sums.shape[0]:
                 class_of[lane] = <int32_t>k
-        arrays = zeros(n + 1, np.intp), empty(most, np.int32), empty(most)
+        arrays = zeros(n + 1, np.intp), empty(most, np.int32)
         cdef Py_ssize_t[::1] starts = arrays[0]
         cdef int32_t[::1] classes = arrays[1]
-        cdef double* counts = doubles_of(arrays[2], most)
+        cdef Float64Buffer counts = new_float64(most)
         for i in range(n):
             line = i if lines is None else lines[i]
             e = self.heads[line] if 0 <= line < size else 0
@@ -340,11 +343,11 @@ cdef class SparseCore(Summed):
                 if self.entry[e].count != 0:
                     require(found < most and class_of[self.entry[e].lane] >= 0)
                     classes[found] = class_of[self.entry[e].lane]
-                    counts[found] = self.entry[e].count
+                    counts.data[found] = self.entry[e].count
                     found += 1
                 e = self.entry[e].next
             starts[i + 1] = found
-        return arrays[0], arrays[1][:found], arrays[2][:found]
+        return arrays[0], arrays[1][:found], counts.array()[:found]
 
     def stage(
         self, const Py_ssize_t[::1] starts, const int32_t[::1] lanes, const double[::1] counts,

@@ -9,10 +9,11 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ..common cimport doubles_of, require, scratch, start_of
+from ..common cimport require, scratch, start_of
 from .layout cimport OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, moment_at, order_of
 
-cdef object empty = np.empty
+include "../float64_buffer.pxi"
+
 cdef object zeros = np.zeros
 
 

@@ -3,7 +3,7 @@
 """Reads a column in place through the Arrow C data interface, and turns its strings into codes."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t
@@ -111,10 +111,11 @@ cdef class Numbering:
         return code
 
     cdef int code_strings(
-        self, const ArrowArray* array, str format, const Py_ssize_t* chosen, Py_ssize_t count,
-        int32_t* codes,
+        self, const ArrowArray* array, str format, const Py_ssize_t[::1] chosen, int32_t[::1] codes
     ) except -1:
-        """Of the `count` strings at the `chosen` places, or if that is NULL, of the first."""
+        """Write the codes of the strings at the `chosen` places, or of all if that is None."""
+        cdef bint takes_all = chosen is None
+        cdef Py_ssize_t count = array.length if takes_all else chosen.shape[0]
         cdef Py_ssize_t i, at, start, size, end = 0, last = array.offset + array.length
         cdef bint views = format == "vu", wide = format == "U"
         cdef const uint8_t* data = NULL
@@ -123,7 +124,7 @@ cdef class Numbering:
             data, end = array.buffers[2], offset_at(array, wide, last)
             data = data if data != NULL else <const uint8_t*>MASKS  # all the strings are empty
         for i in range(count):
-            at = array.offset + (i if chosen == NULL else chosen[i])
+            at = array.offset + (i if takes_all else chosen[i])
             if i & 0xFFFF == 0:
                 PyErr_CheckSignals()
             if is_null(array, at):
@@ -154,14 +155,6 @@ cdef inline Py_ssize_t offset_at(const ArrowArray* array, bint wide, Py_ssize_t 
         return large
     memcpy(&small, array.buffers[1] + 4 * at, 4)
     return small
-
-
-cdef void* start_of(array) except NULL:
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
-    cdef void* start = buffer.buf
-    PyBuffer_Release(&buffer)
-    return start
 
 
 @cython.final
@@ -214,14 +207,12 @@ cdef class ArrowColumn:
             n_rows += chunk.own.length
         cdef Numbering numbering = Numbering(n_rows)
         codes = np.empty(n_rows, INT32)
+        cdef int32_t[::1] all_codes = codes
         for chunk in self.chunks:
             if self.is_dictionary:
                 codes[done:done + chunk.own.length] = self.look_up(chunk, numbering)
             else:
-                numbering.code_strings(
-                    &chunk.own, self.format, NULL, chunk.own.length,
-                    <int32_t*>start_of(codes) + done,
-                )
+                numbering.code_strings(&chunk.own, self.format, None, all_codes[done:])
             done += chunk.own.length
         return codes, list(numbering.known)
 
@@ -240,10 +231,10 @@ cdef class ArrowColumn:
             used = np.arange(entries.length, dtype=np.intp)
         indices[gaps] = -1
         codes = np.full(len(used) + 1, -1, INT32)  # the last is for a null
-        cdef int32_t* code = <int32_t*>start_of(codes)
-        cdef const Py_ssize_t* chosen = <Py_ssize_t*>start_of(used)
+        cdef int32_t[::1] code = codes
+        cdef const Py_ssize_t[::1] chosen = used
         if self.holds_strings:
-            numbering.code_strings(entries, self.format, chosen, len(used), code)
+            numbering.code_strings(entries, self.format, chosen, code)
         elif len(used):
             for i, value in enumerate(read_numbers(chunk, entries, self.format)[used].tolist()):
                 if not is_null(entries, entries.offset + chosen[i]):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..common cimport (
     BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_CELLS, MOST_PAIRED, UNSEEN, ArrayView, Coder, Encoding,
-    Pair, doubles_of, encoding_of, require, scratch, start_of,
+    Pair, encoding_of, require, scratch, start_of,
 )
 from ..vector cimport NBF_CROWDED, nbf_grid, nbf_place, nbf_ranges, nbf_tile, use_simd
 from .slots cimport coder_of, keys_below, level_of, slot_of
@@ -21,6 +21,8 @@ from .tiles cimport (
 
 use_simd(__package__)
 cdef tuple EVERYWHERE = (-INFINITY, INFINITY)
+
+include "../float64_buffer.pxi"
 
 
 cdef int plan_range(Coder* coder, int32_t* low, int32_t* high) except -1:
@@ -265,7 +267,9 @@ cdef class Encoder:
 def find_level(int mode, keys, double value):
     """The level of one value, for a column of sorted values or of cut points; -1 if it has none."""
     require(mode != BY_CODE)
-    cdef Coder coder = coder_of(mode, len(keys) + (mode == BY_CUT), doubles_of(keys, len(keys)))
+    cdef Py_ssize_t n_keys = len(keys)
+    cdef Float64Buffer held = hold_float64(keys, n_keys)
+    cdef Coder coder = coder_of(mode, n_keys + (mode == BY_CUT), held.data)
     return level_of(&coder, value)
 
 

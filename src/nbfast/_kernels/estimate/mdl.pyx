@@ -12,10 +12,10 @@ from libc.string cimport memchr, memcpy, memset
 
 import numpy as np
 
-from ..common cimport doubles_of, scratch, start_of
+from ..common cimport require, scratch, start_of
 from ..count.layout cimport order_of
 
-cdef object empty = np.empty
+include "../float64_buffer.pxi"
 
 cdef enum:
     TABULATED = 1 << 15
@@ -216,7 +216,7 @@ def mdl(const double[:, :] counts, tuple lanes not None, cuts):
         n, n_classes, 1, Sweep(room, room + n), Sweep(room + 2 * n, room + 3 * n),
         <char*>(room + 4 * n),
     )
-    cdef const double* all_cuts = doubles_of(cuts, n - 1)
+    cdef Float64Buffer all_cuts = hold_float64(cuts, n - 1)
     memset(work.is_cut, 0, n)
     cdef int32_t* whole = <int32_t*>(room + 5 * n)
     cdef bint is_whole = as_whole(counts, order, &work, whole)
@@ -225,18 +225,16 @@ def mdl(const double[:, :] counts, tuple lanes not None, cuts):
     else:
         as_shares(counts, order, &work, room + 5 * n)
         n_cuts = split_all(room + 5 * n, &work)
-    kept, bins = empty(n_cuts), empty((n_cuts + 1, n_classes))
-    cdef double* kept_cuts = doubles_of(kept, n_cuts)
-    cdef double* bin_counts = doubles_of(bins, (n_cuts + 1) * n_classes)
+    cdef Float64Buffer kept = new_float64(n_cuts), bins = new_float64((n_cuts + 1, n_classes))
     for bin in range(n_cuts + 1):
         end = n
         if bin < n_cuts:
             end = <char*>memchr(work.is_cut + begin, 1, n - begin) - work.is_cut + 1
-            kept_cuts[bin] = all_cuts[end - 1]
+            kept.data[bin] = all_cuts.data[end - 1]
         for k in range(n_classes):
-            bin_counts[bin * n_classes + k] = (
+            bins.data[bin * n_classes + k] = (
                 sum_whole(whole + k * n, begin, end) if is_whole
                 else sum_lane(counts, order[k], begin, end)
             )
         begin = end
-    return kept, bins
+    return kept.array(), bins.array()

@@ -9,10 +9,11 @@ from libc.math cimport INFINITY, log, sqrt
 
 import numpy as np
 
-from ..common cimport doubles_of, require, scratch, start_of
+from ..common cimport require, scratch, start_of
 from ..count.layout cimport PEAK, PLANES, Moment, moment_at, order_of
 
-cdef object empty = np.empty
+include "../float64_buffer.pxi"
+
 cdef double LOG_TWO_PI = log(6.283185307179586)
 
 NOISE = 2.0 ** -46  # the error in a difference of sums of squares, relative to the larger
@@ -69,12 +70,11 @@ def midpoints(const double[:] low, const double[:] high):
     cdef Py_ssize_t i
     cdef double middle
     require(low.shape[0] == high.shape[0])
-    cuts = empty(low.shape[0])
-    cdef double* out = doubles_of(cuts, low.shape[0])
+    cdef Float64Buffer cuts = new_float64(low.shape[0])
     for i in range(low.shape[0]):
         middle = low[i] / 2 + high[i] / 2
-        out[i] = middle if low[i] <= middle < high[i] else low[i]
-    return cuts
+        cuts.data[i] = middle if low[i] <= middle < high[i] else low[i]
+    return cuts.array()
 
 
 # For each of `count` classes, its lane: see `order_of`.

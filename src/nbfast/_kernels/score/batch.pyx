@@ -15,8 +15,8 @@ import numpy as np
 
 from ..common cimport (
     HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
-    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, doubles_of, encoding_of, model_of,
-    require, scratch, start_of,
+    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, encoding_of, model_of, require,
+    scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
@@ -32,6 +32,7 @@ from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtra
 
 use_simd(__package__)
 
+include "../float64_buffer.pxi"
 include "tables.pxi"
 include "terms.pxi"
 

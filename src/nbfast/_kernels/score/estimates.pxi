@@ -14,18 +14,6 @@ cdef class Estimate:
     cdef const double* lines
     cdef readonly object table, reader
 
-    cdef int hold(self, int form, table, Py_ssize_t n_classes) except -1:
-        cdef Py_buffer view
-        PyObject_GetBuffer(table, &view, PyBUF_STRIDES)
-        cdef bint fits = view.ndim == 2 and view.itemsize == 8 and 0 < n_classes <= view.shape[1]
-        if fits:
-            self.form, self.n_classes, self.table = form, n_classes, table
-            self.size, self.step = view.shape[0], view.strides[0] // 8
-            self.lines = <const double*>view.buf
-            fits = view.strides[1] == 8 or n_classes == 1 or self.size == 0
-        PyBuffer_Release(&view)
-        return require(fits)
-
 
 cdef class Lookup(Estimate):
     """A line of `table` for each level. `coder` finds the level of a number.
@@ -36,7 +24,8 @@ cdef class Lookup(Estimate):
     """
 
     cdef Coder rule
-    cdef object keys
+    cdef Py_buffer view  # of `table`, which may be a strided part of a compiled model's
+    cdef Float64Buffer keys
     cdef dict numbers
     cdef bint takes_strings, takes_numbers
     cdef readonly object coder, gap
@@ -44,15 +33,28 @@ cdef class Lookup(Estimate):
 
     def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False, gap=None):
         cdef int mode = coder.mode
-        self.hold(LOOKUP, table, table.shape[1])
+        self.hold(table)
         self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
-        self.keys, self.gap = coder.keys, gap
+        self.gap = gap
         cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
-        self.rule = coder_of(mode, self.size, doubles_of(self.keys, n_keys))
+        self.keys = hold_float64(coder.keys, n_keys)
+        self.rule = coder_of(mode, self.size, self.keys.data)
         # A LevelReader's dict can be read without calling it.
         if reader is not None and hasattr(reader, "numbers"):
             self.numbers = reader.numbers
             self.takes_strings, self.takes_numbers = reader.takes_strings, reader.takes_numbers
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+    cdef int hold(self, table) except -1:
+        cdef Py_buffer* view = &self.view
+        PyObject_GetBuffer(table, view, PyBUF_RECORDS_RO)
+        require(view.ndim == 2 and holds_float64(view) and view.shape[1] > 0)
+        self.form, self.table, self.lines = LOOKUP, table, <const double*>view.buf
+        self.size, self.n_classes = view.shape[0], view.shape[1]
+        self.step = view.strides[0] // <Py_ssize_t>sizeof(double)
+        return require(view.strides[1] == sizeof(double) or self.n_classes == 1 or self.size == 0)
 
 
 cdef class Normal(Estimate):

@@ -7,7 +7,7 @@ through the batch code as a batch of one, so the two cannot differ in a check or
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
@@ -24,8 +24,8 @@ import numpy as np
 
 from ..common cimport (
     BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN, UNSEEN,
-    WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA, ArrayView, Coder, Compiled, doubles_of,
-    model_of, require,
+    WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA, ArrayView, Coder, Compiled, model_of,
+    require,
 )
 from ..encode.chunks cimport SparseView, holds_indices, sparse_from
 from ..encode.slots cimport coder_of, level_of
@@ -74,6 +74,7 @@ cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
     return flags & (model.rules.refused | HAS_BAD_INDEX | HAS_OVERFLOW) != 0
 
 
+include "../float64_buffer.pxi"
 include "c_api.pxi"
 include "row_reader.pxi"
 include "estimates.pxi"
@@ -137,7 +138,7 @@ def score_cells(
     cdef Compiled model
     cdef Doubles room
     cdef list held = []
-    cdef const double* given_prior = doubles_of(log_prior, n)
+    cdef Float64Buffer given_prior = hold_float64(log_prior, n)
     require(len(cells) == len(estimates))
     memset(&model, 0, sizeof(Compiled))
     if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // 8 + 1):
@@ -147,7 +148,7 @@ def score_cells(
     model.n_classes, model.width, model.bounded, model.log_prior = n, width, bounded, prior
     try:
         for i in range(width):
-            prior[i] = given_prior[i] if i < n else -INFINITY
+            prior[i] = given_prior.data[i] if i < n else -INFINITY
         for i in range(len(cells)):
             estimate = estimates[i]
             if estimate is not None:

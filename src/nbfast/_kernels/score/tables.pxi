@@ -10,7 +10,8 @@ def new_table(Py_ssize_t lines, Py_ssize_t lanes):
     """A table of zeros that starts on a cache line."""
     cdef Py_ssize_t width = width_for(lanes)
     memory = np.zeros(lines * width + 8)
-    cdef Py_ssize_t skip = (64 - <size_t>doubles_of(memory, len(memory)) % 64) // 8
+    cdef Float64Buffer held = hold_float64(memory, len(memory))
+    cdef Py_ssize_t skip = (64 - <size_t>held.data % 64) // 8
     return memory[skip:skip + lines * width].reshape(lines, width)
 
 

@@ -18,12 +18,13 @@ from numbers import Real
 
 import numpy as np
 
-from ..common cimport doubles_of, require, scratch, start_of
+from ..common cimport require, scratch, start_of
 from ..vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
 
 use_simd(__package__)
 cdef tuple AMOUNT = (int, float, Real, np.bool_)  # the types of a bag's counts
 
+include "../float64_buffer.pxi"
 include "../short_strings.pxi"
 include "utf8.pxi"
 include "vocabulary.pxi"

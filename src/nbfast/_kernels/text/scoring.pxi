@@ -93,19 +93,24 @@ cdef class MessageScorer:
         find_composers()  # now, and not in a request
         self.rule, self.vocabularies, self.tables = rule, vocabularies, tables
         self.n_classes, self.offsets, self.held = len(offsets), offsets, []
-        self.offset = doubles_of(offsets, self.n_classes)
+        self.offset = self.hold_doubles(offsets, self.n_classes)
         for family in range(len(tables)):
             (starts, classes, values), base = tables[family]
             require(len(starts) == len(vocabularies[family]) + 1)
             self.hold(&self.families[family], starts, classes, values, base)
+
+    cdef const double* hold_doubles(self, array, Py_ssize_t size) except? NULL:
+        cdef Float64Buffer buffer = hold_float64(array, size)
+        self.held.append(buffer)
+        return buffer.data
 
     cdef int hold(
         self, Table* table, const Py_ssize_t[::1] starts, const int32_t[::1] classes, values, base
     ) except -1:
         cdef Py_ssize_t i, e, k, n = classes.shape[0]
         table.size, table.starts = starts.shape[0] - 1, &starts[0]
-        table.classes, table.values = &classes[0] if n else NULL, doubles_of(values, n)
-        table.base = doubles_of(base, self.n_classes)
+        table.classes, table.values = &classes[0] if n else NULL, self.hold_doubles(values, n)
+        table.base = self.hold_doubles(base, self.n_classes)
         for i in range(table.size):
             require(0 <= starts[i] <= starts[i + 1] <= n)
         for e in range(n):
