@@ -126,7 +126,9 @@ def pair_gains(
             b, gains[j] = &cells[j, 0], 0
             columns = largest(b, n_rows)
             fits &= max(rows, columns) < SIDE
-            for k in range(own.shape[0] if fits else 0):
+            if not fits:
+                break
+            for k in range(own.shape[0]):
                 memset(counts, 0, (rows + 1) * SIDE * sizeof(double))
                 for r in range(starts[k], starts[k + 1]):
                     counts[a[r] * SIDE + b[r]] += weights[r]

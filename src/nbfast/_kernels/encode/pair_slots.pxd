@@ -20,7 +20,9 @@ cdef inline void note_cells(
     cdef Py_ssize_t r, c, place, rows = tile.rows, down = tile.row_step
     cdef const uint8_t* cell_at = encoding.cells
     cdef const uint32_t* offsets
-    for c in range(tile.columns if encoding.n_pairs else 0):
+    if not encoding.n_pairs:
+        return
+    for c in range(tile.columns):
         place = encoding.places[block.first + c]
         offsets = <const uint32_t*>tile.cells + c * tile.column_step
         if place >= 0:

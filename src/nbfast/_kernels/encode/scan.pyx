@@ -25,12 +25,12 @@ cdef inline int scan_values(
     for i in range(n):
         low = values[i] if values[i] < low else low
         high = values[i] if values[i] > high else high
-    if known & HAS_FRACTION and simd.wide.within(values, n, -DBL_MAX, <uintptr_t>values):
-        n = 0  # only the sign is left to find, and `low` has that
+    span[0], span[1] = low, high
     flags = HAS_NEGATIVE if low < 0 else 0
+    if known & HAS_FRACTION and simd.wide.within(values, n, -DBL_MAX, <uintptr_t>values):
+        return flags  # only the sign was left to find
     for i in range(n):
         flags |= inspect(values[i]) | HAS_FRACTION * is_fraction(values[i])
-    span[0], span[1] = low, high
     return flags
 
 

@@ -153,7 +153,9 @@ cdef inline bint as_whole(
     memset(out, 0, 4 * (work.n_classes + 1) * n)
     for k in range(work.n_classes):
         lane = order[k]
-        for i in range(n if lane >= 0 else 0):
+        if lane < 0:
+            continue
+        for i in range(n):
             shifted = counts[i, lane] + TWO_TO_52  # rounds, and leaves the integer in the low bits
             memcpy(&bits, &shifted, 8)
             bits -= TWO_TO_52_BITS
@@ -177,7 +179,9 @@ cdef void as_shares(
     memset(out, 0, 8 * (work.n_classes + 1) * n)
     work.unit = 0
     for k in range(work.n_classes):
-        for i in range(n if order[k] >= 0 else 0):
+        if order[k] < 0:
+            continue
+        for i in range(n):
             out[k * n + i] = counts[i, order[k]]
             sums[i] += out[k * n + i]
             work.unit += out[k * n + i]
@@ -198,8 +202,9 @@ cdef inline double sum_lane(
 ) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t i
-    for i in range(begin, end if lane >= 0 else begin):
-        total += counts[i, lane]
+    if lane >= 0:
+        for i in range(begin, end):
+            total += counts[i, lane]
     return total
 
 

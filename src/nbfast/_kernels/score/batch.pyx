@@ -113,11 +113,12 @@ cdef inline int begin_numbers(
     cdef const double* shared
     cdef double top, common = 0
     if want == WANT_JOINT:
-        for j in range(model.gaussians.n_shared if X != NULL else 0):
-            shared = model.gaussians.shared + 4 * j
-            common += log_density(
-                value_at(X, row, <Py_ssize_t>shared[0]), shared[1], shared[2], shared[3]
-            )
+        if X != NULL:
+            for j in range(model.gaussians.n_shared):
+                shared = model.gaussians.shared + 4 * j
+                common += log_density(
+                    value_at(X, row, <Py_ssize_t>shared[0]), shared[1], shared[2], shared[3]
+                )
         for k in range(model.n_classes):
             out[k] = line[k] + common
     cdef int flags = decide(model, line, &best, &top)

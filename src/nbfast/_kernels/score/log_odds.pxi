@@ -60,12 +60,14 @@ cdef void split_block(
         block = block_at(row, rows, across, TILE_COLUMNS, n_values, model.gaussians.sources)
         read_values(X, &block, &model.rules, False, False, room.values, &tile)
         split_values(model, split, &block, &tile)
-    for across in range(tiles(encoding.count, TILE_COLUMNS) if encoding != NULL else 0):
+    if encoding == NULL:
+        return
+    for across in range(tiles(encoding.count, TILE_COLUMNS)):
         block = block_at(row, rows, across, TILE_COLUMNS, encoding.count, encoding.sources)
         read_offsets(X, &block, encoding, room.offsets, &tile)
         note_cells(encoding, &block, &tile, room.cells)
         split_offsets(model, split, &block, &tile, 0)
-    for across in range(tiles(encoding.n_pairs, TILE_COLUMNS) if encoding != NULL else 0):
+    for across in range(tiles(encoding.n_pairs, TILE_COLUMNS)):
         block = block_at(row, rows, across, TILE_COLUMNS, encoding.n_pairs, NULL)
         read_pair_offsets(encoding, &block, room.cells, room.offsets, &tile)
         split_offsets(model, split, &block, &tile, model.n_columns)

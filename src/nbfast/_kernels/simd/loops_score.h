@@ -32,18 +32,19 @@ NBF_TARGET NBF_INLINE void V(panel)(int term, int R, int N, const nbf_strip *str
                     sum[r][n] = V(add)(sum[r][n], V(load)(line + n * V(lanes)));
             }
         }
-    }
-    for (c = 0; !looks_up && c < columns; c++) {
-        if (R > 1) NBF_PREFETCH(ahead += ahead_step);
-        NBF_UNROLL for (r = 0; r < R; r++) {
-            V(vec) x = V(splat)(values[r * down + c]);
-            NBF_UNROLL for (n = 0; n < N; n++) {
-                V(vec) first = V(load)(a + c * width + n * V(lanes));
-                if (term == NBF_PRODUCT) {
-                    sum[r][n] = V(add)(sum[r][n], V(mul)(x, first));
-                } else {
-                    V(vec) z = V(mul)(V(sub)(x, first), V(load)(b + c * width + n * V(lanes)));
-                    sum[r][n] = V(sub)(sum[r][n], V(mul)(z, z));
+    } else {
+        for (c = 0; c < columns; c++) {
+            if (R > 1) NBF_PREFETCH(ahead += ahead_step);
+            NBF_UNROLL for (r = 0; r < R; r++) {
+                V(vec) x = V(splat)(values[r * down + c]);
+                NBF_UNROLL for (n = 0; n < N; n++) {
+                    V(vec) first = V(load)(a + c * width + n * V(lanes));
+                    if (term == NBF_PRODUCT) {
+                        sum[r][n] = V(add)(sum[r][n], V(mul)(x, first));
+                    } else {
+                        V(vec) z = V(mul)(V(sub)(x, first), V(load)(b + c * width + n * V(lanes)));
+                        sum[r][n] = V(sub)(sum[r][n], V(mul)(z, z));
+                    }
                 }
             }
         }

@@ -39,8 +39,9 @@ cdef inline double add_items(
     """Add the items' log-probabilities to `sums`, and return how many they count for."""
     cdef Py_ssize_t i, e, k
     cdef double amount, total = n if amounts == NULL else 0
-    for i in range(n if amounts != NULL else 0):
-        total += amounts[i]
+    if amounts != NULL:
+        for i in range(n):
+            total += amounts[i]
     if n_classes == 2:  # as a constant, it keeps the sums in registers
         add_lines(table.lines, items, amounts, n, 2, sums)
     elif n_classes <= FEW_CLASSES:

@@ -174,8 +174,9 @@ cdef int space_out(Work* work, int rule) except -1:
                 spaced += not (kind == WORD and token == WORD)
             byte = at[0] | 0x20 * (<uint8_t>(at[0] - 65) < 26)  # ASCII is not in lower case yet
             memcpy(spaced, at, FLAG_BYTES)
-            for i in range(n if out != at else 0):
-                out[i] = at[i]
+            if out != at:
+                for i in range(n):
+                    out[i] = at[i]
             out[0] = spaced[0] = byte
             out, spaced, token = out + n, spaced + n, kind
         at += n
