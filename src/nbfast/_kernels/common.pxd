@@ -46,6 +46,11 @@ cpdef enum:
     MISSING = -2
 
 
+# The parameters of a normal density, in the order in which they are stored.
+cdef enum:
+    MEAN, SCALE, LOG_NORM, N_PARAMETERS
+
+
 # A typed memoryview with its type as a tag, so that one compiled loop serves every dtype,
 # and the one-row scorer's raw buffers too.
 cdef struct ArrayView:
@@ -94,7 +99,12 @@ cdef struct Encoding:
     const uint8_t* cells    # by offset
 
 
-# `Gaussians` in _terms/tables.py describes these.
+# A Gaussian column that is the same for all classes, and so enters only the joint probability.
+cdef struct SharedGaussian:
+    double source, mean, scale, log_norm
+
+
+# The Gaussian terms, log_norm - ((x - mean) * scale)^2, with a table row for each of `sources`.
 cdef struct Gaussians:
     Py_ssize_t count
     const Py_ssize_t* sources
@@ -102,7 +112,7 @@ cdef struct Gaussians:
     const double* scale
     const double* log_norm  # already in the bias; a row with gaps adds these one by one
     Py_ssize_t n_shared
-    const double* shared
+    const SharedGaussian* shared
 
 
 # A table whose line j is multiplied by a count of j.

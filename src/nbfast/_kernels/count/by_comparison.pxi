@@ -6,6 +6,7 @@ cdef enum:
     MOST_COMPARED_ROWS = 4096
     MOST_COMPARED_LEVELS = 36
     MOST_COMPARED_CLASSES = 64
+    MOST_GROUPED = 255  # rows, which a byte can count
 
 
 # The whole numbers from `low` on that the columns' levels are among, and a block's shape.
@@ -93,27 +94,34 @@ cdef inline void group_rows(
         rows[places[1][lanes[2 * half]]] = <uint16_t>(2 * half)
 
 
+# Some rows of one class, by their numbers in a block of bytes, and as many to prefetch at `ahead`.
+cdef struct Group:
+    const uint8_t* cells
+    Py_ssize_t row_step
+    const uint16_t* rows
+    Py_ssize_t count
+    uintptr_t ahead
+
+
 cdef inline void compare_group(
-    const uint8_t* cells, Py_ssize_t row_step, const uint16_t* rows, Py_ssize_t n,
-    const Comparison* plan, uint32_t* totals, uintptr_t ahead,
+    Group group, Py_ssize_t k, const Comparison* plan, uint32_t[:, :, ::1] totals
 ) noexcept nogil:
-    """Add at most 255 rows of one class to totals[level, column]; prefetch as many at `ahead`."""
+    """Add a group of class k to totals[k, level, column], a vector of columns at a time."""
     cdef uint8_t found[NBF_COMPARED * 32]
-    cdef Py_ssize_t across, group, v, c, lanes = simd.wide.byte_lanes
-    cdef Py_ssize_t groups = tiles(plan.levels, NBF_COMPARED)
-    cdef Py_ssize_t passes = plan.row_bytes // lanes * groups
-    cdef uint32_t* total
-    for across in range(plan.row_bytes // lanes):
-        for group in range(groups):
+    cdef Py_ssize_t across, turn, first, v, c, byte_lanes = simd.wide.byte_lanes
+    cdef Py_ssize_t turns = tiles(plan.levels, NBF_COMPARED)
+    cdef Py_ssize_t passes = plan.row_bytes // byte_lanes * turns
+    for across in range(plan.row_bytes // byte_lanes):
+        for turn in range(turns):
+            first = turn * NBF_COMPARED
             simd.wide.count_equal(
-                cells + across * lanes, row_step, rows, n, <int>(plan.low + group * NBF_COMPARED),
-                found, ahead, tiles(row_step, passes),
+                group.cells + across * byte_lanes, group.row_step, group.rows, group.count,
+                <int>(plan.low + first), found, group.ahead, tiles(group.row_step, passes),
             )
-            ahead += n * row_step // passes
-            for v in range(min(plan.levels - group * NBF_COMPARED, <Py_ssize_t>NBF_COMPARED)):
-                total = totals + (group * NBF_COMPARED + v) * plan.row_bytes + across * lanes
-                for c in range(lanes):
-                    total[c] += found[v * lanes + c]
+            group.ahead += group.count * group.row_step // passes
+            for v in range(min(plan.levels - first, <Py_ssize_t>NBF_COMPARED)):
+                for c in range(byte_lanes):
+                    totals[k, first + v, across * byte_lanes + c] += found[v * byte_lanes + c]
 
 
 cdef Py_ssize_t compare_blocks(
@@ -124,28 +132,28 @@ cdef Py_ssize_t compare_blocks(
     cdef Py_ssize_t starts[MOST_COMPARED_CLASSES + 1]
     cdef uint16_t rows[MOST_COMPARED_ROWS]
     cdef Block block = Block(0, 0, 0, encoding.count, encoding.sources)
-    cdef Py_ssize_t k, begin, row_step, below
-    cdef const uint8_t* cells
+    cdef Py_ssize_t k, begin, below
+    cdef Group group
     while block.row < X.rows:
         block.rows = min(plan.rows, X.rows - block.row)
         # A vector may reach 31 bytes past a row's last column, which is safe while rows follow.
         if X.size == 1 and X.row_step > 0 and X.rows - block.row > 32:
             block.rows = min(block.rows, X.rows - block.row - 32)
-            cells, row_step = <const uint8_t*>address(X, block.row, source(&block, 0)), X.row_step
-            below = block.rows
+            group.cells = <const uint8_t*>address(X, block.row, source(&block, 0))
+            group.row_step, below = X.row_step, block.rows
         elif narrow_to_bytes(X, &block, plan.row_bytes, room, narrowed):
-            cells, row_step, below = narrowed, plan.row_bytes, 0
+            group.cells, group.row_step, below = narrowed, plan.row_bytes, 0
         else:
             break
         group_rows(lanes[block.row:block.row + block.rows], totals.shape[0], starts, rows)
         for k in range(totals.shape[0]):
             begin = starts[k]
             while begin < starts[k + 1]:
-                compare_group(
-                    cells, row_step, rows + begin, min(starts[k + 1] - begin, 255), plan,
-                    &totals[k, 0, 0], <uintptr_t>cells + (below + begin) * row_step,
-                )
-                begin += 255
+                group.rows = &rows[begin]
+                group.count = min(starts[k + 1] - begin, <Py_ssize_t>MOST_GROUPED)
+                group.ahead = <uintptr_t>group.cells + (below + begin) * group.row_step
+                compare_group(group, k, plan, totals)
+                begin += MOST_GROUPED
         block.row += block.rows
     return block.row
 

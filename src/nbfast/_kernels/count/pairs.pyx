@@ -70,10 +70,15 @@ def leave_out(
             )
 
 
+# One class's counts of a pair of columns, by the pair bin of the first and of the second.
+cdef struct PairTable:
+    double counts[SIDE][SIDE]
+
+
 cdef inline double gain_of(
-    const double* counts, Py_ssize_t rows, Py_ssize_t columns, double own
+    const PairTable* table, Py_ssize_t rows, Py_ssize_t columns, double own
 ) noexcept nogil:
-    """The sum of O I' over one class's table, whose lines are SIDE long."""
+    """The sum of O I' over one class's table."""
     cdef double firsts[SIDE]
     cdef double seconds[SIDE]
     cdef double both, total = 0, gain = 0
@@ -82,22 +87,22 @@ cdef inline double gain_of(
     for a in range(1, rows + 1):
         firsts[a] = 0
         for b in range(1, columns + 1):
-            firsts[a] += counts[a * SIDE + b]
-            seconds[b] += counts[a * SIDE + b]
+            firsts[a] += table.counts[a][b]
+            seconds[b] += table.counts[a][b]
         total += firsts[a]
     for a in range(1, rows + 1):
         for b in range(1, columns + 1):
-            both = counts[a * SIDE + b]
+            both = table.counts[a][b]
             if both > 0:
                 gain += both * left_out(both, firsts[a], seconds[b], total, min(own, both))
     return gain
 
 
-cdef inline uint8_t largest(const uint8_t* cells, Py_ssize_t n) noexcept nogil:
+cdef inline uint8_t largest(const uint8_t[:, ::1] cells, Py_ssize_t j) noexcept nogil:
     cdef uint8_t most = 0
     cdef Py_ssize_t r
-    for r in range(n):
-        most = max(most, cells[r])
+    for r in range(cells.shape[1]):
+        most = max(most, cells[j, r])
     return most
 
 
@@ -110,27 +115,23 @@ def pair_gains(
     `cells` is columns by rows, with 0 for none. The rows are sorted by class, and `starts` cuts
     them. own[k] is the weight of one of class k's rows.
     """
-    cdef double counts[SIDE * SIDE]
+    cdef PairTable table
     cdef Py_ssize_t j, k, r, n_rows = cells.shape[1], rows, columns
-    cdef const uint8_t* a
-    cdef const uint8_t* b
     require(0 <= first < cells.shape[0] == gains.shape[0] and weights.shape[0] == n_rows > 0)
     require(starts.shape[0] == own.shape[0] + 1)
     for k in range(own.shape[0]):
         require(0 <= starts[k] <= starts[k + 1] <= n_rows)
     cdef bint fits = True
     with nogil:
-        a = &cells[first, 0]
-        rows = largest(a, n_rows)
+        rows = largest(cells, first)
         for j in range(first):
-            b, gains[j] = &cells[j, 0], 0
-            columns = largest(b, n_rows)
+            columns, gains[j] = largest(cells, j), 0
             fits &= max(rows, columns) < SIDE
             if not fits:
                 break
             for k in range(own.shape[0]):
-                memset(counts, 0, (rows + 1) * SIDE * sizeof(double))
+                memset(&table, 0, (rows + 1) * SIDE * sizeof(double))
                 for r in range(starts[k], starts[k + 1]):
-                    counts[a[r] * SIDE + b[r]] += weights[r]
-                gains[j] += gain_of(counts, rows, columns, own[k])
+                    table.counts[cells[first, r]][cells[j, r]] += weights[r]
+                gains[j] += gain_of(&table, rows, columns, own[k])
     require(fits)

@@ -13,7 +13,7 @@ from ..common cimport (
     Pair, encoding_of, require, scratch, start_of,
 )
 from ..vector cimport NBF_CROWDED, nbf_grid, nbf_place, nbf_ranges, nbf_tile, use_simd
-from .slots cimport coder_of, keys_below, level_of, slot_of
+from .slots cimport coder_of, count_keys, keys_below, level_of, slot_of
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, check_sources, offsets_room, read_offsets, tiles,
     view_of,
@@ -25,9 +25,14 @@ cdef tuple EVERYWHERE = (-INFINITY, INFINITY)
 include "../float64_buffer.pxi"
 
 
-cdef int plan_range(Coder* coder, int32_t* low, int32_t* high) except -1:
+# The whole numbers from `low` to `high`, both included.
+cdef struct Range:
+    int32_t low, high
+
+
+cdef Range plan_range(Coder* coder) except *:
     """Find the whole numbers outside which the slot no longer changes, if they are few."""
-    cdef Py_ssize_t n = coder.size - (coder.mode == BY_CUT)
+    cdef Py_ssize_t n = count_keys(coder)
     cdef double least = 0, most = 0
     if coder.mode == BY_CODE:
         require(coder.origin == floor(coder.origin))
@@ -37,16 +42,14 @@ cdef int plan_range(Coder* coder, int32_t* low, int32_t* high) except -1:
     elif n:
         least, most = ceil(coder.keys[0]) - 1, floor(coder.keys[n - 1]) + 1
     coder.direct = most - least <= 256 + 8 * n and fabs(least) < 2e9 and fabs(most) < 2e9
-    low[0] = <int32_t>least if coder.direct else 0
-    high[0] = <int32_t>most if coder.direct else 0
-    return 0
+    return Range(<int32_t>least, <int32_t>most) if coder.direct else Range(0, 0)
 
 
 cdef void list_offsets(
     const Coder* coder, int32_t low, Py_ssize_t count, Py_ssize_t step, uint32_t* out
 ) noexcept:
     """The offsets of the whole numbers from `low` on. They are in order, so one walk will do."""
-    cdef Py_ssize_t i, slot, below = 0, n = coder.size - (coder.mode == BY_CUT)
+    cdef Py_ssize_t i, slot, below = 0, n = count_keys(coder)
     for i in range(count):
         while below < n and coder.keys[below] < low + i:
             below += 1
@@ -56,15 +59,15 @@ cdef void list_offsets(
         out[i] = <uint32_t>(slot * step)
 
 
-cdef bint counts_up(const Coder* coder, int32_t low, int32_t high) noexcept:
-    """Whether each whole number from `low` to `high` has the slot after the last one's."""
-    cdef Py_ssize_t i, n = coder.size - (coder.mode == BY_CUT)
-    if coder.mode == BY_CODE or low == high:
+cdef bint counts_up(const Coder* coder, Range whole) noexcept:
+    """Whether each whole number of the range has the slot after the last one's."""
+    cdef Py_ssize_t i, n = count_keys(coder)
+    if coder.mode == BY_CODE or whole.low == whole.high:
         return True
     for i in range(n):
-        if coder.mode == BY_CUT and floor(coder.keys[i]) != low + i:
+        if coder.mode == BY_CUT and floor(coder.keys[i]) != whole.low + i:
             return False
-        if coder.mode == BY_VALUE and coder.keys[i] != low + i + 1:
+        if coder.mode == BY_VALUE and coder.keys[i] != whole.low + i + 1:
             return False
     return True
 
@@ -206,7 +209,7 @@ cdef class Encoder:
 
     cdef int plan_grid(self, Coder* coder, double low, double high) except -1:
         """With eight squares for each key from `low` to `high`, few squares have several."""
-        cdef Py_ssize_t square, end, begin = 0, n = coder.size - (coder.mode == BY_CUT)
+        cdef Py_ssize_t square, end, begin = 0, n = count_keys(coder)
         if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or n >= 4000:
             return 0
         cdef Py_ssize_t first = keys_below(coder.keys, n, low)
@@ -243,9 +246,11 @@ cdef class Encoder:
         cdef int32_t* high = low + n
         cdef uint32_t* scale = <uint32_t*>(high + n)
         cdef uint32_t* base = scale + n
+        cdef Range whole
         for j in range(n):
-            plan_range(&coders[j], &low[j], &high[j])
-            coders[j].mapped = not counts_up(&coders[j], low[j], high[j])
+            whole = plan_range(&coders[j])
+            low[j], high[j] = whole.low, whole.high
+            coders[j].mapped = not counts_up(&coders[j], whole)
             if coders[j].mapped:
                 scale[j], base[j] = 1, <uint32_t>(mapped - low[j])
                 mapped += high[j] - low[j] + 1

@@ -18,8 +18,14 @@ cdef inline Py_ssize_t keys_below(const double* keys, Py_ssize_t n, double value
     return at + below
 
 
+cdef inline Py_ssize_t count_keys(const Coder* coder) noexcept nogil:
+    """How many keys a coder searches: there is one cut point fewer than there are levels."""
+    return coder.size - (coder.mode == BY_CUT)
+
+
 cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
-    cdef Py_ssize_t level = 0, n = coder.size - (coder.mode == BY_CUT)
+    """The slot of any value, unseen or NaN too. `Coder` says how the slots are numbered."""
+    cdef Py_ssize_t level = 0, n = count_keys(coder)
     cdef double code
     if coder.mode == BY_CODE:
         code = value - coder.origin

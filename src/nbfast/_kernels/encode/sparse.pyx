@@ -5,7 +5,9 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ..common cimport require, scratch, start_of
+import numpy as np
+
+from ..common cimport require
 
 
 ctypedef fused index:
@@ -59,8 +61,7 @@ def scatter(
 def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t limit):
     """Whether a line names an index twice. Lines need not be sorted."""
     cdef Py_ssize_t line, e, begin, end
-    cdef Py_ssize_t* last_line = NULL
-    cdef bytes memory
+    cdef Py_ssize_t[::1] last_line = None  # for each index; made only if a line is unsorted
     cdef uint64_t at
     cdef bint unsorted
     for line in range(starts.shape[0] - 1):
@@ -72,11 +73,8 @@ def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t
             PyErr_CheckSignals()
         if not unsorted:
             continue
-        if last_line == NULL:
-            memory = scratch(limit * sizeof(Py_ssize_t))
-            last_line = <Py_ssize_t*>start_of(memory)
-            for e in range(limit):
-                last_line[e] = -1
+        if last_line is None:
+            last_line = np.full(limit, -1, np.intp)
         for e in range(begin, end):
             at = <uint64_t>indices[e]
             if at < <uint64_t>limit:

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, log, sqrt
 
 import numpy as np
 
-from ..common cimport require, scratch, start_of
+from ..common cimport LOG_NORM, MEAN, N_PARAMETERS, SCALE, require, scratch, start_of
 from ..count.layout cimport PEAK, PLANES, Moment, moment_at, order_of
 
 include "../float64_buffer.pxi"
@@ -114,23 +114,30 @@ cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order lan
     return Pooled(origin + offset, variance if variance > noise * noise * rounding else 0)
 
 
+# One column's normal distributions: each of these has a number for each class.
+cdef struct Normals:
+    double* mean
+    double* variance
+
+
 cdef inline Pooled describe_classes(
-    const double[:, :, ::1] moments, Py_ssize_t j, Order lanes, bint smoothed, double* mean,
-    double* variance,
+    const double[:, :, ::1] moments, Py_ssize_t j, Order lanes, bint smoothed, Normals out
 ) noexcept:
+    """Write one column's part of `class_moments`, and return its pooled mean and variance."""
     cdef Pooled pooled = pool(moments, j, lanes)
     cdef Moment moment
     cdef Py_ssize_t k
     for k in range(lanes.count):
         moment = moment_at(moments, j, lanes.of_class[k])
         if moment.weight > 0 and pooled.variance > 0:
-            mean[k], variance[k] = moment.origin + moment.offset, moment.squares / moment.weight
+            out.mean[k] = moment.origin + moment.offset
+            out.variance[k] = moment.squares / moment.weight
         elif moment.weight > 0 or smoothed:
-            mean[k], variance[k] = pooled.mean, pooled.variance
+            out.mean[k], out.variance[k] = pooled.mean, pooled.variance
         else:
-            mean[k] = variance[k] = 0
+            out.mean[k] = out.variance[k] = 0
         if smoothed:
-            variance[k] += variance_floor * pooled.variance
+            out.variance[k] += variance_floor * pooled.variance
     return pooled
 
 
@@ -148,33 +155,45 @@ def class_moments(const double[:, :, ::1] moments, bint smoothed):
     by_class, by_column = empty((2, n, n_classes)), empty((2, n, 1))
     cdef double[:, :, ::1] out = by_class, pooled = by_column
     for j in range(n):
-        found = describe_classes(moments, j, lanes, smoothed, &out[0, j, 0], &out[1, j, 0])
+        found = describe_classes(moments, j, lanes, smoothed, Normals(&out[0, j, 0], &out[1, j, 0]))
         pooled[0, j, 0], pooled[1, j, 0] = found.mean, found.variance
     return (*by_class, *by_column)
 
 
-cdef bint to_density(
-    double* mean, double* scale, double* log_norm, double weight, bytes possible
-) noexcept:
-    """Turn one column's variances, given in `scale`, into the parameters of `densities`."""
+# One column's log densities, log_norm - ((x - mean) * scale)^2: each has a number for each class.
+cdef struct Density:
+    double* mean
+    double* scale
+    double* log_norm
+
+
+cdef bint to_density(Density density, double weight, bytes possible) noexcept:
+    """Turn one column's variances, given as its scales, into the parameters of `densities`.
+
+    Returns whether the column is shared.
+    """
     cdef const char* is_possible = possible
     cdef Py_ssize_t k, first = -1, n = len(possible)
+    cdef double variance
     cdef bint shared = True
     for k in range(n):
         if is_possible[k]:
             first = k if first < 0 else first
-            shared &= mean[k] == mean[first] and scale[k] == scale[first]
-    if first < 0 or (shared and scale[first] == 0):  # a constant column adds nothing
+            shared &= (
+                density.mean[k] == density.mean[first] and density.scale[k] == density.scale[first]
+            )
+    if first < 0 or (shared and density.scale[first] == 0):  # a constant column adds nothing
         for k in range(n):
-            mean[k] = scale[k] = log_norm[k] = 0
+            density.mean[k] = density.scale[k] = density.log_norm[k] = 0
         return False
     for k in range(n):
-        scale[k] = max(scale[k], DBL_MIN)  # the narrowest spike that a double can describe
-        log_norm[k] = -0.5 * (log(scale[k]) + LOG_TWO_PI) * weight
-        scale[k] = sqrt(0.5 / scale[k]) * sqrt(weight)
+        variance = max(density.scale[k], DBL_MIN)  # the narrowest spike that a double can describe
+        density.log_norm[k] = -0.5 * (log(variance) + LOG_TWO_PI) * weight
+        density.scale[k] = sqrt(0.5 / variance) * sqrt(weight)
     if shared:
         for k in range(n):
-            mean[k], scale[k], log_norm[k] = mean[first], scale[first], log_norm[first]
+            density.mean[k], density.scale[k] = density.mean[first], density.scale[first]
+            density.log_norm[k] = density.log_norm[first]
     return shared
 
 
@@ -188,10 +207,12 @@ def densities(mean, variance, bytes possible not None, parameters):
     cdef Py_ssize_t j, n = len(possible)
     shared = empty(out.shape[1], bool)
     cdef unsigned char[::1] is_shared = shared.view(np.uint8)
-    require(out.shape[0] == 3 and 0 < n <= out.shape[2])
-    parameters[0, :, :n], parameters[1, :, :n] = mean, variance
+    cdef Density density
+    require(out.shape[0] == N_PARAMETERS and 0 < n <= out.shape[2])
+    parameters[<int>MEAN, :, :n], parameters[<int>SCALE, :, :n] = mean, variance
     for j in range(out.shape[1]):
-        is_shared[j] = to_density(&out[0, j, 0], &out[1, j, 0], &out[2, j, 0], 1, possible)
+        density = Density(&out[MEAN, j, 0], &out[SCALE, j, 0], &out[LOG_NORM, j, 0])
+        is_shared[j] = to_density(density, 1, possible)
     return shared
 
 
@@ -204,8 +225,10 @@ def column_density(
     """
     cdef Py_ssize_t n = len(lanes)
     cdef bytes memory = order_of(lanes, moments.shape[2])
-    cdef bytes parameters = PyBytes_FromStringAndSize(NULL, 24 * n)
+    cdef bytes parameters = PyBytes_FromStringAndSize(NULL, N_PARAMETERS * n * sizeof(double))
     cdef double* out = <double*><char*>parameters
+    cdef Density density = Density(out + MEAN * n, out + SCALE * n, out + LOG_NORM * n)
+    cdef Order classes = Order(n, <Py_ssize_t*>start_of(memory))
     require(moments.shape[0] == PLANES and moments.shape[1] == 1 and n == len(possible))
-    describe_classes(moments, 0, Order(n, <Py_ssize_t*>start_of(memory)), True, out, out + n)
-    return parameters, to_density(out, out + n, out + 2 * n, weight, possible)
+    describe_classes(moments, 0, classes, True, Normals(density.mean, density.scale))
+    return parameters, to_density(density, weight, possible)

@@ -15,8 +15,8 @@ import numpy as np
 
 from ..common cimport (
     HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
-    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, encoding_of, model_of, require,
-    scratch, start_of,
+    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, SharedGaussian, encoding_of, model_of,
+    require, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
@@ -37,15 +37,20 @@ include "tables.pxi"
 include "terms.pxi"
 
 
-cdef inline Py_ssize_t argmax(
-    const double* line, Py_ssize_t n, Py_ssize_t width, double* top
-) noexcept nogil:
-    """The first of the largest of `n` scores, in a line that -inf pads to `width`."""
+# The class with the largest score, and that score.
+cdef struct Best:
+    Py_ssize_t index
+    double score
+
+
+cdef inline Best argmax(const double* line, Py_ssize_t n, Py_ssize_t width) noexcept nogil:
+    """The first of the largest of `n` scores, which -inf pads to `width`."""
     cdef Py_ssize_t k, best = 0, other
     cdef double largest = line[0], second
     if width > 12:
-        top[0] = simd.wide.largest(line, width)
-        return min(simd.wide.find(line, width, top[0]), n - 1)  # only NaN is not found
+        largest = simd.wide.largest(line, width)
+        best = min(simd.wide.find(line, width, largest), n - 1)  # only NaN is not found
+        return Best(best, largest)
     # The better of each pair meets the best so far: in arithmetic, as a branch is mispredicted.
     best, largest = line[1] > largest, line[1] if line[1] > largest else largest
     for k in range(1, (n + 1) >> 1):
@@ -53,46 +58,44 @@ cdef inline Py_ssize_t argmax(
         second = line[2 * k + 1] if line[2 * k + 1] > line[2 * k] else line[2 * k]
         best = max(best, other & -<Py_ssize_t>(second > largest))
         largest = second if second > largest else largest
-    top[0] = largest
-    return best
+    return Best(best, largest)
 
 
-cdef int resolve_infinite(
-    const Compiled* model, double* line, Py_ssize_t* best, double* top
-) noexcept nogil:
+cdef int resolve_infinite(const Compiled* model, double* line, Best* best) noexcept nogil:
     """Rewrite the scores of a row whose best is not finite, and decide again."""
-    cdef int flags = HAS_OVERFLOW if model.bounded or top[0] != top[0] else 0
+    cdef int flags = HAS_OVERFLOW if model.bounded or best.score != best.score else 0
     cdef Py_ssize_t k
     for k in range(model.width):
-        if top[0] > 0:  # the classes that are certain share the probability
+        if best.score > 0:  # the classes that are certain share the probability
             line[k] = 0 if line[k] > DBL_MAX else -INFINITY
         else:  # every class is impossible
             line[k] = model.log_prior[k]
-    best[0] = argmax(line, model.n_classes, model.width, top)
+    best[0] = argmax(line, model.n_classes, model.width)
     return flags
 
 
-cdef inline int decide(
-    const Compiled* model, double* line, Py_ssize_t* best, double* top
-) noexcept nogil:
-    """One row's maximum a posteriori class, and its score."""
-    best[0] = argmax(line, model.n_classes, model.width, top)
-    return 0 if fabs(top[0]) <= DBL_MAX else resolve_infinite(model, line, best, top)
+cdef inline int decide(const Compiled* model, double* line, Best* best) noexcept nogil:
+    """Find one row's maximum a posteriori class, and return the flags."""
+    best[0] = argmax(line, model.n_classes, model.width)
+    return 0 if fabs(best.score) <= DBL_MAX else resolve_infinite(model, line, best)
 
 
 cdef int decide_rows(
-    const Compiled* model, double[:, ::1] scores, Py_ssize_t[::1] best
+    const Compiled* model, double[:, ::1] scores, Py_ssize_t[::1] classes
 ) noexcept nogil:
+    """`decide` for each row, with the rare infinite score kept out of the loop's way."""
     cdef Py_ssize_t r, n = model.n_classes, width = model.width
-    cdef double top
+    cdef Best best, resolved
     cdef int flags = 0
     for r in range(scores.shape[0]):
         if width == 2:  # as constants, they leave one comparison
-            best[r] = argmax(&scores[r, 0], 2, 2, &top)
+            best = argmax(&scores[r, 0], 2, 2)
         else:
-            best[r] = argmax(&scores[r, 0], n, width, &top)
-        if not fabs(top) <= DBL_MAX:
-            flags |= decide(model, &scores[r, 0], &best[r], &top)
+            best = argmax(&scores[r, 0], n, width)
+        classes[r] = best.index
+        if not fabs(best.score) <= DBL_MAX:
+            flags |= decide(model, &scores[r, 0], &resolved)
+            classes[r] = resolved.index
     return flags
 
 
@@ -109,19 +112,20 @@ cdef inline int begin_numbers(
     const Compiled* model, const ArrayView* X, Py_ssize_t row, double* line, int want, double* out
 ) noexcept nogil:
     """Write the joint, or else take the best score from the line, so that no exp overflows."""
-    cdef Py_ssize_t j, k, best
-    cdef const double* shared
-    cdef double top, common = 0
+    cdef Py_ssize_t j, k
+    cdef const SharedGaussian* shared
+    cdef Best best
+    cdef double x, common = 0
     if want == WANT_JOINT:
         if X != NULL:
             for j in range(model.gaussians.n_shared):
-                shared = model.gaussians.shared + 4 * j
-                common += log_density(
-                    value_at(X, row, <Py_ssize_t>shared[0]), shared[1], shared[2], shared[3]
-                )
+                shared = &model.gaussians.shared[j]
+                x = value_at(X, row, <Py_ssize_t>shared.source)
+                common += log_density(x, shared.mean, shared.scale, shared.log_norm)
         for k in range(model.n_classes):
             out[k] = line[k] + common
-    cdef int flags = decide(model, line, &best, &top)
+    cdef int flags = decide(model, line, &best)
+    cdef double top = best.score
     for k in range(model.width):
         line[k] -= top
     if want == WANT_LOG_PROBA:
@@ -206,7 +210,7 @@ cdef int score_blocks(ArrayView X, const double[:, :, ::1] messages, Output outp
     cdef int flags = 0
     while row < output.rows:
         rows = min(output.block_rows, output.rows - row)
-        flags |= score_dense(model, &X, row, rows, output.room, &output.scores[0, 0])
+        flags |= score_dense(model, Rows(&X, row, rows), output.room, &output.scores[0, 0])
         for t in range(model.n_texts):
             for r in range(rows):
                 add_line(&messages[t, row + r, 0], model.n_classes, &output.scores[r, 0])
@@ -309,7 +313,8 @@ cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scor
     cdef double values[TILE_COLUMNS]
     cdef uint32_t offsets[TILE_COLUMNS]
     cdef uint8_t cells[MOST_PAIRED]
-    return score_dense(model, X, 0, 1, Room(&values[0], &offsets[0], &cells[0]), scores)
+    cdef Room room = Room(&values[0], &offsets[0], &cells[0])
+    return score_dense(model, Rows(X, 0, 1), room, scores)
 
 
 cdef int score_sparse_row(
@@ -322,12 +327,15 @@ cdef int score_sparse_row(
 cdef int conclude_row(
     const Compiled* model, const ArrayView* X, double* scores, int want, void* out
 ) noexcept nogil:
-    cdef double top
+    cdef Best best
+    cdef int flags
     if model.vetoes:
         apply_vetoes(model, scores)
     if want == WANT_CLASS:
-        return decide(model, scores, <Py_ssize_t*>out, &top)
-    cdef int flags = begin_numbers(model, X, 0, scores, want, <double*>out)
+        flags = decide(model, scores, &best)
+        (<Py_ssize_t*>out)[0] = best.index
+        return flags
+    flags = begin_numbers(model, X, 0, scores, want, <double*>out)
     if want != WANT_JOINT:
         simd.wide.exponentiate(scores, model.width)
         normalise(scores, model.n_classes, want, <double*>out)

@@ -39,7 +39,8 @@ cdef int serve(const Served* served, const double* row, int want, void* out) noe
             room.start[model.width + j] = unmarked(served, row[j])
         row = room.start + model.width
     cdef ArrayView matrix = row_of(row, model.n_columns)
-    cdef int flags = score_array(model, &matrix, room.start, want, out)
+    cdef Request request = Request(want, out, room.start)
+    cdef int flags = score_array(model, &matrix, &request)
     release(&room)
     return NBFAST_BAD_VALUE if is_refused(model, flags) else NBFAST_OK
 

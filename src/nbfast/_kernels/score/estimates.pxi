@@ -64,8 +64,8 @@ cdef class Normal(Estimate):
 
     def __cinit__(self, bytes table not None, bint shared):
         self.form, self.shared, self.table = SHARED_NORMAL if shared else NORMAL, shared, table
-        self.n_classes = self.step = len(table) // 24
-        self.size, self.lines = 3, <const double*><const char*>table
+        self.n_classes = self.step = len(table) // (N_PARAMETERS * sizeof(double))
+        self.size, self.lines = N_PARAMETERS, <const double*><const char*>table
 
 
 cdef class Tokens(Estimate):
@@ -82,6 +82,12 @@ cdef struct Summand:
     int form
     double value
     const double* lines
+
+
+# The summands of one row, in any order until they are sorted by position.
+cdef struct Summands:
+    Summand* items
+    Py_ssize_t count
 
 
 cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
@@ -129,8 +135,13 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
     elif type(value) is str or not to_double(value, &summand.value):
         return DECLINED
     else:
-        summand.size = 3
+        summand.size = N_PARAMETERS
     return 0
+
+
+cdef inline const double* parameter(const Summand* normal, int which) noexcept nogil:
+    """The MEAN, SCALE or LOG_NORM of each class."""
+    return normal.lines + which * normal.step
 
 
 cdef int compare_positions(const void* a, const void* b) noexcept nogil:
@@ -138,47 +149,47 @@ cdef int compare_positions(const void* a, const void* b) noexcept nogil:
     return (first > second) - (first < second)
 
 
-cdef inline void sort_summands(Summand* summands, Py_ssize_t count) noexcept nogil:
+cdef inline void sort_summands(Summands summands) noexcept nogil:
+    """They are nearly always in order already."""
     cdef Py_ssize_t i
-    for i in range(1, count):
-        if summands[i - 1].position > summands[i].position:
-            qsort(summands, count, sizeof(Summand), compare_positions)
+    for i in range(1, summands.count):
+        if summands.items[i - 1].position > summands.items[i].position:
+            qsort(summands.items, summands.count, sizeof(Summand), compare_positions)
             break
 
 
 cdef inline void add_messages(
-    const Compiled* model, const Summand* summands, Py_ssize_t count, double* scores
+    const Compiled* model, Summands summands, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(count):
-        if summands[i].form == TOKENS:
-            add_line(summands[i].lines, model.n_classes, scores)
+    for i in range(summands.count):
+        if summands.items[i].form == TOKENS:
+            add_line(summands.items[i].lines, model.n_classes, scores)
 
 
-cdef double add_summands(
-    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores
-) noexcept nogil:
+cdef double add_summands(const Compiled* model, Summands summands, double* scores) noexcept nogil:
     """Write the row's scores, and return the part of the joint that all classes share."""
     cdef Py_ssize_t i, n = model.n_classes
     cdef const Summand* each
     cdef double shared = 0
-    sort_summands(summands, count)
+    sort_summands(summands)
     for i in range(model.width):
         scores[i] = model.log_prior[i] if i < n else -INFINITY
-    for i in range(count):
-        each = summands + i
+    for i in range(summands.count):
+        each = &summands.items[i]
         if each.form == NORMAL:
-            add_line(each.lines + 2 * each.step, n, scores)
+            add_line(parameter(each, LOG_NORM), n, scores)
         elif each.form == SHARED_NORMAL:
             shared += log_density(
-                each.value, each.lines[0], each.lines[each.step], each.lines[2 * each.step]
+                each.value, parameter(each, MEAN)[0], parameter(each, SCALE)[0],
+                parameter(each, LOG_NORM)[0],
             )
-    for i in range(count):
-        each = summands + i
+    for i in range(summands.count):
+        each = &summands.items[i]
         if each.form == NORMAL:
-            subtract_squares(each.value, each.lines, each.lines + each.step, n, scores)
-    for i in range(count):
-        if summands[i].form == LOOKUP:
-            add_line(summands[i].lines, n, scores)
-    add_messages(model, summands, count, scores)
+            subtract_squares(each.value, parameter(each, MEAN), parameter(each, SCALE), n, scores)
+    for i in range(summands.count):
+        if summands.items[i].form == LOOKUP:
+            add_line(summands.items[i].lines, n, scores)
+    add_messages(model, summands, scores)
     return shared

@@ -48,27 +48,28 @@ cdef void split_values(
             split.out[(block.row + r) * split.step + split.places[source(block, c)]] += odds
 
 
-cdef void split_block(
-    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
-    Split split,
-) noexcept nogil:
+cdef void split_block(const Compiled* model, Rows rows, Room room, Split split) noexcept nogil:
     cdef const Encoding* encoding = model.encoding
     cdef Py_ssize_t across, n_values = model.gaussians.count or model.linear.size
     cdef nbf_tile tile
     cdef Block block
     for across in range(tiles(n_values, TILE_COLUMNS)):
-        block = block_at(row, rows, across, TILE_COLUMNS, n_values, model.gaussians.sources)
-        read_values(X, &block, &model.rules, False, False, room.values, &tile)
+        block = block_at(
+            rows.first, rows.count, across, TILE_COLUMNS, n_values, model.gaussians.sources
+        )
+        read_values(rows.X, &block, &model.rules, False, False, room.values, &tile)
         split_values(model, split, &block, &tile)
     if encoding == NULL:
         return
     for across in range(tiles(encoding.count, TILE_COLUMNS)):
-        block = block_at(row, rows, across, TILE_COLUMNS, encoding.count, encoding.sources)
-        read_offsets(X, &block, encoding, room.offsets, &tile)
+        block = block_at(
+            rows.first, rows.count, across, TILE_COLUMNS, encoding.count, encoding.sources
+        )
+        read_offsets(rows.X, &block, encoding, room.offsets, &tile)
         note_cells(encoding, &block, &tile, room.cells)
         split_offsets(model, split, &block, &tile, 0)
     for across in range(tiles(encoding.n_pairs, TILE_COLUMNS)):
-        block = block_at(row, rows, across, TILE_COLUMNS, encoding.n_pairs, NULL)
+        block = block_at(rows.first, rows.count, across, TILE_COLUMNS, encoding.n_pairs, NULL)
         read_pair_offsets(encoding, &block, room.cells, room.offsets, &tile)
         split_offsets(model, split, &block, &tile, model.n_columns)
 
@@ -93,5 +94,5 @@ def split_odds(
     with nogil:
         while row < view.rows:
             j = min(output.block_rows, view.rows - row, 64)  # so that `out` stays in the cache
-            split_block(model, &view, row, j, output.room, split)
+            split_block(model, Rows(&view, row, j), output.room, split)
             row += j

@@ -23,9 +23,9 @@ import reprlib
 import numpy as np
 
 from ..common cimport (
-    BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN, UNSEEN,
-    WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA, ArrayView, Coder, Compiled, model_of,
-    require,
+    BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN,
+    LOG_NORM, MEAN, N_PARAMETERS, SCALE, UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA,
+    ArrayView, Coder, Compiled, model_of, require,
 )
 from ..encode.chunks cimport SparseView, holds_indices, sparse_from
 from ..encode.slots cimport coder_of, level_of
@@ -63,11 +63,26 @@ cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
     return ArrayView(<const char*>values, NBF_F64, 8, 1, n, 8 * n, 8)
 
 
-cdef inline int score_array(
-    const Compiled* model, const ArrayView* row, double* scores, int want, void* out
+# What is asked about one row: one of the WANT_ constants, where the answer goes (a Py_ssize_t or
+# n_classes doubles), and `model.width` doubles in which to sum the scores.
+cdef struct Request:
+    int want
+    void* out
+    double* scores
+
+
+cdef inline int conclude(
+    const Compiled* model, const ArrayView* row, const Request* request
 ) noexcept nogil:
-    cdef int flags = score_pyx.score_dense(model, row, scores)
-    return flags | score_pyx.conclude(model, row, scores, want, out)
+    """Turn the summed scores into the answer."""
+    return score_pyx.conclude(model, row, request.scores, request.want, request.out)
+
+
+cdef inline int score_array(
+    const Compiled* model, const ArrayView* row, const Request* request
+) noexcept nogil:
+    cdef int flags = score_pyx.score_dense(model, row, request.scores)
+    return flags | conclude(model, row, request)
 
 
 cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
@@ -95,28 +110,27 @@ cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
 
 
 cdef int conclude_summands(
-    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores, int want, void* out
+    const Compiled* model, Summands summands, const Request* request
 ) noexcept nogil:
-    cdef double shared = add_summands(model, summands, count, scores)
-    cdef int flags = score_pyx.conclude(model, NULL, scores, want, out)
+    cdef double shared = add_summands(model, summands, request.scores)
+    cdef int flags = conclude(model, NULL, request)
     cdef Py_ssize_t k
-    if want == WANT_JOINT:
+    if request.want == WANT_JOINT:
         for k in range(model.n_classes):
-            (<double*>out)[k] += shared
+            (<double*>request.out)[k] += shared
     return flags
 
 
 cdef int conclude_whole_row(
-    const Compiled* model, const double* values, Summand* summands, Py_ssize_t count,
-    double* scores, int want, void* out,
+    const Compiled* model, const double* values, Summands summands, const Request* request
 ) noexcept nogil:
     """As a batch would: the tables take the row's `values`, and only text needs its summands."""
     cdef ArrayView row = row_of(values, model.n_columns)
-    cdef int flags = score_pyx.score_dense(model, &row, scores)
+    cdef int flags = score_pyx.score_dense(model, &row, request.scores)
     if model.n_texts:
-        sort_summands(summands, count)
-        add_messages(model, summands, count, scores)
-    return flags | score_pyx.conclude(model, &row, scores, want, out)
+        sort_summands(summands)
+        add_messages(model, summands, request.scores)
+    return flags | conclude(model, &row, request)
 
 
 cdef inline object as_answer(tuple labels, int want, const double* out):
@@ -133,7 +147,7 @@ def score_cells(
 
     Returns a label or a dict of probabilities, or None if the row is declined.
     """
-    cdef Py_ssize_t i, count = 0, n = len(labels), width = (n + 3) & ~3
+    cdef Py_ssize_t i, n = len(labels), width = (n + 3) & ~3
     cdef Estimate estimate
     cdef Compiled model
     cdef Doubles room
@@ -144,7 +158,9 @@ def score_cells(
     if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // 8 + 1):
         raise MemoryError
     cdef double* prior = room.start + 2 * width
-    cdef Summand* summands = <Summand*>(room.start + 3 * width)
+    cdef Request request = Request(want, out=room.start + width, scores=room.start)
+    cdef Summands summands = Summands(<Summand*>(room.start + 3 * width), 0)
+    cdef Summand* summand
     model.n_classes, model.width, model.bounded, model.log_prior = n, width, bounded, prior
     try:
         for i in range(width):
@@ -153,13 +169,14 @@ def score_cells(
             estimate = estimates[i]
             if estimate is not None:
                 require(estimate.n_classes == n)
-                (summands[count].position,), value = cells[i]
-                if read_summand(estimate, value, summands + count, held) & DECLINED:
+                summand = &summands.items[summands.count]
+                (summand.position,), value = cells[i]
+                if read_summand(estimate, value, summand, held) & DECLINED:
                     return None
-                count += summands[count].size > 0
-        if conclude_summands(&model, summands, count, room.start, want, room.start + width):
+                summands.count += summand.size > 0
+        if conclude_summands(&model, summands, &request):
             return None
-        return as_answer(labels, want, room.start + width)
+        return as_answer(labels, want, <double*>request.out)
     finally:
         release(&room)
 
@@ -235,26 +252,26 @@ cdef class RowScorer:
         )
 
     cdef inline int read_term(
-        self, Py_ssize_t position, cell, Summand* summands, Py_ssize_t* count, double* values,
-        list held,
+        self, Py_ssize_t position, cell, Summands* summands, double* values, list held
     ) except -1:
+        """Append what one value adds to the summands, if it adds anything, and return the flags."""
         cdef Estimate estimate = <Estimate>self.estimates[position]
         if estimate is None:
             return 0
         value = self.reader.value_of(cell)
         if value is None:
             return 0
-        cdef Summand* summand = summands + count[0]
+        cdef Summand* summand = &summands.items[summands.count]
         cdef int flags = read_summand(estimate, value, summand, held)
         summand.position = position
         if self.needs_whole_rows:
             values[position] = summand.value
-        count[0] += summand.size > 0
+        summands.count += summand.size > 0
         return flags
 
-    cdef int score_terms(self, row, double* scores, int want, void* out) except -1:
+    cdef int score_terms(self, row, const Request* request) except -1:
         """Score a shaped row of NaiveBayes."""
-        cdef Py_ssize_t position, known = 0, count = 0, most = len(row)
+        cdef Py_ssize_t position, known = 0, most = len(row)
         cdef list held = [] if self.model.n_texts else None
         cdef Doubles room
         cdef int flags = 0
@@ -262,30 +279,28 @@ cdef class RowScorer:
         if not claim(&room, n_values + most * sizeof(Summand) // 8 + 1):
             raise MemoryError
         cdef double* values = room.start
-        cdef Summand* summands = <Summand*>(values + n_values)
+        cdef Summands summands = Summands(<Summand*>(values + n_values), 0)
         for position in range(n_values):
             values[position] = NAN
         try:
             if type(row) is tuple:
                 for position in range(most):
                     cell = (<tuple>row)[position]
-                    flags |= self.read_term(position, cell, summands, &count, values, held)
+                    flags |= self.read_term(position, cell, &summands, values, held)
             else:
                 for key, cell in (<dict>row).items():
                     position = self.reader.position_of(key)
                     if position >= 0 and known < most:
                         known += 1
-                        flags |= self.read_term(position, cell, summands, &count, values, held)
+                        flags |= self.read_term(position, cell, &summands, values, held)
                 if self.reader.messages and most and not known:  # it may be a bag
                     return DECLINED
                 self.reader.check_keys(row, known)
             if flags & DECLINED:
                 return DECLINED
             if n_values:
-                return flags | conclude_whole_row(
-                    self.model, values, summands, count, scores, want, out
-                )
-            return flags | conclude_summands(self.model, summands, count, scores, want, out)
+                return flags | conclude_whole_row(self.model, values, summands, request)
+            return flags | conclude_summands(self.model, summands, request)
         finally:
             release(&room)
 
@@ -293,7 +308,7 @@ cdef class RowScorer:
         value = self.reader.value_of(cell)
         return is_builtin(value) and type(value) is not str and to_double(value, out)
 
-    cdef int score_numbers(self, row, double* scores, int want, void* out) except -1:
+    cdef int score_numbers(self, row, const Request* request) except -1:
         """Score a shaped row of a stand-in, which must have every column."""
         cdef Py_ssize_t position, known = 0, n = self.model.n_columns
         cdef Doubles values
@@ -315,7 +330,7 @@ cdef class RowScorer:
                     known += position >= 0
                 self.reader.check_keys(row, known)
             matrix = row_of(values.start, n)
-            return score_array(self.model, &matrix, scores, want, out)
+            return score_array(self.model, &matrix, request)
         finally:
             release(&values)
 
@@ -381,28 +396,28 @@ cdef class RowScorer:
             for i in range(opened):
                 PyBuffer_Release(&buffers[i])
 
-    cdef int score_row(self, row, double* scores, int want, void* out) except -1:
+    cdef int score_row(self, row, const Request* request) except -1:
         cdef const Compiled* model = self.model
         cdef Py_buffer buffer
         cdef ArrayView matrix
         cdef int flags = DECLINED
         if self.reads_arrays and not self.served.n_markers and open_row(row, &buffer, &matrix):
             if matrix.columns == model.n_columns:
-                flags = score_array(model, &matrix, scores, want, out)
+                flags = score_array(model, &matrix, request)
             PyBuffer_Release(&buffer)
             return flags
         cells = self.reader.shaped(row)
         if cells is not None and self.estimates is not None:
-            return self.score_terms(cells, scores, want, out)
+            return self.score_terms(cells, request)
         if model.linear.size and type(cells) is dict:
-            flags = self.score_counts(<dict>cells, scores)
+            flags = self.score_counts(<dict>cells, request.scores)
         elif cells is not None:
-            return self.score_numbers(cells, scores, want, out)
+            return self.score_numbers(cells, request)
         elif model.linear.size and getattr(row, "format", None) == "csr":
-            flags = self.score_csr(row, scores)
+            flags = self.score_csr(row, request.scores)
         if flags & DECLINED:
             return DECLINED
-        return flags | score_pyx.conclude(model, NULL, scores, want, out)
+        return flags | conclude(model, NULL, request)
 
     cdef int answer(self, row, int want, void* out) except -1:
         """DECLINED, or else whether the row had an unseen level."""
@@ -410,8 +425,9 @@ cdef class RowScorer:
         cdef int flags
         if not claim(&scores, self.model.width):
             raise MemoryError
+        cdef Request request = Request(want, out, scores.start)
         try:
-            flags = self.score_row(row, scores.start, want, out)
+            flags = self.score_row(row, &request)
         finally:
             release(&scores)
         # A fractional code deserves the warning that the batch code gives.

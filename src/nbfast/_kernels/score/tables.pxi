@@ -63,15 +63,16 @@ cdef class KernelModel:
         cdef const Py_ssize_t[::1] sources = gaussians.sources
         cdef const double[:, ::1] shared = gaussians.shared
         cdef Py_ssize_t j, k, n = sources.shape[0], width = self.model.width
+        cdef Py_ssize_t n_fields = sizeof(SharedGaussian) // sizeof(double)
         cdef double[::1] bias = self.bias
         check_sources(sources, self.model.n_columns)
         for j in range(shared.shape[0]):
-            require(shared.shape[1] == 4 and 0 <= shared[j, 0] < self.model.n_columns)
+            require(shared.shape[1] == n_fields and 0 <= shared[j, 0] < self.model.n_columns)
         self.held.append(gaussians.sources)
         self.model.gaussians = Gaussians(
             n, &sources[0], self.hold(gaussians.mean, n, width),
             self.hold(gaussians.scale, n, width), self.hold(gaussians.log_norm, n, width),
-            shared.shape[0], self.hold(shared, shared.shape[0], 4),
+            shared.shape[0], <const SharedGaussian*>self.hold(shared, shared.shape[0], n_fields),
         )
         for j in range(n):
             for k in range(self.model.n_classes):

@@ -10,6 +10,12 @@ cdef struct Room:
     uint8_t* cells
 
 
+# The `count` rows of X from `first` on, which are scored together.
+cdef struct Rows:
+    const ArrayView* X
+    Py_ssize_t first, count
+
+
 cdef inline const nbf_loops* class_loops(const Compiled* model) noexcept nogil:
     return simd.wide if model.width > 2 else simd.narrow
 
@@ -79,8 +85,7 @@ cdef int add_sparse(
 
 
 cdef inline int add_linear(
-    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
-    double* scores,
+    const Compiled* model, Rows rows, Room room, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t across, r, c, width = model.width
     cdef const double* lines
@@ -88,13 +93,13 @@ cdef inline int add_linear(
     cdef Block block
     cdef int flags = 0
     for across in range(tiles(model.linear.size, TILE_COLUMNS)):
-        block = block_at(row, rows, across, TILE_COLUMNS, model.linear.size, NULL)
-        flags |= read_values(X, &block, &model.rules, False, False, room.values, &tile)
+        block = block_at(rows.first, rows.count, across, TILE_COLUMNS, model.linear.size, NULL)
+        flags |= read_values(rows.X, &block, &model.rules, False, False, room.values, &tile)
         lines = model.linear.lines + block.first * width
         if model.bounded:
             add_tile(model, NBF_PRODUCT, &tile, lines, lines, scores)
             continue
-        for r in range(rows):
+        for r in range(rows.count):
             for c in range(tile.columns):
                 add_product(
                     model, lines + c * width, (<const double*>tile.cells)[r * tile.row_step + c],
@@ -123,8 +128,7 @@ cdef void redo_with_gaps(
 
 
 cdef inline int add_gaussians(
-    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
-    double* scores,
+    const Compiled* model, Rows rows, Room room, double* scores
 ) noexcept nogil:
     cdef const Gaussians* g = &model.gaussians
     cdef Py_ssize_t across, r, at, width = model.width
@@ -132,52 +136,50 @@ cdef inline int add_gaussians(
     cdef Block block
     cdef int flags = 0
     for across in range(tiles(g.count, TILE_COLUMNS)):
-        block = block_at(row, rows, across, TILE_COLUMNS, g.count, g.sources)
-        flags |= read_values(X, &block, &model.rules, False, False, room.values, &tile)
+        block = block_at(rows.first, rows.count, across, TILE_COLUMNS, g.count, g.sources)
+        flags |= read_values(rows.X, &block, &model.rules, False, False, room.values, &tile)
         at = block.first * width
         add_tile(model, NBF_GAUSSIAN, &tile, g.mean + at, g.scale + at, scores)
     if flags & HAS_NAN:
-        for r in range(rows):
+        for r in range(rows.count):
             if scores[r * width] != scores[r * width]:
-                redo_with_gaps(model, X, row + r, scores + r * width)
+                redo_with_gaps(model, rows.X, rows.first + r, scores + r * width)
     return flags
 
 
 cdef inline int add_lookups(
-    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
-    double* scores,
+    const Compiled* model, Rows rows, Room room, double* scores
 ) noexcept nogil:
     cdef const Encoding* encoding = model.encoding
-    cdef Py_ssize_t across, width = lookup_width(encoding) if rows > 1 else TILE_COLUMNS
+    cdef Py_ssize_t across, width = lookup_width(encoding) if rows.count > 1 else TILE_COLUMNS
     # The strips of a wide table lie too far apart for the hardware to fetch the next.
     cdef int term = NBF_WIDE_LOOKUP if model.width > 48 else NBF_LOOKUP
     cdef nbf_tile tile
     cdef Block block
     cdef int flags = 0
     for across in range(tiles(encoding.count, width)):
-        block = block_at(row, rows, across, width, encoding.count, encoding.sources)
-        flags |= read_offsets(X, &block, encoding, room.offsets, &tile)
+        block = block_at(rows.first, rows.count, across, width, encoding.count, encoding.sources)
+        flags |= read_offsets(rows.X, &block, encoding, room.offsets, &tile)
         note_cells(encoding, &block, &tile, room.cells)
         add_tile(model, term, &tile, model.lookup, model.lookup, scores)
-    width = <Py_ssize_t>TILE_PAIRS if rows > 1 else <Py_ssize_t>TILE_COLUMNS
+    width = <Py_ssize_t>TILE_PAIRS if rows.count > 1 else <Py_ssize_t>TILE_COLUMNS
     for across in range(tiles(encoding.n_pairs, width)):
-        block = block_at(row, rows, across, width, encoding.n_pairs, NULL)
+        block = block_at(rows.first, rows.count, across, width, encoding.n_pairs, NULL)
         read_pair_offsets(encoding, &block, room.cells, room.offsets, &tile)
         add_tile(model, term, &tile, model.lookup, model.lookup, scores)
     return flags
 
 
 cdef inline int score_dense(
-    const Compiled* model, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Room room,
-    double* scores,
+    const Compiled* model, Rows rows, Room room, double* scores
 ) noexcept nogil:
     """Start the scores, and add every term but text. X must have the model's columns."""
     cdef int flags = 0
-    start_scores(model, rows, scores)
+    start_scores(model, rows.count, scores)
     if model.gaussians.count:  # first, since a row with gaps starts again
-        flags |= add_gaussians(model, X, row, rows, room, scores)
+        flags |= add_gaussians(model, rows, room, scores)
     if model.encoding != NULL:
-        flags |= add_lookups(model, X, row, rows, room, scores)
+        flags |= add_lookups(model, rows, room, scores)
     if model.linear.size:
-        flags |= add_linear(model, X, row, rows, room, scores)
+        flags |= add_linear(model, rows, room, scores)
     return flags

@@ -63,7 +63,7 @@ def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
             if not cut(cells[i], rule, vocabularies, &work):
                 skip(cells[i])
             for family in range(n_families):
-                ends[family, i + 1] = work.found[family].size // 4
+                ends[family, i + 1] = n_found(&work, family)
             if i & 0x3FF == 0:
                 PyErr_CheckSignals()
         amounts = [None] * n_families

@@ -12,47 +12,59 @@ cdef struct Table:
     const int32_t* classes
     const double* values
     const double* base
-    const double* lines  # with few classes, the values as a dense table; or NULL
+    const double* dense  # with few classes, the values as a dense table; or NULL
     bint vetoes  # a base is -inf
 
 
-cdef inline void add_lines(
-    const double* lines, const int32_t* items, const double* amounts, Py_ssize_t n,
-    Py_ssize_t n_classes, double* sums,
+# The numbers of a message's known items of one n-gram type, and how much each counts.
+cdef struct Items:
+    const int32_t* numbers
+    const double* amounts  # NULL if each counts once
+    Py_ssize_t count
+
+
+cdef inline double amount_of(Items items, Py_ssize_t i) noexcept nogil:
+    return items.amounts[i] if items.amounts != NULL else 1
+
+
+cdef inline void add_dense(
+    const Table* table, Items items, Py_ssize_t n_classes, double* sums
 ) noexcept nogil:
-    """The sums that the entries would give, with no branch on how many an item has."""
+    """Add the sums that the entries would give, with no branch on how many an item has."""
     cdef double kept[FEW_CLASSES]
     cdef Py_ssize_t i, k
     for k in range(n_classes):
         kept[k] = sums[k]
-    for i in range(n):
+    for i in range(items.count):
         for k in range(n_classes):
-            kept[k] += (amounts[i] if amounts != NULL else 1) * lines[items[i] * n_classes + k]
+            kept[k] += amount_of(items, i) * table.dense[items.numbers[i] * n_classes + k]
     for k in range(n_classes):
         sums[k] = kept[k]
 
 
 cdef inline double add_items(
-    const Table* table, const int32_t* items, const double* amounts, Py_ssize_t n,
-    Py_ssize_t n_classes, double* sums, double* hits,
+    const Table* table, Items items, Py_ssize_t n_classes, double* sums, double* hits
 ) noexcept nogil:
-    """Add the items' log-probabilities to `sums`, and return how many they count for."""
-    cdef Py_ssize_t i, e, k
-    cdef double amount, total = n if amounts == NULL else 0
-    if amounts != NULL:
+    """Add the items' log-probabilities to `sums`, and return how many they count for.
+
+    `hits` is room for a double for each class. MessageScorer.hold has checked the table's indices.
+    """
+    cdef Py_ssize_t i, e, k, n = items.count
+    cdef double amount, total = n if items.amounts == NULL else 0
+    if items.amounts != NULL:
         for i in range(n):
-            total += amounts[i]
+            total += items.amounts[i]
     if n_classes == 2:  # as a constant, it keeps the sums in registers
-        add_lines(table.lines, items, amounts, n, 2, sums)
+        add_dense(table, items, 2, sums)
     elif n_classes <= FEW_CLASSES:
-        add_lines(table.lines, items, amounts, n, n_classes, sums)
+        add_dense(table, items, n_classes, sums)
     else:
+        for i in range(n):  # a large table's entries are all fetched before any is needed
+            NBF_PREFETCH(<uintptr_t>(table.values + table.starts[items.numbers[i]]))
+            NBF_PREFETCH(<uintptr_t>(table.classes + table.starts[items.numbers[i]]))
         for i in range(n):
-            NBF_PREFETCH(<uintptr_t>(table.values + table.starts[items[i]]))
-            NBF_PREFETCH(<uintptr_t>(table.classes + table.starts[items[i]]))
-        for i in range(n):
-            amount = amounts[i] if amounts != NULL else 1
-            for e in range(table.starts[items[i]], table.starts[items[i] + 1]):
+            amount = amount_of(items, i)
+            for e in range(table.starts[items.numbers[i]], table.starts[items.numbers[i] + 1]):
                 sums[table.classes[e]] += amount * table.values[e]
     if not table.vetoes:
         for k in range(n_classes):
@@ -60,7 +72,7 @@ cdef inline double add_items(
         return total
     memset(hits, 0, 8 * n_classes)
     for i in range(n):
-        for e in range(table.starts[items[i]], table.starts[items[i] + 1]):
+        for e in range(table.starts[items.numbers[i]], table.starts[items.numbers[i] + 1]):
             hits[table.classes[e]] += 1
     for k in range(n_classes):
         if table.base[k] > -INFINITY:
@@ -122,28 +134,27 @@ cdef class MessageScorer:
             return 0
         cdef Py_ssize_t size = 8 * self.n_classes * table.size
         cdef bytes memory = scratch(size)
-        cdef double* lines = <double*>memset(start_of(memory), 0, size)
+        cdef double* dense = <double*>memset(start_of(memory), 0, size)
         for i in range(table.size):
             for e in range(starts[i], starts[i + 1]):
-                lines[i * self.n_classes + classes[e]] = table.values[e]
+                dense[i * self.n_classes + classes[e]] = table.values[e]
         self.held.append(memory)
-        table.lines = lines
+        table.dense = dense
         return 0
 
     cdef bint score_message(self, message, Work* work, double* sums, double* hits) except -1:
         cdef Py_ssize_t family, k, n = self.n_classes
-        cdef const double* amounts = NULL
+        cdef Items items
         cdef double total = 0
         work.amounts.size = work.found[0].size = work.found[1].size = work.found[2].size = 0
         memset(sums, 0, 8 * n)
         if not cut(message, self.rule, self.vocabularies, work):
             return False
         for family in range(len(self.tables)):
-            amounts = <double*>work.amounts.start if work.amounts.size and not family else NULL
-            total += add_items(
-                &self.families[family], <int32_t*>work.found[family].start, amounts,
-                work.found[family].size // 4, n, sums, hits,
-            )
+            items = Items(<int32_t*>work.found[family].start, NULL, n_found(work, family))
+            if work.amounts.size and family == TOKENS:
+                items.amounts = <double*>work.amounts.start
+            total += add_items(&self.families[family], items, n, sums, hits)
         if takes_ngrams(self.rule) and total > 0:
             total = 1 / sqrt(max(total, 1.0))
             for k in range(n):

@@ -18,9 +18,13 @@ cdef inline bint folds_fully(int rule) noexcept:
     return rule >= WORDS
 
 
+# The n-gram types. A rule for words has only the first.
 cdef enum:
-    FAMILIES = 3  # the most that a rule has: tokens, neighbouring tokens, and characters
-    GRAM = 4      # characters in an item of the third
+    TOKENS, TOKEN_PAIRS, CHARACTERS, FAMILIES
+
+
+cdef enum:
+    GRAM = 4      # characters in a character n-gram
     PIECE = 1024  # items that are hashed before any is looked up, so that no look-up waits
 
 
@@ -52,6 +56,10 @@ cdef inline void close_work(Work* work) noexcept:
     free(work.amounts.start)
     for family in range(FAMILIES):
         free(work.found[family].start)
+
+
+cdef inline Py_ssize_t n_found(const Work* work, Py_ssize_t family) noexcept:
+    return work.found[family].size // sizeof(int32_t)
 
 
 cdef int number_waiting(Work* work, Vocabulary known, int family) except -1:
@@ -101,7 +109,7 @@ cdef int cut_ascii_words(Work* work, Vocabulary known) except -1:
                 work.waiting[count].text, work.waiting[count].size = text + start, size
                 count, start = count + (size > 1), -1
         work.n_waiting = count
-        number_waiting(work, known, 0)
+        number_waiting(work, known, TOKENS)
         if piece:
             PyErr_CheckSignals()
     return 0
@@ -131,16 +139,16 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
         if kind == MARK and in_word:
             kind = WORD
         if (in_word > 1 and kind != WORD) or (in_han == 1 and kind != HAN):
-            emit(work, known, 0, start, out)
+            emit(work, known, TOKENS, start, out)
         for i in range(n):
             out[i] = at[i]
         if kind == SYMBOL or (kind == HAN and in_han):
-            emit(work, known, 0, start if kind == HAN else out, out + n)
+            emit(work, known, TOKENS, start if kind == HAN else out, out + n)
         if kind == HAN or not (kind == WORD and in_word):
             start = out
         in_word, in_han = in_word + 1 if kind == WORD else 0, in_han + 1 if kind == HAN else 0
         at, out = at + n, out + n
-    return number_waiting(work, known, 0)
+    return number_waiting(work, known, TOKENS)
 
 
 cdef int space_out(Work* work, int rule) except -1:
@@ -194,7 +202,7 @@ cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
     cdef const uint8_t* end
     cdef int family
     space_out(work, rule)
-    for family in range(2):
+    for family in range(TOKENS, TOKEN_PAIRS + 1):
         known, at = <Vocabulary>vocabularies[family], work.tokens.start
         end, spaces[0], spaces[1] = at + work.tokens.size, at - 1, at
         while spaces[1] + 1 < end:
@@ -203,19 +211,19 @@ cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
                 at += 1
             emit(work, known, family, spaces[1 - family] + 1, at)
             spaces[0], spaces[1] = spaces[1], at
-        if family and work.tokens.size > 1:
+        if family == TOKEN_PAIRS and work.tokens.size > 1:
             emit(work, known, family, spaces[0] + 1, end)
         number_waiting(work, known, family)
-    known, end = <Vocabulary>vocabularies[2], work.text.start + work.text.size
+    known, end = <Vocabulary>vocabularies[<int>CHARACTERS], work.text.start + work.text.size
     at = work.text.start
     cdef const uint8_t* first = at
     cdef Py_ssize_t characters = 0
     while at < end:
         at, characters = at + sequence_length(at[0]), characters + 1
         if characters >= GRAM:
-            emit(work, known, 2, first, at)
+            emit(work, known, CHARACTERS, first, at)
             first += sequence_length(first[0])
-    return number_waiting(work, known, 2)
+    return number_waiting(work, known, CHARACTERS)
 
 
 cdef bint cut_string(message, int rule, tuple vocabularies, Work* work) except -1:
@@ -235,22 +243,22 @@ cdef bint cut_string(message, int rule, tuple vocabularies, Work* work) except -
         reserve(&work.text, 1)
         cut_ngrams(work, vocabularies, rule)
     elif is_ascii:
-        cut_ascii_words(work, <Vocabulary>vocabularies[0])
+        cut_ascii_words(work, <Vocabulary>vocabularies[<int>TOKENS])
     else:
-        cut_words(work, <Vocabulary>vocabularies[0], rule)
+        cut_words(work, <Vocabulary>vocabularies[<int>TOKENS], rule)
     return True
 
 
 cdef int take_token(token, Vocabulary known, Work* work) except -1:
     """A ready-made token stays as it is."""
     spell(token, &work.text)
-    emit(work, known, 0, work.text.start, work.text.start + work.text.size)
-    return number_waiting(work, known, 0)
+    emit(work, known, TOKENS, work.text.start, work.text.start + work.text.size)
+    return number_waiting(work, known, TOKENS)
 
 
 cdef int fill_amounts(Work* work, double amount) except -1:
     """Give this amount to the items that have none yet."""
-    while work.amounts.size // 8 < work.found[0].size // 4:
+    while work.amounts.size // 8 < n_found(work, TOKENS):
         append(&work.amounts, &amount, 8)
     return 0
 
@@ -276,7 +284,7 @@ cdef bint cut(message, int rule, tuple vocabularies, Work* work) except -1:
     if isinstance(message, str):
         return cut_string(message, rule, vocabularies, work)
     if isinstance(message, Mapping):
-        return take_bag(message, <Vocabulary>vocabularies[0], work)
+        return take_bag(message, <Vocabulary>vocabularies[<int>TOKENS], work)
     if not isinstance(message, (list, tuple)) and not (
         isinstance(message, np.ndarray) and message.ndim == 1
     ):
@@ -291,5 +299,5 @@ cdef bint cut(message, int rule, tuple vocabularies, Work* work) except -1:
     if takes_ngrams(rule):
         return cut_string(" ".join(tokens), rule, vocabularies, work)
     for token in tokens:
-        take_token(token, <Vocabulary>vocabularies[0], work)
+        take_token(token, <Vocabulary>vocabularies[<int>TOKENS], work)
     return True
