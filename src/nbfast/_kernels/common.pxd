@@ -2,10 +2,11 @@
 # The constants and structs that the extensions share, and the checks that they make of callers.
 
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport uint8_t, uint32_t
 
-from .vector cimport nbf_grid, nbf_ranges
+from .vector cimport NBF_CACHE_LINE, nbf_grid, nbf_ranges
 
 
 # What a kernel found in its input. Kernels return a set of these, and Python words the error.
@@ -151,11 +152,25 @@ cdef inline int require(bint condition) except -1:
     return 0
 
 
+cdef inline int allow_interrupt(Py_ssize_t turn, Py_ssize_t every) except -1:
+    """Let Ctrl-C stop a loop once in `every` turns, which is a power of two."""
+    if turn & (every - 1) == 0:
+        PyErr_CheckSignals()
+    return 0
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t power_of_two) noexcept nogil:
+    return (n + power_of_two - 1) & -power_of_two
+
+
 cdef inline bytes scratch(Py_ssize_t size):
-    """Uninitialised memory, of which `start_of` gives `size` bytes that start on a cache line."""
-    return PyBytes_FromStringAndSize(NULL, size + 64)
+    """Uninitialised memory, of which `start_of` gives `size` bytes that start on a cache line.
+
+    It costs a fraction of what an array and its memoryview do, which small batches would feel.
+    """
+    return PyBytes_FromStringAndSize(NULL, size + NBF_CACHE_LINE)
 
 
 cdef inline void* start_of(bytes memory) noexcept:
     cdef char* start = PyBytes_AsString(memory)
-    return start + (64 - <size_t>start % 64)
+    return start + (NBF_CACHE_LINE - <size_t>start % NBF_CACHE_LINE)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..common cimport (
     BY_CODE, HAS_BAD_INDEX, HAS_NAN, ArrayView, Coder, Encoding, Rules, encoding_of, require,
-    scratch, start_of,
+    round_up, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from ..encode.slots cimport slot_of
@@ -23,11 +23,16 @@ from ..encode.tiles cimport (
     lies_in_rows, lookup_width, matrix_of, offsets_room, read_offsets, read_values, source, tiles,
 )
 from ..vector cimport (
-    NBF_COMPARED, NBF_F64, NBF_LOOKAHEAD, NBF_NOT_INT32, NBF_PREFETCH, nbf_lines, nbf_ranges,
-    nbf_tile, simd, use_simd,
+    NBF_CACHE_LINE, NBF_COMPARED, NBF_F64, NBF_LOOKAHEAD, NBF_MOST_BYTE_LANES, NBF_MOST_LANES,
+    NBF_NOT_INT32, NBF_PREFETCH, nbf_lines, nbf_ranges, nbf_tile, simd, use_simd,
 )
 
 use_simd(__package__)
+
+cdef enum:
+    WIDE_ROW = 32  # columns, from which a block of values has only SHORT_BLOCK rows, to stay in L1
+    SHORT_BLOCK = 32
+    SUMMED_ROWS = 1 << 18  # rows in one partial sum: short sums keep the rounding small
 
 include "by_comparison.pxi"
 
@@ -98,7 +103,7 @@ cdef int count_view(
     ArrayView X, const int32_t[::1] lanes, const double[::1] weights, encoder, double[:, ::1] counts
 ) except -1:
     cdef const Encoding* encoding = encoding_of(encoder)
-    cdef bytes memory = scratch(4 * offsets_room(TILE_ROWS))
+    cdef bytes memory = scratch(offsets_room(TILE_ROWS) * sizeof(uint32_t))
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
     cdef Py_ssize_t done = 0
     cdef int flags
@@ -131,7 +136,7 @@ cdef inline void sum_tile(
     for r in range(tile.rows):
         x = <const double*>tile.cells + r * tile.row_step
         weight = 1 if weights is None else weights[block.row + r]
-        if n <= 4:  # too few to pay for a call
+        if n <= NBF_MOST_LANES:  # too few to pay for a call
             for c in range(n):
                 sums[lanes[block.row + r], 0, block.first + c] += weight * x[c]
         else:
@@ -164,7 +169,7 @@ cdef int add_blocks(
     const double[::1] weights, double* values, double[:, :, ::1] out,
 ) noexcept nogil:
     cdef Py_ssize_t row = 0, across, n = sources.shape[0]
-    cdef Py_ssize_t block_rows = 32 if n >= 32 else TILE_ROWS
+    cdef Py_ssize_t block_rows = <Py_ssize_t>SHORT_BLOCK if n >= WIDE_ROW else TILE_ROWS
     cdef bint only_sums = out.shape[1] == 1
     cdef nbf_tile tile
     cdef Block block
@@ -192,11 +197,11 @@ def add_values(
     One plane gets weighted sums. Four get moments: weight, origin, mean less origin, squares.
     """
     cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
-    cdef bytes memory = scratch(8 * TILE_ROWS * TILE_COLUMNS)
+    cdef bytes memory = scratch(sizeof(double) * TILE_ROWS * TILE_COLUMNS)
     cdef double* values = <double*>start_of(memory)
     cdef int flags
     check_targets(lanes, weights, X.shape[0], out.shape[0])
-    require(out.shape[1] in (1, 4) and out.shape[2] == (sources.shape[0] + 3) & ~3)
+    require(out.shape[1] in (1, 4) and out.shape[2] == round_up(sources.shape[0], NBF_MOST_LANES))
     check_sources(sources, X.shape[1])
     with nogil:
         flags = add_blocks(matrix_of(X), sources, rules, lanes, weights, values, out)
@@ -216,7 +221,7 @@ cdef inline void add_row_entries(
         of_class = &sums[0, lanes[chunk.first + r]]
         weight = 1 if weights is None else weights[chunk.first + r]
         for e in range(chunk.starts[r], chunk.starts[r + 1]):
-            NBF_PREFETCH(ahead + 8 * e)
+            NBF_PREFETCH(ahead + e * sizeof(double))
             NBF_PREFETCH(<uintptr_t>(of_class + chunk.indices[e + NBF_LOOKAHEAD] * step))
             of_class[chunk.indices[e] * step] += weight * values[e]
 
@@ -276,8 +281,8 @@ def count_classes(const int32_t[::1] lanes, const double[::1] weights, Py_ssize_
     cdef Py_ssize_t i, k, block
     check_targets(lanes, weights, lanes.shape[0], n)
     with nogil:
-        for block in range(tiles(lanes.shape[0], 1 << 18)):  # short sums keep the rounding small
-            for i in range(block << 18, min((block + 1) << 18, lanes.shape[0])):
+        for block in range(tiles(lanes.shape[0], SUMMED_ROWS)):
+            for i in range(block * SUMMED_ROWS, min((block + 1) * SUMMED_ROWS, lanes.shape[0])):
                 sums[1 + (i & 3), lanes[i]] += 1 if weights is None else weights[i]
             for k in range(n):
                 sums[0, k] += sums[1, k] + (sums[2, k] + (sums[3, k] + sums[4, k]))

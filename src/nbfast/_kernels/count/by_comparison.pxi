@@ -7,6 +7,9 @@ cdef enum:
     MOST_COMPARED_LEVELS = 36
     MOST_COMPARED_CLASSES = 64
     MOST_GROUPED = 255  # rows, which a byte can count
+    LARGEST_BYTE = 127  # that int8 and uint8 read alike. No level is as large
+    NARROWED_ROWS = 8  # that are clamped at once
+    PREFETCHED_ROWS = 16  # how far ahead of those the rows are fetched
 
 
 # The whole numbers from `low` on that the columns' levels are among, and a block's shape.
@@ -19,17 +22,19 @@ cdef bint plan_comparison(
 ) noexcept nogil:
     """False if counting one cell at a time is quicker, or if the levels are not small bytes."""
     cdef Block whole = Block(0, X.rows, 0, encoding.count, encoding.sources)
-    cdef double low = 127, high = 0
+    cdef double low = LARGEST_BYTE, high = 0
     cdef Py_ssize_t j
     for j in range(encoding.count):
         if encoding.coders[j].mode != BY_CODE:
             return False
         low = min(low, encoding.coders[j].origin)
         high = max(high, encoding.coders[j].origin + encoding.coders[j].size)
-    if not (0 <= low < high <= 127 and X.type <= NBF_F64 and lies_in_rows(X, &whole)):
+    if not 0 <= low < high <= <double>LARGEST_BYTE:
+        return False
+    if not (X.type <= NBF_F64 and lies_in_rows(X, &whole)):
         return False
     plan.low, plan.levels = <Py_ssize_t>low, <Py_ssize_t>(high - low)
-    plan.row_bytes = (encoding.count + 31) & ~31
+    plan.row_bytes = round_up(encoding.count, NBF_MOST_BYTE_LANES)
     plan.rows = min(COMPARED_BYTES // plan.row_bytes, <Py_ssize_t>MOST_COMPARED_ROWS)
     return (
         plan.levels <= MOST_COMPARED_LEVELS and encoding.step <= MOST_COMPARED_CLASSES
@@ -47,25 +52,30 @@ cdef bint narrow_to_bytes(
     cdef uint32_t scale[TILE_COLUMNS]
     cdef uint32_t base[TILE_COLUMNS]
     cdef nbf_ranges ranges = nbf_ranges(&low[0], &high[0], &scale[0], &base[0])
-    cdef Py_ssize_t down, across, r, c, n, first
+    cdef Py_ssize_t down, across, row, r, c, n, first
     cdef nbf_lines lines
+    cdef uintptr_t ahead
     for c in range(TILE_COLUMNS):
-        low[c], high[c], scale[c], base[c] = -1, 127, 1, 0
-    for down in range(tiles(block.rows, 8)):
+        low[c], high[c], scale[c], base[c] = -1, LARGEST_BYTE, 1, 0
+    for down in range(tiles(block.rows, NARROWED_ROWS)):
+        row = down * NARROWED_ROWS
         for across in range(tiles(block.columns, TILE_COLUMNS)):
             first = across * TILE_COLUMNS
             n = min(block.columns - first, <Py_ssize_t>TILE_COLUMNS)
             lines = nbf_lines(
-                address(X, block.row + 8 * down, source(block, first)), X.type, True,
-                min(block.rows - 8 * down, 8), n, X.row_step,
+                address(X, block.row + row, source(block, first)), X.type, True,
+                min(block.rows - row, <Py_ssize_t>NARROWED_ROWS), n, X.row_step,
             )
             if int_loops(n).clamp(&lines, &ranges, room) & NBF_NOT_INT32:
                 return False
             for r in range(lines.count):
-                for c in range(0, n * X.size, 64):
-                    NBF_PREFETCH(<uintptr_t>lines.cells + <uintptr_t>((r + 16) * X.row_step + c))
+                ahead = <uintptr_t>lines.cells + <uintptr_t>((r + PREFETCHED_ROWS) * X.row_step)
+                c = 0
+                while c < n * X.size:
+                    NBF_PREFETCH(ahead + c)
+                    c += NBF_CACHE_LINE
                 for c in range(n):
-                    out[(8 * down + r) * row_bytes + first + c] = <uint8_t>room[r * n + c]
+                    out[(row + r) * row_bytes + first + c] = <uint8_t>room[r * n + c]
     return True
 
 
@@ -107,7 +117,7 @@ cdef inline void compare_group(
     Group group, Py_ssize_t k, const Comparison* plan, uint32_t[:, :, ::1] totals
 ) noexcept nogil:
     """Add a group of class k to totals[k, level, column], a vector of columns at a time."""
-    cdef uint8_t found[NBF_COMPARED * 32]
+    cdef uint8_t found[NBF_COMPARED * NBF_MOST_BYTE_LANES]
     cdef Py_ssize_t across, turn, first, v, c, byte_lanes = simd.wide.byte_lanes
     cdef Py_ssize_t turns = tiles(plan.levels, NBF_COMPARED)
     cdef Py_ssize_t passes = plan.row_bytes // byte_lanes * turns
@@ -136,9 +146,9 @@ cdef Py_ssize_t compare_blocks(
     cdef Group group
     while block.row < X.rows:
         block.rows = min(plan.rows, X.rows - block.row)
-        # A vector may reach 31 bytes past a row's last column, which is safe while rows follow.
-        if X.size == 1 and X.row_step > 0 and X.rows - block.row > 32:
-            block.rows = min(block.rows, X.rows - block.row - 32)
+        # A vector may reach past a row's last column, which is safe while rows follow.
+        if X.size == 1 and X.row_step > 0 and X.rows - block.row > NBF_MOST_BYTE_LANES:
+            block.rows = min(block.rows, X.rows - block.row - NBF_MOST_BYTE_LANES)
             group.cells = <const uint8_t*>address(X, block.row, source(&block, 0))
             group.row_step, below = X.row_step, block.rows
         elif narrow_to_bytes(X, &block, plan.row_bytes, room, narrowed):

@@ -6,14 +6,16 @@
 # A count that has kept a millionth of itself is real, however large the others are.
 ROUNDING = 1e-10
 cdef double rounding = ROUNDING
+cdef double LARGEST_WHOLE = 9e15  # just under 2 ** 53, beyond which every double is whole
+cdef double LARGEST_TOTAL = 1e300  # leaves room to sum over classes
 
 
 cdef inline bint is_whole(double count) noexcept:
-    return count == floor(count) and count < 9e15
+    return count == floor(count) and count < LARGEST_WHOLE
 
 
 cdef int check_total(double total) except -1:
-    if not total < 1e300:  # leaves room to sum over classes
+    if not total < LARGEST_TOTAL:
         raise ValueError(
             "X or sample_weight holds values so large that their sums overflow; scale them down"
         )
@@ -327,8 +329,9 @@ cdef class SparseCore(Summed):
         cdef Py_ssize_t i, k, e, line, lane, found = 0, size = <Py_ssize_t>self.n_lines
         cdef Py_ssize_t n = size if lines is None else lines.shape[0]
         cdef Py_ssize_t most = min(self.n_entries, n * self.sums.shape[0])
-        cdef bytes memory = scratch(4 * self.sums.shape[0])
-        cdef int32_t* class_of = <int32_t*>memset(start_of(memory), -1, 4 * self.sums.shape[0])
+        cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
+        cdef bytes memory = scratch(n_bytes)
+        cdef int32_t* class_of = <int32_t*>memset(start_of(memory), -1, n_bytes)
         for k, lane in enumerate(lanes):
             if 0 <= lane < self.sums.shape[0]:
                 class_of[lane] = <int32_t>k
@@ -363,8 +366,9 @@ cdef class SparseCore(Summed):
         require(starts.shape[0] == lines.shape[0] + 1 and lanes.shape[0] == n)
         size, width = max(size, <Py_ssize_t>self.n_lines), max(width, <Py_ssize_t>self.n_lanes)
         self.make_room(size, width, n)
-        cdef bytes memory = scratch(4 * self.sums.shape[0])
-        cdef int32_t* entry_of = <int32_t*>memset(start_of(memory), 0, 4 * self.sums.shape[0])
+        cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
+        cdef bytes memory = scratch(n_bytes)
+        cdef int32_t* entry_of = <int32_t*>memset(start_of(memory), 0, n_bytes)
         journal.owners.append((self, self.entries_memory, self.sums_memory))
         journal.make_room(n + width + 2)
         journal.stage(&self.n_lines, size)

@@ -17,6 +17,11 @@ include "../float64_buffer.pxi"
 cdef object zeros = np.zeros
 
 
+cdef enum:
+    LEAST_WRITES = 60  # that a journal makes room for
+
+
+# One change that waits for the commit.
 cdef struct Write:
     double* place
     double value
@@ -41,7 +46,7 @@ cdef class Journal:
         free(self.writes)
 
     cdef inline int make_room(self, Py_ssize_t extra) except -1:
-        cdef Py_ssize_t room = max(self.count + extra, 2 * self.room, 60)
+        cdef Py_ssize_t room = max(self.count + extra, 2 * self.room, <Py_ssize_t>LEAST_WRITES)
         cdef void* writes
         if self.count + extra > self.room:
             writes = realloc(self.writes, room * sizeof(Write))

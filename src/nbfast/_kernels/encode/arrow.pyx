@@ -4,13 +4,14 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memset
 
 import numpy as np
+
+from ..common cimport allow_interrupt
 
 cdef object frombuffer = np.frombuffer
 cdef object INT32 = np.dtype(np.int32)
@@ -50,6 +51,22 @@ cdef object joined(list parts):
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+# The cache of recent strings has 2 ** bits places: few for a short column, since it must be zeroed.
+cdef enum:
+    RECENT_BITS = 11
+    SHORT_COLUMN_BITS = 5
+    SHORT_COLUMN = 1024
+
+
+# One string of an array of views. A short one lies in the view itself, from `prefix` on.
+cdef struct StringView:
+    int32_t size, prefix, buffer, start
+
+
+cdef enum:
+    LONGEST_INLINE = 12  # bytes
+
+
 # A string that was seen lately.
 cdef struct Recent:
     uint64_t words[SHORT_WORDS]
@@ -69,8 +86,9 @@ cdef class Numbering:
     cdef int shift
 
     def __cinit__(self, Py_ssize_t n_rows):
-        self.known, self.shift = {}, 64 - (11 if n_rows > 1024 else 5)
-        self.cache = <Recent*>calloc(1 << (64 - self.shift), sizeof(Recent))
+        cdef int bits = RECENT_BITS if n_rows > SHORT_COLUMN else SHORT_COLUMN_BITS
+        self.known, self.shift = {}, 64 - bits
+        self.cache = <Recent*>calloc(1 << bits, sizeof(Recent))
         if self.cache == NULL:
             raise MemoryError
 
@@ -119,14 +137,13 @@ cdef class Numbering:
         cdef Py_ssize_t i, at, start, size, end = 0, last = array.offset + array.length
         cdef bint views = format == "vu", wide = format == "U"
         cdef const uint8_t* data = NULL
-        cdef int32_t view[4]  # the size; then the string, or its start, its buffer and its place
+        cdef StringView view
         if array.length and not views:
             data, end = array.buffers[2], offset_at(array, wide, last)
             data = data if data != NULL else <const uint8_t*>MASKS  # all the strings are empty
         for i in range(count):
             at = array.offset + (i if takes_all else chosen[i])
-            if i & 0xFFFF == 0:
-                PyErr_CheckSignals()
+            allow_interrupt(i, 1 << 16)
             if is_null(array, at):
                 codes[i] = -1
                 continue
@@ -134,13 +151,15 @@ cdef class Numbering:
                 start = offset_at(array, wide, at)
                 size = offset_at(array, wide, at + 1) - start
             else:
-                memcpy(view, array.buffers[1] + 16 * at, 16)
-                data, start, size, end = array.buffers[1], 16 * at + 4, view[0], 16 * last
-                if size > 12:
-                    if not 0 <= view[2] < array.n_buffers - 3:
+                memcpy(&view, array.buffers[1] + at * sizeof(StringView), sizeof(StringView))
+                data, size, end = array.buffers[1], view.size, last * sizeof(StringView)
+                start = at * sizeof(StringView) + sizeof(view.size)
+                if size > LONGEST_INLINE:
+                    # The buffers are the nulls, the views, those of the strings, and their sizes.
+                    if not 0 <= view.buffer < array.n_buffers - 3:
                         damaged()
-                    data, start = array.buffers[2 + view[2]], view[3]
-                    end = (<const int64_t*>array.buffers[array.n_buffers - 1])[view[2]]
+                    data, start = array.buffers[2 + view.buffer], view.start
+                    end = (<const int64_t*>array.buffers[array.n_buffers - 1])[view.buffer]
             if not (0 <= start <= end and 0 <= size <= end - start):
                 damaged()
             codes[i] = self.code_of_text(data + start, size, end - start)
@@ -151,9 +170,9 @@ cdef inline Py_ssize_t offset_at(const ArrowArray* array, bint wide, Py_ssize_t 
     cdef int64_t large
     cdef int32_t small
     if wide:
-        memcpy(&large, array.buffers[1] + 8 * at, 8)
+        memcpy(&large, array.buffers[1] + at * sizeof(large), sizeof(large))
         return large
-    memcpy(&small, array.buffers[1] + 4 * at, 4)
+    memcpy(&small, array.buffers[1] + at * sizeof(small), sizeof(small))
     return small
 
 

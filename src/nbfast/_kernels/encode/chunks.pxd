@@ -2,7 +2,7 @@
 # Reads a compressed sparse matrix in chunks. Indices are copied as they are checked, so
 # they are valid even if another thread changes the matrix.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 
 from ..common cimport HAS_BAD_INDEX, ArrayView, Rules, require
 from ..vector cimport NBF_F64, NBF_I32, NBF_I64, NBF_LOOKAHEAD
@@ -34,7 +34,7 @@ cdef struct Chunk:
     uintptr_t values_ahead  # what to prefetch
     Py_ssize_t next_row, next_entry
     int32_t starts[TILE_ROWS + 1]
-    uint32_t indices[CHUNK_ENTRIES + 16]
+    uint32_t indices[CHUNK_ENTRIES + NBF_LOOKAHEAD]
     double room[CHUNK_ENTRIES]
 
 
@@ -44,7 +44,7 @@ cdef inline SparseView sparse_from(
 ) noexcept nogil:
     cdef SparseView X
     X.starts, X.indices, X.count, X.limit, X.values = starts, indices, count, limit, values
-    X.wide_starts, X.wide_indices = start_size == 8, index_size == 8
+    X.wide_starts, X.wide_indices = start_size == sizeof(int64_t), index_size == sizeof(int64_t)
     return X
 
 
@@ -80,7 +80,7 @@ cdef inline bint copy_indices(
     const index* indices, Py_ssize_t n, Py_ssize_t limit, uint32_t* out
 ) noexcept nogil:
     """Whether all are in range. Tests of sign bits vectorise where comparisons would not."""
-    cdef index value, last = <index>min(limit - 1, 0x7FFFFFFF), signs = 0
+    cdef index value, last = <index>min(limit - 1, INT32_MAX), signs = 0
     cdef Py_ssize_t i
     for i in range(n):
         value = indices[i]
@@ -99,7 +99,8 @@ cdef inline int read_chunk(
 ) noexcept nogil:
     """Fill `chunk` with the next entries of the rows before `stop`. Unusable after a bad index."""
     cdef Py_ssize_t begin = chunk.next_entry, end = begin, rows = 0, n
-    cdef const char* indices = <const char*>X.indices + begin * (8 if X.wide_indices else 4)
+    cdef Py_ssize_t index_size = sizeof(int64_t) if X.wide_indices else sizeof(int32_t)
+    cdef const char* indices = <const char*>X.indices + begin * index_size
     cdef const double* values = chunk.room
     chunk.first, chunk.starts[0] = chunk.next_row, 0
     while chunk.next_row < stop and rows < TILE_ROWS:
@@ -118,9 +119,9 @@ cdef inline int read_chunk(
     ):
         return HAS_BAD_INDEX
     # The check of the values prefetches the next indices, and the caller's loop the next values.
-    cdef uintptr_t indices_ahead = <uintptr_t>indices + n * (8 if X.wide_indices else 4)
+    cdef uintptr_t indices_ahead = <uintptr_t>indices + n * index_size
     chunk.values_ahead = <uintptr_t>address(&X.values, 0, end)
-    if X.values.type == NBF_F64 and X.values.column_step == 8:
+    if X.values.type == NBF_F64 and X.values.column_step == sizeof(double):
         values = <const double*>address(&X.values, 0, begin)
     else:
         widen(X.values.type, address(&X.values, 0, begin), n, X.values.column_step, chunk.room, 1)

@@ -12,7 +12,10 @@ from ..common cimport (
     BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_CELLS, MOST_PAIRED, UNSEEN, ArrayView, Coder, Encoding,
     Pair, encoding_of, require, scratch, start_of,
 )
-from ..vector cimport NBF_CROWDED, nbf_grid, nbf_place, nbf_ranges, nbf_tile, use_simd
+from ..vector cimport (
+    NBF_CROWDED, NBF_FRACTION_BITS, NBF_FRACTION_MASK, nbf_grid, nbf_place, nbf_ranges, nbf_tile,
+    use_simd,
+)
 from .slots cimport coder_of, count_keys, keys_below, level_of, slot_of
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, check_sources, offsets_room, read_offsets, tiles,
@@ -21,6 +24,17 @@ from .tiles cimport (
 
 use_simd(__package__)
 cdef tuple EVERYWHERE = (-INFINITY, INFINITY)
+
+cdef enum:
+    INT32_LIMIT = 2_000_000_000  # offsets and clamped values stay below this, so they fit int32
+    EXTRA_SLOTS = 3  # of each column: missing, unseen below its levels, and unseen above them
+    # A column is mapped if it spans at most so many whole numbers, and so many more for each key.
+    MAPPED_SPAN = 256
+    MAPPED_PER_KEY = 8
+    # A grid has so many squares for each key, and at least LEAST_SQUARES.
+    SQUARES_PER_KEY = 8
+    LEAST_SQUARES = 128
+    GRID_KEY_LIMIT = 4000  # so that the place of a value in the last square fits int32
 
 include "../float64_buffer.pxi"
 
@@ -41,7 +55,10 @@ cdef Range plan_range(Coder* coder) except *:
         least, most = floor(coder.keys[0]), floor(coder.keys[n - 1]) + 1
     elif n:
         least, most = ceil(coder.keys[0]) - 1, floor(coder.keys[n - 1]) + 1
-    coder.direct = most - least <= 256 + 8 * n and fabs(least) < 2e9 and fabs(most) < 2e9
+    coder.direct = (
+        most - least <= MAPPED_SPAN + MAPPED_PER_KEY * n
+        and fabs(least) < <double>INT32_LIMIT and fabs(most) < <double>INT32_LIMIT
+    )
     return Range(<int32_t>least, <int32_t>most) if coder.direct else Range(0, 0)
 
 
@@ -111,7 +128,7 @@ cdef class Encoder:
                 &key_view[used], nbf_grid(NULL, 0, 0, 0), 0,
             )
             first[j] = coders[j].first
-            self.slots += size_view[j] + 3
+            self.slots += size_view[j] + EXTRA_SLOTS
             used += 1 if mode_view[j] == BY_CODE else size_view[j] - (mode_view[j] == BY_CUT)
         self.held, self.pair_shapes = [memory, key_view], []
         self.encoding.count, self.encoding.step = n, step
@@ -120,7 +137,7 @@ cdef class Encoder:
         if pairs:
             self.plan_pairs(pairs, cells)
         self.encoding.slots = self.slots
-        require(used == key_view.shape[0] - 1 and <double>self.slots * step < 2e9)
+        require(used == key_view.shape[0] - 1 and <double>self.slots * step < <double>INT32_LIMIT)
         self.plan_ranges(coders)
         for j in range(n):
             low, high = usual.get(j, EVERYWHERE) if usual else EVERYWHERE
@@ -208,30 +225,32 @@ cdef class Encoder:
         return 0
 
     cdef int plan_grid(self, Coder* coder, double low, double high) except -1:
-        """With eight squares for each key from `low` to `high`, few squares have several."""
-        cdef Py_ssize_t square, end, begin = 0, n = count_keys(coder)
-        if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or n >= 4000:
+        """Lay an `nbf_grid` over a coder's keys from `low` to `high`, if that speeds its search."""
+        cdef Py_ssize_t square, fraction, end, begin = 0, n = count_keys(coder)
+        if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or n >= GRID_KEY_LIMIT:
             return 0
         cdef Py_ssize_t first = keys_below(coder.keys, n, low)
         cdef Py_ssize_t last = keys_below(coder.keys, n, high) - 1
         if last - first < 3:
             return 0
-        cdef Py_ssize_t n_squares = max(8 * (last - first), 128)
+        cdef Py_ssize_t n_squares = max(SQUARES_PER_KEY * (last - first), <Py_ssize_t>LEAST_SQUARES)
         cdef double side = (coder.keys[last] - coder.keys[first]) / (n_squares - 4)
         if not 1e-290 < side < 1e290:
             return 0
-        cdef bytes memory = scratch(4 * n_squares)
+        cdef bytes memory = scratch(n_squares * sizeof(uint32_t))
         cdef uint32_t* squares = <uint32_t*>start_of(memory)
         cdef nbf_grid grid = nbf_grid(
-            squares, coder.keys[first] - 1.5 * side, 0x10000 / side, (n_squares - 1) << 16
+            squares, coder.keys[first] - 1.5 * side, <double>(1 << NBF_FRACTION_BITS) / side,
+            (n_squares - 1) << NBF_FRACTION_BITS,
         )
         for square in range(n_squares):
             end = begin
-            while end < n and nbf_place(&grid, coder.keys[end]) >> 16 == square:
+            while end < n and nbf_place(&grid, coder.keys[end]) >> NBF_FRACTION_BITS == square:
                 end += 1
-            squares[square] = <uint32_t>begin << 16
+            squares[square] = <uint32_t>begin << NBF_FRACTION_BITS
             if end - begin == 1:
-                squares[square] += 0xFFFF - (nbf_place(&grid, coder.keys[begin]) & 0xFFFF)
+                fraction = nbf_place(&grid, coder.keys[begin]) & NBF_FRACTION_MASK
+                squares[square] += NBF_FRACTION_MASK - fraction
             elif end - begin > 1:
                 squares[square] += <uint32_t>NBF_CROWDED
             coder.reach, begin = max(coder.reach, end - begin), end
@@ -241,7 +260,7 @@ cdef class Encoder:
 
     cdef int plan_ranges(self, Coder* coders) except -1:
         cdef Py_ssize_t j, n = self.encoding.count, step = self.encoding.step, mapped = 0
-        cdef bytes memory = scratch(16 * n)
+        cdef bytes memory = scratch(4 * n * sizeof(uint32_t))
         cdef int32_t* low = <int32_t*>start_of(memory)
         cdef int32_t* high = low + n
         cdef uint32_t* scale = <uint32_t*>(high + n)
@@ -257,8 +276,8 @@ cdef class Encoder:
             else:
                 scale[j] = <uint32_t>step
                 base[j] = <uint32_t>(slot_of(&coders[j], low[j]) - low[j]) * scale[j]
-        require(mapped < 2e9)
-        cdef bytes map_memory = scratch(4 * mapped)
+        require(mapped < INT32_LIMIT)
+        cdef bytes map_memory = scratch(mapped * sizeof(uint32_t))
         cdef uint32_t* map = <uint32_t*>start_of(map_memory)
         self.encoding.ranges, self.encoding.map = nbf_ranges(low, high, scale, base), map
         self.held += [memory, map_memory]
@@ -305,7 +324,7 @@ def find_slots(X, encoder, int32_t[:, ::1] slots):
     """The slot of each cell of the encoder's columns."""
     cdef const Encoding* encoding = encoding_of(encoder)
     cdef ArrayView view = view_of(X)
-    cdef bytes memory = scratch(4 * offsets_room(min(view.rows, <Py_ssize_t>TILE_ROWS)))
+    cdef bytes memory = scratch(offsets_room(min(view.rows, <Py_ssize_t>TILE_ROWS)) * sizeof(int32_t))
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
     cdef int flags
     check_sources(encoder.sources, view.columns)

@@ -12,14 +12,19 @@ from numbers import Number
 
 import numpy as np
 
-from ..common cimport require, scratch, start_of
+from ..common cimport allow_interrupt, require, scratch, start_of
 
 cdef tuple NUMBER_TYPES = (np.number, int, np.bool_, Number)
 
 
+# The cache of recent items has 2 ** bits places: few for a short column, since it must be zeroed.
 cdef enum:
     RECENT_BITS = 12
+    SHORT_COLUMN_BITS = 6
+    SHORT_COLUMN = 1024
 
+
+# An item that was seen lately, and its code.
 
 cdef struct Recent:
     uint64_t digest
@@ -74,7 +79,7 @@ def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
     answers before it for columns with few values, as labels are.
     """
     cdef Py_ssize_t size = items.shape[1]
-    cdef int bits = RECENT_BITS if items.shape[0] > 1024 else 6
+    cdef int bits = RECENT_BITS if items.shape[0] > SHORT_COLUMN else SHORT_COLUMN_BITS
     cdef bytes cache = scratch(sizeof(Recent) << bits)
     cdef dict known = {}
     require(codes.shape[0] == items.shape[0] and size > 0 and (size == 1 or items.strides[1] == 1))
@@ -127,7 +132,7 @@ def number_levels(
 ):
     """Write the number of each row's level, or NaN for a gap. `search` is for those not listed."""
     cdef Py_ssize_t i, n = len(levels)
-    cdef bytes memory = scratch(8 * (n + 1))
+    cdef bytes memory = scratch((n + 1) * sizeof(double))
     cdef double* found = <double*>start_of(memory)
     require(out.shape[0] == codes.shape[0])
     for i, level in enumerate(levels[:n]):
@@ -167,7 +172,6 @@ def factorize_objects(cells, int32_t[::1] codes):
                 known[cell] = code
             codes[i] = code
         i += 1
-        if i & 0xFFFF == 0:
-            PyErr_CheckSignals()
+        allow_interrupt(i, 1 << 16)
     require(i == codes.shape[0])
     return list(known)

@@ -11,6 +11,7 @@ from .tiles cimport Block
 
 cdef enum:
     TILE_PAIRS = 16  # few, since a pair's part of the table is large
+    COLUMN_PADDING = 16  # offsets after each column of a tile, for which `offsets_room` allows
 
 
 cdef inline void note_cells(
@@ -48,11 +49,11 @@ cdef inline void read_pair_offsets(
             pair = encoding.pairs[block.first + c]
             out[c] = offset_of(pair, cells[pair.first], cells[pair.second], step)
         return
-    tile[0] = nbf_tile(out, rows, block.columns, 1, rows + 16, <uintptr_t>out, 0)
+    tile[0] = nbf_tile(out, rows, block.columns, 1, rows + COLUMN_PADDING, <uintptr_t>out, 0)
     for c in range(block.columns):
         pair = encoding.pairs[block.first + c]
         for r in range(rows):
             out[r] = offset_of(
                 pair, cells[pair.first * rows + r], cells[pair.second * rows + r], step
             )
-        out += rows + 16
+        out += rows + COLUMN_PADDING

@@ -15,6 +15,9 @@ from .tiles cimport (
 
 use_simd(__package__)
 
+cdef enum:
+    SHORT_RUN = 64  # values of a column, so few that they seldom include one of its tail
+
 
 cdef inline int scan_values(
     const double* values, Py_ssize_t n, double* span, int known
@@ -68,7 +71,7 @@ cdef void scan_block(
             # Folded into short lines, a column fits the loop that was made for rows.
             lines = column_as_line(X, block, c, values)
             lines.count, lines.length = TILE_ROWS // INT_LANES, INT_LANES
-            lines.step = INT_LANES * (X.size if lines.type == X.type else 8)
+            lines.step = INT_LANES * (X.size if lines.type == X.type else sizeof(double))
             if whole_extremes(&lines, ends):
                 flags[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0], 0)
                 continue
@@ -143,11 +146,13 @@ def find_beyond(
                         run = <const double*>first
                     else:
                         widen(matrix.type, first, length, matrix.row_step, values, 1)
-                    for i in range(0, length, 64):  # a run that seldom has one to keep
+                    i = 0
+                    while i < length:
                         count = keep_beyond(
-                            run + i, min(length - i, 64), &low[j], &high[j], 0, j,
-                            found, columns, count,
+                            run + i, min(length - i, <Py_ssize_t>SHORT_RUN), &low[j], &high[j], 0,
+                            j, found, columns, count,
                         )
+                        i += SHORT_RUN
     return count
 
 

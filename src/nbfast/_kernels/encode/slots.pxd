@@ -1,18 +1,25 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # From a value to its slot: the one rule for batches and single rows, in training and scoring.
 
-from ..common cimport BY_CODE, BY_CUT, BY_VALUE, UNSEEN, Coder
-from ..vector cimport nbf_grid, nbf_place
+from libc.stdint cimport uint32_t
+
+from ..common cimport BY_CODE, BY_CUT, BY_VALUE, MISSING, UNSEEN, Coder
+from ..vector cimport NBF_FRACTION_BITS, nbf_grid, nbf_place
+
+
+cdef enum:
+    SCANNED = 6  # keys that are quicker to compare one by one than to halve
+    MOST_GRID_KEYS = 0x7FFF  # what a square can hold, above its fraction and below NBF_CROWDED
 
 
 cdef inline Py_ssize_t keys_below(const double* keys, Py_ssize_t n, double value) noexcept nogil:
     """A binary search and then a short scan. No branch depends on the value."""
     cdef Py_ssize_t i, half, at = 0, below = 0
-    while n > 6:
+    while n > SCANNED:
         half = n >> 1
         at += half & -<Py_ssize_t>(keys[at + half - 1] < value)
         n -= half
-    for i in range(6):
+    for i in range(<Py_ssize_t>SCANNED):
         if i < n:
             below += keys[at + i] < value
     return at + below
@@ -27,17 +34,19 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
     """The slot of any value, unseen or NaN too. `Coder` says how the slots are numbered."""
     cdef Py_ssize_t level = 0, n = count_keys(coder)
     cdef double code
+    cdef uint32_t square
     if coder.mode == BY_CODE:
         code = value - coder.origin
-        level = -1 if code < 0 else <Py_ssize_t>code if code < n else n
+        level = <Py_ssize_t>UNSEEN if code < 0 else <Py_ssize_t>code if code < n else n
     else:
         if coder.grid.squares != NULL:
-            level = coder.grid.squares[nbf_place(&coder.grid, value) >> 16] >> 16 & 0x7FFF
+            square = coder.grid.squares[nbf_place(&coder.grid, value) >> NBF_FRACTION_BITS]
+            level = square >> NBF_FRACTION_BITS & MOST_GRID_KEYS
             level, n = min(level, n - coder.reach), coder.reach
         level += keys_below(coder.keys + level, n, value)
         if coder.mode == BY_VALUE and level < coder.size and coder.keys[level] != value:
-            level = -1
-    return coder.first + 1 + (level if value == value else -2)
+            level = UNSEEN
+    return coder.first + 1 + (level if value == value else <Py_ssize_t>MISSING)
 
 
 cdef inline Coder coder_of(int mode, Py_ssize_t size, const double* keys) noexcept:

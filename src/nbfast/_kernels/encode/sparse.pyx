@@ -2,12 +2,11 @@
 # cython: freethreading_compatible=True
 """Rearranges sparse matrices. Each index is checked where it is used."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 import numpy as np
 
-from ..common cimport require
+from ..common cimport allow_interrupt, require
 
 
 ctypedef fused index:
@@ -24,8 +23,7 @@ def count_rows(const index[::1] rows, int64_t[::1] sizes):
         if row >= <uint64_t>sizes.shape[0]:
             return False
         sizes[row] += 1
-        if e & 0xFFFFF == 0:
-            PyErr_CheckSignals()
+        allow_interrupt(e, 1 << 20)
     return True
 
 
@@ -53,8 +51,7 @@ def scatter(
             column += 1
         out_columns[place] = <index>column if compressed else columns[e]
         out_values[place] = values[e]
-        if e & 0xFFFFF == 0:
-            PyErr_CheckSignals()
+        allow_interrupt(e, 1 << 20)
     return True
 
 
@@ -69,8 +66,7 @@ def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t
         unsorted = False
         for e in range(begin + 1, end):
             unsorted |= indices[e] <= indices[e - 1]
-        if line & 0xFFF == 0:
-            PyErr_CheckSignals()
+        allow_interrupt(line, 1 << 12)
         if not unsorted:
             continue
         if last_line is None:

@@ -150,14 +150,14 @@ cdef inline bint as_whole(
     cdef double shifted
     cdef uint64_t bits, seen = 0
     cdef bint fractional = False
-    memset(out, 0, 4 * (work.n_classes + 1) * n)
+    memset(out, 0, (work.n_classes + 1) * n * sizeof(int32_t))
     for k in range(work.n_classes):
         lane = order[k]
         if lane < 0:
             continue
         for i in range(n):
             shifted = counts[i, lane] + TWO_TO_52  # rounds, and leaves the integer in the low bits
-            memcpy(&bits, &shifted, 8)
+            memcpy(&bits, &shifted, sizeof(bits))
             bits -= TWO_TO_52_BITS
             fractional |= shifted - TWO_TO_52 < counts[i, lane]
             fractional |= shifted - TWO_TO_52 > counts[i, lane]
@@ -176,7 +176,7 @@ cdef void as_shares(
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n = work.size
     cdef double* sums = out + work.n_classes * n
-    memset(out, 0, 8 * (work.n_classes + 1) * n)
+    memset(out, 0, (work.n_classes + 1) * n * sizeof(double))
     work.unit = 0
     for k in range(work.n_classes):
         if order[k] < 0:
@@ -214,7 +214,9 @@ def mdl(const double[:, :] counts, tuple lanes not None, cuts):
     `counts` goes by interval and lane.
     """
     cdef Py_ssize_t k, n_cuts, bin, end, begin = 0, n = counts.shape[0], n_classes = len(lanes)
-    cdef bytes ordered = order_of(lanes, counts.shape[1]), memory = scratch(8 * n * (n_classes + 6))
+    cdef bytes ordered = order_of(lanes, counts.shape[1])
+    # Runs of n doubles: four for the sweeps, one for the cuts, and the counts with their sums.
+    cdef bytes memory = scratch((4 + 1 + n_classes + 1) * n * sizeof(double))
     cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(ordered)
     cdef double* room = <double*>start_of(memory)
     cdef Work work = Work(

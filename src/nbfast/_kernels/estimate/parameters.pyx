@@ -3,13 +3,14 @@
 """The estimates that a stream needs again after every row: Laplace's, and normal densities."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, log, sqrt
 
 import numpy as np
 
-from ..common cimport LOG_NORM, MEAN, N_PARAMETERS, SCALE, require, scratch, start_of
+from ..common cimport (
+    LOG_NORM, MEAN, N_PARAMETERS, SCALE, allow_interrupt, require, scratch, start_of,
+)
 from ..count.layout cimport PEAK, PLANES, Moment, moment_at, order_of
 
 include "../float64_buffer.pxi"
@@ -21,6 +22,12 @@ VARIANCE_FLOOR = 1e-9  # the share of a NaiveBayes column's variance that each c
 cdef double noise = NOISE, variance_floor = VARIANCE_FLOOR
 
 
+# A table with more than LARGE_TABLE counts looks up the logs of those below SMALL_COUNTS.
+cdef enum:
+    LARGE_TABLE = 256
+    SMALL_COUNTS = 64
+
+
 def laplace(
     array, const double[::1] totals, Py_ssize_t levels, double alpha, double weight, table=None
 ):
@@ -30,10 +37,10 @@ def laplace(
     """
     cdef double[:, :] counts = array, out = counts
     cdef Py_ssize_t line, k, i, n = counts.shape[1]
-    cdef bytes memory = scratch(8 * n)
+    cdef bytes memory = scratch(n * sizeof(double))
     cdef double* log_denominators = <double*>start_of(memory)
-    cdef double small_logs[64]
-    cdef Py_ssize_t n_small = 64 if counts.shape[0] * n > 256 else 0
+    cdef double small_logs[SMALL_COUNTS]
+    cdef Py_ssize_t n_small = SMALL_COUNTS if counts.shape[0] * n > LARGE_TABLE else 0
     cdef double count
     if table is None:
         table = empty((counts.shape[0], n))
@@ -52,8 +59,7 @@ def laplace(
     for i in range(n_small):  # most counts of a large table are small whole numbers
         small_logs[i] = log(i + alpha)
     for line in range(counts.shape[0]):
-        if line & 0x3FF == 0x3FF:
-            PyErr_CheckSignals()
+        allow_interrupt(line + 1, 1 << 10)
         for k in range(n):
             count = counts[line, k]
             if log_denominators[k] == -INFINITY:

@@ -16,7 +16,7 @@ import numpy as np
 from ..common cimport (
     HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
     ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, SharedGaussian, encoding_of, model_of,
-    require, scratch, start_of,
+    require, round_up, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
@@ -25,8 +25,8 @@ from ..encode.tiles cimport (
     offsets_room, read_offsets, read_values, source, tiles, value_at, view_of,
 )
 from ..vector cimport (
-    NBF_GAUSSIAN, NBF_LOOKUP, NBF_PANEL_ROWS, NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel,
-    nbf_strip, nbf_tile, simd, use_simd,
+    NBF_CACHE_LINE, NBF_GAUSSIAN, NBF_LOOKUP, NBF_MOST_LANES, NBF_PANEL_ROWS, NBF_PANEL_VECTORS,
+    NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel, nbf_strip, nbf_tile, simd, use_simd,
 )
 from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 
@@ -35,6 +35,10 @@ use_simd(__package__)
 include "../float64_buffer.pxi"
 include "tables.pxi"
 include "terms.pxi"
+
+
+cdef enum:
+    FEW_SCORES = 12  # up to so many are compared without a call of the vector loops
 
 
 # The class with the largest score, and that score.
@@ -47,7 +51,7 @@ cdef inline Best argmax(const double* line, Py_ssize_t n, Py_ssize_t width) noex
     """The first of the largest of `n` scores, which -inf pads to `width`."""
     cdef Py_ssize_t k, best = 0, other
     cdef double largest = line[0], second
-    if width > 12:
+    if width > FEW_SCORES:
         largest = simd.wide.largest(line, width)
         best = min(simd.wide.find(line, width, largest), n - 1)  # only NaN is not found
         return Best(best, largest)
@@ -149,6 +153,26 @@ cdef inline void normalise(const double* odds, Py_ssize_t n, int want, double* o
             out[k] = odds[k] * scale
 
 
+cdef enum:
+    # Rows of at least WIDE_ROW values, with at most SMALL_WIDTH scores, go in short blocks.
+    WIDE_ROW = 32
+    SMALL_WIDTH = 24
+    SHORT_BLOCK = 48
+    # A block has so many scores for each column of X, within these two limits.
+    SCORES_PER_COLUMN = 1024
+    LEAST_SCORES = 1 << 12
+    MOST_SCORES = 1 << 17
+
+
+cdef Py_ssize_t rows_in_block(const Compiled* model) noexcept:
+    """Many rows make the most of a large table; with a small one the input fits the L1 cache."""
+    cdef Py_ssize_t rows = TILE_ROWS, n_scores = SCORES_PER_COLUMN * model.n_columns
+    if model.encoding == NULL and model.n_columns >= WIDE_ROW and model.width <= SMALL_WIDTH:
+        rows = SHORT_BLOCK
+    n_scores = min(max(n_scores, <Py_ssize_t>LEAST_SCORES), <Py_ssize_t>MOST_SCORES)
+    return min(rows, n_scores // model.width)
+
+
 cdef class Output:
     """Where a batch's answers go, and the room in which its blocks are scored."""
 
@@ -168,15 +192,14 @@ cdef class Output:
         else:
             self.numbers = out
             require(self.numbers.shape[1] == model.n_classes)
-        # Many rows make the most of a large table; with a small one the input fits the L1 cache.
-        cdef Py_ssize_t rows = TILE_ROWS
-        if model.encoding == NULL and model.n_columns >= 32 and model.width <= 24:
-            rows = 48
-        cdef Py_ssize_t most_scores = min(max(4096, 1024 * model.n_columns), 131072)
-        rows = self.block_rows = max(1, min(rows, self.rows, most_scores // model.width))
+        cdef Py_ssize_t rows = max(1, min(rows_in_block(model), self.rows))
+        self.block_rows = rows
         self.scores = new_table(rows, model.n_classes << model.vetoes)
         cdef Py_ssize_t n_paired = model.encoding.n_paired if model.encoding != NULL else 0
-        self.memory = scratch(8 * rows * TILE_COLUMNS + 4 * offsets_room(rows) + rows * n_paired)
+        self.memory = scratch(
+            rows * TILE_COLUMNS * sizeof(double) + offsets_room(rows) * sizeof(uint32_t)
+            + rows * n_paired
+        )
         self.room.values = <double*>start_of(self.memory)
         self.room.offsets = <uint32_t*>(self.room.values + rows * TILE_COLUMNS)
         self.room.cells = <uint8_t*>(self.room.offsets + offsets_room(rows))

@@ -125,7 +125,7 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
         line = estimate.reader.score_one(value)
         if line is None:
             return DECLINED
-        require(len(<bytes?>line) >= 8 * estimate.n_classes)
+        require(len(<bytes?>line) >= estimate.n_classes * <Py_ssize_t>sizeof(double))
         held.append(line)
         summand.lines, summand.size = <const double*><const char*><bytes>line, 1
     elif not is_builtin(value):

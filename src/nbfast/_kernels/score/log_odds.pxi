@@ -1,5 +1,9 @@
 # Takes the log-odds of two classes apart by term, from the tiles and tables that score a row.
 
+cdef enum:
+    SPLIT_ROWS = 64  # in a block, so that their part of the output stays in the cache
+
+
 # Two classes, and the array of rows by terms to which their odds are added.
 cdef struct Split:
     Py_ssize_t first, second, step
@@ -93,6 +97,6 @@ def split_odds(
     cdef Split split = Split(first, second, out.shape[1], &places[0], &out[0, 0])
     with nogil:
         while row < view.rows:
-            j = min(output.block_rows, view.rows - row, 64)  # so that `out` stays in the cache
+            j = min(output.block_rows, view.rows - row, <Py_ssize_t>SPLIT_ROWS)
             split_block(model, Rows(&view, row, j), output.room, split)
             row += j

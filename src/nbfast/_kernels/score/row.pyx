@@ -25,12 +25,12 @@ import numpy as np
 from ..common cimport (
     BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN,
     LOG_NORM, MEAN, N_PARAMETERS, SCALE, UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA,
-    ArrayView, Coder, Compiled, model_of, require,
+    ArrayView, Coder, Compiled, model_of, require, round_up,
 )
 from ..encode.chunks cimport SparseView, holds_indices, sparse_from
 from ..encode.slots cimport coder_of, level_of
 from ..encode.tiles cimport check_values, fill_view, value_at
-from ..vector cimport NBF_F64, struct_of, use_simd
+from ..vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
 from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
 
 use_simd(__package__)
@@ -50,7 +50,8 @@ cdef struct Doubles:
 
 
 cdef inline bint claim(Doubles* doubles, Py_ssize_t n) noexcept nogil:
-    doubles.start = &doubles.stack[0] if n <= STACK_DOUBLES else <double*>malloc(8 * n)
+    """Make `start` point to n doubles. False if there is no memory; otherwise `release` them."""
+    doubles.start = &doubles.stack[0] if n <= STACK_DOUBLES else <double*>malloc(n * sizeof(double))
     return doubles.start != NULL
 
 
@@ -60,7 +61,10 @@ cdef inline void release(Doubles* doubles) noexcept nogil:
 
 
 cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
-    return ArrayView(<const char*>values, NBF_F64, 8, 1, n, 8 * n, 8)
+    cdef Py_ssize_t size = sizeof(double)
+    return ArrayView(
+        <const char*>values, NBF_F64, size, rows=1, columns=n, row_step=n * size, column_step=size
+    )
 
 
 # What is asked about one row: one of the WANT_ constants, where the answer goes (a Py_ssize_t or
@@ -147,7 +151,7 @@ def score_cells(
 
     Returns a label or a dict of probabilities, or None if the row is declined.
     """
-    cdef Py_ssize_t i, n = len(labels), width = (n + 3) & ~3
+    cdef Py_ssize_t i, n = len(labels), width = round_up(n, NBF_MOST_LANES)
     cdef Estimate estimate
     cdef Compiled model
     cdef Doubles room
@@ -155,7 +159,7 @@ def score_cells(
     cdef Float64Buffer given_prior = hold_float64(log_prior, n)
     require(len(cells) == len(estimates))
     memset(&model, 0, sizeof(Compiled))
-    if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // 8 + 1):
+    if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // sizeof(double) + 1):
         raise MemoryError
     cdef double* prior = room.start + 2 * width
     cdef Request request = Request(want, out=room.start + width, scores=room.start)
@@ -276,7 +280,7 @@ cdef class RowScorer:
         cdef Doubles room
         cdef int flags = 0
         cdef Py_ssize_t n_values = self.model.n_columns if self.needs_whole_rows else 0
-        if not claim(&room, n_values + most * sizeof(Summand) // 8 + 1):
+        if not claim(&room, n_values + most * sizeof(Summand) // sizeof(double) + 1):
             raise MemoryError
         cdef double* values = room.start
         cdef Summands summands = Summands(<Summand*>(values + n_values), 0)
@@ -340,7 +344,7 @@ cdef class RowScorer:
         cdef const double* line
         cdef Doubles room
         cdef int flags = 0
-        if not claim(&room, 2 * most):
+        if not claim(&room, most * sizeof(Entry) // sizeof(double)):
             raise MemoryError
         cdef Entry* entries = <Entry*>room.start
         try:
@@ -355,7 +359,7 @@ cdef class RowScorer:
             if self.reader.strict or not n:  # no column is required, as an absent key is 0
                 self.reader.check_keys(row, n)
             qsort(entries, n, sizeof(Entry), compare_positions)
-            memcpy(scores, self.model.bias, 8 * self.model.width)
+            memcpy(scores, self.model.bias, self.model.width * sizeof(double))
             for i in range(n):
                 flags |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
                 line = self.model.linear.lines + entries[i].position * self.model.width
@@ -505,6 +509,7 @@ cdef class RowScorer:
         cdef Py_ssize_t i, n = self.model.n_classes
         cdef Py_ssize_t kept = 0 if top is None else min(check_top(top), n)
         cdef Doubles out
+        # With `top`: the probabilities, their logs, and 2 * kept entries of two doubles each.
         if not claim(&out, 2 * n + 4 * kept if kept else n):
             raise MemoryError
         cdef double* shares = out.start

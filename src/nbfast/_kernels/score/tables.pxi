@@ -1,18 +1,25 @@
 # The tables of a compiled model: how their lines are laid out, and the struct that holds them.
 
-cpdef Py_ssize_t width_for(Py_ssize_t lanes) noexcept:
-    """Doubles in a line of a table: whole vectors, and never a stride that crowds cache sets."""
-    cdef Py_ssize_t width = 2 if lanes <= 2 else (lanes + 3) & ~3
-    return width + 4 * (width % 64 == 0)
+cdef enum:
+    NARROW_LANES = 2  # doubles in a vector of the baseline loops
+    CROWDING_WIDTH = 64  # table rows a multiple of so many doubles apart share few cache sets
 
 
-def new_table(Py_ssize_t lines, Py_ssize_t lanes):
-    """A table of zeros that starts on a cache line."""
-    cdef Py_ssize_t width = width_for(lanes)
-    memory = np.zeros(lines * width + 8)
+cpdef Py_ssize_t width_for(Py_ssize_t n_scores) noexcept:
+    """Doubles in a table row: whole vectors, and never a stride that crowds cache sets."""
+    if n_scores <= NARROW_LANES:
+        return NARROW_LANES
+    cdef Py_ssize_t width = round_up(n_scores, NBF_MOST_LANES)
+    return width + NBF_MOST_LANES if width % CROWDING_WIDTH == 0 else width
+
+
+def new_table(Py_ssize_t n_rows, Py_ssize_t n_scores):
+    """A table of zeros that starts on a cache line, with rows of `width_for(n_scores)` doubles."""
+    cdef Py_ssize_t width = width_for(n_scores)
+    memory = np.zeros(n_rows * width + NBF_CACHE_LINE // <Py_ssize_t>sizeof(double))
     cdef Float64Buffer held = hold_float64(memory, len(memory))
-    cdef Py_ssize_t skip = (64 - <size_t>held.data % 64) // 8
-    return memory[skip:skip + lines * width].reshape(lines, width)
+    cdef Py_ssize_t skip = (NBF_CACHE_LINE - <size_t>held.data % NBF_CACHE_LINE) // sizeof(double)
+    return memory[skip:skip + n_rows * width].reshape(n_rows, width)
 
 
 cdef class KernelModel:

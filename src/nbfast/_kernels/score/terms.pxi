@@ -2,6 +2,10 @@
 # The order is fixed: Gaussians, look-ups, pairs, linear terms, text; each by column. `add_summands`
 # in estimates.pxi keeps the same order.
 
+cdef enum:
+    WIDE_TABLE = 48  # doubles in a table row, beyond which the hardware does not fetch the next
+
+
 # Room for one block: rows * TILE_COLUMNS values, offsets_room(rows) offsets, and each row's cells
 # of the paired columns.
 cdef struct Room:
@@ -17,7 +21,7 @@ cdef struct Rows:
 
 
 cdef inline const nbf_loops* class_loops(const Compiled* model) noexcept nogil:
-    return simd.wide if model.width > 2 else simd.narrow
+    return simd.wide if model.width > NARROW_LANES else simd.narrow
 
 
 cdef inline void start_scores(
@@ -45,7 +49,8 @@ cdef inline void add_tile(
     cdef nbf_strip strip = nbf_strip(tile[0], table, scale, model.width)
     cdef nbf_panel panel
     while left:
-        vectors = 2 if left == 4 else min(left, 3)
+        # Two and two are quicker than three and one.
+        vectors = 2 if left == NBF_PANEL_VECTORS + 1 else min(left, <Py_ssize_t>NBF_PANEL_VECTORS)
         strip.table, strip.scale = table + k, scale + k
         row, rows, panel = 0, NBF_PANEL_ROWS(term, vectors), loops.panels[term][vectors - 1][1]
         while row + rows <= tile.rows:
@@ -76,7 +81,7 @@ cdef int add_sparse(
             if model.bounded:
                 loops.add_entries(
                     chunk.indices + begin, chunk.values + begin, chunk.starts[r + 1] - begin,
-                    linear.lines, width, line, chunk.values_ahead + 8 * begin,
+                    linear.lines, width, line, chunk.values_ahead + begin * sizeof(double),
                 )
                 continue
             for e in range(begin, chunk.starts[r + 1]):
@@ -152,8 +157,7 @@ cdef inline int add_lookups(
 ) noexcept nogil:
     cdef const Encoding* encoding = model.encoding
     cdef Py_ssize_t across, width = lookup_width(encoding) if rows.count > 1 else TILE_COLUMNS
-    # The strips of a wide table lie too far apart for the hardware to fetch the next.
-    cdef int term = NBF_WIDE_LOOKUP if model.width > 48 else NBF_LOOKUP
+    cdef int term = NBF_WIDE_LOOKUP if model.width > WIDE_TABLE else NBF_LOOKUP
     cdef nbf_tile tile
     cdef Block block
     cdef int flags = 0

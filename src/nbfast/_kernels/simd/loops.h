@@ -15,6 +15,9 @@
 #pragma fp_contract(off)
 #endif
 
+/* The doubles and the bytes in the widest vector of any path, and the bytes in a cache line. */
+enum { NBF_MOST_LANES = 4, NBF_MOST_BYTE_LANES = 32, NBF_CACHE_LINE = 64 };
+
 /* Cell types. Those up to NBF_F64 have a vector load. */
 enum { NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64 };
 
@@ -48,6 +51,7 @@ typedef struct {
  * plus 0xFFFF less the fraction of its own key if it has one, or NBF_CROWDED if it has several.
  * So adding a value's fraction carries if the value lies above that key. */
 #define NBF_CROWDED 0x80000000u
+enum { NBF_FRACTION_BITS = 16, NBF_FRACTION_MASK = 0xFFFF };
 typedef struct {
     const uint32_t *squares;
     double origin, scale, last;
@@ -74,9 +78,12 @@ typedef struct {
 /* Adds the terms of some rows from `row` on to some vectors of their scores. */
 typedef void (*nbf_panel)(const nbf_strip *, ptrdiff_t row, double *scores);
 
+/* The most vectors of classes in a panel, and in one pass over a sparse row. */
+enum { NBF_PANEL_VECTORS = 3, NBF_SPARSE_VECTORS = 6 };
+
 /* The most rows whose sums and operands fit sixteen registers. */
 #define NBF_PANEL_ROWS(term, vectors) \
-    ((term) <= NBF_WIDE_LOOKUP || (vectors) < 3 ? 4 : (term) == NBF_PRODUCT ? 3 : 2)
+    ((term) <= NBF_WIDE_LOOKUP || (vectors) < NBF_PANEL_VECTORS ? 4 : (term) == NBF_PRODUCT ? 3 : 2)
 
 /* The same for the first pass: a tile of floats or offsets, and a table of floats or uint16. */
 typedef struct {
@@ -87,7 +94,10 @@ typedef struct {
     float unit;
     int saturates;
 } nbf_rough;
-enum { NBF_ROUGH_ROWS = 8, NBF_COMPARED = 6, NBF_TEXT_STEP = 32 };
+enum { NBF_ROUGH_ROWS = 8 };
+
+/* The values that `count_equal` looks for at once, and the bytes that a text loop takes a turn. */
+enum { NBF_COMPARED = 6, NBF_TEXT_STEP = NBF_MOST_BYTE_LANES };
 
 /* The indices of a sparse row are readable for this many items past its end. */
 enum { NBF_LOOKAHEAD = 16 };
@@ -96,7 +106,8 @@ enum { NBF_LOOKAHEAD = 16 };
 typedef struct {
     ptrdiff_t lanes;           /* doubles in a vector */
     ptrdiff_t byte_lanes;
-    nbf_panel panels[4][3][2]; /* by term, vectors less 1, and one row or NBF_PANEL_ROWS */
+    /* By term, vectors less 1, and one row or NBF_PANEL_ROWS. */
+    nbf_panel panels[NBF_GAUSSIAN + 1][NBF_PANEL_VECTORS][2];
     void (*add_entries)(const uint32_t *indices, const double *values, ptrdiff_t n,
                         const double *table, ptrdiff_t width, double *scores, uintptr_t ahead);
     void (*add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums, uintptr_t ahead,

@@ -51,12 +51,12 @@ NBF_TARGET static int V(find_intervals)(const nbf_grid *given, const double *x, 
     for (j = 0; j < 8; j++) places[n + j] = 0;
     for (i = 0; i < n; i += 8) {
         NBF_PREFETCH(ahead + (uintptr_t)i * ahead_step);
-        for (j = i; j < i + 8; j++) sums[j] = grid.squares[places[j] >> 16];
+        for (j = i; j < i + 8; j++) sums[j] = grid.squares[places[j] >> NBF_FRACTION_BITS];
     }
     for (i = 0; i < n; i++) {
-        const uint32_t sum = sums[i] + (places[i] & 0xFFFF);
-        out[i] = base + step * (sum >> 16);
-        sums[i] = sum >> 31 | ((sum & 0xFFFF) + 1) >> 16;
+        const uint32_t sum = sums[i] + (places[i] & NBF_FRACTION_MASK);
+        out[i] = base + step * (sum >> NBF_FRACTION_BITS);
+        sums[i] = sum >> 31 | ((sum & NBF_FRACTION_MASK) + 1) >> NBF_FRACTION_BITS;
         any |= sums[i];
     }
     if (!any) return 0;

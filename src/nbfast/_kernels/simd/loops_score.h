@@ -16,7 +16,7 @@ NBF_TARGET NBF_INLINE void V(panel)(int term, int R, int N, const nbf_strip *str
     const int looks_up = term <= NBF_WIDE_LOOKUP;
     const uint32_t *offsets = (const uint32_t *)tile->cells + row * down;
     const double *values = (const double *)tile->cells + (looks_up ? 0 : row * down);
-    V(vec) sum[4][3];
+    V(vec) sum[4][NBF_PANEL_VECTORS];
     ptrdiff_t c;
     int r, n;
     NBF_UNROLL for (r = 0; r < R; r++)
@@ -71,7 +71,7 @@ NBF_ALL_PANELS(gaussian, NBF_GAUSSIAN)
 NBF_TARGET NBF_INLINE void V(sparse_strip)(int N, const uint32_t *indices, const double *values,
                                            ptrdiff_t count, const double *table, ptrdiff_t width,
                                            double *scores, uintptr_t ahead) {
-    V(vec) sum[6];
+    V(vec) sum[NBF_SPARSE_VECTORS];
     ptrdiff_t e;
     int n;
     NBF_UNROLL for (n = 0; n < N; n++) sum[n] = V(load)(scores + n * V(lanes));
@@ -79,7 +79,7 @@ NBF_TARGET NBF_INLINE void V(sparse_strip)(int N, const uint32_t *indices, const
         const double *line = table + indices[e] * width;
         const double *later = table + indices[e + NBF_LOOKAHEAD] * width;
         V(vec) x = V(splat)(values[e]);
-        NBF_PREFETCH(ahead + 8 * (uintptr_t)e);
+        NBF_PREFETCH(ahead + sizeof(double) * (uintptr_t)e);
         NBF_UNROLL for (n = 0; n < N * V(lanes); n += 8) NBF_PREFETCH(later + n);
         NBF_UNROLL for (n = 0; n < N; n++)
             sum[n] = V(add)(sum[n], V(mul)(x, V(load)(line + n * V(lanes))));
@@ -97,14 +97,14 @@ NBF_TARGET static void V(add_entries)(const uint32_t *indices, const double *val
         NBF_STRIP(1, 2);
         return;
     }
-    for (; k < width; k += 6 * V(lanes)) {
+    for (; k < width; k += NBF_SPARSE_VECTORS * V(lanes)) {
         switch ((width - k) / V(lanes)) {
         case 1: NBF_STRIP(1, width); break;
         case 2: NBF_STRIP(2, width); break;
         case 3: NBF_STRIP(3, width); break;
         case 4: NBF_STRIP(4, width); break;
         case 5: NBF_STRIP(5, width); break;
-        default: NBF_STRIP(6, width);
+        default: NBF_STRIP(NBF_SPARSE_VECTORS, width);
         }
     }
 }
@@ -126,7 +126,7 @@ NBF_TARGET static double V(largest)(const double *x, ptrdiff_t n) {
 /* The first place that holds at least `least`, or n. A branch on the values would be mispredicted,
  * so each lane keeps the largest distance to the end at which it has seen one. */
 NBF_TARGET static ptrdiff_t V(find)(const double *x, ptrdiff_t n, double least) {
-    static const double lanes[4] = {0, 1, 2, 3};
+    static const double lanes[NBF_MOST_LANES] = {0, 1, 2, 3};
     const ptrdiff_t half = n / V(lanes) / 2 * V(lanes);
     const V(vec) limit = V(splat)(least), gap = V(splat)((double)half);
     V(vec) to_end = V(sub)(V(splat)((double)n), V(load)(lanes)), most = V(splat)(0.0);

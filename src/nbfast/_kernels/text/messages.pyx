@@ -18,7 +18,7 @@ from numbers import Real
 
 import numpy as np
 
-from ..common cimport require, scratch, start_of
+from ..common cimport allow_interrupt, require, scratch, start_of
 from ..vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
 
 use_simd(__package__)
@@ -64,8 +64,7 @@ def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
                 skip(cells[i])
             for family in range(n_families):
                 ends[family, i + 1] = n_found(&work, family)
-            if i & 0x3FF == 0:
-                PyErr_CheckSignals()
+            allow_interrupt(i, 1 << 10)
         amounts = [None] * n_families
         if work.amounts.size:
             fill_amounts(&work, 1)

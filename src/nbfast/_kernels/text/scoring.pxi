@@ -1,7 +1,7 @@
 # What a message adds to each class's score: the sum of its items' log-probabilities.
 
 cdef enum:
-    FEW_CLASSES = 4
+    FEW_CLASSES = 4  # with up to so many, a table is kept dense too
 
 
 # One family's log-probabilities: `base` by class, plus for item i the `values` from starts[i] to
@@ -70,7 +70,7 @@ cdef inline double add_items(
         for k in range(n_classes):
             sums[k] += total * table.base[k]
         return total
-    memset(hits, 0, 8 * n_classes)
+    memset(hits, 0, n_classes * sizeof(double))
     for i in range(n):
         for e in range(table.starts[items.numbers[i]], table.starts[items.numbers[i] + 1]):
             hits[table.classes[e]] += 1
@@ -132,7 +132,7 @@ cdef class MessageScorer:
             table.vetoes |= table.base[k] == -INFINITY
         if self.n_classes > FEW_CLASSES:
             return 0
-        cdef Py_ssize_t size = 8 * self.n_classes * table.size
+        cdef Py_ssize_t size = table.size * self.n_classes * sizeof(double)
         cdef bytes memory = scratch(size)
         cdef double* dense = <double*>memset(start_of(memory), 0, size)
         for i in range(table.size):
@@ -146,8 +146,10 @@ cdef class MessageScorer:
         cdef Py_ssize_t family, k, n = self.n_classes
         cdef Items items
         cdef double total = 0
-        work.amounts.size = work.found[0].size = work.found[1].size = work.found[2].size = 0
-        memset(sums, 0, 8 * n)
+        work.amounts.size = 0
+        for family in range(<Py_ssize_t>FAMILIES):
+            work.found[family].size = 0
+        memset(sums, 0, n * sizeof(double))
         if not cut(message, self.rule, self.vocabularies, work):
             return False
         for family in range(len(self.tables)):
@@ -164,7 +166,7 @@ cdef class MessageScorer:
     def score(self, messages, skip, double[:, ::1] out):
         """Write a line of `out` for each message. `skip` is as in `encode`."""
         cdef tuple cells = tuple(messages)
-        cdef bytes hits = scratch(8 * self.n_classes)
+        cdef bytes hits = scratch(self.n_classes * sizeof(double))
         cdef Py_ssize_t i
         cdef Work work
         require(out.shape[0] == len(cells) and out.shape[1] == self.n_classes)
@@ -173,14 +175,13 @@ cdef class MessageScorer:
             for i in range(len(cells)):
                 if not self.score_message(cells[i], &work, &out[i, 0], <double*>start_of(hits)):
                     skip(cells[i])
-                if i & 0x3FF == 0:
-                    PyErr_CheckSignals()
+                allow_interrupt(i, 1 << 10)
         finally:
             close_work(&work)
 
     def score_one(self, message):
         """Bytes that begin with one message's line, or None if it is no message."""
-        cdef bytes line = PyBytes_FromStringAndSize(NULL, 16 * self.n_classes)
+        cdef bytes line = PyBytes_FromStringAndSize(NULL, 2 * self.n_classes * sizeof(double))
         cdef double* sums = <double*><char*>line
         cdef Work work
         open_work(&work, False)

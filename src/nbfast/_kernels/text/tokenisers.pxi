@@ -24,6 +24,7 @@ cdef enum:
 
 
 cdef enum:
+    MOST_BYTES = CHARACTER_BYTES * LONGEST_MESSAGE  # of a message once it is normalised
     GRAM = 4      # characters in a character n-gram
     PIECE = 1024  # items that are hashed before any is looked up, so that no look-up waits
 
@@ -67,15 +68,15 @@ cdef int number_waiting(Work* work, Vocabulary known, int family) except -1:
     cdef Py_ssize_t i, n = work.n_waiting, count = 0
     cdef Item* items = work.waiting
     cdef Bytes* found = &work.found[family]
-    reserve(found, 4 * n)
+    reserve(found, n * sizeof(int32_t))
     cdef int32_t* numbers = <int32_t*>(found.start + found.size)
     for i in range(n):
         items[i].hash = hash_of(items[i].text, items[i].size)
-        NBF_PREFETCH(<uintptr_t>known.buckets + 8 * (items[i].hash & (known.n_buckets - 1)))
+        NBF_PREFETCH(<uintptr_t>known.buckets + sizeof(uint64_t) * known.home_of(items[i].hash))
     for i in range(n):
         numbers[count] = known.number_of(items[i].text, items[i].size, items[i].hash, work.grows)
         count += numbers[count] >= 0
-    found.size, work.n_waiting = found.size + 4 * count, 0
+    found.size, work.n_waiting = found.size + count * sizeof(int32_t), 0
     return 0
 
 
@@ -180,7 +181,7 @@ cdef int space_out(Work* work, int rule) except -1:
             else:
                 spaced[0] = b" "
                 spaced += not (kind == WORD and token == WORD)
-            byte = at[0] | 0x20 * (<uint8_t>(at[0] - 65) < 26)  # ASCII is not in lower case yet
+            byte = ascii_lower(at[0])  # which ASCII is not in yet
             memcpy(spaced, at, FLAG_BYTES)
             if out != at:
                 for i in range(n):
@@ -235,7 +236,7 @@ cdef bint cut_string(message, int rule, tuple vocabularies, Work* work) except -
         spell(message, &work.text)
     elif rule == WORDS_OF_FORMAT_1:
         spell(str.lower(message), &work.text)
-    elif not normalise(message, folds_fully(rule), 4 * LONGEST_MESSAGE, &work.tokens, &work.text):
+    elif not normalise(message, folds_fully(rule), MOST_BYTES, &work.tokens, &work.text):
         return False
     if takes_ngrams(rule):
         memmove(work.text.start + 1, work.text.start, work.text.size)
@@ -258,8 +259,8 @@ cdef int take_token(token, Vocabulary known, Work* work) except -1:
 
 cdef int fill_amounts(Work* work, double amount) except -1:
     """Give this amount to the items that have none yet."""
-    while work.amounts.size // 8 < n_found(work, TOKENS):
-        append(&work.amounts, &amount, 8)
+    while work.amounts.size < n_found(work, TOKENS) * <Py_ssize_t>sizeof(double):
+        append(&work.amounts, &amount, sizeof(double))
     return 0
 
 

@@ -11,7 +11,8 @@ cdef enum:
     BEGINS = 16  # normalising never joins it to what comes before, nor moves it
     SIMPLE = 32  # it becomes one character, in the traits' upper bits, that composes with no other
     DROPPED = 64  # full folding leaves nothing of it
-    FLAG_BYTES = 8
+    TRAIT_BITS = 8  # what lies above these is the character that a SIMPLE one becomes
+    FLAG_BYTES = 8  # of a country's flag
     # Normalising sorts a run of marks in quadratic time, so a longer one is cut.
     LONGEST_SORTED = 256
 
@@ -96,7 +97,7 @@ cdef int look_up(uint32_t point, bint fully) except -1:
         normal = folded(character) if fully else unicodedata.normalize("NFKC", character)
         lower = normal if fully else normal.lower()
         if len(normal) == len(lower) == 1 and normal != "\u03a3":
-            kind |= SIMPLE | ord(lower) << 8
+            kind |= SIMPLE | ord(lower) << TRAIT_BITS
     TRAITS[fully][point] = kind
     return kind
 
@@ -136,8 +137,8 @@ cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* o
     cdef bint has_sigma = False
     cdef int traits
     spare.size = out.size = 0
-    reserve(spare, 4 * n)
-    reserve(out, 4 * n)
+    reserve(spare, n * sizeof(Py_UCS4))
+    reserve(out, CHARACTER_BYTES * n)
     cdef const uint32_t* points = <uint32_t*>PyUnicode_AsUCS4(message, <Py_UCS4*>spare.start, n, 0)
     while i < n:
         traits = traits_of(points[i], fully)
@@ -148,7 +149,7 @@ cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* o
             begun, begun_at = i, out.size
         # A mark is in order if it follows a character that begins.
         if traits & SIMPLE and i <= begun + 1 and TRAITS[fully][points[begun]] & BEGINS:
-            out.size += write_utf_8(traits >> 8, out.start + out.size)
+            out.size += write_utf_8(traits >> TRAIT_BITS, out.start + out.size)
             i += 1
             continue
         i += 1
@@ -166,7 +167,7 @@ cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* o
         append(out, <const char*><bytes>encoded, len(encoded))
         if out.size > most:
             return False
-        reserve(out, 4 * (n - i))
+        reserve(out, CHARACTER_BYTES * (n - i))
         begun, begun_at = i, out.size
         PyErr_CheckSignals()
     if has_sigma:  # its lower case depends on where in a word it stands

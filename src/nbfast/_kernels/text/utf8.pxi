@@ -8,6 +8,8 @@ cdef object isascii = str.isascii
 
 cdef enum:
     PADDING = NBF_TEXT_STEP  # room after a text, for the vector loops and the hash to read
+    CHARACTER_BYTES = 4  # the most in UTF-8
+    LEAST_ROOM = 256  # bytes that a buffer starts with
 
 
 cdef struct Bytes:
@@ -20,7 +22,7 @@ cdef inline int reserve(Bytes* buffer, Py_ssize_t extra) except -1:
     cdef Py_ssize_t room = buffer.size + extra + PADDING
     cdef void* start
     if room > buffer.room:
-        room = max(room, 2 * buffer.room, 256)
+        room = max(room, 2 * buffer.room, <Py_ssize_t>LEAST_ROOM)
         start = realloc(buffer.start, room)
         if start == NULL:
             raise MemoryError(f"could not allocate {room} bytes")
@@ -50,7 +52,13 @@ cdef int spell(text, Bytes* out) except -1:
     return 0
 
 
+cdef inline uint8_t ascii_lower(uint8_t byte) noexcept:
+    """A to Z in lower case, with no branch. Any other byte stays."""
+    return byte | 0x20 * (<uint8_t>(byte - c"A") < 26)
+
+
 cdef inline Py_ssize_t sequence_length(uint8_t lead) noexcept:
+    """The bytes of the character that begins with this one."""
     return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
 

@@ -76,6 +76,12 @@ cdef inline bint same_text(const uint8_t* a, const uint8_t* b, Py_ssize_t size) 
     )
 
 
+cdef enum:
+    LEAST_BUCKETS = 64
+    CACHED_BUCKETS = 1 << 16
+    MOST_BUCKETS = 1 << 30
+
+
 @cython.final
 cdef class Vocabulary:
     """Tokens, numbered in the order in which they came.
@@ -113,15 +119,21 @@ cdef class Vocabulary:
         size[0] = <Py_ssize_t>((<int64_t*>self.ends.start)[number] - start)
         return self.text.start + start
 
+    cdef inline Py_ssize_t home_of(self, uint32_t hash) noexcept:
+        """The first bucket in which a token may be."""
+        return hash & (self.n_buckets - 1)
+
     cdef inline void place(self, uint32_t hash, Py_ssize_t number) noexcept:
-        cdef Py_ssize_t at = hash & (self.n_buckets - 1)
+        cdef Py_ssize_t at = self.home_of(hash)
         while self.buckets[at]:
             at = (at + 1) & (self.n_buckets - 1)
         self.buckets[at] = <uint64_t>hash << 32 | <uint64_t>(number + 1)
 
     cdef int rehash(self) except -1:
-        cdef Py_ssize_t number, n_buckets = max(64, 2 * self.n_buckets)
-        cdef void* buckets = calloc(n_buckets, 8) if n_buckets <= 1 << 30 else NULL
+        cdef Py_ssize_t number, n_buckets = max(<Py_ssize_t>LEAST_BUCKETS, 2 * self.n_buckets)
+        cdef void* buckets = NULL
+        if n_buckets <= MOST_BUCKETS:
+            buckets = calloc(n_buckets, sizeof(uint64_t))
         if buckets == NULL:
             raise MemoryError(f"could not grow a vocabulary of {self.count} tokens")
         free(self.buckets)
@@ -133,7 +145,7 @@ cdef class Vocabulary:
     cdef inline int32_t number_of(
         self, const uint8_t* text, Py_ssize_t size, uint32_t hash, bint grow
     ) except -2:
-        cdef Py_ssize_t known_size, at = hash & (self.n_buckets - 1)
+        cdef Py_ssize_t known_size, at = self.home_of(hash)
         cdef const uint8_t* known
         cdef int32_t number
         while self.count and self.buckets[at]:
@@ -148,13 +160,13 @@ cdef class Vocabulary:
     cdef int32_t add(self, const uint8_t* text, Py_ssize_t size, uint32_t hash) except -1:
         cdef int64_t end = self.text.size + size
         # While the buckets fit a cache, fewer collisions are worth more of them.
-        if (4 if self.n_buckets < 1 << 16 else 2) * self.count >= self.n_buckets:
+        if (4 if self.n_buckets < CACHED_BUCKETS else 2) * self.count >= self.n_buckets:
             self.rehash()
-        reserve(&self.ends, 8)  # first, so that a failure adds nothing
-        reserve(&self.hashes, 4)
+        reserve(&self.ends, sizeof(end))  # first, so that a failure adds nothing
+        reserve(&self.hashes, sizeof(hash))
         append(&self.text, text, size)
-        append(&self.ends, &end, 8)
-        append(&self.hashes, &hash, 4)
+        append(&self.ends, &end, sizeof(end))
+        append(&self.hashes, &hash, sizeof(hash))
         self.place(hash, self.count)
         self.count += 1
         return <int32_t>(self.count - 1)
