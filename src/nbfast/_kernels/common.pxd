@@ -1,12 +1,12 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # The constants and structs that the extensions share, and the checks that they make of callers.
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport uint8_t, uint32_t
 
-from .vector cimport nbf_grid, nbf_ranges
+from .vector cimport NBF_CACHE_LINE, nbf_grid, nbf_ranges
 
 
 # What a kernel found in its input. Kernels return a set of these, and Python words the error.
@@ -45,6 +45,11 @@ cpdef enum:
 cpdef enum:
     UNSEEN = -1
     MISSING = -2
+
+
+# The parameters of a normal density, in the order in which they are stored.
+cdef enum:
+    MEAN, SCALE, LOG_NORM, N_PARAMETERS
 
 
 # A typed memoryview with its type as a tag, so that one compiled loop serves every dtype,
@@ -95,7 +100,12 @@ cdef struct Encoding:
     const uint8_t* cells    # by offset
 
 
-# `Gaussians` in _terms/tables.py describes these.
+# A Gaussian column that is the same for all classes, and so enters only the joint probability.
+cdef struct SharedGaussian:
+    double source, mean, scale, log_norm
+
+
+# The Gaussian terms, log_norm - ((x - mean) * scale)^2, with a table row for each of `sources`.
 cdef struct Gaussians:
     Py_ssize_t count
     const Py_ssize_t* sources
@@ -103,7 +113,7 @@ cdef struct Gaussians:
     const double* scale
     const double* log_norm  # already in the bias; a row with gaps adds these one by one
     Py_ssize_t n_shared
-    const double* shared
+    const SharedGaussian* shared
 
 
 # A table whose line j is multiplied by a count of j.
@@ -142,25 +152,25 @@ cdef inline int require(bint condition) except -1:
     return 0
 
 
+cdef inline int allow_interrupt(Py_ssize_t turn, Py_ssize_t every) except -1:
+    """Let Ctrl-C stop a loop once in `every` turns, which is a power of two."""
+    if turn & (every - 1) == 0:
+        PyErr_CheckSignals()
+    return 0
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t power_of_two) noexcept nogil:
+    return (n + power_of_two - 1) & -power_of_two
+
+
 cdef inline bytes scratch(Py_ssize_t size):
-    """Uninitialised memory, of which `start_of` gives `size` bytes that start on a cache line."""
-    return PyBytes_FromStringAndSize(NULL, size + 64)
+    """Uninitialised memory, of which `start_of` gives `size` bytes that start on a cache line.
+
+    It costs a fraction of what an array and its memoryview do, which small batches would feel.
+    """
+    return PyBytes_FromStringAndSize(NULL, size + NBF_CACHE_LINE)
 
 
 cdef inline void* start_of(bytes memory) noexcept:
     cdef char* start = PyBytes_AsString(memory)
-    return start + (64 - <size_t>start % 64)
-
-
-cdef inline double* doubles_of(array, Py_ssize_t size) except? NULL:
-    """The memory of a contiguous float64 array of this size, which the caller keeps alive.
-
-    For the small arrays of a stream's step: a memoryview costs several times as much.
-    """
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
-    cdef double* start = <double*>buffer.buf
-    cdef bint fits = buffer.len == 8 * size
-    PyBuffer_Release(&buffer)
-    require(fits)
-    return start
+    return start + (NBF_CACHE_LINE - <size_t>start % NBF_CACHE_LINE)

@@ -5,12 +5,13 @@
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
 
 from ..common cimport Encoding, Pair
-from .tiles cimport Block
 from ..vector cimport nbf_tile
+from .tiles cimport Block
 
 
 cdef enum:
     TILE_PAIRS = 16  # few, since a pair's part of the table is large
+    COLUMN_PADDING = 16  # offsets after each column of a tile, for which `offsets_room` allows
 
 
 cdef inline void note_cells(
@@ -20,7 +21,9 @@ cdef inline void note_cells(
     cdef Py_ssize_t r, c, place, rows = tile.rows, down = tile.row_step
     cdef const uint8_t* cell_at = encoding.cells
     cdef const uint32_t* offsets
-    for c in range(tile.columns if encoding.n_pairs else 0):
+    if not encoding.n_pairs:
+        return
+    for c in range(tile.columns):
         place = encoding.places[block.first + c]
         offsets = <const uint32_t*>tile.cells + c * tile.column_step
         if place >= 0:
@@ -46,11 +49,11 @@ cdef inline void read_pair_offsets(
             pair = encoding.pairs[block.first + c]
             out[c] = offset_of(pair, cells[pair.first], cells[pair.second], step)
         return
-    tile[0] = nbf_tile(out, rows, block.columns, 1, rows + 16, <uintptr_t>out, 0)
+    tile[0] = nbf_tile(out, rows, block.columns, 1, rows + COLUMN_PADDING, <uintptr_t>out, 0)
     for c in range(block.columns):
         pair = encoding.pairs[block.first + c]
         for r in range(rows):
             out[r] = offset_of(
                 pair, cells[pair.first * rows + r], cells[pair.second * rows + r], step
             )
-        out += rows + 16
+        out += rows + COLUMN_PADDING

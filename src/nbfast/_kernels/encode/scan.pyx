@@ -7,14 +7,16 @@ from libc.math cimport NAN
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint32_t, uintptr_t
 
 from ..common cimport HAS_FRACTION, HAS_NEGATIVE, ArrayView, require
-from .tiles cimport (
-    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, check_sources,
-    column_as_line, inspect, int_loops, is_fraction, lies_in_rows, rows_as_lines, source,
-    tiles, view_of, widen,
-)
 from ..vector cimport NBF_F64, nbf_lines, simd, use_simd
+from .tiles cimport (
+    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, check_sources, column_as_line,
+    inspect, int_loops, is_fraction, lies_in_rows, rows_as_lines, source, tiles, view_of, widen,
+)
 
 use_simd(__package__)
+
+cdef enum:
+    SHORT_RUN = 64  # values of a column, so few that they seldom include one of its tail
 
 
 cdef inline int scan_values(
@@ -26,12 +28,12 @@ cdef inline int scan_values(
     for i in range(n):
         low = values[i] if values[i] < low else low
         high = values[i] if values[i] > high else high
-    if known & HAS_FRACTION and simd.wide.within(values, n, -DBL_MAX, <uintptr_t>values):
-        n = 0  # only the sign is left to find, and `low` has that
+    span[0], span[1] = low, high
     flags = HAS_NEGATIVE if low < 0 else 0
+    if known & HAS_FRACTION and simd.wide.within(values, n, -DBL_MAX, <uintptr_t>values):
+        return flags  # only the sign was left to find
     for i in range(n):
         flags |= inspect(values[i]) | HAS_FRACTION * is_fraction(values[i])
-    span[0], span[1] = low, high
     return flags
 
 
@@ -69,7 +71,7 @@ cdef void scan_block(
             # Folded into short lines, a column fits the loop that was made for rows.
             lines = column_as_line(X, block, c, values)
             lines.count, lines.length = TILE_ROWS // INT_LANES, INT_LANES
-            lines.step = INT_LANES * (X.size if lines.type == X.type else 8)
+            lines.step = INT_LANES * (X.size if lines.type == X.type else sizeof(double))
             if whole_extremes(&lines, ends):
                 flags[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0], 0)
                 continue
@@ -144,11 +146,13 @@ def find_beyond(
                         run = <const double*>first
                     else:
                         widen(matrix.type, first, length, matrix.row_step, values, 1)
-                    for i in range(0, length, 64):  # a run that seldom has one to keep
+                    i = 0
+                    while i < length:
                         count = keep_beyond(
-                            run + i, min(length - i, 64), &low[j], &high[j], 0, j,
-                            found, columns, count,
+                            run + i, min(length - i, <Py_ssize_t>SHORT_RUN), &low[j], &high[j], 0,
+                            j, found, columns, count,
                         )
+                        i += SHORT_RUN
     return count
 
 

@@ -2,10 +2,11 @@
 # cython: freethreading_compatible=True
 """Rearranges sparse matrices. Each index is checked where it is used."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ..common cimport require, scratch, start_of
+import numpy as np
+
+from ..common cimport allow_interrupt, require
 
 
 ctypedef fused index:
@@ -22,8 +23,7 @@ def count_rows(const index[::1] rows, int64_t[::1] sizes):
         if row >= <uint64_t>sizes.shape[0]:
             return False
         sizes[row] += 1
-        if e & 0xFFFFF == 0:
-            PyErr_CheckSignals()
+        allow_interrupt(e, 1 << 20)
     return True
 
 
@@ -51,16 +51,14 @@ def scatter(
             column += 1
         out_columns[place] = <index>column if compressed else columns[e]
         out_values[place] = values[e]
-        if e & 0xFFFFF == 0:
-            PyErr_CheckSignals()
+        allow_interrupt(e, 1 << 20)
     return True
 
 
 def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t limit):
     """Whether a line names an index twice. Lines need not be sorted."""
     cdef Py_ssize_t line, e, begin, end
-    cdef Py_ssize_t* last_line = NULL
-    cdef bytes memory
+    cdef Py_ssize_t[::1] last_line = None  # for each index; made only if a line is unsorted
     cdef uint64_t at
     cdef bint unsorted
     for line in range(starts.shape[0] - 1):
@@ -68,15 +66,11 @@ def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t
         unsorted = False
         for e in range(begin + 1, end):
             unsorted |= indices[e] <= indices[e - 1]
-        if line & 0xFFF == 0:
-            PyErr_CheckSignals()
+        allow_interrupt(line, 1 << 12)
         if not unsorted:
             continue
-        if last_line == NULL:
-            memory = scratch(limit * sizeof(Py_ssize_t))
-            last_line = <Py_ssize_t*>start_of(memory)
-            for e in range(limit):
-                last_line[e] = -1
+        if last_line is None:
+            last_line = np.full(limit, -1, np.intp)
         for e in range(begin, end):
             at = <uint64_t>indices[e]
             if at < <uint64_t>limit:

@@ -12,10 +12,10 @@ from libc.string cimport memchr, memcpy, memset
 
 import numpy as np
 
-from ..common cimport doubles_of, scratch, start_of
-from ..count.moments cimport order_of
+from ..common cimport require, scratch, start_of
+from ..count.layout cimport order_of
 
-cdef object empty = np.empty
+include "../float64_buffer.pxi"
 
 cdef enum:
     TABULATED = 1 << 15
@@ -150,12 +150,14 @@ cdef inline bint as_whole(
     cdef double shifted
     cdef uint64_t bits, seen = 0
     cdef bint fractional = False
-    memset(out, 0, 4 * (work.n_classes + 1) * n)
+    memset(out, 0, (work.n_classes + 1) * n * sizeof(int32_t))
     for k in range(work.n_classes):
         lane = order[k]
-        for i in range(n if lane >= 0 else 0):
+        if lane < 0:
+            continue
+        for i in range(n):
             shifted = counts[i, lane] + TWO_TO_52  # rounds, and leaves the integer in the low bits
-            memcpy(&bits, &shifted, 8)
+            memcpy(&bits, &shifted, sizeof(bits))
             bits -= TWO_TO_52_BITS
             fractional |= shifted - TWO_TO_52 < counts[i, lane]
             fractional |= shifted - TWO_TO_52 > counts[i, lane]
@@ -174,10 +176,12 @@ cdef void as_shares(
 ) noexcept nogil:
     cdef Py_ssize_t i, k, n = work.size
     cdef double* sums = out + work.n_classes * n
-    memset(out, 0, 8 * (work.n_classes + 1) * n)
+    memset(out, 0, (work.n_classes + 1) * n * sizeof(double))
     work.unit = 0
     for k in range(work.n_classes):
-        for i in range(n if order[k] >= 0 else 0):
+        if order[k] < 0:
+            continue
+        for i in range(n):
             out[k * n + i] = counts[i, order[k]]
             sums[i] += out[k * n + i]
             work.unit += out[k * n + i]
@@ -198,8 +202,9 @@ cdef inline double sum_lane(
 ) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t i
-    for i in range(begin, end if lane >= 0 else begin):
-        total += counts[i, lane]
+    if lane >= 0:
+        for i in range(begin, end):
+            total += counts[i, lane]
     return total
 
 
@@ -209,14 +214,16 @@ def mdl(const double[:, :] counts, tuple lanes not None, cuts):
     `counts` goes by interval and lane.
     """
     cdef Py_ssize_t k, n_cuts, bin, end, begin = 0, n = counts.shape[0], n_classes = len(lanes)
-    cdef bytes ordered = order_of(lanes, counts.shape[1]), memory = scratch(8 * n * (n_classes + 6))
+    cdef bytes ordered = order_of(lanes, counts.shape[1])
+    # Runs of n doubles: four for the sweeps, one for the cuts, and the counts with their sums.
+    cdef bytes memory = scratch((4 + 1 + n_classes + 1) * n * sizeof(double))
     cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(ordered)
     cdef double* room = <double*>start_of(memory)
     cdef Work work = Work(
         n, n_classes, 1, Sweep(room, room + n), Sweep(room + 2 * n, room + 3 * n),
         <char*>(room + 4 * n),
     )
-    cdef const double* all_cuts = doubles_of(cuts, n - 1)
+    cdef Float64Buffer all_cuts = hold_float64(cuts, n - 1)
     memset(work.is_cut, 0, n)
     cdef int32_t* whole = <int32_t*>(room + 5 * n)
     cdef bint is_whole = as_whole(counts, order, &work, whole)
@@ -225,18 +232,16 @@ def mdl(const double[:, :] counts, tuple lanes not None, cuts):
     else:
         as_shares(counts, order, &work, room + 5 * n)
         n_cuts = split_all(room + 5 * n, &work)
-    kept, bins = empty(n_cuts), empty((n_cuts + 1, n_classes))
-    cdef double* kept_cuts = doubles_of(kept, n_cuts)
-    cdef double* bin_counts = doubles_of(bins, (n_cuts + 1) * n_classes)
+    cdef Float64Buffer kept = new_float64(n_cuts), bins = new_float64((n_cuts + 1, n_classes))
     for bin in range(n_cuts + 1):
         end = n
         if bin < n_cuts:
             end = <char*>memchr(work.is_cut + begin, 1, n - begin) - work.is_cut + 1
-            kept_cuts[bin] = all_cuts[end - 1]
+            kept.data[bin] = all_cuts.data[end - 1]
         for k in range(n_classes):
-            bin_counts[bin * n_classes + k] = (
+            bins.data[bin * n_classes + k] = (
                 sum_whole(whole + k * n, begin, end) if is_whole
                 else sum_lane(counts, order[k], begin, end)
             )
         begin = end
-    return kept, bins
+    return kept.array(), bins.array()

@@ -14,18 +14,6 @@ cdef class Estimate:
     cdef const double* lines
     cdef readonly object table, reader
 
-    cdef int hold(self, int form, table, Py_ssize_t n_classes) except -1:
-        cdef Py_buffer view
-        PyObject_GetBuffer(table, &view, PyBUF_STRIDES)
-        cdef bint fits = view.ndim == 2 and view.itemsize == 8 and 0 < n_classes <= view.shape[1]
-        if fits:
-            self.form, self.n_classes, self.table = form, n_classes, table
-            self.size, self.step = view.shape[0], view.strides[0] // 8
-            self.lines = <const double*>view.buf
-            fits = view.strides[1] == 8 or n_classes == 1 or self.size == 0
-        PyBuffer_Release(&view)
-        return require(fits)
-
 
 cdef class Lookup(Estimate):
     """A line of `table` for each level. `coder` finds the level of a number.
@@ -36,7 +24,8 @@ cdef class Lookup(Estimate):
     """
 
     cdef Coder rule
-    cdef object keys
+    cdef Py_buffer view  # of `table`, which may be a strided part of a compiled model's
+    cdef Float64Buffer keys
     cdef dict numbers
     cdef bint takes_strings, takes_numbers
     cdef readonly object coder, gap
@@ -44,15 +33,28 @@ cdef class Lookup(Estimate):
 
     def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False, gap=None):
         cdef int mode = coder.mode
-        self.hold(LOOKUP, table, table.shape[1])
+        self.hold(table)
         self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
-        self.keys, self.gap = coder.keys, gap
+        self.gap = gap
         cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
-        self.rule = coder_of(mode, self.size, doubles_of(self.keys, n_keys))
+        self.keys = hold_float64(coder.keys, n_keys)
+        self.rule = coder_of(mode, self.size, self.keys.data)
         # A LevelReader's dict can be read without calling it.
         if reader is not None and hasattr(reader, "numbers"):
             self.numbers = reader.numbers
             self.takes_strings, self.takes_numbers = reader.takes_strings, reader.takes_numbers
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+    cdef int hold(self, table) except -1:
+        cdef Py_buffer* view = &self.view
+        PyObject_GetBuffer(table, view, PyBUF_RECORDS_RO)
+        require(view.ndim == 2 and holds_float64(view) and view.shape[1] > 0)
+        self.form, self.table, self.lines = LOOKUP, table, <const double*>view.buf
+        self.size, self.n_classes = view.shape[0], view.shape[1]
+        self.step = view.strides[0] // <Py_ssize_t>sizeof(double)
+        return require(view.strides[1] == sizeof(double) or self.n_classes == 1 or self.size == 0)
 
 
 cdef class Normal(Estimate):
@@ -62,8 +64,8 @@ cdef class Normal(Estimate):
 
     def __cinit__(self, bytes table not None, bint shared):
         self.form, self.shared, self.table = SHARED_NORMAL if shared else NORMAL, shared, table
-        self.n_classes = self.step = len(table) // 24
-        self.size, self.lines = 3, <const double*><const char*>table
+        self.n_classes = self.step = len(table) // (N_PARAMETERS * sizeof(double))
+        self.size, self.lines = N_PARAMETERS, <const double*><const char*>table
 
 
 cdef class Tokens(Estimate):
@@ -80,6 +82,12 @@ cdef struct Summand:
     int form
     double value
     const double* lines
+
+
+# The summands of one row, in any order until they are sorted by position.
+cdef struct Summands:
+    Summand* items
+    Py_ssize_t count
 
 
 cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
@@ -117,7 +125,7 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
         line = estimate.reader.score_one(value)
         if line is None:
             return DECLINED
-        require(len(<bytes?>line) >= 8 * estimate.n_classes)
+        require(len(<bytes?>line) >= estimate.n_classes * <Py_ssize_t>sizeof(double))
         held.append(line)
         summand.lines, summand.size = <const double*><const char*><bytes>line, 1
     elif not is_builtin(value):
@@ -127,8 +135,13 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
     elif type(value) is str or not to_double(value, &summand.value):
         return DECLINED
     else:
-        summand.size = 3
+        summand.size = N_PARAMETERS
     return 0
+
+
+cdef inline const double* parameter(const Summand* normal, int which) noexcept nogil:
+    """The MEAN, SCALE or LOG_NORM of each class."""
+    return normal.lines + which * normal.step
 
 
 cdef int compare_positions(const void* a, const void* b) noexcept nogil:
@@ -136,47 +149,47 @@ cdef int compare_positions(const void* a, const void* b) noexcept nogil:
     return (first > second) - (first < second)
 
 
-cdef inline void sort_summands(Summand* summands, Py_ssize_t count) noexcept nogil:
+cdef inline void sort_summands(Summands summands) noexcept nogil:
+    """They are nearly always in order already."""
     cdef Py_ssize_t i
-    for i in range(1, count):
-        if summands[i - 1].position > summands[i].position:
-            qsort(summands, count, sizeof(Summand), compare_positions)
+    for i in range(1, summands.count):
+        if summands.items[i - 1].position > summands.items[i].position:
+            qsort(summands.items, summands.count, sizeof(Summand), compare_positions)
             break
 
 
 cdef inline void add_messages(
-    const Compiled* model, const Summand* summands, Py_ssize_t count, double* scores
+    const Compiled* model, Summands summands, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(count):
-        if summands[i].form == TOKENS:
-            add_line(summands[i].lines, model.n_classes, scores)
+    for i in range(summands.count):
+        if summands.items[i].form == TOKENS:
+            add_line(summands.items[i].lines, model.n_classes, scores)
 
 
-cdef double add_summands(
-    const Compiled* model, Summand* summands, Py_ssize_t count, double* scores
-) noexcept nogil:
+cdef double add_summands(const Compiled* model, Summands summands, double* scores) noexcept nogil:
     """Write the row's scores, and return the part of the joint that all classes share."""
     cdef Py_ssize_t i, n = model.n_classes
     cdef const Summand* each
     cdef double shared = 0
-    sort_summands(summands, count)
+    sort_summands(summands)
     for i in range(model.width):
         scores[i] = model.log_prior[i] if i < n else -INFINITY
-    for i in range(count):
-        each = summands + i
+    for i in range(summands.count):
+        each = &summands.items[i]
         if each.form == NORMAL:
-            add_line(each.lines + 2 * each.step, n, scores)
+            add_line(parameter(each, LOG_NORM), n, scores)
         elif each.form == SHARED_NORMAL:
             shared += log_density(
-                each.value, each.lines[0], each.lines[each.step], each.lines[2 * each.step]
+                each.value, parameter(each, MEAN)[0], parameter(each, SCALE)[0],
+                parameter(each, LOG_NORM)[0],
             )
-    for i in range(count):
-        each = summands + i
+    for i in range(summands.count):
+        each = &summands.items[i]
         if each.form == NORMAL:
-            subtract_squares(each.value, each.lines, each.lines + each.step, n, scores)
-    for i in range(count):
-        if summands[i].form == LOOKUP:
-            add_line(summands[i].lines, n, scores)
-    add_messages(model, summands, count, scores)
+            subtract_squares(each.value, parameter(each, MEAN), parameter(each, SCALE), n, scores)
+    for i in range(summands.count):
+        if summands.items[i].form == LOOKUP:
+            add_line(summands.items[i].lines, n, scores)
+    add_messages(model, summands, scores)
     return shared
