@@ -73,6 +73,28 @@ def stream() -> Iterator[Result]:
     yield Result("predict_one + learn_one, 10 binned columns", binned, river, 1, "river")
 
 
+@benchmark("stream-missing")
+def stream_with_missing_values() -> Iterator[Result]:
+    """Dicts of six strings and four numbers. Three of the keys are absent from a fifth of them."""
+    (X, y), rng = data.normal(1500, 10, 3), np.random.default_rng(0)
+    rows = [
+        {
+            f"x{j}": value if j > 5 else f"level {round(2 * value)}"
+            for j, value in enumerate(row)
+            if j not in (0, 1, 9) or rng.random() > 0.2
+        }
+        for row in (X + 0.5 * y[:, None]).tolist()
+    ]
+    examples = list(zip(rows, y.tolist(), strict=True))
+    calls = [
+        lambda way=way: _prequential(lambda: nbfast.NaiveBayes(missing=way), examples)
+        for way in ("level", "skip")
+    ]
+    agree(*(np.mean(np.array(call()) == y[1:]) for call in calls), 0.03)
+    times = (seconds / len(rows) for seconds in race(*calls, rounds=7))
+    yield Result('predict_one + learn_one, missing="level"', *times, 0.5, 'missing="skip"')
+
+
 def _best_step(model: Any, step: Callable[[Any, int], Any], rows_added: int) -> float:
     """The mean time of 200 steps on a fresh copy of a model, with any growing that they cause."""
     model = copy.copy(model)

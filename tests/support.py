@@ -8,6 +8,11 @@ import numpy as np
 import pytest
 
 import nbfast
+from nbfast._statistics.counting import Targets
+from nbfast._support.typing import sorted_keys
+from nbfast._terms.batch import Batch
+from nbfast._terms.counted_rows import CountedRows
+from nbfast._terms.weights import leave_one_out
 
 COUNT_MODELS = [nbfast.MultinomialNB, nbfast.ComplementNB, nbfast.BernoulliNB]
 STAND_INS = [nbfast.CategoricalNB, nbfast.GaussianNB, *COUNT_MODELS]
@@ -50,3 +55,18 @@ def python(*arguments, **options):
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def held_out(model, X, y, weights=None):
+    """Rows that a NaiveBayes has learnt, each with what leaving it out takes; and its context."""
+    state = model._state
+    targets = Targets(np.asarray(y, np.int32), weights, len(state.classes), 1)
+    table = model._compiled().format.match(X, "")[0]
+    batch = Batch(table, state.schema, state.settings, "", targets, state.terms)
+    counted = CountedRows(batch, targets.row_weights(), state.context())
+    return counted.held_out(np.arange(len(y))), counted.context
+
+
+def left_out(model, X, y, weights=None):
+    """Their leave-one-out log-likelihoods, by term, class and row."""
+    return leave_one_out(sorted_keys(model._state.terms), *held_out(model, X, y, weights))

@@ -117,6 +117,8 @@ def test_everything_else():
         "Explanation",
         "CellError",
         "Scorecard",
+        "Model",
+        "LevelTable",
     }
     assert public(nbfast) == {*nbfast.__all__, "dask", "export"}
     assert public(nbfast.export) == {"to_sql", "to_c"}

@@ -65,7 +65,13 @@ def test_every_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch):
 
 
 def test_docstrings_list_every_parameter():
-    made_by_models = (nbfast.Scorer, nbfast.Scorecard, nbfast.Explanation, nbfast.CellError)
+    made_by_models = (
+        nbfast.Scorer,
+        nbfast.Scorecard,
+        nbfast.Explanation,
+        nbfast.CellError,
+        nbfast.LevelTable,
+    )
     for name, thing in THINGS.items():
         if thing not in made_by_models:
             parameters = set(inspect.signature(thing).parameters) - {"self"}

@@ -2,13 +2,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import T, close, empirical, refused
+from support import T, close, empirical, left_out, refused
 
 from nbfast import NaiveBayes
 from nbfast._math.log_loss import Problem
-from nbfast._statistics.counting import Targets
-from nbfast._training.counted import CountedRows
-from nbfast._training.weights import leave_one_out
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 
@@ -46,8 +43,7 @@ def test_evidence_is_that_of_a_model_without_the_row(missing):
         X[i][key] = None
     w = np.random.default_rng(0).random(30) + 0.5
     model = NaiveBayes(priors="uniform", missing=missing, **SETTINGS).fit(X, y, w)
-    counted = CountedRows(model._state, X, Targets(y, w, 3, 1), w, "NaiveBayes")
-    evidence = leave_one_out(model._state, counted, np.arange(30))
+    evidence = left_out(model, X, y, w)
     for i in range(8):
         without = model.empty().partial_fit(
             X[:i] + X[i + 1 :], np.delete(y, i), None, np.delete(w, i)
@@ -84,8 +80,7 @@ def test_the_weights_minimise_the_penalised_loss():
     pytest.importorskip("scipy")
     (X, y), ones = rows(90), np.ones(90)
     model = NaiveBayes(feature_weights="fit", **SETTINGS).fit(X, y)
-    counted = CountedRows(model._state, X, Targets(y, None, 3, 1), ones, "NaiveBayes")
-    evidence = leave_one_out(model._state, counted, np.arange(90))
+    evidence = left_out(model, X, y)
     weights = np.array(list(model.feature_weights_.values()))
     _, gradient = Problem(evidence, np.empty((0, 90)), np.zeros(3), y, ones).loss(weights, ())
     close(gradient + weights - 1, 0, 1e-4)

@@ -8,7 +8,6 @@ from support import COUNT_MODELS, same
 
 import nbfast
 from nbfast._kernels.score.first_pass import settle_rows
-from nbfast._models.base import compiled_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 seeds = st.integers(0, 2**32 - 1)
@@ -20,9 +19,9 @@ nudges = st.sampled_from([0, 1e-15, 1e-9, 1e-7, 1e-5, 1e-3, 1])
 
 def costs_of(model, queries, sparse=False):
     """Make the tables now, however few cells have been scored."""
-    compiled_of(model).cells_scored = 10**12
+    model._compiled().cells_scored = 10**12
     model.predict(queries)
-    return compiled_of(model).costs[sparse]
+    return model._compiled().costs[sparse]
 
 
 def wrong_labels(model, queries):
@@ -135,9 +134,9 @@ def test_it_settles_clear_rows_and_gives_up_on_ties(simd_path, form):
 def test_a_small_batch_after_an_update_makes_no_tables():
     model, queries = look_up_problem(0, 10, 131, 1)
     model.predict(np.tile(queries, (20, 1)))
-    assert compiled_of(model).costs
+    assert model._compiled().costs
     model.partial_fit(queries[:2], [0, 1]).predict(queries)
-    assert not compiled_of(model).costs
+    assert not model._compiled().costs
 
 
 @pytest.mark.parametrize("cls", [*COUNT_MODELS, nbfast.GaussianNB])
@@ -156,4 +155,4 @@ def test_threads_and_labels_of_any_type():
     X, y = rng.integers(0, 5, (70_000, 64), np.uint8), rng.choice(list("abcdefg"), 70_000)
     model = nbfast.CategoricalNB(n_jobs=2).fit(X, y)
     same(model.predict(X), model.classes_[model.predict_joint_log_proba(X).argmax(axis=1)])
-    assert compiled_of(model).costs[False].usable
+    assert model._compiled().costs[False].usable

@@ -10,8 +10,8 @@ import nbfast
 from nbfast._encoding.coders import by_code
 from nbfast._input.columns import Numbers, as_coded
 from nbfast._statistics.counts import Counts, restore_counts
-from nbfast._terms.base import KINDS
 from nbfast._terms.lookup import LookupTerm, Plan, count_plans
+from nbfast._terms.table import KINDS
 
 
 class LengthReader:
@@ -28,7 +28,8 @@ class Length(LookupTerm):
     saved_as = ("lengths",)
 
     @classmethod
-    def count(cls, columns, batch):
+    def count(cls, keys, batch):
+        columns = list(map(batch.column, keys))
         plans = [
             Plan(by_code(6), lambda counts: cls(Counts(counts)), column.read(LengthReader()))
             for column in columns
@@ -38,15 +39,15 @@ class Length(LookupTerm):
     def tabulate(self, lanes):
         return by_code(6), self.counts.gather(lanes), LengthReader()
 
-    def named_counts(self, lanes):
-        return [0, 1, 2, 3, 4, "more"], self.counts.gather(lanes)
+    def named_counts(self):
+        return [0, 1, 2, 3, 4, "more"], self.counts.array
 
     def dump(self):
         return {"type": "lengths", **super().dump()}
 
     @classmethod
-    def restore(cls, tree, n_classes, settings, name):
-        return cls(restore_counts(tree, 6, n_classes))
+    def restore(cls, tree, place):
+        return cls(restore_counts(tree, 6, place.n_classes))
 
 
 del KINDS["length"]  # so that the other tests do not see it

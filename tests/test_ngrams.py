@@ -6,13 +6,10 @@ from collections import Counter
 import numpy as np
 import pytest
 import tokenisers
-from support import close, empirical, refused, same
+from support import close, empirical, held_out, refused, same
 
 import nbfast
 from nbfast import NaiveBayes
-from nbfast._statistics.counting import Targets
-from nbfast._training import weights as fitting
-from nbfast._training.counted import CountedRows
 
 WORDS = ["Cheap", "pills!", "lunch", "today", "很好", "😍", "बुरा", "a", "อร่อย", "x_1"]
 
@@ -61,8 +58,7 @@ def test_the_oracle(simd_path, alpha, n_classes):
 
 
 def own_evidence(model, texts, labels, w):
-    counted = CountedRows(model._state, texts, Targets(labels.astype("i4"), w, 3, 1), w, "")
-    return fitting._own_evidence(model._state, counted, np.arange(len(labels)))[(0,)]
+    return model._state.terms[0].leave_one_out_by_weight(0, *held_out(model, texts, labels, w))
 
 
 def test_leaving_a_row_out_equals_counting_without_it():
@@ -183,4 +179,4 @@ def test_dask(model):
     found = nbfast.dask.fit(model, *parts)
     close(found.predict_proba(QUERIES), model.predict_proba(QUERIES), 1e-6)
     state = pickle.loads(pickle.dumps(found._state))
-    assert state.terms[(0,)].counts.live == model._state.terms[(0,)].counts.live
+    assert state.terms[0].counts.live == model._state.terms[0].counts.live

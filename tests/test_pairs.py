@@ -8,16 +8,14 @@ import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import close, refused, same
+from support import close, held_out, left_out, refused, same
 
 import nbfast
 from nbfast import NaiveBayes
 from nbfast._math.forest import spanning_forests
 from nbfast._math.log_loss import Problem
 from nbfast._statistics.counting import Targets
-from nbfast._training import pairs as choosing
-from nbfast._training.counted import CountedRows
-from nbfast._training.weights import leave_one_out
+from nbfast._terms import pair_choice as choosing
 
 minimize = pytest.importorskip("scipy.optimize").minimize
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
@@ -114,10 +112,7 @@ def test_leaving_a_row_out_equals_counting_without_it(weights):
     table, labels = chained(np.random.default_rng(0), 60, 2, 3, 2)
     table[3, 0] = np.nan
     model = NaiveBayes(pairs=[(1, 0)]).fit(table, labels, weights)
-    counted = CountedRows(
-        model._state, table, Targets(labels.astype("i4"), weights, 2, 1), weights, ""
-    )
-    evidence = leave_one_out(model._state, counted, np.arange(60))[2]
+    evidence = left_out(model, table, labels, weights)[2]
     b, a = np.nan_to_num(table, nan=-1).astype(int).T
     for i in range(60):
         rest = weights.copy()
@@ -149,8 +144,7 @@ def test_two_forests():
 
 def test_the_weights_minimise_the_penalised_loss():
     model, ones = fitted(), np.ones(len(y))
-    counted = CountedRows(model._state, X, Targets(y.astype("i4"), None, 3, 1), ones, "")
-    evidence = leave_one_out(model._state, counted, np.arange(len(y)))
+    evidence = left_out(model, X, y)
     w = np.array([x for name, x in model.feature_weights_.items() if name != "skipped"])
     v = np.array(list(model.pairs_.values()))
 
@@ -288,7 +282,7 @@ def test_explanations_and_tables():
 
 def test_dask_chooses_on_its_sample_and_counts_all_rows(monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr("nbfast._training.partitions.SAMPLE_ROWS", 900)
+    monkeypatch.setattr("nbfast._training.pieces.SAMPLE_ROWS", 900)
     table, labels = chained(np.random.default_rng(0), 5000, 6, 5, 3)
     parts = da.from_array(table, (700, 6)), da.from_array(labels, 700)
     model = nbfast.dask.fit(NaiveBayes(pairs="fit"), *parts)
@@ -344,7 +338,9 @@ def test_ten_thousand_columns_are_narrowed_to_the_most_informative():
     table[:, 9999] = (table[:, 9000] + labels) % 2 + labels
     model = NaiveBayes(pairs="fit").fit(table, labels)
     assert (9000, 9999) in model.pairs_
-    assert len(choosing._candidates(model._state)) == choosing.MAX_COLUMNS
+    batch, context = held_out(model, table, labels)
+    counted = choosing.CountedRows(batch, np.ones(300), context)
+    assert len(choosing._candidates(counted)) == choosing.MAX_COLUMNS
 
 
 def test_a_named_pair_that_is_left_out_warns():

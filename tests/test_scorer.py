@@ -103,9 +103,7 @@ def test_a_row_gets_the_answer_or_the_error_of_a_batch(model, place, cell, lengt
         assert alone == outcome(lambda form=form: model.predict_proba([form])[0].tolist())
 
 
-@pytest.mark.parametrize(
-    "row", [None, 3, "ps", {"p", "s"}, np.zeros((2, 2)), np.array(1)], ids=repr
-)
+@pytest.mark.parametrize("row", [None, 3, "ps", {"p"}, np.zeros((2, 2)), np.array(1)], ids=repr)
 def test_what_is_not_a_row(row):
     with pytest.raises(TypeError, match="give a dict, list"):
         empirical().fit(*T).predict_one(row)

@@ -58,7 +58,7 @@ def test_only_the_touched_terms_are_estimated_again(monkeypatch):
     monkeypatch.setattr(Gaussian, "estimate", lambda *x: estimated.append(x[0]) or estimate(*x))
     model.learn_one({"b": 3}, 1).predict_one(rows[0])
     model.predict(rows)
-    assert estimated == [model._state.terms[(1,)]]
+    assert estimated == [model._state.terms[1]]
 
 
 @given(st.integers(0, 999))

@@ -206,7 +206,7 @@ def test_forgotten_tokens_do_not_pile_up():
     for i in range(50):
         message = [f"w{i}x{j}" for j in range(200)]
         model.learn_one(message, 0).forget([message], [0])
-    assert len(model._state.terms[(0,)].counts[0].keys) < 2000
+    assert len(model._state.terms[0].counts[0].keys) < 2000
     assert model.table(0).levels == ["aa", "bb"]
 
 

@@ -17,7 +17,7 @@ vendored = host._vendor.nbfast
 ours, theirs = nbfast.NaiveBayes(kinds="text").fit(["aa", "bb"], [0, 1]), host.spam_filter()
 for package, model in ((nbfast, ours), (vendored, theirs)):
     prefix = package.__name__
-    assert type(model) is package.NaiveBayes and type(model).__module__ == prefix
+    assert type(model) is package.NaiveBayes and type(model).__module__.startswith(prefix + ".")
     assert type(pickle.loads(pickle.dumps(model.scorer()))) is package.Scorer
     for name, module in list(sys.modules.items()):
         if name.startswith(prefix + "."):

@@ -8,17 +8,19 @@ from ._version import __version__ as __version__
 # A name is imported when it is first used, so a program pays only for the models that it runs.
 # Editors and type checkers find the same names in __init__.pyi.
 _HOMES = {
-    "BernoulliNB": "._models.stand_ins.bernoulli",
-    "CategoricalNB": "._models.stand_ins.categorical",
+    "BernoulliNB": "._models.sklearn.bernoulli",
+    "CategoricalNB": "._models.sklearn.categorical",
     "CellError": "._input.cells",
-    "ComplementNB": "._models.stand_ins.complement",
+    "ComplementNB": "._models.sklearn.complement",
     "Explanation": "._scoring.explanation",
-    "GaussianNB": "._models.stand_ins.gaussian",
-    "MultinomialNB": "._models.stand_ins.multinomial",
+    "GaussianNB": "._models.sklearn.gaussian",
+    "LevelTable": "._support.display",
+    "Model": "._models.model",
+    "MultinomialNB": "._models.sklearn.multinomial",
     "NaiveBayes": "._models.naive_bayes",
     "Scorecard": "._scoring.scorecard",
     "Scorer": "._scoring.scorer",
-    "from_sklearn": "._models.converting",
+    "from_sklearn": "._models.loading",
     "get_include": "._scoring.scorer",
     "good_turing": "._math.good_turing",
     "load": "._models.loading",
@@ -39,3 +41,9 @@ def __getattr__(name: str) -> _typing.Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__, *_MODULES})
+
+
+def _new_model(name: str) -> _typing.Any:
+    """An empty model of one of the six classes. Pickles name this function, so it must stay."""
+    cls = __getattr__(name)
+    return cls.__new__(cls)

@@ -3,16 +3,20 @@ from . import export as export
 from ._input.cells import CellError as CellError
 from ._io.config import show_config as show_config
 from ._math.good_turing import good_turing as good_turing
-from ._models.converting import from_sklearn as from_sklearn
+from ._models.loading import from_sklearn as from_sklearn
 from ._models.loading import load as load
+from ._models.model import Model as Model
 from ._models.naive_bayes import NaiveBayes as NaiveBayes
-from ._models.stand_ins.bernoulli import BernoulliNB as BernoulliNB
-from ._models.stand_ins.categorical import CategoricalNB as CategoricalNB
-from ._models.stand_ins.complement import ComplementNB as ComplementNB
-from ._models.stand_ins.gaussian import GaussianNB as GaussianNB
-from ._models.stand_ins.multinomial import MultinomialNB as MultinomialNB
+from ._models.sklearn.bernoulli import BernoulliNB as BernoulliNB
+from ._models.sklearn.categorical import CategoricalNB as CategoricalNB
+from ._models.sklearn.complement import ComplementNB as ComplementNB
+from ._models.sklearn.gaussian import GaussianNB as GaussianNB
+from ._models.sklearn.multinomial import MultinomialNB as MultinomialNB
 from ._scoring.explanation import Explanation as Explanation
 from ._scoring.scorecard import Scorecard as Scorecard
 from ._scoring.scorer import Scorer as Scorer
 from ._scoring.scorer import get_include as get_include
+from ._support.display import LevelTable as LevelTable
 from ._version import __version__ as __version__
+
+def _new_model(name: str) -> Model: ...

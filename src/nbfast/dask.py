@@ -1,15 +1,20 @@
 """Fit and predict on Dask collections. Dask is imported when one of these is called."""
 
 import copy as _copy
+import typing as _typing
 from typing import Any as _Any
 
-from ._models import base as _models
+from ._models.model import Model as _Model
+from ._models.model import check_model as _check_model
 from ._scoring.batch import no_answers as _no_answers
 from ._settings import checks as _check
 
 __all__ = ["fit", "predict"]
 
-_METHODS = ("predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
+_M = _typing.TypeVar("_M", bound=_Model)
+_Method: _typing.TypeAlias = _typing.Literal[
+    "predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba"
+]
 
 
 def _partitions(model: _Any) -> _Any:
@@ -21,12 +26,11 @@ def _partitions(model: _Any) -> _Any:
         ) from error
     from ._training import partitions
 
-    if not isinstance(model, _models.Model):
-        raise TypeError(f"model is a {type(model).__name__}; give one of nbfast's six classes")
+    _check_model(model)
     return partitions
 
 
-def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
+def fit(model: _M, X: _Any, y: _Any, sample_weight: _Any = None) -> _M:
     """Return a fitted copy of a model, counting each partition once and merging the counts.
 
     Parameters
@@ -57,14 +61,13 @@ def fit(model: _Any, X: _Any, y: _Any, sample_weight: _Any = None) -> _Any:
     >>> nbfast.dask.fit(nbfast.GaussianNB(), X, X[:, 0] > 3).theta_.tolist()
     [[1.5], [5.5]]
     """
-    partitions, trainer = _partitions(model), _models.trainer_of(model)
-    start = _models.empty_state_of(model)
-    start = None if start is None else trainer.resettled(start)
-    return _models.with_state(model, partitions.fit(trainer, start, X, y, sample_weight))
+    partitions, trainer = _partitions(model), model._new_trainer()
+    rows = partitions.Partitions(X, y, sample_weight, trainer.settings, model._empty_state(trainer))
+    return model._with_state(trainer.fit(rows))
 
 
 def predict(
-    model: _Any, X: _Any, method: str = "predict", *, keep_index: bool | None = None
+    model: _Model, X: _Any, method: _Method = "predict", *, keep_index: bool | None = None
 ) -> _Any:
     """Return a model's answers as a lazy Dask collection, partitioned like X.
 
@@ -98,9 +101,9 @@ def predict(
     >>> nbfast.dask.predict(model, da.from_array([[2], [7]], chunks=1)).compute().tolist()
     ['low', 'high']
     """
-    _check.choice("method", method, _METHODS)
+    _check.choice("method", method, _typing.get_args(_Method))
     partitions, frozen = _partitions(model), _copy.copy(model)
-    compiled, labels = _models.compiled_of(frozen), method == "predict"
+    compiled, labels = frozen._compiled(), method == "predict"
     if keep_index is None:
         keep_index = hasattr(X, "divisions")
     answer = partitions.predict_with_index if keep_index else partitions.predict

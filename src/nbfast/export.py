@@ -2,25 +2,29 @@
 
 import re as _re
 from typing import Any as _Any
+from typing import Literal as _Literal
 
 from ._io import c_source as _c_source
 from ._io import sql as _sql
 from ._io.dialects import DIALECTS as _DIALECTS
 from ._io.recipe import recipe_of as _recipe_of
-from ._models import base as _models
+from ._models.model import Model as _Model
+from ._models.model import check_model as _check_model
 from ._settings import checks as _check
 
 __all__ = ["to_c", "to_sql"]
 
 
-def _recipe(model: _Any) -> _Any:
-    if not isinstance(model, _models.Model):
-        raise TypeError(f"model is a {type(model).__name__}; give one of nbfast's six classes")
-    return _recipe_of(_models.compiled_of(model))
+def _recipe(model: _Model) -> _Any:
+    _check_model(model)
+    return _recipe_of(model._compiled())
 
 
 def to_sql(
-    model: _Any, table: str | tuple[str, ...], dialect: str = "sqlite", keep: _Any = ()
+    model: _Model,
+    table: str | tuple[str, ...],
+    dialect: _Literal["sqlite", "duckdb", "postgresql"] = "sqlite",
+    keep: _Any = (),
 ) -> str:
     """Return a SELECT that scores every row of a table.
 
@@ -64,7 +68,7 @@ def to_sql(
     return _sql.write_sql(_recipe(model), parts, kept, spelling)
 
 
-def to_c(model: _Any, name: str = "model") -> str:
+def to_c(model: _Model, name: str = "model") -> str:
     """Return one C99 file that scores a row, and needs only the C library.
 
     The comment at its top says how to call it.

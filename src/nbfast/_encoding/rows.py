@@ -2,13 +2,15 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._input.cells import CellError, WrongType, in_column, plain, shown
-from .._input.columns import Numbers, as_numbers, presence_of
-from .._input.dense import Columns, Dense, Matrix
+from .._input.columns import check_message
+from .._input.dense import Dense
 from .._input.faults import set_row
 from .._input.frames import library_of
 from .._input.keys import KeyRule
@@ -17,16 +19,36 @@ from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, fields_of, read_table
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
-from .._support.typing import Scalar
+from .._support.typing import Floats, Key, Scalar
 from .gaps import Gaps
-from .levels import Reader
+
+WriteScores: TypeAlias = Callable[[slice, Floats], None]
+"""Writes what a term adds to a slice of a batch's rows, by row and class."""
+
+
+@dataclass(frozen=True)
+class Messages:
+    """A batch's text column, as a `WriteScores`."""
+
+    name: Scalar
+    scorer: MessageScorer
+    cells: Sequence[Any]
+
+    def __call__(self, rows: slice, out: Floats) -> None:
+        try:
+            self.scorer.score(self.cells[rows], check_message, out)
+        except CellError as error:
+            raise in_column(error, self.name) from None
 
 
 class Encoded(NamedTuple):
-    """A batch for the scoring kernels: numbers in the order of the model's columns, and text."""
+    """A batch for the scoring kernels: numbers in the order of the model's columns.
+
+    Text columns and some joint terms work out their own scores, and are `computed`.
+    """
 
     values: Dense | Sparse
-    texts: Sequence[tuple[int, MessageScorer, Sequence[Any]]] = ()
+    computed: Mapping[Key, WriteScores] = MappingProxyType({})
 
 
 class RowFormat(NamedTuple):
@@ -84,38 +106,3 @@ class RowFormat(NamedTuple):
                     table = read_table(X, "", self.messages, self.schema.position)
                     set_row(error, table, self.schema.position(error.column))
             raise
-
-
-def encode_table(
-    X: Any,
-    row_format: RowFormat,
-    owner: str,
-    readers: Mapping[int, Reader | MessageScorer | None],
-    reads_arrays: bool,
-    needs_whole_rows: bool,
-) -> Encoded:
-    """X for NaiveBayes. A column that is not in `readers` adds nothing, whatever it holds.
-
-    `reads_arrays` says that all the readers are None, so an array can be read as it is.
-    For a model that `needs_whole_rows`, the numbers also say which messages are missing.
-    """
-    (table, places), gaps = row_format.match(X, owner), row_format.gaps
-    if places is None and table.matrix is not None and reads_arrays:
-        return Encoded(gaps.clear_matrix(table.matrix))
-    columns: list[Numbers | None] = [None] * row_format.schema.size
-    texts = []
-    for j, reader in readers.items():
-        i = j if places is None else places.get(j)
-        if isinstance(reader, MessageScorer):
-            cells = [None] * table.n_rows if i is None else gaps.clear_cells(table.cells(i))
-            texts.append((j, reader, cells))
-            columns[j] = presence_of(cells) if needs_whole_rows else None
-        elif i is not None:
-            try:
-                column = table.column(i, gaps.clear_column)
-                columns[j] = as_numbers(column) if reader is None else reader.read(column)
-            except CellError as error:
-                raise in_column(error, row_format.schema.name(j)) from None
-    data = Columns(columns, table.n_rows)
-    is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
-    return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, texts)

@@ -83,8 +83,6 @@ class CellError(WrongType):
     age 1 forty
     """
 
-    __module__ = PACKAGE
-
     def __init__(
         self, message: str, value: Any = None, column: Scalar | None = None, row: int | None = None
     ) -> None:
@@ -193,6 +191,11 @@ def shown(value: Any) -> str:
     """For a message. It takes little time, however large or deeply nested the value is."""
     text = brief_repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def class_name(thing: object) -> str:
+    """With its module, of which only the public part is named."""
+    return f"{type(thing).__module__.partition('._models.')[0]}.{type(thing).__name__}"
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

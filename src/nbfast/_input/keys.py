@@ -1,6 +1,6 @@
 """The rule for a dict's keys that are none of the model's columns. They may be misspelt."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -25,6 +25,12 @@ class KeyRule(NamedTuple):
     required: frozenset[Scalar] = frozenset()
     needs_a_known_key: bool = False
     messages: bool = False
+
+    @classmethod
+    def of(cls, schema: Schema, required: Iterable[Scalar], n_rows: float) -> "KeyRule":
+        """For a model that has learnt so many rows."""
+        needs_a_known_key = not schema.ragged and (n_rows >= LEAST_ROWS or not schema.grows)
+        return cls(schema, frozenset(required), needs_a_known_key)
 
     def check(self, row: Any, strict: bool = False, number: int = 0) -> None:
         """If `strict`, every unknown key is refused. `number` is the row's in its batch."""

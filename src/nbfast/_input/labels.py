@@ -358,17 +358,20 @@ class WeightSummary(NamedTuple):
         return self.largest if mean > self.largest * (1 - 1e-9) else mean  # equal ones become 1
 
 
-def check_same_order(X: Any, beside: Any, name: str) -> None:
+def check_same_order(X: Any, y: Any, sample_weight: Any) -> None:
     """Refuse pandas objects whose indexes show that one was reordered without the other."""
     indexed = loaded("pandas", "DataFrame", ()), loaded("pandas", "Series", ())
-    if not all(isinstance(part, indexed) for part in (X, beside)):
-        return
+    for name, beside in (("y", y), ("sample_weight", sample_weight)):
+        if isinstance(X, indexed) and isinstance(beside, indexed) and _is_reordered(X, beside):
+            raise ValueError(
+                f"X and {name} have the same index in different orders, so it is not clear which "
+                f"rows go together; give {name}.loc[X.index] to pair them by index, or "
+                f"{name}.to_numpy() to pair them by position"
+            )
+
+
+def _is_reordered(X: Any, beside: Any) -> bool:
     ours, theirs = X.index, beside.index
     if len(ours) != len(theirs) or ours.equals(theirs) or ours.nlevels != theirs.nlevels:
-        return
-    if ours.is_unique and ours.isin(theirs).all():
-        raise ValueError(
-            f"X and {name} have the same index in different orders, so it is not clear which rows "
-            f"go together; give {name}.loc[X.index] to pair them by index, or {name}.to_numpy() "
-            "to pair them by position"
-        )
+        return False
+    return ours.is_unique and ours.isin(theirs).all()

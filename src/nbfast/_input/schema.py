@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .._support.lazy import lazy
-from .._support.typing import Scalar
+from .._support.typing import Key, Scalar
 from .cells import as_name, shown
 from .table import Table
 
@@ -42,6 +42,12 @@ class Schema:
 
     def name(self, j: int) -> Scalar:
         return self._names[j] if self.named else j
+
+    def name_of_term(self, key: Key) -> Any:
+        """A column's name; a joint term's own, or else the tuple of its columns' names."""
+        if isinstance(key, int):
+            return self.name(key)
+        return key.name or tuple(map(self.name, key.columns))
 
     def position(self, key: Any) -> int | None:
         if self.positions is not None:

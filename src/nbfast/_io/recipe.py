@@ -94,22 +94,27 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
         table[encoder.gap_slots(), :n],
         strict=True,
     ):
-        reader = (model.readers or {}).get(j)
+        reader = model.readers.get(j)
         levels = _spelt(reader.numbers) if reader else as_levels(keys) if mode == BY_VALUE else None
         lookups.append(
             Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, lines, gap, cells)
         )
     tables = encoder.split_pairs(table)
-    return lookups, [Pair(i, j, x[..., :n]) for (i, j), x in zip(pairs, tables, strict=True)]
+    return lookups, [
+        Pair(key.columns[0], key.columns[1], x[..., :n])
+        for key, x in zip(pairs, tables, strict=True)
+    ]
 
 
 def recipe_of(model: CompiledModel) -> Recipe:
     tables, n, names = model.tables, len(model.classes), model.format.schema.keys
-    for j, reader in (model.readers or {}).items():
+    for j, reader in model.readers.items():
         if not isinstance(reader, LevelReader | None):
             raise ValueError(
                 f"column {names[j]!r} is text, which cannot be exported; ignore it in training"
             )
+    for key in model.computed:
+        raise ValueError(f"the term {model.format.schema.name_of_term(key)!r} cannot be exported")
     start, normals = tables.log_prior if tables.bias is None else tables.bias, tables.gaussians
     gaussians, shared = [], []
     if normals is not None:

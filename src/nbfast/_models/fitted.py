@@ -53,11 +53,11 @@ class fitted(Generic[T]):
     def __get__(self, model: Any, owner: Any = None) -> T:
         if model is None:
             return self  # type: ignore[return-value]
-        known = model._fitted().attributes
+        known = model._fitted().cache.attributes
         if self._name not in known:
             with model._lock():
                 state = model._fitted().sort_lanes()
-                known = state.attributes
+                known = state.cache.attributes
                 known[self._name] = _frozen(self._derive(model, state))
         return known[self._name]
 

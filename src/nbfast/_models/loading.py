@@ -1,36 +1,47 @@
-"""Opens a model file as the class that it names."""
+"""Models that were trained elsewhere: from a file, or from scikit-learn."""
 
+import copy
 from typing import Any
 
-from .._io import envelope
-from .base import trainer_of
-from .naive_bayes import NaiveBayes
-from .saving import restore, warn_of_pending_arguments
-from .stand_ins.bernoulli import BernoulliNB
-from .stand_ins.categorical import CategoricalNB
-from .stand_ins.complement import ComplementNB
-from .stand_ins.gaussian import GaussianNB
-from .stand_ins.multinomial import MultinomialNB
+import numpy as np
 
+from .._input.cells import class_name, warn
+from .._input.labels import Classes, read_labels
+from .._input.schema import Schema
+from .._io import envelope
+from .._state.state import State
+from .._statistics.counts import Counts, restore_counts
+from .._support.loaded import loaded
+from .model import Model
+from .naive_bayes import NaiveBayes
+from .protocol import defaults_of, not_fitted
+from .sklearn.base import SklearnModel
+from .sklearn.bernoulli import BernoulliNB
+from .sklearn.categorical import CategoricalNB
+from .sklearn.complement import ComplementNB
+from .sklearn.gaussian import GaussianNB
+from .sklearn.multinomial import MultinomialNB
+
+_ESTIMATES = ("class_log_prior_", "feature_log_prob_", "class_prior_", "theta_", "var_")
 CLASSES: dict[str, Any] = {
     cls.__name__: cls
     for cls in (NaiveBayes, CategoricalNB, MultinomialNB, BernoulliNB, ComplementNB, GaussianNB)
 }
 
 
-def from_bytes(data: bytes) -> Any:
+def from_bytes(data: bytes) -> Model:
     tree = envelope.decode(data)
     try:
         model = CLASSES[tree["class"]](**tree["params"])
-        trainer_of(model)
+        model._new_trainer()
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise envelope.inconsistent(f"its class or arguments are not valid: {error}") from error
-    restore(model, tree)
-    warn_of_pending_arguments(model)
+    model._restore(tree)
+    model._warn_of_pending_arguments()
     return model
 
 
-def load(file: envelope.File) -> Any:
+def load(file: envelope.File) -> Model:
     """Open a model that `save` wrote, in this or any earlier release. No code in it is run.
 
     Parameters
@@ -56,3 +67,80 @@ def load(file: envelope.File) -> Any:
     'out'
     """
     return from_bytes(envelope.read(file))
+
+
+def from_sklearn(model: Any) -> Model:
+    """Return a fitted scikit-learn model as nbfast's class of the same name. It can go on learning.
+
+    Parameters
+    ----------
+    model : CategoricalNB, MultinomialNB, BernoulliNB, ComplementNB or GaussianNB
+        From ``sklearn.naive_bayes``. It is not changed.
+
+    Returns
+    -------
+    model
+
+    Raises
+    ------
+    TypeError
+        If the model is not one of those five. Of a pipeline, give the fitted step.
+
+    Warns
+    -----
+    UserWarning
+        If its estimates do not follow from its counts and arguments, as after `set_params`.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import MultinomialNB
+    >>> import nbfast
+    >>> theirs = MultinomialNB().fit([[2, 1, 0], [0, 1, 3]], ["a", "b"])
+    >>> nbfast.from_sklearn(theirs).predict_one([0, 0, 1])
+    'b'
+    """
+    name = type(model).__name__
+    if type(model) is not loaded("sklearn.naive_bayes", name):
+        raise TypeError(
+            f"model is a {class_name(model)}; give one of the five classes of "
+            "sklearn.naive_bayes. Of a pipeline or a search, give the fitted step"
+        )
+    if not hasattr(model, "class_count_"):
+        raise not_fitted(model)
+    cls = CLASSES[name]
+    given = {key: value for key, value in model.get_params().items() if key in defaults_of(cls)}
+    ours = cls(**copy.deepcopy(given))
+    state = _state_of(model, ours)
+    state.check()
+    ours._compile_and_hold(state)
+    for attribute in _ESTIMATES:
+        if hasattr(model, attribute) and not _agree(
+            getattr(ours, attribute), getattr(model, attribute)
+        ):
+            warn(
+                f"The model's {attribute} does not follow from its counts and arguments, so its "
+                "answers will change. It was edited after it was fitted (with_priors sets a prior "
+                "again), or it is a GaussianNB whose last call of partial_fit gave it too low a "
+                "floor for its variances"
+            )
+    return ours
+
+
+def _state_of(theirs: Any, ours: SklearnModel) -> State:
+    labels = read_labels(theirs.classes_, None, type(theirs).__name__, "classes_")
+    classes, settings = Classes(labels.found, labels.dtype), ours._settings()
+    if not np.array_equal(classes.array, theirs.classes_):
+        raise ValueError("the model's classes_ are not distinct and sorted")
+    names = getattr(theirs, "feature_names_in_", None)
+    single = getattr(theirs, "theta_", np.empty(0)).dtype == np.float32
+    keys = None if names is None else names.tolist()  # it only keeps names that are strings
+    schema = Schema(theirs.n_features_in_, keys, single=single, positional=keys is None)
+    counts = restore_counts(Counts(np.array([theirs.class_count_], float)).dump(), 1, len(classes))
+    tree = {"statistic": ours._backend.term_type.tree_from_sklearn(theirs, settings)}
+    return ours._backend.restore_terms(tree, State(settings, schema, classes, counts, {}))
+
+
+def _agree(ours: Any, theirs: Any) -> bool:
+    """Where scikit-learn has NaN, nbfast has the right answer."""
+    ours, theirs = (np.hstack(x) if isinstance(x, list) else x for x in (ours, theirs))
+    return bool((np.isclose(ours, theirs, rtol=1e-5, atol=1e-30) | np.isnan(theirs)).all())

@@ -1,26 +1,37 @@
 """NaiveBayes: its arguments, and what a fitted one shows."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
+from .._backends.table import TableBackend
 from .._input.cells import shown
-from .._settings import TableSettings, checks
+from .._settings import checks
+from .._state.state import State
 from .._support.display import LevelTable, cell_text
-from .._support.typing import Floats, Scalar
+from .._support.typing import Floats, JointKey, Scalar
 from .._terms.binned import bin_edges
-from .._terms.kinds import kind_names, kind_shown
-from .._training.state import State
-from .base import Model, with_state
+from .._terms.kinds import kind_shown
+from .._terms.pair import Pair
+from .._terms.table import Prunable
 from .fitted import fitted
+from .model import Model
+
+Kind: TypeAlias = Literal["categorical", "binned", "gaussian", "text", "ngrams", "ignore"]
+Binning: TypeAlias = Literal["mdl", "quantile", "uniform"]
+Missing: TypeAlias = Literal["skip", "level"]
+
+
+def _pairs(state: State) -> dict[JointKey, Pair]:
+    return {key: term for key in state.joint_keys if isinstance(term := state.terms[key], Pair)}
 
 
 def _pair_table(state: State, names: tuple[Scalar, ...]) -> LevelTable:
-    for key, pair in state.pair_terms().items():
-        if names in (state.names(key), state.names(key[::-1])):
-            swapped, classes = names != state.names(key), state.classes
-            return pair.table(cell_text(names), classes.labels, classes.lanes, swapped)
+    for key, pair in _pairs(state).items():
+        own = state.schema.name_of_term(key)
+        if names in (own, own[::-1]):
+            return pair.table(cell_text(names), state.classes.labels, swapped=names != own)
     raise ValueError(f"{shown(names)} is not one of the pairs that the model kept; see pairs_")
 
 
@@ -98,25 +109,22 @@ class NaiveBayes(Model):
     {0: 'categorical', 1: 'binned'}
     """
 
+    _backend = TableBackend()
     _input_tags: ClassVar[Mapping[str, bool]] = {"allow_nan": True, "string": False}
-
-    @staticmethod
-    def _check_arguments(arguments: Mapping[str, Any]) -> TableSettings:
-        return TableSettings.checked(arguments, kind_names())
 
     def __init__(
         self,
         *,
         alpha: float = 1.0,
-        smoothing: str = "laplace",
-        priors: str | Mapping[Any, float] | None = None,
-        kinds: str | Mapping[Any, str] | None = None,
-        binning: str | Mapping[Any, Any] = "mdl",
+        smoothing: Literal["laplace", "good-turing"] = "laplace",
+        priors: Literal["empirical", "uniform"] | Mapping[Any, float] | None = None,
+        kinds: Kind | Mapping[Any, Kind] | None = None,
+        binning: Binning | Mapping[Any, Binning | Iterable[float]] = "mdl",
         bins: int = 20,
         missing_values: Any = (),
-        feature_weights: str | Mapping[Any, float] | None = None,
-        pairs: str | Sequence[Sequence[Any]] | None = None,
-        missing: str | Mapping[Any, str] = "skip",
+        feature_weights: Literal["fit"] | Mapping[Any, float] | None = None,
+        pairs: Literal["fit"] | Sequence[Sequence[Any]] | None = None,
+        missing: Missing | Mapping[Any, Missing] = "skip",
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
@@ -160,12 +168,10 @@ class NaiveBayes(Model):
         ['sun']
         """
         least, state = checks.number("min_count", min_count), self._snapshot()
-        columns = {(j,): term.pruned(least) for j, term in state.columns().items()}
-        pairs = {
-            (i, j): pair.without(columns[i,].lacks(pair.cells[0]), columns[j,].lacks(pair.cells[1]))
-            for (i, j), pair in state.pair_terms().items()
-        }
-        twin = with_state(self, state.with_terms(state.terms | columns | pairs, state.weights))
+        terms = state.mapped(lambda _, x: x.pruned(least) if isinstance(x, Prunable) else x)
+        for key in state.joint_keys:
+            terms[key] = state.terms[key].after_pruning([terms.get(j) for j in key.columns])
+        twin = self._with_state(state.with_terms(terms, state.weights))
         twin._metadata = self._metadata
         return twin
 
@@ -180,7 +186,7 @@ class NaiveBayes(Model):
 
         Returns
         -------
-        table
+        table : LevelTable
             It prints as a table. ``table.values`` is an array of ``table.levels`` by
             ``table.classes``, and ``table[level][label]`` is one entry. A binned column's levels
             are intervals, and a Gaussian column has the two lines "mean" and "variance".
@@ -209,19 +215,19 @@ class NaiveBayes(Model):
             if j is None:
                 keys = shown(list(state.schema.keys[:20]))
                 raise ValueError(f"there is no column {column!r}; the model has {keys}")
-            if (j,) not in state.terms:
+            if j not in state.terms:
                 raise ValueError(
                     f"column {column!r} is ignored or has had no value: it has no table"
                 )
-            return state.summands((j,))[0].table(
-                cell_text(column), state.classes.labels, state.context()
-            )
+            context = state.context()
+            term = state.summands(j, context)[0]
+            return term.table(cell_text(column), state.classes.labels, context)
 
     @fitted
     def kinds_(self, state: State) -> dict[Scalar, str]:
         """Each column's kind."""
         return {
-            name: kind_shown(state.terms.get((j,)), state.settings, name)
+            name: kind_shown(state.terms.get(j), state.settings, name)
             for j, name in enumerate(state.schema.keys)
         }
 
@@ -229,7 +235,7 @@ class NaiveBayes(Model):
     def bin_edges_(self, state: State) -> dict[Scalar, Floats]:
         """Each binned column's cut points. A value equal to one goes left."""
         edges = {
-            name: bin_edges(state.terms.get((j,)), state.classes.lanes, state.settings, name)
+            name: bin_edges(state.terms.get(j), state.settings, name)
             for j, name in enumerate(state.schema.keys)
         }
         return {name: cuts for name, cuts in edges.items() if cuts is not None}
@@ -238,19 +244,19 @@ class NaiveBayes(Model):
     def feature_weights_(self, state: State) -> dict[Scalar, float]:
         """Each column's weight; 0 for one that is ignored."""
         return {
-            name: 0.0 if state.settings.ignores(name) else state.weight_of((j,))
+            name: 0.0 if state.settings.ignores(name) else state.weight_of(j)
             for j, name in enumerate(state.schema.keys)
         }
 
     @fitted
     def pairs_(self, state: State) -> dict[tuple[Scalar, ...], float]:
         """The weight of each pair of columns that was kept."""
-        return {state.names(key): state.weights[key] for key in state.pairs}
+        return {state.schema.name_of_term(key): state.weights[key] for key in _pairs(state)}
 
     @fitted
     def feature_importances_(self, state: State) -> Floats:
         """Each column's mutual information with the class, in nats."""
         information, context = np.zeros(state.schema.size), state.context()
         for j in state.columns():
-            information[j] = sum(term.information(context) for term in state.summands((j,)))
+            information[j] = sum(term.information(context) for term in state.summands(j, context))
         return information

@@ -4,26 +4,27 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.rows import Encoded, encode_table
-from .._input.cells import CellError, in_column
-from .._input.columns import check_message
+from .._encoding.rows import Encoded
 from .._input.dense import Dense
 from .._input.faults import Checker
-from .._input.numbers import read_numbers
 from .._input.sparse import Sparse
 from .._input.table import has_no_rows
 from .._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
 from .._kernels.score.batch import add_columns, score_entries, score_rows, score_sums
-from .._kernels.score.first_pass import settle_entries, settle_rows
+from .._kernels.score.first_pass import Costs, settle_entries, settle_rows
 from .._kernels.score.row import RowScorer
 from .._support.threads import for_slices, read_n_jobs
 from .._support.typing import Array, Floats
 from .compiled import CompiledModel
-from .first_pass import costs_for
 from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
 
 _MESSAGES_IN_A_SLICE, _CELLS_IN_A_SLICE = 8192, 1 << 18
 _FLOAT64 = np.dtype(np.float64)
+_LEAST_ROWS = 64
+_CLASSES = range(5, 1 << 20)
+"""Up to four classes fit one vector of float64, so a narrower type saves nothing."""
+_CELLS_FOR_A_LINE = 30
+"""To make one line of the first pass's tables takes about as long as to score this many cells."""
 
 
 def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
@@ -32,13 +33,13 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
-        if model.readers is not None and has_no_rows(X):  # a stand-in refuses, as scikit-learn does
+        if model.takes_no_rows and has_no_rows(X):
             return no_answers(model, want == WANT_CLASS, _FLOAT64)
         with model.format.locating(X):
-            return score(model, encode(model, X), want, threads, public=True)
+            return score(model, model.encode(X), want, threads, public=True)
     raw, rows_with_unseen = scored
     if rows_with_unseen >= LEAST_UNSEEN:
-        warn_of_unseen(model, encode(model, [rows[i] for i in sampled(len(rows))]).values)
+        warn_of_unseen(model, model.encode([rows[i] for i in sampled(len(rows))]).values)
     return _published(model, raw, getattr(X, "dtype", _FLOAT64))
 
 
@@ -58,15 +59,7 @@ def score_declined(model: CompiledModel, row: Any, want: int) -> Any:
     """For a row that the one-row scorer declined."""
     X = model.format.as_batch(row)
     with model.format.locating(X):
-        return score(model, encode(model, X), want, 1)[0]
-
-
-def encode(model: CompiledModel, X: Any) -> Encoded:
-    if model.readers is not None:
-        return encode_table(
-            X, model.format, model.owner, model.readers, model.reads_arrays, model.needs_whole_rows
-        )
-    return Encoded(read_numbers(X, model.format.keys, model.owner, model.format.takes_counts)[0])
+        return score(model, model.encode(X), want, 1)[0]
 
 
 def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
@@ -137,7 +130,7 @@ def score(
     if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
         return score(model, Encoded(summed), want, threads, public, only)
     if flags:
-        sources = None if model.readers is None else np.array(list(model.readers), np.intp)
+        sources = np.array(list(model.readers), np.intp) if model.readers else None
         Checker(model.owner, model.format.schema.name, model.refused).check(flags, data, sources)
     warn_of_unseen(model, data)
     return out
@@ -149,30 +142,27 @@ def _dense_scorer(model: CompiledModel, data: Dense, batch: Encoded, want: int) 
     costs = costs_for(model, data.n_rows, n_cells, False) if want == WANT_CLASS else None
 
     def score_slice(part: slice, out: Array) -> int:
-        values, messages = data.rows(part), score_messages(model, batch, part)
+        values, computed = data.rows(part), computed_scores(model, batch, part)
         done, flags = (0, 0) if costs is None else settle_rows(values, costs, out)
         if done < len(out):
-            flags |= score_rows(values[done:], messages, model.kernel, want, out[done:])
+            flags |= score_rows(values[done:], computed, model.kernel, want, out[done:])
         return flags
 
     step = max(1, data.step(len(model.classes)) // 8) * 8
-    if batch.texts:
-        most = 4 * _CELLS_IN_A_SLICE // (len(batch.texts) * len(model.classes))
+    if batch.computed:
+        most = 4 * _CELLS_IN_A_SLICE // (len(batch.computed) * len(model.classes))
         step = min(step, _MESSAGES_IN_A_SLICE, max(8, most))
     return score_slice, step
 
 
-def score_messages(model: CompiledModel, batch: Encoded, part: slice) -> Floats | None:
-    """What the text columns add, by column, row and class."""
-    if not batch.texts:
+def computed_scores(model: CompiledModel, batch: Encoded, part: slice) -> Floats | None:
+    """What the terms that work out their own scores add, by term, row and class."""
+    if not batch.computed:
         return None
-    lines = np.empty((len(batch.texts), part.stop - part.start, len(model.classes)))
-    for out, (j, scorer, messages) in zip(lines, batch.texts, strict=True):
-        try:
-            scorer.score(messages[part], check_message, out)
-        except CellError as error:
-            raise in_column(error, model.format.schema.name(j)) from None
-    return lines
+    scores = np.empty((len(batch.computed), part.stop - part.start, len(model.classes)))
+    for out, write in zip(scores, batch.computed.values(), strict=True):
+        write(part, out)
+    return scores
 
 
 def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, Sparse, int]:
@@ -208,3 +198,20 @@ def _sum_by_column(model: CompiledModel, data: Sparse) -> tuple[Floats, int]:
         return add_columns(*data.lines(part), part.start, model.kernel, sums)
 
     return sums, for_slices(add, data.n_columns, data.step(len(model.classes)), 1)
+
+
+def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> Costs | None:
+    """The tables of a first pass in low precision, if one pays. See `_kernels/score/costs.pxi`."""
+    tables = model.tables
+    if n_rows < _LEAST_ROWS or tables.n_texts or len(model.classes) not in _CLASSES:
+        return None
+    if tables.linear is not None and not tables.bounded:
+        return None
+    if sparse not in model.costs:
+        encoder = None if tables.lookups is None else tables.lookups.encoder
+        lines = model.format.schema.size if encoder is None else encoder.slots
+        model.cells_scored += n_cells
+        if model.cells_scored < _CELLS_FOR_A_LINE * lines + 20_000:
+            return None
+        model.costs[sparse] = Costs(model.kernel, encoder, sparse)
+    return model.costs[sparse] if model.costs[sparse].usable else None

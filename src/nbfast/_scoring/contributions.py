@@ -1,8 +1,5 @@
 """Takes a batch's log-odds of one class against another apart by term."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from .._encoding.rows import Encoded
@@ -12,7 +9,7 @@ from .._kernels.score.batch import split_odds
 from .._support.limits import MAX_ENTRIES
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats, Key
-from .batch import score, score_messages
+from .batch import computed_scores, score
 from .compiled import CompiledModel
 
 PRIOR = "(prior)"
@@ -25,42 +22,17 @@ def odds(pairs: Floats) -> Floats:
     return np.subtract(first, second, out=np.zeros(first.shape), where=first != second)
 
 
-def term_columns(model: CompiledModel) -> Sequence[int]:
-    """Those that are not ignored. Their terms follow the prior, and the pairs follow them."""
-    schema = model.format.schema
-    if model.readers is None:
-        return range(schema.size)
-    return [j for j, name in enumerate(schema.keys) if not model.format.ignores(name)]
+def _places(model: CompiledModel) -> tuple[Array, dict[Key, int]]:
+    """Where in a row of contributions each column goes, then each pair; and each joint term.
 
-
-def term_pairs(model: CompiledModel) -> Sequence[Key]:
-    return () if model.tables.lookups is None else model.tables.lookups.pairs
-
-
-def term_names(model: CompiledModel) -> Sequence[Any]:
-    """Of the terms after the prior."""
-    schema = model.format.schema
-    if model.readers is None:
-        return schema.keys
-    return [
-        *map(schema.name, term_columns(model)),
-        *(term_name(model, x) for x in term_pairs(model)),
-    ]
-
-
-def term_name(model: CompiledModel, key: Key) -> Any:
-    names = tuple(map(model.format.schema.name, key))
-    return names if len(names) > 1 else names[0]
-
-
-def _places(model: CompiledModel) -> Array:
-    """For `split_odds`. An ignored column adds nothing, so its place does not matter."""
-    size, columns = model.format.schema.size, term_columns(model)
-    places = np.arange(1, size + len(term_pairs(model)) + 1, dtype=np.intp)
-    if len(columns) < size:
-        places[:size], places[size:] = 0, places[size:] - (size - len(columns))
-        places[list(columns)] = np.arange(1, len(columns) + 1)
-    return places
+    An ignored column adds nothing, so its place does not matter.
+    """
+    keys, size = model.term_keys(), model.format.schema.size
+    if isinstance(keys, range):
+        return np.arange(1, size + 1, dtype=np.intp), {}
+    place_of = {key: place for place, key in enumerate(keys, 1)}
+    pairs = () if model.tables.lookups is None else model.tables.lookups.pairs
+    return np.array([place_of.get(key, 0) for key in (*range(size), *pairs)], np.intp), place_of
 
 
 def _had_no_say(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Array:
@@ -85,7 +57,7 @@ def contributions_of_entries(
 def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Floats:
     """Rows by terms, the prior first, for the classes at these two places."""
     data, presence = batch.values, model.tables.presence
-    n_terms = len(term_columns(model)) + len(term_pairs(model))
+    n_terms = len(model.term_keys())
     if isinstance(data, Sparse) and data.n_rows * n_terms > MAX_ENTRIES:
         raise ValueError(
             f"the contributions of {data.n_rows:,} sparse rows would be a dense array of more than "
@@ -93,7 +65,7 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         )
     had_no_say = _had_no_say(model, batch, pair, threads)
     rows_of = data.by_rows().dense_rows if isinstance(data, Sparse) else data.rows
-    places, out = _places(model), np.zeros((data.n_rows, n_terms + 1))
+    (places, place_of), out = _places(model), np.zeros((data.n_rows, n_terms + 1))
     if presence is not None:  # its tables have the absent columns' terms only as a sum
         absent, present = (odds(table[:, pair]) for table in (presence.absent, presence.present))
 
@@ -103,10 +75,10 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
             split_odds(values, model.kernel, pair[0], pair[1], places, lines)
         else:
             lines[:, 1:] = np.where(values > np.array([model.threshold or 0.0]), present, absent)
-        messages = score_messages(model, batch, part)
-        for (j, _, _), added in zip(batch.texts, () if messages is None else messages, strict=True):
+        scores = computed_scores(model, batch, part)
+        for key, added in zip(batch.computed, () if scores is None else scores, strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
-                lines[:, places[j]] += odds(added[:, pair])
+                lines[:, place_of[key]] += odds(added[:, pair])
         lines[had_no_say[part]] = 0
         lines[:, 0] = odds(model.tables.log_prior[pair])
         return 0

@@ -9,7 +9,7 @@ import numpy as np
 from .._support.bars import Bar, draw_bars
 from .._support.display import Grid, cell_text, distinct_texts
 from .._support.lazy import lazy
-from .._support.typing import PACKAGE, Array, Floats, Scalar
+from .._support.typing import Array, Floats, Scalar
 
 _SHOWN, _WORDS_SHOWN = 20, 8
 
@@ -49,8 +49,6 @@ class Explanation:
     sky      rain     +0.981
     (prior)           -0.405
     """
-
-    __module__ = PACKAGE
 
     def __init__(
         self,

@@ -6,26 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .._settings import TableSettings
-from .._support.typing import Floats
-from .._terms.base import ALL_COLUMNS
-from .._terms.section import Section
-from .._training.state import State
+from .._state.state import State
+from .._support.typing import Floats, sorted_keys
+from .._terms.base import Section
 from .compiled import CompiledModel
-from .contributions import odds, term_name
+from .contributions import odds
 from .scorecard import Line, Scorecard
 
 
-def _groups(state: State, model: CompiledModel) -> Iterator[tuple[Any, Iterable[Section]]]:
-    """The sections that `top` chooses among, and their column unless they name their own."""
-    if not isinstance(state.settings, TableSettings):
-        yield None, state.terms[ALL_COLUMNS].sections(model.tables, state.class_totals())
-        return
+def _sections(state: State) -> Iterator[tuple[Any, Iterable[Section]]]:
+    """Each term's name and its sections, among which `top` chooses."""
     context = state.context()
-    for key in [*((j,) for j in state.columns()), *state.pairs]:
-        terms = state.summands(key) if len(key) == 1 else [state.terms[key]]
-        weight = state.weight_of(key)
-        yield term_name(model, key), chain(*(term.sections(context, weight) for term in terms))
+    for key in sorted_keys(state.terms):
+        weight, summands = state.weight_of(key), state.summands(key, context)
+        sections = (summand.sections(context, weight) for summand in summands)
+        yield state.schema.name_of_term(key), chain(*sections)
 
 
 def _points(section: Section, label: int, others: list[int], log_shares: Floats) -> Floats:
@@ -48,14 +43,14 @@ def scorecard(
         log_prior[others] - total if total > -np.inf else np.full(len(others), -np.log(len(others)))
     )
     lines = []
-    for column, sections in _groups(state, model):
+    for column, sections in _sections(state):
         kept: list[Line] = []
         for section in sections:
             points = _points(section, label, others, log_shares)
             order = range(len(points)) if top is None else np.argsort(-abs(points), kind="stable")
             for i in order[:top]:
                 low, high = section.bounds[i] if i < len(section.bounds) else (None, None)
-                name = state.schema.name(section.columns[i]) if column is None else column
+                name = state.schema.name(section.columns[i]) if section.columns else column
                 counts = section.counts[i].tolist()
                 kept.append(Line(name, section.levels[i], low, high, counts, float(points[i])))
             if top is not None:

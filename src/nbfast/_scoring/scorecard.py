@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .._support.bars import Bar, draw_bars
 from .._support.display import Grid, cell_text, distinct_texts, level_texts
-from .._support.typing import PACKAGE, Scalar
+from .._support.typing import Scalar
 
 _MOST_PRINTED, _MOST_DRAWN, _MOST_CLASSES = 200, 40, 6
 
@@ -52,8 +52,6 @@ class Scorecard:
     sky     rain    1    0  -0.981
     sky     sun     0    2  +0.811
     """
-
-    __module__ = PACKAGE
 
     def __init__(
         self,

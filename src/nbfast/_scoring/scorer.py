@@ -5,7 +5,7 @@ from operator import methodcaller
 from typing import Any
 
 from .._kernels.score.row import RowScorer
-from .._support.typing import PACKAGE, Array, Scalar
+from .._support.typing import Array, Scalar
 from .compiled import CompiledModel
 
 
@@ -30,7 +30,6 @@ class Scorer(RowScorer):
     'in'
     """
 
-    __module__ = PACKAGE
     __slots__ = ("_model", "_strict")
 
     def __init__(

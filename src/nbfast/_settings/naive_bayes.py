@@ -17,6 +17,7 @@ from .._math.smoothing import log_of, log_prior
 from .._support.lazy import lazy
 from .._support.typing import Floats, Scalar
 from . import checks as check
+from .base import Settings
 
 METHODS = ("mdl", "quantile", "uniform")
 MISSING = ("skip", "level")
@@ -115,7 +116,7 @@ def _missing(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class TableSettings:
+class TableSettings(Settings):
     """The arguments of `NaiveBayes`, which describes them."""
 
     alpha: float
@@ -166,6 +167,14 @@ class TableSettings:
         return self.alpha if self.smoothing == "laplace" else None
 
     @property
+    def needs_whole_counts(self) -> bool:
+        return self.smoothing == "good-turing"
+
+    def weight_of(self, column: Scalar) -> float:
+        given = self.feature_weights
+        return given.get(column, 1.0) if type(given) is dict else 1.0
+
+    @property
     def fits_weights(self) -> bool:
         return self.feature_weights == "fit" or self.pairs is not None
 
@@ -182,10 +191,10 @@ class TableSettings:
         """Whether a gap in this column is evidence."""
         return (self.missing.get(name) if type(self.missing) is dict else self.missing) == "level"
 
-    def kind_of(self, name: Scalar) -> str | None:
+    def kind_of(self, column: Scalar) -> str | None:
         """None if it is to be inferred. A column that `binning` names is binned."""
-        kind = self.kinds.get(name) if isinstance(self.kinds, dict) else self.kinds
-        has_rule = isinstance(self.binning, dict) and name in self.binning
+        kind = self.kinds.get(column) if isinstance(self.kinds, dict) else self.kinds
+        has_rule = isinstance(self.binning, dict) and column in self.binning
         return kind or ("binned" if has_rule else None)
 
     def ignores(self, name: Scalar) -> bool:
@@ -207,11 +216,14 @@ class TableSettings:
         return log_prior(class_counts + added * np.sign(class_counts), 0)
 
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
-        """What to change for `with_priors`, which has checked them."""
         return {"priors": priors}
 
-    def check_fit(self, schema: Schema, classes: Classes) -> None:
-        """Refuse classes to which these settings can give no prior."""
+    def check_fit(self, schema: Schema, classes: Classes, class_counts: Floats) -> None:
+        if self.needs_whole_counts and self.counts_any_gaps and (class_counts % 1).any():
+            raise ValueError(
+                "the classes have fractional counts, and Good-Turing needs whole counts of missing "
+                "values too; give whole numbers as sample_weight, or use smoothing='laplace'"
+            )
         if not isinstance(self.priors, dict):
             return
         for label in classes.by_lane:

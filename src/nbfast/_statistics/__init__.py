@@ -1,12 +1,39 @@
-"""Counts and moments: what a model remembers. They add and subtract.
+"""Counts and moments: what a model remembers. They add and subtract."""
 
-Each statistic has `size` lines, of which `live` are not empty, and these methods:
+from typing import Any, Protocol
 
-- `plus(other, sign, journal)` stages the change in place and returns the statistic itself, or
-  returns a new one. Either way the old one is unchanged until the journal is committed.
-- `copy(lanes)` shares nothing, and has the classes in the order that `lanes` gives.
-- `gather_totals(lanes)` is the total weight of each class.
-- `emptied()` has the same shape and no counts.
-- `scaled(factor)` is a copy with every count multiplied. One that would underflow becomes 0.
-- `dump()` is what the model file holds, and `restore` reads it.
-"""
+from .._kernels.count.update import Journal
+from .._support.typing import Floats, Lanes, Tree
+
+
+class Statistic(Protocol):
+    """Numbers by level and class, that a term is estimated from."""
+
+    @property
+    def size(self) -> int:
+        """The number of levels that have a count for every class."""
+
+    @property
+    def live(self) -> int:
+        """The number of levels that are not empty."""
+
+    def plus(self, other: Any, sign: int, journal: Journal) -> "Statistic":
+        """Stage a change in place and return this statistic, or return a new one.
+
+        Either way this one is unchanged until the journal is committed.
+        """
+
+    def copy(self, lanes: Lanes) -> "Statistic":
+        """One that shares nothing, with the classes in this order."""
+
+    def gather_totals(self, lanes: Lanes) -> Floats:
+        """The total weight of each class."""
+
+    def emptied(self) -> "Statistic":
+        """One of the same shape, with no counts."""
+
+    def scaled(self, factor: float) -> "Statistic":
+        """A copy with every count multiplied. One that would underflow becomes 0."""
+
+    def dump(self) -> Tree:
+        """What the model file holds."""

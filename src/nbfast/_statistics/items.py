@@ -36,8 +36,9 @@ class ItemCounts(SparseCore):
         """For Dask's workers: the compiled vocabulary does not pickle."""
         return restore_items, (self.dump(), self.width)
 
-    def own_lanes(self) -> Lanes:
-        return tuple(range(self.width))
+    def nonzero(self, lanes: Lanes | None = None, lines: Array | None = None) -> Entries:
+        """The counts of all the items, or of these. By default the classes are as stored."""
+        return Entries(*self.entries(lanes or tuple(range(self.width)), lines))
 
     def check_size(self, extra: int = 0) -> None:
         if self.n_entries + extra > MAX_ENTRIES:
@@ -46,9 +47,11 @@ class ItemCounts(SparseCore):
                 "2**27; learn fewer messages at a time, and prune the model in between"
             )
 
-    def present(self, lanes: Lanes, lines: Array | None = None) -> tuple[Vocabulary, Entries]:
+    def present(
+        self, lanes: Lanes | None = None, lines: Array | None = None
+    ) -> tuple[Vocabulary, Entries]:
         """A copy of the items that exist, of all or among these distinct lines."""
-        counts = Entries(*self.entries(lanes, lines))
+        counts = self.nonzero(lanes, lines)
         live = np.flatnonzero(counts.starts[1:] - counts.starts[:-1])
         if len(live) < counts.size:
             counts = counts._replace(starts=np.append(counts.starts[live], len(counts.values)))
@@ -56,10 +59,10 @@ class ItemCounts(SparseCore):
 
     def plus(self, other: "ItemCounts", sign: int, journal: Journal) -> "ItemCounts":
         mostly_gone = len(self.keys) > 2 * self.live + 1024
-        result = self.copy(self.own_lanes()) if mostly_gone else self
+        result = self.copy(tuple(range(self.width))) if mostly_gone else self
         if sign > 0:
             result.check_size(other.n_entries)
-        lines, change = result.keys.adopt(other.keys, other.size), other.entries(other.own_lanes())
+        lines, change = result.keys.adopt(other.keys, other.size), other.nonzero()
         failed = result.stage(*change, other.width, sign, lines, len(result.keys), journal)
         if failed >= 0:
             raise Refusal(f"at {shown(result.keys[failed])} {never_learnt()}")
@@ -84,7 +87,7 @@ class ItemCounts(SparseCore):
         return result
 
     def scaled(self, factor: float) -> "ItemCounts":
-        keys, counts = self.present(self.own_lanes())
+        keys, counts = self.present()
         result = ItemCounts.of(
             keys, counts._replace(values=times(counts.values, factor)), self.width
         )
@@ -92,14 +95,13 @@ class ItemCounts(SparseCore):
         return result
 
     def pruned(self, min_count: float) -> "ItemCounts":
-        lanes = self.own_lanes()
-        kept = np.flatnonzero(Entries(*self.entries(lanes)).sums() >= min_count)
-        result = ItemCounts.of(*self.present(lanes, kept), self.width)
+        kept = np.flatnonzero(self.nonzero().sums() >= min_count)
+        result = ItemCounts.of(*self.present(lines=kept), self.width)
         result.resume(result.totals, self.peak)
         return result
 
     def dump(self) -> Tree:
-        keys, counts = self.present(self.own_lanes())
+        keys, counts = self.present()
         order = np.lexsort((counts.classes, counts.items()))
         return {
             "keys": list(map(keys.__getitem__, range(len(keys)))),

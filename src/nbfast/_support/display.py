@@ -131,8 +131,31 @@ def interval_names(cuts: Floats, values: Floats = _NO_VALUES) -> list[str]:
     return [*closed, f"({names[-1] if names else '-inf'}, inf)"]
 
 
+def bounds_of(cuts: Sequence[float]) -> list[tuple[float, float]]:
+    """The two ends of each bin."""
+    return list(zip([-np.inf, *cuts], [*cuts, np.inf], strict=True))
+
+
 class LevelTable:
-    """One column's estimates: `values` is `levels` by `classes`, and table[level][label] one."""
+    """One column's estimates, by level and class. Get one from ``model.table(column)``.
+
+    It prints as a table, and ``table[level][label]`` is one entry.
+
+    Attributes
+    ----------
+    levels : list
+        The column's values, bins or tokens.
+    classes : list
+        The labels, sorted.
+    values : ndarray of shape (n_levels, n_classes)
+
+    Examples
+    --------
+    >>> from nbfast import NaiveBayes
+    >>> table = NaiveBayes().fit([["sun"], ["sun"], ["rain"]], ["out", "out", "in"]).table(0)
+    >>> table.levels, round(table["sun"]["out"], 2)
+    (['rain', 'sun'], 0.75)
+    """
 
     def __init__(
         self, title: str, levels: Sequence[Any], classes: Sequence[Scalar], values: Floats

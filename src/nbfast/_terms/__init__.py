@@ -1,7 +1,5 @@
-"""A term is one summand of the log-posterior. Each kind of term has one file, which says how it
-counts, adds and subtracts, estimates, shows itself and is saved.
+"""Terms: the summands of the log-posterior. base.py has the interface that they all share.
 
-NaiveBayes has a `ColumnTerm` for each column, of the kinds that `kinds.py` lists, and perhaps
-some of `pair.py`. A stand-in has one `RowTerm` for all its columns: `codes.py`, `linear.py` or
-`normals.py`.
+NaiveBayes has a `ColumnTerm` for each column, of the kinds that kinds.py lists, and perhaps some
+`JointTerm`s of several columns. A scikit-learn class has one `MatrixTerm` for all its columns.
 """

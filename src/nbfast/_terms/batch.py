@@ -1,6 +1,7 @@
-"""A batch of training rows, as the terms of NaiveBayes see it when they count."""
+"""A batch of rows, as the terms of NaiveBayes see it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -13,38 +14,106 @@ from .._input.cells import CellError, in_column
 from .._input.columns import Coded, Column, Numbers, as_numbers, without
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
+from .._input.schema import Schema
 from .._input.table import Table
 from .._kernels.common import HAS_INFINITY
 from .._math.binning import Tails
-from .._settings import TableSettings
+from .._settings.naive_bayes import TableSettings
 from .._statistics.counting import Targets
 from .._support.lazy import lazy
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Array, Floats, Key, Scalar
 
 MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 14
 _HANDFUL = 32
 _SAMPLED_TOGETHER = 16  # columns of an array, which share their lines of the cache
 
 
-class Batch:
-    """A table with its targets, or only its `rows`. Terms note their `string_columns` here."""
+_SHARED_WITH_PARTS = ("places", "schema", "settings", "gaps", "_owner", "known", "string_columns")
+
+
+class Features:
+    """A table, read by the positions that its columns have in a model."""
+
+    weightless: Array | None = None  # the rows of weight zero
+    known: Mapping[Key, Any] = MappingProxyType({})  # the terms that the model has so far
 
     def __init__(
         self,
         table: Table,
-        targets: Targets,
+        schema: Schema,
+        gaps: Gaps,
+        ignores: Callable[[Scalar], bool],
+        owner: str,
+    ) -> None:
+        places = schema.match(table, owner, ignores)
+        found = ((j, j) for j in range(schema.size)) if places is None else places.items()
+        # Where the table has each column that the model reads, in the table's order.
+        self.places = {j: i for j, i in found if not ignores(schema.name(j))}
+        self.table, self.schema, self.gaps, self._owner = table, schema, gaps, owner
+        self._row_numbers: Any = range(table.n_rows)
+        self._columns: dict[int, BatchColumn] = {}
+
+    def column(self, j: Key) -> "BatchColumn":
+        """If the table lacks it, all its values are missing."""
+        assert isinstance(j, int)
+        if j not in self._columns:
+            name, known = self.schema.name(j), self.known.get(j)
+            self._columns[j] = BatchColumn(self, self.places.get(j, -1), name, known)
+        return self._columns[j]
+
+    def dense(
+        self, columns: Sequence["BatchColumn"], values: Sequence[Numbers] | None = None
+    ) -> tuple[Dense, Array, Checker]:
+        """These columns for a kernel: the data, where in it they are, and its checker.
+
+        They hold their own numbers, unless `values` stand in for those.
+        """
+        if values is None and self.table.matrix is not None:
+            data: Dense = self.gaps.clear_matrix(self.table.matrix)
+            sources: Sequence[int] = [column.index for column in columns]
+        else:
+            data = Columns(values or [column.numbers for column in columns], self.table.n_rows)
+            sources = range(len(columns))
+
+        def name_of(source: int) -> Scalar:
+            return columns[sources.index(source)].name
+
+        checker = Checker(self._owner, name_of, HAS_INFINITY, self._row_numbers)
+        return data, np.array(sources, np.intp), checker
+
+
+class Batch(Features):
+    """Features with their targets. Terms note their `string_columns` here."""
+
+    def __init__(
+        self,
+        table: Table,
+        schema: Schema,
         settings: TableSettings,
         owner: str,
-        rows: Array | None = None,
+        targets: Targets,
+        known: Mapping[Key, Any],
     ) -> None:
-        self.table = table if rows is None else table.take(rows)
-        self.targets = targets if rows is None else targets.take(rows)
-        self.settings, self.gaps, self._owner = settings, settings.gaps, owner
-        self._row_numbers: Any = range(table.n_rows) if rows is None else rows
+        super().__init__(table, schema, settings.gaps, settings.ignores, owner)
+        self.settings, self.targets, self.known = settings, targets, known
         self.string_columns: dict[Scalar, StringColumn] = {}
-        weights = self.targets.weights
         self._sampled: tuple[int, Matrix] | None = None
-        self.weightless = None if weights is None or weights.all() else weights == 0
+        if targets.weights is not None and not targets.weights.all():
+            self.weightless = targets.weights == 0
+
+    def against(self, known: Mapping[Key, Any]) -> "Batch":
+        """The same rows, for a model that has these terms."""
+        return Batch(self.table, self.schema, self.settings, self._owner, self.targets, known)
+
+    def take(self, rows: Array) -> "Batch":
+        """A batch of these rows, which shares its `string_columns` with this one."""
+        part = object.__new__(Batch)
+        vars(part).update({name: vars(self)[name] for name in _SHARED_WITH_PARTS})
+        part.table, part.targets = self.table.take(rows), self.targets.take(rows)
+        if self.weightless is not None and self.weightless[rows].any():
+            part.weightless = self.weightless[rows]
+        part._row_numbers, part._columns, part._sampled = rows, {}, None
+        return part
 
     @lazy
     def sample(self) -> Array | None:
@@ -84,26 +153,6 @@ class Batch:
             self._sampled = first, self.gaps.clear_matrix(block)
         return self._sampled[1].column(column.index - first)
 
-    def dense(
-        self, columns: Sequence["BatchColumn"], values: Sequence[Numbers] | None = None
-    ) -> tuple[Dense, Array, Checker]:
-        """These columns for a kernel: the data, where in it they are, and its checker.
-
-        They hold their own numbers, unless `values` stand in for those.
-        """
-        if values is None and self.table.matrix is not None:
-            data: Dense = self.gaps.clear_matrix(self.table.matrix)
-            sources: Sequence[int] = [column.index for column in columns]
-        else:
-            data = Columns(values or [column.numbers for column in columns], self.table.n_rows)
-            sources = range(len(columns))
-
-        def name_of(source: int) -> Scalar:
-            return columns[sources.index(source)].name
-
-        checker = Checker(self._owner, name_of, HAS_INFINITY, self._row_numbers)
-        return data, np.array(sources, np.intp), checker
-
     def spans(self, columns: Sequence["BatchColumn"]) -> dict["BatchColumn", Span]:
         """Look at numeric columns, all in one pass, and refuse infinity."""
         if not columns:
@@ -127,16 +176,19 @@ class Batch:
 
 
 class BatchColumn:
-    """Column `index` of a batch's table. `known` is the model's term for it, if it has one yet."""
+    """Column `index` of a table, or -1 if that lacks it. `known` is its term, if it has one yet."""
 
-    def __init__(self, batch: Batch, index: int, name: Scalar, known: Any) -> None:
+    def __init__(self, batch: Features, index: int, name: Scalar, known: Any) -> None:
         self.index, self.name, self.known = index, name, known
         self._table, self._weightless = batch.table, batch.weightless
         self._gaps: Gaps = batch.gaps
+        self.pair_bins: Array | None = None  # once a pair has found them
 
     @lazy
     def cells(self) -> Column:
         """With the markers as gaps, and without levels that only rows of weight zero have."""
+        if self.index < 0:
+            return Numbers(np.full(self._table.n_rows, np.nan))
         try:
             column = self._table.column(self.index, self._gaps.clear_column)
         except CellError as error:

@@ -24,24 +24,24 @@ from .._math.binning import (
     with_tails,
 )
 from .._math.grid import Grid
-from .._settings import TableSettings
+from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.keyed import restore_keyed
 from .._statistics.refusals import Refusal, expect, floats, never_learnt
-from .._support.display import interval_names
+from .._support.display import bounds_of, interval_names
 from .._support.threads import slices
-from .._support.typing import Floats, Lanes, Scalar, Tree
-from .base import ColumnTerm, Context
+from .._support.typing import Floats, Key, Lanes, Scalar, Tree
+from .base import Section
 from .batch import Batch, BatchColumn
 from .batch_intervals import batch_intervals, needs_span, sampled_intervals, usual_range
-from .cells import QUANTILES, IntervalCells
+from .cells import QUANTILES, IntervalCells, Pairable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
-from .section import Section, bounds_of
+from .table import ColumnTerm, Freezable, TableContext, TablePlace
 
 _NONE = np.empty(0)
 
 
-class Binned(LookupTerm):
+class Binned(LookupTerm, Pairable, Freezable):
     """`counts` has a line for each of `intervals` once they are frozen, and until then for each of
     the sorted `values`.
 
@@ -51,7 +51,6 @@ class Binned(LookupTerm):
 
     kind = "binned"
     saved_as = ("values", "cells")
-    needs_sample = True
     cells_type = IntervalCells
     counts: Counts
     edges: Floats | None = None
@@ -63,7 +62,8 @@ class Binned(LookupTerm):
         self.counts, self.rule, self.intervals, self.values = counts, rule, intervals, values
 
     @classmethod
-    def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
+        columns = list(map(batch.column, keys))
         rules = {column: batch.settings.rule_of(column.name) for column in columns}
         given = {column: _given_intervals(column.known, rule) for column, rule in rules.items()}
         spans = batch.spans(
@@ -83,7 +83,7 @@ class Binned(LookupTerm):
                 plans.append(_plan_intervals(sampled[column], rule, usual))
         return count_plans(columns, plans, batch)
 
-    def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
         if type(value) not in (float, int, bool) or not abs(value) < EXACT_INTEGERS:
             return False
         if self.intervals:
@@ -181,22 +181,22 @@ class Binned(LookupTerm):
     def _settled(self) -> Self:
         return self if len(self.values) <= self.rule.most_values else self._frozen(self.reserve)
 
-    def resettled(self, settings: TableSettings, name: Scalar) -> Self:
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         rule = settings.rule_of(name)
         same_cuts = rule.method == self.rule.method and not isinstance(rule.method, str)
         if self.intervals and rule != self.rule and not same_cuts:
             raise Refusal("has frozen cells, so its binning cannot change; call fit")
-        term = self.changed(rule=rule, reserve=None)
+        term = super().with_settings(settings, name).changed(rule=rule, reserve=None)
         return term._settled() if isinstance(rule.method, str) else term._frozen()
 
     def emptied(self) -> Self:
         term = self._frozen()
         assert term.intervals
         are_bins = term.intervals.final and not len(term.intervals.outer)
-        edges = None if are_bins else self.bins(tuple(range(self.counts.width)))[0]
+        edges = None if are_bins else self.bins()[0]
         return term._of_intervals(term.intervals, term.counts.emptied()).changed(edges=edges)
 
-    def for_workers(self, tails: Tails | None) -> Self:
+    def for_pieces(self, tails: Tails | None) -> Self:
         """A column with few values in the sample keeps exact counts, so that rare values get their
         bins. Should it outgrow them, every worker freezes it into the same intervals.
         """
@@ -214,8 +214,9 @@ class Binned(LookupTerm):
         cuts = choose_intervals(values, cumulative, Rule("quantile", QUANTILES)).cuts
         return IntervalCells(tuple(cuts.tolist()))
 
-    def bins(self, lanes: Lanes) -> tuple[Floats, Floats]:
-        """The cut points, and the counts in each bin."""
+    def bins(self, lanes: Lanes | None = None) -> tuple[Floats, Floats]:
+        """The cut points, and the counts in each bin. By default the classes are as stored."""
+        lanes = lanes or tuple(range(self.counts.width))
         intervals = self.intervals or one_per_value(self.values, self.rule)
         if intervals is None or not self.counts.size:
             return self._frozen().bins(lanes)
@@ -229,12 +230,12 @@ class Binned(LookupTerm):
         cuts, counts = self.bins(lanes)
         return by_cut(cuts), counts, None
 
-    def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
-        cuts, counts = self.bins(lanes)
+    def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
+        cuts, counts = self.bins()
         return interval_names(cuts, self.values), counts
 
-    def sections(self, context: Context, weight: float) -> Sequence[Section]:
-        bounds = bounds_of(self.bins(context.lanes)[0].tolist())
+    def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
+        bounds = bounds_of(self.bins()[0].tolist())
         return [part._replace(bounds=bounds) for part in super().sections(context, weight)]
 
     def dump(self) -> Tree:
@@ -251,8 +252,8 @@ class Binned(LookupTerm):
         }
 
     @classmethod
-    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
-        rule = settings.rule_of(name)
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        rule, n_classes = place.settings.rule_of(place.name), place.n_classes
         if tree["type"] == "values":
             keyed = restore_keyed(tree, n_classes)
             keys, lines = keyed.present()
@@ -286,12 +287,10 @@ def _restore_intervals(tree: Tree) -> Intervals:
     return Intervals(inner, final, grid, np.array(outer, np.int64))
 
 
-def bin_edges(
-    term: ColumnTerm | None, lanes: Lanes, settings: TableSettings, name: Scalar
-) -> Floats | None:
+def bin_edges(term: ColumnTerm | None, settings: TableSettings, name: Scalar) -> Floats | None:
     """A column's cut points, also before it has had a value; None if it is not binned."""
     if term is not None or settings.kind_of(name) != Binned.kind:
-        return term.bins(lanes)[0] if isinstance(term, Binned) else None
+        return term.bins()[0] if isinstance(term, Binned) else None
     return choose_intervals(_NONE, _NONE, settings.rule_of(name)).cuts
 
 

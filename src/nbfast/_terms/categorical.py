@@ -15,19 +15,19 @@ from .._input.columns import Coded, Numbers, as_coded
 from .._kernels.common import MOST_CELLS
 from .._kernels.count.update import Journal
 from .._kernels.score.row import Lookup
-from .._settings import TableSettings
+from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
 from .._statistics.keyed import KeyedCounts, restore_keyed
-from .._support.typing import Array, Floats, Lanes, Scalar, Tree
-from .base import Context
+from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
 from .batch import Batch, BatchColumn
-from .cells import Cells, LevelCells
+from .cells import Cells, LevelCells, Pairable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
+from .table import Prunable, TableContext, TablePlace
 
 _PLAIN = (str, int, float, bool)
 
 
-class Categorical(LookupTerm):
+class Categorical(LookupTerm, Pairable, Prunable):
     """`sorts` says whether the levels are strings, numbers or both."""
 
     kind = "categorical"
@@ -45,7 +45,8 @@ class Categorical(LookupTerm):
         return self._sorts if self.counts.live else 0
 
     @classmethod
-    def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
+        columns = list(map(batch.column, keys))
         spans = batch.spans([column for column in columns if column.dtype is not None])
         plans = [_plan(column, spans.get(column), batch) for column in columns]
         terms = count_plans(columns, plans, batch)
@@ -75,7 +76,7 @@ class Categorical(LookupTerm):
         line = self.counts.keys.find(level)
         return line is not None and line < self.counts.size and self.counts.array[line].any()
 
-    def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
         sort = STRINGS if type(value) is str else NUMBERS
         if type(value) not in _PLAIN or not self.sorts & sort or self._near_twins(value):
             return False
@@ -107,8 +108,8 @@ class Categorical(LookupTerm):
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
         )
 
-    def lacks(self, cells: Cells) -> set[Scalar]:
-        return {level for level in cells.names() if not self._has(level)}
+    def lacks(self, cells: Cells) -> list[bool]:
+        return [not self._has(level) for level in cells.names()]
 
     def pair_cells(self, column: BatchColumn, weights: Floats | None) -> LevelCells:
         """A tie goes to the level that sorts first."""
@@ -135,31 +136,39 @@ class Categorical(LookupTerm):
         coder, lines, reader = self._lines()
         return coder, self.counts.gather(lanes, lines), reader
 
-    def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
+    def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         return self.counts.in_sorted_order()
 
-    def estimate(self, context: Context, weight: float) -> Lookup:
+    def estimate(self, context: TableContext, weight: float) -> Lookup:
         if self.gaps is not None:
             return super().estimate(context, weight)
         coder, lines, reader = self._lines()
-        table = self.counts.log_conditional(lines, context.lanes, context.alpha, weight)
+        table = self.counts.log_conditional(
+            lines, context.lanes, context.settings.conditional_alpha, weight
+        )
         return Lookup(coder, table, reader, self.counts.live > 0)
 
-    def estimate_for(self, value: Any, context: Context, weight: float) -> Lookup | None:
+    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Lookup | None:
         one_sort = self.sorts in (STRINGS, NUMBERS)
-        if not (one_sort and type(value) in _PLAIN and self.counts.is_separable(context.alpha)):
+        if not (
+            one_sort
+            and type(value) in _PLAIN
+            and self.counts.is_separable(context.settings.conditional_alpha)
+        ):
             return None
         line = self.counts.keys.find(value)
         lines = self.counts.existing(np.array([] if line is None else [line], np.intp))
-        table = self.counts.log_conditional(lines, context.lanes, context.alpha, weight)
+        table = self.counts.log_conditional(
+            lines, context.lanes, context.settings.conditional_alpha, weight
+        )
         return Lookup(by_code(len(lines)), table, LevelReader([value][: len(lines)], self.sorts))
 
     def dump(self) -> Tree:
         return {"type": "levels", **super().dump()}
 
     @classmethod
-    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
-        return cls(restore_keyed(tree, n_classes))
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        return cls(restore_keyed(tree, place.n_classes))
 
 
 def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:

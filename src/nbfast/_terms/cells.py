@@ -1,21 +1,30 @@
 """The few cells that a column has in its pairs. `fit` freezes them."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._encoding.coders import EXACT_INTEGERS, Coder, by_code, by_cut, by_value, interval_of
+from .._encoding.coders import (
+    EXACT_INTEGERS,
+    Coder,
+    by_code,
+    by_cut,
+    by_value,
+    encoder_of,
+    interval_of,
+    levels_of,
+)
 from .._encoding.levels import LevelReader
 from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
 from .._kernels.common import MOST_CELLS
 from .._kernels.score.row import Lookup
 from .._statistics.refusals import expect, floats
-from .._support.display import interval_names
-from .._support.typing import Array, Scalar, Tree
-from .batch import BatchColumn
-from .section import bounds_of
+from .._support.display import bounds_of, interval_names
+from .._support.typing import Array, Floats, JointKey, Scalar, Tree
+from .batch import BatchColumn, Features
 
 QUANTILES = 8
 
@@ -91,6 +100,48 @@ class LevelCells(NamedTuple):
 
 
 Cells: TypeAlias = IntervalCells | LevelCells
+
+
+class Pairable(ABC):
+    """A column that can join a pair."""
+
+    cells_type: ClassVar[type[Cells]]
+
+    @abstractmethod
+    def pair_cells(self, column: BatchColumn, weights: Floats | None) -> Cells:
+        """The bins that it is to have in pairs. `column` has a sample of its rows."""
+
+    def lacks(self, cells: Cells) -> list[bool]:
+        """For each of those, whether it has lost the bin's rows by pruning."""
+        return [False] * cells.size
+
+
+class CellFinder:
+    """Finds the cells of some columns of a batch, which are given by their model's positions."""
+
+    def __init__(self, batch: Features, cells: Mapping[int, Cells]) -> None:
+        columns = {j: batch.column(j) for j in cells}
+        order = sorted(cells, key=lambda j: columns[j].index)
+        self.places = {j: place for place, j in enumerate(order)}  # in what `find` gives
+        plans = [cells[j].plan(columns[j]) for j in order]
+        values = None
+        if any(own is not None for _, own in plans):
+            values = [own or columns[j].numbers for j, (_, own) in zip(order, plans, strict=True)]
+        self.data, sources, _ = batch.dense([columns[j] for j in order], values)
+        self._encoder = encoder_of(sources.tolist(), [coder for coder, _ in plans], 1)
+
+    def find(self, rows: slice = slice(None)) -> Array:
+        """Rows by columns, with a negative number for a value that is in no cell."""
+        return levels_of(self.data.rows(rows), self._encoder)
+
+
+def cells_of(pairs: Mapping[JointKey, tuple[Cells, Cells]]) -> dict[int, Cells]:
+    """Each column's bins, by position. It has the same in all its pairs."""
+    found: dict[int, Cells] = {}
+    for key, both in pairs.items():
+        for j, cells in zip(key.columns, both, strict=True):
+            expect(found.setdefault(j, cells) == cells, "a column has other cells in another pair")
+    return found
 
 
 def _fits_a_double(level: Scalar) -> bool:

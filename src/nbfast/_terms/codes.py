@@ -13,20 +13,20 @@ from .._input.sparse import Sparse
 from .._kernels.count.update import Journal
 from .._kernels.score.batch import new_table, width_for
 from .._math.smoothing import log_conditional
-from .._settings.stand_ins import CategoricalSettings
+from .._settings.sklearn import CategoricalSettings
 from .._statistics.counting import Targets, count_slots, sum_columns
 from .._statistics.counts import Counts, lines_with_counts, restore_counts
 from .._statistics.refusals import Refusal, expect
 from .._support.limits import check_size
-from .._support.typing import Array, Floats, Tree
-from .base import RowTerm
-from .section import Section
-from .tables import Lookups, Tables
+from .._support.typing import Array, Floats, Key, Tree
+from .base import Context, Place, Section
+from .estimates import Lookups, Tables
+from .matrix import MatrixBatch, MatrixTerm
 
 _FIRST_ROWS, _MOST_GUESSED = 4096, 1 << 17
 
 
-class Codes(RowTerm):
+class Codes(MatrixTerm[CategoricalSettings]):
     """Column j has sizes[j] codes. `counts` has a line for each slot of their encoder."""
 
     kind = "codes"
@@ -36,14 +36,9 @@ class Codes(RowTerm):
         self.counts, self.sizes, self.lines = counts, sizes, lines
 
     @classmethod
-    def count(
-        cls,
-        data: Dense,
-        targets: Targets,
-        checker: Checker,
-        settings: CategoricalSettings,
-        known: Self | None,
-    ) -> Self:
+    def count(cls, keys: Sequence[Key], batch: MatrixBatch[CategoricalSettings]) -> Sequence[Self]:
+        data, targets, checker, settings, known = batch
+        assert isinstance(data, Dense)
         least = np.array(1 if settings.min_categories is None else settings.min_categories)
         if least.shape not in ((), (1,), (data.n_columns,)):
             raise ValueError(
@@ -52,20 +47,20 @@ class Codes(RowTerm):
             )
         least = least if known is None else np.maximum(least, known.sizes)
         if guessed := cls._count_by_guess(data, least, targets):
-            return guessed
+            return [guessed]
         sizes = _sizes_for(data, least, targets, checker)
         encoder = code_encoder(sizes, targets.n_classes)
         if known is None or 8 * data.n_rows * data.n_columns > encoder.slots:
             counts, flags = count_slots(data, encoder, targets)
             checker.check(flags & checker.refused, data)
             counts[encoder.other_slots()] = 0  # in case X changed while it was read
-            return cls(Counts(counts), sizes)
+            return [cls(Counts(counts), sizes)]
         slots = slots_of(data.rows(slice(0, data.n_rows)), encoder).ravel()
         starts = np.arange(0, len(slots) + 1, data.n_columns, dtype=np.int32)
         ones, lines = Sparse(
             starts, slots, np.ones(len(slots)), data.n_rows, encoder.slots
         ).narrowed()
-        return cls(Counts(sum_columns(ones, targets, 0, None)[0]), sizes, lines)
+        return [cls(Counts(sum_columns(ones, targets, 0, None)[0]), sizes, lines)]
 
     @classmethod
     def _count_by_guess(cls, data: Dense, least: Array, targets: Targets) -> Self | None:
@@ -119,10 +114,9 @@ class Codes(RowTerm):
             raise Refusal(f"at code {code} {refusal}", column) from None
         return result
 
-    def estimate(
-        self, settings: CategoricalSettings, class_counts: Floats, log_prior: Floats
-    ) -> Tables:
-        encoder, alpha = code_encoder(self.sizes, width_for(len(log_prior))), settings.used_alpha
+    def estimate(self, context: Context[CategoricalSettings], weight: float) -> Tables:
+        log_prior, alpha = context.log_prior, context.settings.used_alpha
+        encoder = code_encoder(self.sizes, width_for(len(log_prior)))
         table = new_table(encoder.slots, len(log_prior))
         for counts, lines in zip(
             encoder.split(self.counts.array), encoder.split(table), strict=True
@@ -130,11 +124,15 @@ class Codes(RowTerm):
             log_conditional(counts, alpha, out=lines)
         return Tables(log_prior, alpha > 0, Lookups(encoder, table, np.ones(len(self.sizes), bool)))
 
-    def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
-        assert tables.lookups is not None
-        logs = self.by_column(tables.lookups.table[:, : len(class_counts)])
+    def sections(self, context: Context[CategoricalSettings], weight: float) -> Sequence[Section]:
+        alpha = context.settings.used_alpha
         return [
-            Section(range(len(counts)), counts, logs[j], columns=[j] * len(counts))
+            Section(
+                range(len(counts)),
+                counts,
+                log_conditional(counts, alpha),
+                columns=[j] * len(counts),
+            )
             for j, counts in enumerate(self.by_column(self.counts.array))
         ]
 
@@ -148,11 +146,11 @@ class Codes(RowTerm):
         return counts.dump() | {"sizes": [x.shape[1] for x in model.category_count_]}
 
     @classmethod
-    def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
+    def restore(cls, tree: Tree, place: Place[CategoricalSettings]) -> Self:
         sizes = tree["sizes"]
-        expect(len(sizes) == n_columns, "there is not one size for each column")
+        expect(len(sizes) == place.schema.size, "there is not one size for each column")
         expect(all(type(size) is int and size > 0 for size in sizes), "a size is not positive")
-        counts = restore_counts(tree, sum(sizes), n_classes)
+        counts = restore_counts(tree, sum(sizes), place.n_classes)
         encoder = code_encoder(np.array(sizes, np.intp))
         return cls(counts.moved(slice(None), encoder.level_slots(), encoder.slots), encoder.sizes)
 

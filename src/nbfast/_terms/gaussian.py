@@ -11,16 +11,14 @@ from .._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column
 from .._kernels.score.row import Normal
 from .._math.information import mutual_information_of_normals
 from .._math.normal import log_density, ratio
-from .._settings import TableSettings
-from .._statistics.counting import Targets, count_moments
+from .._statistics.counting import count_moments
 from .._statistics.moments import Moments, restore_moments
 from .._statistics.refusals import Refusal
 from .._support.display import LevelTable
-from .._support.typing import Floats, Lanes, Scalar, Tree
-from .base import ColumnTerm, Context
-from .batch import Batch, BatchColumn
-from .present import Present
-from .section import Section
+from .._support.typing import Floats, Key, Lanes, Scalar, Tree
+from .batch import Batch
+from .lookup import Present
+from .table import ColumnTerm, TableContext, TablePlace
 
 NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
 
@@ -34,7 +32,8 @@ class Gaussian(ColumnTerm):
     counts: Moments
 
     @classmethod
-    def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
+        columns = list(map(batch.column, keys))
         data, sources, checker = batch.dense(columns)
         try:
             moments = count_moments(data, sources, batch.targets, checker)
@@ -42,7 +41,7 @@ class Gaussian(ColumnTerm):
             raise refusal.named(columns[refusal.line].name) from None
         return [cls(moments.select([i])) for i in range(len(columns))]
 
-    def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
         is_number = type(value) is float or (type(value) is int and abs(value) < EXACT_INTEGERS)
         moments = self.counts
         if not is_number or moments.least > 1:
@@ -50,28 +49,22 @@ class Gaussian(ColumnTerm):
         moments.make_room(lane + 1)
         return add_to_moments(moments.planes, value, lane, journal)
 
-    def check_whole(self) -> None:
-        """Good-Turing does not concern it."""
-
     def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
         return [self, Present(self.rows_present(lanes), gaps, lambda column: column.numbers)]
 
-    def estimate(self, context: Context, weight: float) -> Normal:
+    def estimate(self, context: TableContext, weight: float) -> Normal:
         return Normal(*column_density(self.counts.planes, context.lanes, weight, context.possible))
 
-    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
+    def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
         values = np.vstack(class_moments(self.counts.planes, True)[:2])
         return LevelTable(f"{name} by class", ["mean", "variance"], classes, values)
 
-    def sections(self, context: Context, weight: float) -> Sequence[Section]:
-        return []
-
-    def information(self, context: Context) -> float:
+    def information(self, context: TableContext) -> float:
         mean, variance, _, _ = class_moments(self.counts.planes, True)
         return mutual_information_of_normals(self.counts.weights[0], mean[0], variance[0])
 
-    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
-        taken = own.by_class()
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        column, taken = held_out.column(key), held_out.targets.by_class()
         mean, _, pooled_mean, pooled_variance = class_moments(self.counts.planes, False)
         if not pooled_variance.any():
             return np.zeros(taken.shape)
@@ -89,5 +82,5 @@ class Gaussian(ColumnTerm):
         return {"type": "moments", **super().dump()}
 
     @classmethod
-    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
-        return cls(restore_moments(tree, 1, n_classes))
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        return cls(restore_moments(tree, 1, place.n_classes))

@@ -1,22 +1,20 @@
 """NaiveBayes's kinds of column, and which one a column is. To add one, import it here."""
 
+from typing import Any
+
 from .._input.columns import Coded
 from .._input.schema import Schema
-from .._settings import TableSettings
+from .._settings.naive_bayes import TableSettings
 from .._support.typing import Scalar, Tree
-from . import binned, categorical, gaussian, ngrams, text  # noqa: F401
-from .base import KINDS, ColumnTerm
+from . import binned, categorical, gaussian, ngrams, pair, text  # noqa: F401
 from .batch import BatchColumn
+from .table import JOINT_KINDS, KINDS, ColumnTerm, JointTerm
 
 _DEFAULT = categorical.Categorical
 
 
 def kind_names() -> list[str]:
     return sorted(KINDS, key=lambda kind: (kind != _DEFAULT.kind, kind))
-
-
-def kinds_in_pairs() -> list[str]:
-    return [kind for kind in kind_names() if KINDS[kind].cells_type]
 
 
 def kind_for(column: BatchColumn, settings: TableSettings) -> type[ColumnTerm]:
@@ -41,17 +39,14 @@ def kind_saved(tree: Tree) -> type[ColumnTerm]:
     return {name: kind for kind in KINDS.values() for name in kind.saved_as}[tree["type"]]
 
 
-def _kind_of_all(settings: TableSettings) -> type[ColumnTerm] | None:
-    return KINDS.get(settings.kinds) if isinstance(settings.kinds, str) else None
-
-
 def rows_are_messages(settings: TableSettings, schema: Schema | None) -> bool:
     """Whether a list is one message's tokens, and not a row."""
-    kind = _kind_of_all(settings)
-    return kind is not None and kind.takes_messages and (schema is None or schema.size == 1)
+    return is_text(settings.kinds) and (schema is None or schema.size == 1)
 
 
-def needs_sample(settings: TableSettings) -> bool:
-    """Whether Dask must look at a sample before its workers can count alike."""
-    kind = _kind_of_all(settings)
-    return kind is None or kind.needs_sample or settings.fits_weights
+def is_text(kind: Any) -> bool:
+    return isinstance(kind, str) and issubclass(KINDS.get(kind, object), text.Text)
+
+
+def joint_kinds(settings: TableSettings) -> list[type[JointTerm]]:
+    return [kind for kind in JOINT_KINDS.values() if kind.is_asked_for(settings)]

@@ -4,56 +4,51 @@
 """
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._input.dense import Dense
-from .._input.faults import Checker
 from .._input.sparse import Sparse
 from .._kernels.common import HAS_NEGATIVE
 from .._kernels.count.update import Journal
 from .._kernels.estimate.parameters import laplace
 from .._kernels.score.batch import new_table
 from .._math.smoothing import log_conditional
-from .._settings.stand_ins import ComplementSettings, CountSettings
-from .._statistics.counting import Targets, sum_columns
+from .._settings.sklearn import BernoulliSettings, ComplementSettings, CountSettings
+from .._statistics.counting import sum_columns
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.refusals import never_learnt
 from .._support.limits import check_size
-from .._support.typing import Array, Floats, Tree
-from .base import RowTerm
-from .section import Section
-from .tables import Presence, Tables
+from .._support.typing import Array, Floats, Key, Tree
+from .base import Context, Place, Section
+from .estimates import Presence, Tables
+from .matrix import MatrixBatch, MatrixTerm
 
 _FEW_COUNTS = 1 << 13
 """Up to here, estimating all the columns is as quick as picking out a row's own."""
 
 
-class Sums(RowTerm):
+C = TypeVar("C", bound=CountSettings)
+
+
+class Sums(MatrixTerm[C]):
     """`counts` has a line for each column. The three subclasses differ in their estimates."""
 
     kind = "sums"
     counts: Counts
 
     @classmethod
-    def count(
-        cls,
-        data: Dense | Sparse,
-        targets: Targets,
-        checker: Checker,
-        settings: CountSettings,
-        known: Self | None,
-    ) -> Self:
+    def count(cls, keys: Sequence[Key], batch: MatrixBatch[C]) -> Sequence[Self]:
+        data, targets, checker, settings, known = batch
         n = data.n_columns
         check_size(n, targets.n_classes, f"{n:,} columns", "use fewer columns")
         used, lines = data.narrowed() if known and isinstance(data, Sparse) else (data, None)
         sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
         negative = flags & checker.refused & HAS_NEGATIVE
         if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
-            return cls.count(summed, targets, checker, settings, known)
+            return cls.count(keys, batch._replace(data=summed))
         checker.check(flags, data)
-        return cls(Counts(sums)).changed(lines=lines)
+        return [cls(Counts(sums)).changed(lines=lines)]
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         size = other.counts.size if other.lines is None else int(other.lines[-1]) + 1
@@ -62,22 +57,23 @@ class Sums(RowTerm):
         self.counts.add(other.counts.array, sign, journal, other.lines, size)
         return self
 
-    def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
+    def sections(self, context: Context[C], weight: float) -> Sequence[Section]:
         """One section, since such columns are the tokens of one text."""
-        assert tables.linear is not None
-        logs, n = tables.linear[:, : len(class_counts)], self.counts.size
+        table, n = self.estimate(context, weight).linear, self.counts.size
+        assert table is not None
+        logs = table[:, : self.counts.width]
         return [Section(["(each)"] * n, self.counts.array, logs, columns=range(n))]
 
     def moved(self, places: Array, n_columns: int) -> Self:
         return type(self)(self.counts.moved(slice(None), places, n_columns))
 
     @classmethod
-    def tree_from_sklearn(cls, model: Any, settings: CountSettings) -> Tree:
+    def tree_from_sklearn(cls, model: Any, settings: C) -> Tree:
         return Counts(np.array(model.feature_count_.T, np.float64, order="C")).dump()
 
     @classmethod
-    def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
-        return cls(restore_counts(tree, n_columns, n_classes))
+    def restore(cls, tree: Tree, place: Place[C]) -> Self:
+        return cls(restore_counts(tree, place.schema.size, place.n_classes))
 
 
 def _log_conditional(counts: Floats, alpha: Any, weight: float = 1.0) -> Floats:
@@ -90,7 +86,7 @@ def _is_bounded(table: Floats, alpha: Any) -> bool:
     return bool(np.min(alpha) > 0 or np.isfinite(table).all())
 
 
-class Multinomial(Sums):
+class Multinomial(Sums[CountSettings]):
     """log P(column | class), times the column's value."""
 
     def _laplace(self, counts: Floats, alpha: float) -> Floats:
@@ -98,18 +94,18 @@ class Multinomial(Sums):
         totals, levels = self.counts.totals, self.counts.size
         return laplace(counts, totals, levels, alpha, 1.0, new_table(*counts.shape))
 
-    def estimate(self, settings: CountSettings, class_counts: Floats, log_prior: Floats) -> Tables:
-        alpha, counts = settings.used_alpha, self.counts.array
+    def estimate(self, context: Context[CountSettings], weight: float) -> Tables:
+        alpha, counts, log_prior = context.settings.used_alpha, self.counts.array, context.log_prior
         if np.ndim(alpha) == 0 and alpha > 0:
             return Tables(log_prior, True, linear=self._laplace(counts, alpha))
         table = _log_conditional(counts, alpha)
         return Tables(log_prior, _is_bounded(table, alpha), linear=table)
 
     def estimate_for(
-        self, row: Dense | Sparse, settings: CountSettings, log_prior: Floats
+        self, row: Sparse, context: Context[CountSettings]
     ) -> tuple[Sparse, Array, Tables] | None:
-        alpha, large = settings.used_alpha, self.counts.size * len(log_prior) > _FEW_COUNTS
-        if not (large and isinstance(row, Sparse) and np.ndim(alpha) == 0 and alpha > 0):
+        alpha, log_prior = context.settings.used_alpha, context.log_prior
+        if self.counts.size * len(log_prior) <= _FEW_COUNTS or np.ndim(alpha) or not alpha:
             return None
         row, columns = row.narrowed()
         if columns is None:
@@ -118,12 +114,11 @@ class Multinomial(Sums):
         return row, columns, Tables(log_prior, True, linear=table)
 
 
-class Complement(Sums):
+class Complement(Sums[ComplementSettings]):
     """Rennie and others' weights: minus the log of a column's share in all the other classes."""
 
-    def estimate(
-        self, settings: ComplementSettings, class_counts: Floats, log_prior: Floats
-    ) -> Tables:
+    def estimate(self, context: Context[ComplementSettings], weight: float) -> Tables:
+        settings, log_prior = context.settings, context.log_prior
         own, alpha = self.counts.array, settings.used_alpha
         table = _log_conditional(own.sum(axis=1, keepdims=True) - own, alpha, -1.0)
         if settings.norm:
@@ -137,12 +132,13 @@ class Complement(Sums):
         return Tables(prior, _is_bounded(table, alpha), linear=table)
 
 
-class Bernoulli(Sums):
+class Bernoulli(Sums[BernoulliSettings]):
     """A column is present or absent, and both are evidence."""
 
     @classmethod
-    def count(cls, data: Dense | Sparse, *others: Any) -> Self:
-        return super().count(data.summed() if isinstance(data, Sparse) else data, *others)
+    def count(cls, keys: Sequence[Key], batch: MatrixBatch[BernoulliSettings]) -> Sequence[Self]:
+        data = batch.data.summed() if isinstance(batch.data, Sparse) else batch.data
+        return super().count(keys, batch._replace(data=data))
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
         """The count of rows in which a column is absent must not go below zero either."""
@@ -153,11 +149,11 @@ class Bernoulli(Sums):
         if too_many.any():
             raise never_learnt(int(too_many.argmax()))
 
-    def sections(self, tables: Tables, class_counts: Floats) -> Sequence[Section]:
-        assert tables.presence is not None
-        present, n = self.counts.array, self.counts.size
+    def sections(self, context: Context[BernoulliSettings], weight: float) -> Sequence[Section]:
+        present, n, class_counts = self.counts.array, self.counts.size, context.class_counts
+        presence = self._presence(class_counts, context.settings.used_alpha)
         counts = np.hstack([present, np.maximum(class_counts - present, 0)]).reshape(2 * n, -1)
-        logs, columns = np.hstack(tables.presence).reshape(2 * n, -1), np.arange(2 * n) // 2
+        logs, columns = np.hstack(presence).reshape(2 * n, -1), np.arange(2 * n) // 2
         return [Section(["(present)", "(absent)"] * n, counts, logs, columns=columns.tolist())]
 
     def _presence(self, class_counts: Floats, alpha: Any) -> Presence:
@@ -172,14 +168,14 @@ class Bernoulli(Sums):
         present = laplace(counts, class_counts, 2, alpha, 1.0)
         return Presence(present, laplace(absent, class_counts, 2, alpha, 1.0, absent))
 
-    def estimate(self, settings: CountSettings, class_counts: Floats, log_prior: Floats) -> Tables:
+    def estimate(self, context: Context[BernoulliSettings], weight: float) -> Tables:
         """The bias has every column absent, and a present one swaps its term: zeros cost nothing.
 
         log 0 cannot be swapped out again. So a class that always had some columns gets a second
         score, which counts up to 0 as they are found, and vetoes the class if it stays below.
         """
-        alpha = settings.used_alpha
-        present, absent = presence = self._presence(class_counts, alpha)
+        alpha, log_prior = context.settings.used_alpha, context.log_prior
+        present, absent = presence = self._presence(context.class_counts, alpha)
         n_columns, n_classes = present.shape
         if _is_bounded(absent, alpha):
             table = new_table(n_columns, n_classes)

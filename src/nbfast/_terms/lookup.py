@@ -1,11 +1,12 @@
 """What the kinds that score by look-up share: a value has a level, and a level has a line."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._encoding.coders import Coder, by_code, encoder_of, levels_of
+from .._encoding.coders import Coder, by_code, by_cut, encoder_of, levels_of
 from .._encoding.distinct import Span
 from .._encoding.levels import Reader
 from .._input.columns import Numbers
@@ -14,14 +15,15 @@ from .._kernels.common import HAS_INFINITY, MISSING
 from .._kernels.score.row import Lookup
 from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
-from .._statistics.counting import Targets, count_slots
-from .._statistics.counts import is_gone, lines_with_counts
+from .._statistics.counting import count_slots
+from .._statistics.counts import Counts, is_gone, lines_with_counts
+from .._statistics.refusals import check_whole
 from .._support.display import LevelTable
 from .._support.limits import check_size
-from .._support.typing import Floats, Lanes, Scalar
-from .base import ColumnTerm, Context
+from .._support.typing import Floats, Key, Lanes, Scalar, Tree
+from .base import Section
 from .batch import Batch, BatchColumn
-from .section import Section
+from .table import ColumnTerm, TableContext, TablePlace
 
 
 class Plan(NamedTuple):
@@ -82,19 +84,19 @@ class LookupTerm(ColumnTerm):
     """A subclass says how it counts and is restored, and gives `tabulate` and `named_counts`."""
 
     can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
+    counts: Counts
     gaps: Floats | None = None  # by class, if a gap is one more level: see `with_gaps`
 
-    @property
-    def has_one_level(self) -> bool:
-        return self.counts.live == 1
+    def check_whole(self) -> None:
+        check_whole(self.counts.array)
 
+    @abstractmethod
     def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, Reader | None]:
-        """The coder, a new array of the counts by level and class, and the cells' reader."""
-        raise NotImplementedError
+        """The coder, a new array of the counts by level and class, and the values' reader."""
 
-    def named_counts(self, lanes: Lanes) -> tuple[Sequence[Scalar], Floats]:
+    @abstractmethod
+    def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         """The levels as a person should see them, and their counts."""
-        raise NotImplementedError
 
     def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
         return [self.changed(gaps=gaps)]
@@ -102,31 +104,37 @@ class LookupTerm(ColumnTerm):
     def _and_gaps(self, counts: Floats) -> Floats:
         return counts if self.gaps is None else np.vstack([counts, self.gaps])
 
-    def estimate(self, context: Context, weight: float) -> Lookup:
+    def estimate(self, context: TableContext, weight: float) -> Lookup:
         coder, counts, reader = self.tabulate(context.lanes)
         counts = self._and_gaps(counts)
-        table = log_conditional(counts, context.alpha, weight, out=counts)
+        table = log_conditional(counts, context.settings.conditional_alpha, weight, out=counts)
         if self.gaps is None:
             return Lookup(coder, table, reader, self.can_be_unseen)
         return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
 
-    def _named_with_gaps(self, lanes: Lanes) -> tuple[Sequence[Scalar | None], Floats]:
-        levels, counts = self.named_counts(lanes)
+    def _named_with_gaps(self) -> tuple[Sequence[Scalar | None], Floats]:
+        levels, counts = self.named_counts()
         return levels if self.gaps is None else [*levels, None], self._and_gaps(counts)
 
-    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
-        levels, counts = self._named_with_gaps(context.lanes)
-        return probability_table(name, classes, levels, counts, context.alpha)
+    def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
+        levels, counts = self._named_with_gaps()
+        return probability_table(name, classes, levels, counts, context.settings.conditional_alpha)
 
-    def sections(self, context: Context, weight: float) -> Sequence[Section]:
-        levels, counts = self._named_with_gaps(context.lanes)
-        return [Section(levels, counts, log_conditional(counts, context.alpha), weight)]
+    def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
+        levels, counts = self._named_with_gaps()
+        return [
+            Section(
+                levels, counts, log_conditional(counts, context.settings.conditional_alpha), weight
+            )
+        ]
 
-    def information(self, context: Context) -> float:
+    def information(self, context: TableContext) -> float:
         return mutual_information(self._and_gaps(self.tabulate(context.lanes)[1]))
 
-    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
-        assert context.alpha is not None
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        column, own = held_out.column(key), held_out.targets
+        alpha = context.settings.conditional_alpha
+        assert alpha is not None
         coder, counts, reader = self.tabulate(context.lanes)
         counts, rows, taken = self._and_gaps(counts), np.arange(len(own.lanes)), own.row_weights()
         values = Columns([self.read(column, reader)], len(rows)).column(0)
@@ -134,9 +142,9 @@ class LookupTerm(ColumnTerm):
         if self.gaps is not None:
             levels[levels == MISSING] = coder.size
         lines, totals = np.maximum(levels, 0), counts.sum(axis=0)
-        logs = log_laplace(counts, totals, len(counts), context.alpha).take(lines, axis=0)
+        logs = log_laplace(counts, totals, len(counts), alpha).take(lines, axis=0)
         logs[rows, own.lanes] = log_laplace(
-            counts[lines, own.lanes] - taken, totals[own.lanes] - taken, len(counts), context.alpha
+            counts[lines, own.lanes] - taken, totals[own.lanes] - taken, len(counts), alpha
         )
         before = counts.sum(axis=1, keepdims=True)[lines]
         may_go = self.can_be_unseen | (levels == coder.size)
@@ -146,6 +154,36 @@ class LookupTerm(ColumnTerm):
     def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
         """The cells as the numbers that the coder takes."""
         return column.read(reader)
+
+
+class Present(LookupTerm):
+    """Whether a value is present: under missing="level", a summand for kinds without levels.
+
+    It is made for reading, and is never counted or stored.
+    `numbers` gives a column's cells as any numbers, with NaN for a gap.
+    """
+
+    def __init__(
+        self, present: Floats, gaps: Floats, numbers: Callable[[BatchColumn], Numbers]
+    ) -> None:
+        self._present, self.gaps, self._numbers = present, gaps, numbers
+
+    def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, None]:
+        return by_cut(np.empty(0)), np.array([self._present]), None
+
+    def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
+        return ["(present)"], np.array([self._present])
+
+    def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
+        return self._numbers(column)
+
+    @classmethod
+    def count(cls, keys: Sequence[Key], batch: Batch) -> NoReturn:
+        raise NotImplementedError
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> NoReturn:
+        raise NotImplementedError
 
 
 def probability_table(

@@ -7,18 +7,17 @@ import numpy as np
 
 from .._kernels.count.update import Journal
 from .._kernels.text.messages import NGRAMS, NGRAMS_OF_FORMAT_2
-from .._settings import TableSettings
-from .._statistics.counting import Targets
+from .._settings.naive_bayes import TableSettings
 from .._statistics.refusals import Refusal, expect, floats
-from .._support.typing import Array, Floats, Lanes, Scalar, Tree
-from .base import Context
-from .batch import BatchColumn
+from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .batch import Batch
+from .table import HasInnerWeights, TableContext, TablePlace
 from .text import Text
 
 _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 
 
-class Ngrams(Text):
+class Ngrams(Text, HasInnerWeights):
     """Each family is a multinomial. `weights` and `offsets`, by lane, are None until fitted.
 
     Fitted ones take the place of the column's weight, which is left with the column's gaps.
@@ -27,7 +26,7 @@ class Ngrams(Text):
     kind = "ngrams"
     saved_as = ("ngrams",)
     rules = (NGRAMS, NGRAMS_OF_FORMAT_2)
-    n_families = n_own_weights = 3
+    n_families = n_inner_weights = 3
     alpha_share = 0.3
     scorecard_note = (
         "a message's n-gram points are summed and divided by the square root of how many there "
@@ -49,7 +48,7 @@ class Ngrams(Text):
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         if other.weights is None:
             return super().plus(other, sign, journal)
-        lanes = other.counts[0].own_lanes()
+        lanes = tuple(range(other.counts[0].width))
         if self.weights is None or not np.array_equal(
             np.append(*self._weights(1, lanes)), np.append(*other._weights(1, lanes))
         ):
@@ -63,8 +62,8 @@ class Ngrams(Text):
         offsets = None if self.offsets is None else self._offsets(lanes)
         return super().copy(lanes).changed(offsets=offsets)
 
-    def resettled(self, settings: TableSettings, name: Scalar) -> Self:
-        term = super().resettled(settings, name)
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
+        term = super().with_settings(settings, name)
         return term if settings.fits_weights else term.changed(weights=None, offsets=None)
 
     def _item_text(self, family: int, item: str) -> str:
@@ -74,28 +73,31 @@ class Ngrams(Text):
             return f"{first or '^'} {second or '$'}"
         return f"[{item}]" if family else item
 
-    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
-        return np.zeros((len(own.lanes), own.n_classes))
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        return np.zeros((held_out.table.n_rows, held_out.targets.n_classes))
 
-    def own_evidence(
-        self, column: BatchColumn, own: Targets, context: Context
+    def leave_one_out_by_weight(
+        self, key: Key, held_out: Batch, context: TableContext
     ) -> tuple[Floats, Array]:
-        logs, known = map(np.array, zip(*self._left_out(column, own, context), strict=True))
+        logs, known = map(np.array, zip(*self._left_out(key, held_out, context), strict=True))
         n_items = known.sum(axis=0)
         return logs / np.sqrt(np.maximum(n_items, 1))[:, None], n_items > 0
 
-    def with_own_weights(self, weights: Floats, offsets: Floats) -> Self:
+    def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
         return self.changed(weights=weights, offsets=offsets)
 
     def dump(self) -> Tree:
         return {**super().dump(), "weights": self.weights, "offsets": self.offsets}
 
     @classmethod
-    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
-        term = super().restore(tree, n_classes, settings, name)
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        term = super().restore(tree, place)
         if tree["weights"] is None and tree["offsets"] is None:
             return term
-        weights, offsets = floats(tree, "weights", (3,)), floats(tree, "offsets", (n_classes,))
+        weights, offsets = (
+            floats(tree, "weights", (3,)),
+            floats(tree, "offsets", (place.n_classes,)),
+        )
         sizes = abs(np.append(weights, offsets))
         expect(weights.min() >= 0 and sizes.max() <= 1e100, "a feature weight is not valid")
-        return term.with_own_weights(weights, offsets)
+        return term.with_inner_weights(weights, offsets)

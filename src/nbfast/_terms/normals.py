@@ -1,22 +1,23 @@
 """GaussianNB's term: the moments of all its columns, which share one floor for their variances."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from .._input.dense import Dense
-from .._input.faults import Checker
 from .._kernels.estimate.parameters import class_moments, densities
-from .._settings.stand_ins import GaussianSettings
-from .._statistics.counting import Targets, count_moments
+from .._settings.sklearn import GaussianSettings
+from .._statistics.counting import count_moments
 from .._statistics.moments import Moments, restore_moments
-from .._support.typing import Array, Floats, Tree
-from .base import RowTerm
+from .._support.typing import Array, Floats, Key, Tree
+from .base import Context, Place
+from .estimates import Tables, gaussians_of, new_parameters
 from .gaussian import NO_LINES
-from .tables import Tables, gaussians_of, new_parameters
+from .matrix import MatrixBatch, MatrixTerm
 
 
-class Normals(RowTerm):
+class Normals(MatrixTerm[GaussianSettings]):
     """`counts` are the moments of every column."""
 
     kind = "normals"
@@ -24,10 +25,10 @@ class Normals(RowTerm):
     counts: Moments
 
     @classmethod
-    def count(
-        cls, data: Dense, targets: Targets, checker: Checker, settings: object, known: Self | None
-    ) -> Self:
-        return cls(count_moments(data, np.arange(data.n_columns, dtype=np.intp), targets, checker))
+    def count(cls, keys: Sequence[Key], batch: MatrixBatch[GaussianSettings]) -> Sequence[Self]:
+        assert isinstance(batch.data, Dense)
+        columns = np.arange(batch.data.n_columns, dtype=np.intp)
+        return [cls(count_moments(batch.data, columns, batch.targets, batch.checker))]
 
     def moved(self, places: Array, n_columns: int) -> Self:
         return type(self)(self.counts.select(places.argsort()))
@@ -39,14 +40,12 @@ class Normals(RowTerm):
         variance += floor
         return mean, variance, floor
 
-    def estimate(
-        self, settings: GaussianSettings, class_counts: Floats, log_prior: Floats
-    ) -> Tables:
-        mean, variance, floor = self.parameters(settings)
+    def estimate(self, context: Context[GaussianSettings], weight: float) -> Tables:
+        mean, variance, floor = self.parameters(context.settings)
         parameters = new_parameters(*mean.shape)
-        is_shared = densities(mean, variance, (log_prior > -np.inf).tobytes(), parameters)
+        is_shared = densities(mean, variance, context.possible, parameters)
         gaussians = gaussians_of(np.arange(len(mean), dtype=np.intp), parameters, is_shared)
-        return Tables(log_prior, floor > 0, gaussians=gaussians)
+        return Tables(context.log_prior, floor > 0, gaussians=gaussians)
 
     @classmethod
     def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
@@ -63,5 +62,5 @@ class Normals(RowTerm):
         return Moments(planes, 1.0).dump()
 
     @classmethod
-    def restore(cls, tree: Tree, n_columns: int, n_classes: int) -> Self:
-        return cls(restore_moments(tree, n_columns, n_classes))
+    def restore(cls, tree: Tree, place: Place[GaussianSettings]) -> Self:
+        return cls(restore_moments(tree, place.schema.size, place.n_classes))

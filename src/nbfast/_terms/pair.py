@@ -1,73 +1,62 @@
 """A pair of columns: how much likelier two cells are together, in a class, than apart."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
 
-from .._encoding.coders import encoder_of, levels_of
 from .._kernels.count.pairs import count_pairs, leave_out
 from .._kernels.count.update import Journal
-from .._statistics.counting import Targets, count_parts
+from .._settings.naive_bayes import TableSettings
+from .._statistics.counting import count_parts
 from .._statistics.counts import Counts, restore_counts
-from .._statistics.refusals import Refusal
+from .._statistics.refusals import Refusal, expect
 from .._support.display import LevelTable
 from .._support.limits import check_size
-from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
-from .base import Context, TableTerm
-from .batch import Batch, BatchColumn
-from .cells import Cells, restore_cells
-from .section import Section
+from .._support.typing import Array, Floats, JointKey, Scalar, Tree
+from .base import Section
+from .batch import Batch
+from .cells import CellFinder, Cells, cells_of, restore_cells
+from .counted_rows import CountedRows
+from .estimates import PairTable
+from .table import JointTerm, TableContext, TablePlace
 
 
-class CellFinder:
-    """Finds the cells of some columns of a batch, which are given by their model's positions."""
-
-    def __init__(
-        self, batch: Batch, columns: Mapping[int, BatchColumn], cells: Mapping[int, Cells]
-    ) -> None:
-        order = sorted(cells, key=lambda j: columns[j].index)
-        self.places = {j: place for place, j in enumerate(order)}  # in what `find` gives
-        plans = [cells[j].plan(columns[j]) for j in order]
-        values = None
-        if any(own is not None for _, own in plans):
-            values = [own or columns[j].numbers for j, (_, own) in zip(order, plans, strict=True)]
-        self.data, sources, _ = batch.dense([columns[j] for j in order], values)
-        self._encoder = encoder_of(sources.tolist(), [coder for coder, _ in plans], 1)
-
-    def find(self, rows: slice = slice(None)) -> Array:
-        """Rows by columns, with a negative number for a value that is in no cell."""
-        return levels_of(self.data.rows(rows), self._encoder)
-
-
-class Pair(TableTerm):
+class Pair(JointTerm):
     """`counts` has a line for each cell of the first column with each of the second."""
 
     kind = "pair"
+    saved_as = "pairs"
     counts: Counts
 
     def __init__(self, counts: Counts, cells: tuple[Cells, Cells]) -> None:
         self.counts, self.cells = counts, cells
 
     @classmethod
-    def uncounted(cls, first: Cells, second: Cells, n_classes: int) -> Self:
-        return cls(Counts(np.zeros((first.size * second.size, n_classes))), (first, second))
+    def is_asked_for(cls, settings: TableSettings) -> bool:
+        return settings.pairs is not None
 
     @classmethod
-    def count(
-        cls, known: Mapping[Key, Self], columns: Mapping[int, BatchColumn], batch: Batch
-    ) -> dict[Key, Self]:
-        """Pairs with the cells of the known ones, and with the batch's counts alone."""
-        if not known:
-            return {}
-        finder, targets = CellFinder(batch, columns, cells_of(known)), batch.targets
+    def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
+        from .pair_choice import choose_pairs  # here, because most programs never need it
+
+        return {
+            key: cls(Counts(np.zeros((a.size * b.size, rows.targets.n_classes))), (a, b))
+            for key, (a, b) in choose_pairs(rows).items()
+        }
+
+    @classmethod
+    def count(cls, keys: Sequence[Any], batch: Batch) -> Sequence[Self]:
+        known: dict[JointKey, Self] = {key: batch.known[key] for key in keys}
+        finder = CellFinder(batch, cells_of({key: pair.cells for key, pair in known.items()}))
+        targets = batch.targets
         starts = np.cumsum([0, *(pair.counts.size for pair in known.values())]).tolist()
         check_size(starts[-1], targets.n_classes, f"{starts[-1]:,} pairs of cells")
         layout = np.array(
             [
-                (finder.places[i], finder.places[j], start, pair.cells[1].size)
-                for ((i, j), pair), start in zip(known.items(), starts, strict=False)
+                (*map(finder.places.get, key.columns), start, pair.cells[1].size)
+                for (key, pair), start in zip(known.items(), starts, strict=False)
             ],
             np.intp,
         )
@@ -79,84 +68,84 @@ class Pair(TableTerm):
 
         step = max(1, finder.data.step() // 8)  # a slice's cells are copied
         counts, _ = count_parts(task, starts[-1], finder.data.n_rows, step, targets)
-        return {
-            key: pair.changed(counts=Counts(lines))
-            for (key, pair), lines in zip(
-                known.items(), np.split(counts, starts[1:-1]), strict=True
-            )
-        }
+        parts = zip(known.values(), np.split(counts, starts[1:-1]), strict=True)
+        return [pair.changed(counts=Counts(lines)) for pair, lines in parts]
 
-    def learn_cells(self, first: Any, second: Any, lane: int, journal: Journal) -> None:
-        """Stage two values that their columns' `learn_cell` has accepted."""
-        a, b = self.cells[0].cell_of(first), self.cells[1].cell_of(second)
-        if a is not None and b is not None:
-            self.counts.add_one(a * self.cells[1].size + b, lane, journal)
+    def learn_row(self, values: tuple[Any, Any], lane: int, journal: Journal) -> bool:
+        if values[0] is not None and values[1] is not None:
+            a, b = self.cells[0].cell_of(values[0]), self.cells[1].cell_of(values[1])
+            if a is not None and b is not None:
+                self.counts.add_one(a * self.cells[1].size + b, lane, journal)
+        return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         if self.cells != other.cells:
             raise Refusal("has other cells in each model; start both from the same model's empty()")
         return super().plus(other, sign, journal)
 
-    def without(self, first: Container[Scalar], second: Container[Scalar]) -> Self:
-        """With no counts in the cells of these levels of each column."""
-        gone = [
-            [name in levels for name in cells.names()]
-            for cells, levels in zip(self.cells, (first, second), strict=True)
-        ]
+    def after_pruning(self, columns: Sequence[Any]) -> Self:
+        gone = [column.lacks(cells) for column, cells in zip(columns, self.cells, strict=True)]
         lines = self.counts.array * ~np.logical_or.outer(*gone).reshape(-1, 1)
         return self.changed(counts=Counts(lines, None, self.counts.peak))
 
-    def _margins(self, lanes: Lanes) -> tuple[Floats, Floats, Floats, Floats]:
+    def _margins(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """O, by first cell, second cell and class; then its margins A and B, and its total N."""
-        both = self.counts.gather(lanes).reshape(self.cells[0].size, self.cells[1].size, -1)
+        both = counts.reshape(self.cells[0].size, self.cells[1].size, -1)
         firsts = both.sum(axis=1)
         return both, firsts, both.sum(axis=0), firsts.sum(axis=0)
 
-    def log_ratio(self, lanes: Lanes) -> Floats:
+    def _log_ratio(self, counts: Floats) -> Floats:
         """I, by first cell, second cell and class."""
-        both, firsts, seconds, totals = self._margins(lanes)
+        both, firsts, seconds, totals = self._margins(counts)
         return np.log((both + 1) / (firsts[:, None] * (seconds / np.maximum(totals, 1)) + 1))
 
-    def evidence(self, first: Array, second: Array, own: Targets, lanes: Lanes) -> Floats:
-        """I by row and class, for rows with these cells, with each row's `own` weight taken out."""
-        lines = np.where((first < 0) | (second < 0), -1, first * self.cells[1].size + second)
-        table = np.vstack([self.log_ratio(lanes).reshape(-1, len(lanes)), np.zeros(len(lanes))])
-        evidence = table.take(lines, axis=0)
-        leave_out(
-            *self._margins(lanes), lines.astype(np.intp), own.lanes, own.row_weights(), evidence
-        )
-        return evidence
+    def estimate(self, context: TableContext, weight: float) -> PairTable:
+        return PairTable(self.cells, weight * self._log_ratio(self.counts.gather(context.lanes)))
 
-    def table(
-        self, name: str, classes: Sequence[Scalar], lanes: Lanes, swapped: bool
-    ) -> LevelTable:
-        names, values = [cells.names() for cells in self.cells], self.log_ratio(lanes)
+    def leave_one_out(self, key: Any, held_out: Batch, context: TableContext) -> Floats:
+        counts, rows = self.counts.gather(context.lanes), held_out.targets
+        first, second = map(_cells_in, (held_out, held_out), key.columns, self.cells)
+        lines = np.where((first < 0) | (second < 0), -1, first * self.cells[1].size + second)
+        table = np.vstack([self._log_ratio(counts).reshape(counts.shape), np.zeros(rows.n_classes)])
+        logs = table.take(lines, axis=0)
+        leave_out(
+            *self._margins(counts), lines.astype(np.intp), rows.lanes, rows.row_weights(), logs
+        )
+        return logs
+
+    def table(self, name: str, classes: Sequence[Scalar], swapped: bool) -> LevelTable:
+        names, values = [cells.names() for cells in self.cells], self._log_ratio(self.counts.array)
         if swapped:
             names, values = names[::-1], values.transpose(1, 0, 2)
         title = f"log P({name} | class), less that of independent columns"
         return LevelTable(title, list(product(*names)), classes, values.reshape(-1, len(classes)))
 
-    def sections(self, context: Context, weight: float) -> Sequence[Section]:
-        first, second = self.cells
-        levels, counts = (
-            list(product(first.names(), second.names())),
-            self.counts.gather(context.lanes),
-        )
+    def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
+        (first, second), counts = self.cells, self.counts.array
+        levels = list(product(first.names(), second.names()))
         bounds = [
             tuple(zip(*both, strict=True)) for both in product(first.bounds(), second.bounds())
         ]
-        logs = self.log_ratio(context.lanes).reshape(counts.shape)
+        logs = self._log_ratio(counts).reshape(counts.shape)
         return [Section(levels, counts, logs, weight, bounds)]
 
     def dump(self) -> Tree:
         return {**super().dump(), "cells": [cells.dump() for cells in self.cells]}
 
     @classmethod
-    def restore(cls, tree: Tree, n_classes: int) -> Self:
-        first, second = map(restore_cells, tree["cells"])
-        return cls(restore_counts(tree, first.size * second.size, n_classes), (first, second))
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        (first, second), columns = map(restore_cells, tree["cells"]), tuple(tree["columns"])
+        expect(len(columns) == len(set(columns)) == 2, "a pair is not of two columns")
+        expect(JointKey(columns[::-1]) not in place.terms, "a pair stands twice")
+        for j, cells in zip(columns, (first, second), strict=True):
+            suits = getattr(place.terms.get(j), "cells_type", None) is type(cells)
+            expect(suits, "a pair's cells do not suit its column")
+        return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
 
 
-def cells_of(pairs: Mapping[Key, Pair]) -> dict[int, Cells]:
-    """By position. A column has the same cells in all its pairs."""
-    return {j: cells for key, x in pairs.items() for j, cells in zip(key, x.cells, strict=True)}
+def _cells_in(batch: Batch, j: int, cells: Cells) -> Array:
+    """Each row's bin in a column. It is found once for all the column's pairs."""
+    column = batch.column(j)
+    if column.pair_bins is None:
+        column.pair_bins = CellFinder(batch, {j: cells}).find()[:, 0]
+    return column.pair_bins

@@ -20,32 +20,29 @@ from .._kernels.text.messages import (
     encode,
 )
 from .._math import multinomial
-from .._settings import TableSettings
-from .._statistics.counting import Targets
+from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
 from .._statistics.items import Families, restore_items
 from .._statistics.refusals import Refusal, check_whole, expect
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.threads import slices
-from .._support.typing import Array, Floats, Lanes, Scalar, Tree
-from .base import ColumnTerm, Context
+from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .base import Section
 from .batch import Batch, BatchColumn
-from .lookup import probability_table
-from .present import Present
-from .section import Section
+from .lookup import Present, probability_table
+from .table import ColumnTerm, Prunable, TableContext, TablePlace
 
 _MESSAGES_AT_A_TIME, _CELLS_IN_A_SECTION = 1024, 1 << 16
 _LARGE = 256
 """From this many items on, it is quicker to estimate a message's own than all of them."""
 
 
-class Text(ColumnTerm):
+class Text(ColumnTerm, Prunable):
     """`rule` says how a message is cut. Its rows are `unlisted`, which old models may not know."""
 
     kind = "text"
     saved_as = ("tokens",)
-    takes_messages = True
     scorecard_note = "a token's points count each time that it occurs"
     rules: ClassVar[tuple[int, ...]] = (WORDS, WORDS_OF_FORMAT_2, WORDS_OF_FORMAT_1)  # newest first
     n_families: ClassVar[int] = 1
@@ -56,7 +53,8 @@ class Text(ColumnTerm):
         self.counts, self.rule = counts, rule
 
     @classmethod
-    def count(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
+        columns = list(map(batch.column, keys))
         terms = []
         for column in columns:
             try:
@@ -96,7 +94,7 @@ class Text(ColumnTerm):
     def is_empty(self) -> bool:
         return not (self.counts.live or (self.unlisted and self.unlisted.live))
 
-    def learn_cell(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
         try:
             found, unspaced = encode(
                 [value], self.rule, self.counts.vocabularies, True, check_message
@@ -128,7 +126,7 @@ class Text(ColumnTerm):
     def _cut_differently(self, first: int, second: int) -> str | None:
         """An item of this column's on which two rules disagree. On ASCII none do."""
         for family in self.counts:
-            for item in family.present(family.own_lanes())[0]:
+            for item in family.present()[0]:
                 if not item.isascii() and self._cut(item, first) != self._cut(item, second):
                     return item
         return None
@@ -143,25 +141,28 @@ class Text(ColumnTerm):
 
     def check_whole(self) -> None:
         for family in self.counts:
-            check_whole(family.entries(family.own_lanes())[2])
+            check_whole(family.nonzero().values)
 
-    def resettled(self, settings: TableSettings, name: Scalar) -> Self:
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         if settings.counts_gaps(name) and not self.unlisted:
             raise Refusal("is text whose gaps were not counted, so missing='level' needs fit")
-        return self
+        return super().with_settings(settings, name)
 
     def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
         present = self.rows_present(lanes)
         return [self, Present(present, gaps, lambda column: presence_of(column.messages()))]
 
-    def _alpha(self, context: Context) -> float | None:
-        return context.alpha and context.alpha * self.alpha_share
+    def _alpha(self, context: TableContext) -> float | None:
+        alpha = context.settings.conditional_alpha
+        return alpha and alpha * self.alpha_share
 
     def _weights(self, weight: float, lanes: Lanes) -> tuple[Sequence[float], Floats]:
         """Each family's weight, and each class's offset, given the column's weight."""
         return [weight], np.zeros(len(lanes))
 
-    def _estimate(self, lines: Sequence[Array | None], context: Context, weight: float) -> Tokens:
+    def _estimate(
+        self, lines: Sequence[Array | None], context: TableContext, weight: float
+    ) -> Tokens:
         weights, offsets = self._weights(weight, context.lanes)
         vocabularies, tables, alpha = [], [], self._alpha(context)
         for family, chosen, share in zip(self.counts, lines, weights, strict=True):
@@ -171,11 +172,11 @@ class Text(ColumnTerm):
             tables.append(multinomial.log_conditional(counts, totals, family.live, alpha, share))
         return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
 
-    def estimate(self, context: Context, weight: float) -> Tokens:
+    def estimate(self, context: TableContext, weight: float) -> Tokens:
         return self._estimate([None] * self.n_families, context, weight)
 
-    def estimate_for(self, value: Any, context: Context, weight: float) -> Tokens | None:
-        if context.alpha is None or self.counts.live < _LARGE:
+    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Tokens | None:
+        if context.settings.conditional_alpha is None or self.counts.live < _LARGE:
             return None
         try:
             found, _ = encode([value], self.rule, self.counts.vocabularies, False, check_message)
@@ -184,25 +185,25 @@ class Text(ColumnTerm):
         lines = [np.array(list(set(numbers.tolist())), np.intp) for _, numbers, _ in found]
         return self._estimate(lines, context, weight)
 
-    def table(self, name: str, classes: Sequence[Scalar], context: Context) -> LevelTable:
-        keys, entries = self.counts[0].present(context.lanes)
+    def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
+        keys, entries = self.counts[0].present()
         check_size(len(keys), len(classes), f"{len(keys):,} tokens", "prune the model first")
         order = sorted(range(len(keys)), key=keys.__getitem__)
         tokens, counts = [keys[i] for i in order], entries.dense(len(classes))[order]
         return probability_table(name, classes, tokens, counts, self._alpha(context))
 
-    def sections(self, context: Context, weight: float) -> Iterator[Section]:
+    def sections(self, context: TableContext, weight: float) -> Iterator[Section]:
         """A few items at a time, since a dense table of them all may be very large."""
-        lanes, alpha = context.lanes, self._alpha(context)
-        for number, share in enumerate(self._weights(weight, lanes)[0]):
+        n_classes, alpha = len(context.class_counts), self._alpha(context)
+        for number, share in enumerate(self._weights(weight, context.lanes)[0]):
             family = self.counts[number]
-            keys, counts = family.present(lanes)
-            totals, items = family.gather_totals(lanes), list(keys)
+            keys, counts = family.present()
+            totals, items = family.totals, list(keys)
             logs, base = multinomial.log_conditional(counts, totals, family.live, alpha, 1.0)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
-            for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // len(lanes))):
-                shown_counts = counts.take(order[part]).dense(len(lanes))
-                added = logs.take(order[part]).dense(len(lanes))
+            for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
+                shown_counts = counts.take(order[part]).dense(n_classes)
+                added = logs.take(order[part]).dense(n_classes)
                 yield Section(
                     [self._item_text(number, items[i]) for i in order[part].tolist()],
                     shown_counts,
@@ -213,20 +214,20 @@ class Text(ColumnTerm):
     def _item_text(self, family: int, item: str) -> str:
         return item
 
-    def information(self, context: Context) -> float:
-        counts = multinomial.Entries(*self.counts[0].entries(context.lanes))
-        return multinomial.mutual_information(counts)
+    def information(self, context: TableContext) -> float:
+        return multinomial.mutual_information(self.counts[0].nonzero())
 
     def _left_out(
-        self, column: BatchColumn, own: Targets, context: Context
+        self, key: Key, held_out: Batch, context: TableContext
     ) -> list[tuple[Floats, Floats]]:
         """For each family, `multinomial.left_out`."""
         alpha, vocabularies = self._alpha(context), self.counts.vocabularies
+        column, own = held_out.column(key), held_out.targets
         assert alpha is not None
         found, _ = encode(column.messages(), self.rule, vocabularies, False, check_message)
         return [
             multinomial.left_out(
-                multinomial.Entries(*family.entries(context.lanes)),
+                family.nonzero(),
                 family.totals,
                 alpha,
                 messages,
@@ -236,16 +237,18 @@ class Text(ColumnTerm):
             for family, messages in zip(self.counts, found, strict=True)
         ]
 
-    def evidence(self, column: BatchColumn, own: Targets, context: Context) -> Floats:
-        return self._left_out(column, own, context)[0][0]
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        return self._left_out(key, held_out, context)[0][0]
 
     def dump(self) -> Tree:
         return {"type": self.saved_as[0], "rule": self.rule, **super().dump()}
 
     @classmethod
-    def restore(cls, tree: Tree, n_classes: int, settings: TableSettings, name: Scalar) -> Self:
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
         expect(
             type(tree["rule"]) is int and tree["rule"] in cls.rules, "a text's rule is not known"
         )
         expect(len(tree["families"]) == cls.n_families, "a text has other families of items")
-        return cls(Families(restore_items(x, n_classes) for x in tree["families"]), tree["rule"])
+        return cls(
+            Families(restore_items(x, place.n_classes) for x in tree["families"]), tree["rule"]
+        )

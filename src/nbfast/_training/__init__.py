@@ -1,1 +1,1 @@
-"""From rows to a state: fit, partial_fit, learn_one, forget, merge and Dask."""
+"""From rows to a state: the steps of a fit, wherever the rows lie, and updates."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._input.cells import shown
-from .._settings import Settings, TableSettings
-from .._terms.kinds import KINDS
+from .._settings.base import Settings
+from .._terms.kinds import is_text
 
 _UNORDERED_STEPS = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")
 _PRINTED_EMPTY = {"[]", "()", "{}", "Counter()"}
@@ -67,11 +67,10 @@ def check_order(X: Any, beside: Any, name: str) -> None:
 
 def check_token_lists(X: Any, settings: Settings) -> None:
     """Of one partition. By default Dask turns every cell of an object column into a string."""
-    if not (isinstance(settings, TableSettings) and hasattr(X, "iloc")):
+    if not hasattr(X, "iloc"):
         return
     for name, column in X.items() if X.ndim == 2 else [(X.name, X)]:
-        kind = settings.kind_of(name)
-        if kind not in KINDS or not KINDS[kind].takes_messages or column.dtype == object:
+        if not is_text(settings.kind_of(name)) or column.dtype == object:
             continue
         cells = [x for x in map(str, column.dropna().iloc[:100]) if x not in _PRINTED_EMPTY]
         if cells and all(map(_PRINTED_TOKENS.fullmatch, cells)):

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..._support.typing import Array, Floats, Key, Scalar
+from ..._support.typing import Array, Floats, Scalar
 
 class Estimate:
     table: Any
@@ -31,7 +31,7 @@ class RowReader:
     def __init__(
         self, schema: Any, gaps: Any, plain: Callable[[Any], Any], messages: bool, keys: Any
     ) -> None: ...
-    def cells(self, row: Any, check_keys: Any) -> list[tuple[Key, Any]] | None: ...
+    def cells(self, row: Any, check_keys: Any) -> list[tuple[int, Any]] | None: ...
 
 class RowScorer:
     _compiled: Any
@@ -43,7 +43,7 @@ class RowScorer:
     def _capsule(self) -> Any: ...
 
 def score_cells(
-    cells: list[tuple[Key, Any]],
+    cells: list[tuple[int, Any]],
     estimates: list[Estimate | None],
     log_prior: Floats,
     bounded: bool,

@@ -174,7 +174,7 @@ def score_cells(
             if estimate is not None:
                 require(estimate.n_classes == n)
                 summand = &summands.items[summands.count]
-                (summand.position,), value = cells[i]
+                summand.position, value = cells[i]
                 if read_summand(estimate, value, summand, held) & DECLINED:
                     return None
                 summands.count += summand.size > 0
@@ -234,13 +234,14 @@ cdef class RowScorer:
     cdef const double[::1] markers
     cdef RowReader reader
     cdef tuple labels, estimates
-    cdef bint reads_arrays, needs_whole_rows
+    cdef bint reads_arrays, needs_whole_rows, has_computed_terms
 
     def __cinit__(self, compiled, score_declined, *args):
         self._compiled, self.score_declined = compiled, score_declined
         self.labels, self.estimates = compiled.classes.labels, compiled.estimates
         self.reader, self.reads_arrays = compiled.format.row_reader(), compiled.reads_arrays
         self.needs_whole_rows = compiled.needs_whole_rows
+        self.has_computed_terms = len(compiled.computed) > 0
         self.model = self.served.model = model_of(compiled.kernel)
         require(self.reader.n_columns == self.model.n_columns)
         require(len(self.labels) == self.model.n_classes)
@@ -405,6 +406,8 @@ cdef class RowScorer:
         cdef Py_buffer buffer
         cdef ArrayView matrix
         cdef int flags = DECLINED
+        if self.has_computed_terms:  # which only a batch can score
+            return DECLINED
         if self.reads_arrays and not self.served.n_markers and open_row(row, &buffer, &matrix):
             if matrix.columns == model.n_columns:
                 flags = score_array(model, &matrix, request)

@@ -101,7 +101,7 @@ cdef class RowReader:
         return None if self.has_markers and cell in self.markers else cell
 
     def cells(self, row, check_keys):
-        """A list of ((position,), value), or None if the row needs the checks of a batch.
+        """A list of (position, value), or None if the row needs the checks of a batch.
 
         A key that is not one of the model's columns makes it None too, unless there is a
         function to `check_keys` with.
@@ -130,5 +130,5 @@ cdef class RowReader:
     cdef inline int note(self, Py_ssize_t position, cell, list cells) except -1:
         value = self.value_of(cell)
         if value is not None:
-            cells.append(((position,), value))
+            cells.append((position, value))
         return 0

@@ -1,0 +1,152 @@
+"""The backend of NaiveBayes: X is any table, with a term for each column and perhaps joint ones."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._encoding.rows import RowFormat
+from .._input.labels import check_same_order
+from .._input.schema import Schema
+from .._scoring.compiled import CompiledModel
+from .._settings.naive_bayes import TableSettings
+from .._state.state import State
+from .._statistics.counts import restore_counts
+from .._statistics.refusals import expect
+from .._support.typing import JointKey, Key, Tree, column_keys_of
+from .._terms.base import Place
+from .._terms.counted_rows import CountedRows
+from .._terms.kinds import joint_kinds, kind_names, kind_saved
+from .._terms.table import KINDS, ColumnTerm, Freezable, TablePlace, TableTerm
+from .._terms.weights import LEAST_ROWS, fit_term_weights, minimiser
+from . import table_counting, table_rows, table_scoring, table_stream
+from .base import Backend, Examples, Frozen, Sample
+
+
+@dataclass(frozen=True)
+class TableBackend(Backend[TableSettings]):
+    """NaiveBayes's backend. The files beside this one, named table_*, have its longer methods."""
+
+    scales_shares = True
+
+    def check_arguments(self, arguments: Mapping[str, Any]) -> TableSettings:
+        return TableSettings.checked(arguments, kind_names())
+
+    def row_format(self, settings: TableSettings, schema: Schema | None) -> RowFormat:
+        return table_rows.row_format(settings, schema)
+
+    def check_pairing(self, X: Any, y: Any, sample_weight: Any) -> None:
+        check_same_order(X, y, sample_weight)
+
+    def count(self, rows: Examples, settings: TableSettings, known: State | None) -> State:
+        return table_counting.count_table(rows, settings, known, self.owner)[0]
+
+    def learn_row(self, state: State, row: Any, label: Any) -> bool:
+        return table_counting.learn_row(state, row, label)
+
+    def needs_sample(self, settings: TableSettings) -> bool:
+        kind = KINDS.get(settings.kinds) if isinstance(settings.kinds, str) else None
+        return kind is None or issubclass(kind, Freezable) or settings.fits_weights
+
+    def freeze(self, sample: Sample, settings: TableSettings) -> Frozen:
+        if settings.fits_weights:
+            minimiser(settings)  # fail before the counting, if SciPy is missing
+        rows, stands_for, _ = sample
+        if stands_for is not None:
+            rows = rows._replace(sample_weight=rows.sample_weight * stands_for)
+        state, batch = table_counting.count_table(rows, settings, None, self.owner)
+        if not settings.fits_weights:
+            return Frozen(state)
+        state.check()
+        importance = batch.targets.row_weights()
+        if stands_for is not None:
+            batch.targets = batch.targets._replace(weights=sample.rows.sample_weight)
+            importance = importance / stands_for.mean()
+        counted = CountedRows(batch.against(state.terms), importance, state.context())
+        if rows.is_first_batch:
+            _check_fair_sample(counted)
+        for kind in joint_kinds(settings):
+            chosen: dict[Any, TableTerm] = dict(kind.choose(counted))
+            chosen |= table_counting.count_joint_terms(chosen, batch.against(state.terms | chosen))
+            state = state.with_terms(state.terms | chosen, {})
+        return Frozen(state, counted)
+
+    def finish(self, state: State, frozen: Frozen) -> State:
+        if frozen.rows is None:
+            return state
+        batch = frozen.rows.batch.against(state.terms)
+        if state is not frozen.state:  # it may have classes that the sample lacks
+            lanes = state.classes.lanes_of(frozen.state.classes.by_lane)[batch.targets.lanes]
+            batch.targets = batch.targets._replace(lanes=lanes, n_classes=len(state.classes))
+        counted = CountedRows(batch, frozen.rows.importance, state.context())
+        return state.with_terms(*fit_term_weights(counted))
+
+    def check_change(self, state: State, settings: TableSettings) -> None:
+        if settings.pairs != state.settings.pairs:
+            raise ValueError("pairs are learnt from all the rows at once; to change them, call fit")
+        if settings.fits_weights and not state.settings.fits_weights:
+            raise ValueError("feature_weights='fit' learns from all the rows at once; call fit")
+        settings.check_names(state.schema)
+
+    def compile(self, state: State) -> CompiledModel:
+        return table_scoring.compile_table(state, self.owner)
+
+    def score_uncompiled(self, state: State, row: Any, want: int) -> Any:
+        return table_stream.score_uncompiled(state, row, want)
+
+    def dump_terms(self, state: State) -> Tree:
+        statistic: Tree = {
+            "columns": [{"column": j, **term.dump()} for j, term in state.columns().items()],
+            "weights": [[j, state.weights[j]] for j in column_keys_of(state.weights)],
+            "pairs": [],
+        }
+        for key in state.joint_keys:
+            term, name = state.terms[key], {"name": key.name} if key.name else {}
+            item = {"columns": list(key.columns), **name, "weight": state.weights[key]}
+            statistic.setdefault(term.saved_as, []).append(item | term.dump())
+        # Something of each column's is in the file, so its size bounds what loading allocates.
+        return {"columns": list(state.schema.keys), "statistic": statistic}
+
+    def restore_terms(self, tree: Tree, empty: State) -> State:
+        expect(type(tree["columns"]) is list, "the columns are not listed")
+        lists, terms = dict(tree["statistic"]), dict[Key, Any]()
+        place = Place(0, empty.settings, empty.schema, len(empty.classes), terms)
+        weights: dict[Key, float] = dict(lists.pop("weights"))
+        for item in lists.pop("columns"):
+            terms[item["column"]] = _restore_column(item, place._replace(key=item["column"]))
+        expect(all(type(j) is int and j in terms for j in weights), "a feature weight is astray")
+        asked_for = {kind.saved_as: kind for kind in joint_kinds(empty.settings)}
+        for name, item in ((name, item) for name, items in lists.items() for item in items):
+            expect(name in asked_for, f"it has {name} that its settings do not ask for")
+            key = JointKey(tuple(item["columns"]), item.get("name", ""))
+            expect(all(type(j) is int and j in terms for j in key.columns), "a column is astray")
+            expect(type(key.name) is str and key not in terms, f"one of its {name} stands twice")
+            terms[key] = asked_for[name].restore(item, place._replace(key=key))
+            weights[key] = item["weight"]
+        for weight in weights.values():
+            expect(type(weight) is float and 0 <= weight <= 1e100, "a feature weight is not valid")
+        return empty.with_terms(terms, weights)
+
+
+def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
+    j, kind = place.key, kind_saved(item)
+    is_new = type(j) is int and 0 <= j < place.schema.size and j not in place.terms
+    expect(is_new, "a column is astray")
+    expect(place.settings.kind_of(place.name) in (None, kind.kind), "a column has another kind")
+    term = kind.restore(item, place)
+    if item["unlisted"] is not None:
+        term.unlisted = restore_counts(item["unlisted"], 1, place.n_classes)
+    return term
+
+
+def _check_fair_sample(rows: CountedRows) -> None:
+    """Refuse a first batch that is too poor to fix weights and pairs for all that follow."""
+    totals, weights = rows.context.class_counts, rows.targets.row_weights()
+    n_rows = totals.sum() if rows.weights_are_copies else np.count_nonzero(weights)
+    if n_rows < LEAST_ROWS or np.count_nonzero(totals) < 2:
+        fault = f"fewer than {LEAST_ROWS} rows" if n_rows < LEAST_ROWS else "only one class"
+        raise ValueError(
+            f"{rows.batch.settings.fitted_argument} learns from the first batch alone, and this "
+            f"one has {fault}; call fit on a fair sample of the rows first, and update that model"
+        )

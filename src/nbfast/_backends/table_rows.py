@@ -1,0 +1,44 @@
+"""What NaiveBayes expects of a row: its shape, and which of a dict's keys it must have."""
+
+from itertools import compress
+
+import numpy as np
+
+from .._encoding.rows import RowFormat
+from .._input.keys import LEAST_ROWS, KeyRule
+from .._input.schema import Schema
+from .._kernels.score.row import RowReader
+from .._settings.naive_bayes import TableSettings
+from .._state.state import State
+from .._statistics.counts import shortfall
+from .._terms.kinds import rows_are_messages
+
+
+def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
+    """`Backend.row_format`."""
+    columns, messages = schema or Schema(0), rows_are_messages(settings, schema)
+    return RowFormat(columns, settings.gaps, settings.ignores, messages, False, KeyRule(columns))
+
+
+def row_reader(state: State) -> RowReader:
+    """For single rows in a stream. It leaves the checks of their keys to its caller."""
+    if state.cache.row_reader is None:
+        state.cache.row_reader = row_format(state.settings, state.schema).row_reader()
+    return state.cache.row_reader
+
+
+def key_rule(state: State) -> KeyRule:
+    schema, n_rows = state.schema, state.class_counts.totals.sum()
+    required = _never_missing(state) if schema.named and n_rows >= LEAST_ROWS else ()
+    rule = KeyRule.of(schema, map(schema.name, required), n_rows)
+    return rule._replace(messages=rows_are_messages(state.settings, schema))
+
+
+def _never_missing(state: State) -> list[int]:
+    """Learning can only shorten this list of columns, so only those on it are looked at again."""
+    rows, columns = state.class_counts.totals, state.cache.never_missing
+    columns, lanes = list(state.columns()) if columns is None else columns, tuple(range(len(rows)))
+    present = np.reshape([state.terms[j].rows_present(lanes) for j in columns], (-1, len(rows)))
+    was_missing = shortfall(rows, present, state.class_counts.peak).sum(axis=1)
+    state.cache.never_missing = list(compress(columns, was_missing == 0))
+    return state.cache.never_missing

@@ -1,0 +1,158 @@
+"""How NaiveBayes is compiled: each term is estimated, and the estimates are joined into tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._encoding.coders import encoder_of
+from .._encoding.rows import Encoded, Messages, WriteScores
+from .._input.cells import CellError, in_column
+from .._input.columns import Numbers, as_numbers, presence_of
+from .._input.dense import Columns, Matrix
+from .._kernels.common import HAS_INFINITY
+from .._kernels.score.batch import new_table, width_for
+from .._kernels.score.row import Lookup, Normal, Tokens
+from .._kernels.text.messages import MessageScorer
+from .._scoring.compiled import CompiledModel
+from .._state.state import State
+from .._support.limits import check_size
+from .._support.typing import Floats, JointKey, Key
+from .._terms.batch import Features
+from .._terms.cells import cells_of
+from .._terms.estimates import (
+    Computed,
+    Gaussians,
+    Lookups,
+    PairTable,
+    Tables,
+    gaussians_of,
+    new_parameters,
+)
+from .table_rows import key_rule, row_format
+
+T = TypeVar("T")
+
+
+class CompiledTable(CompiledModel):
+    """The compiled model of NaiveBayes."""
+
+    takes_no_rows = True
+
+    def encode(self, X: Any) -> Encoded:
+        """A column that has no reader in `readers` adds nothing, whatever it holds."""
+        table, places = self.format.match(X, self.owner)
+        schema, gaps = self.format.schema, self.format.gaps
+        if places is None and table.matrix is not None and self.reads_arrays:
+            return Encoded(gaps.clear_matrix(table.matrix))
+        columns: list[Numbers | None] = [None] * schema.size
+        computed: dict[Key, WriteScores] = {}
+        for j, reader in self.readers.items():
+            i = j if places is None else places.get(j)
+            if isinstance(reader, MessageScorer):
+                cells = [None] * table.n_rows if i is None else gaps.clear_cells(table.cells(i))
+                computed[j] = Messages(schema.name(j), reader, cells)
+                columns[j] = presence_of(cells) if self.needs_whole_rows else None
+            elif i is not None:
+                try:
+                    column = table.column(i, gaps.clear_column)
+                    columns[j] = as_numbers(column) if reader is None else reader.read(column)
+                except CellError as error:
+                    raise in_column(error, schema.name(j)) from None
+        if self.computed:
+            features = Features(table, schema, gaps, self.format.ignores, self.owner)
+            computed |= {key: x.scores_for(features) for key, x in self.computed.items()}
+        data = Columns(columns, table.n_rows)
+        is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
+        return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, computed)
+
+    def _columns(self) -> list[int]:
+        return [
+            j for j, name in enumerate(self.format.schema.keys) if not self.format.ignores(name)
+        ]
+
+    def term_keys(self) -> Sequence[Key]:
+        pairs = () if self.tables.lookups is None else self.tables.lookups.pairs
+        return [*self._columns(), *pairs, *self.computed]
+
+    def term_names(self) -> Sequence[Any]:
+        return list(map(self.format.schema.name_of_term, self.term_keys()))
+
+    def given_values(self, X: Any, encoded: Floats) -> dict[int, Any]:
+        (table, places), values = self.format.match(X, self.owner), {}
+        for j in self._columns():
+            i = j if places is None else places.get(j)
+            values[j] = None if i is None else self.format.gaps.clear_cell(table.cells(i)[0])
+        return values
+
+
+def compile_table(state: State, owner: str) -> CompiledTable:
+    """Only the columns that have changed are estimated again."""
+    context, settings, estimates, with_gaps = state.context(), state.settings, {}, {}
+    for j, term in state.columns().items():
+        weight = state.weight_of(j)
+        estimates[j] = state.cache.estimates.get(j) or term.estimate(context, weight)
+        if settings.counts_any_gaps and (last := state.summands(j, context)[-1]) is not term:
+            with_gaps[j] = last.estimate(context, weight)
+    joint = {x: state.terms[x].estimate(context, state.weights[x]) for x in state.joint_keys}
+    lookups, normals = _of_type(Lookup, estimates | with_gaps), _of_type(Normal, estimates)
+    computed, n_classes = _of_type(Computed, joint), len(state.classes)
+    tables = Tables(
+        context.log_prior,
+        settings.conditional_alpha != 0,
+        _join_lookups(lookups, _of_type(PairTable, joint), n_classes) if lookups else None,
+        _join_normals(normals, n_classes) if normals else None,
+        n_texts=len(_of_type(Tokens, estimates)) + len(computed),
+    )
+    estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_gaps)
+    state.cache.estimates = estimates
+    return CompiledTable(
+        owner,
+        state.classes,
+        row_format(settings, state.schema)._replace(keys=key_rule(state)),
+        tables,
+        HAS_INFINITY,
+        estimates=tuple(map(estimates.get, range(state.schema.size))),
+        needs_whole_rows=bool(with_gaps or joint),
+        computed=computed,
+    )
+
+
+def _of_type(form: type[T], estimates: Mapping[Any, Any]) -> dict[Any, T]:
+    return {key: estimate for key, estimate in estimates.items() if isinstance(estimate, form)}
+
+
+def _join_lookups(
+    lookups: dict[int, Lookup], pairs: Mapping[JointKey, PairTable], n_classes: int
+) -> Lookups:
+    """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
+    places, cells = {j: place for place, j in enumerate(lookups)}, {}
+    for j, own in cells_of({key: pair.cells for key, pair in pairs.items()}).items():
+        lookups[j], cell_of_level = own.within(lookups[j])
+        cells[places[j]] = own.size, cell_of_level
+    coders = [lookup.coder for lookup in lookups.values()]
+    levels = sum(coder.size for coder in coders) + sum(x.table[..., 0].size for x in pairs.values())
+    check_size(levels, n_classes, f"{levels:,} levels")
+    paired = [tuple(map(places.get, key.columns)) for key in pairs]
+    encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, cells)
+    table = new_table(encoder.slots, n_classes)
+    used = table[:, :n_classes]
+    for (j, lookup), lines, gap_slot in zip(
+        lookups.items(), encoder.split(used), encoder.gap_slots().tolist(), strict=True
+    ):
+        lines[:] = lookup.table
+        if lookup.gap is not None:
+            used[gap_slot] = lookup.gap
+        lookups[j] = Lookup(lookup.coder, lines, lookup.reader, lookup.can_be_unseen)
+    for pair, lines in zip(pairs.values(), encoder.split_pairs(table), strict=True):
+        lines[..., :n_classes] = pair.table
+    can_be_unseen = np.array([x.can_be_unseen for x in lookups.values()])
+    return Lookups(encoder, table, can_be_unseen, list(pairs))
+
+
+def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
+    joined = np.frombuffer(b"".join(normal.table for normal in normals.values()))
+    parameters = new_parameters(len(normals), n_classes)
+    parameters[..., :n_classes] = joined.reshape(len(normals), 3, -1).transpose(1, 0, 2)
+    is_shared = np.array([normal.shared for normal in normals.values()])
+    return gaussians_of(np.array(list(normals), np.intp), parameters, is_shared)

@@ -1,0 +1,1 @@
+"""The five classes that replace scikit-learn's."""

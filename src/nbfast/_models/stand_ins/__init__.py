@@ -1,1 +1,0 @@
-"""The five classes that stand in for scikit-learn's: their arguments and fitted attributes."""

@@ -1,0 +1,53 @@
+"""What every model's settings can be asked."""
+
+from abc import ABC, abstractmethod
+from array import array
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .._input.labels import Classes
+from .._input.schema import Schema
+from .._support.typing import Floats, Scalar
+
+
+@dataclass(frozen=True)
+class Settings(ABC):
+    """A model's checked arguments, as plain values that can be compared and saved."""
+
+    def arguments(self) -> dict[str, Any]:
+        """Arguments that give these settings again."""
+        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+
+    @property
+    def needs_whole_counts(self) -> bool:
+        return False
+
+    @property
+    def fits_weights(self) -> bool:
+        return False
+
+    def weight_of(self, column: Scalar) -> float:
+        """The weight that the user gave a column."""
+        return 1.0
+
+    def kind_of(self, column: Scalar) -> str | None:
+        """The kind that the user gave a column, if any."""
+        return None
+
+    @abstractmethod
+    def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
+        """log P(class)"""
+
+    @abstractmethod
+    def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
+        """What to change for `with_priors`, which has checked them."""
+
+    @abstractmethod
+    def check_fit(self, schema: Schema, classes: Classes, class_counts: Floats) -> None:
+        """Refuse columns, classes or counts that the arguments contradict."""
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return tuple(value) if isinstance(value, array) else value

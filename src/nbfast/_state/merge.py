@@ -1,0 +1,77 @@
+"""Adds up states that were counted apart, whose columns and classes may differ."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from .._input.cells import shown
+from .._input.schema import Schema
+from .._support.limits import check_size
+from .._support.typing import Key, sorted_keys
+from .state import State
+
+
+def _joint_schema(own: Schema, theirs: Schema) -> Schema:
+    """With `own`'s columns first."""
+    joint, grows = own.copy().extended(theirs.keys), own.grows or theirs.grows
+    if not grows and not joint.size == own.size == theirs.size:
+        lone = next(x for x in joint.keys if None in (own.position(x), theirs.position(x)))
+        raise ValueError(f"column {lone!r} is in only one of the models, so they cannot merge")
+    if (own.positional or theirs.positional) and tuple(own.keys) != tuple(theirs.keys):
+        raise ValueError(
+            "one model came from scikit-learn without its columns' names, and the other has names; "
+            "fit the other on an array with the same columns"
+        )
+    names, single = joint.keys if joint.named else None, own.single and theirs.single
+    ragged = own.ragged or theirs.ragged or not joint.size == own.size == theirs.size
+    return Schema(joint.size, names, grows, single, ragged, own.positional or theirs.positional)
+
+
+def _with_columns(state: State, schema: Schema) -> State:
+    """A state that takes the place of this one, with the columns of `schema`, which has its own."""
+    places = [schema.position(name) or 0 for name in state.schema.keys]
+
+    def moved(key: Key) -> Key:
+        if isinstance(key, int):
+            return places[key]
+        return key._replace(columns=tuple(places[j] for j in key.columns))
+
+    terms, weights = state.terms, {moved(key): x for key, x in state.weights.items()}
+    if places != list(range(schema.size)):
+        order = np.array(places)
+        terms = {moved(key): term.moved(order, schema.size) for key, term in terms.items()}
+    return State(state.settings, schema, state.classes, state.class_counts, terms, weights)
+
+
+def _check_same_terms(first: State, second: State) -> None:
+    """Joint terms and fitted weights come from one fit, and cannot be added up."""
+    if lone := set(first.joint_keys) ^ set(second.joint_keys):
+        kind = (first.terms | second.terms)[min(lone)].saved_as
+        raise ValueError(
+            f"the models have different {kind}; start both from the same model's empty()"
+        )
+    for key in sorted_keys(first.weights.keys() | second.weights.keys()):
+        if first.weights.get(key, 1.0) != second.weights.get(key, 1.0):
+            raise ValueError(
+                f"the models have different feature_weights for column "
+                f"{second.schema.name_of_term(key)!r}; start both from the same model's empty()"
+            )
+
+
+def merge(first: State, second: State) -> State:
+    """A new state, as if it were counted from the rows of both. Neither is changed."""
+    for field in fields(first.settings):
+        name = field.name
+        own, theirs = getattr(first.settings, name), getattr(second.settings, name)
+        if own != theirs:
+            raise ValueError(
+                f"the models differ in the setting {name!r}: {shown(own)} and {shown(theirs)}; "
+                "only models with the same settings merge"
+            )
+    classes = first.classes.extended(second.classes)
+    schema = _joint_schema(first.schema, second.schema)
+    lines = max(first.n_lines, second.n_lines)  # the sum has at least as many
+    check_size(lines, len(classes), f"{lines:,} levels")
+    total, change = first.copy(classes), _with_columns(second.copy(classes), schema)
+    _check_same_terms(total, change)
+    return total.add(change, 1)

@@ -1,0 +1,224 @@
+"""Everything that a fitted model knows, and how a change is added to it: all of it, or nothing."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._input.cells import CellError, in_column
+from .._input.labels import Classes
+from .._input.schema import Schema
+from .._kernels.count.update import ROUNDING, Journal
+from .._settings.base import Settings
+from .._statistics.counts import Counts
+from .._statistics.refusals import Refusal, never_learnt
+from .._support.limits import check_size
+from .._support.typing import Floats, Key, column_keys_of, joint_keys_of, sorted_keys
+from .._terms.base import AnyTerm, Context
+from .._terms.table import ColumnTerm
+from .cache import Cache, PresenceIndex
+
+T = TypeVar("T")
+
+
+class State:
+    """A model's terms by their key, with its settings, columns and classes.
+
+    The counts of one batch are a State too, which `add` adds to the model's. Updates work in
+    place, so a model's state is read under the model's lock.
+    """
+
+    def __init__(
+        self,
+        settings: Any,
+        schema: Schema,
+        classes: Classes,
+        class_counts: Counts,
+        terms: dict[Key, Any],
+        weights: dict[Key, float] | None = None,
+    ) -> None:
+        self.settings, self.schema, self.classes = settings, schema, classes
+        self.class_counts, self.terms = class_counts, terms
+        self.weights = weights or {}  # those that were fitted
+        self.joint_keys = joint_keys_of(terms)  # updates bring no new ones
+        self.n_lines = sum(term.counts.size for term in terms.values())
+        self.cache = Cache()
+        self._has_new_lanes = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers."""
+        self.sort_lanes()
+        parts = self.settings, self.schema, self.classes, self.class_counts
+        return State, (*parts, self.terms, self.weights)
+
+    def columns(self) -> dict[int, ColumnTerm]:
+        """The terms of one column each, by position and in order."""
+        return {j: self.terms[j] for j in column_keys_of(self.terms)}
+
+    def mapped(self, change: Callable[[Key, Any], T]) -> dict[Key, T]:
+        """What a function makes of each term. If it refuses one, the error names that term."""
+        results = {}
+        for key, term in self.terms.items():
+            try:
+                results[key] = change(key, term)
+            except Refusal as refusal:
+                raise self._named(key, refusal) from None
+        return results
+
+    def _named(self, key: Key, refusal: Refusal) -> ValueError:
+        return ValueError(f"{self.terms[key].named_in_error(key, self.schema, refusal)} {refusal}")
+
+    def check(self) -> None:
+        """Refuse a state, or a change to one, from which its settings can estimate nothing."""
+        if self.settings.needs_whole_counts:
+            self.mapped(lambda _, term: term.check_whole())
+        self.settings.check_fit(self.schema, self.classes, self.class_counts.array)
+
+    # Copies.
+
+    def copy(self, classes: Classes | None = None) -> "State":
+        """A copy that shares nothing and has its classes sorted, perhaps with more `classes`."""
+        classes = (classes or self.classes).in_order()
+        lanes = tuple(self.classes.lanes_of(classes.labels).tolist())
+        counts, terms = self.class_counts.copy(lanes), self.mapped(lambda _, x: x.copy(lanes))
+        return State(self.settings, self.schema.copy(), classes, counts, terms, dict(self.weights))
+
+    def emptied(self, empty: Callable[[Key, Any], Any] = lambda _, term: term.emptied()) -> "State":
+        """A copy without counts."""
+        terms = self.sort_lanes().mapped(empty)
+        counts, schema = self.class_counts.emptied(), self.schema.copy()
+        return State(
+            self.settings, schema, self.classes.in_order(), counts, terms, dict(self.weights)
+        )
+
+    def scaled(self, factor: float) -> "State":
+        """A copy with every count multiplied."""
+        self.sort_lanes()
+        counts, terms = self.class_counts.scaled(factor), self.mapped(lambda _, x: x.scaled(factor))
+        return State(self.settings, self.schema, self.classes, counts, terms, self.weights)
+
+    def with_terms(self, terms: dict[Key, Any], weights: dict[Key, float]) -> "State":
+        """A state that takes this one's place, and shares the rest with it."""
+        return State(self.settings, self.schema, self.classes, self.class_counts, terms, weights)
+
+    def with_settings(self, settings: Settings) -> "State":
+        """Likewise, under other settings. It keeps the fitted weights if those ask for any."""
+        name_of = self.schema.name_of_term
+        terms = self.mapped(lambda key, term: term.with_settings(settings, name_of(key)))
+        weights = self.weights if settings.fits_weights else {}
+        return State(settings, self.schema, self.classes, self.class_counts, terms, weights)
+
+    def sort_lanes(self) -> "State":
+        """Put late classes in their sorted places, as whatever reads the whole model expects."""
+        if self._has_new_lanes:
+            ordered, self.cache.presence = self.copy(), None
+            names = ("classes", "class_counts", "terms", "n_lines", "_has_new_lanes")
+            vars(self).update({name: vars(ordered)[name] for name in names})
+        return self
+
+    # Updates.
+
+    def add(self, change: "State", sign: int) -> "State":
+        """Add or subtract a change that has this state's columns and classes, and perhaps more."""
+        journal, n_classes = Journal(), len(change.classes)
+        try:
+            self.class_counts.add(change.class_counts.array, sign, journal)
+        except Refusal:
+            label = change.classes.by_lane[self._rows_left(change).argmin()]
+            raise ValueError(
+                f"class {label!r} would have a count below zero: these rows were not all learnt"
+            ) from None
+        self.stage_classes(change.classes, journal)
+        sums = change.mapped(lambda key, term: self._sum(key, term, sign, journal))
+        journal.defer(self.terms.update, sums)
+        if sign < 0:
+            self._check_forget(change)
+            self.cache.never_missing = None
+        elif change.schema is not self.schema:
+            self.cache.row_reader = None
+            journal.defer(setattr, self, "schema", change.schema)
+        self.commit(journal, sums, n_classes)
+        return self
+
+    def stage_classes(self, classes: Classes, journal: Journal) -> None:
+        """Take on these, which are this state's own and perhaps more."""
+        if len(classes) > len(self.classes):
+            check_size(self.n_lines, len(classes), f"{self.n_lines:,} levels")
+            self.cache.estimates = {}
+            journal.defer(vars(self).update, {"classes": classes, "_has_new_lanes": True})
+
+    def _sum(self, key: Key, other: AnyTerm, sign: int, journal: Journal) -> AnyTerm:
+        term = self.terms.get(key)
+        if term is None:
+            if sign < 0:
+                raise never_learnt()
+            journal.new_lines += other.counts.size
+            return other
+        if term.kind != other.kind:
+            raise Refusal(f"is {term.kind} in one model and {other.kind} in the other")
+        try:
+            result = term.plus(other, sign, journal)
+        except CellError as error:
+            raise in_column(error, self.schema.name_of_term(key)) from None
+        journal.new_lines += result.counts.size - term.counts.size
+        return result
+
+    def _rows_left(self, change: "State") -> Floats:
+        """Of each class, after forgetting `change`, with an allowance for rounding."""
+        rows = self.class_counts.gather_totals(tuple(range(len(change.classes))))
+        slack = ROUNDING * np.maximum(rows, self.class_counts.peak)
+        return rows - change.class_counts.totals + slack
+
+    def _check_forget(self, change: "State") -> None:
+        """No column may be left with more rows than the model, whether the change has it or not."""
+        rows_left, keys = self._rows_left(change), self.terms.keys() & change.terms.keys()
+        if len(keys) < len(self.terms):
+            listed, present = self.rows_present(len(rows_left))
+            for k in np.flatnonzero(present.max(axis=1) > rows_left):
+                keys.update(listed[i] for i in np.flatnonzero(present[k] > rows_left[k]).tolist())
+        for key in sorted_keys(keys):
+            try:
+                self.terms[key].check_forget(change.terms.get(key), rows_left)
+            except Refusal as refusal:
+                raise self._named(key, refusal) from None
+
+    def commit(self, journal: Journal, touched: Collection[Key], n_classes: int) -> None:
+        """Drop what the journal's changes make stale, which does no harm, then make them."""
+        if journal.new_lines:
+            lines = self.n_lines + journal.new_lines
+            if journal.new_lines > 0:
+                check_size(lines, n_classes, f"{lines:,} levels in all")
+            journal.defer(setattr, self, "n_lines", lines)
+        self.cache.drop(touched)
+        journal.commit()
+
+    # What estimates need.
+
+    def rows_present(self, n_classes: int) -> tuple[Sequence[Key], Floats]:
+        """The terms' keys, and `PresenceIndex.rows_present`."""
+        index = self.cache.presence = self.cache.presence or PresenceIndex(self.terms)
+        return index.keys, index.rows_present(n_classes, self.terms)
+
+    def class_totals(self) -> Floats:
+        """The weight of each class's rows, in sorted order."""
+        return self.class_counts.gather_totals(self.classes.lanes)
+
+    def context(self) -> Context[Any]:
+        """For the terms' estimates. Those that were cached under other possible classes go."""
+        totals, classes = self.class_totals(), self.classes
+        log_prior = self.settings.log_prior(totals, classes)
+        possible = np.isfinite(log_prior).tobytes()
+        if possible != self.cache.possible:
+            self.cache.estimates, self.cache.possible = {}, possible
+        peak = self.class_counts.peak
+        return Context(self.settings, totals, peak, log_prior, possible, classes.lanes)
+
+    def summands(self, key: Key, context: Context[Any]) -> Sequence[Any]:
+        """What stands for a term in a score. See `Term.summands`."""
+        return self.terms[key].summands(context, self.schema.name_of_term(key))
+
+    def weight_of(self, key: Key) -> float:
+        """The weight that was fitted for a term, or else the one that the user gave it."""
+        if self.weights:
+            return self.weights.get(key, 1.0)
+        return self.settings.weight_of(self.schema.name_of_term(key))

@@ -1,0 +1,95 @@
+"""The forms that an estimate can take, beside the kernels' own `Lookup`, `Normal` and `Tokens`.
+
+`Tables` is all of a model's together, as the scoring kernels sum them.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._encoding.rows import WriteScores
+from .._kernels.encode.encoder import Encoder
+from .._kernels.score.batch import new_table
+from .._kernels.score.row import Estimate
+from .._support.typing import Array, Floats, JointKey
+from .batch import Features
+from .cells import Cells
+
+
+class PairTable(NamedTuple):
+    """A pair's estimate: `table` goes by the first column's bin, the second's, and the class."""
+
+    cells: tuple[Cells, Cells]
+    table: Floats
+
+
+class Computed(NamedTuple):
+    """An estimate that works out its own scores, which the kernels only add.
+
+    `scores_for` takes the `Features` of a batch, and gives a function that writes their scores.
+    """
+
+    scores_for: Callable[[Features], WriteScores]
+
+
+class Lookups(NamedTuple):
+    """One line of `table` for each of the encoder's columns, chosen by the cell's level.
+
+    And one for each of its pairs, whose keys are `pairs`.
+    """
+
+    encoder: Encoder
+    table: Floats
+    can_be_unseen: Array  # for each of those columns
+    pairs: Sequence[JointKey] = ()
+
+
+class Gaussians(NamedTuple):
+    """log_norm - ((x - mean) * scale)^2 for each of the columns `sources`.
+
+    A column that is the same for all classes has zeros there, so that it cannot drown the others.
+    It enters only the joint probability, as a line of `shared`: source, mean, scale, log_norm.
+    """
+
+    sources: Array
+    mean: Floats
+    scale: Floats
+    log_norm: Floats
+    shared: Floats
+
+
+class Presence(NamedTuple):
+    """Bernoulli's log P(present | class) and log P(absent | class), columns by classes."""
+
+    present: Floats
+    absent: Floats
+
+
+class Tables(NamedTuple):
+    """Every model is a choice among these parts."""
+
+    log_prior: Floats
+    bounded: bool  # no term is infinite
+    lookups: Lookups | None = None
+    gaussians: Gaussians | None = None
+    linear: Floats | None = None  # each column's value times its line
+    n_texts: int = 0  # text columns and `Computed` terms, which bring their own scores
+    bias: Floats | None = None  # where the scores start, if not from the prior
+    presence: Presence | None = None  # what `linear` and `bias` were made from
+
+
+AnyEstimate: TypeAlias = Estimate | PairTable | Computed | Tables
+
+
+def new_parameters(n_columns: int, n_classes: int) -> Floats:
+    """Room for three tables: the mean, scale and log_norm of `densities`."""
+    return new_table(3 * n_columns, n_classes).reshape(3, n_columns, -1)
+
+
+def gaussians_of(sources: Array, parameters: Floats, is_shared: Array) -> Gaussians:
+    """From `new_parameters`, once they are filled. They are given up."""
+    shared = np.column_stack([sources[is_shared], *parameters[:, is_shared, 0]])
+    parameters[:, is_shared] = 0
+    mean, scale, log_norm = parameters
+    return Gaussians(sources, mean, scale, log_norm, shared)

@@ -1,0 +1,56 @@
+"""The term of a scikit-learn class: one for all its columns."""
+
+from abc import abstractmethod
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from .._input.dense import Dense
+from .._input.faults import Checker
+from .._input.schema import Schema
+from .._input.sparse import Sparse
+from .._settings.sklearn import MatrixSettings
+from .._statistics.counting import Targets
+from .._statistics.refusals import Refusal
+from .._support.typing import Array, Floats, JointKey, Key, Tree
+from .base import Context, Term
+from .estimates import Tables
+
+MATRIX = JointKey((), "matrix")
+"""The key of that term."""
+M = TypeVar("M", bound=MatrixSettings)
+
+
+class MatrixBatch(NamedTuple, Generic[M]):
+    """Rows of numbers with their targets. `known` is the model's term, if it has one yet."""
+
+    data: Dense | Sparse
+    targets: Targets
+    checker: Checker
+    settings: M
+    known: Any
+
+
+class MatrixTerm(Term[M, MatrixBatch[M]]):
+    """A term of all the columns. Its classes are fixed, so they are always in order.
+
+    A term that is only a small change to a large one may hold just some `lines` of it.
+    """
+
+    lines: Array | None = None
+
+    def named_in_error(self, key: Key, schema: Schema, refusal: Refusal) -> str:
+        return f"column {schema.name(refusal.line)!r}"
+
+    def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
+        """Its totals are sums of values, which say nothing of the rows that are left."""
+
+    @abstractmethod
+    def estimate(self, context: Context[M], weight: float) -> Tables: ...
+
+    def estimate_for(self, row: Sparse, context: Context[M]) -> tuple[Sparse, Array, Tables] | None:
+        """A row narrowed to its own columns, those columns and their tables, if that is quicker."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def tree_from_sklearn(cls, model: Any, settings: M) -> Tree:
+        """What `restore` takes, from the fitted attributes of scikit-learn's class."""

@@ -1,0 +1,170 @@
+"""The terms of NaiveBayes: of one column or of several, and what only some of them can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeAlias
+
+from .._input.schema import Schema
+from .._kernels.count.update import Journal
+from .._kernels.score.row import Estimate
+from .._math.binning import Tails
+from .._math.log_loss import Penalty
+from .._settings.naive_bayes import TableSettings
+from .._statistics.counts import Counts, shortfall
+from .._statistics.refusals import Refusal
+from .._support.display import LevelTable
+from .._support.typing import Array, Floats, JointKey, Key, Lanes, Scalar, Tree
+from .base import Context, Place, Term
+from .batch import Batch
+from .counted_rows import CountedRows
+
+KINDS: dict[str, type["ColumnTerm"]] = {}
+JOINT_KINDS: dict[str, type["JointTerm"]] = {}
+"""The kinds of term by name. A subclass that sets `kind` enters itself."""
+TableContext: TypeAlias = Context[TableSettings]
+TablePlace: TypeAlias = Place[TableSettings]
+
+
+class TableTerm(Term[TableSettings, Batch]):
+    """A term of NaiveBayes. Its weight can be fitted, under its `penalty`."""
+
+    penalty: ClassVar[Penalty]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.counts.live
+
+    def summands(self, context: TableContext, name: Any) -> Sequence["TableTerm"]:
+        return [self]
+
+    @abstractmethod
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        """The log-likelihood by row and class, with each row's weight taken out of the counts."""
+
+
+class ColumnTerm(TableTerm):
+    """The term of one column.
+
+    `unlisted` is the weight of the rows that had a value but are not in the counts, if known.
+    """
+
+    penalty = Penalty(1, 1)
+    saved_as: ClassVar[tuple[str, ...]]  # the values of "type" in what `dump` gives
+    unlisted: Counts | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    def named_in_error(self, key: Key, schema: Schema, refusal: Refusal) -> str:
+        return f"column {schema.name_of_term(key)!r}"
+
+    def rows_present(self, lanes: Lanes) -> Floats:
+        listed = self.counts.gather_totals(lanes)
+        return listed + self.unlisted.gather_totals(lanes) if self.unlisted else listed
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        result = super().plus(other, sign, journal)
+        if self.unlisted and other.unlisted:
+            self.unlisted.plus(other.unlisted, sign, journal)
+        elif other.unlisted:
+            return result.changed(unlisted=other.unlisted)
+        return result
+
+    def copy(self, lanes: Lanes) -> Self:
+        return super().copy(lanes).changed(unlisted=self.unlisted and self.unlisted.copy(lanes))
+
+    def emptied(self) -> Self:
+        return super().emptied().changed(unlisted=self.unlisted and self.unlisted.emptied())
+
+    def scaled(self, factor: float) -> Self:
+        unlisted = self.unlisted and self.unlisted.scaled(factor)
+        return super().scaled(factor).changed(unlisted=unlisted)
+
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
+        if (kind := settings.kind_of(name)) not in (None, self.kind):
+            raise Refusal(f"was learnt as {self.kind}, so it cannot become {kind}; call fit")
+        return self
+
+    def summands(self, context: TableContext, name: Scalar) -> Sequence["ColumnTerm"]:
+        if not context.settings.counts_gaps(name):
+            return [self]
+        gaps = shortfall(context.class_counts, self.rows_present(context.lanes), context.peak)
+        return self.with_gaps(gaps, context.lanes) if gaps.any() else [self]
+
+    @abstractmethod
+    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence["ColumnTerm"]:
+        """Its summands, if missing values of this weight count. The last has a level for them."""
+
+    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Estimate | None:
+        """An estimate that is only good for this value, if that is much less work."""
+        return None
+
+    @abstractmethod
+    def estimate(self, context: TableContext, weight: float) -> Estimate: ...
+
+    @abstractmethod
+    def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
+        """What `NaiveBayes.table` shows."""
+
+    @abstractmethod
+    def information(self, context: TableContext) -> float:
+        """The column's mutual information with the class."""
+
+    def dump(self) -> Tree:
+        return {**super().dump(), "unlisted": self.unlisted and self.unlisted.dump()}
+
+
+class JointTerm(TableTerm):
+    """A term of any number of columns, beside their own. `fit` chooses it, and updates keep it."""
+
+    penalty = Penalty(0, 3)
+    saved_as: ClassVar[str]  # the name of their list in the model file
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            JOINT_KINDS[cls.kind] = cls
+
+    @classmethod
+    @abstractmethod
+    def is_asked_for(cls, settings: TableSettings) -> bool: ...
+
+    @classmethod
+    @abstractmethod
+    def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
+        """The terms that a new model is to have, with no counts yet."""
+
+    def after_pruning(self, columns: Sequence[ColumnTerm | None]) -> Self:
+        """Without the counts of levels that its columns' terms have lost."""
+        return self
+
+
+class Prunable(ABC):
+    """A column whose rare levels can be dropped."""
+
+    @abstractmethod
+    def pruned(self, min_count: float) -> Self:
+        """Without the levels that were seen less often. This term may be modified."""
+
+
+class Freezable(ABC):
+    """A column whose pieces can only be merged if they agree on its intervals beforehand."""
+
+    @abstractmethod
+    def for_pieces(self, tails: Tails | None) -> Self:
+        """What each piece starts from, if this was counted on a sample of rows with these tails."""
+
+
+class HasInnerWeights(ABC):
+    """A term with several weights of its own to fit, and an offset for each class."""
+
+    n_inner_weights: ClassVar[int]
+
+    @abstractmethod
+    def leave_one_out_by_weight(
+        self, key: Key, held_out: Batch, context: TableContext
+    ) -> tuple[Floats, Array]:
+        """`leave_one_out` by weight, row and class; and which rows get the offsets."""
+
+    @abstractmethod
+    def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self: ...
