@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from array import array
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -26,9 +27,10 @@ class Settings(ABC):
     def fits_weights(self) -> bool:
         return False
 
-    def weight_of(self, column: Scalar) -> float:
-        """The weight that the user gave a column."""
-        return 1.0
+    @property
+    def given_weights(self) -> Mapping[Scalar, float]:
+        """The weights that the user gave some columns."""
+        return {}
 
     def kind_of(self, column: Scalar) -> str | None:
         """The kind that the user gave a column, if any."""

@@ -170,9 +170,9 @@ class TableSettings(Settings):
     def needs_whole_counts(self) -> bool:
         return self.smoothing == "good-turing"
 
-    def weight_of(self, column: Scalar) -> float:
-        given = self.feature_weights
-        return given.get(column, 1.0) if type(given) is dict else 1.0
+    @lazy
+    def given_weights(self) -> Mapping[Scalar, float]:
+        return self.feature_weights if isinstance(self.feature_weights, dict) else {}
 
     @property
     def fits_weights(self) -> bool:

@@ -218,7 +218,8 @@ class State:
         return self.terms[key].summands(context, self.schema.name_of_term(key))
 
     def weight_of(self, key: Key) -> float:
-        """The weight that was fitted for a term, or else the one that the user gave it."""
-        if self.weights:
-            return self.weights.get(key, 1.0)
-        return self.settings.weight_of(self.schema.name_of_term(key))
+        """The weight that the user gave a term, or else the one that was fitted."""
+        given = self.settings.given_weights
+        return (
+            given.get(self.schema.name_of_term(key), 1.0) if given else self.weights.get(key, 1.0)
+        )
