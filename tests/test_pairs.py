@@ -12,10 +12,10 @@ from support import close, held_out, left_out, refused, same
 
 import nbfast
 from nbfast import NaiveBayes
-from nbfast._math.forest import spanning_forests
 from nbfast._math.log_loss import Problem
 from nbfast._statistics.counting import Targets
 from nbfast._terms import pair_choice as choosing
+from nbfast._terms.pair_choice import spanning_forests
 
 minimize = pytest.importorskip("scipy.optimize").minimize
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import close, refused, same
 
 from nbfast import NaiveBayes
-from nbfast._math.grid import Grid
+from nbfast._math.binning import Grid
 from nbfast._terms import batch
 
 SHAPES = {

@@ -8,15 +8,15 @@ from ._version import __version__ as __version__
 # A name is imported when it is first used, so a program pays only for the models that it runs.
 # Editors and type checkers find the same names in __init__.pyi.
 _HOMES = {
-    "BernoulliNB": "._models.sklearn.bernoulli",
+    "BernoulliNB": "._models.sklearn.counts",
     "CategoricalNB": "._models.sklearn.categorical",
     "CellError": "._input.cells",
-    "ComplementNB": "._models.sklearn.complement",
+    "ComplementNB": "._models.sklearn.counts",
     "Explanation": "._scoring.explanation",
     "GaussianNB": "._models.sklearn.gaussian",
     "LevelTable": "._support.display",
     "Model": "._models.model",
-    "MultinomialNB": "._models.sklearn.multinomial",
+    "MultinomialNB": "._models.sklearn.counts",
     "NaiveBayes": "._models.naive_bayes",
     "Scorecard": "._scoring.scorecard",
     "Scorer": "._scoring.scorer",

@@ -7,11 +7,11 @@ from ._models.loading import from_sklearn as from_sklearn
 from ._models.loading import load as load
 from ._models.model import Model as Model
 from ._models.naive_bayes import NaiveBayes as NaiveBayes
-from ._models.sklearn.bernoulli import BernoulliNB as BernoulliNB
 from ._models.sklearn.categorical import CategoricalNB as CategoricalNB
-from ._models.sklearn.complement import ComplementNB as ComplementNB
+from ._models.sklearn.counts import BernoulliNB as BernoulliNB
+from ._models.sklearn.counts import ComplementNB as ComplementNB
+from ._models.sklearn.counts import MultinomialNB as MultinomialNB
 from ._models.sklearn.gaussian import GaussianNB as GaussianNB
-from ._models.sklearn.multinomial import MultinomialNB as MultinomialNB
 from ._scoring.explanation import Explanation as Explanation
 from ._scoring.scorecard import Scorecard as Scorecard
 from ._scoring.scorer import Scorer as Scorer

@@ -10,10 +10,9 @@ from .._encoding.gaps import NO_MARKERS
 from .._encoding.rows import Encoded, RowFormat
 from .._input.cells import shown
 from .._input.faults import Checker
-from .._input.keys import KeyRule
 from .._input.labels import Classes, Labels, read_classes
 from .._input.numbers import read_numbers
-from .._input.schema import Schema
+from .._input.schema import KeyRule, Schema
 from .._input.sparse import Sparse
 from .._kernels.common import WANT_CLASS
 from .._scoring.batch import score

@@ -20,7 +20,7 @@ from .._terms.counted_rows import CountedRows
 from .._terms.kinds import joint_kinds, kind_names, kind_saved
 from .._terms.table import KINDS, ColumnTerm, Freezable, TablePlace, TableTerm
 from .._terms.weights import LEAST_ROWS, fit_term_weights, minimiser
-from . import table_counting, table_rows, table_scoring, table_stream
+from . import table_counting, table_rows, table_scoring
 from .base import Backend, Examples, Frozen, Sample
 
 
@@ -93,7 +93,7 @@ class TableBackend(Backend[TableSettings]):
         return table_scoring.compile_table(state, self.owner)
 
     def score_uncompiled(self, state: State, row: Any, want: int) -> Any:
-        return table_stream.score_uncompiled(state, row, want)
+        return table_scoring.score_uncompiled(state, row, want)
 
     def dump_terms(self, state: State) -> Tree:
         statistic: Tree = {

@@ -5,8 +5,7 @@ from itertools import compress
 import numpy as np
 
 from .._encoding.rows import RowFormat
-from .._input.keys import LEAST_ROWS, KeyRule
-from .._input.schema import Schema
+from .._input.schema import LEAST_ROWS, KeyRule, Schema
 from .._kernels.score.row import RowReader
 from .._settings.naive_bayes import TableSettings
 from .._state.state import State

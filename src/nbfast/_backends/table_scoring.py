@@ -1,21 +1,25 @@
-"""How NaiveBayes is compiled: each term is estimated, and the estimates are joined into tables."""
+"""How NaiveBayes turns its terms' estimates into scores.
+
+It is compiled by joining them into tables. Right after an update, one row is scored without that.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._encoding.coders import encoder_of
+from .._encoding.coders import by_code, encoder_of
 from .._encoding.rows import Encoded, Messages, WriteScores
 from .._input.cells import CellError, in_column
 from .._input.columns import Numbers, as_numbers, presence_of
 from .._input.dense import Columns, Matrix
 from .._kernels.common import HAS_INFINITY
 from .._kernels.score.batch import new_table, width_for
-from .._kernels.score.row import Lookup, Normal, Tokens
+from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
 from .._scoring.compiled import CompiledModel
 from .._state.state import State
+from .._statistics.counts import shortfall
 from .._support.limits import check_size
 from .._support.typing import Floats, JointKey, Key
 from .._terms.batch import Features
@@ -29,7 +33,8 @@ from .._terms.estimates import (
     gaussians_of,
     new_parameters,
 )
-from .table_rows import key_rule, row_format
+from .._terms.table import TableContext
+from .table_rows import key_rule, row_format, row_reader
 
 T = TypeVar("T")
 
@@ -156,3 +161,55 @@ def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
     parameters[..., :n_classes] = joined.reshape(len(normals), 3, -1).transpose(1, 0, 2)
     is_shared = np.array([normal.shared for normal in normals.values()])
     return gaussians_of(np.array(list(normals), np.intp), parameters, is_shared)
+
+
+def score_uncompiled(state: State, row: Any, want: int) -> Any:
+    """`Backend.score_uncompiled`."""
+    if state.joint_keys:
+        return None
+    cells = row_reader(state).cells(row, lambda row: key_rule(state).check(row))
+    if cells is None:
+        return None
+    context = state.context()
+    extra: list[tuple[tuple[int, Any], Lookup]] = []
+    if context.settings.counts_any_gaps:
+        cells, extra = _with_missing_values(state, cells, context)
+    cached, terms, estimates = state.cache.estimates, state.terms, []
+    for j, value in cells:
+        estimate = cached.get(j)
+        if estimate is None and j in terms:
+            term, weight = terms[j], state.weight_of(j)
+            estimate = term.estimate_for(value, context, weight)
+            if estimate is None:
+                estimate = cached[j] = term.estimate(context, weight)
+        estimates.append(estimate)
+    for cell, lookup in extra:
+        cells.append(cell)
+        estimates.append(lookup)
+    bounded = context.settings.conditional_alpha != 0
+    return score_cells(cells, estimates, context.log_prior, bounded, state.classes.labels, want)
+
+
+def _with_missing_values(
+    state: State, cells: list[tuple[int, Any]], context: TableContext
+) -> tuple[list[tuple[int, Any]], list[tuple[tuple[int, Any], Lookup]]]:
+    """For the columns whose missing values count: what to look up, and in which estimate.
+
+    Any update changes those estimates, so they are not cached. The first result is the cells
+    that are still to be scored by their term's own.
+    """
+    keys, present = state.rows_present(len(context.lanes))
+    missing = shortfall(context.class_counts, present.take(context.lanes, axis=0).T, context.peak)
+    values, extra = dict(cells), []
+    for i in missing.sum(axis=1).nonzero()[0].tolist():
+        j = keys[i]
+        assert isinstance(j, int)
+        if not context.settings.counts_gaps(state.schema.name(j)):
+            continue
+        *own, last = state.terms[j].with_gaps(missing[i], context.lanes)
+        lookup = last.estimate(context, state.weight_of(j))
+        if j not in values:
+            extra.append(((j, 0), Lookup(by_code(1), lookup.gap[None])))
+        else:  # `last` is the term with one more level, or only says that a value is present
+            extra.append(((j, 0 if own else values.pop(j)), lookup))
+    return list(values.items()), extra

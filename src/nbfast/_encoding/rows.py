@@ -13,8 +13,7 @@ from .._input.columns import check_message
 from .._input.dense import Dense
 from .._input.faults import set_row
 from .._input.frames import library_of
-from .._input.keys import KeyRule
-from .._input.schema import Schema
+from .._input.schema import KeyRule, Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, fields_of, read_table
 from .._kernels.score.row import RowReader

@@ -12,8 +12,7 @@ from .cells import CellError, in_column, shown, warn
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
 from .dense import Columns, Dense, Matrix, native
 from .frames import is_sparse_frame, sparse_entries
-from .keys import KeyRule
-from .schema import Schema
+from .schema import KeyRule, Schema
 from .sparse import Sparse, is_sparse, read_sparse
 from .table import Table, check_shape, read_table
 

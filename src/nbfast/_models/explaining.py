@@ -122,7 +122,7 @@ class Explaining(ModelCore):
         column  level  in  out  points
         sky     rain    1    0  +0.981
         """
-        from .._scoring import points
+        from .._scoring import scorecard
 
         with self._lock():
             state = self._fitted().sort_lanes()
@@ -130,7 +130,7 @@ class Explaining(ModelCore):
             last = max((k for k in range(len(state.classes)) if k != second), default=0)
             first = last if label is None else state.classes.index(label, "label")
             most = None if top is None else check_top(top)
-            return points.scorecard(state, self._compiled(), first, second, most)
+            return scorecard.scorecard(state, self._compiled(), first, second, most)
 
     @fitted
     def terms_(self, state: State) -> list[Any]:

@@ -16,11 +16,9 @@ from .model import Model
 from .naive_bayes import NaiveBayes
 from .protocol import defaults_of, not_fitted
 from .sklearn.base import SklearnModel
-from .sklearn.bernoulli import BernoulliNB
 from .sklearn.categorical import CategoricalNB
-from .sklearn.complement import ComplementNB
+from .sklearn.counts import BernoulliNB, ComplementNB, MultinomialNB
 from .sklearn.gaussian import GaussianNB
-from .sklearn.multinomial import MultinomialNB
 
 _ESTIMATES = ("class_log_prior_", "feature_log_prob_", "class_prior_", "theta_", "var_")
 CLASSES: dict[str, Any] = {

@@ -1,11 +1,18 @@
-"""A scorecard, and its looks: text, HTML, a dict for a frame, and a bar chart."""
+"""A scorecard: how it is made of a model's terms, and shown as text, HTML, a dict or a chart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._state.state import State
 from .._support.bars import Bar, draw_bars
 from .._support.display import Grid, cell_text, distinct_texts, level_texts
-from .._support.typing import Scalar
+from .._support.typing import Floats, Scalar, sorted_keys
+from .._terms.base import Section
+from .compiled import CompiledModel
+from .contributions import odds
 
 _MOST_PRINTED, _MOST_DRAWN, _MOST_CLASSES = 200, 40, 6
 
@@ -163,3 +170,56 @@ class Scorecard:
         if len(bars) < len(lines):
             title += f" ({len(bars)} of {len(lines):,} lines)"
         return draw_bars(ax, bars, title, f"points for {cell_text(self.label)}")
+
+
+def _sections(state: State) -> Iterator[tuple[Any, Iterable[Section]]]:
+    """Each term's name and its sections, among which `top` chooses."""
+    context = state.context()
+    for key in sorted_keys(state.terms):
+        weight, summands = state.weight_of(key), state.summands(key, context)
+        sections = (summand.sections(context, weight) for summand in summands)
+        yield state.schema.name_of_term(key), chain(*sections)
+
+
+def _points(section: Section, label: int, others: list[int], log_shares: Floats) -> Floats:
+    """`others` are pooled by their shares."""
+    if not section.weight:
+        return np.zeros(len(section.levels))
+    held = np.isfinite(log_shares)
+    pooled = np.logaddexp.reduce(section.logs[:, others][:, held] + log_shares[held], axis=1)
+    return section.weight * odds(np.column_stack([section.logs[:, label], pooled]))
+
+
+def scorecard(
+    state: State, model: CompiledModel, label: int, against: int | None, top: int | None
+) -> Scorecard:
+    labels, log_prior = model.classes.labels, model.tables.log_prior
+    others = [k for k in range(len(labels)) if k != label] if against is None else [against]
+    others = others or [label]
+    total = np.logaddexp.reduce(log_prior[others])
+    log_shares = (
+        log_prior[others] - total if total > -np.inf else np.full(len(others), -np.log(len(others)))
+    )
+    lines = []
+    for column, sections in _sections(state):
+        kept: list[Line] = []
+        for section in sections:
+            points = _points(section, label, others, log_shares)
+            order = range(len(points)) if top is None else np.argsort(-abs(points), kind="stable")
+            for i in order[:top]:
+                low, high = section.bounds[i] if i < len(section.bounds) else (None, None)
+                name = state.schema.name(section.columns[i]) if section.columns else column
+                counts = section.counts[i].tolist()
+                kept.append(Line(name, section.levels[i], low, high, counts, float(points[i])))
+            if top is not None:
+                kept = sorted(kept, key=lambda line: -abs(line.points))[:top]
+        lines += kept
+    notes = {term.scorecard_note: None for term in state.terms.values() if term.scorecard_note}
+    return Scorecard(
+        labels[label],
+        labels[others[0]] if len(others) == 1 and len(labels) > 1 else None,
+        float(odds(np.array([log_prior[label], total]))),
+        labels,
+        lines,
+        list(notes),
+    )

@@ -16,6 +16,7 @@ from .._input.cells import NUMBERS, shown, sorts_of
 from .._kernels.count.update import Journal
 from .._kernels.estimate.mdl import mdl
 from .._math.binning import (
+    Grid,
     Intervals,
     Rule,
     Tails,
@@ -23,7 +24,6 @@ from .._math.binning import (
     one_per_value,
     with_tails,
 )
-from .._math.grid import Grid
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.keyed import restore_keyed

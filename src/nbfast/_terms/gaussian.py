@@ -1,4 +1,4 @@
-"""A Gaussian column of NaiveBayes: a mean and a variance for each class."""
+"""Gaussian terms, with a mean and a variance for each class: of one column, or of all."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -6,18 +6,23 @@ from typing import Any, Self
 import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS
+from .._input.dense import Dense
 from .._kernels.count.update import ROUNDING, Journal, add_to_moments
-from .._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density
+from .._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density, densities
 from .._kernels.score.row import Normal
 from .._math.information import mutual_information_of_normals
 from .._math.normal import log_density, ratio
+from .._settings.sklearn import GaussianSettings
 from .._statistics.counting import count_moments
 from .._statistics.moments import Moments, restore_moments
 from .._statistics.refusals import Refusal
 from .._support.display import LevelTable
-from .._support.typing import Floats, Key, Lanes, Scalar, Tree
+from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .base import Context, Place
 from .batch import Batch
+from .estimates import Tables, gaussians_of, new_parameters
 from .lookup import Present
+from .matrix import MatrixBatch, MatrixTerm
 from .table import ColumnTerm, TableContext, TablePlace
 
 NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
@@ -84,3 +89,52 @@ class Gaussian(ColumnTerm):
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
         return cls(restore_moments(tree, 1, place.n_classes))
+
+
+class Normals(MatrixTerm[GaussianSettings]):
+    """`counts` are the moments of every column."""
+
+    kind = "normals"
+    scorecard_note = NO_LINES
+    counts: Moments
+
+    @classmethod
+    def count(cls, keys: Sequence[Key], batch: MatrixBatch[GaussianSettings]) -> Sequence[Self]:
+        assert isinstance(batch.data, Dense)
+        columns = np.arange(batch.data.n_columns, dtype=np.intp)
+        return [cls(count_moments(batch.data, columns, batch.targets, batch.checker))]
+
+    def moved(self, places: Array, n_columns: int) -> Self:
+        return type(self)(self.counts.select(places.argsort()))
+
+    def parameters(self, settings: GaussianSettings) -> tuple[Floats, Floats, float]:
+        """Means and variances by column and class, and the floor that the variances include."""
+        mean, variance, _, pooled_variance = class_moments(self.counts.planes, False)
+        floor = min(settings.var_smoothing * float(pooled_variance.max()), 1e307)
+        variance += floor
+        return mean, variance, floor
+
+    def estimate(self, context: Context[GaussianSettings], weight: float) -> Tables:
+        mean, variance, floor = self.parameters(context.settings)
+        parameters = new_parameters(*mean.shape)
+        is_shared = densities(mean, variance, context.possible, parameters)
+        gaussians = gaussians_of(np.arange(len(mean), dtype=np.intp), parameters, is_shared)
+        return Tables(context.log_prior, floor > 0, gaussians=gaussians)
+
+    @classmethod
+    def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
+        """Its floor may have come from its last batch alone. So the floor that is taken off is the
+        one that `parameters` will add again, and `var_` stays as it is.
+        """
+        planes = np.zeros((5, *model.theta_.T.shape))
+        planes[0] = model.class_count_
+        planes[1], planes[3] = model.theta_.T, planes[0] * model.var_.T
+        share = settings.var_smoothing / (1 + settings.var_smoothing)
+        floor = share * class_moments(planes, False)[3].max()
+        variance = model.var_.T.astype(np.float64) - floor
+        planes[3] = planes[0] * np.where(variance > 1e-6 * floor, variance, 0)
+        return Moments(planes, 1.0).dump()
+
+    @classmethod
+    def restore(cls, tree: Tree, place: Place[GaussianSettings]) -> Self:
+        return cls(restore_moments(tree, place.schema.size, place.n_classes))

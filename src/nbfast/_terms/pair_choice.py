@@ -10,7 +10,6 @@ from .._input.cells import warn
 from .._input.schema import Schema
 from .._kernels.common import MOST_CELLS
 from .._kernels.count.pairs import pair_gains
-from .._math.forest import spanning_forests
 from .._statistics.counting import Targets
 from .._support.limits import check_size
 from .._support.threads import for_slices
@@ -119,3 +118,22 @@ def _gains(cells: Array, targets: Targets, importance: Floats, are_copies: bool)
 
     for_slices(task, len(by_column), 8, targets.threads)
     return gains
+
+
+def spanning_forests(gains: Floats, least: float, count: int) -> list[tuple[int, int]]:
+    """The edges (i, j), with i < j, of `count` forests, each made of what those before it left.
+
+    gains[j, i] is an edge's gain, and only those above `least` are taken.
+    """
+    seconds, firsts = np.nonzero(gains > least)
+    order = np.argsort(-gains[seconds, firsts], kind="stable")
+    forests = [list(range(len(gains))) for _ in range(count)]  # each node's tree
+    edges = []
+    for i, j in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True):
+        for trees in forests:
+            kept, joined = trees[i], trees[j]
+            if kept != joined:
+                trees[:] = [kept if tree == joined else tree for tree in trees]
+                edges.append((i, j))
+                break
+    return edges

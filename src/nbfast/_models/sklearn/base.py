@@ -7,10 +7,7 @@ import numpy as np
 
 from ..._backends.matrix import MatrixBackend
 from ..._input.sparse import Sparse
-from ..._state.state import State
 from ..._support.loaded import loaded
-from ..._support.typing import Floats
-from ..._terms.matrix import MATRIX
 from ..fitted import fitted
 from ..model import Model
 
@@ -55,27 +52,3 @@ class SklearnModel(Model):
         if csr_matrix is None:  # X was dicts
             return rows.dense_rows(slice(0, rows.n_rows))
         return csr_matrix((rows.values, rows.indices, rows.starts), (rows.n_rows, rows.n_columns))
-
-
-class CountModel(SklearnModel):
-    """One of the three that sum each column by class."""
-
-    _poor_score = True
-
-    @fitted
-    def class_log_prior_(self, state: State) -> Floats:
-        """log P(class)."""
-        return state.context().log_prior
-
-    @fitted
-    def feature_count_(self, state: State) -> Floats:
-        """Each column's weighted sum, by class and column."""
-        return state.terms[MATRIX].counts.array.T
-
-    @fitted
-    def feature_log_prob_(self, state: State) -> Floats:
-        """The log of each column's probability (for ComplementNB, its weight) by class."""
-        tables = self._compiled().tables
-        table = tables.linear if tables.presence is None else tables.presence.present
-        assert table is not None
-        return table[:, : len(state.classes)].T
