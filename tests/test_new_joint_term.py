@@ -57,7 +57,7 @@ class Triple(JointTerm):
         return log_ratio(counts, context.class_counts)
 
     def estimate(self, context, weight):
-        table = weight * log_ratio(self.counts.gather(context.lanes), context.class_counts)
+        table = weight * log_ratio(self.counts.gather(context.class_order), context.class_counts)
 
         def scores_for(features):
             scores = table[answers(self.key, features)]

@@ -36,8 +36,8 @@ class Length(LookupTerm):
         ]
         return count_plans(columns, plans, batch)
 
-    def tabulate(self, lanes):
-        return by_code(6), self.counts.gather(lanes), LengthReader()
+    def tabulate(self, class_order):
+        return by_code(6), self.counts.gather(class_order), LengthReader()
 
     def named_counts(self):
         return [0, 1, 2, 3, 4, "more"], self.counts.array

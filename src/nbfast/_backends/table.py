@@ -77,8 +77,10 @@ class TableBackend(Backend[TableSettings]):
             return state
         batch = frozen.rows.batch.against(state.terms)
         if state is not frozen.state:  # it may have classes that the sample lacks
-            lanes = state.classes.lanes_of(frozen.state.classes.by_lane)[batch.targets.lanes]
-            batch.targets = batch.targets._replace(lanes=lanes, n_classes=len(state.classes))
+            class_ids = state.classes.ids_of(frozen.state.classes.by_id)[batch.targets.class_ids]
+            batch.targets = batch.targets._replace(
+                class_ids=class_ids, n_classes=len(state.classes)
+            )
         counted = CountedRows(batch, frozen.rows.importance, state.context())
         return state.with_terms(*fit_term_weights(counted))
 

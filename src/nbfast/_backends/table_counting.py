@@ -123,19 +123,19 @@ def learn_row(state: State, row: Any, label: Any) -> bool:
         return False
     if isinstance(row, dict) and schema.grows and schema.after([row]) is not schema:
         return False
-    journal, lane, terms = Journal(), classes.lane_of(label) or 0, state.terms
+    journal, class_id, terms = Journal(), classes.id_of(label) or 0, state.terms
     state.stage_classes(classes, journal)
     for j, value in cells:
         if j not in terms:
             if not state.settings.ignores(schema.name(j)):
                 return False
-        elif not terms[j].learn_row(value, lane, journal):
+        elif not terms[j].learn_row(value, class_id, journal):
             return False
     values = dict(cells)
     for key in state.joint_keys:
-        if not terms[key].learn_row(tuple(map(values.get, key.columns)), lane, journal):
+        if not terms[key].learn_row(tuple(map(values.get, key.columns)), class_id, journal):
             return False
-    state.class_counts.add_one(0, lane, journal)
+    state.class_counts.add_one(0, class_id, journal)
     state.commit(journal, [*values, *state.joint_keys], len(classes))
     return True
 

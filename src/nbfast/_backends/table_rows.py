@@ -36,8 +36,13 @@ def key_rule(state: State) -> KeyRule:
 def _never_missing(state: State) -> list[int]:
     """Learning can only shorten this list of columns, so only those on it are looked at again."""
     rows, columns = state.class_counts.totals, state.cache.never_missing
-    columns, lanes = list(state.columns()) if columns is None else columns, tuple(range(len(rows)))
-    present = np.reshape([state.terms[j].rows_present(lanes) for j in columns], (-1, len(rows)))
+    columns, class_order = (
+        list(state.columns()) if columns is None else columns,
+        tuple(range(len(rows))),
+    )
+    present = np.reshape(
+        [state.terms[j].rows_present(class_order) for j in columns], (-1, len(rows))
+    )
     was_missing = shortfall(rows, present, state.class_counts.peak).sum(axis=1)
     state.cache.never_missing = list(compress(columns, was_missing == 0))
     return state.cache.never_missing

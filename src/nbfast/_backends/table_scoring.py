@@ -198,15 +198,17 @@ def _with_missing_values(
     Any update changes those estimates, so they are not cached. The first result is the cells
     that are still to be scored by their term's own.
     """
-    keys, present = state.rows_present(len(context.lanes))
-    missing = shortfall(context.class_counts, present.take(context.lanes, axis=0).T, context.peak)
+    keys, present = state.rows_present(len(context.class_order))
+    missing = shortfall(
+        context.class_counts, present.take(context.class_order, axis=0).T, context.peak
+    )
     values, extra = dict(cells), []
     for i in missing.sum(axis=1).nonzero()[0].tolist():
         j = keys[i]
         assert isinstance(j, int)
         if not context.settings.counts_gaps(state.schema.name(j)):
             continue
-        *own, last = state.terms[j].with_gaps(missing[i], context.lanes)
+        *own, last = state.terms[j].with_gaps(missing[i], context.class_order)
         lookup = last.estimate(context, state.weight_of(j))
         if j not in values:
             extra.append(((j, 0), Lookup(by_code(1), lookup.gap[None])))

@@ -13,7 +13,7 @@ from .._kernels.text.messages import fold
 from .._support.lazy import lazy
 from .._support.loaded import loaded
 from .._support.threads import accumulate
-from .._support.typing import Array, Floats, Lanes, Scalar
+from .._support.typing import Array, ClassOrder, Floats, Scalar
 from .cells import CellError, WrongType, plain, shown, warn
 from .columns import Coded, Numbers, as_flat_array, factorize, from_array
 from .dense import is_native
@@ -40,15 +40,15 @@ def _common_dtype(labels: Sequence[Scalar]) -> Any:
 class Classes:
     """A model's distinct labels. `labels` and `array` have them sorted, as users see them.
 
-    Counts are kept by lane, which is a class's place in the order of arrival, so that a new
-    class moves no counts. `lanes` leads from the one order to the other.
+    Counts are kept by class id, which is a class's place in the order of arrival, so that a new
+    class moves no counts. `class_order` leads from the one order to the other.
     """
 
     def __init__(self, labels: Sequence[Scalar], dtype: Any = None) -> None:
         _check_one_sort(labels)
         # The list and the dicts may go on beyond this object's own labels: see `extended`.
         self._labels = sorted(set(labels))
-        self._lanes = {label: lane for lane, label in enumerate(self._labels)}
+        self._ids = {label: class_id for class_id, label in enumerate(self._labels)}
         self._spellings: list[str] = []
         self._first_spelt: dict[str, str] = {}
         self._size, self._dtype = len(self._labels), None if dtype is None else np.dtype(dtype)
@@ -57,11 +57,11 @@ class Classes:
         return self._size
 
     def __contains__(self, label: Any) -> bool:
-        return self.lane_of(label) is not None
+        return self.id_of(label) is not None
 
-    def lane_of(self, label: Any) -> int | None:
-        lane = self._lanes.get(label)
-        return lane if lane is not None and lane < self._size else None
+    def id_of(self, label: Any) -> int | None:
+        class_id = self._ids.get(label)
+        return class_id if class_id is not None and class_id < self._size else None
 
     def twin_of(self, label: Scalar) -> str | None:
         """Another class that differs from this one only in surrounding spaces, case or form."""
@@ -74,16 +74,16 @@ class Classes:
         return twin if twin != label and twin in self else None
 
     @lazy
-    def by_lane(self) -> list[Scalar]:
+    def by_id(self) -> list[Scalar]:
         return self._labels[: self._size]
 
     @lazy
-    def lanes(self) -> Lanes:
-        return tuple(sorted(range(len(self)), key=self.by_lane.__getitem__))
+    def class_order(self) -> ClassOrder:
+        return tuple(sorted(range(len(self)), key=self.by_id.__getitem__))
 
     @lazy
     def array(self) -> Array:
-        ordered = sorted(self.by_lane)
+        ordered = sorted(self.by_id)
         array = np.array(ordered, _common_dtype(ordered) if self._dtype is None else self._dtype)
         array.flags.writeable = False
         return array
@@ -98,23 +98,23 @@ class Classes:
         return self.array.dtype == np.intp and self.labels == tuple(range(len(self)))
 
     def extended(self, other: "Classes") -> "Classes":
-        """With the other's new labels in new lanes, at a cost that depends on those alone.
+        """With the other's new labels under new ids, at a cost that depends on those alone.
 
         The result shares this object's list and dicts, unless another extension does already.
         """
-        new = [label for label in other.by_lane if label not in self]
+        new = [label for label in other.by_id if label not in self]
         if not new:
             return self
         _check_one_sort([self._labels[0], new[0]])
         result = Classes((), self._dtype if str(self._dtype) == str(other._dtype) else None)
         if len(self._labels) == self._size:
-            result._labels, result._lanes = self._labels, self._lanes
+            result._labels, result._ids = self._labels, self._ids
             result._spellings, result._first_spelt = self._spellings, self._first_spelt
         else:
-            new = self.by_lane + new
+            new = self.by_id + new
         first = len(result._labels)
         result._labels.extend(new)
-        result._lanes.update((label, first + i) for i, label in enumerate(new))
+        result._ids.update((label, first + i) for i, label in enumerate(new))
         result._size = len(result._labels)
         return result
 
@@ -123,7 +123,7 @@ class Classes:
         return self._labels[len(known) : self._size]
 
     def in_order(self) -> "Classes":
-        """With the lanes in sorted order."""
+        """With ids that follow the sorted order."""
         return Classes(self.labels, self.array.dtype)
 
     def index(self, label: Any, name: str) -> int:
@@ -134,9 +134,11 @@ class Classes:
             )
         return self.labels.index(label)
 
-    def lanes_of(self, labels: Sequence[Scalar], default: int = -1) -> Array:
-        lanes = map(self.lane_of, labels)
-        return np.array([default if lane is None else lane for lane in lanes], np.int32)
+    def ids_of(self, labels: Sequence[Scalar], default: int = -1) -> Array:
+        class_order = map(self.id_of, labels)
+        return np.array(
+            [default if class_id is None else class_id for class_id in class_order], np.int32
+        )
 
 
 class Labels(NamedTuple):

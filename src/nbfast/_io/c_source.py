@@ -71,7 +71,7 @@ class _Data:
         lines = "".join(f"    {item},\n" for item in items)
         self.parts.append(f"{declaration.replace('@', self._name)} = {{\n{lines}    {spare}\n}};")
 
-    def table(self, name: str, lines: Iterable[Floats], width: str = "@_n_lanes") -> None:
+    def table(self, name: str, lines: Iterable[Floats], width: str = "@_n_scores") -> None:
         items = (_braced(map(_number, line)) for line in lines)
         self.array(f"static const double @_{name}[][{width}]", items, "{0}")
 
@@ -112,7 +112,7 @@ def write_c(recipe: Recipe, name: str) -> str:
     sizes = {
         "columns": recipe.columns,
         "classes": recipe.labels,
-        "lanes": recipe.start,
+        "scores": recipe.start,
         **{
             x: getattr(recipe, x)
             for x in ("markers", "gaussians", "shared", "lookups", "pairs", "linear")

@@ -49,7 +49,7 @@ class Recipe(NamedTuple):
     plus the look-ups, the pairs, and each column times its line of `linear`, in which 0 times
     infinity is 0. The joint probability also has the `shared` Gaussians, the same for all classes.
 
-    If there are two lanes for each class, a negative score in its second makes it impossible.
+    If there are two scores for each class, a negative score in its second makes it impossible.
     """
 
     columns: Sequence[Scalar]

@@ -85,7 +85,7 @@ static long NAME_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
 /* Products pass through a volatile, so that no compiler fuses them with the sum that follows. */
 static void NAME_add(double *scores, const double *line, double factor) {
     long k;
-    for (k = 0; k < NAME_n_lanes && factor != 0; k++) {
+    for (k = 0; k < NAME_n_scores && factor != 0; k++) {
         volatile double term = factor * line[k];
         scores[k] += term;
     }
@@ -158,15 +158,15 @@ static double NAME_common(const NAME_cell *row) {
 }
 
 int NAME_predict(const NAME_cell *row, double *joint) {
-    double scores[NAME_n_lanes], common;
+    double scores[NAME_n_scores], common;
     int k, best = 0;
     memcpy(scores, NAME_start, sizeof scores);
     if (!NAME_add_gaussians(row, scores) || !NAME_add_lookups(row, scores)) return -1;
     if (!NAME_add_linear(row, scores)) return -1;
     common = NAME_common(row);
     for (k = 0; k < NAME_n_classes; k++) {
-        /* Where a class has a second lane, a negative score there makes it impossible. */
-        const int second = NAME_n_lanes - NAME_n_classes + k;
+        /* Where a class has a second score, a negative one makes it impossible. */
+        const int second = NAME_n_scores - NAME_n_classes + k;
         if (second != k && scores[second] < 0) scores[k] = -INFINITY;
         if (scores[k] > scores[best]) best = k;
         if (joint) joint[k] = scores[k] + common;

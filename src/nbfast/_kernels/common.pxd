@@ -127,7 +127,7 @@ cdef struct Compiled:
     Py_ssize_t n_classes, n_columns, width
     Rules rules
     bint bounded  # no term is infinite, so an infinite score is an overflow
-    bint vetoes   # a negative score in lane n_classes + k makes class k impossible
+    bint vetoes   # a negative score at n_classes + k makes class k impossible
     const double* log_prior
     const double* bias
     const Encoding* encoding

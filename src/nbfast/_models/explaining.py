@@ -125,7 +125,7 @@ class Explaining(ModelCore):
         from .._scoring import scorecard
 
         with self._lock():
-            state = self._fitted().sort_lanes()
+            state = self._fitted().sort_classes()
             second = None if against is None else state.classes.index(against, "against")
             last = max((k for k in range(len(state.classes)) if k != second), default=0)
             first = last if label is None else state.classes.index(label, "label")

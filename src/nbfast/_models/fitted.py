@@ -56,7 +56,7 @@ class fitted(Generic[T]):
         known = model._fitted().cache.attributes
         if self._name not in known:
             with model._lock():
-                state = model._fitted().sort_lanes()
+                state = model._fitted().sort_classes()
                 known = state.cache.attributes
                 known[self._name] = _frozen(self._derive(model, state))
         return known[self._name]

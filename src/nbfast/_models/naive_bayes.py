@@ -207,7 +207,7 @@ class NaiveBayes(Model):
         0.75
         """
         with self._lock():
-            state = self._fitted().sort_lanes()
+            state = self._fitted().sort_classes()
             is_column = isinstance(column, tuple) and state.schema.position(column) is not None
             if isinstance(column, tuple | list) and not is_column:
                 return _pair_table(state, tuple(column))

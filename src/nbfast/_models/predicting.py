@@ -168,7 +168,7 @@ class Predicting(ModelCore):
         truth, guess = (read_labels(x, len(predicted), type(self).__name__) for x in (y, predicted))
         both = Classes(truth.found + guess.found)
         advice.about_true_labels(truth.found, guess.found)
-        right = both.lanes_of(truth.found)[truth.codes] == both.lanes_of(guess.found)[guess.codes]
+        right = both.ids_of(truth.found)[truth.codes] == both.ids_of(guess.found)[guess.codes]
         weights = read_weights(sample_weight, len(right))
         shares = None if weights is None else weights / weights.max()
         return float(np.average(right, weights=shares))

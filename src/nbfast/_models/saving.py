@@ -90,7 +90,7 @@ class Saving(ModelCore):
     def _to_bytes(self, params: Tree | None = None, metadata: str | None = None) -> bytes:
         with self._lock():
             head = {"class": self._builtin.__name__, "params": params, "metadata": metadata}
-            state = self._fitted().sort_lanes()
+            state = self._fitted().sort_classes()
             return envelope.encode(head | contents.dump(state) | self._backend.dump_terms(state))
 
     def _restore(self, tree: Any) -> None:

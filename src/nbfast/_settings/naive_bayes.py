@@ -226,10 +226,10 @@ class TableSettings(Settings):
             )
         if not isinstance(self.priors, dict):
             return
-        for label in classes.by_lane:
+        for label in classes.by_id:
             if label not in self.priors:
                 raise ValueError(f"priors has no probability for the class {label!r}; add it")
-        if not any(self.priors[label] for label in classes.by_lane):
+        if not any(self.priors[label] for label in classes.by_id):
             raise ValueError("priors gives every class that y has a probability of 0")
 
     def check_cuts(self) -> None:

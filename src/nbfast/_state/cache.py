@@ -30,11 +30,11 @@ class PresenceIndex:
             grown = np.zeros(shape)
             grown[: old.shape[0], : old.shape[1]] = old
             self._present = grown
-        lanes = tuple(range(n_classes))
+        class_order = tuple(range(n_classes))
         for key in self.stale & terms.keys():
             place = self._places.setdefault(key, len(self._places))
             self.keys[place : place + 1] = [key]
-            self._present[:n_classes, place] = terms[key].rows_present(lanes)
+            self._present[:n_classes, place] = terms[key].rows_present(class_order)
         self.stale = set()
         return self._present[:n_classes, : len(self.keys)]
 

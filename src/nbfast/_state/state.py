@@ -43,11 +43,11 @@ class State:
         self.joint_keys = joint_keys_of(terms)  # updates bring no new ones
         self.n_lines = sum(term.counts.size for term in terms.values())
         self.cache = Cache()
-        self._has_new_lanes = False
+        self._has_late_classes = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers."""
-        self.sort_lanes()
+        self.sort_classes()
         parts = self.settings, self.schema, self.classes, self.class_counts
         return State, (*parts, self.terms, self.weights)
 
@@ -79,13 +79,16 @@ class State:
     def copy(self, classes: Classes | None = None) -> "State":
         """A copy that shares nothing and has its classes sorted, perhaps with more `classes`."""
         classes = (classes or self.classes).in_order()
-        lanes = tuple(self.classes.lanes_of(classes.labels).tolist())
-        counts, terms = self.class_counts.copy(lanes), self.mapped(lambda _, x: x.copy(lanes))
+        class_order = tuple(self.classes.ids_of(classes.labels).tolist())
+        counts, terms = (
+            self.class_counts.copy(class_order),
+            self.mapped(lambda _, x: x.copy(class_order)),
+        )
         return State(self.settings, self.schema.copy(), classes, counts, terms, dict(self.weights))
 
     def emptied(self, empty: Callable[[Key, Any], Any] = lambda _, term: term.emptied()) -> "State":
         """A copy without counts."""
-        terms = self.sort_lanes().mapped(empty)
+        terms = self.sort_classes().mapped(empty)
         counts, schema = self.class_counts.emptied(), self.schema.copy()
         return State(
             self.settings, schema, self.classes.in_order(), counts, terms, dict(self.weights)
@@ -93,7 +96,7 @@ class State:
 
     def scaled(self, factor: float) -> "State":
         """A copy with every count multiplied."""
-        self.sort_lanes()
+        self.sort_classes()
         counts, terms = self.class_counts.scaled(factor), self.mapped(lambda _, x: x.scaled(factor))
         return State(self.settings, self.schema, self.classes, counts, terms, self.weights)
 
@@ -108,11 +111,11 @@ class State:
         weights = self.weights if settings.fits_weights else {}
         return State(settings, self.schema, self.classes, self.class_counts, terms, weights)
 
-    def sort_lanes(self) -> "State":
+    def sort_classes(self) -> "State":
         """Put late classes in their sorted places, as whatever reads the whole model expects."""
-        if self._has_new_lanes:
+        if self._has_late_classes:
             ordered, self.cache.presence = self.copy(), None
-            names = ("classes", "class_counts", "terms", "n_lines", "_has_new_lanes")
+            names = ("classes", "class_counts", "terms", "n_lines", "_has_late_classes")
             vars(self).update({name: vars(ordered)[name] for name in names})
         return self
 
@@ -124,7 +127,7 @@ class State:
         try:
             self.class_counts.add(change.class_counts.array, sign, journal)
         except Refusal:
-            label = change.classes.by_lane[self._rows_left(change).argmin()]
+            label = change.classes.by_id[self._rows_left(change).argmin()]
             raise ValueError(
                 f"class {label!r} would have a count below zero: these rows were not all learnt"
             ) from None
@@ -145,7 +148,7 @@ class State:
         if len(classes) > len(self.classes):
             check_size(self.n_lines, len(classes), f"{self.n_lines:,} levels")
             self.cache.estimates = {}
-            journal.defer(vars(self).update, {"classes": classes, "_has_new_lanes": True})
+            journal.defer(vars(self).update, {"classes": classes, "_has_late_classes": True})
 
     def _sum(self, key: Key, other: AnyTerm, sign: int, journal: Journal) -> AnyTerm:
         term = self.terms.get(key)
@@ -201,7 +204,7 @@ class State:
 
     def class_totals(self) -> Floats:
         """The weight of each class's rows, in sorted order."""
-        return self.class_counts.gather_totals(self.classes.lanes)
+        return self.class_counts.gather_totals(self.classes.class_order)
 
     def context(self) -> Context[Any]:
         """For the terms' estimates. Those that were cached under other possible classes go."""
@@ -211,7 +214,7 @@ class State:
         if possible != self.cache.possible:
             self.cache.estimates, self.cache.possible = {}, possible
         peak = self.class_counts.peak
-        return Context(self.settings, totals, peak, log_prior, possible, classes.lanes)
+        return Context(self.settings, totals, peak, log_prior, possible, classes.class_order)
 
     def summands(self, key: Key, context: Context[Any]) -> Sequence[Any]:
         """What stands for a term in a score. See `Term.summands`."""

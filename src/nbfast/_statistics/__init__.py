@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from .._kernels.count.update import Journal
-from .._support.typing import Floats, Lanes, Tree
+from .._support.typing import ClassOrder, Floats, Tree
 
 
 class Statistic(Protocol):
@@ -23,10 +23,10 @@ class Statistic(Protocol):
         Either way this one is unchanged until the journal is committed.
         """
 
-    def copy(self, lanes: Lanes) -> "Statistic":
+    def copy(self, class_order: ClassOrder) -> "Statistic":
         """One that shares nothing, with the classes in this order."""
 
-    def gather_totals(self, lanes: Lanes) -> Floats:
+    def gather_totals(self, class_order: ClassOrder) -> Floats:
         """The total weight of each class."""
 
     def emptied(self) -> "Statistic":

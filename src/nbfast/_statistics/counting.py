@@ -26,34 +26,34 @@ _MOST_SUMMED = 1 << 20
 
 
 class Targets(NamedTuple):
-    """The class of each row of a batch, as its lane, and the row's weight."""
+    """The class of each row of a batch, as its id, and the row's weight."""
 
-    lanes: Array
+    class_ids: Array
     weights: Floats | None
     n_classes: int
     threads: int
 
     def take(self, rows: slice | Array) -> "Targets":
         weights = None if self.weights is None else self.weights[rows]
-        return Targets(self.lanes[rows], weights, self.n_classes, self.threads)
+        return Targets(self.class_ids[rows], weights, self.n_classes, self.threads)
 
     def row_weights(self) -> Floats:
-        return np.ones(len(self.lanes)) if self.weights is None else self.weights
+        return np.ones(len(self.class_ids)) if self.weights is None else self.weights
 
     def by_class(self) -> Floats:
         """Rows by classes, with each row's weight in its own class."""
-        return (self.lanes[:, None] == np.arange(self.n_classes)) * self.row_weights()[:, None]
+        return (self.class_ids[:, None] == np.arange(self.n_classes)) * self.row_weights()[:, None]
 
 
 def count_targets(
     labels: Labels, weights: Floats | None, classes: Classes, threads: int
 ) -> tuple[Targets, Counts]:
     """The targets, and the weight of each class. `labels` is given up."""
-    lanes = classes.lanes_of(labels.found, 0)  # any that are not among the classes have no weight
-    if not np.array_equal(lanes, np.arange(len(lanes))):
-        recode(labels.codes, lanes)
+    class_ids = classes.ids_of(labels.found, 0)  # any that are not among the classes have no weight
+    if not np.array_equal(class_ids, np.arange(len(class_ids))):
+        recode(labels.codes, class_ids)
     if weights is None and labels.sizes is not None:
-        totals = np.bincount(lanes, labels.sizes, len(classes)).astype(np.float64)[None]
+        totals = np.bincount(class_ids, labels.sizes, len(classes)).astype(np.float64)[None]
     else:
         totals = count_classes(labels.codes, weights, len(classes))
     return Targets(labels.codes, weights, len(classes), threads), Counts(totals)
@@ -113,8 +113,8 @@ def _add_columns(
     """Sums or moments, by class, plane and column. See `_by_column`."""
 
     def task(part: slice, out: Floats) -> int:
-        lanes, weights = targets.take(part)[:2]
-        return add_values(data.rows(part), lanes, weights, sources, refused, threshold, out)
+        class_ids, weights = targets.take(part)[:2]
+        return add_values(data.rows(part), class_ids, weights, sources, refused, threshold, out)
 
     shape = (targets.n_classes, planes, (len(sources) + 3) & ~3)
     return _Parts(task, shape, data.n_rows, data.step(), targets)

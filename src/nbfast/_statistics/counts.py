@@ -6,7 +6,7 @@ import numpy as np
 
 from .._kernels.count.update import ROUNDING, CountsCore, Journal
 from .._support.limits import check_size
-from .._support.typing import Array, Floats, Lanes, Tree
+from .._support.typing import Array, ClassOrder, Floats, Tree
 from .refusals import expect, floats, never_learnt
 
 LEAST_COUNT = 1e-250
@@ -63,9 +63,9 @@ class Counts(CountsCore):
         array[new] = self.array[old]
         return Counts(array, self.totals, self.peak)
 
-    def copy(self, lanes: Lanes) -> "Counts":
-        check_size(self.size, len(lanes), f"{self.size:,} levels")
-        return Counts(self.gather(lanes), self.gather_totals(lanes), self.peak)
+    def copy(self, class_order: ClassOrder) -> "Counts":
+        check_size(self.size, len(class_order), f"{self.size:,} levels")
+        return Counts(self.gather(class_order), self.gather_totals(class_order), self.peak)
 
     def scaled(self, factor: float) -> "Counts":
         return Counts(times(self.array, factor), None, self.peak * factor)

@@ -11,7 +11,7 @@ from .._kernels.count.update import Journal, SparseCore
 from .._kernels.text.messages import Vocabulary
 from .._math.multinomial import Entries
 from .._support.limits import MAX_ENTRIES
-from .._support.typing import Array, Floats, Lanes, Tree
+from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import restore_totals, times
 from .refusals import Refusal, expect, floats, never_learnt
 
@@ -36,9 +36,9 @@ class ItemCounts(SparseCore):
         """For Dask's workers: the compiled vocabulary does not pickle."""
         return restore_items, (self.dump(), self.width)
 
-    def nonzero(self, lanes: Lanes | None = None, lines: Array | None = None) -> Entries:
+    def nonzero(self, class_order: ClassOrder | None = None, lines: Array | None = None) -> Entries:
         """The counts of all the items, or of these. By default the classes are as stored."""
-        return Entries(*self.entries(lanes or tuple(range(self.width)), lines))
+        return Entries(*self.entries(class_order or tuple(range(self.width)), lines))
 
     def check_size(self, extra: int = 0) -> None:
         if self.n_entries + extra > MAX_ENTRIES:
@@ -48,10 +48,10 @@ class ItemCounts(SparseCore):
             )
 
     def present(
-        self, lanes: Lanes | None = None, lines: Array | None = None
+        self, class_order: ClassOrder | None = None, lines: Array | None = None
     ) -> tuple[Vocabulary, Entries]:
         """A copy of the items that exist, of all or among these distinct lines."""
-        counts = self.nonzero(lanes, lines)
+        counts = self.nonzero(class_order, lines)
         live = np.flatnonzero(counts.starts[1:] - counts.starts[:-1])
         if len(live) < counts.size:
             counts = counts._replace(starts=np.append(counts.starts[live], len(counts.values)))
@@ -69,7 +69,7 @@ class ItemCounts(SparseCore):
         return result
 
     def add_message(
-        self, numbers: Array, amounts: Floats | None, lane: int, journal: Journal
+        self, numbers: Array, amounts: Floats | None, class_id: int, journal: Journal
     ) -> None:
         """Stage one message whose items are among `keys`. Those with `amounts` are distinct."""
         if amounts is None:
@@ -77,13 +77,13 @@ class ItemCounts(SparseCore):
             numbers, amounts = np.array(list(times)), np.array(list(times.values()), np.float64)
         n = len(amounts)
         self.check_size(n)
-        starts, lanes = np.arange(n + 1, dtype=np.intp), np.array([lane] * n, np.int32)
+        starts, class_ids = np.arange(n + 1, dtype=np.intp), np.array([class_id] * n, np.int32)
         lines = numbers.astype(np.intp)
-        self.stage(starts, lanes, amounts, lane + 1, 1, lines, len(self.keys), journal)
+        self.stage(starts, class_ids, amounts, class_id + 1, 1, lines, len(self.keys), journal)
 
-    def copy(self, lanes: Lanes) -> "ItemCounts":
-        result = ItemCounts.of(*self.present(lanes), len(lanes))
-        result.resume(self.gather_totals(lanes), self.peak)
+    def copy(self, class_order: ClassOrder) -> "ItemCounts":
+        result = ItemCounts.of(*self.present(class_order), len(class_order))
+        result.resume(self.gather_totals(class_order), self.peak)
         return result
 
     def scaled(self, factor: float) -> "ItemCounts":
@@ -150,21 +150,21 @@ class Families(tuple[ItemCounts, ...]):
     def vocabularies(self) -> tuple[Vocabulary, ...]:
         return tuple(family.keys for family in self)
 
-    def tally(self, found: Iterable[Any], lanes: Array, weights: Floats) -> None:
+    def tally(self, found: Iterable[Any], class_ids: Array, weights: Floats) -> None:
         """Add what `encode` found. See `SparseCore.tally`."""
         for family, (starts, numbers, amounts) in zip(self, found, strict=True):
-            family.tally(starts, numbers, amounts, lanes, weights, len(family.keys))
+            family.tally(starts, numbers, amounts, class_ids, weights, len(family.keys))
             family.check_size()
 
-    def gather_totals(self, lanes: Lanes) -> Floats:
+    def gather_totals(self, class_order: ClassOrder) -> Floats:
         """Items say nothing of rows."""
-        return np.zeros(len(lanes))
+        return np.zeros(len(class_order))
 
     def plus(self, other: "Families", sign: int, journal: Journal) -> "Families":
         return Families(a.plus(b, sign, journal) for a, b in zip(self, other, strict=True))
 
-    def copy(self, lanes: Lanes) -> "Families":
-        return Families(family.copy(lanes) for family in self)
+    def copy(self, class_order: ClassOrder) -> "Families":
+        return Families(family.copy(class_order) for family in self)
 
     def scaled(self, factor: float) -> "Families":
         return Families(family.scaled(factor) for family in self)

@@ -9,7 +9,7 @@ from .._input.cells import as_level, shown
 from .._kernels.count.update import Journal
 from .._kernels.estimate.parameters import laplace
 from .._math.smoothing import log_conditional
-from .._support.typing import Array, Floats, Lanes, Tree
+from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import Counts, restore_counts
 from .refusals import Refusal, expect
 
@@ -49,10 +49,10 @@ class KeyedCounts(Counts):
             raise Refusal(f"at {shown(result.keys[refusal.line])} {refusal}") from None
         return result
 
-    def copy(self, lanes: Lanes) -> "KeyedCounts":
+    def copy(self, class_order: ClassOrder) -> "KeyedCounts":
         """With only the keys that exist."""
         live = self.live_lines()
-        counts, totals = self.gather(lanes, live), self.gather_totals(lanes)
+        counts, totals = self.gather(class_order, live), self.gather_totals(class_order)
         return KeyedCounts(self.keys.select(live), counts, totals, self.peak)
 
     def scaled(self, factor: float) -> "KeyedCounts":
@@ -84,12 +84,12 @@ class KeyedCounts(Counts):
         return lines if self.live == self.size else lines[self.array[lines].any(axis=1)]
 
     def log_conditional(
-        self, lines: Array, lanes: Lanes, alpha: float | None, weight: float
+        self, lines: Array, class_order: ClassOrder, alpha: float | None, weight: float
     ) -> Floats:
         """weight * log P(key | class) for all live lines or, if they are separable, for some."""
-        counts = self.gather(lanes, lines)
+        counts = self.gather(class_order, lines)
         if alpha and weight:
-            return laplace(counts, self.gather_totals(lanes), self.live, alpha, weight)
+            return laplace(counts, self.gather_totals(class_order), self.live, alpha, weight)
         return log_conditional(counts, alpha, weight)
 
     def dump(self) -> Tree:

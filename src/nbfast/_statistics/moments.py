@@ -5,7 +5,7 @@ import numpy as np
 from .._kernels.count.update import Journal, centre_moments, combine_moments
 from .._kernels.estimate.parameters import NOISE, class_moments
 from .._math.normal import ratio
-from .._support.typing import Array, Floats, Lanes, Tree
+from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import LEAST_COUNT, Counts, restore_counts, times
 from .refusals import Refusal, expect, floats, never_learnt
 
@@ -41,8 +41,8 @@ class Moments:
     def live(self) -> int:
         return int(self.weights.any(axis=1).sum())
 
-    def gather_totals(self, lanes: Lanes) -> Floats:
-        return Counts(self.weights).gather_totals(lanes)
+    def gather_totals(self, class_order: ClassOrder) -> Floats:
+        return Counts(self.weights).gather_totals(class_order)
 
     def centred(self) -> "Moments":
         """In place, for planes whose origin is any number near the mean, such as a row's value."""
@@ -60,16 +60,16 @@ class Moments:
                 )
         return self
 
-    def make_room(self, n_lanes: int) -> None:
-        """Spare lanes have no weight, and go when the lanes are put in order."""
-        if n_lanes > self.planes.shape[2]:
-            self.planes = np.pad(self.planes, [(0, 0), (0, 0), (0, n_lanes * 3 // 2)])
+    def make_room(self, n_classes: int) -> None:
+        """Spare columns have no weight, and go when the classes are sorted."""
+        if n_classes > self.planes.shape[2]:
+            self.planes = np.pad(self.planes, [(0, 0), (0, 0), (0, n_classes * 3 // 2)])
 
     def select(self, columns: Array | list[int]) -> "Moments":
         return Moments(self.planes.take(columns, axis=1), self.least, self.peak_weight)
 
-    def copy(self, lanes: Lanes) -> "Moments":
-        width, order = self.planes.shape[2], np.array(lanes)
+    def copy(self, class_order: ClassOrder) -> "Moments":
+        width, order = self.planes.shape[2], np.array(class_order)
         planes = self.planes.take(order, axis=2, mode="clip")
         planes[..., (order < 0) | (order >= width)] = 0
         return Moments(planes, self.least, self.peak_weight)

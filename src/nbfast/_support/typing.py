@@ -20,7 +20,7 @@ class JointKey(NamedTuple):
 
 Key: TypeAlias = int | JointKey
 """What a model finds a term by. A column's own term has the column's position."""
-Lanes: TypeAlias = tuple[int, ...]
+ClassOrder: TypeAlias = tuple[int, ...]
 """For each class in sorted order, where its counts are kept. See `Classes`."""
 Tree: TypeAlias = dict[str, Any]
 """Plain values and arrays, as the model file holds them."""

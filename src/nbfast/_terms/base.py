@@ -9,7 +9,7 @@ from .._kernels.count.update import Journal
 from .._settings.base import Settings
 from .._statistics import Statistic
 from .._statistics.refusals import Refusal, never_learnt
-from .._support.typing import Array, Floats, Key, Lanes, Tree
+from .._support.typing import Array, ClassOrder, Floats, Key, Tree
 from .estimates import AnyEstimate
 
 S = TypeVar("S", bound=Settings)
@@ -24,7 +24,7 @@ class Context(NamedTuple, Generic[S]):
     peak: float  # the largest class count that was ever subtracted from
     log_prior: Floats
     possible: bytes  # for each class, whether its prior is above 0
-    lanes: Lanes
+    class_order: ClassOrder
 
 
 class Place(NamedTuple, Generic[S]):
@@ -82,7 +82,7 @@ class Term(ABC, Generic[S, B]):
     def count(cls, keys: Sequence[Key], batch: B) -> Sequence[Self]:
         """A term for each key, with the batch's counts alone, that can be added to the model's."""
 
-    def learn_row(self, values: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, values: Any, class_id: int, journal: Journal) -> bool:
         """Stage one row without the fixed costs of a batch, or return False to have it counted.
 
         A column gets its value, unless that is missing. A joint term gets a tuple, which may hold
@@ -95,14 +95,16 @@ class Term(ABC, Generic[S, B]):
         counts = self.counts.plus(other.counts, sign, journal)
         return self if counts is self.counts else self.changed(counts=counts)
 
-    def rows_present(self, lanes: Lanes) -> Floats:
+    def rows_present(self, class_order: ClassOrder) -> Floats:
         """The weight of the rows that it has counted, by class."""
-        return self.counts.gather_totals(lanes)
+        return self.counts.gather_totals(class_order)
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
         """Refuse to keep more rows of a class than the model will have."""
-        lanes = tuple(range(len(rows_left)))
-        present = self.rows_present(lanes) - (0 if taken is None else taken.rows_present(lanes))
+        class_order = tuple(range(len(rows_left)))
+        present = self.rows_present(class_order) - (
+            0 if taken is None else taken.rows_present(class_order)
+        )
         if (present > rows_left).any():
             raise never_learnt()
 
@@ -111,8 +113,8 @@ class Term(ABC, Generic[S, B]):
 
     # Copies.
 
-    def copy(self, lanes: Lanes) -> Self:
-        return self.changed(counts=self.counts.copy(lanes))
+    def copy(self, class_order: ClassOrder) -> Self:
+        return self.changed(counts=self.counts.copy(class_order))
 
     def scaled(self, factor: float) -> Self:
         return self.changed(counts=self.counts.scaled(factor))

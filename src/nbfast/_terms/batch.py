@@ -128,9 +128,9 @@ class Batch(Features):
     @lazy
     def rows_of_rare_classes(self) -> Array:
         """Of the classes that have only a handful of rows in `sample`: all, or an even share."""
-        lanes, n_classes = self.targets.lanes, self.targets.n_classes
-        is_rare = np.bincount(lanes[self.sample], minlength=n_classes) < _HANDFUL
-        rows = np.flatnonzero(is_rare[lanes] if is_rare.any() else ())
+        class_ids, n_classes = self.targets.class_ids, self.targets.n_classes
+        is_rare = np.bincount(class_ids[self.sample], minlength=n_classes) < _HANDFUL
+        rows = np.flatnonzero(is_rare[class_ids] if is_rare.any() else ())
         return rows[:: 1 + 4 * len(rows) // SAMPLE_ROWS]
 
     @lazy

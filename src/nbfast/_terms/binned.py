@@ -30,7 +30,7 @@ from .._statistics.keyed import restore_keyed
 from .._statistics.refusals import Refusal, expect, floats, never_learnt
 from .._support.display import bounds_of, interval_names
 from .._support.threads import slices
-from .._support.typing import Floats, Key, Lanes, Scalar, Tree
+from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
 from .batch_intervals import batch_intervals, needs_span, sampled_intervals, usual_range
@@ -83,22 +83,22 @@ class Binned(LookupTerm, Pairable, Freezable):
                 plans.append(_plan_intervals(sampled[column], rule, usual))
         return count_plans(columns, plans, batch)
 
-    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         if type(value) not in (float, int, bool) or not abs(value) < EXACT_INTEGERS:
             return False
         if self.intervals:
             line, (lows, highs) = interval_of(self.intervals.cuts, value), self.intervals.bounds
             if lows[line] < value <= highs[line]:
-                self.counts.add_one(line, lane, journal)
+                self.counts.add_one(line, class_id, journal)
             else:  # it is the first in an outer cell
                 journal.defer(
                     setattr, self, "intervals", self.intervals.holding(np.array([value], float))
                 )
-                self.counts.insert_one(line + (value > highs[line]), lane, journal)
+                self.counts.insert_one(line + (value > highs[line]), class_id, journal)
             return True
         line, n = interval_of(self.values, value), len(self.values)
         if line < n and self.values[line] == value:
-            self.counts.add_one(line, lane, journal)
+            self.counts.add_one(line, class_id, journal)
             return True
         if n == self.rule.most_values:
             return False
@@ -109,7 +109,7 @@ class Binned(LookupTerm, Pairable, Freezable):
             self.values[line:],
         )
         journal.defer(setattr, self, "values", values)
-        self.counts.insert_one(line, lane, journal)
+        self.counts.insert_one(line, class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -214,20 +214,20 @@ class Binned(LookupTerm, Pairable, Freezable):
         cuts = choose_intervals(values, cumulative, Rule("quantile", QUANTILES)).cuts
         return IntervalCells(tuple(cuts.tolist()))
 
-    def bins(self, lanes: Lanes | None = None) -> tuple[Floats, Floats]:
+    def bins(self, class_order: ClassOrder | None = None) -> tuple[Floats, Floats]:
         """The cut points, and the counts in each bin. By default the classes are as stored."""
-        lanes = lanes or tuple(range(self.counts.width))
+        class_order = class_order or tuple(range(self.counts.width))
         intervals = self.intervals or one_per_value(self.values, self.rule)
         if intervals is None or not self.counts.size:
-            return self._frozen().bins(lanes)
+            return self._frozen().bins(class_order)
         if self.edges is not None and not self.counts.live:
-            return self.edges, np.zeros((len(self.edges) + 1, len(lanes)))
+            return self.edges, np.zeros((len(self.edges) + 1, len(class_order)))
         if intervals.final and (not len(intervals.outer) or self.counts.size <= self.rule.bins):
-            return intervals.cuts, self.counts.gather(lanes)
-        return mdl(self.counts.array, lanes, intervals.cuts)
+            return intervals.cuts, self.counts.gather(class_order)
+        return mdl(self.counts.array, class_order, intervals.cuts)
 
-    def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, None]:
-        cuts, counts = self.bins(lanes)
+    def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
+        cuts, counts = self.bins(class_order)
         return by_cut(cuts), counts, None
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:

@@ -18,7 +18,7 @@ from .._kernels.score.row import Lookup
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
 from .._statistics.keyed import KeyedCounts, restore_keyed
-from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch, BatchColumn
 from .cells import Cells, LevelCells, Pairable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
@@ -76,14 +76,14 @@ class Categorical(LookupTerm, Pairable, Prunable):
         line = self.counts.keys.find(level)
         return line is not None and line < self.counts.size and self.counts.array[line].any()
 
-    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         sort = STRINGS if type(value) is str else NUMBERS
         if type(value) not in _PLAIN or not self.sorts & sort or self._near_twins(value):
             return False
         if sort == NUMBERS and not abs(value) < EXACT_INTEGERS:
             return False
         level: Any = as_level(value)
-        self.counts.add_one(self.counts.keys.add(level), lane, journal)
+        self.counts.add_one(self.counts.keys.add(level), class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -132,9 +132,9 @@ class Categorical(LookupTerm, Pairable, Prunable):
                     return by_value(values[order]), lines[order], None
         return by_code(len(levels)), lines, LevelReader(levels, sorts)
 
-    def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, LevelReader | None]:
+    def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, LevelReader | None]:
         coder, lines, reader = self._lines()
-        return coder, self.counts.gather(lanes, lines), reader
+        return coder, self.counts.gather(class_order, lines), reader
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         return self.counts.in_sorted_order()
@@ -144,7 +144,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
             return super().estimate(context, weight)
         coder, lines, reader = self._lines()
         table = self.counts.log_conditional(
-            lines, context.lanes, context.settings.conditional_alpha, weight
+            lines, context.class_order, context.settings.conditional_alpha, weight
         )
         return Lookup(coder, table, reader, self.counts.live > 0)
 
@@ -159,7 +159,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
         line = self.counts.keys.find(value)
         lines = self.counts.existing(np.array([] if line is None else [line], np.intp))
         table = self.counts.log_conditional(
-            lines, context.lanes, context.settings.conditional_alpha, weight
+            lines, context.class_order, context.settings.conditional_alpha, weight
         )
         return Lookup(by_code(len(lines)), table, LevelReader([value][: len(lines)], self.sorts))
 

@@ -23,7 +23,7 @@ class CountedRows:
 
     def sample(self, most: int) -> tuple[Array, Floats]:
         """A seeded choice among the rows that have a weight, and their importance."""
-        rows, shares = sample_rows(np.flatnonzero(self.importance), self.targets.lanes, most, 0)
+        rows, shares = sample_rows(np.flatnonzero(self.importance), self.targets.class_ids, most, 0)
         return rows, self.importance[rows] * shares
 
     @lazy
@@ -32,13 +32,13 @@ class CountedRows:
 
         Weights that are the same throughout each class only say how much that class matters.
         """
-        lanes, weights = self.targets.lanes, self.targets.weights
+        class_ids, weights = self.targets.class_ids, self.targets.weights
         if weights is None:
             return True
-        lanes, weights = lanes[weights > 0], weights[weights > 0]
+        class_ids, weights = class_ids[weights > 0], weights[weights > 0]
         one_of_each = np.zeros(self.targets.n_classes)
-        one_of_each[lanes] = weights
-        return not (weights % 1).any() and bool((weights != one_of_each[lanes]).any())
+        one_of_each[class_ids] = weights
+        return not (weights % 1).any() and bool((weights != one_of_each[class_ids]).any())
 
     def held_out(self, rows: Array) -> Batch:
         """These rows, each with the weight that leaving it out takes from the counts."""
@@ -48,24 +48,24 @@ class CountedRows:
         return batch
 
 
-def sample_rows(rows: Array, lanes: Array, most: int, seed: int) -> tuple[Array, Floats]:
+def sample_rows(rows: Array, class_ids: Array, most: int, seed: int) -> tuple[Array, Floats]:
     """At most so many of these rows, in order, and the share that each stands for: 1 on average.
 
-    The choice is uniform, but for classes that would then have only a handful. `lanes` has the
+    The choice is uniform, but for classes that would then have only a handful. `class_ids` has the
     class of every row.
     """
     if len(rows) <= most:
         return rows, np.ones(len(rows))
-    sizes, order = np.bincount(lanes[rows]), np.random.RandomState(seed).permutation(rows)
+    sizes, order = np.bincount(class_ids[rows]), np.random.RandomState(seed).permutation(rows)
     least = min(_LEAST_OF_A_CLASS, most // (4 * int(np.count_nonzero(sizes))))
-    is_rare = (sizes * (most / len(rows)) < least)[lanes[order]]
+    is_rare = (sizes * (most / len(rows)) < least)[class_ids[order]]
     if not is_rare.any():
         return np.sort(order[:most]), np.ones(most)
     rare, common = order[is_rare], order[~is_rare]
-    rare = rare[lanes[rare].argsort(kind="stable")]
-    rare = rare[np.arange(len(rare)) - lanes[rare].searchsorted(lanes[rare]) < least]
+    rare = rare[class_ids[rare].argsort(kind="stable")]
+    rare = rare[np.arange(len(rare)) - class_ids[rare].searchsorted(class_ids[rare]) < least]
     chosen = np.append(rare, common[: most - len(rare)])
     stands_for = np.full(len(chosen), len(common) / (len(chosen) - len(rare)))
-    stands_for[: len(rare)] = np.maximum(sizes[lanes[rare]] / least, 1)
+    stands_for[: len(rare)] = np.maximum(sizes[class_ids[rare]] / least, 1)
     in_order = chosen.argsort()
     return chosen[in_order], stands_for[in_order] / stands_for.mean()

@@ -17,7 +17,7 @@ from .._statistics.counting import count_moments
 from .._statistics.moments import Moments, restore_moments
 from .._statistics.refusals import Refusal
 from .._support.display import LevelTable
-from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .base import Context, Place
 from .batch import Batch
 from .estimates import Tables, gaussians_of, new_parameters
@@ -46,19 +46,21 @@ class Gaussian(ColumnTerm):
             raise refusal.named(columns[refusal.line].name) from None
         return [cls(moments.select([i])) for i in range(len(columns))]
 
-    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         is_number = type(value) is float or (type(value) is int and abs(value) < EXACT_INTEGERS)
         moments = self.counts
         if not is_number or moments.least > 1:
             return False
-        moments.make_room(lane + 1)
-        return add_to_moments(moments.planes, value, lane, journal)
+        moments.make_room(class_id + 1)
+        return add_to_moments(moments.planes, value, class_id, journal)
 
-    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
-        return [self, Present(self.rows_present(lanes), gaps, lambda column: column.numbers)]
+    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+        return [self, Present(self.rows_present(class_order), gaps, lambda column: column.numbers)]
 
     def estimate(self, context: TableContext, weight: float) -> Normal:
-        return Normal(*column_density(self.counts.planes, context.lanes, weight, context.possible))
+        return Normal(
+            *column_density(self.counts.planes, context.class_order, weight, context.possible)
+        )
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
         values = np.vstack(class_moments(self.counts.planes, True)[:2])

@@ -20,7 +20,7 @@ from .._statistics.counts import Counts, is_gone, lines_with_counts
 from .._statistics.refusals import check_whole
 from .._support.display import LevelTable
 from .._support.limits import check_size
-from .._support.typing import Floats, Key, Lanes, Scalar, Tree
+from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
 from .table import ColumnTerm, TableContext, TablePlace
@@ -91,21 +91,21 @@ class LookupTerm(ColumnTerm):
         check_whole(self.counts.array)
 
     @abstractmethod
-    def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, Reader | None]:
+    def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, Reader | None]:
         """The coder, a new array of the counts by level and class, and the values' reader."""
 
     @abstractmethod
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         """The levels as a person should see them, and their counts."""
 
-    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
+    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
         return [self.changed(gaps=gaps)]
 
     def _and_gaps(self, counts: Floats) -> Floats:
         return counts if self.gaps is None else np.vstack([counts, self.gaps])
 
     def estimate(self, context: TableContext, weight: float) -> Lookup:
-        coder, counts, reader = self.tabulate(context.lanes)
+        coder, counts, reader = self.tabulate(context.class_order)
         counts = self._and_gaps(counts)
         table = log_conditional(counts, context.settings.conditional_alpha, weight, out=counts)
         if self.gaps is None:
@@ -129,22 +129,26 @@ class LookupTerm(ColumnTerm):
         ]
 
     def information(self, context: TableContext) -> float:
-        return mutual_information(self._and_gaps(self.tabulate(context.lanes)[1]))
+        return mutual_information(self._and_gaps(self.tabulate(context.class_order)[1]))
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
         column, own = held_out.column(key), held_out.targets
         alpha = context.settings.conditional_alpha
         assert alpha is not None
-        coder, counts, reader = self.tabulate(context.lanes)
-        counts, rows, taken = self._and_gaps(counts), np.arange(len(own.lanes)), own.row_weights()
+        coder, counts, reader = self.tabulate(context.class_order)
+        counts, rows, taken = (
+            self._and_gaps(counts),
+            np.arange(len(own.class_ids)),
+            own.row_weights(),
+        )
         values = Columns([self.read(column, reader)], len(rows)).column(0)
         levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
         if self.gaps is not None:
             levels[levels == MISSING] = coder.size
         lines, totals = np.maximum(levels, 0), counts.sum(axis=0)
         logs = log_laplace(counts, totals, len(counts), alpha).take(lines, axis=0)
-        logs[rows, own.lanes] = log_laplace(
-            counts[lines, own.lanes] - taken, totals[own.lanes] - taken, len(counts), alpha
+        logs[rows, own.class_ids] = log_laplace(
+            counts[lines, own.class_ids] - taken, totals[own.class_ids] - taken, len(counts), alpha
         )
         before = counts.sum(axis=1, keepdims=True)[lines]
         may_go = self.can_be_unseen | (levels == coder.size)
@@ -168,7 +172,7 @@ class Present(LookupTerm):
     ) -> None:
         self._present, self.gaps, self._numbers = present, gaps, numbers
 
-    def tabulate(self, lanes: Lanes) -> tuple[Coder, Floats, None]:
+    def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
         return by_cut(np.empty(0)), np.array([self._present]), None
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:

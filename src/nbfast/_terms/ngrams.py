@@ -9,7 +9,7 @@ from .._kernels.count.update import Journal
 from .._kernels.text.messages import NGRAMS, NGRAMS_OF_FORMAT_2
 from .._settings.naive_bayes import TableSettings
 from .._statistics.refusals import Refusal, expect, floats
-from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch
 from .table import HasInnerWeights, TableContext, TablePlace
 from .text import Text
@@ -18,7 +18,7 @@ _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 
 
 class Ngrams(Text, HasInnerWeights):
-    """Each family is a multinomial. `weights` and `offsets`, by lane, are None until fitted.
+    """Each family is a multinomial. `weights` and `offsets`, by class id, are None until fitted.
 
     Fitted ones take the place of the column's weight, which is left with the column's gaps.
     """
@@ -36,21 +36,25 @@ class Ngrams(Text, HasInnerWeights):
     weights: Floats | None = None
     offsets: Floats | None = None
 
-    def _offsets(self, lanes: Lanes) -> Floats:
+    def _offsets(self, class_order: ClassOrder) -> Floats:
         """A class that came after they were fitted has none."""
         known = () if self.offsets is None else self.offsets.tolist()
-        return np.array([known[lane] if 0 <= lane < len(known) else 0.0 for lane in lanes])
+        return np.array(
+            [known[class_id] if 0 <= class_id < len(known) else 0.0 for class_id in class_order]
+        )
 
-    def _weights(self, weight: float, lanes: Lanes) -> tuple[Sequence[float], Floats]:
+    def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
         defaults = [weight * share for share in _DEFAULT_WEIGHTS]
-        return defaults if self.weights is None else self.weights.tolist(), self._offsets(lanes)
+        return defaults if self.weights is None else self.weights.tolist(), self._offsets(
+            class_order
+        )
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         if other.weights is None:
             return super().plus(other, sign, journal)
-        lanes = tuple(range(other.counts[0].width))
+        class_order = tuple(range(other.counts[0].width))
         if self.weights is None or not np.array_equal(
-            np.append(*self._weights(1, lanes)), np.append(*other._weights(1, lanes))
+            np.append(*self._weights(1, class_order)), np.append(*other._weights(1, class_order))
         ):
             raise Refusal(
                 "has different feature_weights in the two models; "
@@ -58,9 +62,9 @@ class Ngrams(Text, HasInnerWeights):
             )
         return super().plus(other, sign, journal)
 
-    def copy(self, lanes: Lanes) -> Self:
-        offsets = None if self.offsets is None else self._offsets(lanes)
-        return super().copy(lanes).changed(offsets=offsets)
+    def copy(self, class_order: ClassOrder) -> Self:
+        offsets = None if self.offsets is None else self._offsets(class_order)
+        return super().copy(class_order).changed(offsets=offsets)
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         term = super().with_settings(settings, name)

@@ -63,7 +63,7 @@ class Pair(JointTerm):
 
         def task(part: slice, out: Floats) -> int:
             rows = targets.take(part)
-            count_pairs(finder.find(part), layout, rows.lanes, rows.row_weights(), out)
+            count_pairs(finder.find(part), layout, rows.class_ids, rows.row_weights(), out)
             return 0
 
         step = max(1, finder.data.step() // 8)  # a slice's cells are copied
@@ -71,11 +71,11 @@ class Pair(JointTerm):
         parts = zip(known.values(), np.split(counts, starts[1:-1]), strict=True)
         return [pair.changed(counts=Counts(lines)) for pair, lines in parts]
 
-    def learn_row(self, values: tuple[Any, Any], lane: int, journal: Journal) -> bool:
+    def learn_row(self, values: tuple[Any, Any], class_id: int, journal: Journal) -> bool:
         if values[0] is not None and values[1] is not None:
             a, b = self.cells[0].cell_of(values[0]), self.cells[1].cell_of(values[1])
             if a is not None and b is not None:
-                self.counts.add_one(a * self.cells[1].size + b, lane, journal)
+                self.counts.add_one(a * self.cells[1].size + b, class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -100,16 +100,18 @@ class Pair(JointTerm):
         return np.log((both + 1) / (firsts[:, None] * (seconds / np.maximum(totals, 1)) + 1))
 
     def estimate(self, context: TableContext, weight: float) -> PairTable:
-        return PairTable(self.cells, weight * self._log_ratio(self.counts.gather(context.lanes)))
+        return PairTable(
+            self.cells, weight * self._log_ratio(self.counts.gather(context.class_order))
+        )
 
     def leave_one_out(self, key: Any, held_out: Batch, context: TableContext) -> Floats:
-        counts, rows = self.counts.gather(context.lanes), held_out.targets
+        counts, rows = self.counts.gather(context.class_order), held_out.targets
         first, second = map(_cells_in, (held_out, held_out), key.columns, self.cells)
         lines = np.where((first < 0) | (second < 0), -1, first * self.cells[1].size + second)
         table = np.vstack([self._log_ratio(counts).reshape(counts.shape), np.zeros(rows.n_classes)])
         logs = table.take(lines, axis=0)
         leave_out(
-            *self._margins(counts), lines.astype(np.intp), rows.lanes, rows.row_weights(), logs
+            *self._margins(counts), lines.astype(np.intp), rows.class_ids, rows.row_weights(), logs
         )
         return logs
 

@@ -100,15 +100,15 @@ def _gains(cells: Array, targets: Targets, importance: Floats, are_copies: bool)
     A gain is evidence, which comes from rows. So a class weighs what its sampled rows do, and a row
     that is no number of copies weighs at most 1 on average.
     """
-    lanes, order = targets.lanes, targets.lanes.argsort(kind="stable")
-    totals = np.bincount(lanes, targets.row_weights())[lanes]
-    weights = importance * (totals / np.bincount(lanes, importance)[lanes])
-    own: Array = np.ones(lanes.max() + 1)
+    class_ids, order = targets.class_ids, targets.class_ids.argsort(kind="stable")
+    totals = np.bincount(class_ids, targets.row_weights())[class_ids]
+    weights = importance * (totals / np.bincount(class_ids, importance)[class_ids])
+    own: Array = np.ones(class_ids.max() + 1)
     if not are_copies:  # the weight of the row that a unit of the class's weight is in
-        own = np.bincount(lanes, weights * (weights / totals))
-        weights, own = weights / np.maximum(own, 1)[lanes], np.minimum(own, 1)
+        own = np.bincount(class_ids, weights * (weights / totals))
+        weights, own = weights / np.maximum(own, 1)[class_ids], np.minimum(own, 1)
     by_column = np.ascontiguousarray(np.maximum(cells[order] + 1, 0).T, np.uint8)
-    starts, in_order = np.cumsum([0, *np.bincount(lanes)], dtype=np.intp), weights[order]
+    starts, in_order = np.cumsum([0, *np.bincount(class_ids)], dtype=np.intp), weights[order]
     gains = np.full((len(by_column),) * 2, -np.inf)
 
     def task(part: slice) -> int:

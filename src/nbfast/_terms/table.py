@@ -13,7 +13,7 @@ from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, shortfall
 from .._statistics.refusals import Refusal
 from .._support.display import LevelTable
-from .._support.typing import Array, Floats, JointKey, Key, Lanes, Scalar, Tree
+from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
 from .base import Context, Place, Term
 from .batch import Batch
 from .counted_rows import CountedRows
@@ -59,9 +59,9 @@ class ColumnTerm(TableTerm):
     def named_in_error(self, key: Key, schema: Schema, refusal: Refusal) -> str:
         return f"column {schema.name_of_term(key)!r}"
 
-    def rows_present(self, lanes: Lanes) -> Floats:
-        listed = self.counts.gather_totals(lanes)
-        return listed + self.unlisted.gather_totals(lanes) if self.unlisted else listed
+    def rows_present(self, class_order: ClassOrder) -> Floats:
+        listed = self.counts.gather_totals(class_order)
+        return listed + self.unlisted.gather_totals(class_order) if self.unlisted else listed
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         result = super().plus(other, sign, journal)
@@ -71,8 +71,12 @@ class ColumnTerm(TableTerm):
             return result.changed(unlisted=other.unlisted)
         return result
 
-    def copy(self, lanes: Lanes) -> Self:
-        return super().copy(lanes).changed(unlisted=self.unlisted and self.unlisted.copy(lanes))
+    def copy(self, class_order: ClassOrder) -> Self:
+        return (
+            super()
+            .copy(class_order)
+            .changed(unlisted=self.unlisted and self.unlisted.copy(class_order))
+        )
 
     def emptied(self) -> Self:
         return super().emptied().changed(unlisted=self.unlisted and self.unlisted.emptied())
@@ -89,11 +93,11 @@ class ColumnTerm(TableTerm):
     def summands(self, context: TableContext, name: Scalar) -> Sequence["ColumnTerm"]:
         if not context.settings.counts_gaps(name):
             return [self]
-        gaps = shortfall(context.class_counts, self.rows_present(context.lanes), context.peak)
-        return self.with_gaps(gaps, context.lanes) if gaps.any() else [self]
+        gaps = shortfall(context.class_counts, self.rows_present(context.class_order), context.peak)
+        return self.with_gaps(gaps, context.class_order) if gaps.any() else [self]
 
     @abstractmethod
-    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence["ColumnTerm"]:
+    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence["ColumnTerm"]:
         """Its summands, if missing values of this weight count. The last has a level for them."""
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Estimate | None:

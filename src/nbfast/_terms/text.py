@@ -27,7 +27,7 @@ from .._statistics.refusals import Refusal, check_whole, expect
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.threads import slices
-from .._support.typing import Array, Floats, Key, Lanes, Scalar, Tree
+from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
 from .lookup import Present, probability_table
@@ -70,7 +70,7 @@ class Text(ColumnTerm, Prunable):
         targets, messages = batch.targets, column.messages()
         rule = column.known.rule if column.known else cls.rules[0]
         term = cls(Families.new(cls.n_families, targets.n_classes), rule)
-        by_class, weights = targets.lanes.argsort(kind="stable"), targets.row_weights()
+        by_class, weights = targets.class_ids.argsort(kind="stable"), targets.row_weights()
         is_badly_cut, missing = False, []
 
         def skip(cell: Any) -> None:
@@ -81,20 +81,20 @@ class Text(ColumnTerm, Prunable):
             rows = by_class[part]
             chosen = map(messages.__getitem__, rows.tolist())
             found, unspaced = encode(chosen, rule, term.counts.vocabularies, True, skip)
-            term.counts.tally(found, targets.lanes[rows], weights[rows])
+            term.counts.tally(found, targets.class_ids[rows], weights[rows])
             is_badly_cut |= unspaced
         if is_badly_cut:
             advice.about_unspaced(column.name)
         if column.known is None or column.known.unlisted:
             present = weights * (presence_of(messages).values == 0) if missing else targets.weights
-            term.unlisted = Counts(count_classes(targets.lanes, present, targets.n_classes))
+            term.unlisted = Counts(count_classes(targets.class_ids, present, targets.n_classes))
         return term
 
     @property
     def is_empty(self) -> bool:
         return not (self.counts.live or (self.unlisted and self.unlisted.live))
 
-    def learn_row(self, value: Any, lane: int, journal: Journal) -> bool:
+    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         try:
             found, unspaced = encode(
                 [value], self.rule, self.counts.vocabularies, True, check_message
@@ -104,11 +104,11 @@ class Text(ColumnTerm, Prunable):
             for family, (_, numbers, amounts) in zip(self.counts, found, strict=True):
                 if amounts is not None and (amounts % 1).any():  # Good-Turing would refuse them
                     return False
-                family.add_message(numbers, amounts, lane, journal)
+                family.add_message(numbers, amounts, class_id, journal)
         except (CellError, Refusal):
             return False
         if self.unlisted:
-            self.unlisted.add_one(0, lane, journal)
+            self.unlisted.add_one(0, class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -148,26 +148,26 @@ class Text(ColumnTerm, Prunable):
             raise Refusal("is text whose gaps were not counted, so missing='level' needs fit")
         return super().with_settings(settings, name)
 
-    def with_gaps(self, gaps: Floats, lanes: Lanes) -> Sequence[ColumnTerm]:
-        present = self.rows_present(lanes)
+    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+        present = self.rows_present(class_order)
         return [self, Present(present, gaps, lambda column: presence_of(column.messages()))]
 
     def _alpha(self, context: TableContext) -> float | None:
         alpha = context.settings.conditional_alpha
         return alpha and alpha * self.alpha_share
 
-    def _weights(self, weight: float, lanes: Lanes) -> tuple[Sequence[float], Floats]:
+    def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
         """Each family's weight, and each class's offset, given the column's weight."""
-        return [weight], np.zeros(len(lanes))
+        return [weight], np.zeros(len(class_order))
 
     def _estimate(
         self, lines: Sequence[Array | None], context: TableContext, weight: float
     ) -> Tokens:
-        weights, offsets = self._weights(weight, context.lanes)
+        weights, offsets = self._weights(weight, context.class_order)
         vocabularies, tables, alpha = [], [], self._alpha(context)
         for family, chosen, share in zip(self.counts, lines, weights, strict=True):
-            keys, counts = family.present(context.lanes, chosen)
-            totals = family.gather_totals(context.lanes)
+            keys, counts = family.present(context.class_order, chosen)
+            totals = family.gather_totals(context.class_order)
             vocabularies.append(keys)
             tables.append(multinomial.log_conditional(counts, totals, family.live, alpha, share))
         return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
@@ -195,7 +195,7 @@ class Text(ColumnTerm, Prunable):
     def sections(self, context: TableContext, weight: float) -> Iterator[Section]:
         """A few items at a time, since a dense table of them all may be very large."""
         n_classes, alpha = len(context.class_counts), self._alpha(context)
-        for number, share in enumerate(self._weights(weight, context.lanes)[0]):
+        for number, share in enumerate(self._weights(weight, context.class_order)[0]):
             family = self.counts[number]
             keys, counts = family.present()
             totals, items = family.totals, list(keys)
@@ -231,7 +231,7 @@ class Text(ColumnTerm, Prunable):
                 family.totals,
                 alpha,
                 messages,
-                own.lanes,
+                own.class_ids,
                 own.row_weights(),
             )
             for family, messages in zip(self.counts, found, strict=True)

@@ -49,9 +49,9 @@ def leave_one_out(keys: Sequence[Key], held_out: Batch, context: TableContext) -
 
 def _has_something_to_learn(counted: CountedRows) -> bool:
     """Whether there are two classes, and a row whose class is still there once it is left out."""
-    lanes, weights = counted.targets.lanes, counted.targets.row_weights()
-    totals, taken = np.bincount(lanes, weights), 1 if counted.weights_are_copies else weights
-    return bool(np.count_nonzero(totals) > 1 and (totals[lanes] > taken)[weights > 0].any())
+    class_ids, weights = counted.targets.class_ids, counted.targets.row_weights()
+    totals, taken = np.bincount(class_ids, weights), 1 if counted.weights_are_copies else weights
+    return bool(np.count_nonzero(totals) > 1 and (totals[class_ids] > taken)[weights > 0].any())
 
 
 def fit_term_weights(counted: CountedRows) -> tuple[dict[Key, TableTerm], dict[Key, float]]:
@@ -74,7 +74,7 @@ def fit_term_weights(counted: CountedRows) -> tuple[dict[Key, TableTerm], dict[K
         logs = np.concatenate([logs, *(own.transpose(0, 2, 1) for own, _ in inner)])
     has_offset = np.array([has for _, has in inner], float).reshape(-1, len(rows))
     shares = log_prior(context.class_counts, 0)  # under the user's priors, weights would undo them
-    problem = Problem(logs, has_offset, shares, held_out.targets.lanes, importance)
+    problem = Problem(logs, has_offset, shares, held_out.targets.class_ids, importance)
     tolerance = 1e-5 if joint else 1e-8 if inner else 1e-13  # more weights take more steps
     with np.errstate(over="ignore", invalid="ignore"):
         found, offsets = fit_weights(problem, penalties, tolerance, minimiser(context.settings))

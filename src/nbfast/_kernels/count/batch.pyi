@@ -2,11 +2,11 @@ from ..._support.typing import Array, Floats
 from ..encode.encoder import Encoder
 
 def count_levels(
-    X: Array, lanes: Array, weights: Floats | None, encoder: Encoder, counts: Floats
+    X: Array, class_ids: Array, weights: Floats | None, encoder: Encoder, counts: Floats
 ) -> int: ...
 def add_values(
     X: Array,
-    lanes: Array,
+    class_ids: Array,
     weights: Floats | None,
     sources: Array,
     refused: int,
@@ -18,10 +18,10 @@ def add_entries(
     indices: Array,
     values: Array,
     by_column: bool,
-    lanes: Array,
+    class_ids: Array,
     weights: Floats | None,
     refused: int,
     threshold: float | None,
     sums: Floats,
 ) -> int: ...
-def count_classes(lanes: Array, weights: Floats | None, n: int) -> Floats: ...
+def count_classes(class_ids: Array, weights: Floats | None, n: int) -> Floats: ...

@@ -2,8 +2,9 @@
 # cython: freethreading_compatible=True
 """Adds a batch to counts, sums or moments by class.
 
-`lanes` are the rows' classes. _input made them, and they are checked again here. `weights` may be
-None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and encode/chunks.pxd.
+`class_ids` are the rows' classes. _input made them, and they are checked again here. `weights` may
+be None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and
+encode/chunks.pxd.
 """
 
 from libc.math cimport NAN
@@ -38,19 +39,19 @@ include "by_comparison.pxi"
 
 
 cdef int check_targets(
-    const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n_rows, Py_ssize_t n_classes
+    const int32_t[::1] class_ids, const double[::1] weights, Py_ssize_t n_rows, Py_ssize_t n_classes
 ) except -1:
     cdef Py_ssize_t i
     cdef int32_t signs = 0, last = <int32_t>(n_classes - 1)
-    require(0 < n_rows == lanes.shape[0] and (weights is None or weights.shape[0] == n_rows))
+    require(0 < n_rows == class_ids.shape[0] and (weights is None or weights.shape[0] == n_rows))
     with nogil:
         for i in range(n_rows):
-            signs |= lanes[i] | (last - lanes[i])
+            signs |= class_ids[i] | (last - class_ids[i])
     return require(signs >= 0)
 
 
 cdef inline void count_tile(
-    const nbf_tile* tile, Py_ssize_t across, Py_ssize_t first_row, const int32_t[::1] lanes,
+    const nbf_tile* tile, Py_ssize_t across, Py_ssize_t first_row, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, ::1] counts,
 ) noexcept nogil:
     """The tile holds offsets into `counts`, `across` apart. Four columns share one prefetch."""
@@ -62,7 +63,7 @@ cdef inline void count_tile(
     cdef uintptr_t ahead = tile.ahead, ahead_step = 4 * tile.ahead_step
     for r in range(tile.rows):
         offsets = <const uint32_t*>tile.cells + r * tile.row_step
-        of_class = &counts[0, lanes[first_row + r]]
+        of_class = &counts[0, class_ids[first_row + r]]
         weight = weights[first_row + r] if weighted else 1
         for _four in range(n >> 2):
             NBF_PREFETCH(ahead)
@@ -77,7 +78,7 @@ cdef inline void count_tile(
 
 
 cdef int count_blocks(
-    ArrayView X, const Encoding* encoding, const int32_t[::1] lanes, const double[::1] weights,
+    ArrayView X, const Encoding* encoding, const int32_t[::1] class_ids, const double[::1] weights,
     uint32_t* offsets, double[:, ::1] counts,
 ) noexcept nogil:
     cdef Py_ssize_t row, down, across, width = lookup_width(encoding)
@@ -93,42 +94,43 @@ cdef int count_blocks(
             )
             flags |= read_offsets(&X, &block, encoding, offsets, &tile)
             if tile.column_step == 1:  # as a constant, it costs no registers
-                count_tile(&tile, 1, row, lanes, weights, counts)
+                count_tile(&tile, 1, row, class_ids, weights, counts)
             else:
-                count_tile(&tile, tile.column_step, row, lanes, weights, counts)
+                count_tile(&tile, tile.column_step, row, class_ids, weights, counts)
     return flags
 
 
 cdef int count_view(
-    ArrayView X, const int32_t[::1] lanes, const double[::1] weights, encoder, double[:, ::1] counts
+    ArrayView X, const int32_t[::1] class_ids, const double[::1] weights, encoder,
+    double[:, ::1] counts
 ) except -1:
     cdef const Encoding* encoding = encoding_of(encoder)
     cdef bytes memory = scratch(offsets_room(TILE_ROWS) * sizeof(uint32_t))
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
     cdef Py_ssize_t done = 0
     cdef int flags
-    check_targets(lanes, weights, X.rows, counts.shape[1])
+    check_targets(class_ids, weights, X.rows, counts.shape[1])
     require(counts.shape[0] == encoding.slots and counts.shape[1] == encoding.step)
     check_sources(encoder.sources, X.columns)
     if weights is None:
-        done = count_by_comparison(&X, encoding, lanes, offsets, counts)
+        done = count_by_comparison(&X, encoding, class_ids, offsets, counts)
     X.cells, X.rows = X.cells + done * X.row_step, X.rows - done
     with nogil:
-        flags = count_blocks(X, encoding, lanes[done:], weights, offsets, counts)
+        flags = count_blocks(X, encoding, class_ids[done:], weights, offsets, counts)
     return flags
 
 
-def count_levels(const cell[:, :] X, lanes, weights, encoder, counts):
+def count_levels(const cell[:, :] X, class_ids, weights, encoder, counts):
     """counts[slot, class] += weight, for each of the encoder's columns.
 
     A cell that is none of its column's levels may be left out, and so may its flags.
     """
-    return count_view(matrix_of(X), lanes, weights, encoder, counts)
+    return count_view(matrix_of(X), class_ids, weights, encoder, counts)
 
 
 cdef inline void sum_tile(
-    const nbf_tile* tile, const Block* block, const int32_t[::1] lanes, const double[::1] weights,
-    double[:, :, ::1] sums,
+    const nbf_tile* tile, const Block* block, const int32_t[::1] class_ids,
+    const double[::1] weights, double[:, :, ::1] sums,
 ) noexcept nogil:
     cdef Py_ssize_t r, c, n = tile.columns
     cdef const double* x
@@ -138,24 +140,24 @@ cdef inline void sum_tile(
         weight = 1 if weights is None else weights[block.row + r]
         if n <= NBF_MOST_LANES:  # too few to pay for a call
             for c in range(n):
-                sums[lanes[block.row + r], 0, block.first + c] += weight * x[c]
+                sums[class_ids[block.row + r], 0, block.first + c] += weight * x[c]
         else:
             simd.wide.add_scaled(
-                x, n, weight, &sums[lanes[block.row + r], 0, block.first],
+                x, n, weight, &sums[class_ids[block.row + r], 0, block.first],
                 tile.ahead + <uintptr_t>(r * n) * tile.ahead_step, tile.ahead_step,
             )
 
 
 cdef inline void add_tile_moments(
-    const nbf_tile* tile, const Block* block, const int32_t[::1] lanes, const double[::1] weights,
-    bint gaps, double[:, :, ::1] moments,
+    const nbf_tile* tile, const Block* block, const int32_t[::1] class_ids,
+    const double[::1] weights, bint gaps, double[:, :, ::1] moments,
 ) noexcept nogil:
     cdef Py_ssize_t r, n = tile.columns
     cdef double* of_class
     cdef double weight
     for r in range(tile.rows):
         weight = 1 if weights is None else weights[block.row + r]
-        of_class = &moments[lanes[block.row + r], 0, block.first]
+        of_class = &moments[class_ids[block.row + r], 0, block.first]
         if weight != 0:  # a class's first row sets its origins, as the loop for gaps does
             simd.wide.add_moments[gaps or of_class[0] == 0](
                 <const double*>tile.cells + r * tile.row_step, n, weight, of_class,
@@ -165,7 +167,7 @@ cdef inline void add_tile_moments(
 
 
 cdef int add_blocks(
-    ArrayView X, const Py_ssize_t[::1] sources, Rules rules, const int32_t[::1] lanes,
+    ArrayView X, const Py_ssize_t[::1] sources, Rules rules, const int32_t[::1] class_ids,
     const double[::1] weights, double* values, double[:, :, ::1] out,
 ) noexcept nogil:
     cdef Py_ssize_t row = 0, across, n = sources.shape[0]
@@ -181,15 +183,17 @@ cdef int add_blocks(
             )
             flags |= read_values(&X, &block, &rules, True, only_sums, values, &tile)
             if only_sums:
-                sum_tile(&tile, &block, lanes, weights, out)
+                sum_tile(&tile, &block, class_ids, weights, out)
             else:
-                add_tile_moments(&tile, &block, lanes, weights, not rules.refused & HAS_NAN, out)
+                add_tile_moments(
+                    &tile, &block, class_ids, weights, not rules.refused & HAS_NAN, out
+                )
         row += block_rows
     return flags
 
 
 def add_values(
-    const cell[:, :] X, const int32_t[::1] lanes, const double[::1] weights,
+    const cell[:, :] X, const int32_t[::1] class_ids, const double[::1] weights,
     const Py_ssize_t[::1] sources, int refused, threshold, double[:, :, ::1] out,
 ):
     """Add columns to out[class, plane, column], whose columns are padded to a multiple of four.
@@ -200,16 +204,16 @@ def add_values(
     cdef bytes memory = scratch(sizeof(double) * TILE_ROWS * TILE_COLUMNS)
     cdef double* values = <double*>start_of(memory)
     cdef int flags
-    check_targets(lanes, weights, X.shape[0], out.shape[0])
+    check_targets(class_ids, weights, X.shape[0], out.shape[0])
     require(out.shape[1] in (1, 4) and out.shape[2] == round_up(sources.shape[0], NBF_MOST_LANES))
     check_sources(sources, X.shape[1])
     with nogil:
-        flags = add_blocks(matrix_of(X), sources, rules, lanes, weights, values, out)
+        flags = add_blocks(matrix_of(X), sources, rules, class_ids, weights, values, out)
     return flags
 
 
 cdef inline void add_row_entries(
-    const Chunk* chunk, const int32_t[::1] lanes, const double[::1] weights, double[:, ::1] sums
+    const Chunk* chunk, const int32_t[::1] class_ids, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
     """A wide model's sums lie beyond the near caches, so each is prefetched before its turn."""
     cdef const double* values = chunk.values
@@ -218,7 +222,7 @@ cdef inline void add_row_entries(
     cdef double* of_class
     cdef double weight
     for r in range(chunk.rows):
-        of_class = &sums[0, lanes[chunk.first + r]]
+        of_class = &sums[0, class_ids[chunk.first + r]]
         weight = 1 if weights is None else weights[chunk.first + r]
         for e in range(chunk.starts[r], chunk.starts[r + 1]):
             NBF_PREFETCH(ahead + e * sizeof(double))
@@ -227,7 +231,7 @@ cdef inline void add_row_entries(
 
 
 cdef inline void add_column_entries(
-    const Chunk* chunk, const int32_t[::1] lanes, const double[::1] weights, double[:, ::1] sums
+    const Chunk* chunk, const int32_t[::1] class_ids, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
     cdef Py_ssize_t c, e, row
     cdef double weight
@@ -235,11 +239,11 @@ cdef inline void add_column_entries(
         for e in range(chunk.starts[c], chunk.starts[c + 1]):
             row = chunk.indices[e]
             weight = 1 if weights is None else weights[row]
-            sums[chunk.first + c, lanes[row]] += chunk.values[e] * weight
+            sums[chunk.first + c, class_ids[row]] += chunk.values[e] * weight
 
 
 cdef int add_chunks(
-    SparseView X, Py_ssize_t lines, bint by_column, Rules rules, const int32_t[::1] lanes,
+    SparseView X, Py_ssize_t lines, bint by_column, Rules rules, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, ::1] sums,
 ) noexcept nogil:
     cdef Chunk chunk
@@ -250,40 +254,40 @@ cdef int add_chunks(
         if flags & HAS_BAD_INDEX:
             break
         if by_column:
-            add_column_entries(&chunk, lanes, weights, sums)
+            add_column_entries(&chunk, class_ids, weights, sums)
         else:
-            add_row_entries(&chunk, lanes, weights, sums)
+            add_row_entries(&chunk, class_ids, weights, sums)
     return flags
 
 
 def add_entries(
-    starts, indices, values, bint by_column, const int32_t[::1] lanes, const double[::1] weights,
-    int refused, threshold, double[:, ::1] sums,
+    starts, indices, values, bint by_column, const int32_t[::1] class_ids,
+    const double[::1] weights, int refused, threshold, double[:, ::1] sums,
 ):
     """sums[column, class] += weight * value, for a CSR matrix, or CSC if `by_column`."""
     cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
-    cdef Py_ssize_t lines = len(starts) - 1, n_rows = lanes.shape[0]
+    cdef Py_ssize_t lines = len(starts) - 1, n_rows = class_ids.shape[0]
     cdef Py_ssize_t limit = n_rows if by_column else sums.shape[0]
     cdef SparseView X = sparse_view_of(starts, indices, values, limit)
     cdef int flags
-    check_targets(lanes, weights, n_rows, sums.shape[1])
+    check_targets(class_ids, weights, n_rows, sums.shape[1])
     require(lines == (sums.shape[0] if by_column else n_rows))
     require(sums.shape[0] > 0)
     with nogil:
-        flags = add_chunks(X, lines, by_column, rules, lanes, weights, sums)
+        flags = add_chunks(X, lines, by_column, rules, class_ids, weights, sums)
     return flags
 
 
-def count_classes(const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t n):
+def count_classes(const int32_t[::1] class_ids, const double[::1] weights, Py_ssize_t n):
     """The weight of each of `n` classes, as one line."""
     totals = np.zeros((5, n))  # and four sums, so that a run of one class need not wait on one
     cdef double[:, ::1] sums = totals
     cdef Py_ssize_t i, k, block
-    check_targets(lanes, weights, lanes.shape[0], n)
+    check_targets(class_ids, weights, class_ids.shape[0], n)
     with nogil:
-        for block in range(tiles(lanes.shape[0], SUMMED_ROWS)):
-            for i in range(block * SUMMED_ROWS, min((block + 1) * SUMMED_ROWS, lanes.shape[0])):
-                sums[1 + (i & 3), lanes[i]] += 1 if weights is None else weights[i]
+        for block in range(tiles(class_ids.shape[0], SUMMED_ROWS)):
+            for i in range(block * SUMMED_ROWS, min((block + 1) * SUMMED_ROWS, class_ids.shape[0])):
+                sums[1 + (i & 3), class_ids[i]] += 1 if weights is None else weights[i]
             for k in range(n):
                 sums[0, k] += sums[1, k] + (sums[2, k] + (sums[3, k] + sums[4, k]))
             sums[1:] = 0

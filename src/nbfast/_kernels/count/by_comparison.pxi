@@ -80,28 +80,28 @@ cdef bint narrow_to_bytes(
 
 
 cdef inline void group_rows(
-    const int32_t[::1] lanes, Py_ssize_t n_classes, Py_ssize_t* starts, uint16_t* rows
+    const int32_t[::1] class_ids, Py_ssize_t n_classes, Py_ssize_t* starts, uint16_t* rows
 ) noexcept nogil:
     """Sort the rows' numbers by class. Two halves go side by side, so that few stores wait."""
     cdef Py_ssize_t places[2][MOST_COMPARED_CLASSES]
-    cdef Py_ssize_t i, k, side, half = lanes.shape[0] >> 1, total = 0
+    cdef Py_ssize_t i, k, side, half = class_ids.shape[0] >> 1, total = 0
     memset(places, 0, sizeof(places))
     for i in range(half):
-        places[0][lanes[i]] += 1
-        places[1][lanes[half + i]] += 1
-    places[1][lanes[lanes.shape[0] - 1]] += lanes.shape[0] & 1
+        places[0][class_ids[i]] += 1
+        places[1][class_ids[half + i]] += 1
+    places[1][class_ids[class_ids.shape[0] - 1]] += class_ids.shape[0] & 1
     for k in range(n_classes):
         starts[k] = total
         for side in range(2):
             places[side][k], total = total, total + places[side][k]
     starts[n_classes] = total
     for i in range(half):
-        rows[places[0][lanes[i]]] = <uint16_t>i
-        places[0][lanes[i]] += 1
-        rows[places[1][lanes[half + i]]] = <uint16_t>(half + i)
-        places[1][lanes[half + i]] += 1
-    if lanes.shape[0] & 1:
-        rows[places[1][lanes[2 * half]]] = <uint16_t>(2 * half)
+        rows[places[0][class_ids[i]]] = <uint16_t>i
+        places[0][class_ids[i]] += 1
+        rows[places[1][class_ids[half + i]]] = <uint16_t>(half + i)
+        places[1][class_ids[half + i]] += 1
+    if class_ids.shape[0] & 1:
+        rows[places[1][class_ids[2 * half]]] = <uint16_t>(2 * half)
 
 
 # Some rows of one class, by their numbers in a block of bytes, and as many to prefetch at `ahead`.
@@ -135,8 +135,8 @@ cdef inline void compare_group(
 
 
 cdef Py_ssize_t compare_blocks(
-    const ArrayView* X, const Encoding* encoding, const Comparison* plan, const int32_t[::1] lanes,
-    uint32_t* room, uint8_t* narrowed, uint32_t[:, :, ::1] totals,
+    const ArrayView* X, const Encoding* encoding, const Comparison* plan,
+    const int32_t[::1] class_ids, uint32_t* room, uint8_t* narrowed, uint32_t[:, :, ::1] totals,
 ) noexcept nogil:
     """Count into totals[class, level, column], and return how many of the first rows are done."""
     cdef Py_ssize_t starts[MOST_COMPARED_CLASSES + 1]
@@ -155,7 +155,7 @@ cdef Py_ssize_t compare_blocks(
             group.cells, group.row_step, below = narrowed, plan.row_bytes, 0
         else:
             break
-        group_rows(lanes[block.row:block.row + block.rows], totals.shape[0], starts, rows)
+        group_rows(class_ids[block.row:block.row + block.rows], totals.shape[0], starts, rows)
         for k in range(totals.shape[0]):
             begin = starts[k]
             while begin < starts[k + 1]:
@@ -169,7 +169,7 @@ cdef Py_ssize_t compare_blocks(
 
 
 cdef Py_ssize_t count_by_comparison(
-    const ArrayView* X, const Encoding* encoding, const int32_t[::1] lanes, uint32_t* room,
+    const ArrayView* X, const Encoding* encoding, const int32_t[::1] class_ids, uint32_t* room,
     double[:, ::1] counts,
 ) except -1:
     """Count as many of the first rows as this way suits, and return their number."""
@@ -182,7 +182,7 @@ cdef Py_ssize_t count_by_comparison(
     cdef const Coder* coder
     cdef Py_ssize_t j, level, k, done
     with nogil:
-        done = compare_blocks(X, encoding, &plan, lanes, room, narrowed, totals)
+        done = compare_blocks(X, encoding, &plan, class_ids, room, narrowed, totals)
         for j in range(encoding.count):
             coder = &encoding.coders[j]
             for level in range(coder.size):

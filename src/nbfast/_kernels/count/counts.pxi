@@ -33,15 +33,15 @@ cdef inline double changed(double old, double change, double* peak) noexcept:
 
 
 cdef class Summed:
-    """What dense and sparse counts share. Both have `size` lines by `width` lanes.
+    """What dense and sparse counts share. Both have `size` lines by `width` classes.
 
-    `totals` are the running sums by lane, `live` is the number of lines that are not all zero,
+    `totals` are the running sums by class id, `live` is the number of lines that are not all zero,
     and `peak` is the largest count ever subtracted from, which bounds the rounding.
     """
 
     cdef object sums_memory
     cdef double[::1] sums
-    cdef double n_lines, n_lanes, n_live  # doubles, so that a journal can write them
+    cdef double n_lines, n_columns, n_live  # doubles, so that a journal can write them
     cdef readonly double peak
 
     cdef void summarise(self) noexcept:
@@ -53,7 +53,7 @@ cdef class Summed:
 
     @property
     def width(self):
-        return <Py_ssize_t>self.n_lanes
+        return <Py_ssize_t>self.n_columns
 
     @property
     def live(self):
@@ -61,14 +61,14 @@ cdef class Summed:
 
     @property
     def totals(self):
-        return self.sums_memory[:<Py_ssize_t>self.n_lanes]
+        return self.sums_memory[:<Py_ssize_t>self.n_columns]
 
-    def gather_totals(self, tuple lanes not None):
-        """The totals of these lanes, with zero for one that there is not."""
-        cdef Py_ssize_t k, lane
-        cdef Float64Buffer out = new_float64(len(lanes))
-        for k, lane in enumerate(lanes):
-            out.data[k] = self.sums[lane] if 0 <= lane < self.n_lanes else 0
+    def gather_totals(self, tuple class_order not None):
+        """The totals of these classes, with zero for one that there is not."""
+        cdef Py_ssize_t k, class_id
+        cdef Float64Buffer out = new_float64(len(class_order))
+        for k, class_id in enumerate(class_order):
+            out.data[k] = self.sums[class_id] if 0 <= class_id < self.n_columns else 0
         return out.array()
 
     cdef int stage_summary(
@@ -91,7 +91,7 @@ cdef class Summed:
 
 
 cdef class CountsCore(Summed):
-    """Weighted counts, in a buffer with spare room for lines and for lanes."""
+    """Weighted counts, in a buffer with spare room for lines and for classes."""
 
     cdef object memory
     cdef double[:, ::1] buffer
@@ -99,7 +99,7 @@ cdef class CountsCore(Summed):
     def __init__(self, array, totals=None, double peak=0):
         """Takes the array over. Running `totals` may differ from its sums by rounding."""
         self.buffer = self.memory = array
-        self.n_lines, self.n_lanes, self.peak = self.buffer.shape[0], self.buffer.shape[1], peak
+        self.n_lines, self.n_columns, self.peak = self.buffer.shape[0], self.buffer.shape[1], peak
         self.sums = self.sums_memory = empty(self.buffer.shape[1])
         self.summarise()
         for k in range(self.buffer.shape[1]):
@@ -110,7 +110,7 @@ cdef class CountsCore(Summed):
     cdef void summarise(self) noexcept:
         cdef double[:, ::1] counts = self.buffer
         cdef double[::1] sums = self.sums
-        cdef Py_ssize_t line, k, live = 0, width = <Py_ssize_t>self.n_lanes
+        cdef Py_ssize_t line, k, live = 0, width = <Py_ssize_t>self.n_columns
         cdef bint seen
         sums[:] = 0
         for line in range(<Py_ssize_t>self.n_lines):
@@ -123,17 +123,19 @@ cdef class CountsCore(Summed):
 
     @property
     def array(self):
-        if self.n_lines == self.buffer.shape[0] and self.n_lanes == self.buffer.shape[1]:
+        if self.n_lines == self.buffer.shape[0] and self.n_columns == self.buffer.shape[1]:
             return self.memory
         return self.memory[:self.size, :self.width]
 
-    def gather(self, tuple lanes not None, const Py_ssize_t[::1] lines=None):
-        """A copy of some lines, or all, whose column k is lane lanes[k]: zero if there is none."""
+    def gather(self, tuple class_order not None, const Py_ssize_t[::1] lines=None):
+        """A copy of some lines, or all, whose column k is class class_order[k]: zero if there is
+        none.
+        """
         cdef Py_ssize_t i, k, line, n = <Py_ssize_t>self.n_lines
         cdef const double[:, ::1] counts = self.buffer
-        cdef bytes memory = order_of(lanes, <Py_ssize_t>self.n_lanes)
+        cdef bytes memory = order_of(class_order, <Py_ssize_t>self.n_columns)
         cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(memory)
-        cdef Py_ssize_t n_classes = len(lanes), n_chosen = n if lines is None else lines.shape[0]
+        cdef Py_ssize_t n_classes = len(class_order), n_chosen = n if lines is None else lines.shape[0]
         cdef Float64Buffer out = new_float64((n_chosen, n_classes))
         for i in range(n_chosen):
             line = i if lines is None else lines[i]
@@ -143,51 +145,51 @@ cdef class CountsCore(Summed):
         return out.array()
 
     cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
-        """Begin an update that needs this many lines and lanes. Spare room shows to no one."""
-        cdef Py_ssize_t lines = self.buffer.shape[0], lanes = self.buffer.shape[1]
+        """Begin an update that needs this many lines and classes. Spare room shows to no one."""
+        cdef Py_ssize_t lines = self.buffer.shape[0], columns = self.buffer.shape[1]
         cdef double[:, ::1] buffer
         cdef double[::1] sums
-        if size > lines or width > lanes:
+        if size > lines or width > columns:
             lines = size + size // 2 if size > lines else lines
-            lanes = width + width // 2 if width > lanes else lanes
-            buffer = memory = zeros((lines, lanes))
-            sums = sums_memory = zeros(lanes)
+            columns = width + width // 2 if width > columns else columns
+            buffer = memory = zeros((lines, columns))
+            sums = sums_memory = zeros(columns)
             memory[:self.size, :self.width], sums_memory[:self.width] = self.array, self.totals
             self.memory, self.sums_memory = memory, sums_memory
             self.buffer, self.sums = buffer, sums
         journal.owners.append((self, self.memory, self.sums_memory))
         journal.make_room(6)
-        journal.stage(&self.n_lanes, max(self.n_lanes, width))
+        journal.stage(&self.n_columns, max(self.n_columns, width))
         if size > self.n_lines:
             journal.stage(&self.n_lines, size)
             journal.new_lines += size - <Py_ssize_t>self.n_lines
         return 0
 
-    def add_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
+    def add_one(self, Py_ssize_t line, Py_ssize_t class_id, Journal journal not None):
         """Stage a count of 1, in a line that may be new."""
         cdef Py_ssize_t k = 0
-        require(line >= 0 and lane >= 0)
-        self.open(line + 1, lane + 1, journal)
-        while k < self.n_lanes and self.buffer[line, k] == 0:
+        require(line >= 0 and class_id >= 0)
+        self.open(line + 1, class_id + 1, journal)
+        while k < self.n_columns and self.buffer[line, k] == 0:
             k += 1
-        journal.stage(&self.buffer[line, lane], self.buffer[line, lane] + 1)
-        journal.stage(&self.sums[lane], self.sums[lane] + 1)
-        journal.stage(&self.n_live, self.n_live + (k == self.n_lanes))
+        journal.stage(&self.buffer[line, class_id], self.buffer[line, class_id] + 1)
+        journal.stage(&self.sums[class_id], self.sums[class_id] + 1)
+        journal.stage(&self.n_live, self.n_live + (k == self.n_columns))
 
-    def insert_one(self, Py_ssize_t line, Py_ssize_t lane, Journal journal not None):
+    def insert_one(self, Py_ssize_t line, Py_ssize_t class_id, Journal journal not None):
         """Stage a new line with a count of 1, and move the lines from there on down."""
         cdef Py_ssize_t i, k, size = <Py_ssize_t>self.n_lines
-        cdef Py_ssize_t width = max(<Py_ssize_t>self.n_lanes, lane + 1)
-        require(0 <= line <= size and lane >= 0)
+        cdef Py_ssize_t width = max(<Py_ssize_t>self.n_columns, class_id + 1)
+        require(0 <= line <= size and class_id >= 0)
         self.open(size + 1, width, journal)
         journal.make_room((size + 1 - line) * width + 2)
         cdef double[:, ::1] counts = self.buffer
         for k in range(width):
-            journal.stage(&counts[line, k], k == lane)
+            journal.stage(&counts[line, k], k == class_id)
         for i in range(line, size):
             for k in range(width):
                 journal.stage(&counts[i + 1, k], counts[i, k])
-        journal.stage(&self.sums[lane], self.sums[lane] + 1)
+        journal.stage(&self.sums[class_id], self.sums[class_id] + 1)
         journal.stage(&self.n_live, self.n_live + 1)
 
     def stage(
@@ -213,7 +215,7 @@ cdef class CountsCore(Summed):
             require(0 <= line < size)
             journal.make_room(width + 2)
             was_seen = is_seen = False
-            for k in range(max(width, <Py_ssize_t>self.n_lanes)):
+            for k in range(max(width, <Py_ssize_t>self.n_columns)):
                 new = old = counts[line, k]
                 if k < width and change[i, k] != 0:
                     new = changed(old, sign * change[i, k], &peak)
@@ -231,7 +233,7 @@ cdef class CountsCore(Summed):
 # A line's entries are a list, from its head on. They are numbered from 1, and 0 ends a list.
 cdef struct Entry:
     double count
-    int32_t lane, next
+    int32_t class_id, next
 
 
 cdef object with_room(array, Py_ssize_t size):
@@ -259,7 +261,7 @@ cdef class SparseCore(Summed):
 
     def __init__(self, Py_ssize_t width):
         self.make_room(0, width, 0)
-        self.n_lanes = width
+        self.n_columns = width
 
     cdef int make_room(self, Py_ssize_t size, Py_ssize_t width, Py_ssize_t extra) except -1:
         require(self.n_entries + extra < 1 << 30)
@@ -274,9 +276,9 @@ cdef class SparseCore(Summed):
             self.entry = <Entry*>self.entries_memory.data
         return 0
 
-    cdef inline int32_t link(self, Py_ssize_t line, int32_t lane) noexcept:
+    cdef inline int32_t link(self, Py_ssize_t line, int32_t class_id) noexcept:
         self.n_entries += 1
-        self.entry[self.n_entries] = Entry(0, lane, self.heads[line])
+        self.entry[self.n_entries] = Entry(0, class_id, self.heads[line])
         self.heads[line] = <int32_t>self.n_entries
         return self.heads[line]
 
@@ -288,53 +290,59 @@ cdef class SparseCore(Summed):
         for line in range(<Py_ssize_t>self.n_lines):
             e, seen = self.heads[line], False
             while e:
-                self.sums[self.entry[e].lane] += self.entry[e].count
+                self.sums[self.entry[e].class_id] += self.entry[e].count
                 seen |= self.entry[e].count != 0
                 e = self.entry[e].next
             self.n_live += seen
 
     def tally(
         self, const Py_ssize_t[::1] starts, const int32_t[::1] items, const double[::1] amounts,
-        const int32_t[::1] lanes, const double[::1] weights, Py_ssize_t size,
+        const int32_t[::1] class_ids, const double[::1] weights, Py_ssize_t size,
     ):
         """Add messages' items at once, to counts that no model holds yet.
 
-        The messages of all calls must come in the order of their lanes, so that the entry to add
-        to is always the head of its line.
+        The messages of all calls must come in the order of their class_ids, so that the entry to
+        add to is always the head of its line.
         """
         cdef Py_ssize_t r, i, e, line
         cdef double count, total
-        cdef int32_t lane
-        require(starts.shape[0] - 1 == lanes.shape[0] == weights.shape[0] and size >= self.n_lines)
+        cdef int32_t class_id
+        require(
+            starts.shape[0] - 1 == class_ids.shape[0] == weights.shape[0] and size >= self.n_lines
+        )
         require(amounts is None or amounts.shape[0] == items.shape[0])
-        self.make_room(size, 0, min(items.shape[0], size * lanes.shape[0]))
+        self.make_room(size, 0, min(items.shape[0], size * class_ids.shape[0]))
         self.n_lines = size
-        for r in range(lanes.shape[0]):
-            lane, total = lanes[r], 0
-            require(0 <= starts[r] <= starts[r + 1] <= items.shape[0] and 0 <= lane < self.n_lanes)
+        for r in range(class_ids.shape[0]):
+            class_id, total = class_ids[r], 0
+            require(
+                0 <= starts[r] <= starts[r + 1] <= items.shape[0] and 0 <= class_id < self.n_columns
+            )
             for i in range(starts[r], starts[r + 1]):
                 line, count = items[i], weights[r] if amounts is None else weights[r] * amounts[i]
                 require(0 <= line < size)
                 e = self.heads[line]
-                if count > 0 and (not e or self.entry[e].lane != lane):
+                if count > 0 and (not e or self.entry[e].class_id != class_id):
                     self.n_live += not e
-                    e = self.link(line, lane)
+                    e = self.link(line, class_id)
                 self.entry[e].count += count
                 total += count
-            self.sums[lane] += total
-            check_total(self.sums[lane])
+            self.sums[class_id] += total
+            check_total(self.sums[class_id])
 
-    def entries(self, tuple lanes not None, const Py_ssize_t[::1] lines=None):
-        """Of some lines, or all: (starts, classes, counts), where class k has lane lanes[k]."""
-        cdef Py_ssize_t i, k, e, line, lane, found = 0, size = <Py_ssize_t>self.n_lines
+    def entries(self, tuple class_order not None, const Py_ssize_t[::1] lines=None):
+        """Of some lines, or all: (starts, classes, counts), where class k has the id
+        class_order[k].
+        """
+        cdef Py_ssize_t i, k, e, line, class_id, found = 0, size = <Py_ssize_t>self.n_lines
         cdef Py_ssize_t n = size if lines is None else lines.shape[0]
         cdef Py_ssize_t most = min(self.n_entries, n * self.sums.shape[0])
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
         cdef bytes memory = scratch(n_bytes)
         cdef int32_t* class_of = <int32_t*>memset(start_of(memory), -1, n_bytes)
-        for k, lane in enumerate(lanes):
-            if 0 <= lane < self.sums.shape[0]:
-                class_of[lane] = <int32_t>k
+        for k, class_id in enumerate(class_order):
+            if 0 <= class_id < self.sums.shape[0]:
+                class_of[class_id] = <int32_t>k
         arrays = zeros(n + 1, np.intp), empty(most, np.int32)
         cdef Py_ssize_t[::1] starts = arrays[0]
         cdef int32_t[::1] classes = arrays[1]
@@ -344,8 +352,8 @@ cdef class SparseCore(Summed):
             e = self.heads[line] if 0 <= line < size else 0
             while e:
                 if self.entry[e].count != 0:
-                    require(found < most and class_of[self.entry[e].lane] >= 0)
-                    classes[found] = class_of[self.entry[e].lane]
+                    require(found < most and class_of[self.entry[e].class_id] >= 0)
+                    classes[found] = class_of[self.entry[e].class_id]
                     counts.data[found] = self.entry[e].count
                     found += 1
                 e = self.entry[e].next
@@ -353,18 +361,18 @@ cdef class SparseCore(Summed):
         return arrays[0], arrays[1][:found], counts.array()[:found]
 
     def stage(
-        self, const Py_ssize_t[::1] starts, const int32_t[::1] lanes, const double[::1] counts,
+        self, const Py_ssize_t[::1] starts, const int32_t[::1] class_ids, const double[::1] counts,
         Py_ssize_t width, int sign, const Py_ssize_t[::1] lines, Py_ssize_t size,
         Journal journal not None,
     ):
-        """Stage adding sign times `entries` of `width` lanes to distinct `lines` below `size`.
+        """Stage adding sign times `entries` of `width` classes to distinct `lines` below `size`.
 
         Returns the first line in which a count would go below zero, or -1.
         """
         cdef Py_ssize_t i, j, k, e, line, filled, n = counts.shape[0]
         cdef double old, new, live = self.n_live, peak = self.peak
-        require(starts.shape[0] == lines.shape[0] + 1 and lanes.shape[0] == n)
-        size, width = max(size, <Py_ssize_t>self.n_lines), max(width, <Py_ssize_t>self.n_lanes)
+        require(starts.shape[0] == lines.shape[0] + 1 and class_ids.shape[0] == n)
+        size, width = max(size, <Py_ssize_t>self.n_lines), max(width, <Py_ssize_t>self.n_columns)
         self.make_room(size, width, n)
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
         cdef bytes memory = scratch(n_bytes)
@@ -372,7 +380,7 @@ cdef class SparseCore(Summed):
         journal.owners.append((self, self.entries_memory, self.sums_memory))
         journal.make_room(n + width + 2)
         journal.stage(&self.n_lines, size)
-        journal.stage(&self.n_lanes, width)
+        journal.stage(&self.n_columns, width)
         cdef Py_ssize_t totals = journal.count
         for k in range(width):
             journal.stage(&self.sums[k], self.sums[k])
@@ -380,21 +388,21 @@ cdef class SparseCore(Summed):
             line = lines[i]
             require(0 <= line < size and 0 <= starts[i] <= starts[i + 1] <= n)
             for j in range(starts[i], starts[i + 1]):
-                require(0 <= lanes[j] < width)
-                entry_of[lanes[j]] = 0
+                require(0 <= class_ids[j] < width)
+                entry_of[class_ids[j]] = 0
             e, filled = self.heads[line], 0
             while e:
-                entry_of[self.entry[e].lane] = <int32_t>e
+                entry_of[self.entry[e].class_id] = <int32_t>e
                 e, filled = self.entry[e].next, filled + (self.entry[e].count != 0)
             live -= filled > 0
             for j in range(starts[i], starts[i + 1]):
-                e = entry_of[lanes[j]] or self.link(line, lanes[j])
+                e = entry_of[class_ids[j]] or self.link(line, class_ids[j])
                 old = self.entry[e].count
                 new = changed(old, sign * counts[j], &peak)
                 if new < 0:
                     return line
                 journal.stage(&self.entry[e].count, new)
-                journal.writes[totals + lanes[j]].value += new - old
+                journal.writes[totals + class_ids[j]].value += new - old
                 filled += (new != 0) - (old != 0)
             live += filled > 0
         self.stage_summary(journal, totals, width, live, peak)

@@ -4,7 +4,7 @@
 from ..common cimport scratch, start_of
 
 
-# An array of moments is planes by columns by lanes.
+# An array of moments is planes by columns by classes.
 cdef enum:
     WEIGHT, ORIGIN, OFFSET, SQUARES, PEAK, PLANES
 
@@ -15,21 +15,21 @@ cdef struct Moment:
 
 
 cdef inline Moment moment_at(
-    const double[:, :, ::1] moments, Py_ssize_t j, Py_ssize_t lane
+    const double[:, :, ::1] moments, Py_ssize_t j, Py_ssize_t class_id
 ) noexcept nogil:
-    if lane < 0:
+    if class_id < 0:
         return Moment(0, 0, 0, 0)
     return Moment(
-        moments[WEIGHT, j, lane], moments[ORIGIN, j, lane], moments[OFFSET, j, lane],
-        moments[SQUARES, j, lane],
+        moments[WEIGHT, j, class_id], moments[ORIGIN, j, class_id], moments[OFFSET, j, class_id],
+        moments[SQUARES, j, class_id],
     )
 
 
-cdef inline bytes order_of(tuple lanes, Py_ssize_t width):
-    """Scratch memory with, for each class in order, the lane of its counts, or -1 for none."""
-    cdef bytes memory = scratch(sizeof(Py_ssize_t) * len(lanes))
+cdef inline bytes order_of(tuple class_order, Py_ssize_t width):
+    """Scratch memory with, for each class in order, its id, or -1 for none."""
+    cdef bytes memory = scratch(sizeof(Py_ssize_t) * len(class_order))
     cdef Py_ssize_t* order = <Py_ssize_t*>start_of(memory)
-    cdef Py_ssize_t k, lane
-    for k, lane in enumerate(lanes):
-        order[k] = lane if 0 <= lane < width else -1
+    cdef Py_ssize_t k, class_id
+    for k, class_id in enumerate(class_order):
+        order[k] = class_id if 0 <= class_id < width else -1
     return memory

@@ -42,18 +42,20 @@ def combine_moments(double[:, :, ::1] own, const double[:, :, ::1] other, int si
             own[OFFSET, j, k], own[SQUARES, j, k] = result.offset, result.squares
 
 
-def add_to_moments(array, double value, Py_ssize_t lane, Journal journal not None):
+def add_to_moments(array, double value, Py_ssize_t class_id, Journal journal not None):
     """Stage one value of one column. False if the sums grow too large."""
     cdef double[:, :, ::1] moments = array
-    require(moments.shape[0] == PLANES and moments.shape[1] == 1 and 0 <= lane < moments.shape[2])
-    cdef Moment own = moment_at(moments, 0, lane)
+    require(
+        moments.shape[0] == PLANES and moments.shape[1] == 1 and 0 <= class_id < moments.shape[2]
+    )
+    cdef Moment own = moment_at(moments, 0, class_id)
     cdef Moment result = combined(own, Moment(1, value, 0, 0), 1, own.weight + 1)
     if not (result.squares < 1e300 and fabs(result.origin) + fabs(result.offset) < 1e150):
         return False
     journal.owners.append(array)
     journal.make_room(4)
-    journal.stage(&moments[WEIGHT, 0, lane], result.weight)
-    journal.stage(&moments[ORIGIN, 0, lane], result.origin)
-    journal.stage(&moments[OFFSET, 0, lane], result.offset)
-    journal.stage(&moments[SQUARES, 0, lane], result.squares)
+    journal.stage(&moments[WEIGHT, 0, class_id], result.weight)
+    journal.stage(&moments[ORIGIN, 0, class_id], result.origin)
+    journal.stage(&moments[OFFSET, 0, class_id], result.offset)
+    journal.stage(&moments[SQUARES, 0, class_id], result.squares)
     return True

@@ -1,7 +1,7 @@
 from ..._support.typing import Array, Floats
 
 def count_pairs(
-    cells: Array, pairs: Array, lanes: Array, weights: Floats, counts: Floats
+    cells: Array, pairs: Array, class_ids: Array, weights: Floats, counts: Floats
 ) -> None: ...
 def leave_out(
     counts: Floats,
@@ -9,7 +9,7 @@ def leave_out(
     seconds: Floats,
     totals: Floats,
     lines: Array,
-    lanes: Array,
+    class_ids: Array,
     weights: Floats,
     out: Floats,
 ) -> None: ...

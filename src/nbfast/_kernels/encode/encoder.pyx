@@ -324,7 +324,9 @@ def find_slots(X, encoder, int32_t[:, ::1] slots):
     """The slot of each cell of the encoder's columns."""
     cdef const Encoding* encoding = encoding_of(encoder)
     cdef ArrayView view = view_of(X)
-    cdef bytes memory = scratch(offsets_room(min(view.rows, <Py_ssize_t>TILE_ROWS)) * sizeof(int32_t))
+    cdef bytes memory = scratch(
+        offsets_room(min(view.rows, <Py_ssize_t>TILE_ROWS)) * sizeof(int32_t)
+    )
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
     cdef int flags
     check_sources(encoder.sources, view.columns)

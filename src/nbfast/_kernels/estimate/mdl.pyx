@@ -145,22 +145,23 @@ cdef inline bint as_whole(
     const double[:, :] counts, const Py_ssize_t* order, const Work* work, int32_t* out
 ) noexcept nogil:
     """Lay the counts out as `sweep` takes them. False unless they are whole, and few in all."""
-    cdef Py_ssize_t i, k, lane, n = work.size, total = 0
+    cdef Py_ssize_t i, k, class_id, n = work.size, total = 0
     cdef int32_t* sums = out + work.n_classes * n
     cdef double shifted
     cdef uint64_t bits, seen = 0
     cdef bint fractional = False
     memset(out, 0, (work.n_classes + 1) * n * sizeof(int32_t))
     for k in range(work.n_classes):
-        lane = order[k]
-        if lane < 0:
+        class_id = order[k]
+        if class_id < 0:
             continue
         for i in range(n):
-            shifted = counts[i, lane] + TWO_TO_52  # rounds, and leaves the integer in the low bits
+            # Rounds, and leaves the integer in the low bits.
+            shifted = counts[i, class_id] + TWO_TO_52
             memcpy(&bits, &shifted, sizeof(bits))
             bits -= TWO_TO_52_BITS
-            fractional |= shifted - TWO_TO_52 < counts[i, lane]
-            fractional |= shifted - TWO_TO_52 > counts[i, lane]
+            fractional |= shifted - TWO_TO_52 < counts[i, class_id]
+            fractional |= shifted - TWO_TO_52 > counts[i, class_id]
             seen |= bits
             out[k * n + i] = <int32_t>(bits & (TABULATED - 1))
         for i in range(n):
@@ -198,23 +199,25 @@ cdef inline int32_t sum_whole(const int32_t* run, Py_ssize_t begin, Py_ssize_t e
 
 
 cdef inline double sum_lane(
-    const double[:, :] counts, Py_ssize_t lane, Py_ssize_t begin, Py_ssize_t end
+    const double[:, :] counts, Py_ssize_t class_id, Py_ssize_t begin, Py_ssize_t end
 ) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t i
-    if lane >= 0:
+    if class_id >= 0:
         for i in range(begin, end):
-            total += counts[i, lane]
+            total += counts[i, class_id]
     return total
 
 
-def mdl(const double[:, :] counts, tuple lanes not None, cuts):
+def mdl(const double[:, :] counts, tuple class_order not None, cuts):
     """Merge the intervals between `cuts` into bins, and return their cuts and counts by class.
 
-    `counts` goes by interval and lane.
+    `counts` goes by interval and class id.
     """
-    cdef Py_ssize_t k, n_cuts, bin, end, begin = 0, n = counts.shape[0], n_classes = len(lanes)
-    cdef bytes ordered = order_of(lanes, counts.shape[1])
+    cdef Py_ssize_t k, n_cuts, bin, end, begin = 0, n = counts.shape[0], n_classes = len(
+        class_order
+    )
+    cdef bytes ordered = order_of(class_order, counts.shape[1])
     # Runs of n doubles: four for the sweeps, one for the cuts, and the counts with their sums.
     cdef bytes memory = scratch((4 + 1 + n_classes + 1) * n * sizeof(double))
     cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(ordered)

@@ -83,7 +83,7 @@ def midpoints(const double[:] low, const double[:] high):
     return cuts.array()
 
 
-# For each of `count` classes, its lane: see `order_of`.
+# For each of `count` classes, its id: see `order_of`.
 cdef struct Order:
     Py_ssize_t count
     const Py_ssize_t* of_class
@@ -93,26 +93,26 @@ cdef struct Pooled:
     double mean, variance
 
 
-cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order lanes) noexcept:
+cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order class_order) noexcept:
     """A column's mean and variance over all classes. A constant's variance is exactly 0."""
     cdef double total = 0, squares = 0, heaviest = 0, origin = 0, offset = 0, rounding = 0, gap
     cdef Moment moment
     cdef Py_ssize_t k
-    for k in range(lanes.count):
-        moment = moment_at(moments, j, lanes.of_class[k])
+    for k in range(class_order.count):
+        moment = moment_at(moments, j, class_order.of_class[k])
         if moment.weight > 0:
             total, squares = total + moment.weight, squares + moment.squares
-            rounding = max(rounding, moments[PEAK, j, lanes.of_class[k]] / moment.weight)
+            rounding = max(rounding, moments[PEAK, j, class_order.of_class[k]] / moment.weight)
         if moment.weight > heaviest:
             heaviest, origin = moment.weight, moment.origin
     if total == 0:
         return Pooled(0, 0)
-    for k in range(lanes.count):
-        moment = moment_at(moments, j, lanes.of_class[k])
+    for k in range(class_order.count):
+        moment = moment_at(moments, j, class_order.of_class[k])
         offset += moment.weight / total * (moment.origin - origin + moment.offset)
     cdef double between = 0
-    for k in range(lanes.count):
-        moment = moment_at(moments, j, lanes.of_class[k])
+    for k in range(class_order.count):
+        moment = moment_at(moments, j, class_order.of_class[k])
         gap = moment.origin - origin + moment.offset - offset
         between += moment.weight / total * gap * gap
     cdef double variance = squares / total + between
@@ -127,14 +127,14 @@ cdef struct Normals:
 
 
 cdef inline Pooled describe_classes(
-    const double[:, :, ::1] moments, Py_ssize_t j, Order lanes, bint smoothed, Normals out
+    const double[:, :, ::1] moments, Py_ssize_t j, Order class_order, bint smoothed, Normals out
 ) noexcept:
     """Write one column's part of `class_moments`, and return its pooled mean and variance."""
-    cdef Pooled pooled = pool(moments, j, lanes)
+    cdef Pooled pooled = pool(moments, j, class_order)
     cdef Moment moment
     cdef Py_ssize_t k
-    for k in range(lanes.count):
-        moment = moment_at(moments, j, lanes.of_class[k])
+    for k in range(class_order.count):
+        moment = moment_at(moments, j, class_order.of_class[k])
         if moment.weight > 0 and pooled.variance > 0:
             out.mean[k] = moment.origin + moment.offset
             out.variance[k] = moment.squares / moment.weight
@@ -155,13 +155,15 @@ def class_moments(const double[:, :, ::1] moments, bint smoothed):
     """
     cdef Py_ssize_t j, n = moments.shape[1], n_classes = moments.shape[2]
     cdef bytes memory = order_of(tuple(range(n_classes)), n_classes)
-    cdef Order lanes = Order(n_classes, <Py_ssize_t*>start_of(memory))
+    cdef Order class_order = Order(n_classes, <Py_ssize_t*>start_of(memory))
     cdef Pooled found
     require(moments.shape[0] == PLANES and n_classes > 0)
     by_class, by_column = empty((2, n, n_classes)), empty((2, n, 1))
     cdef double[:, :, ::1] out = by_class, pooled = by_column
     for j in range(n):
-        found = describe_classes(moments, j, lanes, smoothed, Normals(&out[0, j, 0], &out[1, j, 0]))
+        found = describe_classes(
+            moments, j, class_order, smoothed, Normals(&out[0, j, 0], &out[1, j, 0])
+        )
         pooled[0, j, 0], pooled[1, j, 0] = found.mean, found.variance
     return (*by_class, *by_column)
 
@@ -223,14 +225,15 @@ def densities(mean, variance, bytes possible not None, parameters):
 
 
 def column_density(
-    const double[:, :, ::1] moments, tuple lanes not None, double weight, bytes possible not None
+    const double[:, :, ::1] moments, tuple class_order not None, double weight,
+    bytes possible not None
 ):
     """`densities` of smoothed `class_moments`, for one column, times its weight.
 
     The parameters come as bytes, since an array would double the cost of a step of a stream.
     """
-    cdef Py_ssize_t n = len(lanes)
-    cdef bytes memory = order_of(lanes, moments.shape[2])
+    cdef Py_ssize_t n = len(class_order)
+    cdef bytes memory = order_of(class_order, moments.shape[2])
     cdef bytes parameters = PyBytes_FromStringAndSize(NULL, N_PARAMETERS * n * sizeof(double))
     cdef double* out = <double*><char*>parameters
     cdef Density density = Density(out + MEAN * n, out + SCALE * n, out + LOG_NORM * n)
