@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.gaps import NO_MARKERS
+from .._encoding.missing import NO_MARKERS
 from .._encoding.rows import Encoded, RowFormat
 from .._input.cells import shown
 from .._input.faults import Checker

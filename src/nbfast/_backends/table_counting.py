@@ -34,7 +34,7 @@ def count_table(
         weights = weights / WeightSummary.of(labels, weights).unit()
     classes = _admit(labels, weights, known.classes if known else None, rows.classes, owner)
     advice.about_labels(
-        classes.since(known.classes if known else ()), classes, settings.gaps.markers
+        classes.since(known.classes if known else ()), classes, settings.missing_rule.markers
     )
     targets, class_counts = count_targets(labels, weights, classes, rows.threads)
     batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})
@@ -42,7 +42,7 @@ def count_table(
     if known and known.joint_keys:
         terms |= count_joint_terms(known.joint_keys, batch)
     advice.about_strings(batch.string_columns)
-    is_bag_of_keys = known is None and schema.ragged and not settings.counts_any_gaps
+    is_bag_of_keys = known is None and schema.ragged and not settings.counts_any_missing
     if is_bag_of_keys and terms and all(map(_has_one_level, terms.values())):
         advice.about_flags(schema.keys)
     return State(settings, schema, classes, class_counts, terms), batch
@@ -145,6 +145,6 @@ def _with_new_class(label: Any, state: State) -> Classes | None:
     settings, classes = state.settings, state.classes
     if type(label) not in (str, int) or isinstance(settings.priors, dict):
         return None
-    if label in settings.gaps.markers or classes.twin_of(label):
+    if label in settings.missing_rule.markers or classes.twin_of(label):
         return None
     return classes.extended(Classes([label]))

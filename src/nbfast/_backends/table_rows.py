@@ -16,7 +16,9 @@ from .._terms.kinds import rows_are_messages
 def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
     """`Backend.row_format`."""
     columns, messages = schema or Schema(0), rows_are_messages(settings, schema)
-    return RowFormat(columns, settings.gaps, settings.ignores, messages, False, KeyRule(columns))
+    return RowFormat(
+        columns, settings.missing_rule, settings.ignores, messages, False, KeyRule(columns)
+    )
 
 
 def row_reader(state: State) -> RowReader:

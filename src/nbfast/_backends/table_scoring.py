@@ -47,25 +47,27 @@ class CompiledTable(CompiledModel):
     def encode(self, X: Any) -> Encoded:
         """A column that has no reader in `readers` adds nothing, whatever it holds."""
         table, places = self.format.match(X, self.owner)
-        schema, gaps = self.format.schema, self.format.gaps
+        schema, missing_rule = self.format.schema, self.format.missing_rule
         if places is None and table.matrix is not None and self.reads_arrays:
-            return Encoded(gaps.clear_matrix(table.matrix))
+            return Encoded(missing_rule.clear_matrix(table.matrix))
         columns: list[Numbers | None] = [None] * schema.size
         computed: dict[Key, WriteScores] = {}
         for j, reader in self.readers.items():
             i = j if places is None else places.get(j)
             if isinstance(reader, MessageScorer):
-                cells = [None] * table.n_rows if i is None else gaps.clear_cells(table.cells(i))
+                cells = (
+                    [None] * table.n_rows if i is None else missing_rule.clear_cells(table.cells(i))
+                )
                 computed[j] = Messages(schema.name(j), reader, cells)
                 columns[j] = presence_of(cells) if self.needs_whole_rows else None
             elif i is not None:
                 try:
-                    column = table.column(i, gaps.clear_column)
+                    column = table.column(i, missing_rule.clear_column)
                     columns[j] = as_numbers(column) if reader is None else reader.read(column)
                 except CellError as error:
                     raise in_column(error, schema.name(j)) from None
         if self.computed:
-            features = Features(table, schema, gaps, self.format.ignores, self.owner)
+            features = Features(table, schema, missing_rule, self.format.ignores, self.owner)
             computed |= {key: x.scores_for(features) for key, x in self.computed.items()}
         data = Columns(columns, table.n_rows)
         is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
@@ -87,20 +89,22 @@ class CompiledTable(CompiledModel):
         (table, places), values = self.format.match(X, self.owner), {}
         for j in self._columns():
             i = j if places is None else places.get(j)
-            values[j] = None if i is None else self.format.gaps.clear_cell(table.cells(i)[0])
+            values[j] = (
+                None if i is None else self.format.missing_rule.clear_cell(table.cells(i)[0])
+            )
         return values
 
 
 def compile_table(state: State, owner: str) -> CompiledTable:
     """Only the columns that have changed are estimated again."""
-    context, settings, estimates, with_gaps = state.context(), state.settings, {}, {}
+    context, settings, estimates, with_missing = state.context(), state.settings, {}, {}
     for j, term in state.columns().items():
         weight = state.weight_of(j)
         estimates[j] = state.cache.estimates.get(j) or term.estimate(context, weight)
-        if settings.counts_any_gaps and (last := state.summands(j, context)[-1]) is not term:
-            with_gaps[j] = last.estimate(context, weight)
+        if settings.counts_any_missing and (last := state.summands(j, context)[-1]) is not term:
+            with_missing[j] = last.estimate(context, weight)
     joint = {x: state.terms[x].estimate(context, state.weights[x]) for x in state.joint_keys}
-    lookups, normals = _of_type(Lookup, estimates | with_gaps), _of_type(Normal, estimates)
+    lookups, normals = _of_type(Lookup, estimates | with_missing), _of_type(Normal, estimates)
     computed, n_classes = _of_type(Computed, joint), len(state.classes)
     tables = Tables(
         context.log_prior,
@@ -109,7 +113,7 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         _join_normals(normals, n_classes) if normals else None,
         n_texts=len(_of_type(Tokens, estimates)) + len(computed),
     )
-    estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_gaps)
+    estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_missing)
     state.cache.estimates = estimates
     return CompiledTable(
         owner,
@@ -118,7 +122,7 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         tables,
         HAS_INFINITY,
         estimates=tuple(map(estimates.get, range(state.schema.size))),
-        needs_whole_rows=bool(with_gaps or joint),
+        needs_whole_rows=bool(with_missing or joint),
         computed=computed,
     )
 
@@ -142,12 +146,12 @@ def _join_lookups(
     encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, cells)
     table = new_table(encoder.slots, n_classes)
     used = table[:, :n_classes]
-    for (j, lookup), lines, gap_slot in zip(
-        lookups.items(), encoder.split(used), encoder.gap_slots().tolist(), strict=True
+    for (j, lookup), lines, missing_slot in zip(
+        lookups.items(), encoder.split(used), encoder.missing_slots().tolist(), strict=True
     ):
         lines[:] = lookup.table
-        if lookup.gap is not None:
-            used[gap_slot] = lookup.gap
+        if lookup.missing is not None:
+            used[missing_slot] = lookup.missing
         lookups[j] = Lookup(lookup.coder, lines, lookup.reader, lookup.can_be_unseen)
     for pair, lines in zip(pairs.values(), encoder.split_pairs(table), strict=True):
         lines[..., :n_classes] = pair.table
@@ -172,7 +176,7 @@ def score_uncompiled(state: State, row: Any, want: int) -> Any:
         return None
     context = state.context()
     extra: list[tuple[tuple[int, Any], Lookup]] = []
-    if context.settings.counts_any_gaps:
+    if context.settings.counts_any_missing:
         cells, extra = _with_missing_values(state, cells, context)
     cached, terms, estimates = state.cache.estimates, state.terms, []
     for j, value in cells:
@@ -206,12 +210,12 @@ def _with_missing_values(
     for i in missing.sum(axis=1).nonzero()[0].tolist():
         j = keys[i]
         assert isinstance(j, int)
-        if not context.settings.counts_gaps(state.schema.name(j)):
+        if not context.settings.counts_missing(state.schema.name(j)):
             continue
-        *own, last = state.terms[j].with_gaps(missing[i], context.class_order)
+        *own, last = state.terms[j].with_missing(missing[i], context.class_order)
         lookup = last.estimate(context, state.weight_of(j))
         if j not in values:
-            extra.append(((j, 0), Lookup(by_code(1), lookup.gap[None])))
+            extra.append(((j, 0), Lookup(by_code(1), lookup.missing[None])))
         else:  # `last` is the term with one more level, or only says that a value is present
             extra.append(((j, 0 if own else values.pop(j)), lookup))
     return list(values.items()), extra

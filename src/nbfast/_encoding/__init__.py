@@ -1,1 +1,1 @@
-"""Values to codes, for training and for scoring alike: gaps, levels, bins and tokens."""
+"""Values to codes, for training and for scoring alike: missing values, levels, bins and tokens."""

@@ -19,7 +19,7 @@ from .._input.table import Table, fields_of, read_table
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
 from .._support.typing import Floats, Key, Scalar
-from .gaps import Gaps
+from .missing import MissingRule
 
 WriteScores: TypeAlias = Callable[[slice, Floats], None]
 """Writes what a term adds to a slice of a batch's rows, by row and class."""
@@ -54,14 +54,14 @@ class RowFormat(NamedTuple):
     """What a model's rows look like."""
 
     schema: Schema
-    gaps: Gaps
+    missing_rule: MissingRule
     ignores: Callable[[Scalar], bool]  # whether a column may be absent, and hold anything
     messages: bool  # a row is one message, so a list is its tokens
     takes_counts: bool  # a sparse row stays sparse, and a key that a dict lacks is 0
     keys: KeyRule
 
     def row_reader(self) -> RowReader:
-        return RowReader(self.schema, self.gaps, plain, self.messages, self.keys)
+        return RowReader(self.schema, self.missing_rule, plain, self.messages, self.keys)
 
     def as_batch(self, row: Any) -> Any:
         """One row as a batch of one."""

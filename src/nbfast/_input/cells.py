@@ -95,7 +95,7 @@ def in_column(error: CellError, column: Scalar) -> CellError:
     return CellError(f"column {column!r} {error}", error.value, column)
 
 
-def is_gap(cell: Any) -> bool:
+def is_missing(cell: Any) -> bool:
     if cell is None or (isinstance(cell, _MAY_BE_NAN) and cell != cell):
         return True
     return type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
@@ -105,7 +105,7 @@ def plain(cell: Any) -> Scalar | None:
     """A cell as a built-in value, or None if it is missing."""
     if type(cell) in (str, int, bool):
         return cell
-    if is_gap(cell):
+    if is_missing(cell):
         return None
     if isinstance(cell, str):
         return str.__str__(cell)
@@ -143,7 +143,9 @@ def as_level(cell: Any) -> Scalar | None:
     value = plain(cell)
     if type(value) is float:
         if math.isinf(value):
-            raise CellError("holds infinity; replace it with a finite value or a gap", value)
+            raise CellError(
+                "holds infinity; replace it with a finite value or a missing value", value
+            )
         return int(value) if value.is_integer() else value
     return value
 
@@ -182,7 +184,7 @@ def wrong_sort(value: Scalar) -> CellError:
     found, fitted = ("string", "numbers") if isinstance(value, str) else ("number", "strings")
     return CellError(
         f"holds the {found} {shown(value)}, but was fitted on {fitted}; convert it first, "
-        "or list it in missing_values if it marks a gap",
+        "or list it in missing_values if it marks a missing value",
         value,
     )
 

@@ -8,20 +8,20 @@ import numpy as np
 from .._kernels.encode.factorize import are_numbers, factorize_items, factorize_objects
 from .._kernels.text.messages import LONGEST_MESSAGE
 from .._support.typing import Array
-from .cells import DATES, CellError, as_level, is_gap, plain, shown, wrong_type
+from .cells import DATES, CellError, as_level, is_missing, plain, shown, wrong_type
 
 
 class Numbers(NamedTuple):
     """A column of numbers or booleans."""
 
     values: Array
-    gaps: Array | None = None  # besides NaN
+    mask: Array | None = None  # besides NaN
 
 
 class Coded(NamedTuple):
     """A column as its distinct values, and the number of each row's."""
 
-    codes: Array  # -1 is a gap
+    codes: Array  # -1 is a missing value
     levels: list[Any]  # so is a level of None
     declared: bool = False  # it had a categorical dtype
 
@@ -63,13 +63,13 @@ def from_objects(cells: Array | Sequence[Any]) -> Column:
 
 
 def from_array(array: Array) -> Column:
-    values, gaps = split_mask(array)
+    values, mask = split_mask(array)
     if values.dtype.kind in "biuf":
-        return Numbers(values, gaps)
+        return Numbers(values, mask)
     if values.dtype.kind in "mM":
         return no_dates(len(values), bool(np.isnat(values).all()))
-    if gaps is not None:
-        return from_objects(np.where(gaps, np.array(None), values.astype(object)))
+    if mask is not None:
+        return from_objects(np.where(mask, np.array(None), values.astype(object)))
     if values.dtype.kind in "OUT":
         return from_objects(values)
     raise wrong_type(values[0].item())
@@ -99,20 +99,20 @@ def with_plain_levels(column: Column) -> Column:
 def take(column: Column, rows: Array) -> Column:
     if isinstance(column, Coded):
         return column._replace(codes=column.codes[rows])
-    return Numbers(column.values[rows], None if column.gaps is None else column.gaps[rows])
+    return Numbers(column.values[rows], None if column.mask is None else column.mask[rows])
 
 
 def as_coded(column: Column) -> Coded:
     if isinstance(column, Coded):
         return column
     coded = factorize(column.values)
-    coded = coded if column.gaps is None else without(coded, column.gaps)
+    coded = coded if column.mask is None else without(coded, column.mask)
     return Coded(coded.codes, [as_level(level) for level in coded.levels])
 
 
-def without(column: Coded, gaps: Array) -> Coded:
+def without(column: Coded, mask: Array) -> Coded:
     """With these rows missing, and so the levels that only they had."""
-    codes = np.where(gaps, np.int32(-1), column.codes.astype(np.int32))
+    codes = np.where(mask, np.int32(-1), column.codes.astype(np.int32))
     used = np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
     levels = [level if n else None for level, n in zip(column.levels, used, strict=True)]
     return Coded(codes, levels, column.declared)
@@ -151,8 +151,8 @@ def as_numbers(column: Column) -> Numbers:
 
 
 def presence_of(cells: Sequence[Any]) -> Numbers:
-    """0 for a cell that is present, and NaN for a gap."""
-    return Numbers(np.where(list(map(is_gap, cells)), np.nan, 0.0))
+    """0 for a cell that is present, and NaN for a missing value."""
+    return Numbers(np.where(list(map(is_missing, cells)), np.nan, 0.0))
 
 
 def check_message(cell: Any) -> None:
@@ -164,7 +164,7 @@ def check_message(cell: Any) -> None:
             "characters, and four times as many bytes once it is normalised, so cut it short",
             cell,
         )
-    if not is_gap(cell):
+    if not is_missing(cell):
         raise CellError(
             f"is a text column, but holds {shown(cell)}; give a string, a list of strings, "
             "or a dict from string to a count from 0 to 1e100",

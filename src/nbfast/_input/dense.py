@@ -27,7 +27,10 @@ def native(array: Array) -> Array:
 
 
 class Dense:
-    """Rows by columns, with NaN for a gap. What must be converted is, one slice at a time."""
+    """Rows by columns, with NaN for a missing value.
+
+    What must be converted is, one slice at a time.
+    """
 
     n_rows: int
     n_columns: int
@@ -48,7 +51,7 @@ class Dense:
 
 
 class Matrix(Dense):
-    """One array. `is_marked`, if given, says which of some values stand for a gap."""
+    """One array. `is_marked`, if given, says which of some values stand for a missing value."""
 
     def __init__(self, array: Array, is_marked: Callable[[Array], Array] | None = None) -> None:
         self._array, self._mask = split_mask(array)
@@ -74,13 +77,13 @@ class Matrix(Dense):
 
 
 class Columns(Dense):
-    """Separate columns. One that is None is all gaps."""
+    """Separate columns. One that is None is all missing."""
 
     def __init__(self, columns: Sequence[Numbers | None], n_rows: int) -> None:
         self._columns = columns
         self.n_rows, self.n_columns = n_rows, len(columns)
         dtypes = {
-            column.values.dtype if column is not None and column.gaps is None else np.dtype(float)
+            column.values.dtype if column is not None and column.mask is None else np.dtype(float)
             for column in columns
         }
         self.dtype = np.result_type(*dtypes)
@@ -91,8 +94,8 @@ class Columns(Dense):
     def _fill(self, j: int, rows: slice | Array, out: Array) -> None:
         column = self._columns[j]
         out[:] = np.nan if column is None else column.values[rows]
-        if column is not None and column.gaps is not None:
-            out[column.gaps[rows]] = np.nan
+        if column is not None and column.mask is not None:
+            out[column.mask[rows]] = np.nan
 
     def rows(self, rows: slice | Array) -> Array:
         out = np.empty((self._count(rows), self.n_columns), self.dtype, order="F")

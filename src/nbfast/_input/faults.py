@@ -17,7 +17,7 @@ from .._kernels.common import (
 )
 from .._support.threads import slices
 from .._support.typing import Array, Scalar
-from .cells import CellError, is_gap, warn
+from .cells import CellError, is_missing, warn
 from .dense import Dense
 from .sparse import Sparse
 from .table import Table
@@ -100,8 +100,8 @@ class Checker(NamedTuple):
 
 def _is(cell: Any, value: Any) -> bool:
     """An error without a value is about any cell of its column."""
-    if value is None or cell is value or is_gap(cell):
-        return not is_gap(cell)
+    if value is None or cell is value or is_missing(cell):
+        return not is_missing(cell)
     same = cell == value
     return same is True or same is np.True_
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.encode.arrow import ArrowColumn
 from .._support.loaded import loaded
 from .._support.typing import Array
-from .cells import CellError, in_column, is_gap
+from .cells import CellError, in_column, is_missing
 from .columns import Coded, Column, Numbers, factorize, from_array, from_objects, no_dates
 
 _NOT_UTF_8 = "holds a string that is not valid UTF-8; decode it first"
@@ -25,17 +25,17 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
     except ValueError as error:
         raise CellError(str(error)) from None
     if column.format.startswith("t") or "pandas.period" in str(getattr(source, "type", "")):
-        return no_dates(len(source), all(map(is_gap, to_list())))
+        return no_dates(len(source), all(map(is_missing, to_list())))
     if column.is_dictionary:
         return factorize(to_list())._replace(declared=True)
     if not column.holds_numbers:
         return from_objects(to_list())
-    values, gaps = column.numbers()
-    if gaps is None:
+    values, mask = column.numbers()
+    if mask is None:
         return Numbers(values)
     if values.dtype.kind == "f":
-        return Numbers(np.where(gaps, values.dtype.type(np.nan), values))
-    return Numbers(values * ~gaps, gaps)
+        return Numbers(np.where(mask, values.dtype.type(np.nan), values))
+    return Numbers(values * ~mask, mask)
 
 
 def _pyarrow_list(array: Any) -> list[Any]:
@@ -90,9 +90,9 @@ def _from_pandas(series: Any) -> Column:
     if _is_arrow_backed(series):
         return _from_pyarrow(series.array.__arrow_array__())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
-        gaps = series.isna().to_numpy()
+        mask = series.isna().to_numpy()
         values = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
-        return Numbers(values, gaps if gaps.any() else None)
+        return Numbers(values, mask if mask.any() else None)
     if dtype.kind in "mM" or dtype.name.startswith("period"):
         return no_dates(len(series), series.isna().all())
     return from_array(np.asarray(series))
@@ -108,7 +108,7 @@ def sparse_entries(array: Any) -> tuple[Array, Array] | None:
     """The rows and the values of a pandas array of numbers that stores no zeros, or None."""
     if not hasattr(array, "sp_values") or array.sp_values.dtype.kind not in "biuf":
         return None
-    if is_gap(array.fill_value) or array.fill_value != 0:
+    if is_missing(array.fill_value) or array.fill_value != 0:
         return None
     return array.sp_index.indices, array.sp_values
 

@@ -168,9 +168,9 @@ def _several_labels(name: str, fault: str) -> ValueError:
 
 
 def _check_present(codes: Array, levels: Sequence[Any], name: str) -> None:
-    gaps = [code for code, label in enumerate(levels) if plain(label) is None]
-    if gaps or codes.min() < 0:
-        row = np.isin(codes, [-1, *gaps]).argmax()
+    missing = [code for code, label in enumerate(levels) if plain(label) is None]
+    if missing or codes.min() < 0:
+        row = np.isin(codes, [-1, *missing]).argmax()
         raise ValueError(
             f"Input {name} contains NaN. A label is missing in row {row}: drop or label that row"
         )
@@ -224,8 +224,8 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
     if isinstance(column, Numbers):
         values = column.values if column.values.itemsize <= 8 else column.values.astype(float)
         coded = factorize(values)
-        if column.gaps is not None:
-            coded.codes[column.gaps] = -1
+        if column.mask is not None:
+            coded.codes[column.mask] = -1
         return coded, values.dtype.newbyteorder("=")
     if series:  # its codes may be the caller's own, and name levels that no row has
         used = factorize(column.codes)

@@ -94,7 +94,7 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
         place = lookup.column, way, size, len(keys), len(lines)
         lookups.append(_braced([*place, int(takes_strings), int(sorts != STRINGS)]))
         keys += own
-        lines += [*lookup.lines, lookup.gap]
+        lines += [*lookup.lines, lookup.missing]
         cells += [*([-1] * size if lookup.cells is None else lookup.cells.tolist()), -1]
     places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
     for first, second, table in recipe.pairs:
@@ -120,7 +120,8 @@ def write_c(recipe: Recipe, name: str) -> str:
     }
     constants = {f"n_{key}": len(items) for key, items in sizes.items()}
     constants |= {
-        x: getattr(recipe, x) for x in ("fallback", "takes_gaps", "takes_negatives", "only_binary")
+        x: getattr(recipe, x)
+        for x in ("fallback", "takes_missing", "takes_negatives", "only_binary")
     }
     constants |= {"is_bounded": recipe.bounded, "has_threshold": recipe.threshold is not None}
     listed = ",\n".join(f"    {name}_{key} = {value:d}" for key, value in constants.items())

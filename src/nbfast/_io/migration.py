@@ -35,7 +35,8 @@ def _from_format_1(tree: Tree) -> None:
         if column["type"] == "tokens":
             column.update(rule=WORDS_OF_FORMAT_1, families=[_by_entries(column)])
         elif tree["grows"] is True and (column["totals"] < rows * (1 - 1e-9)).any():
-            tree["ragged"] = True  # the file does not tell a key that was absent from a gap
+            # The file does not tell a key that was absent from a missing value.
+            tree["ragged"] = True
 
 
 def _by_entries(column: Tree) -> Tree:

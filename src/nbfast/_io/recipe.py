@@ -32,7 +32,7 @@ class Lookup(NamedTuple):
     cuts: Sequence[float] | None
     levels: Sequence[Scalar] | None
     lines: Floats
-    gap: Floats
+    missing: Floats
     cells: Array | None  # each line's, in the column's pairs, or -1
 
 
@@ -58,7 +58,7 @@ class Recipe(NamedTuple):
     bounded: bool  # no term is infinite, so an infinite score is an overflow
     markers: Sequence[Scalar]
     float32_markers: Sequence[float]  # more of them, for a column of that type
-    takes_gaps: bool
+    takes_missing: bool
     takes_negatives: bool
     only_binary: bool
     threshold: float | None  # if there is one, `linear` takes 1 above it, and otherwise 0
@@ -87,17 +87,17 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
         return [], []
     (encoder, table, _, pairs), n = model.tables.lookups, len(model.classes)
     lookups = []
-    for j, (mode, keys, cells), lines, gap in zip(
+    for j, (mode, keys, cells), lines, missing in zip(
         encoder.sources.tolist(),
         encoder.coders(),
         encoder.split(table[:, :n]),
-        table[encoder.gap_slots(), :n],
+        table[encoder.missing_slots(), :n],
         strict=True,
     ):
         reader = model.readers.get(j)
         levels = _spelt(reader.numbers) if reader else as_levels(keys) if mode == BY_VALUE else None
         lookups.append(
-            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, lines, gap, cells)
+            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, lines, missing, cells)
         )
     tables = encoder.split_pairs(table)
     return lookups, [
@@ -131,8 +131,8 @@ def recipe_of(model: CompiledModel) -> Recipe:
         model.classes.labels,
         int(tables.log_prior.argmax()),
         tables.bounded,
-        _spelt(sorted(model.format.gaps.markers, key=repr)),
-        model.format.gaps.only_in_float32,
+        _spelt(sorted(model.format.missing_rule.markers, key=repr)),
+        model.format.missing_rule.only_in_float32,
         not model.refused & HAS_NAN,
         not model.refused & HAS_NEGATIVE,
         bool(model.refused & HAS_NOT_BINARY),

@@ -12,7 +12,7 @@ from .recipe import Gaussian, Lookup, Recipe
 MOST_COLUMNS = 1600
 """Of one step: what is kept, read and scored. PostgreSQL allows 1,664."""
 _TERMS_IN_A_STEP, _ARGUMENTS = 100, 100  # the engines limit an expression's depth, and a call
-_GAP, _UNSEEN = -1, -2
+_MISSING, _UNSEEN = -1, -2
 _MOST_IN_A_CASE = 512
 """More levels than this are joined as a table, since SQLite is slow to prepare a long CASE."""
 
@@ -53,7 +53,7 @@ class _Writer:
         self.lookups = {lookup.column: lookup for lookup in recipe.lookups}
 
     def _read(self, j: int) -> str:
-        """With NULL for a gap, and in a stand-in for any value that it would refuse."""
+        """With NULL for a missing value, and in a stand-in for any value that it would refuse."""
         recipe, sql, lookup = self.recipe, self.sql, self.lookups.get(j)
         cell, levels = f"t.{sql.identifier(recipe.columns[j])}", (lookup and lookup.levels) or ()
         strings = [isinstance(level, str) for level in levels]
@@ -89,7 +89,10 @@ class _Writer:
         return [f"(CAST({cell} AS NUMERIC) <> {cell} AND {self._read(j)} IS NOT NULL)"]
 
     def _is_marked(self, cell: str, number: str | None, is_text: bool) -> list[str]:
-        """Tests for the markers of a gap. `number` is the cell as one, if it is read as one."""
+        """Tests for the markers of a missing value.
+
+        `number` is the cell as one, if it is read as one.
+        """
         sql, tests = self.sql, []
         markers = [x for x in self.recipe.markers if sql.can_hold(x)]
         texts = [sql.string(x) for x in markers if isinstance(x, str)]
@@ -119,41 +122,41 @@ class _Writer:
     def _level(self, lookup: Lookup) -> _Step:
         """A step of one column, the level."""
         x, sql, n = f"x{lookup.column}", self.sql, len(lookup.lines)
-        gap, name = (f"{x} IS NULL", _GAP), f"i{lookup.column}"
+        missing, name = (f"{x} IS NULL", _MISSING), f"i{lookup.column}"
         if lookup.levels is not None:
             if len(keys := self._keys(lookup)) <= _MOST_IN_A_CASE:
-                return _Step({name: _case("", [gap], _case(x, keys, _UNSEEN))})
+                return _Step({name: _case("", [missing], _case(x, keys, _UNSEEN))})
             return _Step(
-                {name: _case("", [gap], f"COALESCE(v1, {_UNSEEN})")},
+                {name: _case("", [missing], f"COALESCE(v1, {_UNSEEN})")},
                 _join(keys, f"{sql.joinable(x)} = v0"),
             )
         if lookup.cuts is None:  # the level is the code, truncated
             code = sql.truncated(x)
-            return _Step({name: _case("", [gap, (f"{x} < {n}", code)], _UNSEEN)})
+            return _Step({name: _case("", [missing, (f"{x} < {n}", code)], _UNSEEN)})
         ends = list(map(sql.key, lookup.cuts))
         if n <= _MOST_IN_A_CASE:
             return _Step(
                 {
                     name: _case(
-                        "", [gap, *((f"{x} <= {end}", i) for i, end in enumerate(ends))], n - 1
+                        "", [missing, *((f"{x} <= {end}", i) for i, end in enumerate(ends))], n - 1
                     )
                 }
             )
         rows = zip(ends, [*ends[1:], sql.number(math.inf)], range(1, n), strict=True)
         return _Step(
-            {name: _case("", [gap], "COALESCE(v2, 0)")}, _join(rows, f"{x} > v0 AND {x} <= v1")
+            {name: _case("", [missing], "COALESCE(v2, 0)")}, _join(rows, f"{x} > v0 AND {x} <= v1")
         )
 
     def _lines(self, subject: str, lines: Iterable[tuple[int, float]]) -> str:
         return _case(subject, ((i, self.sql.number(x)) for i, x in lines if x), 0)
 
     def _square(self, part: Gaussian, k: int) -> str:
-        gap, scale = f"(x{part.column} - {self.sql.key(part.mean[k])})", float(part.scale[k])
-        z = f"({gap} * {self.sql.number(scale)})"
+        distance, scale = f"(x{part.column} - {self.sql.key(part.mean[k])})", float(part.scale[k])
+        z = f"({distance} * {self.sql.number(scale)})"
         # PostgreSQL stops the whole query at an underflow or an overflow.
         least, most = (self.sql.number(x / max(scale, 1e-300)) for x in (1e-150, 1.34e154))
         sizes = [(most, self.sql.number(math.inf)), (least, f"{z} * {z}")]
-        return _case("", ((f"ABS({gap}) > {size}", square) for size, square in sizes), 0)
+        return _case("", ((f"ABS({distance}) > {size}", square) for size, square in sizes), 0)
 
     def _log_norm(self, part: Gaussian, k: int) -> str:
         return _case("", [(f"x{part.column} IS NULL", 0)], self.sql.number(part.log_norm[k]))
@@ -173,7 +176,10 @@ class _Writer:
         for part in recipe.gaussians:
             yield [f"- {self._square(part, k)}" for k in classes], ""
         for lookup in recipe.lookups:
-            level, lines = f"i{lookup.column}", [(_GAP, lookup.gap), *enumerate(lookup.lines)]
+            level, lines = (
+                f"i{lookup.column}",
+                [(_MISSING, lookup.missing), *enumerate(lookup.lines)],
+            )
             if len(lines) <= _MOST_IN_A_CASE:
                 yield (
                     [f"+ {self._lines(level, ((i, x[k]) for i, x in lines))}" for k in classes],
@@ -224,7 +230,9 @@ class _Writer:
             if level.join:
                 steps.append(_Step(_passed(steps[-1]) | level.columns, level.join))
         numeric = {part.column for part in recipe.gaussians} | set(range(len(recipe.linear)))
-        refused = any_of(["no_number", *(f"x{j} IS NULL" for j in used if not recipe.takes_gaps)])
+        refused = any_of(
+            ["no_number", *(f"x{j} IS NULL" for j in used if not recipe.takes_missing)]
+        )
         shared = [f"({self._log_norm(x, 0)} - {self._square(x, 0)})" for x in recipe.shared]
         columns = passed | {f"x{j}": f"x{j}" for j in sorted(numeric)}
         for level in levels:

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* A string has `text` in UTF-8, and needs its `size` in bytes only if it holds a zero.
- * Any other cell has a `text` of NULL, and a `number`: NAN for a gap, and 0 or 1 for a boolean. */
+ * Any other cell has a `text` of NULL, and a `number`: NAN if missing, and 0 or 1 for a boolean. */
 typedef struct {
     double number;
     const char *text;
@@ -21,7 +21,7 @@ typedef struct {
 int NAME_predict(const NAME_cell *row, double *joint);
 
 /* A column that is looked up: by its `size` sorted levels from `key` on, by one cut point fewer, or
- * by its code. Its levels' lines begin at `line`, and that of a gap follows them. */
+ * by its code. Its levels' lines begin at `line`, and that of a missing value follows them. */
 enum { NAME_by_level, NAME_by_cut, NAME_by_code };
 typedef struct {
     long column, way, size, key, line, takes_strings, takes_numbers;
@@ -50,7 +50,7 @@ static int NAME_compare(const NAME_cell *a, const NAME_cell *b) {
     return order ? order : (first > second) - (first < second);
 }
 
-static int NAME_is_gap(const NAME_cell *cell) {
+static int NAME_is_missing(const NAME_cell *cell) {
     long i;
     if (!cell->text && isnan(cell->number)) return 1;
     for (i = 0; i < NAME_n_markers; i++)
@@ -59,7 +59,7 @@ static int NAME_is_gap(const NAME_cell *cell) {
 }
 
 static int NAME_is_refused(const NAME_cell *cell, long takes_strings, long takes_numbers) {
-    if (NAME_is_gap(cell)) return !NAME_takes_gaps;
+    if (NAME_is_missing(cell)) return !NAME_takes_missing;
     if (cell->text) return !takes_strings;
     if (NAME_only_binary) return cell->number != 0 && cell->number != 1;
     return !takes_numbers || isinf(cell->number) || (cell->number < 0 && !NAME_takes_negatives);
@@ -69,7 +69,7 @@ static int NAME_is_refused(const NAME_cell *cell, long takes_strings, long takes
 static long NAME_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
     const NAME_cell *keys = NAME_keys + lookup->key;
     long low = 0, high = lookup->size - (lookup->way == NAME_by_cut);
-    if (NAME_is_gap(cell)) return lookup->line + lookup->size;
+    if (NAME_is_missing(cell)) return lookup->line + lookup->size;
     if (lookup->way == NAME_by_code)
         return cell->number < (double)lookup->size ? lookup->line + (long)cell->number : -1;
     while (low < high) {
@@ -104,11 +104,11 @@ static int NAME_add_gaussians(const NAME_cell *row, double *scores) {
     for (i = 0; i < NAME_n_gaussians; i++) {
         const NAME_cell *cell = row + NAME_gaussian_columns[i];
         if (NAME_is_refused(cell, 0, 1)) return 0;
-        NAME_add(scores, NAME_gaussians[3 * i + 2], !NAME_is_gap(cell));
+        NAME_add(scores, NAME_gaussians[3 * i + 2], !NAME_is_missing(cell));
     }
     for (i = 0; i < NAME_n_gaussians; i++) {
         const NAME_cell *cell = row + NAME_gaussian_columns[i];
-        if (NAME_is_gap(cell)) continue;
+        if (NAME_is_missing(cell)) continue;
         for (k = 0; k < NAME_n_classes; k++)
             scores[k] -= NAME_square(cell->number, NAME_gaussians[3 * i][k], NAME_gaussians[3 * i + 1][k]);
     }
@@ -151,7 +151,7 @@ static double NAME_common(const NAME_cell *row) {
     long i;
     for (i = 0; i < NAME_n_shared; i++) {
         const NAME_cell *cell = row + NAME_shared_columns[i];
-        if (!NAME_is_gap(cell))
+        if (!NAME_is_missing(cell))
             common += NAME_shared[i][2] - NAME_square(cell->number, NAME_shared[i][0], NAME_shared[i][1]);
     }
     return common;

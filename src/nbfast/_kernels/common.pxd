@@ -67,7 +67,7 @@ cdef struct Rules:
 
 
 # A slot is a line of a table. A column's levels are slots first + 1 to first + size; first and
-# first + size + 1 are for unseen values, and first - 1 is for a gap.
+# first + size + 1 are for unseen values, and first - 1 is for a missing value.
 cdef struct Coder:
     int mode
     bint direct  # whole numbers find their slot by the encoder's ranges, without a search
@@ -111,7 +111,7 @@ cdef struct Gaussians:
     const Py_ssize_t* sources
     const double* mean
     const double* scale
-    const double* log_norm  # already in the bias; a row with gaps adds these one by one
+    const double* log_norm  # already in the bias; a row with missing values adds these one by one
     Py_ssize_t n_shared
     const SharedGaussian* shared
 

@@ -36,10 +36,10 @@ def _pair_table(state: State, names: tuple[Scalar, ...]) -> LevelTable:
 
 
 class NaiveBayes(Model):
-    """Naive Bayes for any table: strings, numbers, text and gaps, as they are.
+    """Naive Bayes for any table: strings, numbers, text and missing values, as they are.
 
-    A value or word that training never saw has no effect on the answer. By default, nor does a gap,
-    which is a missing value.
+    A value or word that training never saw has no effect on the answer. By default, nor
+    does a missing value.
 
     Parameters
     ----------
@@ -60,7 +60,7 @@ class NaiveBayes(Model):
         The number of quantile or uniform bins. It is no limit for "mdl", which may give more. Under
         all three, a column with at most this many distinct values gets one bin for each.
     missing_values : list, default=()
-        Markers of a gap, such as "?", besides None, NaN, null and masked cells.
+        Markers of a missing value, such as "?", besides None, NaN, null and masked cells.
     feature_weights : "fit" or mapping from column to weight, optional
         Multiplies each column's log-probability. "fit" learns weights that make up for columns
         that are not independent, and needs SciPy.
@@ -68,7 +68,7 @@ class NaiveBayes(Model):
         Adds a term for how two categorical or binned columns go together; "fit" chooses the pairs.
         The weights of the columns and of the pairs are then fitted, which needs SciPy.
     missing : {"skip", "level"} or mapping from column to one of these, default="skip"
-        With "level" a gap is evidence, in the columns where training saw one.
+        With "level" a missing value is evidence, in the columns where training saw one.
     n_jobs : int, optional
         Threads. None is 1, and -1 is all the CPUs that the process may use.
 
@@ -190,8 +190,8 @@ class NaiveBayes(Model):
             It prints as a table. ``table.values`` is an array of ``table.levels`` by
             ``table.classes``, and ``table[level][label]`` is one entry. A binned column's levels
             are intervals, and a Gaussian column has the two lines "mean" and "variance".
-            Under ``missing="level"`` the last level may be None, for a gap. Of n-grams it shows
-            the tokens.
+            Under ``missing="level"`` the last level may be None, for a missing value. Of n-grams it
+            shows the tokens.
 
         Raises
         ------

@@ -81,8 +81,8 @@ class Scorecard:
         Returns
         -------
         columns : dict of lists
-            "column" and "level", which is None for a gap; "low" and "high", between which a bin
-            has the values above the one and up to the other; ``"count_"`` and each label; and
+            "column" and "level", which is None for a missing value; "low" and "high", between which
+            a bin has the values above the one and up to the other; ``"count_"`` and each label; and
             "points". For a pair of columns, the first four hold tuples of two.
 
         Examples

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.gaps import Gaps
+from .._encoding.missing import MissingRule
 from .._input.cells import as_name, shown, warn
 from .._input.labels import Classes
 from .._input.schema import Schema
@@ -158,8 +158,8 @@ class TableSettings(Settings):
         return settings
 
     @lazy
-    def gaps(self) -> Gaps:
-        return Gaps(self.missing_values)
+    def missing_rule(self) -> MissingRule:
+        return MissingRule(self.missing_values)
 
     @lazy
     def conditional_alpha(self) -> float | None:
@@ -184,11 +184,11 @@ class TableSettings(Settings):
         return "feature_weights='fit'" if self.pairs is None else "pairs"
 
     @lazy
-    def counts_any_gaps(self) -> bool:
+    def counts_any_missing(self) -> bool:
         return "level" in (self.missing.values() if type(self.missing) is dict else [self.missing])
 
-    def counts_gaps(self, name: Scalar) -> bool:
-        """Whether a gap in this column is evidence."""
+    def counts_missing(self, name: Scalar) -> bool:
+        """Whether a missing value in this column is evidence."""
         return (self.missing.get(name) if type(self.missing) is dict else self.missing) == "level"
 
     def kind_of(self, column: Scalar) -> str | None:
@@ -219,7 +219,7 @@ class TableSettings(Settings):
         return {"priors": priors}
 
     def check_fit(self, schema: Schema, classes: Classes, class_counts: Floats) -> None:
-        if self.needs_whole_counts and self.counts_any_gaps and (class_counts % 1).any():
+        if self.needs_whole_counts and self.counts_any_missing and (class_counts % 1).any():
             raise ValueError(
                 "the classes have fractional counts, and Good-Turing needs whole counts of missing "
                 "values too; give whole numbers as sample_weight, or use smoothing='laplace'"

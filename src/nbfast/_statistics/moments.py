@@ -103,8 +103,8 @@ class Moments:
         touched, gone = taken[0] > 0, weight == 0
         mantissa, exponent = np.frexp(before[3])  # the exact sum would give a forgotten row away
         np.maximum(peak, np.ldexp(np.ceil(16 * mantissa), exponent - 4), out=peak, where=touched)
-        gap = taken[1] - before[1] + taken[2] - before[2]  # between the two means
-        mismatch = abs(squares) + np.where(touched, gap * gap * before[0], 0)
+        distance = taken[1] - before[1] + taken[2] - before[2]  # between the two means
+        mismatch = abs(squares) + np.where(touched, distance * distance * before[0], 0)
         # A weight that has decayed to mere rounding goes with the last row, and so do its squares.
         faded = np.where(gone, abs(before[0] - taken[0]), 0) * class_moments(before, False)[3]
         impossible = np.where(gone, mismatch, -squares) > 1e-6 * peak + 1e6 * faded

@@ -41,7 +41,7 @@ def distinct_texts(values: Sequence[Any], width: int = 40) -> list[str]:
 
 
 def level_texts(levels: Sequence[Any]) -> list[str]:
-    """Wide enough for any interval. None is a gap."""
+    """Wide enough for any interval. None is a missing value."""
     return distinct_texts(["(missing)" if level is None else level for level in levels], 60)
 
 

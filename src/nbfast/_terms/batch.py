@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._encoding.distinct import Span, find_tails, scan
-from .._encoding.gaps import Gaps
 from .._encoding.levels import Reader
+from .._encoding.missing import MissingRule
 from .._input.advice import StringColumn
 from .._input.cells import CellError, in_column
 from .._input.columns import Coded, Column, Numbers, as_numbers, without
@@ -28,7 +28,15 @@ _HANDFUL = 32
 _SAMPLED_TOGETHER = 16  # columns of an array, which share their lines of the cache
 
 
-_SHARED_WITH_PARTS = ("places", "schema", "settings", "gaps", "_owner", "known", "string_columns")
+_SHARED_WITH_PARTS = (
+    "places",
+    "schema",
+    "settings",
+    "missing_rule",
+    "_owner",
+    "known",
+    "string_columns",
+)
 
 
 class Features:
@@ -41,7 +49,7 @@ class Features:
         self,
         table: Table,
         schema: Schema,
-        gaps: Gaps,
+        missing_rule: MissingRule,
         ignores: Callable[[Scalar], bool],
         owner: str,
     ) -> None:
@@ -49,7 +57,7 @@ class Features:
         found = ((j, j) for j in range(schema.size)) if places is None else places.items()
         # Where the table has each column that the model reads, in the table's order.
         self.places = {j: i for j, i in found if not ignores(schema.name(j))}
-        self.table, self.schema, self.gaps, self._owner = table, schema, gaps, owner
+        self.table, self.schema, self.missing_rule, self._owner = table, schema, missing_rule, owner
         self._row_numbers: Any = range(table.n_rows)
         self._columns: dict[int, BatchColumn] = {}
 
@@ -69,7 +77,7 @@ class Features:
         They hold their own numbers, unless `values` stand in for those.
         """
         if values is None and self.table.matrix is not None:
-            data: Dense = self.gaps.clear_matrix(self.table.matrix)
+            data: Dense = self.missing_rule.clear_matrix(self.table.matrix)
             sources: Sequence[int] = [column.index for column in columns]
         else:
             data = Columns(values or [column.numbers for column in columns], self.table.n_rows)
@@ -94,7 +102,7 @@ class Batch(Features):
         targets: Targets,
         known: Mapping[Key, Any],
     ) -> None:
-        super().__init__(table, schema, settings.gaps, settings.ignores, owner)
+        super().__init__(table, schema, settings.missing_rule, settings.ignores, owner)
         self.settings, self.targets, self.known = settings, targets, known
         self.string_columns: dict[Scalar, StringColumn] = {}
         self._sampled: tuple[int, Matrix] | None = None
@@ -150,7 +158,7 @@ class Batch(Features):
         first = column.index - column.index % _SAMPLED_TOGETHER
         if self._sampled is None or self._sampled[0] != first:
             block = self.table.matrix[self.sample, first : first + _SAMPLED_TOGETHER]
-            self._sampled = first, self.gaps.clear_matrix(block)
+            self._sampled = first, self.missing_rule.clear_matrix(block)
         return self._sampled[1].column(column.index - first)
 
     def spans(self, columns: Sequence["BatchColumn"]) -> dict["BatchColumn", Span]:
@@ -181,16 +189,18 @@ class BatchColumn:
     def __init__(self, batch: Features, index: int, name: Scalar, known: Any) -> None:
         self.index, self.name, self.known = index, name, known
         self._table, self._weightless = batch.table, batch.weightless
-        self._gaps: Gaps = batch.gaps
+        self._missing_rule: MissingRule = batch.missing_rule
         self.pair_bins: Array | None = None  # once a pair has found them
 
     @lazy
     def cells(self) -> Column:
-        """With the markers as gaps, and without levels that only rows of weight zero have."""
+        """With the markers as missing values, and without levels that only rows of weight zero
+        have.
+        """
         if self.index < 0:
             return Numbers(np.full(self._table.n_rows, np.nan))
         try:
-            column = self._table.column(self.index, self._gaps.clear_column)
+            column = self._table.column(self.index, self._missing_rule.clear_column)
         except CellError as error:
             raise in_column(error, self.name) from None
         if isinstance(column, Coded) and self._weightless is not None:
@@ -217,11 +227,11 @@ class BatchColumn:
             raise in_column(error, self.name) from None
 
     def floats(self, rows: slice | Array = slice(None)) -> Floats:
-        """A copy of the numbers, with NaN for a gap, which the caller may sort."""
+        """A copy of the numbers, with NaN for a missing value, which the caller may sort."""
         if self._table.matrix is not None:
-            return self._gaps.clear_matrix(self._table.matrix).column(self.index, rows)
+            return self._missing_rule.clear_matrix(self._table.matrix).column(self.index, rows)
         return Columns([self.numbers], self._table.n_rows).column(0, rows)
 
     def messages(self) -> Sequence[Any]:
         """The cells as they were given, with None for a marker."""
-        return self._gaps.clear_cells(self._table.cells(self.index))
+        return self._missing_rule.clear_cells(self._table.cells(self.index))

@@ -96,7 +96,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
         return result
 
     def pruned(self, min_count: float) -> Self:
-        """The rows of the levels that go are still no gaps."""
+        """The rows of the levels that go still count as present."""
         counts = self.counts
         is_rare = counts.array.sum(axis=1) < min_count
         gone = counts.array[is_rare].sum(axis=0, keepdims=True)
@@ -140,7 +140,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
         return self.counts.in_sorted_order()
 
     def estimate(self, context: TableContext, weight: float) -> Lookup:
-        if self.gaps is not None:
+        if self.missing_counts is not None:
             return super().estimate(context, weight)
         coder, lines, reader = self._lines()
         table = self.counts.log_conditional(
@@ -195,14 +195,15 @@ def _fills_its_range(column: BatchColumn, span: Span, batch: Batch) -> bool:
     size = span.whole_numbers()
     if size is None or size > batch.table.n_rows:
         return False
-    places = np.fmax(column.floats(slice(size)) - span.low, 0).astype(np.intp)  # a gap is 0
+    # A missing value is 0.
+    places = np.fmax(column.floats(slice(size)) - span.low, 0).astype(np.intp)
     return 3 * len(np.bincount(places).nonzero()[0]) > size
 
 
 def _of_levels(levels: list[Any], counts: Floats) -> Categorical:
     if len(set(levels) - {None}) == len(levels):
         return Categorical(KeyedCounts(Levels(levels), counts))
-    summed: dict[Scalar, Floats] = {}  # there are gaps, or two spellings of a number
+    summed: dict[Scalar, Floats] = {}  # there are missing values, or two spellings of a number
     for level, line in zip(levels, counts, strict=True):
         if level is not None:
             summed[level] = summed.get(level, 0) + line

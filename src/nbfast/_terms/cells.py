@@ -56,7 +56,7 @@ class IntervalCells(NamedTuple):
         cuts = np.union1d(lookup.coder.keys, self.cuts)
         ends = np.append(cuts, np.inf)
         table = lookup.table[lookup.coder.keys.searchsorted(ends)]
-        return Lookup(by_cut(cuts), table, gap=lookup.gap), np.searchsorted(self.cuts, ends)
+        return Lookup(by_cut(cuts), table, missing=lookup.missing), np.searchsorted(self.cuts, ends)
 
     def dump(self) -> Tree:
         return {"cuts": np.array(self.cuts)}

@@ -54,8 +54,11 @@ class Gaussian(ColumnTerm):
         moments.make_room(class_id + 1)
         return add_to_moments(moments.planes, value, class_id, journal)
 
-    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
-        return [self, Present(self.rows_present(class_order), gaps, lambda column: column.numbers)]
+    def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+        return [
+            self,
+            Present(self.rows_present(class_order), missing_counts, lambda column: column.numbers),
+        ]
 
     def estimate(self, context: TableContext, weight: float) -> Normal:
         return Normal(
@@ -78,9 +81,9 @@ class Gaussian(ColumnTerm):
         x, (weight, _, _, squares, _) = column.floats()[:, None], self.counts.planes
         left = weight - taken
         has_values = left > ROUNDING * weight
-        gap = np.where(np.isnan(x), 0.0, x - mean)
-        move = gap * ratio(taken, np.where(has_values, left, 0.0))
-        variance = ratio(np.maximum(squares - move * gap * weight, 0), left)
+        distance = np.where(np.isnan(x), 0.0, x - mean)
+        move = distance * ratio(taken, np.where(has_values, left, 0.0))
+        variance = ratio(np.maximum(squares - move * distance * weight, 0), left)
         variance = np.where(has_values, variance, pooled_variance)
         mean = np.where(has_values, mean - move, pooled_mean)
         return log_density(x, mean, variance + VARIANCE_FLOOR * pooled_variance)

@@ -85,7 +85,8 @@ class LookupTerm(ColumnTerm):
 
     can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
     counts: Counts
-    gaps: Floats | None = None  # by class, if a gap is one more level: see `with_gaps`
+    # By class, if a missing value is one more level: see `with_missing`.
+    missing_counts: Floats | None = None
 
     def check_whole(self) -> None:
         check_whole(self.counts.array)
@@ -98,30 +99,30 @@ class LookupTerm(ColumnTerm):
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         """The levels as a person should see them, and their counts."""
 
-    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
-        return [self.changed(gaps=gaps)]
+    def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+        return [self.changed(missing_counts=missing_counts)]
 
-    def _and_gaps(self, counts: Floats) -> Floats:
-        return counts if self.gaps is None else np.vstack([counts, self.gaps])
+    def _and_missing(self, counts: Floats) -> Floats:
+        return counts if self.missing_counts is None else np.vstack([counts, self.missing_counts])
 
     def estimate(self, context: TableContext, weight: float) -> Lookup:
         coder, counts, reader = self.tabulate(context.class_order)
-        counts = self._and_gaps(counts)
+        counts = self._and_missing(counts)
         table = log_conditional(counts, context.settings.conditional_alpha, weight, out=counts)
-        if self.gaps is None:
+        if self.missing_counts is None:
             return Lookup(coder, table, reader, self.can_be_unseen)
         return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
 
-    def _named_with_gaps(self) -> tuple[Sequence[Scalar | None], Floats]:
+    def _named_with_missing(self) -> tuple[Sequence[Scalar | None], Floats]:
         levels, counts = self.named_counts()
-        return levels if self.gaps is None else [*levels, None], self._and_gaps(counts)
+        return levels if self.missing_counts is None else [*levels, None], self._and_missing(counts)
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
-        levels, counts = self._named_with_gaps()
+        levels, counts = self._named_with_missing()
         return probability_table(name, classes, levels, counts, context.settings.conditional_alpha)
 
     def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
-        levels, counts = self._named_with_gaps()
+        levels, counts = self._named_with_missing()
         return [
             Section(
                 levels, counts, log_conditional(counts, context.settings.conditional_alpha), weight
@@ -129,7 +130,7 @@ class LookupTerm(ColumnTerm):
         ]
 
     def information(self, context: TableContext) -> float:
-        return mutual_information(self._and_gaps(self.tabulate(context.class_order)[1]))
+        return mutual_information(self._and_missing(self.tabulate(context.class_order)[1]))
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
         column, own = held_out.column(key), held_out.targets
@@ -137,13 +138,13 @@ class LookupTerm(ColumnTerm):
         assert alpha is not None
         coder, counts, reader = self.tabulate(context.class_order)
         counts, rows, taken = (
-            self._and_gaps(counts),
+            self._and_missing(counts),
             np.arange(len(own.class_ids)),
             own.row_weights(),
         )
         values = Columns([self.read(column, reader)], len(rows)).column(0)
         levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
-        if self.gaps is not None:
+        if self.missing_counts is not None:
             levels[levels == MISSING] = coder.size
         lines, totals = np.maximum(levels, 0), counts.sum(axis=0)
         logs = log_laplace(counts, totals, len(counts), alpha).take(lines, axis=0)
@@ -164,13 +165,13 @@ class Present(LookupTerm):
     """Whether a value is present: under missing="level", a summand for kinds without levels.
 
     It is made for reading, and is never counted or stored.
-    `numbers` gives a column's cells as any numbers, with NaN for a gap.
+    `numbers` gives a column's cells as any numbers, with NaN for a missing value.
     """
 
     def __init__(
-        self, present: Floats, gaps: Floats, numbers: Callable[[BatchColumn], Numbers]
+        self, present: Floats, missing_counts: Floats, numbers: Callable[[BatchColumn], Numbers]
     ) -> None:
-        self._present, self.gaps, self._numbers = present, gaps, numbers
+        self._present, self.missing_counts, self._numbers = present, missing_counts, numbers
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
         return by_cut(np.empty(0)), np.array([self._present]), None

@@ -20,7 +20,8 @@ _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 class Ngrams(Text, HasInnerWeights):
     """Each family is a multinomial. `weights` and `offsets`, by class id, are None until fitted.
 
-    Fitted ones take the place of the column's weight, which is left with the column's gaps.
+    Fitted ones take the place of the column's weight, which is left with the column's missing
+    values.
     """
 
     kind = "ngrams"

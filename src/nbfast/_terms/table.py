@@ -91,13 +91,21 @@ class ColumnTerm(TableTerm):
         return self
 
     def summands(self, context: TableContext, name: Scalar) -> Sequence["ColumnTerm"]:
-        if not context.settings.counts_gaps(name):
+        if not context.settings.counts_missing(name):
             return [self]
-        gaps = shortfall(context.class_counts, self.rows_present(context.class_order), context.peak)
-        return self.with_gaps(gaps, context.class_order) if gaps.any() else [self]
+        missing_counts = shortfall(
+            context.class_counts, self.rows_present(context.class_order), context.peak
+        )
+        return (
+            self.with_missing(missing_counts, context.class_order)
+            if missing_counts.any()
+            else [self]
+        )
 
     @abstractmethod
-    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence["ColumnTerm"]:
+    def with_missing(
+        self, missing_counts: Floats, class_order: ClassOrder
+    ) -> Sequence["ColumnTerm"]:
         """Its summands, if missing values of this weight count. The last has a level for them."""
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Estimate | None:

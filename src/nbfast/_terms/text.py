@@ -144,13 +144,18 @@ class Text(ColumnTerm, Prunable):
             check_whole(family.nonzero().values)
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
-        if settings.counts_gaps(name) and not self.unlisted:
-            raise Refusal("is text whose gaps were not counted, so missing='level' needs fit")
+        if settings.counts_missing(name) and not self.unlisted:
+            raise Refusal(
+                "is text whose missing values were not counted, so missing='level' needs fit"
+            )
         return super().with_settings(settings, name)
 
-    def with_gaps(self, gaps: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+    def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
         present = self.rows_present(class_order)
-        return [self, Present(present, gaps, lambda column: presence_of(column.messages()))]
+        return [
+            self,
+            Present(present, missing_counts, lambda column: presence_of(column.messages())),
+        ]
 
     def _alpha(self, context: TableContext) -> float | None:
         alpha = context.settings.conditional_alpha

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._backends.base import Sample
-from .._encoding.gaps import Gaps
+from .._encoding.missing import MissingRule
 from .._input.columns import as_numbers
 from .._input.dense import Columns
 from .._input.labels import WeightSummary, read_labels, read_weights
@@ -65,9 +65,9 @@ class Pieces(ABC):
             self._unit = self.reduce(_summary, _join_summaries).unit()
         if self._start is not None or not trainer.backend.needs_sample(trainer.settings):
             return None
-        gaps = trainer.backend.row_format(trainer.settings, None).gaps
+        missing_rule = trainer.backend.row_format(trainer.settings, None).missing_rule
         quota = -(-SAMPLE_ROWS // self._n_pieces)
-        drawn = self.reduce(partial(_draw, quota, gaps, self._unit), _join_drawn)
+        drawn = self.reduce(partial(_draw, quota, missing_rule, self._unit), _join_drawn)
         if not drawn.parts:
             raise _no_rows()
         X, y, weights, stands_for = map(_stacked, zip(*drawn.parts, strict=True))
@@ -112,48 +112,56 @@ class _Drawn(NamedTuple):
     tails: dict[int, Tails]
 
 
-def _rows_with_a_value(X: Any, j: int, rows: Array, gaps: Gaps) -> Iterator[int]:
-    """Those of the `rows` whose cell in column j is no gap."""
+def _rows_with_a_value(X: Any, j: int, rows: Array, missing_rule: MissingRule) -> Iterator[int]:
+    """Those of the `rows` whose cell in column j is not missing."""
     cells = X.iloc[rows, j].to_numpy() if hasattr(X, "iloc") else X[rows, j]
     if cells.dtype.kind in "biuf":
-        return iter(rows[np.ma.filled((cells == cells) & ~gaps.is_marked(cells), False)])
-    return (row for row, cell in zip(rows, cells, strict=True) if gaps.clear_cell(cell) is not None)
+        return iter(rows[np.ma.filled((cells == cells) & ~missing_rule.is_marked(cells), False)])
+    return (
+        row
+        for row, cell in zip(rows, cells, strict=True)
+        if missing_rule.clear_cell(cell) is not None
+    )
 
 
-def _rows_of_missed_columns(X: Any, drawn: Array, others: Array, quota: int, gaps: Gaps) -> Array:
+def _rows_of_missed_columns(
+    X: Any, drawn: Array, others: Array, quota: int, missing_rule: MissingRule
+) -> Array:
     """Some of the `others` that have a value in a column where the drawn rows have none."""
     columns = range(X.shape[1] if X.ndim == 2 else 0)
-    missed = [j for j in columns if next(_rows_with_a_value(X, j, drawn, gaps), None) is None]
+    missed = [
+        j for j in columns if next(_rows_with_a_value(X, j, drawn, missing_rule), None) is None
+    ]
     found = [others[:0]]
     for j in missed:
-        rows = np.fromiter(_rows_with_a_value(X, j, others, gaps), np.intp)
+        rows = np.fromiter(_rows_with_a_value(X, j, others, missing_rule), np.intp)
         found.append(rows[:: 1 + len(rows) // max(2, quota // len(missed))])
     return np.unique(np.concatenate(found))
 
 
-def _draw(quota: int, gaps: Gaps, unit: float, piece: Piece) -> _Drawn:
+def _draw(quota: int, missing_rule: MissingRule, unit: float, piece: Piece) -> _Drawn:
     (seed, X, y, _), weights = piece, piece.row_weights(unit)
     rows = counted = np.flatnonzero(weights)
     if not len(rows):
         return _Drawn([], {})
-    stands_for, tails = np.ones(len(rows)), _tails(X, weights, gaps)
+    stands_for, tails = np.ones(len(rows)), _tails(X, weights, missing_rule)
     if len(rows) > quota:
         drawn, shares = sample_rows(rows, read_labels(y, None, "fit").codes, quota, seed)
-        rare = _rows_of_missed_columns(X, drawn, counted, quota, gaps)
+        rare = _rows_of_missed_columns(X, drawn, counted, quota, missing_rule)
         rows = np.append(drawn, rare)
         stands_for = np.append(shares * (len(counted) - len(rare)) / len(drawn), np.ones(len(rare)))
     X, y = (part.iloc[rows] if hasattr(part, "iloc") else part[rows] for part in (X, y))
     return _Drawn([(X, y, weights[rows], stands_for)], tails)
 
 
-def _tails(X: Any, weights: Floats, gaps: Gaps) -> dict[int, Tails]:
+def _tails(X: Any, weights: Floats, missing_rule: MissingRule) -> dict[int, Tails]:
     """Of a piece's columns of numbers, by position."""
     if X.ndim != 2:
         return {}
     table, tails = read_table(X, "fit"), {}
     for j, dtype in enumerate(X.dtypes if hasattr(X, "iloc") else [X.dtype] * X.shape[1]):
         if getattr(dtype, "kind", None) in ("i", "u", "f"):
-            numbers = as_numbers(table.column(j, gaps.clear_column))
+            numbers = as_numbers(table.column(j, missing_rule.clear_column))
             values = Columns([numbers], table.n_rows).column(0)
             tails[j] = Tails.of(values if weights.all() else values[weights > 0])
     return tails

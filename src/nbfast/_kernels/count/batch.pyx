@@ -150,7 +150,7 @@ cdef inline void sum_tile(
 
 cdef inline void add_tile_moments(
     const nbf_tile* tile, const Block* block, const int32_t[::1] class_ids,
-    const double[::1] weights, bint gaps, double[:, :, ::1] moments,
+    const double[::1] weights, bint may_be_missing, double[:, :, ::1] moments,
 ) noexcept nogil:
     cdef Py_ssize_t r, n = tile.columns
     cdef double* of_class
@@ -158,8 +158,8 @@ cdef inline void add_tile_moments(
     for r in range(tile.rows):
         weight = 1 if weights is None else weights[block.row + r]
         of_class = &moments[class_ids[block.row + r], 0, block.first]
-        if weight != 0:  # a class's first row sets its origins, as the loop for gaps does
-            simd.wide.add_moments[gaps or of_class[0] == 0](
+        if weight != 0:  # a class's first row sets its origins, as the loop for missing values does
+            simd.wide.add_moments[may_be_missing or of_class[0] == 0](
                 <const double*>tile.cells + r * tile.row_step, n, weight, of_class,
                 moments.shape[2], tile.ahead + <uintptr_t>(r * n) * tile.ahead_step,
                 tile.ahead_step,

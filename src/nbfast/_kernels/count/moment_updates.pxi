@@ -21,9 +21,9 @@ def centre_moments(double[:, :, ::1] moments):
 cdef inline Moment combined(Moment own, Moment other, int sign, double weight) noexcept:
     """Chan, Golub and LeVeque's pairwise update, or its inverse. `weight` is the result's."""
     cdef double origin = own.origin if own.weight > 0 else other.origin
-    cdef double gap = other.origin - origin + other.offset - own.offset
-    cdef double move = sign * gap * (other.weight / weight if weight > 0 else 0)
-    cdef double squares = own.squares + sign * other.squares + move * gap * own.weight
+    cdef double distance = other.origin - origin + other.offset - own.offset
+    cdef double move = sign * distance * (other.weight / weight if weight > 0 else 0)
+    cdef double squares = own.squares + sign * other.squares + move * distance * own.weight
     return centred(Moment(weight, origin, own.offset + move, squares))
 
 

@@ -43,7 +43,7 @@ cdef object read_numbers(Chunk chunk, const ArrowArray* array, str format):
     return view_bytes(chunk, array.buffers[1] + array.offset * size, array.length * size, dtype)
 
 
-cdef object read_gaps(Chunk chunk, const ArrowArray* array):
+cdef object read_mask(Chunk chunk, const ArrowArray* array):
     return ~read_bits(chunk, array, 0) if has_nulls(array) else np.zeros(array.length, bool)
 
 
@@ -214,7 +214,7 @@ cdef class ArrowColumn:
         values = joined(parts or [np.empty(0, NUMBERS[self.format])])
         if not nulls:
             return values, None
-        return values, joined([read_gaps(chunk, &chunk.own) for chunk in self.chunks])
+        return values, joined([read_mask(chunk, &chunk.own) for chunk in self.chunks])
 
     def coded(self):
         """A code for each row, or -1 for a null; and the distinct values."""
@@ -240,15 +240,15 @@ cdef class ArrowColumn:
         cdef const ArrowArray* entries = chunk.own.dictionary
         cdef Py_ssize_t i
         indices = read_numbers(chunk, &chunk.own, self.index_format).astype(np.intp)
-        gaps = read_gaps(chunk, &chunk.own)
-        if ((indices.view(np.uintp) >= entries.length) & ~gaps).any():
+        mask = read_mask(chunk, &chunk.own)
+        if ((indices.view(np.uintp) >= entries.length) & ~mask).any():
             damaged()
         if entries.length > chunk.own.length:  # so the cost follows the rows
-            used = np.unique(indices[~gaps])
+            used = np.unique(indices[~mask])
             indices = used.searchsorted(indices)
         else:
             used = np.arange(entries.length, dtype=np.intp)
-        indices[gaps] = -1
+        indices[mask] = -1
         codes = np.full(len(used) + 1, -1, INT32)  # the last is for a null
         cdef int32_t[::1] code = codes
         cdef const Py_ssize_t[::1] chosen = used

@@ -133,7 +133,7 @@ cdef class Encoder:
         self.held, self.pair_shapes = [memory, key_view], []
         self.encoding.count, self.encoding.step = n, step
         self.encoding.sources, self.encoding.coders = &source_view[0], coders
-        self.encoding.mean_lines = self.slots // n - 1  # gaps are rare
+        self.encoding.mean_lines = self.slots // n - 1  # missing values are rare
         if pairs:
             self.plan_pairs(pairs, cells)
         self.encoding.slots = self.slots
@@ -175,13 +175,13 @@ cdef class Encoder:
         before = np.cumsum(self.sizes) - self.sizes
         return np.arange(self.sizes.sum()) + np.repeat(self.first + 1 - before, self.sizes)
 
-    def gap_slots(self):
+    def missing_slots(self):
         """Each column's slot for a missing cell."""
         return self.first - 1
 
     def other_slots(self):
         """The slots for missing cells and unseen values."""
-        return np.concatenate((self.gap_slots(), self.first, self.first + self.sizes + 1))
+        return np.concatenate((self.missing_slots(), self.first, self.first + self.sizes + 1))
 
     def to_levels(self, int32_t[:, ::1] slots):
         """Turn rows of slots, one for each column, into levels: MISSING or UNSEEN for the rest."""

@@ -130,7 +130,10 @@ def recode(int32_t[::1] codes, const int32_t[::1] new):
 def number_levels(
     const int32_t[:] codes, list levels not None, dict numbers not None, search, floating[::1] out
 ):
-    """Write the number of each row's level, or NaN for a gap. `search` is for those not listed."""
+    """Write the number of each row's level, or NaN for a missing value.
+
+    `search` is for those not listed.
+    """
     cdef Py_ssize_t i, n = len(levels)
     cdef bytes memory = scratch((n + 1) * sizeof(double))
     cdef double* found = <double*>start_of(memory)

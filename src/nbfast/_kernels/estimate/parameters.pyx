@@ -95,7 +95,7 @@ cdef struct Pooled:
 
 cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order class_order) noexcept:
     """A column's mean and variance over all classes. A constant's variance is exactly 0."""
-    cdef double total = 0, squares = 0, heaviest = 0, origin = 0, offset = 0, rounding = 0, gap
+    cdef double total = 0, squares = 0, heaviest = 0, origin = 0, offset = 0, rounding = 0, distance
     cdef Moment moment
     cdef Py_ssize_t k
     for k in range(class_order.count):
@@ -113,8 +113,8 @@ cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order cla
     cdef double between = 0
     for k in range(class_order.count):
         moment = moment_at(moments, j, class_order.of_class[k])
-        gap = moment.origin - origin + moment.offset - offset
-        between += moment.weight / total * gap * gap
+        distance = moment.origin - origin + moment.offset - offset
+        between += moment.weight / total * distance * distance
     cdef double variance = squares / total + between
     # forget leaves this much rounding in the means.
     return Pooled(origin + offset, variance if variance > noise * noise * rounding else 0)

@@ -19,7 +19,7 @@ cdef class Lookup(Estimate):
     """A line of `table` for each level. `coder` finds the level of a number.
 
     A `reader`, if there is one, first turns the cell into a number. `can_be_unseen` says that a
-    value may have no level, which deserves a warning if it is the rule. `gap` is the line of a
+    value may have no level, which deserves a warning if it is the rule. `missing` is the line of a
     missing cell, if that adds anything. Only a compiled model's tables have that line.
     """
 
@@ -28,14 +28,14 @@ cdef class Lookup(Estimate):
     cdef Float64Buffer keys
     cdef dict numbers
     cdef bint takes_strings, takes_numbers
-    cdef readonly object coder, gap
+    cdef readonly object coder, missing
     cdef readonly bint can_be_unseen
 
-    def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False, gap=None):
+    def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False, missing=None):
         cdef int mode = coder.mode
         self.hold(table)
         self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
-        self.gap = gap
+        self.missing = missing
         cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
         self.keys = hold_float64(coder.keys, n_keys)
         self.rule = coder_of(mode, self.size, self.keys.data)

@@ -10,14 +10,14 @@ class Estimate:
 class Lookup(Estimate):
     coder: Any
     can_be_unseen: bool
-    gap: Floats | None
+    missing: Floats | None
     def __init__(
         self,
         coder: Any,
         table: Floats,
         reader: Any = ...,
         can_be_unseen: bool = ...,
-        gap: Floats | None = ...,
+        missing: Floats | None = ...,
     ) -> None: ...
 
 class Normal(Estimate):
@@ -29,7 +29,7 @@ class Tokens(Estimate):
 
 class RowReader:
     def __init__(
-        self, schema: Any, gaps: Any, plain: Callable[[Any], Any], messages: bool, keys: Any
+        self, schema: Any, missing_rule: Any, plain: Callable[[Any], Any], messages: bool, keys: Any
     ) -> None: ...
     def cells(self, row: Any, check_keys: Any) -> list[tuple[int, Any]] | None: ...
 

@@ -248,7 +248,7 @@ cdef class RowScorer:
         require(self.estimates is None or len(self.estimates) == self.model.n_columns)
         for estimate in self.estimates or ():
             require(estimate is None or (<Estimate?>estimate).n_classes == len(self.labels))
-        self.markers = compiled.format.gaps.numbers
+        self.markers = compiled.format.missing_rule.numbers
         if self.markers.shape[0]:
             self.served.markers, self.served.n_markers = &self.markers[0], self.markers.shape[0]
         self.api = nbfast_scorer(

@@ -27,17 +27,17 @@ cdef class RowReader:
     `keys` is a KeyRule.
     """
 
-    cdef object schema, gaps, plain, keys
+    cdef object schema, missing_rule, plain, keys
     cdef dict positions
     cdef frozenset markers
     cdef Py_ssize_t n_columns
     cdef bint messages, has_markers, rounds_markers, strict
 
-    def __cinit__(self, schema, gaps, plain, bint messages, keys):
-        self.schema, self.gaps, self.plain, self.keys = schema, gaps, plain, keys
+    def __cinit__(self, schema, missing_rule, plain, bint messages, keys):
+        self.schema, self.missing_rule, self.plain, self.keys = schema, missing_rule, plain, keys
         self.n_columns, self.positions, self.messages = schema.size, schema.positions, messages
-        self.markers, self.has_markers = gaps.markers, len(gaps.markers) > 0
-        self.rounds_markers = len(gaps.only_in_float32) > 0
+        self.markers, self.has_markers = missing_rule.markers, len(missing_rule.markers) > 0
+        self.rounds_markers = len(missing_rule.only_in_float32) > 0
 
     cdef inline object shaped(self, row):
         """A dict, or a tuple with a cell for each column; None for any other row."""
@@ -86,11 +86,11 @@ cdef class RowReader:
         return 0
 
     cdef inline object value_of(self, cell):
-        """`Gaps.clear_cell`: None if it is missing. What is no scalar stays as it is."""
+        """`MissingRule.clear_cell`: None if it is missing. What is no scalar stays as it is."""
         if not is_builtin(cell):
             if cell is None or type(cell) is list or isinstance(cell, dict):
                 return cell
-            if self.has_markers and self.gaps.clear_cell(cell) is None:
+            if self.has_markers and self.missing_rule.clear_cell(cell) is None:
                 return None
             try:
                 cell = self.plain(cell)

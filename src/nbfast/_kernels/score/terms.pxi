@@ -113,7 +113,7 @@ cdef inline int add_linear(
     return flags
 
 
-cdef void redo_with_gaps(
+cdef void redo_with_missing(
     const Compiled* model, const ArrayView* X, Py_ssize_t row, double* scores
 ) noexcept nogil:
     """The bias has every column's log_norm, so a row that lacks some starts from the prior."""
@@ -148,7 +148,7 @@ cdef inline int add_gaussians(
     if flags & HAS_NAN:
         for r in range(rows.count):
             if scores[r * width] != scores[r * width]:
-                redo_with_gaps(model, rows.X, rows.first + r, scores + r * width)
+                redo_with_missing(model, rows.X, rows.first + r, scores + r * width)
     return flags
 
 
@@ -180,7 +180,7 @@ cdef inline int score_dense(
     """Start the scores, and add every term but text. X must have the model's columns."""
     cdef int flags = 0
     start_scores(model, rows.count, scores)
-    if model.gaussians.count:  # first, since a row with gaps starts again
+    if model.gaussians.count:  # first, since a row with missing values starts again
         flags |= add_gaussians(model, rows, room, scores)
     if model.encoding != NULL:
         flags |= add_lookups(model, rows, room, scores)

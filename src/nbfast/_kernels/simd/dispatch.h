@@ -46,7 +46,7 @@ NBF_INLINE int nbf_lowest_bit(uint32_t bits) {
 #define NBF_LOOPS                                                                          \
     {V(lanes), V(byte_lanes),                                                              \
      {NBF_PANELS(lookup), NBF_PANELS(wide), NBF_PANELS(product), NBF_PANELS(gaussian)},    \
-     V(add_entries), V(add_scaled), {V(add_moments), V(add_moments_with_gaps)}, V(within), \
+     V(add_entries), V(add_scaled), {V(add_moments), V(add_moments_with_nan)}, V(within), \
      V(any_beyond), V(find_intervals), V(binarise), V(exponentiate), V(largest), V(find),  \
      V(clamp), V(extremes), V(count_equal), V(float_lanes), V(narrow), V(rough_values),    \
      V(rough_lookups), V(rough_entries), V(least), V(only_within), V(fold_ascii), V(find_edges)}

@@ -112,7 +112,7 @@ typedef struct {
                         const double *table, ptrdiff_t width, double *scores, uintptr_t ahead);
     void (*add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums, uintptr_t ahead,
                        uintptr_t ahead_step);
-    /* Without gaps, and with. */
+    /* Without NaNs, and with. */
     void (*add_moments[2])(const double *x, ptrdiff_t n, double weight, double *moments,
                            ptrdiff_t plane, uintptr_t ahead, uintptr_t ahead_step);
     int (*within)(const double *x, ptrdiff_t n, double low, uintptr_t ahead);

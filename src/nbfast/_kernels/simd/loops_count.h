@@ -50,7 +50,7 @@ NBF_TARGET static void V(add_moments)(const double *x, ptrdiff_t n, double weigh
     V(add_row_moments)(0, x, n, weight, at, line, ahead, ahead_step);
 }
 
-NBF_TARGET static void V(add_moments_with_gaps)(const double *x, ptrdiff_t n, double weight,
+NBF_TARGET static void V(add_moments_with_nan)(const double *x, ptrdiff_t n, double weight,
                                                 double *at, ptrdiff_t line, uintptr_t ahead,
                                                 uintptr_t ahead_step) {
     V(add_row_moments)(1, x, n, weight, at, line, ahead, ahead_step);

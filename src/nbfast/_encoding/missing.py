@@ -18,8 +18,8 @@ def _rounded(numbers: Iterable[float], dtype: Any) -> list[float]:
     return [near for x, near in pairs if abs(near) < np.inf and (near or not x)]
 
 
-class Gaps:
-    """Turns the markers of `missing_values` into the gaps that the kernels know."""
+class MissingRule:
+    """Turns the markers of `missing_values` into the missing values that the kernels know."""
 
     def __init__(self, markers: Iterable[Scalar] = ()) -> None:
         given = set(markers)
@@ -71,10 +71,10 @@ class Gaps:
         if not len(self.numbers):
             return column
         marked = self.is_marked(column.values)
-        return Numbers(column.values, marked if column.gaps is None else marked | column.gaps)
+        return Numbers(column.values, marked if column.mask is None else marked | column.mask)
 
     def clear_matrix(self, array: Array) -> Matrix:
         return Matrix(array, self.is_marked if len(self.numbers) else None)
 
 
-NO_MARKERS = Gaps()
+NO_MARKERS = MissingRule()
