@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from .._input.cells import NUMBERS, STRINGS, as_known, wrong_sort
-from .._input.columns import Column, Numbers, as_coded, first_of_sort
+from .._input.cells import NUMBERS, STRINGS, as_known, wrong_value_type
+from .._input.columns import Column, Numbers, as_coded, first_of_type
 from .._kernels.common import UNSEEN
 from .._kernels.encode.factorize import number_levels
 from .._support.typing import Array, Floats, Scalar
@@ -73,18 +73,20 @@ class Reader(Protocol):
 
 
 class LevelReader:
-    """A reader with a dict from level to number, for a column that was fitted on these `sorts`."""
+    """A reader with a dict from level to number, for a column that was fitted on these
+    `value_types`.
+    """
 
-    def __init__(self, levels: Iterable[Scalar], sorts: int) -> None:
+    def __init__(self, levels: Iterable[Scalar], value_types: int) -> None:
         self.numbers = {level: number for number, level in enumerate(levels)}
-        self.takes_strings, self.takes_numbers = sorts != NUMBERS, sorts != STRINGS
+        self.takes_strings, self.takes_numbers = value_types != NUMBERS, value_types != STRINGS
 
     def read(self, column: Column) -> Numbers:
         coded = as_coded(column)
         if self.takes_strings != self.takes_numbers:
-            stranger = first_of_sort(coded, strings=self.takes_numbers)
+            stranger = first_of_type(coded, strings=self.takes_numbers)
             if stranger is not None:
-                raise wrong_sort(stranger)
+                raise wrong_value_type(stranger)
         numbers = np.empty(len(coded.codes), np.float32 if len(self.numbers) < 1 << 24 else float)
         number_levels(
             coded.codes.astype(np.int32, copy=False),

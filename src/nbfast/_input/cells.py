@@ -23,7 +23,7 @@ DATES = (
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _MAY_BE_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 STRINGS, NUMBERS = 1, 2
-"""The two sorts of level. Booleans are numbers, since True is 1."""
+"""The two types of value that a level can be. Booleans are numbers, since True is 1."""
 _INTERVAL = re.compile(r"([(\[])(-?\d+(?:\.\d+)?|-inf), (-?\d+(?:\.\d+)?|inf)([)\]])")
 
 
@@ -175,12 +175,12 @@ def as_name(name: Any) -> Scalar:
     return str(name) if value is None else value
 
 
-def sorts_of(levels: Iterable[Scalar | None]) -> int:
+def value_types_of(levels: Iterable[Scalar | None]) -> int:
     types = set(map(type, levels)) - {type(None)}
     return STRINGS * (str in types) | NUMBERS * bool(types - {str})
 
 
-def wrong_sort(value: Scalar) -> CellError:
+def wrong_value_type(value: Scalar) -> CellError:
     found, fitted = ("string", "numbers") if isinstance(value, str) else ("number", "strings")
     return CellError(
         f"holds the {found} {shown(value)}, but was fitted on {fitted}; convert it first, "

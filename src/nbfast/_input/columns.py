@@ -118,7 +118,7 @@ def without(column: Coded, mask: Array) -> Coded:
     return Coded(codes, levels, column.declared)
 
 
-def first_of_sort(column: Coded, strings: bool) -> Any:
+def first_of_type(column: Coded, strings: bool) -> Any:
     """A string (or a number) that some row holds, or None."""
     if not strings and all_strings(column.levels):
         return None
@@ -134,7 +134,7 @@ def first_of_sort(column: Coded, strings: bool) -> Any:
 def as_numbers(column: Column) -> Numbers:
     if isinstance(column, Numbers):
         return column
-    string = first_of_sort(column, strings=True)
+    string = first_of_type(column, strings=True)
     if string is not None:
         raise CellError(
             f"holds the string {shown(string)}, but the model needs numbers there; convert it "

@@ -45,7 +45,7 @@ class Classes:
     """
 
     def __init__(self, labels: Sequence[Scalar], dtype: Any = None) -> None:
-        _check_one_sort(labels)
+        _check_one_type(labels)
         # The list and the dicts may go on beyond this object's own labels: see `extended`.
         self._labels = sorted(set(labels))
         self._ids = {label: class_id for class_id, label in enumerate(self._labels)}
@@ -105,7 +105,7 @@ class Classes:
         new = [label for label in other.by_id if label not in self]
         if not new:
             return self
-        _check_one_sort([self._labels[0], new[0]])
+        _check_one_type([self._labels[0], new[0]])
         result = Classes((), self._dtype if str(self._dtype) == str(other._dtype) else None)
         if len(self._labels) == self._size:
             result._labels, result._ids = self._labels, self._ids
@@ -150,7 +150,7 @@ class Labels(NamedTuple):
     sizes: Floats | None = None  # the number of rows of each label, if it is known
 
 
-def _check_one_sort(labels: Sequence[Scalar]) -> None:
+def _check_one_type(labels: Sequence[Scalar]) -> None:
     strings = [label for label in labels if isinstance(label, str)]
     if 0 < len(strings) < len(labels):
         number = next(label for label in labels if not isinstance(label, str))

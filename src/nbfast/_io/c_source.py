@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS
-from .._input.cells import STRINGS, sorts_of
+from .._input.cells import STRINGS, value_types_of
 from .._support.typing import Floats, Scalar
 from .recipe import Lookup, Recipe
 
@@ -89,10 +89,10 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
         way = (
             _BY_CUT if lookup.cuts is not None else _BY_CODE if lookup.levels is None else _BY_LEVEL
         )
-        size, sorts = len(lookup.lines), sorts_of(own)
-        takes_strings = way == _BY_LEVEL and (not sorts or sorts & STRINGS)
+        size, value_types = len(lookup.lines), value_types_of(own)
+        takes_strings = way == _BY_LEVEL and (not value_types or value_types & STRINGS)
         place = lookup.column, way, size, len(keys), len(lines)
-        lookups.append(_braced([*place, int(takes_strings), int(sorts != STRINGS)]))
+        lookups.append(_braced([*place, int(takes_strings), int(value_types != STRINGS)]))
         keys += own
         lines += [*lookup.lines, lookup.missing]
         cells += [*([-1] * size if lookup.cells is None else lookup.cells.tolist()), -1]

@@ -40,12 +40,12 @@ def _from_format_1(tree: Tree) -> None:
 
 
 def _by_entries(column: Tree) -> Tree:
-    """Moves a text column's dense counts into a family."""
+    """Moves a text column's dense counts into an n-gram type."""
     dense = floats(column, "counts", (None, len(column["totals"])))
-    family = {name: column.pop(name) for name in ("keys", "counts", "totals", "peak")}
+    of_type = {name: column.pop(name) for name in ("keys", "counts", "totals", "peak")}
     lengths = np.count_nonzero(dense, axis=1)
-    return family | {
-        "keys": [key for key, n in zip(family["keys"], lengths, strict=True) if n],
+    return of_type | {
+        "keys": [key for key, n in zip(of_type["keys"], lengths, strict=True) if n],
         "lengths": lengths[lengths > 0].astype(np.float64),
         "classes": dense.nonzero()[1].astype(np.float64),
         "counts": dense[dense != 0],

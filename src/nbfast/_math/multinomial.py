@@ -93,7 +93,8 @@ def left_out(
     """log P(message | class) by message and class, each with its own weight taken out of its class.
 
     An item that only that message has is unseen. The second result is how many items are known.
-    `messages` is a family as the tokeniser gives it. This needs SciPy, as fitting weights does.
+    `messages` is one n-gram type, as the tokeniser gives it. This needs SciPy, as fitting weights
+    does.
     """
     from scipy.sparse import csr_array
 

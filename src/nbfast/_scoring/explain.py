@@ -89,9 +89,9 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     return Explanation(*head, shares.nonzero()[0], shares[shares != 0], shown, words)
 
 
-def _lines(scorer: MessageScorer, family: int, items: Vocabulary, pair: list[int]) -> Floats:
+def _lines(scorer: MessageScorer, ngram_type: int, items: Vocabulary, pair: list[int]) -> Floats:
     """What each item adds to two classes, with NaN for one that training never saw."""
-    (table, base), known = scorer.tables[family], scorer.vocabularies[family]
+    (table, base), known = scorer.tables[ngram_type], scorer.vocabularies[ngram_type]
     lines = np.full((len(items), 2), np.nan)
     for line, number in zip(lines, known.find(items).tolist(), strict=True):
         if number >= 0:
@@ -102,11 +102,11 @@ def _lines(scorer: MessageScorer, family: int, items: Vocabulary, pair: list[int
     return lines
 
 
-def _owners(family: int, tokens: list[str], items: list[str]) -> Iterator[list[int]]:
+def _owners(ngram_type: int, tokens: list[str], items: list[str]) -> Iterator[list[int]]:
     """For each item in turn, the tokens that share it: a character counts once, a space not."""
-    if family == 0:
+    if ngram_type == 0:
         yield from ([i] for i in range(len(tokens)))
-    elif family == 1:
+    elif ngram_type == 1:
         yield from ([j for j in (i - 1, i) if 0 <= j < len(tokens)] for i in range(len(items)))
     else:
         of_character, start = [i for i, token in enumerate(tokens) for _ in token], 0
@@ -126,9 +126,11 @@ def word_lines(
     found, _ = encode([message], scorer.rule, own, True, check_message)
     tokens = [own[0][number] for number in found[0][1].tolist()]
     sums, known = np.zeros((len(own[0]), 2)), np.zeros(len(own[0]))
-    for family, (_, numbers, amounts) in enumerate(found):
-        lines = _lines(scorer, family, own[family], pair)[numbers]
-        owners = _owners(family, tokens, [own[family][number] for number in numbers.tolist()])
+    for ngram_type, (_, numbers, amounts) in enumerate(found):
+        lines = _lines(scorer, ngram_type, own[ngram_type], pair)[numbers]
+        owners = _owners(
+            ngram_type, tokens, [own[ngram_type][number] for number in numbers.tolist()]
+        )
         counts = np.ones(len(numbers)) if amounts is None else amounts
         for line, count, sharers in zip(lines, counts, owners, strict=False):
             for word in () if np.isnan(line[0]) else found[0][1][sharers]:

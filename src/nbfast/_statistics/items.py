@@ -17,7 +17,10 @@ from .refusals import Refusal, expect, floats, never_learnt
 
 
 class ItemCounts(SparseCore):
-    """One family of items. Line i belongs to item i of `keys`, which is gone if it has no count."""
+    """The counts of one type of n-gram.
+
+    Line i belongs to item i of `keys`, which is gone if it has no count.
+    """
 
     __slots__ = ("keys",)
 
@@ -133,44 +136,44 @@ def _are_among(numbers: Floats, low: int, high: int) -> bool:
     return bool(((numbers >= low) & (numbers <= high) & (numbers % 1 == 0)).all())
 
 
-class Families(tuple[ItemCounts, ...]):
+class ItemsByType(tuple[ItemCounts, ...]):
     """All of a column's items, as one statistic. It has no lines with a count for every class."""
 
     size = 0
 
     @classmethod
-    def new(cls, n_families: int, width: int) -> "Families":
-        return cls(ItemCounts(Vocabulary(), width) for _ in range(n_families))
+    def new(cls, n_types: int, width: int) -> "ItemsByType":
+        return cls(ItemCounts(Vocabulary(), width) for _ in range(n_types))
 
     @property
     def live(self) -> int:
-        return sum(family.live for family in self)
+        return sum(of_type.live for of_type in self)
 
     @property
     def vocabularies(self) -> tuple[Vocabulary, ...]:
-        return tuple(family.keys for family in self)
+        return tuple(of_type.keys for of_type in self)
 
     def tally(self, found: Iterable[Any], class_ids: Array, weights: Floats) -> None:
         """Add what `encode` found. See `SparseCore.tally`."""
-        for family, (starts, numbers, amounts) in zip(self, found, strict=True):
-            family.tally(starts, numbers, amounts, class_ids, weights, len(family.keys))
-            family.check_size()
+        for of_type, (starts, numbers, amounts) in zip(self, found, strict=True):
+            of_type.tally(starts, numbers, amounts, class_ids, weights, len(of_type.keys))
+            of_type.check_size()
 
     def gather_totals(self, class_order: ClassOrder) -> Floats:
         """Items say nothing of rows."""
         return np.zeros(len(class_order))
 
-    def plus(self, other: "Families", sign: int, journal: Journal) -> "Families":
-        return Families(a.plus(b, sign, journal) for a, b in zip(self, other, strict=True))
+    def plus(self, other: "ItemsByType", sign: int, journal: Journal) -> "ItemsByType":
+        return ItemsByType(a.plus(b, sign, journal) for a, b in zip(self, other, strict=True))
 
-    def copy(self, class_order: ClassOrder) -> "Families":
-        return Families(family.copy(class_order) for family in self)
+    def copy(self, class_order: ClassOrder) -> "ItemsByType":
+        return ItemsByType(of_type.copy(class_order) for of_type in self)
 
-    def scaled(self, factor: float) -> "Families":
-        return Families(family.scaled(factor) for family in self)
+    def scaled(self, factor: float) -> "ItemsByType":
+        return ItemsByType(of_type.scaled(factor) for of_type in self)
 
-    def emptied(self) -> "Families":
-        return Families.new(len(self), self[0].width)
+    def emptied(self) -> "ItemsByType":
+        return ItemsByType.new(len(self), self[0].width)
 
     def dump(self) -> Tree:
-        return {"families": [family.dump() for family in self]}
+        return {"families": [of_type.dump() for of_type in self]}

@@ -12,7 +12,7 @@ import numpy as np
 from .._encoding.coders import EXACT_INTEGERS, Coder, by_cut, by_value, interval_of
 from .._encoding.distinct import Span, distinct
 from .._encoding.levels import as_levels
-from .._input.cells import NUMBERS, shown, sorts_of
+from .._input.cells import NUMBERS, shown, value_types_of
 from .._kernels.count.update import Journal
 from .._kernels.estimate.mdl import mdl
 from .._math.binning import (
@@ -257,7 +257,7 @@ class Binned(LookupTerm, Pairable, Freezable):
         if tree["type"] == "values":
             keyed = restore_keyed(tree, n_classes)
             keys, lines = keyed.present()
-            expect(sorts_of(keys) in (0, NUMBERS), "a binned column holds a string")
+            expect(value_types_of(keys) in (0, NUMBERS), "a binned column holds a string")
             values, first = np.unique(np.array(keys, np.float64), return_index=True)
             expect(
                 len(keys) == len(values) <= rule.most_values, "a binned column's values are amiss"

@@ -10,7 +10,7 @@ from .._encoding.coders import EXACT_INTEGERS, Coder, by_code, by_value
 from .._encoding.distinct import Span, distinct
 from .._encoding.levels import LevelReader, Levels
 from .._input.advice import StringColumn, spellings
-from .._input.cells import NUMBERS, STRINGS, as_level, sorts_of, wrong_sort
+from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
 from .._input.columns import Coded, Numbers, as_coded
 from .._kernels.common import MOST_CELLS
 from .._kernels.count.update import Journal
@@ -28,7 +28,7 @@ _PLAIN = (str, int, float, bool)
 
 
 class Categorical(LookupTerm, Pairable, Prunable):
-    """`sorts` says whether the levels are strings, numbers or both."""
+    """`value_types` says whether the levels are strings, numbers or both."""
 
     kind = "categorical"
     saved_as = ("levels",)
@@ -36,13 +36,15 @@ class Categorical(LookupTerm, Pairable, Prunable):
     cells_type = LevelCells
     counts: KeyedCounts
 
-    def __init__(self, counts: KeyedCounts, sorts: int | None = None) -> None:
+    def __init__(self, counts: KeyedCounts, value_types: int | None = None) -> None:
         self.counts = counts
-        self._sorts = sorts_of(counts.present()[0]) if sorts is None else sorts
+        self._value_types = (
+            value_types_of(counts.present()[0]) if value_types is None else value_types
+        )
 
     @property
-    def sorts(self) -> int:
-        return self._sorts if self.counts.live else 0
+    def value_types(self) -> int:
+        return self._value_types if self.counts.live else 0
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
@@ -51,7 +53,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
         plans = [_plan(column, spans.get(column), batch) for column in columns]
         terms = count_plans(columns, plans, batch)
         for column, term in zip(columns, terms, strict=True):
-            if term.sorts & STRINGS:
+            if term.value_types & STRINGS:
                 batch.string_columns[column.name] = term._for_advice(column, batch.settings)
         return terms
 
@@ -77,22 +79,28 @@ class Categorical(LookupTerm, Pairable, Prunable):
         return line is not None and line < self.counts.size and self.counts.array[line].any()
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
-        sort = STRINGS if type(value) is str else NUMBERS
-        if type(value) not in _PLAIN or not self.sorts & sort or self._near_twins(value):
+        value_type = STRINGS if type(value) is str else NUMBERS
+        if (
+            type(value) not in _PLAIN
+            or not self.value_types & value_type
+            or self._near_twins(value)
+        ):
             return False
-        if sort == NUMBERS and not abs(value) < EXACT_INTEGERS:
+        if value_type == NUMBERS and not abs(value) < EXACT_INTEGERS:
             return False
         level: Any = as_level(value)
         self.counts.add_one(self.counts.keys.add(level), class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        if self.sorts in (STRINGS, NUMBERS) and other.sorts & ~self.sorts:
+        if self.value_types in (STRINGS, NUMBERS) and other.value_types & ~self.value_types:
             levels = other.counts.present()[0]
-            raise wrong_sort(next(x for x in levels if sorts_of([x]) != self.sorts))
+            raise wrong_value_type(
+                next(x for x in levels if value_types_of([x]) != self.value_types)
+            )
         result = super().plus(other, sign, journal)
         if sign > 0:
-            journal.defer(setattr, result, "_sorts", self.sorts | other.sorts)
+            journal.defer(setattr, result, "_sorts", self.value_types | other.value_types)
         return result
 
     def pruned(self, min_count: float) -> Self:
@@ -123,14 +131,14 @@ class Categorical(LookupTerm, Pairable, Prunable):
         if keys.array is not None and counts.live == len(keys) > 0:
             return by_value(keys.array), counts.live_lines(), None
         levels, lines = counts.present()
-        sorts = sorts_of(levels)
-        if sorts == NUMBERS:
+        value_types = value_types_of(levels)
+        if value_types == NUMBERS:
             with contextlib.suppress(OverflowError):
                 values = np.array(levels, np.float64)
                 if abs(values).max() < EXACT_INTEGERS:
                     order = values.argsort()
                     return by_value(values[order]), lines[order], None
-        return by_code(len(levels)), lines, LevelReader(levels, sorts)
+        return by_code(len(levels)), lines, LevelReader(levels, value_types)
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, LevelReader | None]:
         coder, lines, reader = self._lines()
@@ -149,9 +157,9 @@ class Categorical(LookupTerm, Pairable, Prunable):
         return Lookup(coder, table, reader, self.counts.live > 0)
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Lookup | None:
-        one_sort = self.sorts in (STRINGS, NUMBERS)
+        one_type = self.value_types in (STRINGS, NUMBERS)
         if not (
-            one_sort
+            one_type
             and type(value) in _PLAIN
             and self.counts.is_separable(context.settings.conditional_alpha)
         ):
@@ -161,7 +169,9 @@ class Categorical(LookupTerm, Pairable, Prunable):
         table = self.counts.log_conditional(
             lines, context.class_order, context.settings.conditional_alpha, weight
         )
-        return Lookup(by_code(len(lines)), table, LevelReader([value][: len(lines)], self.sorts))
+        return Lookup(
+            by_code(len(lines)), table, LevelReader([value][: len(lines)], self.value_types)
+        )
 
     def dump(self) -> Tree:
         return {"type": "levels", **super().dump()}

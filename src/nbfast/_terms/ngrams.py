@@ -18,7 +18,8 @@ _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 
 
 class Ngrams(Text, HasInnerWeights):
-    """Each family is a multinomial. `weights` and `offsets`, by class id, are None until fitted.
+    """Each n-gram type is a multinomial. `weights` and `offsets`, by class id, are None until
+    fitted.
 
     Fitted ones take the place of the column's weight, which is left with the column's missing
     values.
@@ -27,7 +28,7 @@ class Ngrams(Text, HasInnerWeights):
     kind = "ngrams"
     saved_as = ("ngrams",)
     rules = (NGRAMS, NGRAMS_OF_FORMAT_2)
-    n_families = n_inner_weights = 3
+    n_types = n_inner_weights = 3
     alpha_share = 0.3
     scorecard_note = (
         "a message's n-gram points are summed and divided by the square root of how many there "
@@ -71,12 +72,12 @@ class Ngrams(Text, HasInnerWeights):
         term = super().with_settings(settings, name)
         return term if settings.fits_weights else term.changed(weights=None, offsets=None)
 
-    def _item_text(self, family: int, item: str) -> str:
+    def _item_text(self, ngram_type: int, item: str) -> str:
         """Neighbours show the start and end as ^ and $, and characters stand in brackets."""
-        if family == 1:
+        if ngram_type == 1:
             first, _, second = item.partition(" ")
             return f"{first or '^'} {second or '$'}"
-        return f"[{item}]" if family else item
+        return f"[{item}]" if ngram_type else item
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
         return np.zeros((held_out.table.n_rows, held_out.targets.n_classes))

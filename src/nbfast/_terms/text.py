@@ -22,7 +22,7 @@ from .._kernels.text.messages import (
 from .._math import multinomial
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
-from .._statistics.items import Families, restore_items
+from .._statistics.items import ItemsByType, restore_items
 from .._statistics.refusals import Refusal, check_whole, expect
 from .._support.display import LevelTable
 from .._support.limits import check_size
@@ -45,11 +45,11 @@ class Text(ColumnTerm, Prunable):
     saved_as = ("tokens",)
     scorecard_note = "a token's points count each time that it occurs"
     rules: ClassVar[tuple[int, ...]] = (WORDS, WORDS_OF_FORMAT_2, WORDS_OF_FORMAT_1)  # newest first
-    n_families: ClassVar[int] = 1
+    n_types: ClassVar[int] = 1
     alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
-    counts: Families
+    counts: ItemsByType
 
-    def __init__(self, counts: Families, rule: int) -> None:
+    def __init__(self, counts: ItemsByType, rule: int) -> None:
         self.counts, self.rule = counts, rule
 
     @classmethod
@@ -69,7 +69,7 @@ class Text(ColumnTerm, Prunable):
     def _count_column(cls, column: BatchColumn, batch: Batch) -> Self:
         targets, messages = batch.targets, column.messages()
         rule = column.known.rule if column.known else cls.rules[0]
-        term = cls(Families.new(cls.n_families, targets.n_classes), rule)
+        term = cls(ItemsByType.new(cls.n_types, targets.n_classes), rule)
         by_class, weights = targets.class_ids.argsort(kind="stable"), targets.row_weights()
         is_badly_cut, missing = False, []
 
@@ -101,10 +101,10 @@ class Text(ColumnTerm, Prunable):
             )
             if unspaced:
                 return False
-            for family, (_, numbers, amounts) in zip(self.counts, found, strict=True):
+            for of_type, (_, numbers, amounts) in zip(self.counts, found, strict=True):
                 if amounts is not None and (amounts % 1).any():  # Good-Turing would refuse them
                     return False
-                family.add_message(numbers, amounts, class_id, journal)
+                of_type.add_message(numbers, amounts, class_id, journal)
         except (CellError, Refusal):
             return False
         if self.unlisted:
@@ -125,8 +125,8 @@ class Text(ColumnTerm, Prunable):
 
     def _cut_differently(self, first: int, second: int) -> str | None:
         """An item of this column's on which two rules disagree. On ASCII none do."""
-        for family in self.counts:
-            for item in family.present()[0]:
+        for of_type in self.counts:
+            for item in of_type.present()[0]:
                 if not item.isascii() and self._cut(item, first) != self._cut(item, second):
                     return item
         return None
@@ -137,11 +137,13 @@ class Text(ColumnTerm, Prunable):
         return [list(items) for items in own]
 
     def pruned(self, min_count: float) -> Self:
-        return self.changed(counts=Families(family.pruned(min_count) for family in self.counts))
+        return self.changed(
+            counts=ItemsByType(of_type.pruned(min_count) for of_type in self.counts)
+        )
 
     def check_whole(self) -> None:
-        for family in self.counts:
-            check_whole(family.nonzero().values)
+        for of_type in self.counts:
+            check_whole(of_type.nonzero().values)
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         if settings.counts_missing(name) and not self.unlisted:
@@ -162,7 +164,7 @@ class Text(ColumnTerm, Prunable):
         return alpha and alpha * self.alpha_share
 
     def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
-        """Each family's weight, and each class's offset, given the column's weight."""
+        """Each n-gram type's weight, and each class's offset, given the column's weight."""
         return [weight], np.zeros(len(class_order))
 
     def _estimate(
@@ -170,15 +172,15 @@ class Text(ColumnTerm, Prunable):
     ) -> Tokens:
         weights, offsets = self._weights(weight, context.class_order)
         vocabularies, tables, alpha = [], [], self._alpha(context)
-        for family, chosen, share in zip(self.counts, lines, weights, strict=True):
-            keys, counts = family.present(context.class_order, chosen)
-            totals = family.gather_totals(context.class_order)
+        for of_type, chosen, share in zip(self.counts, lines, weights, strict=True):
+            keys, counts = of_type.present(context.class_order, chosen)
+            totals = of_type.gather_totals(context.class_order)
             vocabularies.append(keys)
-            tables.append(multinomial.log_conditional(counts, totals, family.live, alpha, share))
+            tables.append(multinomial.log_conditional(counts, totals, of_type.live, alpha, share))
         return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
 
     def estimate(self, context: TableContext, weight: float) -> Tokens:
-        return self._estimate([None] * self.n_families, context, weight)
+        return self._estimate([None] * self.n_types, context, weight)
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Tokens | None:
         if context.settings.conditional_alpha is None or self.counts.live < _LARGE:
@@ -201,10 +203,10 @@ class Text(ColumnTerm, Prunable):
         """A few items at a time, since a dense table of them all may be very large."""
         n_classes, alpha = len(context.class_counts), self._alpha(context)
         for number, share in enumerate(self._weights(weight, context.class_order)[0]):
-            family = self.counts[number]
-            keys, counts = family.present()
-            totals, items = family.totals, list(keys)
-            logs, base = multinomial.log_conditional(counts, totals, family.live, alpha, 1.0)
+            of_type = self.counts[number]
+            keys, counts = of_type.present()
+            totals, items = of_type.totals, list(keys)
+            logs, base = multinomial.log_conditional(counts, totals, of_type.live, alpha, 1.0)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
             for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
                 shown_counts = counts.take(order[part]).dense(n_classes)
@@ -216,7 +218,7 @@ class Text(ColumnTerm, Prunable):
                     share,
                 )
 
-    def _item_text(self, family: int, item: str) -> str:
+    def _item_text(self, ngram_type: int, item: str) -> str:
         return item
 
     def information(self, context: TableContext) -> float:
@@ -225,21 +227,21 @@ class Text(ColumnTerm, Prunable):
     def _left_out(
         self, key: Key, held_out: Batch, context: TableContext
     ) -> list[tuple[Floats, Floats]]:
-        """For each family, `multinomial.left_out`."""
+        """For each n-gram type, `multinomial.left_out`."""
         alpha, vocabularies = self._alpha(context), self.counts.vocabularies
         column, own = held_out.column(key), held_out.targets
         assert alpha is not None
         found, _ = encode(column.messages(), self.rule, vocabularies, False, check_message)
         return [
             multinomial.left_out(
-                family.nonzero(),
-                family.totals,
+                of_type.nonzero(),
+                of_type.totals,
                 alpha,
                 messages,
                 own.class_ids,
                 own.row_weights(),
             )
-            for family, messages in zip(self.counts, found, strict=True)
+            for of_type, messages in zip(self.counts, found, strict=True)
         ]
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
@@ -253,7 +255,7 @@ class Text(ColumnTerm, Prunable):
         expect(
             type(tree["rule"]) is int and tree["rule"] in cls.rules, "a text's rule is not known"
         )
-        expect(len(tree["families"]) == cls.n_families, "a text has other families of items")
+        expect(len(tree["families"]) == cls.n_types, "a text has other types of n-gram")
         return cls(
-            Families(restore_items(x, place.n_classes) for x in tree["families"]), tree["rule"]
+            ItemsByType(restore_items(x, place.n_classes) for x in tree["families"]), tree["rule"]
         )

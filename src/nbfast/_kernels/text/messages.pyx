@@ -34,7 +34,7 @@ include "scoring.pxi"
 
 
 cdef int check_vocabularies(int rule, tuple vocabularies) except -1:
-    require(len(vocabularies) == (FAMILIES if takes_ngrams(rule) else 1))
+    require(len(vocabularies) == (NGRAM_TYPES if takes_ngrams(rule) else 1))
     for vocabulary in vocabularies:
         require(type(vocabulary) is Vocabulary)
     return 0
@@ -45,31 +45,31 @@ cdef object array_of(const Bytes* buffer, dtype):
 
 
 def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
-    """Return each family's items, and whether a script needs n-grams to be cut well.
+    """Return each n-gram type's items, and whether a script needs n-grams to be cut well.
 
-    A family is (starts, numbers, amounts): where each message starts among the numbers, and how
-    much each number counts, or None for once. Unless `grow`, unknown items are left out.
+    A n-gram type is (starts, numbers, amounts): where each message starts among the numbers, and
+    how much each number counts, or None for once. Unless `grow`, unknown items are left out.
     `skip(cell)` is called for a cell that is no message, and raises unless it is missing.
     """
     cdef tuple cells = tuple(messages)
-    cdef Py_ssize_t i, family, n_families = len(vocabularies)
+    cdef Py_ssize_t i, ngram_type, n_types = len(vocabularies)
     cdef Work work
     check_vocabularies(rule, vocabularies)
-    starts = np.zeros((n_families, len(cells) + 1), np.intp)
+    starts = np.zeros((n_types, len(cells) + 1), np.intp)
     cdef Py_ssize_t[:, ::1] ends = starts
     open_work(&work, grow)
     try:
         for i in range(len(cells)):
             if not cut(cells[i], rule, vocabularies, &work):
                 skip(cells[i])
-            for family in range(n_families):
-                ends[family, i + 1] = n_found(&work, family)
+            for ngram_type in range(n_types):
+                ends[ngram_type, i + 1] = n_found(&work, ngram_type)
             allow_interrupt(i, 1 << 10)
-        amounts = [None] * n_families
+        amounts = [None] * n_types
         if work.amounts.size:
             fill_amounts(&work, 1)
             amounts[0] = array_of(&work.amounts, np.float64)
-        numbers = [array_of(&work.found[family], np.int32) for family in range(n_families)]
+        numbers = [array_of(&work.found[ngram_type], np.int32) for ngram_type in range(n_types)]
         return list(zip(starts, numbers, amounts)), work.met_unspaced
     finally:
         close_work(&work)

@@ -4,8 +4,8 @@ cdef enum:
     FEW_CLASSES = 4  # with up to so many, a table is kept dense too
 
 
-# One family's log-probabilities: `base` by class, plus for item i the `values` from starts[i] to
-# starts[i + 1], each in its own class. Where the base is -inf, the values stand in its place.
+# One n-gram type's log-probabilities: `base` by class, plus for item i the `values` from starts[i]
+# to starts[i + 1], each in its own class. Where the base is -inf, the values stand in its place.
 cdef struct Table:
     Py_ssize_t size
     const Py_ssize_t* starts
@@ -86,12 +86,12 @@ cdef inline double add_items(
 cdef class MessageScorer:
     """What a text column adds to each class's score. It never changes, so threads may share it.
 
-    `tables` has, for each family, ((starts, classes, values), base) with a line for each item of
-    its vocabulary. For n-grams the sum is divided by the root of the number of known items, and a
-    message that has any gets the `offsets`.
+    `tables` has, for each n-gram type, ((starts, classes, values), base) with a line for each item
+    of its vocabulary. For n-grams the sum is divided by the root of the number of known items, and
+    a message that has any gets the `offsets`.
     """
 
-    cdef Table families[FAMILIES]
+    cdef Table ngram_types[NGRAM_TYPES]
     cdef list held
     cdef const double* offset
     cdef readonly int rule
@@ -100,17 +100,17 @@ cdef class MessageScorer:
     cdef readonly Py_ssize_t n_classes
 
     def __cinit__(self, int rule, tuple vocabularies not None, tuple tables not None, offsets):
-        cdef Py_ssize_t family
+        cdef Py_ssize_t ngram_type
         check_vocabularies(rule, vocabularies)
         require(len(tables) == len(vocabularies) and len(offsets) > 0)
         find_composers()  # now, and not in a request
         self.rule, self.vocabularies, self.tables = rule, vocabularies, tables
         self.n_classes, self.offsets, self.held = len(offsets), offsets, []
         self.offset = self.hold_doubles(offsets, self.n_classes)
-        for family in range(len(tables)):
-            (starts, classes, values), base = tables[family]
-            require(len(starts) == len(vocabularies[family]) + 1)
-            self.hold(&self.families[family], starts, classes, values, base)
+        for ngram_type in range(len(tables)):
+            (starts, classes, values), base = tables[ngram_type]
+            require(len(starts) == len(vocabularies[ngram_type]) + 1)
+            self.hold(&self.ngram_types[ngram_type], starts, classes, values, base)
 
     cdef const double* hold_doubles(self, array, Py_ssize_t size) except? NULL:
         cdef Float64Buffer buffer = hold_float64(array, size)
@@ -143,20 +143,20 @@ cdef class MessageScorer:
         return 0
 
     cdef bint score_message(self, message, Work* work, double* sums, double* hits) except -1:
-        cdef Py_ssize_t family, k, n = self.n_classes
+        cdef Py_ssize_t ngram_type, k, n = self.n_classes
         cdef Items items
         cdef double total = 0
         work.amounts.size = 0
-        for family in range(<Py_ssize_t>FAMILIES):
-            work.found[family].size = 0
+        for ngram_type in range(<Py_ssize_t>NGRAM_TYPES):
+            work.found[ngram_type].size = 0
         memset(sums, 0, n * sizeof(double))
         if not cut(message, self.rule, self.vocabularies, work):
             return False
-        for family in range(len(self.tables)):
-            items = Items(<int32_t*>work.found[family].start, NULL, n_found(work, family))
-            if work.amounts.size and family == TOKENS:
+        for ngram_type in range(len(self.tables)):
+            items = Items(<int32_t*>work.found[ngram_type].start, NULL, n_found(work, ngram_type))
+            if work.amounts.size and ngram_type == TOKENS:
                 items.amounts = <double*>work.amounts.start
-            total += add_items(&self.families[family], items, n, sums, hits)
+            total += add_items(&self.ngram_types[ngram_type], items, n, sums, hits)
         if takes_ngrams(self.rule) and total > 0:
             total = 1 / sqrt(max(total, 1.0))
             for k in range(n):

@@ -20,7 +20,7 @@ cdef inline bint folds_fully(int rule) noexcept:
 
 # The n-gram types. A rule for words has only the first.
 cdef enum:
-    TOKENS, TOKEN_PAIRS, CHARACTERS, FAMILIES
+    TOKENS, TOKEN_PAIRS, CHARACTERS, NGRAM_TYPES
 
 
 cdef enum:
@@ -35,11 +35,11 @@ cdef struct Item:
     uint32_t hash
 
 
-# One call's room, and what it has found: the int32 numbers of each family's items. `amounts` are
-# doubles for the first family's, from the first bag on; until then each counts once.
+# One call's room, and what it has found: the int32 numbers of each n-gram type's items. `amounts`
+# are doubles for the first n-gram type's, from the first bag on; until then each counts once.
 cdef struct Work:
     Bytes text, tokens, amounts
-    Bytes found[FAMILIES]
+    Bytes found[NGRAM_TYPES]
     bint grows, met_unspaced
     Py_ssize_t n_waiting
     Item waiting[PIECE]
@@ -51,23 +51,23 @@ cdef inline void open_work(Work* work, bint grows) noexcept:
 
 
 cdef inline void close_work(Work* work) noexcept:
-    cdef int family
+    cdef int ngram_type
     free(work.text.start)
     free(work.tokens.start)
     free(work.amounts.start)
-    for family in range(FAMILIES):
-        free(work.found[family].start)
+    for ngram_type in range(NGRAM_TYPES):
+        free(work.found[ngram_type].start)
 
 
-cdef inline Py_ssize_t n_found(const Work* work, Py_ssize_t family) noexcept:
-    return work.found[family].size // sizeof(int32_t)
+cdef inline Py_ssize_t n_found(const Work* work, Py_ssize_t ngram_type) noexcept:
+    return work.found[ngram_type].size // sizeof(int32_t)
 
 
-cdef int number_waiting(Work* work, Vocabulary known, int family) except -1:
+cdef int number_waiting(Work* work, Vocabulary known, int ngram_type) except -1:
     """Items that are unknown are left out, unless the vocabulary grows."""
     cdef Py_ssize_t i, n = work.n_waiting, count = 0
     cdef Item* items = work.waiting
-    cdef Bytes* found = &work.found[family]
+    cdef Bytes* found = &work.found[ngram_type]
     reserve(found, n * sizeof(int32_t))
     cdef int32_t* numbers = <int32_t*>(found.start + found.size)
     for i in range(n):
@@ -81,13 +81,13 @@ cdef int number_waiting(Work* work, Vocabulary known, int family) except -1:
 
 
 cdef inline int emit(
-    Work* work, Vocabulary known, int family, const uint8_t* start, const uint8_t* end
+    Work* work, Vocabulary known, int ngram_type, const uint8_t* start, const uint8_t* end
 ) except -1:
     """The bytes must stay as they are until `number_waiting`."""
     work.waiting[work.n_waiting].text, work.waiting[work.n_waiting].size = start, end - start
     work.n_waiting += 1
     if work.n_waiting == PIECE:
-        number_waiting(work, known, family)
+        number_waiting(work, known, ngram_type)
         PyErr_CheckSignals()
     return 0
 
@@ -201,20 +201,20 @@ cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
     cdef const uint8_t* spaces[2]  # the last two that were passed
     cdef const uint8_t* at
     cdef const uint8_t* end
-    cdef int family
+    cdef int ngram_type
     space_out(work, rule)
-    for family in range(TOKENS, TOKEN_PAIRS + 1):
-        known, at = <Vocabulary>vocabularies[family], work.tokens.start
+    for ngram_type in range(TOKENS, TOKEN_PAIRS + 1):
+        known, at = <Vocabulary>vocabularies[ngram_type], work.tokens.start
         end, spaces[0], spaces[1] = at + work.tokens.size, at - 1, at
         while spaces[1] + 1 < end:
             at = spaces[1] + 1
             while at[0] != b" ":
                 at += 1
-            emit(work, known, family, spaces[1 - family] + 1, at)
+            emit(work, known, ngram_type, spaces[1 - ngram_type] + 1, at)
             spaces[0], spaces[1] = spaces[1], at
-        if family == TOKEN_PAIRS and work.tokens.size > 1:
-            emit(work, known, family, spaces[0] + 1, end)
-        number_waiting(work, known, family)
+        if ngram_type == TOKEN_PAIRS and work.tokens.size > 1:
+            emit(work, known, ngram_type, spaces[0] + 1, end)
+        number_waiting(work, known, ngram_type)
     known, end = <Vocabulary>vocabularies[<int>CHARACTERS], work.text.start + work.text.size
     at = work.text.start
     cdef const uint8_t* first = at
