@@ -36,7 +36,7 @@ def fit(model: _M, X: _Any, y: _Any, sample_weight: _Any = None) -> _M:
     Parameters
     ----------
     model : any nbfast model
-        It is not changed. If it came from ``empty()``, its columns, cells and feature
+        It is not changed. If it came from ``empty()``, its columns, intervals and feature
         weights are kept; otherwise only its arguments are.
     X : Dask array, data frame, or series of messages
     y, sample_weight : Dask array or series, or the name of a column of X

@@ -23,7 +23,6 @@ from .._statistics.counts import shortfall
 from .._support.limits import check_size
 from .._support.typing import Floats, JointKey, Key
 from .._terms.batch import Features
-from .._terms.cells import cells_of
 from .._terms.estimates import (
     Computed,
     Gaussians,
@@ -33,6 +32,7 @@ from .._terms.estimates import (
     gaussians_of,
     new_parameters,
 )
+from .._terms.pair_bins import bins_of
 from .._terms.table import TableContext
 from .table_rows import key_rule, row_format, row_reader
 
@@ -135,15 +135,15 @@ def _join_lookups(
     lookups: dict[int, Lookup], pairs: Mapping[JointKey, PairTable], n_classes: int
 ) -> Lookups:
     """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
-    places, cells = {j: place for place, j in enumerate(lookups)}, {}
-    for j, own in cells_of({key: pair.cells for key, pair in pairs.items()}).items():
-        lookups[j], cell_of_level = own.within(lookups[j])
-        cells[places[j]] = own.size, cell_of_level
+    places, bins = {j: place for place, j in enumerate(lookups)}, {}
+    for j, own in bins_of({key: pair.bins for key, pair in pairs.items()}).items():
+        lookups[j], bin_of_level = own.within(lookups[j])
+        bins[places[j]] = own.size, bin_of_level
     coders = [lookup.coder for lookup in lookups.values()]
     levels = sum(coder.size for coder in coders) + sum(x.table[..., 0].size for x in pairs.values())
     check_size(levels, n_classes, f"{levels:,} levels")
     paired = [tuple(map(places.get, key.columns)) for key in pairs]
-    encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, cells)
+    encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, bins)
     table = new_table(encoder.slots, n_classes)
     used = table[:, :n_classes]
     for (j, lookup), lines, missing_slot in zip(

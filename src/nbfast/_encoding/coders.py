@@ -51,16 +51,16 @@ def interval_of(cuts: Floats, value: float) -> int:
 
 
 def encoder_of(
-    sources: Sequence[int], coders: Sequence[Coder], step: int, pairs: Any = (), cells: Any = None
+    sources: Sequence[int], coders: Sequence[Coder], step: int, pairs: Any = (), bins: Any = None
 ) -> Encoder:
     """For these ascending columns of X, and a table with `step` doubles in a line.
 
-    Encoder describes `pairs` and `cells`.
+    Encoder describes `pairs` and `bins`.
     """
     modes, sizes = [coder.mode for coder in coders], [coder.size for coder in coders]
     keys = np.concatenate([coder.keys for coder in coders])
     usual = {j: coder.usual for j, coder in enumerate(coders) if coder.usual is not None}
-    return Encoder(sources, modes, sizes, keys, step, pairs, cells, usual)
+    return Encoder(sources, modes, sizes, keys, step, pairs, bins, usual)
 
 
 def code_encoder(sizes: Array, step: int = 1) -> Encoder:

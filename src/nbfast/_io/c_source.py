@@ -53,10 +53,8 @@ def _in_order(lookup: Lookup, name: Scalar) -> Lookup:
         )
     keys = [(1, _bytes(x)) if isinstance(x, str) else (0, x) for x in levels]
     order = sorted(range(len(levels)), key=keys.__getitem__)
-    cells = None if lookup.cells is None else lookup.cells[order]
-    return lookup._replace(
-        levels=[levels[i] for i in order], lines=lookup.lines[order], cells=cells
-    )
+    bins = None if lookup.bins is None else lookup.bins[order]
+    return lookup._replace(levels=[levels[i] for i in order], lines=lookup.lines[order], bins=bins)
 
 
 class _Data:
@@ -82,7 +80,7 @@ class _Data:
 def _add_lookups(data: _Data, recipe: Recipe) -> None:
     keys: list[Scalar] = []
     lines: list[Floats] = []
-    cells: list[int] = []
+    bins: list[int] = []
     lookups, pairs = [], []
     for lookup in (_in_order(x, recipe.columns[x.column]) for x in recipe.lookups):
         own: Sequence[Scalar] = lookup.cuts or lookup.levels or ()
@@ -95,14 +93,14 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
         lookups.append(_braced([*place, int(takes_strings), int(value_types != STRINGS)]))
         keys += own
         lines += [*lookup.lines, lookup.missing]
-        cells += [*([-1] * size if lookup.cells is None else lookup.cells.tolist()), -1]
+        bins += [*([-1] * size if lookup.bins is None else lookup.bins.tolist()), -1]
     places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
     for first, second, table in recipe.pairs:
         pairs.append(_braced([places[first], places[second], table.shape[1], len(lines)]))
         lines += list(table.reshape(-1, table.shape[2]))
     data.array("static const @_lookup @_lookups[]", lookups, _braced([0] * 7))
     data.array("static const @_pair @_pairs[]", pairs, _braced([0] * 4))
-    data.array("static const signed char @_cells[]", cells)
+    data.array("static const signed char @_cells[]", bins)
     data.cells("keys", keys)
     data.table("lines", lines)
 

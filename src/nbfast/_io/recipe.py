@@ -33,11 +33,11 @@ class Lookup(NamedTuple):
     levels: Sequence[Scalar] | None
     lines: Floats
     missing: Floats
-    cells: Array | None  # each line's, in the column's pairs, or -1
+    bins: Array | None  # each line's, in the column's pairs, or -1
 
 
 class Pair(NamedTuple):
-    """`table` goes by the cells of two columns, and by class."""
+    """`table` goes by the bins of two columns, and by class."""
 
     first: int
     second: int
@@ -87,7 +87,7 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
         return [], []
     (encoder, table, _, pairs), n = model.tables.lookups, len(model.classes)
     lookups = []
-    for j, (mode, keys, cells), lines, missing in zip(
+    for j, (mode, keys, bins), lines, missing in zip(
         encoder.sources.tolist(),
         encoder.coders(),
         encoder.split(table[:, :n]),
@@ -97,7 +97,7 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
         reader = model.readers.get(j)
         levels = _spelt(reader.numbers) if reader else as_levels(keys) if mode == BY_VALUE else None
         lookups.append(
-            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, lines, missing, cells)
+            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, lines, missing, bins)
         )
     tables = encoder.split_pairs(table)
     return lookups, [

@@ -189,8 +189,8 @@ class _Writer:
                 rows = ([i, *map(self.sql.number, line)] for i, line in lines)
                 yield [f"+ COALESCE(v{k + 1}, 0)" for k in classes], _join(rows, f"{level} = v0")
         for first, second, table in recipe.pairs:
-            cells = f"c{first} * {table.shape[1]} + c{second}"
-            yield [f"+ {self._lines(cells, enumerate(table[..., k].ravel()))}" for k in classes], ""
+            bins = f"c{first} * {table.shape[1]} + c{second}"
+            yield [f"+ {self._lines(bins, enumerate(table[..., k].ravel()))}" for k in classes], ""
         for j, line in enumerate(recipe.linear):
             yield [f"+ {self._product(j, line, k)}" for k in classes], ""
 
@@ -240,15 +240,15 @@ class _Writer:
         columns["start"] = _case("", [(refused, "NULL")], 0)
         columns["common"] = self._nested(shared or ["0"], lambda group: f"({' + '.join(group)})")
         steps.append(_Step(columns))
-        cells = {
+        bins = {
             f"c{j}": _case(
-                f"i{j}", ((i, c) for i, c in enumerate(x.cells) if c >= 0), "CAST(NULL AS INTEGER)"
+                f"i{j}", ((i, c) for i, c in enumerate(x.bins) if c >= 0), "CAST(NULL AS INTEGER)"
             )
             for j, x in self.lookups.items()
-            if x.cells is not None
+            if x.bins is not None
         }
         starts = {f"s{k}": f"start + {sql.number(x)}" for k, x in enumerate(recipe.start)}
-        steps.append(_Step(_passed(steps[-1]) | cells | starts))
+        steps.append(_Step(_passed(steps[-1]) | bins | starts))
         for sums in self._sums():
             steps.append(_Step(_passed(steps[-1]) | sums.columns, sums.join))
         scores = {f"s{k}": f"s{k}" for k in range(n)}

@@ -35,9 +35,9 @@ cpdef enum:
     WANT_PROBA = 3
 
 
-# The most cells that a column has in a pair, and the most columns that a model pairs.
+# The most bins that a column has in a pair, and the most columns that a model pairs.
 cpdef enum:
-    MOST_CELLS = 16
+    MOST_PAIR_BINS = 16
     MOST_PAIRED = 2048
 
 
@@ -79,7 +79,7 @@ cdef struct Coder:
     Py_ssize_t reach  # no square has more keys
 
 
-# Two columns, by their places among those that are paired. A column's cells are numbered from 1,
+# Two columns, by their places among those that are paired. A column's bins are numbered from 1,
 # and 0 is any other value. Cells a and b have the offset base + (a * stride + b) * step.
 cdef struct Pair:
     int first, second, stride
@@ -97,7 +97,7 @@ cdef struct Encoding:
     Py_ssize_t n_pairs, n_paired
     const Pair* pairs
     const int* places       # of each column among the paired ones, or -1
-    const uint8_t* cells    # by offset
+    const uint8_t* bins    # by offset
 
 
 # A Gaussian column that is the same for all classes, and so enters only the joint probability.

@@ -8,7 +8,7 @@ HAS_OVERFLOW: int
 BY_CODE: int
 BY_VALUE: int
 BY_CUT: int
-MOST_CELLS: int
+MOST_PAIR_BINS: int
 MOST_PAIRED: int
 UNSEEN: int
 MISSING: int

@@ -16,10 +16,10 @@ from .._support.typing import Array, Floats
 
 MAX_EXACT = 256
 _TAIL_ROWS = 2048
-_NO_CELLS = np.empty(0, np.int64)
+_NO_OUTER = np.empty(0, np.int64)
 _TAIL_RANKS = np.unique(np.round(2 ** np.arange(3, 20, 1 / 8)).astype(np.intp))
-# An edge's distance from the middle is a double with five bits of mantissa. So there are 32 cells
-# each time that the distance doubles, and their edges are the same on every platform.
+# An edge's distance from the middle is a double with five bits of mantissa. So there are 32
+# intervals each time that the distance doubles, and their edges are the same on every platform.
 _DROPPED_BITS = 47
 _INFINITE_STEP = 0x7FF << 5
 
@@ -33,7 +33,8 @@ def _distance_at(steps: Array) -> Floats:
 
 
 class Grid(NamedTuple):
-    """Cells by number. Cell 0 is the range `middle` ± `radius`, and cell n follows cell n - 1.
+    """Intervals by number. Interval 0 is the range `middle` ± `radius`, and interval n follows
+    interval n - 1.
 
     Each is closed on the right. No other is wider than 1/32 of its distance from the middle.
     """
@@ -43,32 +44,39 @@ class Grid(NamedTuple):
 
     @classmethod
     def over(cls, low: float, high: float) -> "Grid":
-        """With these values in cell 0. It is rounded, so that a model's file gives neither away."""
+        """With these values in interval 0.
+
+        It is rounded, so that a model's file gives neither away.
+        """
         middle, radius = low / 2 + high / 2, high / 2 - low / 2
         if radius > 1e-300:
             middle -= math.remainder(middle, 2.0 ** (math.frexp(radius)[1] - 7))
-        # The margins keep every cell several doubles wide, so that rounding moves no value far.
+        # The margins keep every interval several doubles wide, so that rounding moves no value far.
         radius = max(high - middle, middle - low) + abs(middle) * 2**-44 + sys.float_info.min
         step = _step_below(np.array([min(radius * (1 + 2**-44), 1e308)])) + 1
         return cls(middle, float(_distance_at(step)[0]))
 
     @property
     def ends(self) -> tuple[float, float]:
-        """Of cell 0."""
+        """Of interval 0."""
         return self.middle - self.radius, self.middle + self.radius
 
-    def upper_edges(self, cells: Array) -> Floats:
-        steps = _step_below(np.array([self.radius])) + np.where(cells < 0, -1 - cells, cells)
+    def upper_edges(self, numbers: Array) -> Floats:
+        steps = _step_below(np.array([self.radius])) + np.where(numbers < 0, -1 - numbers, numbers)
         with np.errstate(over="ignore"):
-            return self.middle + np.where(cells < 0, -1, 1) * _distance_at(steps)
+            return self.middle + np.where(numbers < 0, -1, 1) * _distance_at(steps)
 
-    def cells_of(self, values: Floats) -> Array:
-        """The number of each value's cell. No value may be NaN."""
+    def numbers_of(self, values: Floats) -> Array:
+        """The number of each value's interval. No value may be NaN."""
         with np.errstate(over="ignore"):
             steps = _step_below(abs(values - self.middle)) - _step_below(np.array([self.radius]))
-        cells = np.maximum(steps + 1, 0) * np.where(values < self.middle, -1, 1)
+        numbers = np.maximum(steps + 1, 0) * np.where(values < self.middle, -1, 1)
         # That may be one off, for a value that is on an edge or is rounded across it.
-        return cells + (values > self.upper_edges(cells)) - (values <= self.upper_edges(cells - 1))
+        return (
+            numbers
+            + (values > self.upper_edges(numbers))
+            - (values <= self.upper_edges(numbers - 1))
+        )
 
 
 class Rule(NamedTuple):
@@ -89,43 +97,43 @@ def _spliced(array: Array, at: int, values: Any) -> Array:
 
 
 class Intervals:
-    """Ranges of values, each closed on the right. The docs call frozen ones cells.
+    """Ranges of values, each closed on the right.
 
     Those between the `inner` cuts never change. Without a `grid` the first and the last are open.
-    With one they end where its cell 0 does, and those of its `outer` cells that hold a row follow.
-    If they are `final` they are the bins; otherwise MDL will merge them.
+    With one they end where its interval 0 does, and those of its `outer` intervals that hold a row
+    follow. If they are `final` they are the bins; otherwise MDL will merge them.
     """
 
     def __init__(
-        self, inner: Floats, final: bool, grid: Grid | None = None, outer: Array = _NO_CELLS
+        self, inner: Floats, final: bool, grid: Grid | None = None, outer: Array = _NO_OUTER
     ) -> None:
         self.inner, self.final, self.grid, self.outer = inner, final, grid, outer
         self.cuts, self.n_below = inner, int(outer.searchsorted(0))
         if grid and len(outer):
-            cells = _spliced(outer, self.n_below, [0])
-            between = midpoints(grid.upper_edges(cells[:-1]), grid.upper_edges(cells[1:] - 1))
+            numbers = _spliced(outer, self.n_below, [0])
+            between = midpoints(grid.upper_edges(numbers[:-1]), grid.upper_edges(numbers[1:] - 1))
             self.cuts = _spliced(between, self.n_below, inner)
 
     def with_outer(self, outer: Array) -> "Intervals":
         return Intervals(self.inner, self.final, self.grid, outer)
 
     def is_like(self, other: "Intervals") -> bool:
-        """Whether they differ at most in their outer cells."""
+        """Whether they differ at most in their outer intervals."""
         same_rule = (self.final, self.grid) == (other.final, other.grid)
         return same_rule and np.array_equal(self.inner, other.inner)
 
     def holding(self, values: Floats) -> "Intervals":
-        """With the outer cells of these values too."""
+        """With the outer intervals of these values too."""
         if self.grid is None:
             return self
         low, high = self.grid.ends
         beyond = values[(values <= low) | (values > high)]
         if not len(beyond):
             return self
-        return self.with_outer(np.union1d(self.outer, self.grid.cells_of(beyond)))
+        return self.with_outer(np.union1d(self.outer, self.grid.numbers_of(beyond)))
 
     def lines_in(self, wider: "Intervals") -> Array:
-        """The place of each interval among like ones, which have all of its outer cells."""
+        """The place of each interval among like ones, which have all of its outer intervals."""
         n_inner = len(self.inner) + 1
         outer = wider.outer.searchsorted(self.outer) + n_inner * (self.outer > 0)
         return _spliced(outer, self.n_below, wider.n_below + np.arange(n_inner))
@@ -135,8 +143,8 @@ class Intervals:
         """Each interval's two ends. Beyond the range there is room between one and the next."""
         if self.grid is None:
             return [[-np.inf, *self.cuts.tolist()], [*self.cuts.tolist(), np.inf]]
-        cells, at = _spliced(self.outer, self.n_below, [0]), self.n_below
-        lows, highs = self.grid.upper_edges(cells - 1), self.grid.upper_edges(cells)
+        numbers, at = _spliced(self.outer, self.n_below, [0]), self.n_below
+        lows, highs = self.grid.upper_edges(numbers - 1), self.grid.upper_edges(numbers)
         return [
             _spliced(lows, at + 1, self.inner).tolist(),
             _spliced(highs, at, self.inner).tolist(),
@@ -216,7 +224,7 @@ def _tail_ranks(first: int, stop: int) -> Array:
 
 
 def outermost(values: Floats) -> Tails:
-    """A copy of as many of some sorted distinct values, from each end, as one cell has."""
+    """A copy of as many of some sorted distinct values, from each end, as one interval has."""
     depth = len(values) // MAX_EXACT * 2
     return Tails(values[:depth].copy(), values[len(values) - depth :].copy())
 
@@ -229,10 +237,10 @@ def _cuts_in(tails: Tails, n_low: int = 0, n_high: int = 0) -> Floats:
 
 
 def with_tails(intervals: Intervals, sampled: Tails, exact: Tails) -> Intervals:
-    """MDL's cells of a sample, with finer ones towards each end.
+    """MDL's intervals of a sample, with finer ones towards each end.
 
-    There a cell has about a tenth as many values as lie beyond it: of all the rows as far as the
-    `exact` tails go, and then of the sample.
+    There an interval has about a tenth as many values as lie beyond it: of all the rows as far as
+    the `exact` tails go, and then of the sample.
     """
     low, high = exact
     n_low = int((sampled.low <= low.max(initial=-np.inf)).sum())

@@ -190,11 +190,11 @@ class Learning(ModelCore):
             return self._with_state(merge(self._fitted(), theirs))
 
     def empty(self) -> Self:
-        """Return a model with the same settings, classes, columns and cells, and no counts.
+        """Return a model with the same settings, classes, columns and intervals, and no counts.
 
-        Cells are the ranges in which numbers are counted. Models that start from the same empty
+        Intervals are the ranges in which numbers are counted. Models that start from the same empty
         model share them, so they can always be merged. The cut points of "mdl" are chosen among
-        the cells, and move with the counts.
+        the intervals, and move with the counts.
 
         Returns
         -------

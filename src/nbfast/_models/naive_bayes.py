@@ -182,7 +182,7 @@ class NaiveBayes(Model):
         ----------
         column : str, int or tuple
             Its name; an array's columns are named 0, 1, ... For one of `pairs_`, the table has a
-            line for each two cells, with the pair's term before its weight.
+            line for each two bins, with the pair's term before its weight.
 
         Returns
         -------

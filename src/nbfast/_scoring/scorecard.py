@@ -35,7 +35,7 @@ def _texts(lines: Sequence[Line]) -> Iterator[tuple[str, str, Line]]:
 
 
 class Scorecard:
-    """The points that each level, bin, token and cell of a pair gives. See ``model.scorecard()``.
+    """The points that each level, bin, token and pair of bins gives. See ``model.scorecard()``.
 
     Points are weighted log-odds. Between two classes, `prior` plus the points of a row's lines is
     the row's log-odds of `label` against `against`.

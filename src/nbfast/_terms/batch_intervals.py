@@ -85,8 +85,8 @@ def sampled_intervals(
 ) -> dict[BatchColumn, Intervals]:
     """For those of these columns whose intervals can be chosen from the batch's sample.
 
-    A sample has few of the rows in which a rare class lives. So MDL's cells also go by the values
-    of such classes, and by all the values in the two tails.
+    A sample has few of the rows in which a rare class lives. So MDL's intervals also go by the
+    values of such classes, and by all the values in the two tails.
     """
     found, columns = {}, list(spans)
     for part in slices(len(columns), MOST_WITH_TAILS):

@@ -34,8 +34,8 @@ from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
 from .batch_intervals import batch_intervals, needs_span, sampled_intervals, usual_range
-from .cells import QUANTILES, IntervalCells, Pairable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
+from .pair_bins import QUANTILES, IntervalBins, Pairable
 from .table import ColumnTerm, Freezable, TableContext, TablePlace
 
 _NONE = np.empty(0)
@@ -51,7 +51,7 @@ class Binned(LookupTerm, Pairable, Freezable):
 
     kind = "binned"
     saved_as = ("values", "cells")
-    cells_type = IntervalCells
+    bins_type = IntervalBins
     counts: Counts
     edges: Floats | None = None
     reserve: Intervals | None = None
@@ -90,7 +90,7 @@ class Binned(LookupTerm, Pairable, Freezable):
             line, (lows, highs) = interval_of(self.intervals.cuts, value), self.intervals.bounds
             if lows[line] < value <= highs[line]:
                 self.counts.add_one(line, class_id, journal)
-            else:  # it is the first in an outer cell
+            else:  # it is the first in an outer interval
                 journal.defer(
                     setattr, self, "intervals", self.intervals.holding(np.array([value], float))
                 )
@@ -132,7 +132,7 @@ class Binned(LookupTerm, Pairable, Freezable):
         theirs = other.intervals
         if not (theirs and own.is_like(theirs)):
             raise Refusal(
-                "has different frozen cells in the two models; "
+                "has different frozen intervals in the two models; "
                 "start both from the same model's empty()"
             )
         if not len(theirs.outer):
@@ -150,7 +150,7 @@ class Binned(LookupTerm, Pairable, Freezable):
         return self._of_values(self.values, counts)
 
     def _of_intervals(self, intervals: Intervals, counts: Counts) -> Self:
-        """With those of their outer cells that have counts."""
+        """With those of their outer intervals that have counts."""
         if len(intervals.outer):
             inner = slice(intervals.n_below, intervals.n_below + len(intervals.inner) + 1)
             is_held = np.delete(counts.array.any(axis=1), inner)
@@ -185,7 +185,7 @@ class Binned(LookupTerm, Pairable, Freezable):
         rule = settings.rule_of(name)
         same_cuts = rule.method == self.rule.method and not isinstance(rule.method, str)
         if self.intervals and rule != self.rule and not same_cuts:
-            raise Refusal("has frozen cells, so its binning cannot change; call fit")
+            raise Refusal("has frozen intervals, so its binning cannot change; call fit")
         term = super().with_settings(settings, name).changed(rule=rule, reserve=None)
         return term._settled() if isinstance(rule.method, str) else term._frozen()
 
@@ -209,10 +209,10 @@ class Binned(LookupTerm, Pairable, Freezable):
         term = self.changed(counts=Counts(np.zeros((n_lines, self.counts.width))), values=_NONE)
         return term.changed(intervals=intervals) if n_lines else term.changed(reserve=intervals)
 
-    def pair_cells(self, column: BatchColumn, weights: Floats | None) -> IntervalCells:
+    def pair_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
         values, cumulative = distinct(column.floats(), weights)
         cuts = choose_intervals(values, cumulative, Rule("quantile", QUANTILES)).cuts
-        return IntervalCells(tuple(cuts.tolist()))
+        return IntervalBins(tuple(cuts.tolist()))
 
     def bins(self, class_order: ClassOrder | None = None) -> tuple[Floats, Floats]:
         """The cut points, and the counts in each bin. By default the classes are as stored."""
@@ -277,13 +277,16 @@ def _restore_intervals(tree: Tree) -> Intervals:
     inner, final, outer = floats(tree, "cuts", (None,)), tree["final"], tree["outer"]
     expect(type(final) is bool, "final is not a boolean")
     if tree["grid"] is None:
-        expect(outer == [], "outer cells have no grid")
+        expect(outer == [], "outer intervals have no grid")
         return Intervals(inner, final)
     grid = Grid(*tree["grid"])
     expect(set(map(type, grid)) == {float} and grid.radius > 0, "a grid is not valid")
     expect(((inner > grid.ends[0]) & (inner < grid.ends[1])).all(), "a cut is beyond its range")
-    expect(all(type(cell) is int and 0 < abs(cell) < 2**17 for cell in outer), "a cell is astray")
-    expect(outer == sorted(set(outer)), "outer cells are out of order")
+    expect(
+        all(type(number) is int and 0 < abs(number) < 2**17 for number in outer),
+        "an interval is astray",
+    )
+    expect(outer == sorted(set(outer)), "outer intervals are out of order")
     return Intervals(inner, final, grid, np.array(outer, np.int64))
 
 

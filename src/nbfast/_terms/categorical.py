@@ -12,7 +12,7 @@ from .._encoding.levels import LevelReader, Levels
 from .._input.advice import StringColumn, spellings
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
 from .._input.columns import Coded, Numbers, as_coded
-from .._kernels.common import MOST_CELLS
+from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.count.update import Journal
 from .._kernels.score.row import Lookup
 from .._settings.naive_bayes import TableSettings
@@ -20,8 +20,8 @@ from .._statistics.counts import Counts
 from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch, BatchColumn
-from .cells import Cells, LevelCells, Pairable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
+from .pair_bins import LevelBins, Pairable, PairBins
 from .table import Prunable, TableContext, TablePlace
 
 _PLAIN = (str, int, float, bool)
@@ -33,7 +33,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
     kind = "categorical"
     saved_as = ("levels",)
     can_be_unseen = True
-    cells_type = LevelCells
+    bins_type = LevelBins
     counts: KeyedCounts
 
     def __init__(self, counts: KeyedCounts, value_types: int | None = None) -> None:
@@ -116,14 +116,14 @@ class Categorical(LookupTerm, Pairable, Prunable):
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
         )
 
-    def lacks(self, cells: Cells) -> list[bool]:
-        return [not self._has(level) for level in cells.names()]
+    def lacks(self, bins: PairBins) -> list[bool]:
+        return [not self._has(level) for level in bins.names()]
 
-    def pair_cells(self, column: BatchColumn, weights: Floats | None) -> LevelCells:
+    def pair_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
         """A tie goes to the level that sorts first."""
         levels, counts = self.counts.in_sorted_order()
-        commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CELLS]
-        return LevelCells(tuple(levels[i] for i in sorted(commonest)))
+        commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_PAIR_BINS]
+        return LevelBins(tuple(levels[i] for i in sorted(commonest)))
 
     def _lines(self) -> tuple[Coder, Array, LevelReader | None]:
         """The coder, the line of each of its levels, and the reader. Numbers need no reader."""

@@ -1,4 +1,4 @@
-"""A pair of columns: how much likelier two cells are together, in a class, than apart."""
+"""A pair of columns: how much likelier two bins are together, in a class, than apart."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -17,21 +17,21 @@ from .._support.limits import check_size
 from .._support.typing import Array, Floats, JointKey, Scalar, Tree
 from .base import Section
 from .batch import Batch
-from .cells import CellFinder, Cells, cells_of, restore_cells
 from .counted_rows import CountedRows
 from .estimates import PairTable
+from .pair_bins import BinFinder, PairBins, bins_of, restore_bins
 from .table import JointTerm, TableContext, TablePlace
 
 
 class Pair(JointTerm):
-    """`counts` has a line for each cell of the first column with each of the second."""
+    """`counts` has a line for each bin of the first column with each of the second."""
 
     kind = "pair"
     saved_as = "pairs"
     counts: Counts
 
-    def __init__(self, counts: Counts, cells: tuple[Cells, Cells]) -> None:
-        self.counts, self.cells = counts, cells
+    def __init__(self, counts: Counts, bins: tuple[PairBins, PairBins]) -> None:
+        self.counts, self.bins = counts, bins
 
     @classmethod
     def is_asked_for(cls, settings: TableSettings) -> bool:
@@ -49,13 +49,13 @@ class Pair(JointTerm):
     @classmethod
     def count(cls, keys: Sequence[Any], batch: Batch) -> Sequence[Self]:
         known: dict[JointKey, Self] = {key: batch.known[key] for key in keys}
-        finder = CellFinder(batch, cells_of({key: pair.cells for key, pair in known.items()}))
+        finder = BinFinder(batch, bins_of({key: pair.bins for key, pair in known.items()}))
         targets = batch.targets
         starts = np.cumsum([0, *(pair.counts.size for pair in known.values())]).tolist()
-        check_size(starts[-1], targets.n_classes, f"{starts[-1]:,} pairs of cells")
+        check_size(starts[-1], targets.n_classes, f"{starts[-1]:,} pairs of bins")
         layout = np.array(
             [
-                (*map(finder.places.get, key.columns), start, pair.cells[1].size)
+                (*map(finder.places.get, key.columns), start, pair.bins[1].size)
                 for (key, pair), start in zip(known.items(), starts, strict=False)
             ],
             np.intp,
@@ -66,48 +66,48 @@ class Pair(JointTerm):
             count_pairs(finder.find(part), layout, rows.class_ids, rows.row_weights(), out)
             return 0
 
-        step = max(1, finder.data.step() // 8)  # a slice's cells are copied
+        step = max(1, finder.data.step() // 8)  # a slice's bins are copied
         counts, _ = count_parts(task, starts[-1], finder.data.n_rows, step, targets)
         parts = zip(known.values(), np.split(counts, starts[1:-1]), strict=True)
         return [pair.changed(counts=Counts(lines)) for pair, lines in parts]
 
     def learn_row(self, values: tuple[Any, Any], class_id: int, journal: Journal) -> bool:
         if values[0] is not None and values[1] is not None:
-            a, b = self.cells[0].cell_of(values[0]), self.cells[1].cell_of(values[1])
+            a, b = self.bins[0].bin_of(values[0]), self.bins[1].bin_of(values[1])
             if a is not None and b is not None:
-                self.counts.add_one(a * self.cells[1].size + b, class_id, journal)
+                self.counts.add_one(a * self.bins[1].size + b, class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        if self.cells != other.cells:
-            raise Refusal("has other cells in each model; start both from the same model's empty()")
+        if self.bins != other.bins:
+            raise Refusal("has other bins in each model; start both from the same model's empty()")
         return super().plus(other, sign, journal)
 
     def after_pruning(self, columns: Sequence[Any]) -> Self:
-        gone = [column.lacks(cells) for column, cells in zip(columns, self.cells, strict=True)]
+        gone = [column.lacks(bins) for column, bins in zip(columns, self.bins, strict=True)]
         lines = self.counts.array * ~np.logical_or.outer(*gone).reshape(-1, 1)
         return self.changed(counts=Counts(lines, None, self.counts.peak))
 
     def _margins(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """O, by first cell, second cell and class; then its margins A and B, and its total N."""
-        both = counts.reshape(self.cells[0].size, self.cells[1].size, -1)
+        """O, by first bin, second bin and class; then its margins A and B, and its total N."""
+        both = counts.reshape(self.bins[0].size, self.bins[1].size, -1)
         firsts = both.sum(axis=1)
         return both, firsts, both.sum(axis=0), firsts.sum(axis=0)
 
     def _log_ratio(self, counts: Floats) -> Floats:
-        """I, by first cell, second cell and class."""
+        """I, by first bin, second bin and class."""
         both, firsts, seconds, totals = self._margins(counts)
         return np.log((both + 1) / (firsts[:, None] * (seconds / np.maximum(totals, 1)) + 1))
 
     def estimate(self, context: TableContext, weight: float) -> PairTable:
         return PairTable(
-            self.cells, weight * self._log_ratio(self.counts.gather(context.class_order))
+            self.bins, weight * self._log_ratio(self.counts.gather(context.class_order))
         )
 
     def leave_one_out(self, key: Any, held_out: Batch, context: TableContext) -> Floats:
         counts, rows = self.counts.gather(context.class_order), held_out.targets
-        first, second = map(_cells_in, (held_out, held_out), key.columns, self.cells)
-        lines = np.where((first < 0) | (second < 0), -1, first * self.cells[1].size + second)
+        first, second = map(_bins_in, (held_out, held_out), key.columns, self.bins)
+        lines = np.where((first < 0) | (second < 0), -1, first * self.bins[1].size + second)
         table = np.vstack([self._log_ratio(counts).reshape(counts.shape), np.zeros(rows.n_classes)])
         logs = table.take(lines, axis=0)
         leave_out(
@@ -116,14 +116,14 @@ class Pair(JointTerm):
         return logs
 
     def table(self, name: str, classes: Sequence[Scalar], swapped: bool) -> LevelTable:
-        names, values = [cells.names() for cells in self.cells], self._log_ratio(self.counts.array)
+        names, values = [bins.names() for bins in self.bins], self._log_ratio(self.counts.array)
         if swapped:
             names, values = names[::-1], values.transpose(1, 0, 2)
         title = f"log P({name} | class), less that of independent columns"
         return LevelTable(title, list(product(*names)), classes, values.reshape(-1, len(classes)))
 
     def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
-        (first, second), counts = self.cells, self.counts.array
+        (first, second), counts = self.bins, self.counts.array
         levels = list(product(first.names(), second.names()))
         bounds = [
             tuple(zip(*both, strict=True)) for both in product(first.bounds(), second.bounds())
@@ -132,22 +132,22 @@ class Pair(JointTerm):
         return [Section(levels, counts, logs, weight, bounds)]
 
     def dump(self) -> Tree:
-        return {**super().dump(), "cells": [cells.dump() for cells in self.cells]}
+        return {**super().dump(), "cells": [bins.dump() for bins in self.bins]}
 
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        (first, second), columns = map(restore_cells, tree["cells"]), tuple(tree["columns"])
+        (first, second), columns = map(restore_bins, tree["cells"]), tuple(tree["columns"])
         expect(len(columns) == len(set(columns)) == 2, "a pair is not of two columns")
         expect(JointKey(columns[::-1]) not in place.terms, "a pair stands twice")
-        for j, cells in zip(columns, (first, second), strict=True):
-            suits = getattr(place.terms.get(j), "cells_type", None) is type(cells)
-            expect(suits, "a pair's cells do not suit its column")
+        for j, bins in zip(columns, (first, second), strict=True):
+            suits = getattr(place.terms.get(j), "bins_type", None) is type(bins)
+            expect(suits, "a pair's bins do not suit its column")
         return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
 
 
-def _cells_in(batch: Batch, j: int, cells: Cells) -> Array:
+def _bins_in(batch: Batch, j: int, bins: PairBins) -> Array:
     """Each row's bin in a column. It is found once for all the column's pairs."""
     column = batch.column(j)
     if column.pair_bins is None:
-        column.pair_bins = CellFinder(batch, {j: cells}).find()[:, 0]
+        column.pair_bins = BinFinder(batch, {j: bins}).find()[:, 0]
     return column.pair_bins

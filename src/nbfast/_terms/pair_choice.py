@@ -8,24 +8,24 @@ import numpy as np
 
 from .._input.cells import warn
 from .._input.schema import Schema
-from .._kernels.common import MOST_CELLS
+from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.count.pairs import pair_gains
 from .._statistics.counting import Targets
 from .._support.limits import check_size
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats, JointKey, Scalar
-from .._terms.cells import Cells
+from .._terms.pair_bins import PairBins
 from .batch import Batch
-from .cells import CellFinder, Pairable
 from .counted_rows import CountedRows
+from .pair_bins import BinFinder, Pairable
 from .table import KINDS
 
 MAX_COLUMNS, MAX_ROWS = 512, 1 << 15
-MAX_COUNTED, MAX_CELLS = 1 << 30, 1 << 28
-"""The most candidates times rows, and the most candidates times cells times classes."""
+MAX_COUNTED, MAX_ENTRIES_TRIED = 1 << 30, 1 << 28
+"""The most candidates times rows, and the most candidates times bins times classes."""
 
 
-def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[Cells, Cells]]:
+def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[PairBins, PairBins]]:
     """The pairs that the settings name, or those that gain the most; and their bins."""
     asked, n_classes = counted.batch.settings.pairs, counted.targets.n_classes
     named = _named(asked, counted.batch) if isinstance(asked, tuple) else None
@@ -33,20 +33,20 @@ def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[Cells, Cells]]:
     n_tried = math.comb(len(positions), 2) if named is None else 0
     rows, importance = counted.sample(min(MAX_ROWS, MAX_COUNTED // max(n_tried, 1)))
     batch = counted.batch.take(rows)
-    cells = _cells(positions, batch, importance)
+    bins = _bins(positions, batch, importance)
     if named is not None:
-        pairs = _with_bins(named, cells, batch.schema)
-    elif len(cells) > 1:
-        finder = CellFinder(batch, cells)
-        found = finder.find()[:, [finder.places[j] for j in cells]]
+        pairs = _with_bins(named, bins, batch.schema)
+    elif len(bins) > 1:
+        finder = BinFinder(batch, bins)
+        found = finder.find()[:, [finder.places[j] for j in bins]]
         gains = _gains(found, batch.targets, importance, counted.weights_are_copies)
-        least, listed = math.log(math.comb(len(cells), 2)), list(cells)
+        least, listed = math.log(math.comb(len(bins), 2)), list(bins)
         pairs = [(listed[i], listed[j]) for i, j in spanning_forests(gains, least, 2)]
     else:
         pairs = []
-    lines = sum(cells[i].size * cells[j].size for i, j in pairs)
-    check_size(lines, n_classes, f"{lines:,} pairs of cells", "name fewer pairs")
-    return {JointKey((i, j)): (cells[i], cells[j]) for i, j in pairs}
+    lines = sum(bins[i].size * bins[j].size for i, j in pairs)
+    check_size(lines, n_classes, f"{lines:,} pairs of bins", "name fewer pairs")
+    return {JointKey((i, j)): (bins[i], bins[j]) for i, j in pairs}
 
 
 def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[int, int]]:
@@ -64,38 +64,38 @@ def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[i
 
 
 def _with_bins(
-    pairs: list[tuple[int, int]], cells: Mapping[int, Cells], schema: Schema
+    pairs: list[tuple[int, int]], bins: Mapping[int, PairBins], schema: Schema
 ) -> list[tuple[int, int]]:
     """Those of the pairs whose columns both have bins. The others get a warning."""
     for pair in pairs:
-        if not cells.keys() >= set(pair):
+        if not bins.keys() >= set(pair):
             warn(
                 f"The pair {schema.name_of_term(JointKey(pair))!r} is left out, because one of its "
                 "columns has fewer than two values in these rows"
             )
-    return [pair for pair in pairs if cells.keys() >= set(pair)]
+    return [pair for pair in pairs if bins.keys() >= set(pair)]
 
 
 def _candidates(counted: CountedRows) -> list[int]:
     """If there are too many, those with the most information on the class."""
     terms, n_classes = counted.batch.known, counted.targets.n_classes
     columns = sorted(j for j in counted.batch.places if isinstance(terms.get(j), Pairable))
-    most = min(MAX_COLUMNS, math.isqrt(2 * MAX_CELLS // (MOST_CELLS**2 * n_classes)))
+    most = min(MAX_COLUMNS, math.isqrt(2 * MAX_ENTRIES_TRIED // (MOST_PAIR_BINS**2 * n_classes)))
     if len(columns) <= most:
         return columns
     return sorted(columns, key=lambda j: -terms[j].information(counted.context))[:most]
 
 
-def _cells(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, Cells]:
+def _bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, PairBins]:
     """The bins of the columns that have more than one, in order."""
     unequal = None if (weights == 1).all() else weights
     columns = {j: batch.column(j) for j in sorted(positions) if j in batch.known}
-    cells = {j: column.known.pair_cells(column, unequal) for j, column in columns.items()}
-    return {j: own for j, own in cells.items() if own.size > 1}
+    bins = {j: column.known.pair_bins(column, unequal) for j, column in columns.items()}
+    return {j: own for j, own in bins.items() if own.size > 1}
 
 
-def _gains(cells: Array, targets: Targets, importance: Floats, are_copies: bool) -> Floats:
-    """gains[i, j] for each j < i, from the cells by row and column.
+def _gains(bins: Array, targets: Targets, importance: Floats, are_copies: bool) -> Floats:
+    """gains[i, j] for each j < i, from the bins by row and column.
 
     A gain is evidence, which comes from rows. So a class weighs what its sampled rows do, and a row
     that is no number of copies weighs at most 1 on average.
@@ -107,7 +107,7 @@ def _gains(cells: Array, targets: Targets, importance: Floats, are_copies: bool)
     if not are_copies:  # the weight of the row that a unit of the class's weight is in
         own = np.bincount(class_ids, weights * (weights / totals))
         weights, own = weights / np.maximum(own, 1)[class_ids], np.minimum(own, 1)
-    by_column = np.ascontiguousarray(np.maximum(cells[order] + 1, 0).T, np.uint8)
+    by_column = np.ascontiguousarray(np.maximum(bins[order] + 1, 0).T, np.uint8)
     starts, in_order = np.cumsum([0, *np.bincount(class_ids)], dtype=np.intp), weights[order]
     gains = np.full((len(by_column),) * 2, -np.inf)
 

@@ -1,7 +1,7 @@
 from ..._support.typing import Array, Floats
 
 def count_pairs(
-    cells: Array, pairs: Array, class_ids: Array, weights: Floats, counts: Floats
+    bins: Array, pairs: Array, class_ids: Array, weights: Floats, counts: Floats
 ) -> None: ...
 def leave_out(
     counts: Floats,
@@ -14,5 +14,5 @@ def leave_out(
     out: Floats,
 ) -> None: ...
 def pair_gains(
-    cells: Array, starts: Array, weights: Floats, own: Floats, first: int, gains: Floats
+    bins: Array, starts: Array, weights: Floats, own: Floats, first: int, gains: Floats
 ) -> None: ...

@@ -6,33 +6,33 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from ..common cimport MOST_CELLS, require
+from ..common cimport MOST_PAIR_BINS, require
 
 
 cdef enum:
-    SIDE = MOST_CELLS + 1  # cell 0 stands for a value that is in none
+    SIDE = MOST_PAIR_BINS + 1  # bin 0 stands for a value that is in none
 
 
 def count_pairs(
-    const int32_t[:, ::1] cells, const Py_ssize_t[:, ::1] pairs, const int32_t[::1] class_ids,
+    const int32_t[:, ::1] bins, const Py_ssize_t[:, ::1] pairs, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, ::1] counts,
 ):
-    """counts[start + a * stride + b, class] += weight, where a row has the cells a and b.
+    """counts[start + a * stride + b, class] += weight, where a row has the bins a and b.
 
-    A line of `pairs` is (first column, second column, start, stride). A negative cell is none.
+    A line of `pairs` is (first column, second column, start, stride). A negative bin is none.
     """
-    cdef Py_ssize_t r, p, a, b, line, n_rows = cells.shape[0]
+    cdef Py_ssize_t r, p, a, b, line, n_rows = bins.shape[0]
     cdef size_t n_lines = counts.shape[0], n_classes = counts.shape[1]
     cdef double weight
     cdef bint fits = True
     require(pairs.shape[1] == 4 and class_ids.shape[0] == n_rows == weights.shape[0])
     for p in range(pairs.shape[0]):
-        require(0 <= pairs[p, 0] < cells.shape[1] and 0 <= pairs[p, 1] < cells.shape[1])
+        require(0 <= pairs[p, 0] < bins.shape[1] and 0 <= pairs[p, 1] < bins.shape[1])
     with nogil:
         for r in range(n_rows):
             weight = weights[r]
             for p in range(pairs.shape[0]):
-                a, b = cells[r, pairs[p, 0]], cells[r, pairs[p, 1]]
+                a, b = bins[r, pairs[p, 0]], bins[r, pairs[p, 1]]
                 line = pairs[p, 2] + a * pairs[p, 3] + b
                 if a < 0 or b < 0:
                     continue
@@ -98,40 +98,40 @@ cdef inline double gain_of(
     return gain
 
 
-cdef inline uint8_t largest(const uint8_t[:, ::1] cells, Py_ssize_t j) noexcept nogil:
+cdef inline uint8_t largest(const uint8_t[:, ::1] bins, Py_ssize_t j) noexcept nogil:
     cdef uint8_t most = 0
     cdef Py_ssize_t r
-    for r in range(cells.shape[1]):
-        most = max(most, cells[j, r])
+    for r in range(bins.shape[1]):
+        most = max(most, bins[j, r])
     return most
 
 
 def pair_gains(
-    const uint8_t[:, ::1] cells, const Py_ssize_t[::1] starts, const double[::1] weights,
+    const uint8_t[:, ::1] bins, const Py_ssize_t[::1] starts, const double[::1] weights,
     const double[::1] own, Py_ssize_t first, double[::1] gains,
 ):
     """gains[j] = the gain of column `first` with each column j before it.
 
-    `cells` is columns by rows, with 0 for none. The rows are sorted by class, and `starts` cuts
+    `bins` is columns by rows, with 0 for none. The rows are sorted by class, and `starts` cuts
     them. own[k] is the weight of one of class k's rows.
     """
     cdef PairTable table
-    cdef Py_ssize_t j, k, r, n_rows = cells.shape[1], rows, columns
-    require(0 <= first < cells.shape[0] == gains.shape[0] and weights.shape[0] == n_rows > 0)
+    cdef Py_ssize_t j, k, r, n_rows = bins.shape[1], rows, columns
+    require(0 <= first < bins.shape[0] == gains.shape[0] and weights.shape[0] == n_rows > 0)
     require(starts.shape[0] == own.shape[0] + 1)
     for k in range(own.shape[0]):
         require(0 <= starts[k] <= starts[k + 1] <= n_rows)
     cdef bint fits = True
     with nogil:
-        rows = largest(cells, first)
+        rows = largest(bins, first)
         for j in range(first):
-            columns, gains[j] = largest(cells, j), 0
+            columns, gains[j] = largest(bins, j), 0
             fits &= max(rows, columns) < SIDE
             if not fits:
                 break
             for k in range(own.shape[0]):
                 memset(&table, 0, (rows + 1) * SIDE * sizeof(double))
                 for r in range(starts[k], starts[k + 1]):
-                    table.counts[cells[first, r]][cells[j, r]] += weights[r]
+                    table.counts[bins[first, r]][bins[j, r]] += weights[r]
                 gains[j] += gain_of(&table, rows, columns, own[k])
     require(fits)

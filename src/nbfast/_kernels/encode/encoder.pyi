@@ -15,7 +15,7 @@ class Encoder:
         keys: Any,
         step: int,
         pairs: Any = ...,
-        cells: Any = ...,
+        bins: Any = ...,
         usual: Any = ...,
     ) -> None: ...
     def with_step(self, step: int) -> Encoder: ...

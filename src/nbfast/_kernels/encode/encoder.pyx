@@ -9,8 +9,8 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 import numpy as np
 
 from ..common cimport (
-    BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_CELLS, MOST_PAIRED, UNSEEN, ArrayView, Coder, Encoding,
-    Pair, encoding_of, require, scratch, start_of,
+    BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_PAIR_BINS, MOST_PAIRED, UNSEEN, ArrayView, Coder,
+    Encoding, Pair, encoding_of, require, scratch, start_of,
 )
 from ..vector cimport (
     NBF_CROWDED, NBF_FRACTION_BITS, NBF_FRACTION_MASK, nbf_grid, nbf_place, nbf_ranges, nbf_tile,
@@ -96,8 +96,8 @@ cdef class Encoder:
     sorted values, or sizes[j] - 1 cut points, by its mode. Only this class and the kernels know
     how slots are numbered.
 
-    `pairs` are pairs of the columns, each by its j. `cells[j]` is how many cells such a column has,
-    and an array of each level's cell, with -1 for none. `usual[j]`, if given, is a range that holds
+    `pairs` are pairs of the columns, each by its j. `bins[j]` is how many bins such a column has,
+    and an array of each level's bin, with -1 for none. `usual[j]`, if given, is a range that holds
     most of column j's values, which makes the search quicker if its keys go far beyond that.
     """
 
@@ -109,7 +109,7 @@ cdef class Encoder:
     cdef readonly Py_ssize_t slots
 
     def __cinit__(
-        self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), cells=None, usual=None
+        self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), bins=None, usual=None
     ):
         self.sources, self.sizes = np.array(sources, np.intp), np.array(sizes, np.intp)
         cdef const Py_ssize_t[::1] source_view = self.sources, size_view = self.sizes
@@ -135,27 +135,27 @@ cdef class Encoder:
         self.encoding.sources, self.encoding.coders = &source_view[0], coders
         self.encoding.mean_lines = self.slots // n - 1  # missing values are rare
         if pairs:
-            self.plan_pairs(pairs, cells)
+            self.plan_pairs(pairs, bins)
         self.encoding.slots = self.slots
         require(used == key_view.shape[0] - 1 and <double>self.slots * step < <double>INT32_LIMIT)
         self.plan_ranges(coders)
         for j in range(n):
             low, high = usual.get(j, EVERYWHERE) if usual else EVERYWHERE
             self.plan_grid(&coders[j], low, high)
-        self.recipe = modes, key_view.base[:used], pairs, cells
+        self.recipe = modes, key_view.base[:used], pairs, bins
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
 
     def with_step(self, Py_ssize_t step):
         """The same slots, for a table with lines of another length."""
-        modes, keys, pairs, cells = self.recipe
-        return Encoder(self.sources, modes, self.sizes, keys, step, pairs, cells)
+        modes, keys, pairs, bins = self.recipe
+        return Encoder(self.sources, modes, self.sizes, keys, step, pairs, bins)
 
     def coders(self):
-        """For each column: its mode, its keys, and each level's cell if it is paired."""
-        modes, keys, _, cells = self.recipe
+        """For each column: its mode, its keys, and each level's bin if it is paired."""
+        modes, keys, _, bins = self.recipe
         modes = np.asarray(modes)
         ends = np.cumsum(np.where(modes == BY_CODE, 1, self.sizes - (modes == BY_CUT)))
-        paired = [cells[j][1] if cells and j in cells else None for j in range(len(modes))]
+        paired = [bins[j][1] if bins and j in bins else None for j in range(len(modes))]
         return list(zip(modes.tolist(), np.split(keys, ends)[:len(modes)], paired))
 
     def split(self, table):
@@ -164,7 +164,7 @@ cdef class Encoder:
         return [table[first + 1:first + 1 + size] for first, size in places]
 
     def split_pairs(self, table):
-        """Each pair's part of such a table, by its first cell and its second."""
+        """Each pair's part of such a table, by its first bin and its second."""
         return [
             table[start:start + rows * columns].reshape(rows, columns, -1)[1:, 1:]
             for start, rows, columns in self.pair_shapes
@@ -176,11 +176,11 @@ cdef class Encoder:
         return np.arange(self.sizes.sum()) + np.repeat(self.first + 1 - before, self.sizes)
 
     def missing_slots(self):
-        """Each column's slot for a missing cell."""
+        """Each column's slot for a missing value."""
         return self.first - 1
 
     def other_slots(self):
-        """The slots for missing cells and unseen values."""
+        """The slots for missing values and unseen values."""
         return np.concatenate((self.missing_slots(), self.first, self.first + self.sizes + 1))
 
     def to_levels(self, int32_t[:, ::1] slots):
@@ -200,28 +200,28 @@ cdef class Encoder:
         column = int(self.first.searchsorted(slot)) - 1
         return column, slot - int(self.first[column]) - 1
 
-    cdef int plan_pairs(self, pairs, cells) except -1:
+    cdef int plan_pairs(self, pairs, bins) except -1:
         cdef Py_ssize_t i, j, first, second, step = self.encoding.step
         cdef bytes memory = scratch(len(pairs) * sizeof(Pair))
         cdef Pair* planned = <Pair*>start_of(memory)
         cdef int[::1] places = np.full(self.encoding.count, -1, np.intc)
         by_offset = np.zeros((self.slots, step), np.uint8)
-        cdef const uint8_t[:, ::1] cell_view = by_offset
-        require(len(cells) <= MOST_PAIRED)
+        cdef const uint8_t[:, ::1] bin_view = by_offset
+        require(len(bins) <= MOST_PAIRED)
         by_column = self.split(by_offset[:, 0])
-        for i, (j, (size, of_level)) in enumerate(cells.items()):
-            require(0 <= j < places.shape[0] and 0 < size <= MOST_CELLS)
+        for i, (j, (size, of_level)) in enumerate(bins.items()):
+            require(0 <= j < places.shape[0] and 0 < size <= MOST_PAIR_BINS)
             require(-1 <= of_level.min(initial=0) and of_level.max(initial=0) < size)
             places[j], by_column[j][:] = <int>i, of_level + 1
         for i, (first, second) in enumerate(pairs):
-            rows, columns = cells[first][0] + 1, cells[second][0] + 1
+            rows, columns = bins[first][0] + 1, bins[second][0] + 1
             planned[i] = Pair(places[first], places[second], columns, <uint32_t>(self.slots * step))
             self.pair_shapes.append((self.slots, rows, columns))
             self.slots += rows * columns
-        self.held += [memory, places, cell_view]
-        self.encoding.n_pairs, self.encoding.n_paired = len(pairs), len(cells)
+        self.held += [memory, places, bin_view]
+        self.encoding.n_pairs, self.encoding.n_paired = len(pairs), len(bins)
         self.encoding.pairs, self.encoding.places = planned, &places[0]
-        self.encoding.cells = &cell_view[0, 0]
+        self.encoding.bins = &bin_view[0, 0]
         return 0
 
     cdef int plan_grid(self, Coder* coder, double low, double high) except -1:

@@ -1,6 +1,6 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # Finds the offsets of a block's pairs from those of its columns, so that X is encoded once.
-# `cells` has a line of the block's rows for each paired column.
+# `bins` has a line of the block's rows for each paired column.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
 
@@ -14,12 +14,12 @@ cdef enum:
     COLUMN_PADDING = 16  # offsets after each column of a tile, for which `offsets_room` allows
 
 
-cdef inline void note_cells(
-    const Encoding* encoding, const Block* block, const nbf_tile* tile, uint8_t* cells
+cdef inline void note_bins(
+    const Encoding* encoding, const Block* block, const nbf_tile* tile, uint8_t* bins
 ) noexcept nogil:
-    """Keep the cells of the paired columns in a tile that `read_offsets` made."""
+    """Keep the bins of the paired columns in a tile that `read_offsets` made."""
     cdef Py_ssize_t r, c, place, rows = tile.rows, down = tile.row_step
-    cdef const uint8_t* cell_at = encoding.cells
+    cdef const uint8_t* bin_at = encoding.bins
     cdef const uint32_t* offsets
     if not encoding.n_pairs:
         return
@@ -28,7 +28,7 @@ cdef inline void note_cells(
         offsets = <const uint32_t*>tile.cells + c * tile.column_step
         if place >= 0:
             for r in range(rows):
-                cells[place * rows + r] = cell_at[offsets[r * down]]
+                bins[place * rows + r] = bin_at[offsets[r * down]]
 
 
 cdef inline uint32_t offset_of(Pair pair, uint8_t a, uint8_t b, uint32_t step) noexcept nogil:
@@ -36,7 +36,7 @@ cdef inline uint32_t offset_of(Pair pair, uint8_t a, uint8_t b, uint32_t step) n
 
 
 cdef inline void read_pair_offsets(
-    const Encoding* encoding, const Block* block, const uint8_t* cells, uint32_t* out,
+    const Encoding* encoding, const Block* block, const uint8_t* bins, uint32_t* out,
     nbf_tile* tile,
 ) noexcept nogil:
     """As `read_offsets`, for a block whose columns are pairs."""
@@ -47,13 +47,13 @@ cdef inline void read_pair_offsets(
         tile[0] = nbf_tile(out, 1, block.columns, 1, 1, <uintptr_t>out, 0)
         for c in range(block.columns):
             pair = encoding.pairs[block.first + c]
-            out[c] = offset_of(pair, cells[pair.first], cells[pair.second], step)
+            out[c] = offset_of(pair, bins[pair.first], bins[pair.second], step)
         return
     tile[0] = nbf_tile(out, rows, block.columns, 1, rows + COLUMN_PADDING, <uintptr_t>out, 0)
     for c in range(block.columns):
         pair = encoding.pairs[block.first + c]
         for r in range(rows):
             out[r] = offset_of(
-                pair, cells[pair.first * rows + r], cells[pair.second * rows + r], step
+                pair, bins[pair.first * rows + r], bins[pair.second * rows + r], step
             )
         out += rows + COLUMN_PADDING

@@ -19,7 +19,7 @@ from ..common cimport (
     require, round_up, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
-from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
+from ..encode.pair_slots cimport TILE_PAIRS, note_bins, read_pair_offsets
 from ..encode.tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
     offsets_room, read_offsets, read_values, source, tiles, value_at, view_of,
@@ -202,7 +202,7 @@ cdef class Output:
         )
         self.room.values = <double*>start_of(self.memory)
         self.room.offsets = <uint32_t*>(self.room.values + rows * TILE_COLUMNS)
-        self.room.cells = <uint8_t*>(self.room.offsets + offsets_room(rows))
+        self.room.bins = <uint8_t*>(self.room.offsets + offsets_room(rows))
 
     cdef int write(
         self, double[:, ::1] scores, Py_ssize_t rows, const ArrayView* X, Py_ssize_t first_row

@@ -19,7 +19,7 @@ from ..common cimport (
 from ..encode.chunks cimport (
     CHUNK_ENTRIES, Chunk, SparseView, open_chunks, read_chunk, sparse_view_of,
 )
-from ..encode.pair_slots cimport TILE_PAIRS, note_cells, read_pair_offsets
+from ..encode.pair_slots cimport TILE_PAIRS, note_bins, read_pair_offsets
 from ..encode.tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, offsets_room, read_offsets, read_values, tiles,
     view_of,
@@ -56,7 +56,7 @@ cdef class Pass:
     cdef double* values
     cdef float* narrowed
     cdef uint32_t* offsets
-    cdef uint8_t* cells
+    cdef uint8_t* bins
     cdef Py_ssize_t block_rows, rechecked
     cdef int flags
 
@@ -77,7 +77,7 @@ cdef class Pass:
         self.narrowed = <float*>(self.values + cells)
         self.offsets = <uint32_t*>(self.narrowed + cells)
         self.scores = <double*>(self.offsets + offsets_room(rows))
-        self.cells = <uint8_t*>(self.scores + model.width)
+        self.bins = <uint8_t*>(self.scores + model.width)
 
     cdef inline void start(self, Py_ssize_t rows) noexcept nogil:
         cdef Py_ssize_t done = 1, size = 4 * self.costs.width
@@ -132,11 +132,11 @@ cdef class Pass:
         for across in range(tiles(encoding.count, columns)):
             block = block_at(row, rows, across, columns, encoding.count, encoding.sources)
             self.flags |= read_offsets(X, &block, encoding, self.offsets, &tile)
-            note_cells(encoding, &block, &tile, self.cells)
+            note_bins(encoding, &block, &tile, self.bins)
             self.add_offsets(&tile)
         for across in range(tiles(encoding.n_pairs, TILE_PAIRS)):
             block = block_at(row, rows, across, TILE_PAIRS, encoding.n_pairs, NULL)
-            read_pair_offsets(encoding, &block, self.cells, self.offsets, &tile)
+            read_pair_offsets(encoding, &block, self.bins, self.offsets, &tile)
             self.add_offsets(&tile)
 
     cdef void add_values(

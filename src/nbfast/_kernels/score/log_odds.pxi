@@ -70,11 +70,11 @@ cdef void split_block(const Compiled* model, Rows rows, Room room, Split split) 
             rows.first, rows.count, across, TILE_COLUMNS, encoding.count, encoding.sources
         )
         read_offsets(rows.X, &block, encoding, room.offsets, &tile)
-        note_cells(encoding, &block, &tile, room.cells)
+        note_bins(encoding, &block, &tile, room.bins)
         split_offsets(model, split, &block, &tile, 0)
     for across in range(tiles(encoding.n_pairs, TILE_COLUMNS)):
         block = block_at(rows.first, rows.count, across, TILE_COLUMNS, encoding.n_pairs, NULL)
-        read_pair_offsets(encoding, &block, room.cells, room.offsets, &tile)
+        read_pair_offsets(encoding, &block, room.bins, room.offsets, &tile)
         split_offsets(model, split, &block, &tile, model.n_columns)
 
 

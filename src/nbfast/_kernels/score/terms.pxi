@@ -11,7 +11,7 @@ cdef enum:
 cdef struct Room:
     double* values
     uint32_t* offsets
-    uint8_t* cells
+    uint8_t* bins
 
 
 # The `count` rows of X from `first` on, which are scored together.
@@ -164,12 +164,12 @@ cdef inline int add_lookups(
     for across in range(tiles(encoding.count, width)):
         block = block_at(rows.first, rows.count, across, width, encoding.count, encoding.sources)
         flags |= read_offsets(rows.X, &block, encoding, room.offsets, &tile)
-        note_cells(encoding, &block, &tile, room.cells)
+        note_bins(encoding, &block, &tile, room.bins)
         add_tile(model, term, &tile, model.lookup, model.lookup, scores)
     width = <Py_ssize_t>TILE_PAIRS if rows.count > 1 else <Py_ssize_t>TILE_COLUMNS
     for across in range(tiles(encoding.n_pairs, width)):
         block = block_at(rows.first, rows.count, across, width, encoding.n_pairs, NULL)
-        read_pair_offsets(encoding, &block, room.cells, room.offsets, &tile)
+        read_pair_offsets(encoding, &block, room.bins, room.offsets, &tile)
         add_tile(model, term, &tile, model.lookup, model.lookup, scores)
     return flags
 

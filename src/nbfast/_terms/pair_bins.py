@@ -1,4 +1,4 @@
-"""The few cells that a column has in its pairs. `fit` freezes them."""
+"""The few bins that a column has in its pairs. `fit` freezes them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from .._encoding.coders import (
 from .._encoding.levels import LevelReader
 from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
-from .._kernels.common import MOST_CELLS
+from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.score.row import Lookup
 from .._statistics.refusals import expect, floats
 from .._support.display import bounds_of, interval_names
@@ -29,7 +29,7 @@ from .batch import BatchColumn, Features
 QUANTILES = 8
 
 
-class IntervalCells(NamedTuple):
+class IntervalBins(NamedTuple):
     """A binned column's: the intervals between its own `cuts`, whatever the column's bins are."""
 
     cuts: tuple[float, ...]
@@ -44,15 +44,15 @@ class IntervalCells(NamedTuple):
     def bounds(self) -> Sequence[tuple[Any, Any]]:
         return bounds_of(self.cuts)
 
-    def cell_of(self, value: Scalar) -> int | None:
+    def bin_of(self, value: Scalar) -> int | None:
         return interval_of(np.array(self.cuts), float(value))
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:
-        """A coder whose levels are the cells, and its numbers if they are not the column's own."""
+        """A coder whose levels are the bins, and its numbers if they are not the column's own."""
         return by_cut(np.array(self.cuts)), None
 
     def within(self, lookup: Lookup) -> tuple[Lookup, Array]:
-        """The column's estimate with each level inside one cell, and each level's cell, or -1."""
+        """The column's estimate with each level inside one bin, and each level's bin, or -1."""
         cuts = np.union1d(lookup.coder.keys, self.cuts)
         ends = np.append(cuts, np.inf)
         table = lookup.table[lookup.coder.keys.searchsorted(ends)]
@@ -62,7 +62,7 @@ class IntervalCells(NamedTuple):
         return {"cuts": np.array(self.cuts)}
 
 
-class LevelCells(NamedTuple):
+class LevelBins(NamedTuple):
     """A categorical column's: its commonest `levels`, sorted with numbers before strings."""
 
     levels: tuple[Scalar, ...]
@@ -77,7 +77,7 @@ class LevelCells(NamedTuple):
     def bounds(self) -> Sequence[tuple[Any, Any]]:
         return [(None, None)] * self.size
 
-    def cell_of(self, value: Scalar) -> int | None:
+    def bin_of(self, value: Scalar) -> int | None:
         value = value if value in self.levels else as_known(value, self.levels)
         return self.levels.index(value) if value in self.levels else None
 
@@ -87,43 +87,43 @@ class LevelCells(NamedTuple):
         return by_code(self.size), column.read(LevelReader(self.levels, 0))
 
     def within(self, lookup: Lookup) -> tuple[Lookup, Array]:
-        cells, keys = np.full(lookup.coder.size, -1), lookup.coder.keys
-        for cell, level in enumerate(self.levels):
+        bins, keys = np.full(lookup.coder.size, -1), lookup.coder.keys
+        for bin, level in enumerate(self.levels):
             if lookup.reader is None and _fits_a_double(level):
-                cells[keys == level] = cell
+                bins[keys == level] = bin
             elif lookup.reader is not None and level in lookup.reader.numbers:
-                cells[lookup.reader.numbers[level]] = cell
-        return lookup, cells
+                bins[lookup.reader.numbers[level]] = bin
+        return lookup, bins
 
     def dump(self) -> Tree:
         return {"levels": list(self.levels)}
 
 
-Cells: TypeAlias = IntervalCells | LevelCells
+PairBins: TypeAlias = IntervalBins | LevelBins
 
 
 class Pairable(ABC):
     """A column that can join a pair."""
 
-    cells_type: ClassVar[type[Cells]]
+    bins_type: ClassVar[type[PairBins]]
 
     @abstractmethod
-    def pair_cells(self, column: BatchColumn, weights: Floats | None) -> Cells:
+    def pair_bins(self, column: BatchColumn, weights: Floats | None) -> PairBins:
         """The bins that it is to have in pairs. `column` has a sample of its rows."""
 
-    def lacks(self, cells: Cells) -> list[bool]:
+    def lacks(self, bins: PairBins) -> list[bool]:
         """For each of those, whether it has lost the bin's rows by pruning."""
-        return [False] * cells.size
+        return [False] * bins.size
 
 
-class CellFinder:
-    """Finds the cells of some columns of a batch, which are given by their model's positions."""
+class BinFinder:
+    """Finds the bins of some columns of a batch, which are given by their model's positions."""
 
-    def __init__(self, batch: Features, cells: Mapping[int, Cells]) -> None:
-        columns = {j: batch.column(j) for j in cells}
-        order = sorted(cells, key=lambda j: columns[j].index)
+    def __init__(self, batch: Features, bins: Mapping[int, PairBins]) -> None:
+        columns = {j: batch.column(j) for j in bins}
+        order = sorted(bins, key=lambda j: columns[j].index)
         self.places = {j: place for place, j in enumerate(order)}  # in what `find` gives
-        plans = [cells[j].plan(columns[j]) for j in order]
+        plans = [bins[j].plan(columns[j]) for j in order]
         values = None
         if any(own is not None for _, own in plans):
             values = [own or columns[j].numbers for j, (_, own) in zip(order, plans, strict=True)]
@@ -131,16 +131,16 @@ class CellFinder:
         self._encoder = encoder_of(sources.tolist(), [coder for coder, _ in plans], 1)
 
     def find(self, rows: slice = slice(None)) -> Array:
-        """Rows by columns, with a negative number for a value that is in no cell."""
+        """Rows by columns, with a negative number for a value that is in no bin."""
         return levels_of(self.data.rows(rows), self._encoder)
 
 
-def cells_of(pairs: Mapping[JointKey, tuple[Cells, Cells]]) -> dict[int, Cells]:
+def bins_of(pairs: Mapping[JointKey, tuple[PairBins, PairBins]]) -> dict[int, PairBins]:
     """Each column's bins, by position. It has the same in all its pairs."""
-    found: dict[int, Cells] = {}
+    found: dict[int, PairBins] = {}
     for key, both in pairs.items():
-        for j, cells in zip(key.columns, both, strict=True):
-            expect(found.setdefault(j, cells) == cells, "a column has other cells in another pair")
+        for j, bins in zip(key.columns, both, strict=True):
+            expect(found.setdefault(j, bins) == bins, "a column has other bins in another pair")
     return found
 
 
@@ -148,13 +148,13 @@ def _fits_a_double(level: Scalar) -> bool:
     return not isinstance(level, str) and abs(level) < EXACT_INTEGERS
 
 
-def restore_cells(tree: Tree) -> Cells:
-    cells: Cells
+def restore_bins(tree: Tree) -> PairBins:
+    bins: PairBins
     if "cuts" in tree:
-        cells = IntervalCells(tuple(floats(tree, "cuts", (None,)).tolist()))
+        bins = IntervalBins(tuple(floats(tree, "cuts", (None,)).tolist()))
     else:
-        cells = LevelCells(tuple(tree["levels"]))
-        expect(None not in map(as_level, cells.levels), "a pair's level is missing")
-    in_order = sorted(set(cells[0]), key=lambda x: (isinstance(x, str), x)) == list(cells[0])
-    expect(in_order and 1 < cells.size <= MOST_CELLS, "a pair's cells are amiss")
-    return cells
+        bins = LevelBins(tuple(tree["levels"]))
+        expect(None not in map(as_level, bins.levels), "a pair's level is missing")
+    in_order = sorted(set(bins[0]), key=lambda x: (isinstance(x, str), x)) == list(bins[0])
+    expect(in_order and 1 < bins.size <= MOST_PAIR_BINS, "a pair's bins are amiss")
+    return bins
