@@ -76,7 +76,7 @@ class MatrixBackend(Backend[MatrixSettings]):
         try:
             (term,) = self.term_type.count([MATRIX], batch)
         except Refusal as refusal:
-            raise refusal.named(schema.name(refusal.line)) from None
+            raise refusal.named(schema.name(refusal.table_row)) from None
         return State(settings, schema, classes, class_counts, {MATRIX: term})
 
     def compile(self, state: State) -> CompiledMatrix:

@@ -146,15 +146,15 @@ def _join_lookups(
     encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, bins)
     table = new_table(encoder.slots, n_classes)
     used = table[:, :n_classes]
-    for (j, lookup), lines, missing_slot in zip(
+    for (j, lookup), table_rows, missing_slot in zip(
         lookups.items(), encoder.split(used), encoder.missing_slots().tolist(), strict=True
     ):
-        lines[:] = lookup.table
+        table_rows[:] = lookup.table
         if lookup.missing is not None:
             used[missing_slot] = lookup.missing
-        lookups[j] = Lookup(lookup.coder, lines, lookup.reader, lookup.can_be_unseen)
-    for pair, lines in zip(pairs.values(), encoder.split_pairs(table), strict=True):
-        lines[..., :n_classes] = pair.table
+        lookups[j] = Lookup(lookup.coder, table_rows, lookup.reader, lookup.can_be_unseen)
+    for pair, table_rows in zip(pairs.values(), encoder.split_pairs(table), strict=True):
+        table_rows[..., :n_classes] = pair.table
     can_be_unseen = np.array([x.can_be_unseen for x in lookups.values()])
     return Lookups(encoder, table, can_be_unseen, list(pairs))
 

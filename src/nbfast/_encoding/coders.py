@@ -1,6 +1,6 @@
 """How a column's numbers find their levels.
 
-An `Encoder` joins several columns' coders, and gives each level a slot: a line of one table.
+An `Encoder` joins several columns' coders, and gives each level a slot: a row of one table.
 Only it and the kernels know how slots are numbered.
 """
 
@@ -53,7 +53,7 @@ def interval_of(cuts: Floats, value: float) -> int:
 def encoder_of(
     sources: Sequence[int], coders: Sequence[Coder], step: int, pairs: Any = (), bins: Any = None
 ) -> Encoder:
-    """For these ascending columns of X, and a table with `step` doubles in a line.
+    """For these ascending columns of X, and a table with `step` doubles in a table row.
 
     Encoder describes `pairs` and `bins`.
     """

@@ -48,7 +48,7 @@ class Sparse(NamedTuple):
         lines = len(self.starts) - 1
         return max(1, _SLICE_TERMS * lines // (max(8, n_classes) * (len(self.values) + lines)))
 
-    def lines(self, part: slice) -> tuple[Array, Array, Array]:
+    def compressed(self, part: slice) -> tuple[Array, Array, Array]:
         """Some rows (or columns) as the kernels take them: starts, indices and values."""
         return self.starts[part.start : part.stop + 1], self.indices, self.values
 

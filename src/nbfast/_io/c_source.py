@@ -54,7 +54,9 @@ def _in_order(lookup: Lookup, name: Scalar) -> Lookup:
     keys = [(1, _bytes(x)) if isinstance(x, str) else (0, x) for x in levels]
     order = sorted(range(len(levels)), key=keys.__getitem__)
     bins = None if lookup.bins is None else lookup.bins[order]
-    return lookup._replace(levels=[levels[i] for i in order], lines=lookup.lines[order], bins=bins)
+    return lookup._replace(
+        levels=[levels[i] for i in order], table_rows=lookup.table_rows[order], bins=bins
+    )
 
 
 class _Data:
@@ -87,12 +89,12 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
         way = (
             _BY_CUT if lookup.cuts is not None else _BY_CODE if lookup.levels is None else _BY_LEVEL
         )
-        size, value_types = len(lookup.lines), value_types_of(own)
+        size, value_types = len(lookup.table_rows), value_types_of(own)
         takes_strings = way == _BY_LEVEL and (not value_types or value_types & STRINGS)
         place = lookup.column, way, size, len(keys), len(lines)
         lookups.append(_braced([*place, int(takes_strings), int(value_types != STRINGS)]))
         keys += own
-        lines += [*lookup.lines, lookup.missing]
+        lines += [*lookup.table_rows, lookup.missing]
         bins += [*([-1] * size if lookup.bins is None else lookup.bins.tolist()), -1]
     places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
     for first, second, table in recipe.pairs:

@@ -26,14 +26,14 @@ class Gaussian(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """A line for each interval between `cuts`, or each of `levels`; with neither, each code."""
+    """A table row for each interval between `cuts`, or each of `levels`; with neither, each code."""
 
     column: int
     cuts: Sequence[float] | None
     levels: Sequence[Scalar] | None
-    lines: Floats
+    table_rows: Floats
     missing: Floats
-    bins: Array | None  # each line's, in the column's pairs, or -1
+    bins: Array | None  # each table row's, in the column's pairs, or -1
 
 
 class Pair(NamedTuple):
@@ -46,7 +46,7 @@ class Pair(NamedTuple):
 
 class Recipe(NamedTuple):
     """A row's scores are `start`, plus each present Gaussian's log_norm, less each one's square,
-    plus the look-ups, the pairs, and each column times its line of `linear`, in which 0 times
+    plus the look-ups, the pairs, and each column times its row of `linear`, in which 0 times
     infinity is 0. The joint probability also has the `shared` Gaussians, the same for all classes.
 
     If there are two scores for each class, a negative score in its second makes it impossible.
@@ -67,7 +67,7 @@ class Recipe(NamedTuple):
     shared: Sequence[Gaussian]
     lookups: Sequence[Lookup]
     pairs: Sequence[Pair]
-    linear: Floats  # with no lines, if the model has none
+    linear: Floats  # with no table rows, if the model has none
 
     def used_columns(self) -> list[int]:
         used = {x.column for x in self.gaussians} | {x.column for x in self.lookups}
@@ -87,7 +87,7 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
         return [], []
     (encoder, table, _, pairs), n = model.tables.lookups, len(model.classes)
     lookups = []
-    for j, (mode, keys, bins), lines, missing in zip(
+    for j, (mode, keys, bins), table_rows, missing in zip(
         encoder.sources.tolist(),
         encoder.coders(),
         encoder.split(table[:, :n]),
@@ -97,7 +97,7 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
         reader = model.readers.get(j)
         levels = _spelt(reader.numbers) if reader else as_levels(keys) if mode == BY_VALUE else None
         lookups.append(
-            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, lines, missing, bins)
+            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, table_rows, missing, bins)
         )
     tables = encoder.split_pairs(table)
     return lookups, [
@@ -120,10 +120,13 @@ def recipe_of(model: CompiledModel) -> Recipe:
     if normals is not None:
         planes = (plane[:, :n] for plane in (normals.mean, normals.scale, normals.log_norm))
         gaussians = list(map(Gaussian, normals.sources.tolist(), *planes))
-        shared = [Gaussian(int(line[0]), line[1:2], line[2:3], line[3:]) for line in normals.shared]
+        shared = [
+            Gaussian(int(table_row[0]), table_row[1:2], table_row[2:3], table_row[3:])
+            for table_row in normals.shared
+        ]
     linear = np.empty((0, len(start))) if tables.linear is None else tables.linear[:, : len(start)]
     lookups, pairs = _lookups(model)
-    size = linear.size + sum(x.lines.size for x in lookups) + sum(x.table.size for x in pairs)
+    size = linear.size + sum(x.table_rows.size for x in lookups) + sum(x.table.size for x in pairs)
     if size + 3 * n * len(gaussians) > MOST_NUMBERS:
         raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
     return Recipe(

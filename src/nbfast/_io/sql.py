@@ -121,7 +121,7 @@ class _Writer:
 
     def _level(self, lookup: Lookup) -> _Step:
         """A step of one column, the level."""
-        x, sql, n = f"x{lookup.column}", self.sql, len(lookup.lines)
+        x, sql, n = f"x{lookup.column}", self.sql, len(lookup.table_rows)
         missing, name = (f"{x} IS NULL", _MISSING), f"i{lookup.column}"
         if lookup.levels is not None:
             if len(keys := self._keys(lookup)) <= _MOST_IN_A_CASE:
@@ -147,8 +147,8 @@ class _Writer:
             {name: _case("", [missing], "COALESCE(v2, 0)")}, _join(rows, f"{x} > v0 AND {x} <= v1")
         )
 
-    def _lines(self, subject: str, lines: Iterable[tuple[int, float]]) -> str:
-        return _case(subject, ((i, self.sql.number(x)) for i, x in lines if x), 0)
+    def _table_rows(self, subject: str, table_rows: Iterable[tuple[int, float]]) -> str:
+        return _case(subject, ((i, self.sql.number(x)) for i, x in table_rows if x), 0)
 
     def _square(self, part: Gaussian, k: int) -> str:
         distance, scale = f"(x{part.column} - {self.sql.key(part.mean[k])})", float(part.scale[k])
@@ -161,11 +161,11 @@ class _Writer:
     def _log_norm(self, part: Gaussian, k: int) -> str:
         return _case("", [(f"x{part.column} IS NULL", 0)], self.sql.number(part.log_norm[k]))
 
-    def _product(self, j: int, line: Floats, k: int) -> str:
-        threshold, factor = self.recipe.threshold, self.sql.number(line[k])
+    def _product(self, j: int, table_row: Floats, k: int) -> str:
+        threshold, factor = self.recipe.threshold, self.sql.number(table_row[k])
         if threshold is not None:
             return _case("", [(f"x{j} > {self.sql.key(threshold)}", factor)], 0)
-        least = self.sql.number(1e-320 / max(abs(float(line[k])), 1e-300))  # as in `_square`
+        least = self.sql.number(1e-320 / max(abs(float(table_row[k])), 1e-300))  # as in `_square`
         return _case("", [(f"ABS(x{j}) > {least}", f"x{j} * {factor}")], 0)
 
     def _terms(self) -> Iterator[tuple[list[str], str]]:
@@ -176,23 +176,29 @@ class _Writer:
         for part in recipe.gaussians:
             yield [f"- {self._square(part, k)}" for k in classes], ""
         for lookup in recipe.lookups:
-            level, lines = (
+            level, table_rows = (
                 f"i{lookup.column}",
-                [(_MISSING, lookup.missing), *enumerate(lookup.lines)],
+                [(_MISSING, lookup.missing), *enumerate(lookup.table_rows)],
             )
-            if len(lines) <= _MOST_IN_A_CASE:
+            if len(table_rows) <= _MOST_IN_A_CASE:
                 yield (
-                    [f"+ {self._lines(level, ((i, x[k]) for i, x in lines))}" for k in classes],
+                    [
+                        f"+ {self._table_rows(level, ((i, x[k]) for i, x in table_rows))}"
+                        for k in classes
+                    ],
                     "",
                 )
             else:
-                rows = ([i, *map(self.sql.number, line)] for i, line in lines)
+                rows = ([i, *map(self.sql.number, table_row)] for i, table_row in table_rows)
                 yield [f"+ COALESCE(v{k + 1}, 0)" for k in classes], _join(rows, f"{level} = v0")
         for first, second, table in recipe.pairs:
             bins = f"c{first} * {table.shape[1]} + c{second}"
-            yield [f"+ {self._lines(bins, enumerate(table[..., k].ravel()))}" for k in classes], ""
-        for j, line in enumerate(recipe.linear):
-            yield [f"+ {self._product(j, line, k)}" for k in classes], ""
+            yield (
+                [f"+ {self._table_rows(bins, enumerate(table[..., k].ravel()))}" for k in classes],
+                "",
+            )
+        for j, table_row in enumerate(recipe.linear):
+            yield [f"+ {self._product(j, table_row, k)}" for k in classes], ""
 
     def _sums(self) -> Iterator[_Step]:
         """Steps of the scores alone, each of which adds some terms and joins at most one table."""
@@ -296,7 +302,7 @@ def write_sql(
         raise ValueError("keep names a column twice, or one that is named as the query's own are")
     used = [recipe.columns[j] for j in recipe.used_columns()]
     _check_distinct(used, dialect)
-    joins = any(len(lookup.lines) > _MOST_IN_A_CASE for lookup in recipe.lookups)
+    joins = any(len(lookup.table_rows) > _MOST_IN_A_CASE for lookup in recipe.lookups)
     per_column = 2 if joins or recipe.pairs or (recipe.gaussians and recipe.lookups) else 1
     if len(keep) + per_column * len(used) + len(recipe.start) >= MOST_COLUMNS:
         raise ValueError(f"the query would need more than {MOST_COLUMNS:,} columns; use to_c")

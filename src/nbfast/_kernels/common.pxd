@@ -66,7 +66,7 @@ cdef struct Rules:
     double threshold
 
 
-# A slot is a line of a table. A column's levels are slots first + 1 to first + size; first and
+# A slot is a row of a table. A column's levels are slots first + 1 to first + size; first and
 # first + size + 1 are for unseen values, and first - 1 is for a missing value.
 cdef struct Coder:
     int mode
@@ -93,7 +93,7 @@ cdef struct Encoding:
     const Coder* coders
     nbf_ranges ranges
     const uint32_t* map
-    Py_ssize_t mean_lines   # in a column's part of a table
+    Py_ssize_t mean_table_rows   # in a column's part of a table
     Py_ssize_t n_pairs, n_paired
     const Pair* pairs
     const int* places       # of each column among the paired ones, or -1
@@ -116,13 +116,13 @@ cdef struct Gaussians:
     const SharedGaussian* shared
 
 
-# A table whose line j is multiplied by a count of j.
+# A table whose table row j is multiplied by a count of j.
 cdef struct Linear:
     Py_ssize_t size
-    const double* lines
+    const double* table_rows
 
 
-# A compiled model. Its tables have `width` doubles in a line.
+# A compiled model. Its tables have `width` doubles in a table row.
 cdef struct Compiled:
     Py_ssize_t n_classes, n_columns, width
     Rules rules

@@ -132,7 +132,7 @@ class Intervals:
             return self
         return self.with_outer(np.union1d(self.outer, self.grid.numbers_of(beyond)))
 
-    def lines_in(self, wider: "Intervals") -> Array:
+    def places_in(self, wider: "Intervals") -> Array:
         """The place of each interval among like ones, which have all of its outer intervals."""
         n_inner = len(self.inner) + 1
         outer = wider.outer.searchsorted(self.outer) + n_inner * (self.outer > 0)

@@ -181,8 +181,8 @@ class NaiveBayes(Model):
         Parameters
         ----------
         column : str, int or tuple
-            Its name; an array's columns are named 0, 1, ... For one of `pairs_`, the table has a
-            line for each two bins, with the pair's term before its weight.
+            Its name; an array's columns are named 0, 1, ... For one of `pairs_`, the table has
+            a row for each two bins, with the pair's term before its weight.
 
         Returns
         -------

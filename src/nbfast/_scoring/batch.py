@@ -23,12 +23,13 @@ _FLOAT64 = np.dtype(np.float64)
 _LEAST_ROWS = 64
 _CLASSES = range(5, 1 << 20)
 """Up to four classes fit one vector of float64, so a narrower type saves nothing."""
-_CELLS_FOR_A_LINE = 30
-"""To make one line of the first pass's tables takes about as long as to score this many cells."""
+_CELLS_FOR_A_TABLE_ROW = 30
+"""To make one table row of the first pass's tables takes about as long as to score this many cells.
+"""
 
 
 def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
-    """What `predict` and its like return: labels, or a line of numbers for each row."""
+    """What `predict` and its like return: labels, or a number for each row and class."""
     model: CompiledModel = scorer._compiled
     threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
@@ -71,7 +72,7 @@ def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
 
 
 def _published(model: CompiledModel, raw: Array, given: "np.dtype[Any]") -> Array:
-    """Class indices as labels, and float64 lines in the dtype that the user gets."""
+    """Class indices as labels, and float64 scores in the dtype that the user gets."""
     if raw.ndim == 1:
         return model.classes.array.take(raw)
     dtype = _dtype_for(model, given)
@@ -95,9 +96,9 @@ def score(
     public: bool = False,
     only: list[int] | None = None,
 ) -> Array:
-    """Class indices or float64 lines; if `public`, labels or lines in the user's dtype.
+    """Class indices or float64 scores; if `public`, labels or scores in the user's dtype.
 
-    The lines have the classes at the places in `only`, or all.
+    The scores have the classes at the places in `only`, or all.
     """
     data, n_classes = batch.values, len(model.classes)
     if isinstance(data, Sparse):
@@ -108,14 +109,16 @@ def score(
     dtype = model.classes.array.dtype if want == WANT_CLASS else _dtype_for(model, data.dtype)
     is_final = model.classes.are_indices if want == WANT_CLASS else dtype == raw_dtype
     converts = public and not is_final
-    line = () if want == WANT_CLASS else (n_classes,)
+    table_row = () if want == WANT_CLASS else (n_classes,)
     out = np.empty(
-        (data.n_rows, *((len(only),) if only else line)), dtype if converts else raw_dtype
+        (data.n_rows, *((len(only),) if only else table_row)), dtype if converts else raw_dtype
     )
     step = min(step, max(8, _CELLS_IN_A_SLICE // n_classes)) if only else step
 
     def task(part: slice) -> int:
-        raw: Array = np.empty((len(out[part]), *line), raw_dtype) if converts or only else out[part]
+        raw: Array = (
+            np.empty((len(out[part]), *table_row), raw_dtype) if converts or only else out[part]
+        )
         flags = score_slice(part, raw)
         if only:
             out[part] = raw[:, only]
@@ -182,9 +185,11 @@ def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, 
     costs = costs_for(model, rows.n_rows, len(rows.values), True) if want == WANT_CLASS else None
 
     def from_rows(part: slice, out: Array) -> int:
-        done, flags = (0, 0) if costs is None else settle_entries(*rows.lines(part), costs, out)
+        done, flags = (
+            (0, 0) if costs is None else settle_entries(*rows.compressed(part), costs, out)
+        )
         if done < len(out):
-            rest = rows.lines(slice(part.start + done, part.stop))
+            rest = rows.compressed(slice(part.start + done, part.stop))
             flags |= score_entries(*rest, model.kernel, want, out[done:])
         return flags
 
@@ -195,7 +200,7 @@ def _sum_by_column(model: CompiledModel, data: Sparse) -> tuple[Floats, int]:
     sums = np.tile(model.kernel.bias, (data.n_rows, 1))
 
     def add(part: slice) -> int:
-        return add_columns(*data.lines(part), part.start, model.kernel, sums)
+        return add_columns(*data.compressed(part), part.start, model.kernel, sums)
 
     return sums, for_slices(add, data.n_columns, data.step(len(model.classes)), 1)
 
@@ -209,9 +214,9 @@ def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> 
         return None
     if sparse not in model.costs:
         encoder = None if tables.lookups is None else tables.lookups.encoder
-        lines = model.format.schema.size if encoder is None else encoder.slots
+        table_rows = model.format.schema.size if encoder is None else encoder.slots
         model.cells_scored += n_cells
-        if model.cells_scored < _CELLS_FOR_A_LINE * lines + 20_000:
+        if model.cells_scored < _CELLS_FOR_A_TABLE_ROW * table_rows + 20_000:
             return None
         model.costs[sparse] = Costs(model.kernel, encoder, sparse)
     return model.costs[sparse] if model.costs[sparse].usable else None

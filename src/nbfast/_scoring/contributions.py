@@ -70,17 +70,19 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         absent, present = (odds(table[:, pair]) for table in (presence.absent, presence.present))
 
     def task(part: slice) -> int:
-        values, lines = rows_of(part), out[part]
+        values, shares_of_rows = rows_of(part), out[part]
         if presence is None:
-            split_odds(values, model.kernel, pair[0], pair[1], places, lines)
+            split_odds(values, model.kernel, pair[0], pair[1], places, shares_of_rows)
         else:
-            lines[:, 1:] = np.where(values > np.array([model.threshold or 0.0]), present, absent)
+            shares_of_rows[:, 1:] = np.where(
+                values > np.array([model.threshold or 0.0]), present, absent
+            )
         scores = computed_scores(model, batch, part)
         for key, added in zip(batch.computed, () if scores is None else scores, strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
-                lines[:, place_of[key]] += odds(added[:, pair])
-        lines[had_no_say[part]] = 0
-        lines[:, 0] = odds(model.tables.log_prior[pair])
+                shares_of_rows[:, place_of[key]] += odds(added[:, pair])
+        shares_of_rows[had_no_say[part]] = 0
+        shares_of_rows[:, 0] = odds(model.tables.log_prior[pair])
         return 0
 
     step = max(1, _SLICE_CELLS // max(len(places), len(model.classes)))

@@ -72,13 +72,13 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     for j in column_keys_of(batch.computed):
         text = batch.computed[j]
         assert isinstance(text, Messages)
-        lines = word_lines(text.scorer, text.cells[0], pair)
-        counts = shares.any() or all(np.isfinite(line).all() for _, line in lines.values())
+        logs = word_scores(text.scorer, text.cells[0], pair)
+        counts = shares.any() or all(np.isfinite(by_class).all() for _, by_class in logs.values())
         words[text.name] = {
-            word: (times, float(odds(line)) if counts else 0.0)
-            for word, (times, line) in lines.items()
+            word: (times, float(odds(by_class)) if counts else 0.0)
+            for word, (times, by_class) in logs.items()
         }
-        if not lines:
+        if not logs:
             unseen.add(j)
     texts = {j: _value_text(cell, j in unseen) for j, cell in cells.items()}
     shown = {model.format.schema.name(j): text for j, text in texts.items()}
@@ -89,17 +89,19 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     return Explanation(*head, shares.nonzero()[0], shares[shares != 0], shown, words)
 
 
-def _lines(scorer: MessageScorer, ngram_type: int, items: Vocabulary, pair: list[int]) -> Floats:
+def _item_scores(
+    scorer: MessageScorer, ngram_type: int, items: Vocabulary, pair: list[int]
+) -> Floats:
     """What each item adds to two classes, with NaN for one that training never saw."""
     (table, base), known = scorer.tables[ngram_type], scorer.vocabularies[ngram_type]
-    lines = np.full((len(items), 2), np.nan)
-    for line, number in zip(lines, known.find(items).tolist(), strict=True):
+    logs = np.full((len(items), 2), np.nan)
+    for by_class, number in zip(logs, known.find(items).tolist(), strict=True):
         if number >= 0:
             own, whole = slice(*table.starts[number : number + 2]), base.copy()
             seen = table.classes[own]
             whole[seen] = table.values[own] + np.where(np.isinf(base[seen]), 0, base[seen])
-            line[:] = whole[pair]
-    return lines
+            by_class[:] = whole[pair]
+    return logs
 
 
 def _owners(ngram_type: int, tokens: list[str], items: list[str]) -> Iterator[list[int]]:
@@ -115,26 +117,26 @@ def _owners(ngram_type: int, tokens: list[str], items: list[str]) -> Iterator[li
             start += item[0] != " "
 
 
-def word_lines(
+def word_scores(
     scorer: MessageScorer, message: Any, pair: list[int]
 ) -> dict[str, tuple[float, Array]]:
     """Each word that has a known item: how often it occurs, and what it adds to two classes.
 
-    An offset for the message is spread evenly over its items, so the words add up to its line.
+    An offset for the message is spread evenly over its items, so the words add up to its scores.
     """
     own = tuple(Vocabulary() for _ in scorer.vocabularies)
     found, _ = encode([message], scorer.rule, own, True, check_message)
     tokens = [own[0][number] for number in found[0][1].tolist()]
     sums, known = np.zeros((len(own[0]), 2)), np.zeros(len(own[0]))
     for ngram_type, (_, numbers, amounts) in enumerate(found):
-        lines = _lines(scorer, ngram_type, own[ngram_type], pair)[numbers]
+        logs = _item_scores(scorer, ngram_type, own[ngram_type], pair)[numbers]
         owners = _owners(
             ngram_type, tokens, [own[ngram_type][number] for number in numbers.tolist()]
         )
         counts = np.ones(len(numbers)) if amounts is None else amounts
-        for line, count, sharers in zip(lines, counts, owners, strict=False):
-            for word in () if np.isnan(line[0]) else found[0][1][sharers]:
-                sums[word] += count / len(sharers) * line
+        for by_class, count, sharers in zip(logs, counts, owners, strict=False):
+            for word in () if np.isnan(by_class[0]) else found[0][1][sharers]:
+                sums[word] += count / len(sharers) * by_class
                 known[word] += count / len(sharers)
     if len(own) > 1 and known.any():
         sums /= math.sqrt(max(known.sum(), 1))

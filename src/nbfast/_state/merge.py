@@ -70,8 +70,8 @@ def merge(first: State, second: State) -> State:
             )
     classes = first.classes.extended(second.classes)
     schema = _joint_schema(first.schema, second.schema)
-    lines = max(first.n_lines, second.n_lines)  # the sum has at least as many
-    check_size(lines, len(classes), f"{lines:,} levels")
+    table_rows = max(first.n_table_rows, second.n_table_rows)  # the sum has at least as many
+    check_size(table_rows, len(classes), f"{table_rows:,} levels")
     total, change = first.copy(classes), _with_columns(second.copy(classes), schema)
     _check_same_terms(total, change)
     return total.add(change, 1)

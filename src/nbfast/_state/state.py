@@ -41,7 +41,7 @@ class State:
         self.class_counts, self.terms = class_counts, terms
         self.weights = weights or {}  # those that were fitted
         self.joint_keys = joint_keys_of(terms)  # updates bring no new ones
-        self.n_lines = sum(term.counts.size for term in terms.values())
+        self.n_table_rows = sum(term.counts.size for term in terms.values())
         self.cache = Cache()
         self._has_late_classes = False
 
@@ -115,7 +115,7 @@ class State:
         """Put late classes in their sorted places, as whatever reads the whole model expects."""
         if self._has_late_classes:
             ordered, self.cache.presence = self.copy(), None
-            names = ("classes", "class_counts", "terms", "n_lines", "_has_late_classes")
+            names = ("classes", "class_counts", "terms", "n_table_rows", "_has_late_classes")
             vars(self).update({name: vars(ordered)[name] for name in names})
         return self
 
@@ -146,7 +146,7 @@ class State:
     def stage_classes(self, classes: Classes, journal: Journal) -> None:
         """Take on these, which are this state's own and perhaps more."""
         if len(classes) > len(self.classes):
-            check_size(self.n_lines, len(classes), f"{self.n_lines:,} levels")
+            check_size(self.n_table_rows, len(classes), f"{self.n_table_rows:,} levels")
             self.cache.estimates = {}
             journal.defer(vars(self).update, {"classes": classes, "_has_late_classes": True})
 
@@ -155,7 +155,7 @@ class State:
         if term is None:
             if sign < 0:
                 raise never_learnt()
-            journal.new_lines += other.counts.size
+            journal.new_table_rows += other.counts.size
             return other
         if term.kind != other.kind:
             raise Refusal(f"is {term.kind} in one model and {other.kind} in the other")
@@ -163,7 +163,7 @@ class State:
             result = term.plus(other, sign, journal)
         except CellError as error:
             raise in_column(error, self.schema.name_of_term(key)) from None
-        journal.new_lines += result.counts.size - term.counts.size
+        journal.new_table_rows += result.counts.size - term.counts.size
         return result
 
     def _rows_left(self, change: "State") -> Floats:
@@ -187,11 +187,11 @@ class State:
 
     def commit(self, journal: Journal, touched: Collection[Key], n_classes: int) -> None:
         """Drop what the journal's changes make stale, which does no harm, then make them."""
-        if journal.new_lines:
-            lines = self.n_lines + journal.new_lines
-            if journal.new_lines > 0:
-                check_size(lines, n_classes, f"{lines:,} levels in all")
-            journal.defer(setattr, self, "n_lines", lines)
+        if journal.new_table_rows:
+            table_rows = self.n_table_rows + journal.new_table_rows
+            if journal.new_table_rows > 0:
+                check_size(table_rows, n_classes, f"{table_rows:,} levels in all")
+            journal.defer(setattr, self, "n_table_rows", table_rows)
         self.cache.drop(touched)
         journal.commit()
 

@@ -85,10 +85,12 @@ class _Parts:
 
 
 def count_parts(
-    task: Task, n_lines: int, n_rows: int, step: int, targets: Targets
+    task: Task, n_table_rows: int, n_rows: int, step: int, targets: Targets
 ) -> tuple[Floats, int]:
-    """What a task adds, for all the slices of rows, to counts by line and class; and its flags."""
-    parts = _Parts(task, (n_lines, targets.n_classes), n_rows, step, targets)
+    """What a task adds, for all the slices of rows, to counts by table row and class; and its
+    flags.
+    """
+    parts = _Parts(task, (n_table_rows, targets.n_classes), n_rows, step, targets)
     return _total(parts), parts.flags
 
 
@@ -150,7 +152,9 @@ def sum_columns(
         return np.ascontiguousarray(_by_column(_total(parts), len(sources))[0]), parts.flags
 
     def add(part: slice, rows: Targets, out: Floats) -> int:
-        return add_entries(*data.lines(part), data.by_column, *rows[:2], refused, threshold, out)
+        return add_entries(
+            *data.compressed(part), data.by_column, *rows[:2], refused, threshold, out
+        )
 
     if data.by_column:
         sums = np.zeros((data.n_columns, targets.n_classes))

@@ -1,4 +1,4 @@
-"""Weighted counts, lines by classes. The arithmetic is in `_kernels/count/update.pyx`."""
+"""Weighted counts, table rows by classes. The arithmetic is in `_kernels/count/update.pyx`."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from .refusals import expect, floats, never_learnt
 LEAST_COUNT = 1e-250
 
 
-def lines_with_counts(array: Floats) -> Array:
+def rows_with_counts(array: Floats) -> Array:
     return np.einsum("lk->l", array).nonzero()[0]
 
 
@@ -24,32 +24,39 @@ def times(counts: Floats, factor: float) -> Floats:
 
 
 class Counts(CountsCore):
-    """A statistic with a fixed meaning for each line: a bin, a code or a column."""
+    """A statistic with a fixed meaning for each table row: a bin, a code or a column."""
 
     __slots__ = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Counts, (np.array(self.array), self.totals, self.peak)
 
-    def live_lines(self) -> Array:
+    def live_rows(self) -> Array:
         if self.live == self.size:
             return np.arange(self.size, dtype=np.intp)
-        return lines_with_counts(self.array)
+        return rows_with_counts(self.array)
 
     def add(
-        self, change: Floats, sign: int, journal: Journal, lines: Array | None = None, size: int = 0
+        self,
+        change: Floats,
+        sign: int,
+        journal: Journal,
+        table_rows: Array | None = None,
+        size: int = 0,
     ) -> None:
-        """Stage adding `change` to distinct `lines`, or to all, after growing to `size` lines."""
+        """Stage adding `change` to distinct `table_rows`, or to all, after growing to `size` table
+        rows.
+        """
         if size > self.size:
             check_size(size, max(self.width, change.shape[1]), f"{size:,} levels")
-        failed = self.stage(change, sign, lines, max(size, self.size), journal)
+        failed = self.stage(change, sign, table_rows, max(size, self.size), journal)
         if failed >= 0:
             raise never_learnt(failed)
 
-    def added(self, change: Floats, sign: int, lines: Array | None = None) -> "Counts":
+    def added(self, change: Floats, sign: int, table_rows: Array | None = None) -> "Counts":
         """`add` at once, to counts that no model holds yet."""
         journal = Journal()
-        self.add(change, sign, journal, lines)
+        self.add(change, sign, journal, table_rows)
         journal.commit()
         return self
 
@@ -58,7 +65,9 @@ class Counts(CountsCore):
         return self
 
     def moved(self, old: Array | slice, new: Array | slice, size: int) -> "Counts":
-        """A copy of `size` lines, with lines `old`, which include all live ones, at `new`."""
+        """A copy of `size` table rows, with table rows `old`, which include all live ones, at
+        `new`.
+        """
         array = np.zeros((size, self.width))
         array[new] = self.array[old]
         return Counts(array, self.totals, self.peak)
@@ -92,9 +101,9 @@ def restore_totals(tree: Tree, sums: Floats) -> tuple[Floats, float]:
     return totals, peak
 
 
-def is_gone(left: Floats, lines: Floats) -> Array:
-    """Whether only rounding is `left` of each of these lines of counts."""
-    return left.sum(axis=1) <= ROUNDING * lines.sum(axis=1)
+def is_gone(left: Floats, table_rows: Floats) -> Array:
+    """Whether only rounding is `left` of each of these table rows of counts."""
+    return left.sum(axis=1) <= ROUNDING * table_rows.sum(axis=1)
 
 
 def shortfall(total: Floats, part: Floats, peak: float) -> Floats:

@@ -19,7 +19,7 @@ from .refusals import Refusal, expect, floats, never_learnt
 class ItemCounts(SparseCore):
     """The counts of one type of n-gram.
 
-    Line i belongs to item i of `keys`, which is gone if it has no count.
+    Row i belongs to item i of `keys`, which is gone if it has no count.
     """
 
     __slots__ = ("keys",)
@@ -39,9 +39,11 @@ class ItemCounts(SparseCore):
         """For Dask's workers: the compiled vocabulary does not pickle."""
         return restore_items, (self.dump(), self.width)
 
-    def nonzero(self, class_order: ClassOrder | None = None, lines: Array | None = None) -> Entries:
+    def nonzero(
+        self, class_order: ClassOrder | None = None, table_rows: Array | None = None
+    ) -> Entries:
         """The counts of all the items, or of these. By default the classes are as stored."""
-        return Entries(*self.entries(class_order or tuple(range(self.width)), lines))
+        return Entries(*self.entries(class_order or tuple(range(self.width)), table_rows))
 
     def check_size(self, extra: int = 0) -> None:
         if self.n_entries + extra > MAX_ENTRIES:
@@ -51,22 +53,22 @@ class ItemCounts(SparseCore):
             )
 
     def present(
-        self, class_order: ClassOrder | None = None, lines: Array | None = None
+        self, class_order: ClassOrder | None = None, table_rows: Array | None = None
     ) -> tuple[Vocabulary, Entries]:
-        """A copy of the items that exist, of all or among these distinct lines."""
-        counts = self.nonzero(class_order, lines)
+        """A copy of the items that exist, of all or among these distinct table rows."""
+        counts = self.nonzero(class_order, table_rows)
         live = np.flatnonzero(counts.starts[1:] - counts.starts[:-1])
         if len(live) < counts.size:
             counts = counts._replace(starts=np.append(counts.starts[live], len(counts.values)))
-        return self.keys.select(live if lines is None else lines[live]), counts
+        return self.keys.select(live if table_rows is None else table_rows[live]), counts
 
     def plus(self, other: "ItemCounts", sign: int, journal: Journal) -> "ItemCounts":
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
         if sign > 0:
             result.check_size(other.n_entries)
-        lines, change = result.keys.adopt(other.keys, other.size), other.nonzero()
-        failed = result.stage(*change, other.width, sign, lines, len(result.keys), journal)
+        table_rows, change = result.keys.adopt(other.keys, other.size), other.nonzero()
+        failed = result.stage(*change, other.width, sign, table_rows, len(result.keys), journal)
         if failed >= 0:
             raise Refusal(f"at {shown(result.keys[failed])} {never_learnt()}")
         return result
@@ -81,8 +83,8 @@ class ItemCounts(SparseCore):
         n = len(amounts)
         self.check_size(n)
         starts, class_ids = np.arange(n + 1, dtype=np.intp), np.array([class_id] * n, np.int32)
-        lines = numbers.astype(np.intp)
-        self.stage(starts, class_ids, amounts, class_id + 1, 1, lines, len(self.keys), journal)
+        table_rows = numbers.astype(np.intp)
+        self.stage(starts, class_ids, amounts, class_id + 1, 1, table_rows, len(self.keys), journal)
 
     def copy(self, class_order: ClassOrder) -> "ItemCounts":
         result = ItemCounts.of(*self.present(class_order), len(class_order))
@@ -99,7 +101,7 @@ class ItemCounts(SparseCore):
 
     def pruned(self, min_count: float) -> "ItemCounts":
         kept = np.flatnonzero(self.nonzero().sums() >= min_count)
-        result = ItemCounts.of(*self.present(lines=kept), self.width)
+        result = ItemCounts.of(*self.present(table_rows=kept), self.width)
         result.resume(result.totals, self.peak)
         return result
 
@@ -137,7 +139,10 @@ def _are_among(numbers: Floats, low: int, high: int) -> bool:
 
 
 class ItemsByType(tuple[ItemCounts, ...]):
-    """All of a column's items, as one statistic. It has no lines with a count for every class."""
+    """All of a column's items, as one statistic.
+
+    It has no table rows with a count for every class.
+    """
 
     size = 0
 

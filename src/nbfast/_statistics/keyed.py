@@ -14,11 +14,11 @@ from .counts import Counts, restore_counts
 from .refusals import Refusal, expect
 
 _LARGE = 512
-"""From this many counts on, it is quicker to estimate a row's own lines than all of them."""
+"""From this many counts on, it is quicker to estimate a row's own table rows than all of them."""
 
 
 class KeyedCounts(Counts):
-    """Line i of the counts belongs to key i of `keys`.
+    """Row i of the counts belongs to key i of `keys`.
 
     A key without counts does not exist. So keys can be added before an update is committed,
     and need not be removed when one is forgotten.
@@ -38,63 +38,65 @@ class KeyedCounts(Counts):
     def plus(self, other: "KeyedCounts", sign: int, journal: Journal) -> "KeyedCounts":
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
-        lines, change = result.keys.adopt(other.keys, other.size), other.array
-        if len(set(lines.tolist())) < len(lines):
-            lines, places = np.unique(lines, return_inverse=True)
-            change = np.zeros((len(lines), other.width))
+        table_rows, change = result.keys.adopt(other.keys, other.size), other.array
+        if len(set(table_rows.tolist())) < len(table_rows):
+            table_rows, places = np.unique(table_rows, return_inverse=True)
+            change = np.zeros((len(table_rows), other.width))
             np.add.at(change, places, other.array)
         try:
-            result.add(change, sign, journal, lines, len(result.keys))
+            result.add(change, sign, journal, table_rows, len(result.keys))
         except Refusal as refusal:
-            raise Refusal(f"at {shown(result.keys[refusal.line])} {refusal}") from None
+            raise Refusal(f"at {shown(result.keys[refusal.table_row])} {refusal}") from None
         return result
 
     def copy(self, class_order: ClassOrder) -> "KeyedCounts":
         """With only the keys that exist."""
-        live = self.live_lines()
+        live = self.live_rows()
         counts, totals = self.gather(class_order, live), self.gather_totals(class_order)
         return KeyedCounts(self.keys.select(live), counts, totals, self.peak)
 
     def scaled(self, factor: float) -> "KeyedCounts":
         counts = super().scaled(factor)
-        live = counts.live_lines()
+        live = counts.live_rows()
         return KeyedCounts(self.keys.select(live), counts.array[live], None, counts.peak)
 
     def emptied(self) -> "KeyedCounts":
         return KeyedCounts(Levels(), np.zeros((0, self.width)))
 
     def present(self) -> tuple[list[Any], Array]:
-        """The keys that exist, and their lines."""
-        live = self.live_lines()
+        """The keys that exist, and their table rows."""
+        live = self.live_rows()
         return list(map(self.keys.values.__getitem__, live.tolist())), live
 
     def in_sorted_order(self) -> tuple[list[Any], Floats]:
         """The keys that exist, numbers before strings, and their counts."""
-        keys, lines = self.present()
+        keys, table_rows = self.present()
         order = sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i]))
-        return [keys[i] for i in order], self.array[lines[order]]
+        return [keys[i] for i in order], self.array[table_rows[order]]
 
     def is_separable(self, alpha: float | None) -> bool:
-        """Whether one line can be estimated without the others, and that is worth doing."""
+        """Whether one table row can be estimated without the others, and that is worth doing."""
         return bool(alpha) and self.size * self.width > _LARGE
 
-    def existing(self, lines: Array) -> Array:
-        """Those of these lines whose keys exist."""
-        lines = lines[lines < self.size]
-        return lines if self.live == self.size else lines[self.array[lines].any(axis=1)]
+    def existing(self, table_rows: Array) -> Array:
+        """Those of these table rows whose keys exist."""
+        table_rows = table_rows[table_rows < self.size]
+        return (
+            table_rows if self.live == self.size else table_rows[self.array[table_rows].any(axis=1)]
+        )
 
     def log_conditional(
-        self, lines: Array, class_order: ClassOrder, alpha: float | None, weight: float
+        self, table_rows: Array, class_order: ClassOrder, alpha: float | None, weight: float
     ) -> Floats:
-        """weight * log P(key | class) for all live lines or, if they are separable, for some."""
-        counts = self.gather(class_order, lines)
+        """weight * log P(key | class) for all live table rows or, if they are separable, for some."""
+        counts = self.gather(class_order, table_rows)
         if alpha and weight:
             return laplace(counts, self.gather_totals(class_order), self.live, alpha, weight)
         return log_conditional(counts, alpha, weight)
 
     def dump(self) -> Tree:
-        keys, lines = self.present()
-        return {**super().dump(), "counts": self.array[lines], "keys": keys}
+        keys, table_rows = self.present()
+        return {**super().dump(), "counts": self.array[table_rows], "keys": keys}
 
 
 def restore_keyed(tree: Tree, n_classes: int) -> KeyedCounts:

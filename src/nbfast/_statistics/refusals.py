@@ -6,18 +6,18 @@ from .._support.typing import Floats, Scalar, Tree
 
 
 class Refusal(ValueError):
-    """A reason in words that follow a column's name. `line` is where the fault lies."""
+    """A reason in words that follow a column's name. `table_row` is where the fault lies."""
 
-    def __init__(self, reason: str, line: int = 0) -> None:
+    def __init__(self, reason: str, table_row: int = 0) -> None:
         super().__init__(reason)
-        self.line = line
+        self.table_row = table_row
 
     def named(self, column: Scalar) -> ValueError:
         return ValueError(f"column {column!r} {self}")
 
 
-def never_learnt(line: int = 0) -> Refusal:
-    return Refusal("would have a count below zero: these rows were not all learnt", line)
+def never_learnt(table_row: int = 0) -> Refusal:
+    return Refusal("would have a count below zero: these rows were not all learnt", table_row)
 
 
 def check_whole(counts: Floats) -> None:

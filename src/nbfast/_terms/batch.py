@@ -25,7 +25,7 @@ from .._support.typing import Array, Floats, Key, Scalar
 
 MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 14
 _HANDFUL = 32
-_SAMPLED_TOGETHER = 16  # columns of an array, which share their lines of the cache
+_SAMPLED_TOGETHER = 16  # columns of an array, which share their cache lines
 
 
 _SHARED_WITH_PARTS = (

@@ -42,7 +42,7 @@ _NONE = np.empty(0)
 
 
 class Binned(LookupTerm, Pairable, Freezable):
-    """`counts` has a line for each of `intervals` once they are frozen, and until then for each of
+    """`counts` has a row for each of `intervals` once they are frozen, and until then for each of
     the sorted `values`.
 
     `edges` are the bins while there are no counts: those of the model that was emptied.
@@ -87,29 +87,32 @@ class Binned(LookupTerm, Pairable, Freezable):
         if type(value) not in (float, int, bool) or not abs(value) < EXACT_INTEGERS:
             return False
         if self.intervals:
-            line, (lows, highs) = interval_of(self.intervals.cuts, value), self.intervals.bounds
-            if lows[line] < value <= highs[line]:
-                self.counts.add_one(line, class_id, journal)
+            table_row, (lows, highs) = (
+                interval_of(self.intervals.cuts, value),
+                self.intervals.bounds,
+            )
+            if lows[table_row] < value <= highs[table_row]:
+                self.counts.add_one(table_row, class_id, journal)
             else:  # it is the first in an outer interval
                 journal.defer(
                     setattr, self, "intervals", self.intervals.holding(np.array([value], float))
                 )
-                self.counts.insert_one(line + (value > highs[line]), class_id, journal)
+                self.counts.insert_one(table_row + (value > highs[table_row]), class_id, journal)
             return True
-        line, n = interval_of(self.values, value), len(self.values)
-        if line < n and self.values[line] == value:
-            self.counts.add_one(line, class_id, journal)
+        table_row, n = interval_of(self.values, value), len(self.values)
+        if table_row < n and self.values[table_row] == value:
+            self.counts.add_one(table_row, class_id, journal)
             return True
         if n == self.rule.most_values:
             return False
         values = np.empty(n + 1)
-        values[:line], values[line], values[line + 1 :] = (
-            self.values[:line],
+        values[:table_row], values[table_row], values[table_row + 1 :] = (
+            self.values[:table_row],
             value,
-            self.values[line:],
+            self.values[table_row:],
         )
         journal.defer(setattr, self, "values", values)
-        self.counts.insert_one(line, class_id, journal)
+        self.counts.insert_one(table_row, class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -125,7 +128,7 @@ class Binned(LookupTerm, Pairable, Freezable):
         try:
             counts.added(other.counts.array, sign, values.searchsorted(other.values))
         except Refusal as refusal:
-            raise Refusal(f"at {shown(as_levels(values)[refusal.line])} {refusal}") from None
+            raise Refusal(f"at {shown(as_levels(values)[refusal.table_row])} {refusal}") from None
         return self._of_values(values, counts)._settled()
 
     def _plus_frozen(self, own: Intervals, other: Self, sign: int, journal: Journal) -> Self:
@@ -136,11 +139,11 @@ class Binned(LookupTerm, Pairable, Freezable):
                 "start both from the same model's empty()"
             )
         if not len(theirs.outer):
-            self.counts.add(other.counts.array, sign, journal, theirs.lines_in(own))
+            self.counts.add(other.counts.array, sign, journal, theirs.places_in(own))
             return self
         both = own.with_outer(np.union1d(own.outer, theirs.outer))
-        counts = self.counts.moved(slice(None), own.lines_in(both), len(both.cuts) + 1)
-        counts.added(other.counts.array, sign, theirs.lines_in(both))
+        counts = self.counts.moved(slice(None), own.places_in(both), len(both.cuts) + 1)
+        counts.added(other.counts.array, sign, theirs.places_in(both))
         return self._of_intervals(both, counts)
 
     def scaled(self, factor: float) -> Self:
@@ -156,13 +159,13 @@ class Binned(LookupTerm, Pairable, Freezable):
             is_held = np.delete(counts.array.any(axis=1), inner)
             if not is_held.all():
                 kept = intervals.with_outer(intervals.outer[is_held])
-                lines = kept.lines_in(intervals)
-                intervals, counts = kept, counts.moved(lines, slice(None), len(lines))
+                table_rows = kept.places_in(intervals)
+                intervals, counts = kept, counts.moved(table_rows, slice(None), len(table_rows))
         return self.changed(intervals=intervals, counts=counts)
 
     def _of_values(self, values: Floats, counts: Counts) -> Self:
         """With those of these values that have counts."""
-        live = counts.live_lines()
+        live = counts.live_rows()
         return self.changed(values=values[live], counts=counts.moved(live, slice(None), len(live)))
 
     def _frozen(self, intervals: Intervals | None = None) -> Self:
@@ -205,9 +208,13 @@ class Binned(LookupTerm, Pairable, Freezable):
         if intervals.grid:
             intervals = Intervals(intervals.inner, False, intervals.grid)
             intervals = with_tails(intervals, Tails(_NONE, _NONE), tails) if tails else intervals
-        n_lines = len(intervals.cuts) + 1 if self.intervals else 0
-        term = self.changed(counts=Counts(np.zeros((n_lines, self.counts.width))), values=_NONE)
-        return term.changed(intervals=intervals) if n_lines else term.changed(reserve=intervals)
+        n_table_rows = len(intervals.cuts) + 1 if self.intervals else 0
+        term = self.changed(
+            counts=Counts(np.zeros((n_table_rows, self.counts.width))), values=_NONE
+        )
+        return (
+            term.changed(intervals=intervals) if n_table_rows else term.changed(reserve=intervals)
+        )
 
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
         values, cumulative = distinct(column.floats(), weights)
@@ -256,13 +263,13 @@ class Binned(LookupTerm, Pairable, Freezable):
         rule, n_classes = place.settings.rule_of(place.name), place.n_classes
         if tree["type"] == "values":
             keyed = restore_keyed(tree, n_classes)
-            keys, lines = keyed.present()
+            keys, table_rows = keyed.present()
             expect(value_types_of(keys) in (0, NUMBERS), "a binned column holds a string")
             values, first = np.unique(np.array(keys, np.float64), return_index=True)
             expect(
                 len(keys) == len(values) <= rule.most_values, "a binned column's values are amiss"
             )
-            return cls(keyed.moved(lines[first], slice(None), len(values)), rule, None, values)
+            return cls(keyed.moved(table_rows[first], slice(None), len(values)), rule, None, values)
         intervals = _restore_intervals(tree)
         edges = None if tree["edges"] is None else floats(tree, "edges", (None,))
         for cuts in (intervals.cuts, _NONE if edges is None else edges):

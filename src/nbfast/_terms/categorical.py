@@ -58,14 +58,14 @@ class Categorical(LookupTerm, Pairable, Prunable):
         return terms
 
     def _for_advice(self, column: BatchColumn, settings: TableSettings) -> StringColumn:
-        levels, lines = self.counts.present()
+        levels, table_rows = self.counts.present()
         known: Categorical | None = column.known
         if known is not None:
             new = [level for level in levels if not known._has(level)]
             levels = [x for level in new for x in (level, *known._near_twins(level))]
         assert isinstance(column.cells, Coded)
         declared = bool(known or settings.kind_of(column.name) or column.cells.declared)
-        return StringColumn(levels, self.counts.array[lines].sum(axis=1), declared)
+        return StringColumn(levels, self.counts.array[table_rows].sum(axis=1), declared)
 
     def _near_twins(self, level: Scalar) -> list[str]:
         """Levels here that a new one may be a misspelling of."""
@@ -75,8 +75,12 @@ class Categorical(LookupTerm, Pairable, Prunable):
 
     def _has(self, level: Scalar) -> bool:
         """Keys outlive their counts, so it is not enough that the level is among them."""
-        line = self.counts.keys.find(level)
-        return line is not None and line < self.counts.size and self.counts.array[line].any()
+        table_row = self.counts.keys.find(level)
+        return (
+            table_row is not None
+            and table_row < self.counts.size
+            and self.counts.array[table_row].any()
+        )
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         value_type = STRINGS if type(value) is str else NUMBERS
@@ -125,24 +129,27 @@ class Categorical(LookupTerm, Pairable, Prunable):
         commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_PAIR_BINS]
         return LevelBins(tuple(levels[i] for i in sorted(commonest)))
 
-    def _lines(self) -> tuple[Coder, Array, LevelReader | None]:
-        """The coder, the line of each of its levels, and the reader. Numbers need no reader."""
+    def _table_rows(self) -> tuple[Coder, Array, LevelReader | None]:
+        """The coder, the table row of each of its levels, and the reader.
+
+        Numbers need no reader.
+        """
         keys, counts = self.counts.keys, self.counts
         if keys.array is not None and counts.live == len(keys) > 0:
-            return by_value(keys.array), counts.live_lines(), None
-        levels, lines = counts.present()
+            return by_value(keys.array), counts.live_rows(), None
+        levels, table_rows = counts.present()
         value_types = value_types_of(levels)
         if value_types == NUMBERS:
             with contextlib.suppress(OverflowError):
                 values = np.array(levels, np.float64)
                 if abs(values).max() < EXACT_INTEGERS:
                     order = values.argsort()
-                    return by_value(values[order]), lines[order], None
-        return by_code(len(levels)), lines, LevelReader(levels, value_types)
+                    return by_value(values[order]), table_rows[order], None
+        return by_code(len(levels)), table_rows, LevelReader(levels, value_types)
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, LevelReader | None]:
-        coder, lines, reader = self._lines()
-        return coder, self.counts.gather(class_order, lines), reader
+        coder, table_rows, reader = self._table_rows()
+        return coder, self.counts.gather(class_order, table_rows), reader
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         return self.counts.in_sorted_order()
@@ -150,9 +157,9 @@ class Categorical(LookupTerm, Pairable, Prunable):
     def estimate(self, context: TableContext, weight: float) -> Lookup:
         if self.missing_counts is not None:
             return super().estimate(context, weight)
-        coder, lines, reader = self._lines()
+        coder, table_rows, reader = self._table_rows()
         table = self.counts.log_conditional(
-            lines, context.class_order, context.settings.conditional_alpha, weight
+            table_rows, context.class_order, context.settings.conditional_alpha, weight
         )
         return Lookup(coder, table, reader, self.counts.live > 0)
 
@@ -164,13 +171,17 @@ class Categorical(LookupTerm, Pairable, Prunable):
             and self.counts.is_separable(context.settings.conditional_alpha)
         ):
             return None
-        line = self.counts.keys.find(value)
-        lines = self.counts.existing(np.array([] if line is None else [line], np.intp))
+        table_row = self.counts.keys.find(value)
+        table_rows = self.counts.existing(
+            np.array([] if table_row is None else [table_row], np.intp)
+        )
         table = self.counts.log_conditional(
-            lines, context.class_order, context.settings.conditional_alpha, weight
+            table_rows, context.class_order, context.settings.conditional_alpha, weight
         )
         return Lookup(
-            by_code(len(lines)), table, LevelReader([value][: len(lines)], self.value_types)
+            by_code(len(table_rows)),
+            table,
+            LevelReader([value][: len(table_rows)], self.value_types),
         )
 
     def dump(self) -> Tree:
@@ -214,8 +225,8 @@ def _of_levels(levels: list[Any], counts: Floats) -> Categorical:
     if len(set(levels) - {None}) == len(levels):
         return Categorical(KeyedCounts(Levels(levels), counts))
     summed: dict[Scalar, Floats] = {}  # there are missing values, or two spellings of a number
-    for level, line in zip(levels, counts, strict=True):
+    for level, table_row in zip(levels, counts, strict=True):
         if level is not None:
-            summed[level] = summed.get(level, 0) + line
+            summed[level] = summed.get(level, 0) + table_row
     array = np.array(list(summed.values())).reshape(-1, counts.shape[1])
     return Categorical(KeyedCounts(Levels(summed), array))

@@ -15,7 +15,7 @@ from .._kernels.score.batch import new_table, width_for
 from .._math.smoothing import log_conditional
 from .._settings.sklearn import CategoricalSettings
 from .._statistics.counting import Targets, count_slots, sum_columns
-from .._statistics.counts import Counts, lines_with_counts, restore_counts
+from .._statistics.counts import Counts, restore_counts, rows_with_counts
 from .._statistics.refusals import Refusal, expect
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Key, Tree
@@ -27,13 +27,13 @@ _FIRST_ROWS, _MOST_GUESSED = 4096, 1 << 17
 
 
 class Codes(MatrixTerm[CategoricalSettings]):
-    """Column j has sizes[j] codes. `counts` has a line for each slot of their encoder."""
+    """Column j has sizes[j] codes. `counts` has a row for each slot of their encoder."""
 
     kind = "codes"
     counts: Counts
 
-    def __init__(self, counts: Counts, sizes: Array, lines: Array | None = None) -> None:
-        self.counts, self.sizes, self.lines = counts, sizes, lines
+    def __init__(self, counts: Counts, sizes: Array, table_rows: Array | None = None) -> None:
+        self.counts, self.sizes, self.table_rows = counts, sizes, table_rows
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: MatrixBatch[CategoricalSettings]) -> Sequence[Self]:
@@ -57,10 +57,10 @@ class Codes(MatrixTerm[CategoricalSettings]):
             return [cls(Counts(counts), sizes)]
         slots = slots_of(data.rows(slice(0, data.n_rows)), encoder).ravel()
         starts = np.arange(0, len(slots) + 1, data.n_columns, dtype=np.int32)
-        ones, lines = Sparse(
+        ones, table_rows = Sparse(
             starts, slots, np.ones(len(slots)), data.n_rows, encoder.slots
         ).narrowed()
-        return [cls(Counts(sum_columns(ones, targets, 0, None)[0]), sizes, lines)]
+        return [cls(Counts(sum_columns(ones, targets, 0, None)[0]), sizes, table_rows)]
 
     @classmethod
     def _count_by_guess(cls, data: Dense, least: Array, targets: Targets) -> Self | None:
@@ -79,12 +79,12 @@ class Codes(MatrixTerm[CategoricalSettings]):
         counts[encoder.other_slots()] = 0
         if counts.sum() != data.n_rows * data.n_columns:
             return None
-        sizes = [lines_with_counts(lines)[-1] + 1 for lines in encoder.split(counts)]
+        sizes = [rows_with_counts(table_rows)[-1] + 1 for table_rows in encoder.split(counts)]
         order = np.arange(data.n_columns)
         return cls(Counts(counts), room)._arranged(order, np.maximum(sizes, least, dtype=np.intp))
 
     def by_column(self, table: Floats) -> list[Floats]:
-        """Each column's lines of the counts, or of a table that is laid out like them."""
+        """Each column's table rows of the counts, or of a table that is laid out like them."""
         return code_encoder(self.sizes).split(table)
 
     def _arranged(self, order: Array, sizes: Array) -> Self:
@@ -92,8 +92,8 @@ class Codes(MatrixTerm[CategoricalSettings]):
         check_size(sizes.sum(), self.counts.width, f"{sizes.sum():,} codes", "renumber them from 0")
         encoder, old = code_encoder(sizes), self.by_column(self.counts.array)
         array = np.zeros((encoder.slots, self.counts.width))
-        for lines, j in zip(encoder.split(array), order.tolist(), strict=True):
-            lines[: len(old[j])] = old[j][: len(lines)]
+        for table_rows, j in zip(encoder.split(array), order.tolist(), strict=True):
+            table_rows[: len(old[j])] = old[j][: len(table_rows)]
         return type(self)(Counts(array, self.counts.totals, self.counts.peak), sizes)
 
     def _grown(self, sizes: Array) -> Self:
@@ -108,9 +108,9 @@ class Codes(MatrixTerm[CategoricalSettings]):
         sizes = np.maximum(self.sizes, other.sizes)
         result = self._grown(sizes)
         try:
-            result.counts.add(other._grown(sizes).counts.array, sign, journal, other.lines)
+            result.counts.add(other._grown(sizes).counts.array, sign, journal, other.table_rows)
         except Refusal as refusal:
-            column, code = code_encoder(sizes).locate(refusal.line)
+            column, code = code_encoder(sizes).locate(refusal.table_row)
             raise Refusal(f"at code {code} {refusal}", column) from None
         return result
 
@@ -118,10 +118,10 @@ class Codes(MatrixTerm[CategoricalSettings]):
         log_prior, alpha = context.log_prior, context.settings.used_alpha
         encoder = code_encoder(self.sizes, width_for(len(log_prior)))
         table = new_table(encoder.slots, len(log_prior))
-        for counts, lines in zip(
+        for counts, table_rows in zip(
             encoder.split(self.counts.array), encoder.split(table), strict=True
         ):
-            log_conditional(counts, alpha, out=lines)
+            log_conditional(counts, alpha, out=table_rows)
         return Tables(log_prior, alpha > 0, Lookups(encoder, table, np.ones(len(self.sizes), bool)))
 
     def sections(self, context: Context[CategoricalSettings], weight: float) -> Sequence[Section]:

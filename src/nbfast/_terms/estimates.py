@@ -34,7 +34,7 @@ class Computed(NamedTuple):
 
 
 class Lookups(NamedTuple):
-    """One line of `table` for each of the encoder's columns, chosen by the cell's level.
+    """One row of `table` for each of the encoder's columns, chosen by the cell's level.
 
     And one for each of its pairs, whose keys are `pairs`.
     """
@@ -49,7 +49,7 @@ class Gaussians(NamedTuple):
     """log_norm - ((x - mean) * scale)^2 for each of the columns `sources`.
 
     A column that is the same for all classes has zeros there, so that it cannot drown the others.
-    It enters only the joint probability, as a line of `shared`: source, mean, scale, log_norm.
+    It enters only the joint probability, as a row of `shared`: source, mean, scale, log_norm.
     """
 
     sources: Array
@@ -73,7 +73,7 @@ class Tables(NamedTuple):
     bounded: bool  # no term is infinite
     lookups: Lookups | None = None
     gaussians: Gaussians | None = None
-    linear: Floats | None = None  # each column's value times its line
+    linear: Floats | None = None  # each column's value times its table row
     n_texts: int = 0  # text columns and `Computed` terms, which bring their own scores
     bias: Floats | None = None  # where the scores start, if not from the prior
     presence: Presence | None = None  # what `linear` and `bias` were made from

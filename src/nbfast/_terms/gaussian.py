@@ -43,7 +43,7 @@ class Gaussian(ColumnTerm):
         try:
             moments = count_moments(data, sources, batch.targets, checker)
         except Refusal as refusal:
-            raise refusal.named(columns[refusal.line].name) from None
+            raise refusal.named(columns[refusal.table_row].name) from None
         return [cls(moments.select([i])) for i in range(len(columns))]
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:

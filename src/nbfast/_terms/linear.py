@@ -32,7 +32,7 @@ C = TypeVar("C", bound=CountSettings)
 
 
 class Sums(MatrixTerm[C]):
-    """`counts` has a line for each column. The three subclasses differ in their estimates."""
+    """`counts` has a row for each column. The three subclasses differ in their estimates."""
 
     kind = "sums"
     counts: Counts
@@ -42,19 +42,19 @@ class Sums(MatrixTerm[C]):
         data, targets, checker, settings, known = batch
         n = data.n_columns
         check_size(n, targets.n_classes, f"{n:,} columns", "use fewer columns")
-        used, lines = data.narrowed() if known and isinstance(data, Sparse) else (data, None)
+        used, table_rows = data.narrowed() if known and isinstance(data, Sparse) else (data, None)
         sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
         negative = flags & checker.refused & HAS_NEGATIVE
         if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
             return cls.count(keys, batch._replace(data=summed))
         checker.check(flags, data)
-        return [cls(Counts(sums)).changed(lines=lines)]
+        return [cls(Counts(sums)).changed(table_rows=table_rows)]
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        size = other.counts.size if other.lines is None else int(other.lines[-1]) + 1
+        size = other.counts.size if other.table_rows is None else int(other.table_rows[-1]) + 1
         if sign < 0 and size > self.counts.size:
             raise never_learnt(size - 1)
-        self.counts.add(other.counts.array, sign, journal, other.lines, size)
+        self.counts.add(other.counts.array, sign, journal, other.table_rows, size)
         return self
 
     def sections(self, context: Context[C], weight: float) -> Sequence[Section]:
@@ -90,7 +90,7 @@ class Multinomial(Sums[CountSettings]):
     """log P(column | class), times the column's value."""
 
     def _laplace(self, counts: Floats, alpha: float) -> Floats:
-        """For any lines of the counts: the denominators come from the running totals."""
+        """For any table rows of the counts: the denominators come from the running totals."""
         totals, levels = self.counts.totals, self.counts.size
         return laplace(counts, totals, levels, alpha, 1.0, new_table(*counts.shape))
 
@@ -144,7 +144,7 @@ class Bernoulli(Sums[BernoulliSettings]):
         """The count of rows in which a column is absent must not go below zero either."""
         assert taken is not None
         present = self.counts.array.copy()
-        present[slice(None) if taken.lines is None else taken.lines] -= taken.counts.array
+        present[slice(None) if taken.table_rows is None else taken.table_rows] -= taken.counts.array
         too_many = (present > rows_left).any(axis=1)
         if too_many.any():
             raise never_learnt(int(too_many.argmax()))

@@ -1,4 +1,4 @@
-"""What the kinds that score by look-up share: a value has a level, and a level has a line."""
+"""What the kinds that score by look-up share: a value has a level, and a level has a table row."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from .._kernels.score.row import Lookup
 from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
 from .._statistics.counting import count_slots
-from .._statistics.counts import Counts, is_gone, lines_with_counts
+from .._statistics.counts import Counts, is_gone, rows_with_counts
 from .._statistics.refusals import check_whole
 from .._support.display import LevelTable
 from .._support.limits import check_size
@@ -53,8 +53,8 @@ def count_plans(columns: Sequence[BatchColumn], plans: Sequence[Plan], batch: Ba
         encoder = encoder_of(sources.tolist(), coders, batch.targets.n_classes)
         counts, flags = count_slots(data, encoder, batch.targets)
         checker.check(flags & HAS_INFINITY, data, sources)
-        for (column, plan), lines in zip(chosen.items(), encoder.split(counts), strict=True):
-            terms[column] = plan.finish(lines)
+        for (column, plan), table_rows in zip(chosen.items(), encoder.split(counts), strict=True):
+            terms[column] = plan.finish(table_rows)
     return [terms[column] for column in columns]
 
 
@@ -73,7 +73,7 @@ def whole_range(span: Span) -> tuple[Coder, Floats]:
 
 def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
     """The values that occur, and their counts, which are moved up in place."""
-    live = lines_with_counts(counts)
+    live = rows_with_counts(counts)
     if len(live) == len(values):
         return values, counts
     counts[: len(live)] = counts.take(live, axis=0)
@@ -146,12 +146,15 @@ class LookupTerm(ColumnTerm):
         levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
         if self.missing_counts is not None:
             levels[levels == MISSING] = coder.size
-        lines, totals = np.maximum(levels, 0), counts.sum(axis=0)
-        logs = log_laplace(counts, totals, len(counts), alpha).take(lines, axis=0)
+        table_rows, totals = np.maximum(levels, 0), counts.sum(axis=0)
+        logs = log_laplace(counts, totals, len(counts), alpha).take(table_rows, axis=0)
         logs[rows, own.class_ids] = log_laplace(
-            counts[lines, own.class_ids] - taken, totals[own.class_ids] - taken, len(counts), alpha
+            counts[table_rows, own.class_ids] - taken,
+            totals[own.class_ids] - taken,
+            len(counts),
+            alpha,
         )
-        before = counts.sum(axis=1, keepdims=True)[lines]
+        before = counts.sum(axis=1, keepdims=True)[table_rows]
         may_go = self.can_be_unseen | (levels == coder.size)
         logs[(levels < 0) | (may_go & is_gone(before - taken[:, None], before))] = 0
         return logs

@@ -32,13 +32,13 @@ class MatrixBatch(NamedTuple, Generic[M]):
 class MatrixTerm(Term[M, MatrixBatch[M]]):
     """A term of all the columns. Its classes are fixed, so they are always in order.
 
-    A term that is only a small change to a large one may hold just some `lines` of it.
+    A term that is only a small change to a large one may hold just some `table_rows` of it.
     """
 
-    lines: Array | None = None
+    table_rows: Array | None = None
 
     def named_in_error(self, key: Key, schema: Schema, refusal: Refusal) -> str:
-        return f"column {schema.name(refusal.line)!r}"
+        return f"column {schema.name(refusal.table_row)!r}"
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
         """Its totals are sums of values, which say nothing of the rows that are left."""

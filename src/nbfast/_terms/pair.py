@@ -24,7 +24,7 @@ from .table import JointTerm, TableContext, TablePlace
 
 
 class Pair(JointTerm):
-    """`counts` has a line for each bin of the first column with each of the second."""
+    """`counts` has a row for each bin of the first column with each of the second."""
 
     kind = "pair"
     saved_as = "pairs"
@@ -69,7 +69,7 @@ class Pair(JointTerm):
         step = max(1, finder.data.step() // 8)  # a slice's bins are copied
         counts, _ = count_parts(task, starts[-1], finder.data.n_rows, step, targets)
         parts = zip(known.values(), np.split(counts, starts[1:-1]), strict=True)
-        return [pair.changed(counts=Counts(lines)) for pair, lines in parts]
+        return [pair.changed(counts=Counts(table_rows)) for pair, table_rows in parts]
 
     def learn_row(self, values: tuple[Any, Any], class_id: int, journal: Journal) -> bool:
         if values[0] is not None and values[1] is not None:
@@ -85,8 +85,8 @@ class Pair(JointTerm):
 
     def after_pruning(self, columns: Sequence[Any]) -> Self:
         gone = [column.lacks(bins) for column, bins in zip(columns, self.bins, strict=True)]
-        lines = self.counts.array * ~np.logical_or.outer(*gone).reshape(-1, 1)
-        return self.changed(counts=Counts(lines, None, self.counts.peak))
+        table_rows = self.counts.array * ~np.logical_or.outer(*gone).reshape(-1, 1)
+        return self.changed(counts=Counts(table_rows, None, self.counts.peak))
 
     def _margins(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """O, by first bin, second bin and class; then its margins A and B, and its total N."""
@@ -107,11 +107,15 @@ class Pair(JointTerm):
     def leave_one_out(self, key: Any, held_out: Batch, context: TableContext) -> Floats:
         counts, rows = self.counts.gather(context.class_order), held_out.targets
         first, second = map(_bins_in, (held_out, held_out), key.columns, self.bins)
-        lines = np.where((first < 0) | (second < 0), -1, first * self.bins[1].size + second)
+        table_rows = np.where((first < 0) | (second < 0), -1, first * self.bins[1].size + second)
         table = np.vstack([self._log_ratio(counts).reshape(counts.shape), np.zeros(rows.n_classes)])
-        logs = table.take(lines, axis=0)
+        logs = table.take(table_rows, axis=0)
         leave_out(
-            *self._margins(counts), lines.astype(np.intp), rows.class_ids, rows.row_weights(), logs
+            *self._margins(counts),
+            table_rows.astype(np.intp),
+            rows.class_ids,
+            rows.row_weights(),
+            logs,
         )
         return logs
 

@@ -44,8 +44,8 @@ def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[PairBins, PairBin
         pairs = [(listed[i], listed[j]) for i, j in spanning_forests(gains, least, 2)]
     else:
         pairs = []
-    lines = sum(bins[i].size * bins[j].size for i, j in pairs)
-    check_size(lines, n_classes, f"{lines:,} pairs of bins", "name fewer pairs")
+    table_rows = sum(bins[i].size * bins[j].size for i, j in pairs)
+    check_size(table_rows, n_classes, f"{table_rows:,} pairs of bins", "name fewer pairs")
     return {JointKey((i, j)): (bins[i], bins[j]) for i, j in pairs}
 
 

@@ -168,11 +168,11 @@ class Text(ColumnTerm, Prunable):
         return [weight], np.zeros(len(class_order))
 
     def _estimate(
-        self, lines: Sequence[Array | None], context: TableContext, weight: float
+        self, table_rows: Sequence[Array | None], context: TableContext, weight: float
     ) -> Tokens:
         weights, offsets = self._weights(weight, context.class_order)
         vocabularies, tables, alpha = [], [], self._alpha(context)
-        for of_type, chosen, share in zip(self.counts, lines, weights, strict=True):
+        for of_type, chosen, share in zip(self.counts, table_rows, weights, strict=True):
             keys, counts = of_type.present(context.class_order, chosen)
             totals = of_type.gather_totals(context.class_order)
             vocabularies.append(keys)
@@ -189,8 +189,8 @@ class Text(ColumnTerm, Prunable):
             found, _ = encode([value], self.rule, self.counts.vocabularies, False, check_message)
         except CellError:
             return None
-        lines = [np.array(list(set(numbers.tolist())), np.intp) for _, numbers, _ in found]
-        return self._estimate(lines, context, weight)
+        table_rows = [np.array(list(set(numbers.tolist())), np.intp) for _, numbers, _ in found]
+        return self._estimate(table_rows, context, weight)
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
         keys, entries = self.counts[0].present()

@@ -33,15 +33,15 @@ cdef inline double changed(double old, double change, double* peak) noexcept:
 
 
 cdef class Summed:
-    """What dense and sparse counts share. Both have `size` lines by `width` classes.
+    """What dense and sparse counts share. Both have `size` table rows by `width` classes.
 
-    `totals` are the running sums by class id, `live` is the number of lines that are not all zero,
-    and `peak` is the largest count ever subtracted from, which bounds the rounding.
+    `totals` are the running sums by class id, `live` is the number of table rows that are not all
+    zero, and `peak` is the largest count ever subtracted from, which bounds the rounding.
     """
 
     cdef object sums_memory
     cdef double[::1] sums
-    cdef double n_lines, n_columns, n_live  # doubles, so that a journal can write them
+    cdef double n_table_rows, n_columns, n_live  # doubles, so that a journal can write them
     cdef readonly double peak
 
     cdef void summarise(self) noexcept:
@@ -49,7 +49,7 @@ cdef class Summed:
 
     @property
     def size(self):
-        return <Py_ssize_t>self.n_lines
+        return <Py_ssize_t>self.n_table_rows
 
     @property
     def width(self):
@@ -91,7 +91,7 @@ cdef class Summed:
 
 
 cdef class CountsCore(Summed):
-    """Weighted counts, in a buffer with spare room for lines and for classes."""
+    """Weighted counts, in a buffer with spare room for table rows and for classes."""
 
     cdef object memory
     cdef double[:, ::1] buffer
@@ -99,7 +99,7 @@ cdef class CountsCore(Summed):
     def __init__(self, array, totals=None, double peak=0):
         """Takes the array over. Running `totals` may differ from its sums by rounding."""
         self.buffer = self.memory = array
-        self.n_lines, self.n_columns, self.peak = self.buffer.shape[0], self.buffer.shape[1], peak
+        self.n_table_rows, self.n_columns, self.peak = self.buffer.shape[0], self.buffer.shape[1], peak
         self.sums = self.sums_memory = empty(self.buffer.shape[1])
         self.summarise()
         for k in range(self.buffer.shape[1]):
@@ -110,49 +110,52 @@ cdef class CountsCore(Summed):
     cdef void summarise(self) noexcept:
         cdef double[:, ::1] counts = self.buffer
         cdef double[::1] sums = self.sums
-        cdef Py_ssize_t line, k, live = 0, width = <Py_ssize_t>self.n_columns
+        cdef Py_ssize_t table_row, k, live = 0, width = <Py_ssize_t>self.n_columns
         cdef bint seen
         sums[:] = 0
-        for line in range(<Py_ssize_t>self.n_lines):
+        for table_row in range(<Py_ssize_t>self.n_table_rows):
             seen = False
             for k in range(width):
-                sums[k] += counts[line, k]
-                seen |= counts[line, k] != 0
+                sums[k] += counts[table_row, k]
+                seen |= counts[table_row, k] != 0
             live += seen
         self.n_live = live
 
     @property
     def array(self):
-        if self.n_lines == self.buffer.shape[0] and self.n_columns == self.buffer.shape[1]:
+        if self.n_table_rows == self.buffer.shape[0] and self.n_columns == self.buffer.shape[1]:
             return self.memory
         return self.memory[:self.size, :self.width]
 
-    def gather(self, tuple class_order not None, const Py_ssize_t[::1] lines=None):
-        """A copy of some lines, or all, whose column k is class class_order[k]: zero if there is
-        none.
+    def gather(self, tuple class_order not None, const Py_ssize_t[::1] table_rows=None):
+        """A copy of some table rows, or all, whose column k is class class_order[k]: zero if there
+        is none.
         """
-        cdef Py_ssize_t i, k, line, n = <Py_ssize_t>self.n_lines
+        cdef Py_ssize_t i, k, table_row, n = <Py_ssize_t>self.n_table_rows
         cdef const double[:, ::1] counts = self.buffer
         cdef bytes memory = order_of(class_order, <Py_ssize_t>self.n_columns)
         cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(memory)
-        cdef Py_ssize_t n_classes = len(class_order), n_chosen = n if lines is None else lines.shape[0]
+        cdef Py_ssize_t n_classes = len(class_order), n_chosen = n if table_rows is None else table_rows.shape[0]
         cdef Float64Buffer out = new_float64((n_chosen, n_classes))
         for i in range(n_chosen):
-            line = i if lines is None else lines[i]
-            require(0 <= line < n)
+            table_row = i if table_rows is None else table_rows[i]
+            require(0 <= table_row < n)
             for k in range(n_classes):
-                out.data[i * n_classes + k] = counts[line, order[k]] if order[k] >= 0 else 0
+                out.data[i * n_classes + k] = counts[table_row, order[k]] if order[k] >= 0 else 0
         return out.array()
 
     cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
-        """Begin an update that needs this many lines and classes. Spare room shows to no one."""
-        cdef Py_ssize_t lines = self.buffer.shape[0], columns = self.buffer.shape[1]
+        """Begin an update that needs this many table rows and classes.
+
+        Spare room shows to no one.
+        """
+        cdef Py_ssize_t table_rows = self.buffer.shape[0], columns = self.buffer.shape[1]
         cdef double[:, ::1] buffer
         cdef double[::1] sums
-        if size > lines or width > columns:
-            lines = size + size // 2 if size > lines else lines
+        if size > table_rows or width > columns:
+            table_rows = size + size // 2 if size > table_rows else table_rows
             columns = width + width // 2 if width > columns else columns
-            buffer = memory = zeros((lines, columns))
+            buffer = memory = zeros((table_rows, columns))
             sums = sums_memory = zeros(columns)
             memory[:self.size, :self.width], sums_memory[:self.width] = self.array, self.totals
             self.memory, self.sums_memory = memory, sums_memory
@@ -160,50 +163,50 @@ cdef class CountsCore(Summed):
         journal.owners.append((self, self.memory, self.sums_memory))
         journal.make_room(6)
         journal.stage(&self.n_columns, max(self.n_columns, width))
-        if size > self.n_lines:
-            journal.stage(&self.n_lines, size)
-            journal.new_lines += size - <Py_ssize_t>self.n_lines
+        if size > self.n_table_rows:
+            journal.stage(&self.n_table_rows, size)
+            journal.new_table_rows += size - <Py_ssize_t>self.n_table_rows
         return 0
 
-    def add_one(self, Py_ssize_t line, Py_ssize_t class_id, Journal journal not None):
-        """Stage a count of 1, in a line that may be new."""
+    def add_one(self, Py_ssize_t table_row, Py_ssize_t class_id, Journal journal not None):
+        """Stage a count of 1, in a table row that may be new."""
         cdef Py_ssize_t k = 0
-        require(line >= 0 and class_id >= 0)
-        self.open(line + 1, class_id + 1, journal)
-        while k < self.n_columns and self.buffer[line, k] == 0:
+        require(table_row >= 0 and class_id >= 0)
+        self.open(table_row + 1, class_id + 1, journal)
+        while k < self.n_columns and self.buffer[table_row, k] == 0:
             k += 1
-        journal.stage(&self.buffer[line, class_id], self.buffer[line, class_id] + 1)
+        journal.stage(&self.buffer[table_row, class_id], self.buffer[table_row, class_id] + 1)
         journal.stage(&self.sums[class_id], self.sums[class_id] + 1)
         journal.stage(&self.n_live, self.n_live + (k == self.n_columns))
 
-    def insert_one(self, Py_ssize_t line, Py_ssize_t class_id, Journal journal not None):
-        """Stage a new line with a count of 1, and move the lines from there on down."""
-        cdef Py_ssize_t i, k, size = <Py_ssize_t>self.n_lines
+    def insert_one(self, Py_ssize_t table_row, Py_ssize_t class_id, Journal journal not None):
+        """Stage a new table row with a count of 1, and move the table rows from there on down."""
+        cdef Py_ssize_t i, k, size = <Py_ssize_t>self.n_table_rows
         cdef Py_ssize_t width = max(<Py_ssize_t>self.n_columns, class_id + 1)
-        require(0 <= line <= size and class_id >= 0)
+        require(0 <= table_row <= size and class_id >= 0)
         self.open(size + 1, width, journal)
-        journal.make_room((size + 1 - line) * width + 2)
+        journal.make_room((size + 1 - table_row) * width + 2)
         cdef double[:, ::1] counts = self.buffer
         for k in range(width):
-            journal.stage(&counts[line, k], k == class_id)
-        for i in range(line, size):
+            journal.stage(&counts[table_row, k], k == class_id)
+        for i in range(table_row, size):
             for k in range(width):
                 journal.stage(&counts[i + 1, k], counts[i, k])
         journal.stage(&self.sums[class_id], self.sums[class_id] + 1)
         journal.stage(&self.n_live, self.n_live + 1)
 
     def stage(
-        self, const double[:, :] change, int sign, const Py_ssize_t[::1] lines, Py_ssize_t size,
-        Journal journal not None,
+        self, const double[:, :] change, int sign, const Py_ssize_t[::1] table_rows,
+        Py_ssize_t size, Journal journal not None,
     ):
-        """Stage counts[lines[i]] += sign * change[i], for distinct lines below `size`.
+        """Stage counts[table rows[i]] += sign * change[i], for distinct table rows below `size`.
 
-        Returns the first line in which a count would go below zero, or -1.
+        Returns the first table row in which a count would go below zero, or -1.
         """
-        cdef Py_ssize_t i, k, line, width = change.shape[1]
+        cdef Py_ssize_t i, k, table_row, width = change.shape[1]
         cdef double old, new, live = self.n_live, peak = self.peak
         cdef bint was_seen, is_seen
-        require(lines is None or lines.shape[0] == change.shape[0])
+        require(table_rows is None or table_rows.shape[0] == change.shape[0])
         self.open(size, width, journal)
         journal.make_room(width)
         cdef double[:, ::1] counts = self.buffer
@@ -211,17 +214,17 @@ cdef class CountsCore(Summed):
         for k in range(width):
             journal.stage(&self.sums[k], self.sums[k])
         for i in range(change.shape[0]):
-            line = i if lines is None else lines[i]
-            require(0 <= line < size)
+            table_row = i if table_rows is None else table_rows[i]
+            require(0 <= table_row < size)
             journal.make_room(width + 2)
             was_seen = is_seen = False
             for k in range(max(width, <Py_ssize_t>self.n_columns)):
-                new = old = counts[line, k]
+                new = old = counts[table_row, k]
                 if k < width and change[i, k] != 0:
                     new = changed(old, sign * change[i, k], &peak)
                     if new < 0:
-                        return line
-                    journal.stage(&counts[line, k], new)
+                        return table_row
+                    journal.stage(&counts[table_row, k], new)
                     journal.writes[totals + k].value += new - old
                 was_seen |= old != 0
                 is_seen |= new != 0
@@ -230,7 +233,7 @@ cdef class CountsCore(Summed):
         return -1
 
 
-# A line's entries are a list, from its head on. They are numbered from 1, and 0 ends a list.
+# A table row's entries are a list, from its head on. They are numbered from 1, and 0 ends a list.
 cdef struct Entry:
     double count
     int32_t class_id, next
@@ -276,19 +279,19 @@ cdef class SparseCore(Summed):
             self.entry = <Entry*>self.entries_memory.data
         return 0
 
-    cdef inline int32_t link(self, Py_ssize_t line, int32_t class_id) noexcept:
+    cdef inline int32_t link(self, Py_ssize_t table_row, int32_t class_id) noexcept:
         self.n_entries += 1
-        self.entry[self.n_entries] = Entry(0, class_id, self.heads[line])
-        self.heads[line] = <int32_t>self.n_entries
-        return self.heads[line]
+        self.entry[self.n_entries] = Entry(0, class_id, self.heads[table_row])
+        self.heads[table_row] = <int32_t>self.n_entries
+        return self.heads[table_row]
 
     cdef void summarise(self) noexcept:
-        cdef Py_ssize_t line, e
+        cdef Py_ssize_t table_row, e
         cdef bint seen
         self.sums[:] = 0
         self.n_live = 0
-        for line in range(<Py_ssize_t>self.n_lines):
-            e, seen = self.heads[line], False
+        for table_row in range(<Py_ssize_t>self.n_table_rows):
+            e, seen = self.heads[table_row], False
             while e:
                 self.sums[self.entry[e].class_id] += self.entry[e].count
                 seen |= self.entry[e].count != 0
@@ -302,40 +305,40 @@ cdef class SparseCore(Summed):
         """Add messages' items at once, to counts that no model holds yet.
 
         The messages of all calls must come in the order of their class_ids, so that the entry to
-        add to is always the head of its line.
+        add to is always the head of its table row.
         """
-        cdef Py_ssize_t r, i, e, line
+        cdef Py_ssize_t r, i, e, table_row
         cdef double count, total
         cdef int32_t class_id
         require(
-            starts.shape[0] - 1 == class_ids.shape[0] == weights.shape[0] and size >= self.n_lines
+            starts.shape[0] - 1 == class_ids.shape[0] == weights.shape[0] and size >= self.n_table_rows
         )
         require(amounts is None or amounts.shape[0] == items.shape[0])
         self.make_room(size, 0, min(items.shape[0], size * class_ids.shape[0]))
-        self.n_lines = size
+        self.n_table_rows = size
         for r in range(class_ids.shape[0]):
             class_id, total = class_ids[r], 0
             require(
                 0 <= starts[r] <= starts[r + 1] <= items.shape[0] and 0 <= class_id < self.n_columns
             )
             for i in range(starts[r], starts[r + 1]):
-                line, count = items[i], weights[r] if amounts is None else weights[r] * amounts[i]
-                require(0 <= line < size)
-                e = self.heads[line]
+                table_row, count = items[i], weights[r] if amounts is None else weights[r] * amounts[i]
+                require(0 <= table_row < size)
+                e = self.heads[table_row]
                 if count > 0 and (not e or self.entry[e].class_id != class_id):
                     self.n_live += not e
-                    e = self.link(line, class_id)
+                    e = self.link(table_row, class_id)
                 self.entry[e].count += count
                 total += count
             self.sums[class_id] += total
             check_total(self.sums[class_id])
 
-    def entries(self, tuple class_order not None, const Py_ssize_t[::1] lines=None):
-        """Of some lines, or all: (starts, classes, counts), where class k has the id
+    def entries(self, tuple class_order not None, const Py_ssize_t[::1] table_rows=None):
+        """Of some table rows, or all: (starts, classes, counts), where class k has the id
         class_order[k].
         """
-        cdef Py_ssize_t i, k, e, line, class_id, found = 0, size = <Py_ssize_t>self.n_lines
-        cdef Py_ssize_t n = size if lines is None else lines.shape[0]
+        cdef Py_ssize_t i, k, e, table_row, class_id, found = 0, size = <Py_ssize_t>self.n_table_rows
+        cdef Py_ssize_t n = size if table_rows is None else table_rows.shape[0]
         cdef Py_ssize_t most = min(self.n_entries, n * self.sums.shape[0])
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
         cdef bytes memory = scratch(n_bytes)
@@ -348,8 +351,8 @@ cdef class SparseCore(Summed):
         cdef int32_t[::1] classes = arrays[1]
         cdef Float64Buffer counts = new_float64(most)
         for i in range(n):
-            line = i if lines is None else lines[i]
-            e = self.heads[line] if 0 <= line < size else 0
+            table_row = i if table_rows is None else table_rows[i]
+            e = self.heads[table_row] if 0 <= table_row < size else 0
             while e:
                 if self.entry[e].count != 0:
                     require(found < most and class_of[self.entry[e].class_id] >= 0)
@@ -362,45 +365,48 @@ cdef class SparseCore(Summed):
 
     def stage(
         self, const Py_ssize_t[::1] starts, const int32_t[::1] class_ids, const double[::1] counts,
-        Py_ssize_t width, int sign, const Py_ssize_t[::1] lines, Py_ssize_t size,
+        Py_ssize_t width, int sign, const Py_ssize_t[::1] table_rows, Py_ssize_t size,
         Journal journal not None,
     ):
-        """Stage adding sign times `entries` of `width` classes to distinct `lines` below `size`.
+        """Stage adding sign times `entries` of `width` classes to distinct `table_rows` below
+        `size`.
 
-        Returns the first line in which a count would go below zero, or -1.
+        Returns the first table row in which a count would go below zero, or -1.
         """
-        cdef Py_ssize_t i, j, k, e, line, filled, n = counts.shape[0]
+        cdef Py_ssize_t i, j, k, e, table_row, filled, n = counts.shape[0]
         cdef double old, new, live = self.n_live, peak = self.peak
-        require(starts.shape[0] == lines.shape[0] + 1 and class_ids.shape[0] == n)
-        size, width = max(size, <Py_ssize_t>self.n_lines), max(width, <Py_ssize_t>self.n_columns)
+        require(starts.shape[0] == table_rows.shape[0] + 1 and class_ids.shape[0] == n)
+        size, width = max(
+            size, <Py_ssize_t>self.n_table_rows), max(width, <Py_ssize_t>self.n_columns
+        )
         self.make_room(size, width, n)
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
         cdef bytes memory = scratch(n_bytes)
         cdef int32_t* entry_of = <int32_t*>memset(start_of(memory), 0, n_bytes)
         journal.owners.append((self, self.entries_memory, self.sums_memory))
         journal.make_room(n + width + 2)
-        journal.stage(&self.n_lines, size)
+        journal.stage(&self.n_table_rows, size)
         journal.stage(&self.n_columns, width)
         cdef Py_ssize_t totals = journal.count
         for k in range(width):
             journal.stage(&self.sums[k], self.sums[k])
-        for i in range(lines.shape[0]):
-            line = lines[i]
-            require(0 <= line < size and 0 <= starts[i] <= starts[i + 1] <= n)
+        for i in range(table_rows.shape[0]):
+            table_row = table_rows[i]
+            require(0 <= table_row < size and 0 <= starts[i] <= starts[i + 1] <= n)
             for j in range(starts[i], starts[i + 1]):
                 require(0 <= class_ids[j] < width)
                 entry_of[class_ids[j]] = 0
-            e, filled = self.heads[line], 0
+            e, filled = self.heads[table_row], 0
             while e:
                 entry_of[self.entry[e].class_id] = <int32_t>e
                 e, filled = self.entry[e].next, filled + (self.entry[e].count != 0)
             live -= filled > 0
             for j in range(starts[i], starts[i + 1]):
-                e = entry_of[class_ids[j]] or self.link(line, class_ids[j])
+                e = entry_of[class_ids[j]] or self.link(table_row, class_ids[j])
                 old = self.entry[e].count
                 new = changed(old, sign * counts[j], &peak)
                 if new < 0:
-                    return line
+                    return table_row
                 journal.stage(&self.entry[e].count, new)
                 journal.writes[totals + class_ids[j]].value += new - old
                 filled += (new != 0) - (old != 0)

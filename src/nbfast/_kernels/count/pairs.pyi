@@ -8,7 +8,7 @@ def leave_out(
     firsts: Floats,
     seconds: Floats,
     totals: Floats,
-    lines: Array,
+    table_rows: Array,
     class_ids: Array,
     weights: Floats,
     out: Floats,

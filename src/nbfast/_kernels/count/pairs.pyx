@@ -19,10 +19,10 @@ def count_pairs(
 ):
     """counts[start + a * stride + b, class] += weight, where a row has the bins a and b.
 
-    A line of `pairs` is (first column, second column, start, stride). A negative bin is none.
+    A row of `pairs` is (first column, second column, start, stride). A negative bin is none.
     """
-    cdef Py_ssize_t r, p, a, b, line, n_rows = bins.shape[0]
-    cdef size_t n_lines = counts.shape[0], n_classes = counts.shape[1]
+    cdef Py_ssize_t r, p, a, b, table_row, n_rows = bins.shape[0]
+    cdef size_t n_table_rows = counts.shape[0], n_classes = counts.shape[1]
     cdef double weight
     cdef bint fits = True
     require(pairs.shape[1] == 4 and class_ids.shape[0] == n_rows == weights.shape[0])
@@ -33,11 +33,11 @@ def count_pairs(
             weight = weights[r]
             for p in range(pairs.shape[0]):
                 a, b = bins[r, pairs[p, 0]], bins[r, pairs[p, 1]]
-                line = pairs[p, 2] + a * pairs[p, 3] + b
+                table_row = pairs[p, 2] + a * pairs[p, 3] + b
                 if a < 0 or b < 0:
                     continue
-                if <size_t>line < n_lines and <size_t>class_ids[r] < n_classes:
-                    counts[line, class_ids[r]] += weight
+                if <size_t>table_row < n_table_rows and <size_t>class_ids[r] < n_classes:
+                    counts[table_row, class_ids[r]] += weight
                 else:
                     fits = False
     require(fits)
@@ -53,17 +53,20 @@ cdef inline double left_out(
 
 def leave_out(
     const double[:, :, ::1] counts, const double[:, ::1] firsts, const double[:, ::1] seconds,
-    const double[::1] totals, const Py_ssize_t[::1] lines, const int32_t[::1] class_ids,
+    const double[::1] totals, const Py_ssize_t[::1] table_rows, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, :] out,
 ):
-    """out[row, its class] = I' of the row's line, if it has one. A, B and N follow `counts`."""
+    """out[row, its class] = I' of the row's table row, if it has one.
+
+    A, B and N follow `counts`.
+    """
     cdef Py_ssize_t r, a, b, k, stride = counts.shape[1], n = counts.shape[2]
     require(firsts.shape[0] == counts.shape[0] and seconds.shape[0] == stride)
     require(firsts.shape[1] == seconds.shape[1] == totals.shape[0] == out.shape[1] == n)
-    require(lines.shape[0] == class_ids.shape[0] == weights.shape[0] == out.shape[0])
-    for r in range(lines.shape[0]):
-        if lines[r] >= 0:
-            a, b, k = lines[r] // stride, lines[r] % stride, class_ids[r]
+    require(table_rows.shape[0] == class_ids.shape[0] == weights.shape[0] == out.shape[0])
+    for r in range(table_rows.shape[0]):
+        if table_rows[r] >= 0:
+            a, b, k = table_rows[r] // stride, table_rows[r] % stride, class_ids[r]
             require(a < counts.shape[0] and 0 <= k < n)
             out[r, k] = left_out(
                 counts[a, b, k], firsts[a, k], seconds[b, k], totals[k], weights[r]

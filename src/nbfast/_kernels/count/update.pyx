@@ -31,13 +31,13 @@ cdef class Journal:
     """The changes of one update, put off until all of it is known to be good.
 
     Nothing is visible before `commit`, so an update may change each statistic only once.
-    `new_lines` is the number of lines that the model's statistics will gain.
+    `new_table_rows` is the number of table rows that the model's statistics will gain.
     """
 
     cdef Write* writes
     cdef Py_ssize_t count, room
     cdef list owners, calls, to_resum
-    cdef public Py_ssize_t new_lines
+    cdef public Py_ssize_t new_table_rows
 
     def __cinit__(self):
         self.owners, self.calls, self.to_resum = [], [], []

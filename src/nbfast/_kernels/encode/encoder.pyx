@@ -133,7 +133,7 @@ cdef class Encoder:
         self.held, self.pair_shapes = [memory, key_view], []
         self.encoding.count, self.encoding.step = n, step
         self.encoding.sources, self.encoding.coders = &source_view[0], coders
-        self.encoding.mean_lines = self.slots // n - 1  # missing values are rare
+        self.encoding.mean_table_rows = self.slots // n - 1  # missing values are rare
         if pairs:
             self.plan_pairs(pairs, bins)
         self.encoding.slots = self.slots
@@ -146,7 +146,7 @@ cdef class Encoder:
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
 
     def with_step(self, Py_ssize_t step):
-        """The same slots, for a table with lines of another length."""
+        """The same slots, for a table with table rows of another length."""
         modes, keys, pairs, bins = self.recipe
         return Encoder(self.sources, modes, self.sizes, keys, step, pairs, bins)
 
@@ -159,7 +159,7 @@ cdef class Encoder:
         return list(zip(modes.tolist(), np.split(keys, ends)[:len(modes)], paired))
 
     def split(self, table):
-        """Each column's lines of a table that has a line for each slot: one for each level."""
+        """Each column's rows of a table that has a row for each slot: one for each level."""
         places = zip(self.first.tolist(), self.sizes.tolist())
         return [table[first + 1:first + 1 + size] for first, size in places]
 

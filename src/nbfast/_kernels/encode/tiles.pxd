@@ -435,6 +435,6 @@ cdef inline int read_values(
 
 cdef inline Py_ssize_t lookup_width(const Encoding* encoding) noexcept nogil:
     """Columns in a block: few enough for their part of the table to stay in the L1 cache."""
-    cdef Py_ssize_t column_bytes = encoding.mean_lines * min(encoding.step, 12) * 8
+    cdef Py_ssize_t column_bytes = encoding.mean_table_rows * min(encoding.step, 12) * 8
     cdef Py_ssize_t most = min(max(16, 24576 // column_bytes & ~7), 32)
     return tiles(tiles(encoding.count, tiles(encoding.count, most)), INT_LANES) * INT_LANES

@@ -36,7 +36,7 @@ def laplace(
     Totals of None are the sums of the counts. 0 / 0 is 1 / levels. `weight` must not be 0.
     """
     cdef double[:, :] counts = array, out = counts
-    cdef Py_ssize_t line, k, i, n = counts.shape[1]
+    cdef Py_ssize_t table_row, k, i, n = counts.shape[1]
     cdef bytes memory = scratch(n * sizeof(double))
     cdef double* log_denominators = <double*>start_of(memory)
     cdef double small_logs[SMALL_COUNTS]
@@ -51,23 +51,23 @@ def laplace(
     for k in range(n):
         log_denominators[k] = 0 if totals is None else totals[k]
     if totals is None:
-        for line in range(counts.shape[0]):
+        for table_row in range(counts.shape[0]):
             for k in range(n):
-                log_denominators[k] += counts[line, k]
+                log_denominators[k] += counts[table_row, k]
     for k in range(n):
         log_denominators[k] = log(log_denominators[k] + levels * alpha)
     for i in range(n_small):  # most counts of a large table are small whole numbers
         small_logs[i] = log(i + alpha)
-    for line in range(counts.shape[0]):
-        allow_interrupt(line + 1, 1 << 10)
+    for table_row in range(counts.shape[0]):
+        allow_interrupt(table_row + 1, 1 << 10)
         for k in range(n):
-            count = counts[line, k]
+            count = counts[table_row, k]
             if log_denominators[k] == -INFINITY:
-                out[line, k] = -log(<double>levels) * weight
+                out[table_row, k] = -log(<double>levels) * weight
             elif 0 <= count < n_small and <int>count == count:
-                out[line, k] = (small_logs[<int>count] - log_denominators[k]) * weight
+                out[table_row, k] = (small_logs[<int>count] - log_denominators[k]) * weight
             else:
-                out[line, k] = (log(count + alpha) - log_denominators[k]) * weight
+                out[table_row, k] = (log(count + alpha) - log_denominators[k]) * weight
     return table
 
 

@@ -130,7 +130,7 @@ cdef class Costs:
         self.held.append(encoder.with_step(self.width))
         self.encoding = encoding_of(self.held[len(self.held) - 1])
         # A block of columns is summed in uint16, and its part of the table should fit the L1 cache.
-        cdef Py_ssize_t column_bytes = 2 * min(self.width, 32) * model.encoding.mean_lines
+        cdef Py_ssize_t column_bytes = 2 * min(self.width, 32) * model.encoding.mean_table_rows
         cdef Py_ssize_t most = min(max(16, 24576 // column_bytes & ~7), 64)
         self.lookup_columns = (tiles(count, tiles(count, most)) + 7) & ~7
         for j in range(count):
@@ -158,7 +158,7 @@ cdef class Costs:
         cdef double widest = 0, size = 0
         cdef Extent extent
         for j in range(model.linear.size):
-            extent = extent_of(model.linear.lines + j * model.width, n)
+            extent = extent_of(model.linear.table_rows + j * model.width, n)
             widest, size = max(widest, extent.range), max(size, extent.size)
         self.line_step = 8
         while self.line_step < min(n, 32):  # so that no line lies across two of the cache's
@@ -168,7 +168,9 @@ cdef class Costs:
         self.usable &= size < LARGEST / 2
         self.dropped = 1.001 * self.unit + SIZE_SHARE * size
         cdef uint16_t* units = <uint16_t*>self.zeros(2 * model.linear.size * self.line_step + 64)
-        quantise(model.linear.lines, model.linear.size, model, self.unit, self.line_step, units)
+        quantise(
+            model.linear.table_rows, model.linear.size, model, self.unit, self.line_step, units
+        )
         self.units = units
         return 0
 
@@ -179,7 +181,7 @@ cdef class Costs:
         cdef Py_ssize_t j, k
         cdef Extent extent
         for j in range(model.linear.size):
-            line = model.linear.lines + j * model.width
+            line = model.linear.table_rows + j * model.width
             extent = extent_of(line, model.n_classes)
             self.usable &= extent.size < LARGEST / 4
             for k in range(model.n_classes if self.usable else 0):

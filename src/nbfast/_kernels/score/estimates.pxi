@@ -10,17 +10,17 @@ cdef class Estimate:
 
     cdef int form
     cdef Py_ssize_t n_classes
-    cdef Py_ssize_t size, step  # `size` lines, `step` doubles apart
-    cdef const double* lines
+    cdef Py_ssize_t size, step  # `size` table rows, `step` doubles apart
+    cdef const double* table_rows
     cdef readonly object table, reader
 
 
 cdef class Lookup(Estimate):
-    """A line of `table` for each level. `coder` finds the level of a number.
+    """A row of `table` for each level. `coder` finds the level of a number.
 
     A `reader`, if there is one, first turns the cell into a number. `can_be_unseen` says that a
-    value may have no level, which deserves a warning if it is the rule. `missing` is the line of a
-    missing cell, if that adds anything. Only a compiled model's tables have that line.
+    value may have no level, which deserves a warning if it is the rule. `missing` is the table row
+    of a missing cell, if that adds anything. Only a compiled model's tables have that table row.
     """
 
     cdef Coder rule
@@ -51,7 +51,7 @@ cdef class Lookup(Estimate):
         cdef Py_buffer* view = &self.view
         PyObject_GetBuffer(table, view, PyBUF_RECORDS_RO)
         require(view.ndim == 2 and holds_float64(view) and view.shape[1] > 0)
-        self.form, self.table, self.lines = LOOKUP, table, <const double*>view.buf
+        self.form, self.table, self.table_rows = LOOKUP, table, <const double*>view.buf
         self.size, self.n_classes = view.shape[0], view.shape[1]
         self.step = view.strides[0] // <Py_ssize_t>sizeof(double)
         return require(view.strides[1] == sizeof(double) or self.n_classes == 1 or self.size == 0)
@@ -65,7 +65,7 @@ cdef class Normal(Estimate):
     def __cinit__(self, bytes table not None, bint shared):
         self.form, self.shared, self.table = SHARED_NORMAL if shared else NORMAL, shared, table
         self.n_classes = self.step = len(table) // (N_PARAMETERS * sizeof(double))
-        self.size, self.lines = N_PARAMETERS, <const double*><const char*>table
+        self.size, self.table_rows = N_PARAMETERS, <const double*><const char*>table
 
 
 cdef class Tokens(Estimate):
@@ -75,13 +75,13 @@ cdef class Tokens(Estimate):
         self.form, self.reader, self.n_classes = TOKENS, reader, reader.n_classes
 
 
-# What one cell adds: `size` lines from `lines` on, `step` doubles apart. `value` is the cell as a
-# batch would encode it.
+# What one cell adds: `size` table rows from `table_rows` on, `step` doubles apart. `value` is the
+# cell as a batch would encode it.
 cdef struct Summand:
     Py_ssize_t position, step, size
     int form
     double value
-    const double* lines
+    const double* table_rows
 
 
 # The summands of one row, in any order until they are sorted by position.
@@ -90,7 +90,7 @@ cdef struct Summands:
     Py_ssize_t count
 
 
-cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
+cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1:
     cdef Py_ssize_t level = UNSEEN
     cdef bint is_string = type(value) is str
     if lookup.reader is not None and lookup.numbers is None:
@@ -113,25 +113,25 @@ cdef inline int find_line(Lookup lookup, value, Summand* summand) except -1:
         summand.value = level
     if not 0 <= level < lookup.rule.size:
         return HAS_UNSEEN
-    summand.lines, summand.size = lookup.lines + level * lookup.step, 1
+    summand.table_rows, summand.size = lookup.table_rows + level * lookup.step, 1
     return 0
 
 
 cdef inline int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
-    """Find what a cell that is not missing adds. `held` keeps a message's line alive."""
+    """Find what a cell that is not missing adds. `held` keeps a message's scores alive."""
     summand.form, summand.size, summand.value = estimate.form, 0, 0
-    summand.lines, summand.step = estimate.lines, estimate.step
+    summand.table_rows, summand.step = estimate.table_rows, estimate.step
     if estimate.form == TOKENS:
-        line = estimate.reader.score_one(value)
-        if line is None:
+        by_class = estimate.reader.score_one(value)
+        if by_class is None:
             return DECLINED
-        require(len(<bytes?>line) >= estimate.n_classes * <Py_ssize_t>sizeof(double))
-        held.append(line)
-        summand.lines, summand.size = <const double*><const char*><bytes>line, 1
+        require(len(<bytes?>by_class) >= estimate.n_classes * <Py_ssize_t>sizeof(double))
+        held.append(by_class)
+        summand.table_rows, summand.size = <const double*><const char*><bytes>by_class, 1
     elif not is_builtin(value):
         return DECLINED
     elif estimate.form == LOOKUP:
-        return find_line(<Lookup>estimate, value, summand)
+        return find_table_row(<Lookup>estimate, value, summand)
     elif type(value) is str or not to_double(value, &summand.value):
         return DECLINED
     else:
@@ -141,7 +141,7 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
 
 cdef inline const double* parameter(const Summand* normal, int which) noexcept nogil:
     """The MEAN, SCALE or LOG_NORM of each class."""
-    return normal.lines + which * normal.step
+    return normal.table_rows + which * normal.step
 
 
 cdef int compare_positions(const void* a, const void* b) noexcept nogil:
@@ -164,7 +164,7 @@ cdef inline void add_messages(
     cdef Py_ssize_t i
     for i in range(summands.count):
         if summands.items[i].form == TOKENS:
-            add_line(summands.items[i].lines, model.n_classes, scores)
+            add_scores(summands.items[i].table_rows, model.n_classes, scores)
 
 
 cdef double add_summands(const Compiled* model, Summands summands, double* scores) noexcept nogil:
@@ -178,7 +178,7 @@ cdef double add_summands(const Compiled* model, Summands summands, double* score
     for i in range(summands.count):
         each = &summands.items[i]
         if each.form == NORMAL:
-            add_line(parameter(each, LOG_NORM), n, scores)
+            add_scores(parameter(each, LOG_NORM), n, scores)
         elif each.form == SHARED_NORMAL:
             shared += log_density(
                 each.value, parameter(each, MEAN)[0], parameter(each, SCALE)[0],
@@ -190,6 +190,6 @@ cdef double add_summands(const Compiled* model, Summands summands, double* score
             subtract_squares(each.value, parameter(each, MEAN), parameter(each, SCALE), n, scores)
     for i in range(summands.count):
         if summands.items[i].form == LOOKUP:
-            add_line(summands.items[i].lines, n, scores)
+            add_scores(summands.items[i].table_rows, n, scores)
     add_messages(model, summands, scores)
     return shared

@@ -20,13 +20,13 @@ cdef void split_offsets(
     const Compiled* model, Split split, const Block* block, const nbf_tile* tile, Py_ssize_t base
 ) noexcept nogil:
     cdef const uint32_t* offsets = <const uint32_t*>tile.cells
-    cdef const double* line
+    cdef const double* table_row
     cdef Py_ssize_t r, c
     for r in range(tile.rows):
         for c in range(tile.columns):
-            line = model.lookup + offsets[r * tile.row_step + c * tile.column_step]
+            table_row = model.lookup + offsets[r * tile.row_step + c * tile.column_step]
             split.out[(block.row + r) * split.step + split.places[base + source(block, c)]] += (
-                odds_of(line[split.first], line[split.second])
+                odds_of(table_row[split.first], table_row[split.second])
             )
 
 
@@ -48,7 +48,7 @@ cdef void split_values(
                     log_density(x, g.mean[b], g.scale[b], g.log_norm[b]),
                 )
             else:
-                odds = x * odds_of(model.linear.lines[a], model.linear.lines[b]) if x != 0 else 0
+                odds = x * odds_of(model.linear.table_rows[a], model.linear.table_rows[b]) if x != 0 else 0
             split.out[(block.row + r) * split.step + split.places[source(block, c)]] += odds
 
 

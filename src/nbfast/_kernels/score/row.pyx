@@ -31,7 +31,7 @@ from ..encode.chunks cimport SparseView, holds_indices, sparse_from
 from ..encode.slots cimport coder_of, level_of
 from ..encode.tiles cimport check_values, fill_view, value_at
 from ..vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
-from .row_terms cimport RowFunctions, add_line, add_product, log_density, subtract_squares
+from .row_terms cimport RowFunctions, add_scores, add_product, log_density, subtract_squares
 
 use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")
@@ -342,7 +342,7 @@ cdef class RowScorer:
     cdef int score_counts(self, dict row, double* scores) except -1:
         """Score a dict from column to count, in the order of the columns, as a dense row is."""
         cdef Py_ssize_t i, position, n = 0, most = len(row)
-        cdef const double* line
+        cdef const double* by_class
         cdef Doubles room
         cdef int flags = 0
         if not claim(&room, most * sizeof(Entry) // sizeof(double)):
@@ -363,8 +363,8 @@ cdef class RowScorer:
             memcpy(scores, self.model.bias, self.model.width * sizeof(double))
             for i in range(n):
                 flags |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
-                line = self.model.linear.lines + entries[i].position * self.model.width
-                add_product(self.model, line, entries[i].value, scores)
+                by_class = self.model.linear.table_rows + entries[i].position * self.model.width
+                add_product(self.model, by_class, entries[i].value, scores)
             return flags
         finally:
             release(&room)
@@ -427,7 +427,7 @@ cdef class RowScorer:
         return flags | conclude(model, NULL, request)
 
     cdef int answer(self, row, int want, void* out) except -1:
-        """DECLINED, or else whether the row had an unseen level."""
+        """DEClineD, or else whether the row had an unseen level."""
         cdef Doubles scores
         cdef int flags
         if not claim(&scores, self.model.width):
@@ -444,12 +444,12 @@ cdef class RowScorer:
             self.reader.keys.check(row, True)
         return DECLINED
 
-    cdef int write_line(self, row, int want, double* out) except -1:
+    cdef int write_scores(self, row, int want, double* out) except -1:
         cdef Py_ssize_t k
         if self.answer(row, want, out) == DECLINED:
-            line = self.score_declined(self._compiled, row, want).tolist()
+            by_class = self.score_declined(self._compiled, row, want).tolist()
             for k in range(self.model.n_classes):
-                out[k] = line[k]
+                out[k] = by_class[k]
         return 0
 
     def predict_one(self, row):
@@ -518,12 +518,12 @@ cdef class RowScorer:
         cdef double* shares = out.start
         cdef Entry* best = <Entry*>(shares + 2 * n) if kept else NULL
         try:
-            self.write_line(row, WANT_PROBA, shares)
+            self.write_scores(row, WANT_PROBA, shares)
             if not kept:
                 return as_answer(self.labels, WANT_PROBA, shares)
             rank(shares, n, kept, best)
             if best[kept - 1].value == 0:  # only their logs tell the unlikeliest apart
-                self.write_line(row, WANT_LOG_PROBA, shares + n)
+                self.write_scores(row, WANT_LOG_PROBA, shares + n)
                 rank(shares + n, n, kept, best)
             return {self.labels[best[i].position]: shares[best[i].position] for i in range(kept)}
         finally:

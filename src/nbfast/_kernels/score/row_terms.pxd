@@ -14,23 +14,23 @@ cdef struct RowFunctions:
     int (*conclude)(const Compiled*, const ArrayView*, double*, int, void*) noexcept nogil
 
 
-cdef inline void add_line(const double* line, Py_ssize_t n, double* scores) noexcept nogil:
+cdef inline void add_scores(const double* table_row, Py_ssize_t n, double* scores) noexcept nogil:
     cdef Py_ssize_t k
     if n == 2:  # too few for the preamble of a vector loop
-        scores[0], scores[1] = scores[0] + line[0], scores[1] + line[1]
+        scores[0], scores[1] = scores[0] + table_row[0], scores[1] + table_row[1]
         return
     for k in range(n):
-        scores[k] += line[k]
+        scores[k] += table_row[k]
 
 
 cdef inline void add_product(
-    const Compiled* model, const double* line, double x, double* scores
+    const Compiled* model, const double* table_row, double x, double* scores
 ) noexcept nogil:
     """With the care that the vector loops leave out: zero times log 0 is 0."""
     cdef Py_ssize_t k
     if x != 0:
         for k in range(model.n_classes << model.vetoes):
-            scores[k] += x * line[k]
+            scores[k] += x * table_row[k]
 
 
 cdef inline void subtract_squares(

@@ -1,4 +1,4 @@
-# The tables of a compiled model: how their lines are laid out, and the struct that holds them.
+# The tables of a compiled model: how their table rows are laid out, and the struct that holds them.
 
 cdef enum:
     NARROW_LANES = 2  # doubles in a vector of the baseline loops
@@ -34,13 +34,13 @@ cdef class KernelModel:
         start = tables.log_prior if tables.bias is None else tables.bias
         cdef Py_ssize_t width = width_for(len(start))
         require(n > 0 and n_columns > 0 and len(start) in (n, 2 * n))
-        lines = np.full((2, width), -INFINITY)
-        lines[0, :n], lines[1, :len(start)] = tables.log_prior, start
-        self.held, self.bias = [], lines[1]
+        table_rows = np.full((2, width), -INFINITY)
+        table_rows[0, :n], table_rows[1, :len(start)] = tables.log_prior, start
+        self.held, self.bias = [], table_rows[1]
         self.model.n_classes, self.model.n_columns, self.model.width = n, n_columns, width
         self.model.rules = Rules(refused, NAN if threshold is None else threshold)
         self.model.bounded, self.model.vetoes = tables.bounded, len(start) > n
-        self.model.log_prior = self.hold(lines, 2, width)
+        self.model.log_prior = self.hold(table_rows, 2, width)
         self.model.bias = self.model.log_prior + width
         if tables.lookups is not None:
             self.set_lookups(tables.lookups.encoder, tables.lookups.table)
@@ -52,11 +52,11 @@ cdef class KernelModel:
         self.capsule = PyCapsule_New(&self.model, "nbfast.model", NULL)
 
     cdef const double* hold(
-        self, const double[:, ::1] table, Py_ssize_t lines, Py_ssize_t width
+        self, const double[:, ::1] table, Py_ssize_t table_rows, Py_ssize_t width
     ) except? NULL:
-        require(table.shape[0] == lines and table.shape[1] == width)
+        require(table.shape[0] == table_rows and table.shape[1] == width)
         self.held.append(table.base)
-        return &table[0, 0] if lines else NULL
+        return &table[0, 0] if table_rows else NULL
 
     cdef int set_lookups(self, encoder, table) except -1:
         require(encoding_of(encoder).step == self.model.width)

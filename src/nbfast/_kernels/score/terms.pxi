@@ -69,7 +69,7 @@ cdef int add_sparse(
     cdef const nbf_loops* loops = class_loops(model)
     cdef Py_ssize_t r, e, begin, width = model.width
     cdef Chunk chunk
-    cdef double* line
+    cdef double* table_row
     cdef int flags = 0
     open_chunks(X, row, &chunk)
     while chunk.next_row < row + rows:
@@ -77,15 +77,18 @@ cdef int add_sparse(
         if flags & HAS_BAD_INDEX:
             break
         for r in range(chunk.rows):
-            begin, line = chunk.starts[r], scores + (chunk.first - row + r) * width
+            begin, table_row = chunk.starts[r], scores + (chunk.first - row + r) * width
             if model.bounded:
                 loops.add_entries(
                     chunk.indices + begin, chunk.values + begin, chunk.starts[r + 1] - begin,
-                    linear.lines, width, line, chunk.values_ahead + begin * sizeof(double),
+                    linear.table_rows, width, table_row,
+                    chunk.values_ahead + begin * sizeof(double),
                 )
                 continue
             for e in range(begin, chunk.starts[r + 1]):
-                add_product(model, linear.lines + chunk.indices[e] * width, chunk.values[e], line)
+                add_product(
+                    model, linear.table_rows + chunk.indices[e] * width, chunk.values[e], table_row
+                )
     return flags
 
 
@@ -93,22 +96,22 @@ cdef inline int add_linear(
     const Compiled* model, Rows rows, Room room, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t across, r, c, width = model.width
-    cdef const double* lines
+    cdef const double* table_rows
     cdef nbf_tile tile
     cdef Block block
     cdef int flags = 0
     for across in range(tiles(model.linear.size, TILE_COLUMNS)):
         block = block_at(rows.first, rows.count, across, TILE_COLUMNS, model.linear.size, NULL)
         flags |= read_values(rows.X, &block, &model.rules, False, False, room.values, &tile)
-        lines = model.linear.lines + block.first * width
+        table_rows = model.linear.table_rows + block.first * width
         if model.bounded:
-            add_tile(model, NBF_PRODUCT, &tile, lines, lines, scores)
+            add_tile(model, NBF_PRODUCT, &tile, table_rows, table_rows, scores)
             continue
         for r in range(rows.count):
             for c in range(tile.columns):
                 add_product(
-                    model, lines + c * width, (<const double*>tile.cells)[r * tile.row_step + c],
-                    scores + r * width,
+                    model, table_rows + c * width,
+                    (<const double*>tile.cells)[r * tile.row_step + c], scores + r * width,
                 )
     return flags
 
@@ -125,7 +128,7 @@ cdef void redo_with_missing(
     for j in range(g.count):
         x = value_at(X, row, g.sources[j])
         if x == x:
-            add_line(g.log_norm + j * model.width, model.n_classes, scores)
+            add_scores(g.log_norm + j * model.width, model.n_classes, scores)
     for j in range(g.count):
         x, at = value_at(X, row, g.sources[j]), j * model.width
         if x == x:

@@ -86,9 +86,9 @@ cdef inline double add_items(
 cdef class MessageScorer:
     """What a text column adds to each class's score. It never changes, so threads may share it.
 
-    `tables` has, for each n-gram type, ((starts, classes, values), base) with a line for each item
-    of its vocabulary. For n-grams the sum is divided by the root of the number of known items, and
-    a message that has any gets the `offsets`.
+    `tables` has, for each n-gram type, ((starts, classes, values), base) with a table row for each
+    item of its vocabulary. For n-grams the sum is divided by the root of the number of known items,
+    and a message that has any gets the `offsets`.
     """
 
     cdef Table ngram_types[NGRAM_TYPES]
@@ -164,7 +164,7 @@ cdef class MessageScorer:
         return True
 
     def score(self, messages, skip, double[:, ::1] out):
-        """Write a line of `out` for each message. `skip` is as in `encode`."""
+        """Write a row of `out` for each message. `skip` is as in `encode`."""
         cdef tuple cells = tuple(messages)
         cdef bytes hits = scratch(self.n_classes * sizeof(double))
         cdef Py_ssize_t i
@@ -180,12 +180,12 @@ cdef class MessageScorer:
             close_work(&work)
 
     def score_one(self, message):
-        """Bytes that begin with one message's line, or None if it is no message."""
-        cdef bytes line = PyBytes_FromStringAndSize(NULL, 2 * self.n_classes * sizeof(double))
-        cdef double* sums = <double*><char*>line
+        """Bytes that begin with one message's scores, or None if it is no message."""
+        cdef bytes by_class = PyBytes_FromStringAndSize(NULL, 2 * self.n_classes * sizeof(double))
+        cdef double* sums = <double*><char*>by_class
         cdef Work work
         open_work(&work, False)
         try:
-            return line if self.score_message(message, &work, sums, sums + self.n_classes) else None
+            return by_class if self.score_message(message, &work, sums, sums + self.n_classes) else None
         finally:
             close_work(&work)
