@@ -20,7 +20,7 @@ from .._scoring.compiled import CompiledModel
 from .._settings.sklearn import MatrixSettings
 from .._state.state import State
 from .._statistics.counting import count_targets
-from .._statistics.refusals import Refusal
+from .._statistics.errors import TermError
 from .._support.typing import Floats, Key, Tree
 from .._terms.base import Place
 from .._terms.matrix import MATRIX, MatrixBatch, MatrixTerm
@@ -75,8 +75,8 @@ class MatrixBackend(Backend[MatrixSettings]):
         batch = MatrixBatch(data, targets, checker, settings, known and known.terms[MATRIX])
         try:
             (term,) = self.term_type.count([MATRIX], batch)
-        except Refusal as refusal:
-            raise refusal.named(schema.name(refusal.table_row)) from None
+        except TermError as error:
+            raise error.named(schema.name(error.table_row)) from None
         return State(settings, schema, classes, class_counts, {MATRIX: term})
 
     def compile(self, state: State) -> CompiledMatrix:

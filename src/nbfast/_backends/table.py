@@ -13,7 +13,7 @@ from .._scoring.compiled import CompiledModel
 from .._settings.naive_bayes import TableSettings
 from .._state.state import State
 from .._statistics.counts import restore_counts
-from .._statistics.refusals import expect
+from .._statistics.errors import expect
 from .._support.typing import JointKey, Key, Tree, column_keys_of
 from .._terms.base import Place
 from .._terms.counted_rows import CountedRows

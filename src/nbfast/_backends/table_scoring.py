@@ -111,7 +111,7 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         settings.conditional_alpha != 0,
         _join_lookups(lookups, _of_type(PairTable, joint), n_classes) if lookups else None,
         _join_normals(normals, n_classes) if normals else None,
-        n_texts=len(_of_type(Tokens, estimates)) + len(computed),
+        n_computed=len(_of_type(Tokens, estimates)) + len(computed),
     )
     estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_missing)
     state.cache.estimates = estimates

@@ -70,7 +70,7 @@ def find_tails(
 
 
 def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
-    """Sorted values and their cumulative weights. `column` is given up."""
+    """Sorted values and their cumulative weights. `column` may be modified."""
     cumulative: Array
     if weights is None:
         cumulative = np.ones(len(column), np.uint32 if len(column) < 2**32 else np.float64)

@@ -1,4 +1,4 @@
-"""X for the stand-ins, which take numbers only."""
+"""X for the scikit-learn classes, which take numbers only."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -151,5 +151,5 @@ def read_numbers(
         return _from_sparse_frame(X, table, schema, owner), schema
     dense = _from_table(table, schema, owner)
     if fresh and dense.dtype.char == "f":
-        schema = Schema(schema.size, schema.keys if schema.named else None, single=True)
+        schema = Schema(schema.size, schema.keys if schema.named else None, is_float32=True)
     return dense, schema

@@ -24,13 +24,13 @@ class Schema:
         size: int,
         names: Sequence[Scalar] | None = None,
         grows: bool = False,
-        single: bool = False,
+        is_float32: bool = False,
         ragged: bool = False,
         positional: bool = False,
     ) -> None:
         self.size, self.named = size, names is not None
         self.grows = grows  # it was learnt from dicts, so another model may have other keys
-        self.single = single  # it was learnt from float32
+        self.is_float32 = is_float32  # it was learnt from float32
         self.ragged = ragged  # those dicts' keys differed, so a row may share none with the model
         self.positional = positional  # its columns may have had names, which are not known
         self._last_match: tuple[Any, dict[int, int]] = None, {}  # names that held every column
@@ -66,7 +66,7 @@ class Schema:
 
     def copy(self) -> "Schema":
         names = self.keys if self.named else None
-        return Schema(self.size, names, self.grows, self.single, self.ragged, self.positional)
+        return Schema(self.size, names, self.grows, self.is_float32, self.ragged, self.positional)
 
     def after(self, rows: Iterable[Mapping[Any, Any]]) -> "Schema":
         """This schema, or one that is `ragged`, once it has learnt dicts of its own keys."""
@@ -86,14 +86,14 @@ class Schema:
             return self
         numbers = [key for key in new if type(key) is int and key > 0]
         if self.positions is None and self.grows and numbers == new:
-            return Schema(max(numbers) + 1, None, True, self.single, True)
+            return Schema(max(numbers) + 1, None, True, self.is_float32, True)
         if self.positions is None:
-            return Schema(self.size + len(new), [*self.keys, *new], True, self.single, True)
+            return Schema(self.size + len(new), [*self.keys, *new], True, self.is_float32, True)
         for unused in self._names[self.size :]:
             self.positions.pop(unused, None)
         self._names[self.size :] = new
         self.positions.update((key, self.size + i) for i, key in enumerate(new))
-        result = Schema(self.size + len(new), (), True, self.single, True)
+        result = Schema(self.size + len(new), (), True, self.is_float32, True)
         result._names, result.positions = self._names, self.positions
         return result
 

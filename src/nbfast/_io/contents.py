@@ -8,7 +8,7 @@ from .._input.schema import Schema
 from .._settings.base import Settings
 from .._state.state import State
 from .._statistics.counts import restore_counts
-from .._statistics.refusals import expect
+from .._statistics.errors import expect
 from .._support.typing import Tree
 
 _LABEL_DTYPES = {"str", "object", "bool", "float16", "float32", "float64"} | {
@@ -25,7 +25,7 @@ def dump(state: State) -> Tree:
         "grows": schema.grows,
         "ragged": schema.ragged,
         "positional": schema.positional,
-        "float32": schema.single,
+        "float32": schema.is_float32,
         "labels": list(state.classes.labels),
         "label_dtype": "str" if dtype.kind == "U" else dtype.name,
         "class_counts": state.class_counts.dump(),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._kernels.text.messages import WORDS_OF_FORMAT_1
-from .._statistics.refusals import floats
+from .._statistics.errors import floats
 from .._support.typing import Tree
 
 

@@ -53,7 +53,9 @@ class _Writer:
         self.lookups = {lookup.column: lookup for lookup in recipe.lookups}
 
     def _read(self, j: int) -> str:
-        """With NULL for a missing value, and in a stand-in for any value that it would refuse."""
+        """With NULL for a missing value, and in a scikit-learn class for any value that it would
+        refuse.
+        """
         recipe, sql, lookup = self.recipe, self.sql, self.lookups.get(j)
         cell, levels = f"t.{sql.identifier(recipe.columns[j])}", (lookup and lookup.levels) or ()
         strings = [isinstance(level, str) for level in levels]

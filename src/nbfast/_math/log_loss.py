@@ -1,4 +1,4 @@
-"""Finds the weights of evidence, and offsets by class, that minimise a penalised log-loss."""
+"""Finds the weights of log-likelihoods, and offsets by class, that minimise a penalised log-loss."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ class Penalty(NamedTuple):
 class Problem(NamedTuple):
     """Rows whose scores are log_prior + weights @ evidence + offsets.T @ has_offset."""
 
-    evidence: Floats  # by weight, class and row
+    log_likelihoods: Floats  # by weight, class and row
     has_offset: Floats  # 0 or 1, by set of offsets and row
     log_prior: Floats
     labels: Array
@@ -28,8 +28,8 @@ class Problem(NamedTuple):
 
     def loss(self, weights: Floats, offsets: Floats) -> tuple[float, Floats]:
         """The summed log-loss, and its gradient by the weights and then the offsets."""
-        flat, rows = self.evidence.reshape(len(weights), -1), np.arange(len(self.labels))
-        scores = (weights @ flat).reshape(self.evidence.shape[1:]) + self.log_prior[:, None]
+        flat, rows = self.log_likelihoods.reshape(len(weights), -1), np.arange(len(self.labels))
+        scores = (weights @ flat).reshape(self.log_likelihoods.shape[1:]) + self.log_prior[:, None]
         if len(offsets):
             scores += offsets.T @ self.has_offset
         scores -= scores.max(axis=0)
@@ -41,9 +41,12 @@ class Problem(NamedTuple):
         return loss, np.append(flat @ residual.ravel(), self.has_offset @ residual.T)
 
     def curvatures(self) -> Floats:
-        """A rough second derivative by each weight and offset. It centres `evidence` in place."""
+        """An approximate second derivative by each weight and offset.
+
+        It centres `log_likelihoods` in place.
+        """
         found, rows, n_classes = [], np.arange(len(self.labels)), len(self.log_prior)
-        for term in self.evidence:
+        for term in self.log_likelihoods:
             np.maximum(term, -1e100, out=term)
             term -= term[self.labels, rows]
             against = np.maximum(term, -10)  # a class that is far behind adds no curvature
@@ -55,10 +58,10 @@ class Problem(NamedTuple):
 def fit_weights(
     problem: Problem, penalties: Sequence[Penalty], tolerance: float, minimize: Any
 ) -> tuple[Floats, Floats]:
-    """Weights that are not negative, and offsets under Penalty(0, 1). `problem` is given up.
+    """Weights that are not negative, and offsets under Penalty(0, 1). `problem` may be modified.
 
     `minimize` is SciPy's. It works on variables that are scaled by their curvature, so that even
-    evidence in the billions, as a narrow Gaussian gives, leaves its steps in proportion.
+    log-likelihoods in the billions, as a narrow Gaussian gives, leave its steps in proportion.
     """
     n, shape = len(penalties), (len(problem.has_offset), len(problem.log_prior))
     centre, curvature = np.array([*penalties, *[Penalty(0, 1)] * (shape[0] * shape[1])], float).T

@@ -130,9 +130,9 @@ def _state_of(theirs: Any, ours: SklearnModel) -> State:
     if not np.array_equal(classes.array, theirs.classes_):
         raise ValueError("the model's classes_ are not distinct and sorted")
     names = getattr(theirs, "feature_names_in_", None)
-    single = getattr(theirs, "theta_", np.empty(0)).dtype == np.float32
+    is_float32 = getattr(theirs, "theta_", np.empty(0)).dtype == np.float32
     keys = None if names is None else names.tolist()  # it only keeps names that are strings
-    schema = Schema(theirs.n_features_in_, keys, single=single, positional=keys is None)
+    schema = Schema(theirs.n_features_in_, keys, is_float32=is_float32, positional=keys is None)
     counts = restore_counts(Counts(np.array([theirs.class_count_], float)).dump(), 1, len(classes))
     tree = {"statistic": ours._backend.term_type.tree_from_sklearn(theirs, settings)}
     return ours._backend.restore_terms(tree, State(settings, schema, classes, counts, {}))

@@ -65,7 +65,7 @@ def score_declined(model: CompiledModel, row: Any, want: int) -> Any:
 
 def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
     """As scikit-learn's does, a GaussianNB that was fitted on float32 answers narrow X in it."""
-    narrow = model.format.schema.single and model.tables.gaussians is not None
+    narrow = model.format.schema.is_float32 and model.tables.gaussians is not None
     if narrow and given.kind in "biuf" and given.itemsize <= 4:
         return np.result_type(np.float32, given)
     return _FLOAT64
@@ -208,7 +208,7 @@ def _sum_by_column(model: CompiledModel, data: Sparse) -> tuple[Floats, int]:
 def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> Costs | None:
     """The tables of a first pass in low precision, if one pays. See `_kernels/score/costs.pxi`."""
     tables = model.tables
-    if n_rows < _LEAST_ROWS or tables.n_texts or len(model.classes) not in _CLASSES:
+    if n_rows < _LEAST_ROWS or tables.n_computed or len(model.classes) not in _CLASSES:
         return None
     if tables.linear is not None and not tables.bounded:
         return None

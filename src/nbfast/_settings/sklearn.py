@@ -1,4 +1,4 @@
-"""The arguments of the five stand-ins for scikit-learn's classes. Errors keep its wording."""
+"""The arguments of the five scikit-learn classes. Errors keep its wording."""
 
 import math
 from array import array
@@ -76,7 +76,7 @@ def _check_prior_count(priors: Sequence[float] | None, classes: Classes) -> None
 
 
 def _in_order(priors: Any, classes: Classes) -> Sequence[float] | None:
-    """The argument of `with_priors`, as that of a stand-in."""
+    """The argument of `with_priors`, as that of a scikit-learn class."""
     if priors in (None, "empirical"):
         return None
     if priors == "uniform":

@@ -22,9 +22,9 @@ def _joint_schema(own: Schema, theirs: Schema) -> Schema:
             "one model came from scikit-learn without its columns' names, and the other has names; "
             "fit the other on an array with the same columns"
         )
-    names, single = joint.keys if joint.named else None, own.single and theirs.single
+    names, is_float32 = joint.keys if joint.named else None, own.is_float32 and theirs.is_float32
     ragged = own.ragged or theirs.ragged or not joint.size == own.size == theirs.size
-    return Schema(joint.size, names, grows, single, ragged, own.positional or theirs.positional)
+    return Schema(joint.size, names, grows, is_float32, ragged, own.positional or theirs.positional)
 
 
 def _with_columns(state: State, schema: Schema) -> State:

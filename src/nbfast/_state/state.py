@@ -11,7 +11,7 @@ from .._input.schema import Schema
 from .._kernels.count.update import ROUNDING, Journal
 from .._settings.base import Settings
 from .._statistics.counts import Counts
-from .._statistics.refusals import Refusal, never_learnt
+from .._statistics.errors import TermError, never_learnt
 from .._support.limits import check_size
 from .._support.typing import Floats, Key, column_keys_of, joint_keys_of, sorted_keys
 from .._terms.base import AnyTerm, Context
@@ -61,12 +61,12 @@ class State:
         for key, term in self.terms.items():
             try:
                 results[key] = change(key, term)
-            except Refusal as refusal:
-                raise self._named(key, refusal) from None
+            except TermError as error:
+                raise self._named(key, error) from None
         return results
 
-    def _named(self, key: Key, refusal: Refusal) -> ValueError:
-        return ValueError(f"{self.terms[key].named_in_error(key, self.schema, refusal)} {refusal}")
+    def _named(self, key: Key, error: TermError) -> ValueError:
+        return ValueError(f"{self.terms[key].named_in_error(key, self.schema, error)} {error}")
 
     def check(self) -> None:
         """Refuse a state, or a change to one, from which its settings can estimate nothing."""
@@ -126,7 +126,7 @@ class State:
         journal, n_classes = Journal(), len(change.classes)
         try:
             self.class_counts.add(change.class_counts.array, sign, journal)
-        except Refusal:
+        except TermError:
             label = change.classes.by_id[self._rows_left(change).argmin()]
             raise ValueError(
                 f"class {label!r} would have a count below zero: these rows were not all learnt"
@@ -158,7 +158,7 @@ class State:
             journal.new_table_rows += other.counts.size
             return other
         if term.kind != other.kind:
-            raise Refusal(f"is {term.kind} in one model and {other.kind} in the other")
+            raise TermError(f"is {term.kind} in one model and {other.kind} in the other")
         try:
             result = term.plus(other, sign, journal)
         except CellError as error:
@@ -182,8 +182,8 @@ class State:
         for key in sorted_keys(keys):
             try:
                 self.terms[key].check_forget(change.terms.get(key), rows_left)
-            except Refusal as refusal:
-                raise self._named(key, refusal) from None
+            except TermError as error:
+                raise self._named(key, error) from None
 
     def commit(self, journal: Journal, touched: Collection[Key], n_classes: int) -> None:
         """Drop what the journal's changes make stale, which does no harm, then make them."""

@@ -48,7 +48,7 @@ class Targets(NamedTuple):
 def count_targets(
     labels: Labels, weights: Floats | None, classes: Classes, threads: int
 ) -> tuple[Targets, Counts]:
-    """The targets, and the weight of each class. `labels` is given up."""
+    """The targets, and the weight of each class. `labels` may be modified."""
     class_ids = classes.ids_of(labels.found, 0)  # any that are not among the classes have no weight
     if not np.array_equal(class_ids, np.arange(len(class_ids))):
         recode(labels.codes, class_ids)

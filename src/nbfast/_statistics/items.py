@@ -13,7 +13,7 @@ from .._math.multinomial import Entries
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import restore_totals, times
-from .refusals import Refusal, expect, floats, never_learnt
+from .errors import TermError, expect, floats, never_learnt
 
 
 class ItemCounts(SparseCore):
@@ -47,7 +47,7 @@ class ItemCounts(SparseCore):
 
     def check_size(self, extra: int = 0) -> None:
         if self.n_entries + extra > MAX_ENTRIES:
-            raise Refusal(
+            raise TermError(
                 f"would have {self.n_entries + extra:,} counts that are not zero, and the limit is "
                 "2**27; learn fewer messages at a time, and prune the model in between"
             )
@@ -70,7 +70,7 @@ class ItemCounts(SparseCore):
         table_rows, change = result.keys.adopt(other.keys, other.size), other.nonzero()
         failed = result.stage(*change, other.width, sign, table_rows, len(result.keys), journal)
         if failed >= 0:
-            raise Refusal(f"at {shown(result.keys[failed])} {never_learnt()}")
+            raise TermError(f"at {shown(result.keys[failed])} {never_learnt()}")
         return result
 
     def add_message(

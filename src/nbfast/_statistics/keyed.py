@@ -11,7 +11,7 @@ from .._kernels.estimate.parameters import laplace
 from .._math.smoothing import log_conditional
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import Counts, restore_counts
-from .refusals import Refusal, expect
+from .errors import TermError, expect
 
 _LARGE = 512
 """From this many counts on, it is quicker to estimate a row's own table rows than all of them."""
@@ -45,8 +45,8 @@ class KeyedCounts(Counts):
             np.add.at(change, places, other.array)
         try:
             result.add(change, sign, journal, table_rows, len(result.keys))
-        except Refusal as refusal:
-            raise Refusal(f"at {shown(result.keys[refusal.table_row])} {refusal}") from None
+        except TermError as error:
+            raise TermError(f"at {shown(result.keys[error.table_row])} {error}") from None
         return result
 
     def copy(self, class_order: ClassOrder) -> "KeyedCounts":

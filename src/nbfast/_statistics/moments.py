@@ -7,7 +7,7 @@ from .._kernels.estimate.parameters import NOISE, class_moments
 from .._math.normal import ratio
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import LEAST_COUNT, Counts, restore_counts, times
-from .refusals import Refusal, expect, floats, never_learnt
+from .errors import TermError, expect, floats, never_learnt
 
 _SAVED_PLANES = ("origin", "offset", "squares", "peak_squares")
 
@@ -54,7 +54,7 @@ class Moments:
         Counts(weights)  # refuses weights whose sum overflows
         for plane, limit in ((squares, 1e300), (origin, 1e150), (offset, 1e150)):
             if not -limit < plane.min() <= plane.max() < limit:
-                raise Refusal(
+                raise TermError(
                     "has values or weights so large that their sums overflow; scale them down",
                     _first_column(~(abs(plane) < limit)),
                 )
@@ -125,7 +125,7 @@ class Moments:
         )
         lost = touched & ~(survives | below_floor | (one_row & mean_survives) | constant)
         if lost.any():
-            raise Refusal(
+            raise TermError(
                 "would lose a class's variance to cancellation, because the rows to forget lie "
                 "far from the rest; fit again without them",
                 _first_column(lost),

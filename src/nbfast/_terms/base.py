@@ -8,7 +8,7 @@ from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._settings.base import Settings
 from .._statistics import Statistic
-from .._statistics.refusals import Refusal, never_learnt
+from .._statistics.errors import TermError, never_learnt
 from .._support.typing import Array, ClassOrder, Floats, Key, Tree
 from .estimates import AnyEstimate
 
@@ -72,7 +72,7 @@ class Term(ABC, Generic[S, B]):
         vars(twin).update(vars(self), **attributes)
         return twin
 
-    def named_in_error(self, key: Key, schema: Schema, refusal: Refusal) -> str:
+    def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
         return f"the {self.kind} {schema.name_of_term(key)!r}"
 
     # Counting.

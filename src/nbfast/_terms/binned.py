@@ -26,8 +26,8 @@ from .._math.binning import (
 )
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, restore_counts
+from .._statistics.errors import TermError, expect, floats, never_learnt
 from .._statistics.keyed import restore_keyed
-from .._statistics.refusals import Refusal, expect, floats, never_learnt
 from .._support.display import bounds_of, interval_names
 from .._support.threads import slices
 from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
@@ -127,14 +127,14 @@ class Binned(LookupTerm, Pairable, Freezable):
         counts = self.counts.moved(slice(None), values.searchsorted(self.values), len(values))
         try:
             counts.added(other.counts.array, sign, values.searchsorted(other.values))
-        except Refusal as refusal:
-            raise Refusal(f"at {shown(as_levels(values)[refusal.table_row])} {refusal}") from None
+        except TermError as error:
+            raise TermError(f"at {shown(as_levels(values)[error.table_row])} {error}") from None
         return self._of_values(values, counts)._settled()
 
     def _plus_frozen(self, own: Intervals, other: Self, sign: int, journal: Journal) -> Self:
         theirs = other.intervals
         if not (theirs and own.is_like(theirs)):
-            raise Refusal(
+            raise TermError(
                 "has different frozen intervals in the two models; "
                 "start both from the same model's empty()"
             )
@@ -188,7 +188,7 @@ class Binned(LookupTerm, Pairable, Freezable):
         rule = settings.rule_of(name)
         same_cuts = rule.method == self.rule.method and not isinstance(rule.method, str)
         if self.intervals and rule != self.rule and not same_cuts:
-            raise Refusal("has frozen intervals, so its binning cannot change; call fit")
+            raise TermError("has frozen intervals, so its binning cannot change; call fit")
         term = super().with_settings(settings, name).changed(rule=rule, reserve=None)
         return term._settled() if isinstance(rule.method, str) else term._frozen()
 

@@ -16,7 +16,7 @@ from .._math.smoothing import log_conditional
 from .._settings.sklearn import CategoricalSettings
 from .._statistics.counting import Targets, count_slots, sum_columns
 from .._statistics.counts import Counts, restore_counts, rows_with_counts
-from .._statistics.refusals import Refusal, expect
+from .._statistics.errors import TermError, expect
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Key, Tree
 from .base import Context, Place, Section
@@ -109,9 +109,9 @@ class Codes(MatrixTerm[CategoricalSettings]):
         result = self._grown(sizes)
         try:
             result.counts.add(other._grown(sizes).counts.array, sign, journal, other.table_rows)
-        except Refusal as refusal:
-            column, code = code_encoder(sizes).locate(refusal.table_row)
-            raise Refusal(f"at code {code} {refusal}", column) from None
+        except TermError as error:
+            column, code = code_encoder(sizes).locate(error.table_row)
+            raise TermError(f"at code {code} {error}", column) from None
         return result
 
     def estimate(self, context: Context[CategoricalSettings], weight: float) -> Tables:

@@ -74,7 +74,7 @@ class Tables(NamedTuple):
     lookups: Lookups | None = None
     gaussians: Gaussians | None = None
     linear: Floats | None = None  # each column's value times its table row
-    n_texts: int = 0  # text columns and `Computed` terms, which bring their own scores
+    n_computed: int = 0  # text columns and `Computed` terms, which bring their own scores
     bias: Floats | None = None  # where the scores start, if not from the prior
     presence: Presence | None = None  # what `linear` and `bias` were made from
 
@@ -88,7 +88,7 @@ def new_parameters(n_columns: int, n_classes: int) -> Floats:
 
 
 def gaussians_of(sources: Array, parameters: Floats, is_shared: Array) -> Gaussians:
-    """From `new_parameters`, once they are filled. They are given up."""
+    """From `new_parameters`, once they are filled. They may be modified."""
     shared = np.column_stack([sources[is_shared], *parameters[:, is_shared, 0]])
     parameters[:, is_shared] = 0
     mean, scale, log_norm = parameters

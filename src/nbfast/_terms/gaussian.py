@@ -14,8 +14,8 @@ from .._math.information import mutual_information_of_normals
 from .._math.normal import log_density, ratio
 from .._settings.sklearn import GaussianSettings
 from .._statistics.counting import count_moments
+from .._statistics.errors import TermError
 from .._statistics.moments import Moments, restore_moments
-from .._statistics.refusals import Refusal
 from .._support.display import LevelTable
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .base import Context, Place
@@ -42,8 +42,8 @@ class Gaussian(ColumnTerm):
         data, sources, checker = batch.dense(columns)
         try:
             moments = count_moments(data, sources, batch.targets, checker)
-        except Refusal as refusal:
-            raise refusal.named(columns[refusal.table_row].name) from None
+        except TermError as error:
+            raise error.named(columns[error.table_row].name) from None
         return [cls(moments.select([i])) for i in range(len(columns))]
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:

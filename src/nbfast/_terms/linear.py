@@ -17,7 +17,7 @@ from .._math.smoothing import log_conditional
 from .._settings.sklearn import BernoulliSettings, ComplementSettings, CountSettings
 from .._statistics.counting import sum_columns
 from .._statistics.counts import Counts, restore_counts
-from .._statistics.refusals import never_learnt
+from .._statistics.errors import never_learnt
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, Key, Tree
 from .base import Context, Place, Section

@@ -17,7 +17,7 @@ from .._math.information import mutual_information
 from .._math.smoothing import log_conditional, log_laplace
 from .._statistics.counting import count_slots
 from .._statistics.counts import Counts, is_gone, rows_with_counts
-from .._statistics.refusals import check_whole
+from .._statistics.errors import check_whole
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree

@@ -9,7 +9,7 @@ from .._input.schema import Schema
 from .._input.sparse import Sparse
 from .._settings.sklearn import MatrixSettings
 from .._statistics.counting import Targets
-from .._statistics.refusals import Refusal
+from .._statistics.errors import TermError
 from .._support.typing import Array, Floats, JointKey, Key, Tree
 from .base import Context, Term
 from .estimates import Tables
@@ -37,8 +37,8 @@ class MatrixTerm(Term[M, MatrixBatch[M]]):
 
     table_rows: Array | None = None
 
-    def named_in_error(self, key: Key, schema: Schema, refusal: Refusal) -> str:
-        return f"column {schema.name(refusal.table_row)!r}"
+    def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
+        return f"column {schema.name(error.table_row)!r}"
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
         """Its totals are sums of values, which say nothing of the rows that are left."""

@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.count.update import Journal
 from .._kernels.text.messages import NGRAMS, NGRAMS_OF_FORMAT_2
 from .._settings.naive_bayes import TableSettings
-from .._statistics.refusals import Refusal, expect, floats
+from .._statistics.errors import TermError, expect, floats
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch
 from .table import HasInnerWeights, TableContext, TablePlace
@@ -58,7 +58,7 @@ class Ngrams(Text, HasInnerWeights):
         if self.weights is None or not np.array_equal(
             np.append(*self._weights(1, class_order)), np.append(*other._weights(1, class_order))
         ):
-            raise Refusal(
+            raise TermError(
                 "has different feature_weights in the two models; "
                 "start both from the same model's empty()"
             )

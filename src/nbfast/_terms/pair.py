@@ -11,7 +11,7 @@ from .._kernels.count.update import Journal
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counting import count_parts
 from .._statistics.counts import Counts, restore_counts
-from .._statistics.refusals import Refusal, expect
+from .._statistics.errors import TermError, expect
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.typing import Array, Floats, JointKey, Scalar, Tree
@@ -80,7 +80,9 @@ class Pair(JointTerm):
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         if self.bins != other.bins:
-            raise Refusal("has other bins in each model; start both from the same model's empty()")
+            raise TermError(
+                "has other bins in each model; start both from the same model's empty()"
+            )
         return super().plus(other, sign, journal)
 
     def after_pruning(self, columns: Sequence[Any]) -> Self:

@@ -21,7 +21,7 @@ from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
 from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.score.row import Lookup
-from .._statistics.refusals import expect, floats
+from .._statistics.errors import expect, floats
 from .._support.display import bounds_of, interval_names
 from .._support.typing import Array, Floats, JointKey, Scalar, Tree
 from .batch import BatchColumn, Features

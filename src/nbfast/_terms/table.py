@@ -11,7 +11,7 @@ from .._math.binning import Tails
 from .._math.log_loss import Penalty
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, shortfall
-from .._statistics.refusals import Refusal
+from .._statistics.errors import TermError
 from .._support.display import LevelTable
 from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
 from .base import Context, Place, Term
@@ -56,7 +56,7 @@ class ColumnTerm(TableTerm):
         if "kind" in vars(cls):
             KINDS[cls.kind] = cls
 
-    def named_in_error(self, key: Key, schema: Schema, refusal: Refusal) -> str:
+    def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
         return f"column {schema.name_of_term(key)!r}"
 
     def rows_present(self, class_order: ClassOrder) -> Floats:
@@ -87,7 +87,7 @@ class ColumnTerm(TableTerm):
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         if (kind := settings.kind_of(name)) not in (None, self.kind):
-            raise Refusal(f"was learnt as {self.kind}, so it cannot become {kind}; call fit")
+            raise TermError(f"was learnt as {self.kind}, so it cannot become {kind}; call fit")
         return self
 
     def summands(self, context: TableContext, name: Scalar) -> Sequence["ColumnTerm"]:

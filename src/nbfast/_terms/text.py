@@ -22,8 +22,8 @@ from .._kernels.text.messages import (
 from .._math import multinomial
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
+from .._statistics.errors import TermError, check_whole, expect
 from .._statistics.items import ItemsByType, restore_items
-from .._statistics.refusals import Refusal, check_whole, expect
 from .._support.display import LevelTable
 from .._support.limits import check_size
 from .._support.threads import slices
@@ -61,8 +61,8 @@ class Text(ColumnTerm, Prunable):
                 terms.append(cls._count_column(column, batch))
             except CellError as error:
                 raise in_column(error, column.name) from None
-            except Refusal as refusal:
-                raise refusal.named(column.name) from None
+            except TermError as error:
+                raise error.named(column.name) from None
         return terms
 
     @classmethod
@@ -105,7 +105,7 @@ class Text(ColumnTerm, Prunable):
                 if amounts is not None and (amounts % 1).any():  # Good-Turing would refuse them
                     return False
                 of_type.add_message(numbers, amounts, class_id, journal)
-        except (CellError, Refusal):
+        except (CellError, TermError):
             return False
         if self.unlisted:
             self.unlisted.add_one(0, class_id, journal)
@@ -115,7 +115,7 @@ class Text(ColumnTerm, Prunable):
         rule = max(self.rule, other.rule)
         for term in (self, other) if self.rule != other.rule else ():
             if (item := term._cut_differently(self.rule, other.rule)) is not None:
-                raise Refusal(
+                raise TermError(
                     f"was cut by another rule in each model, and they differ on {shown(item)}; one "
                     "comes from an older nbfast, so fit that again on its messages"
                 )
@@ -147,7 +147,7 @@ class Text(ColumnTerm, Prunable):
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         if settings.counts_missing(name) and not self.unlisted:
-            raise Refusal(
+            raise TermError(
                 "is text whose missing values were not counted, so missing='level' needs fit"
             )
         return super().with_settings(settings, name)

@@ -13,7 +13,7 @@ import numpy as np
 from .._math.log_loss import Penalty, Problem, fit_weights
 from .._math.smoothing import log_prior
 from .._settings.naive_bayes import TableSettings
-from .._statistics.refusals import expect
+from .._statistics.errors import expect
 from .._support.typing import Floats, Key, column_keys_of, joint_keys_of
 from .batch import Batch
 from .counted_rows import CountedRows

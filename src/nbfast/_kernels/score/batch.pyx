@@ -181,7 +181,7 @@ cdef class Output:
     cdef Py_ssize_t[::1] classes
     cdef double[:, ::1] numbers, scores
     cdef bytes memory
-    cdef Room room
+    cdef Scratch room
     cdef Py_ssize_t rows, block_rows
     cdef int want
 
@@ -235,7 +235,7 @@ cdef int score_blocks(ArrayView X, const double[:, :, ::1] messages, Output outp
     while row < output.rows:
         rows = min(output.block_rows, output.rows - row)
         flags |= score_dense(model, Rows(&X, row, rows), output.room, &output.scores[0, 0])
-        for t in range(model.n_texts):
+        for t in range(model.n_computed):
             for r in range(rows):
                 add_scores(&messages[t, row + r, 0], model.n_classes, &output.scores[r, 0])
         flags |= output.write(output.scores, rows, &X, row)
@@ -248,8 +248,8 @@ def score_rows(const cell[:, :] X, const double[:, :, ::1] messages, kernel, int
     cdef Output output = Output(kernel, want, out)
     cdef int flags
     require(X.shape[0] == output.rows and X.shape[1] == output.model.n_columns)
-    if output.model.n_texts:
-        require(messages is not None and messages.shape[0] == output.model.n_texts)
+    if output.model.n_computed:
+        require(messages is not None and messages.shape[0] == output.model.n_computed)
         require(messages.shape[1] == output.rows and messages.shape[2] == output.model.n_classes)
     with nogil:
         flags = score_blocks(matrix_of(X), messages, output)
@@ -337,7 +337,7 @@ cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scor
     cdef double values[TILE_COLUMNS]
     cdef uint32_t offsets[TILE_COLUMNS]
     cdef uint8_t cells[MOST_PAIRED]
-    cdef Room room = Room(&values[0], &offsets[0], &cells[0])
+    cdef Scratch room = Scratch(&values[0], &offsets[0], &cells[0])
     return score_dense(model, Rows(X, 0, 1), room, scores)
 
 

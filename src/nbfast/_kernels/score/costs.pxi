@@ -84,7 +84,7 @@ cdef class Costs:
         cdef const Compiled* model = model_of(kernel)
         cdef Py_ssize_t k, n = model.n_classes, columns = model.n_columns
         cdef double sizes = 0
-        require((encoder is None) == (model.encoding == NULL) and not model.n_texts)
+        require((encoder is None) == (model.encoding == NULL) and not model.n_computed)
         require(not model.vetoes and 1 < n < 1 << 20 and (model.bounded or not model.linear.size))
         require(model.linear.size or not sparse)
         self.model, self.held, self.sparse, self.usable = model, [kernel], sparse, True

@@ -52,7 +52,7 @@ cdef void split_values(
             split.out[(block.row + r) * split.step + split.places[source(block, c)]] += odds
 
 
-cdef void split_block(const Compiled* model, Rows rows, Room room, Split split) noexcept nogil:
+cdef void split_block(const Compiled* model, Rows rows, Scratch room, Split split) noexcept nogil:
     cdef const Encoding* encoding = model.encoding
     cdef Py_ssize_t across, n_values = model.gaussians.count or model.linear.size
     cdef nbf_tile tile

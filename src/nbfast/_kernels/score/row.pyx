@@ -131,7 +131,7 @@ cdef int conclude_whole_row(
     """As a batch would: the tables take the row's `values`, and only text needs its summands."""
     cdef ArrayView row = row_of(values, model.n_columns)
     cdef int flags = score_pyx.score_dense(model, &row, request.scores)
-    if model.n_texts:
+    if model.n_computed:
         sort_summands(summands)
         add_messages(model, summands, request.scores)
     return flags | conclude(model, &row, request)
@@ -277,7 +277,7 @@ cdef class RowScorer:
     cdef int score_terms(self, row, const Request* request) except -1:
         """Score a shaped row of NaiveBayes."""
         cdef Py_ssize_t position, known = 0, most = len(row)
-        cdef list held = [] if self.model.n_texts else None
+        cdef list held = [] if self.model.n_computed else None
         cdef Doubles room
         cdef int flags = 0
         cdef Py_ssize_t n_values = self.model.n_columns if self.needs_whole_rows else 0
@@ -314,7 +314,7 @@ cdef class RowScorer:
         return is_builtin(value) and type(value) is not str and to_double(value, out)
 
     cdef int score_numbers(self, row, const Request* request) except -1:
-        """Score a shaped row of a stand-in, which must have every column."""
+        """Score a shaped row of a scikit-learn class, which must have every column."""
         cdef Py_ssize_t position, known = 0, n = self.model.n_columns
         cdef Doubles values
         cdef ArrayView matrix

@@ -48,7 +48,7 @@ cdef class KernelModel:
             self.set_gaussians(tables.gaussians)
         if tables.linear is not None:
             self.model.linear = Linear(n_columns, self.hold(tables.linear, n_columns, width))
-        self.model.n_texts = tables.n_texts
+        self.model.n_computed = tables.n_computed
         self.capsule = PyCapsule_New(&self.model, "nbfast.model", NULL)
 
     cdef const double* hold(

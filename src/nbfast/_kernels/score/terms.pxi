@@ -8,7 +8,7 @@ cdef enum:
 
 # Room for one block: rows * TILE_COLUMNS values, offsets_room(rows) offsets, and each row's cells
 # of the paired columns.
-cdef struct Room:
+cdef struct Scratch:
     double* values
     uint32_t* offsets
     uint8_t* bins
@@ -93,7 +93,7 @@ cdef int add_sparse(
 
 
 cdef inline int add_linear(
-    const Compiled* model, Rows rows, Room room, double* scores
+    const Compiled* model, Rows rows, Scratch room, double* scores
 ) noexcept nogil:
     cdef Py_ssize_t across, r, c, width = model.width
     cdef const double* table_rows
@@ -136,7 +136,7 @@ cdef void redo_with_missing(
 
 
 cdef inline int add_gaussians(
-    const Compiled* model, Rows rows, Room room, double* scores
+    const Compiled* model, Rows rows, Scratch room, double* scores
 ) noexcept nogil:
     cdef const Gaussians* g = &model.gaussians
     cdef Py_ssize_t across, r, at, width = model.width
@@ -156,7 +156,7 @@ cdef inline int add_gaussians(
 
 
 cdef inline int add_lookups(
-    const Compiled* model, Rows rows, Room room, double* scores
+    const Compiled* model, Rows rows, Scratch room, double* scores
 ) noexcept nogil:
     cdef const Encoding* encoding = model.encoding
     cdef Py_ssize_t across, width = lookup_width(encoding) if rows.count > 1 else TILE_COLUMNS
@@ -178,7 +178,7 @@ cdef inline int add_lookups(
 
 
 cdef inline int score_dense(
-    const Compiled* model, Rows rows, Room room, double* scores
+    const Compiled* model, Rows rows, Scratch room, double* scores
 ) noexcept nogil:
     """Start the scores, and add every term but text. X must have the model's columns."""
     cdef int flags = 0

@@ -20,7 +20,7 @@ def _parameters(state: State) -> tuple[Floats, Floats, float]:
 
 def _rounded(array: Any, state: State) -> Any:
     with np.errstate(over="ignore"):
-        return np.asarray(array, np.float32 if state.schema.single else np.float64)[()]
+        return np.asarray(array, np.float32 if state.schema.is_float32 else np.float64)[()]
 
 
 class GaussianNB(SklearnModel):

@@ -5,7 +5,7 @@ import numpy as np
 from .._support.typing import Floats, Scalar, Tree
 
 
-class Refusal(ValueError):
+class TermError(ValueError):
     """A reason in words that follow a column's name. `table_row` is where the fault lies."""
 
     def __init__(self, reason: str, table_row: int = 0) -> None:
@@ -16,13 +16,13 @@ class Refusal(ValueError):
         return ValueError(f"column {column!r} {self}")
 
 
-def never_learnt(table_row: int = 0) -> Refusal:
-    return Refusal("would have a count below zero: these rows were not all learnt", table_row)
+def never_learnt(table_row: int = 0) -> TermError:
+    return TermError("would have a count below zero: these rows were not all learnt", table_row)
 
 
 def check_whole(counts: Floats) -> None:
     if not ((counts == np.floor(counts)) & (counts < 1e150)).all():
-        raise Refusal(
+        raise TermError(
             "has fractional counts, and Good-Turing needs whole ones; give whole numbers as "
             "sample_weight, or use smoothing='laplace'"
         )
