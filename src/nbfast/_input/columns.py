@@ -15,7 +15,7 @@ class Numbers(NamedTuple):
     """A column of numbers or booleans."""
 
     values: Array
-    mask: Array | None = None  # besides NaN
+    mask: Array | None = None  # the missing values, besides NaN
 
 
 class Coded(NamedTuple):

@@ -30,7 +30,7 @@ class Schema:
     ) -> None:
         self.size, self.named = size, names is not None
         self.grows = grows  # it was learnt from dicts, so another model may have other keys
-        self.is_float32 = is_float32  # it was learnt from float32
+        self.is_float32 = is_float32  # as the X that it was learnt from
         self.ragged = ragged  # those dicts' keys differed, so a row may share none with the model
         self.positional = positional  # its columns may have had names, which are not known
         self._last_match: tuple[Any, dict[int, int]] = None, {}  # names that held every column

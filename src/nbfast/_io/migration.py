@@ -40,7 +40,7 @@ def _from_format_1(tree: Tree) -> None:
 
 
 def _by_entries(column: Tree) -> Tree:
-    """Moves a text column's dense counts into an n-gram type."""
+    """Moves a text column's dense counts into the entries of its tokens."""
     dense = floats(column, "counts", (None, len(column["totals"])))
     of_type = {name: column.pop(name) for name in ("keys", "counts", "totals", "peak")}
     lengths = np.count_nonzero(dense, axis=1)

@@ -26,7 +26,7 @@ class Gaussian(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """A table row for each interval between `cuts`, or each of `levels`; with neither, each code."""
+    """A column's table, with a row for each bin between `cuts`, each of `levels`, or each code."""
 
     column: int
     cuts: Sequence[float] | None

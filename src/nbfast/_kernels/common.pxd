@@ -134,7 +134,7 @@ cdef struct Compiled:
     const double* lookup
     Gaussians gaussians
     Linear linear
-    Py_ssize_t n_computed  # text columns, which text/messages.pyx scores
+    Py_ssize_t n_computed  # terms that bring their own scores, such as text columns
 
 
 cdef inline const Compiled* model_of(kernel) except NULL:

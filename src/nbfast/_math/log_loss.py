@@ -1,4 +1,4 @@
-"""Finds the weights of log-likelihoods, and offsets by class, that minimise a penalised log-loss."""
+"""Finds the terms' weights, and offsets by class, that minimise a penalised log-loss."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ class Penalty(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Rows whose scores are log_prior + weights @ evidence + offsets.T @ has_offset."""
+    """Rows whose scores are log_prior + weights @ log_likelihoods + offsets.T @ has_offset."""
 
     log_likelihoods: Floats  # by weight, class and row
     has_offset: Floats  # 0 or 1, by set of offsets and row

@@ -24,8 +24,7 @@ _LEAST_ROWS = 64
 _CLASSES = range(5, 1 << 20)
 """Up to four classes fit one vector of float64, so a narrower type saves nothing."""
 _CELLS_FOR_A_TABLE_ROW = 30
-"""To make one table row of the first pass's tables takes about as long as to score this many cells.
-"""
+"""To make one row of the first pass's tables takes about as long as to score this many cells."""
 
 
 def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:

@@ -14,7 +14,7 @@ from .counts import Counts, restore_counts
 from .errors import TermError, expect
 
 _LARGE = 512
-"""From this many counts on, it is quicker to estimate a row's own table rows than all of them."""
+"""From this many counts on, it is quicker to estimate one value's level than all of them."""
 
 
 class KeyedCounts(Counts):

@@ -97,8 +97,8 @@ def _bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, 
 def _gains(bins: Array, targets: Targets, importance: Floats, are_copies: bool) -> Floats:
     """gains[i, j] for each j < i, from the bins by row and column.
 
-    A gain is evidence, which comes from rows. So a class weighs what its sampled rows do, and a row
-    that is no number of copies weighs at most 1 on average.
+    A gain is a log-likelihood, summed over rows. So a class weighs what its sampled rows do, and a
+    row that is no number of copies weighs at most 1 on average.
     """
     class_ids, order = targets.class_ids, targets.class_ids.argsort(kind="stable")
     totals = np.bincount(class_ids, targets.row_weights())[class_ids]

@@ -99,7 +99,8 @@ cdef class CountsCore(Summed):
     def __init__(self, array, totals=None, double peak=0):
         """Takes the array over. Running `totals` may differ from its sums by rounding."""
         self.buffer = self.memory = array
-        self.n_table_rows, self.n_columns, self.peak = self.buffer.shape[0], self.buffer.shape[1], peak
+        self.n_table_rows, self.n_columns = self.buffer.shape[0], self.buffer.shape[1]
+        self.peak = peak
         self.sums = self.sums_memory = empty(self.buffer.shape[1])
         self.summarise()
         for k in range(self.buffer.shape[1]):
@@ -135,7 +136,8 @@ cdef class CountsCore(Summed):
         cdef const double[:, ::1] counts = self.buffer
         cdef bytes memory = order_of(class_order, <Py_ssize_t>self.n_columns)
         cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(memory)
-        cdef Py_ssize_t n_classes = len(class_order), n_chosen = n if table_rows is None else table_rows.shape[0]
+        cdef Py_ssize_t n_classes = len(class_order)
+        cdef Py_ssize_t n_chosen = n if table_rows is None else table_rows.shape[0]
         cdef Float64Buffer out = new_float64((n_chosen, n_classes))
         for i in range(n_chosen):
             table_row = i if table_rows is None else table_rows[i]
@@ -199,7 +201,7 @@ cdef class CountsCore(Summed):
         self, const double[:, :] change, int sign, const Py_ssize_t[::1] table_rows,
         Py_ssize_t size, Journal journal not None,
     ):
-        """Stage counts[table rows[i]] += sign * change[i], for distinct table rows below `size`.
+        """Stage counts[table_rows[i]] += sign * change[i], for distinct table rows below `size`.
 
         Returns the first table row in which a count would go below zero, or -1.
         """
@@ -310,9 +312,8 @@ cdef class SparseCore(Summed):
         cdef Py_ssize_t r, i, e, table_row
         cdef double count, total
         cdef int32_t class_id
-        require(
-            starts.shape[0] - 1 == class_ids.shape[0] == weights.shape[0] and size >= self.n_table_rows
-        )
+        require(starts.shape[0] - 1 == class_ids.shape[0] == weights.shape[0])
+        require(size >= self.n_table_rows)
         require(amounts is None or amounts.shape[0] == items.shape[0])
         self.make_room(size, 0, min(items.shape[0], size * class_ids.shape[0]))
         self.n_table_rows = size
@@ -322,7 +323,8 @@ cdef class SparseCore(Summed):
                 0 <= starts[r] <= starts[r + 1] <= items.shape[0] and 0 <= class_id < self.n_columns
             )
             for i in range(starts[r], starts[r + 1]):
-                table_row, count = items[i], weights[r] if amounts is None else weights[r] * amounts[i]
+                table_row = items[i]
+                count = weights[r] if amounts is None else weights[r] * amounts[i]
                 require(0 <= table_row < size)
                 e = self.heads[table_row]
                 if count > 0 and (not e or self.entry[e].class_id != class_id):
@@ -337,7 +339,8 @@ cdef class SparseCore(Summed):
         """Of some table rows, or all: (starts, classes, counts), where class k has the id
         class_order[k].
         """
-        cdef Py_ssize_t i, k, e, table_row, class_id, found = 0, size = <Py_ssize_t>self.n_table_rows
+        cdef Py_ssize_t i, k, e, table_row, class_id, found = 0
+        cdef Py_ssize_t size = <Py_ssize_t>self.n_table_rows
         cdef Py_ssize_t n = size if table_rows is None else table_rows.shape[0]
         cdef Py_ssize_t most = min(self.n_entries, n * self.sums.shape[0])
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
@@ -376,9 +379,8 @@ cdef class SparseCore(Summed):
         cdef Py_ssize_t i, j, k, e, table_row, filled, n = counts.shape[0]
         cdef double old, new, live = self.n_live, peak = self.peak
         require(starts.shape[0] == table_rows.shape[0] + 1 and class_ids.shape[0] == n)
-        size, width = max(
-            size, <Py_ssize_t>self.n_table_rows), max(width, <Py_ssize_t>self.n_columns
-        )
+        size = max(size, <Py_ssize_t>self.n_table_rows)
+        width = max(width, <Py_ssize_t>self.n_columns)
         self.make_room(size, width, n)
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
         cdef bytes memory = scratch(n_bytes)

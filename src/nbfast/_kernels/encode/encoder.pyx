@@ -227,7 +227,8 @@ cdef class Encoder:
     cdef int plan_grid(self, Coder* coder, double low, double high) except -1:
         """Lay an `nbf_grid` over a coder's keys from `low` to `high`, if that speeds its search."""
         cdef Py_ssize_t square, fraction, end, begin = 0, n = count_keys(coder)
-        if coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct) or n >= GRID_KEY_LIMIT:
+        cdef bint is_direct = coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct)
+        if is_direct or n >= GRID_KEY_LIMIT:
             return 0
         cdef Py_ssize_t first = keys_below(coder.keys, n, low)
         cdef Py_ssize_t last = keys_below(coder.keys, n, high) - 1

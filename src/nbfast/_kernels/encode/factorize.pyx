@@ -73,7 +73,7 @@ cdef inline int factorize_sized(
 
 
 def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
-    """Factorise table rows of bytes, and return the distinct ones.
+    """Factorise rows of bytes, and return the distinct ones.
 
     A dict does the work, so crafted values cannot slow it; a small cache of recent items
     answers before it for columns with few values, as labels are.

@@ -1,6 +1,6 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # Finds the offsets of a block's pairs from those of its columns, so that X is encoded once.
-# `bins` has a table row of the block's rows for each paired column.
+# `bins` has the block's bins for each paired column.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
 

@@ -47,41 +47,41 @@ cdef struct Best:
     double score
 
 
-cdef inline Best argmax(const double* table_row, Py_ssize_t n, Py_ssize_t width) noexcept nogil:
+cdef inline Best argmax(const double* by_class, Py_ssize_t n, Py_ssize_t width) noexcept nogil:
     """The first of the largest of `n` scores, which -inf pads to `width`."""
     cdef Py_ssize_t k, best = 0, other
-    cdef double largest = table_row[0], second
+    cdef double largest = by_class[0], second
     if width > FEW_SCORES:
-        largest = simd.wide.largest(table_row, width)
-        best = min(simd.wide.find(table_row, width, largest), n - 1)  # only NaN is not found
+        largest = simd.wide.largest(by_class, width)
+        best = min(simd.wide.find(by_class, width, largest), n - 1)  # only NaN is not found
         return Best(best, largest)
     # The better of each pair meets the best so far: in arithmetic, as a branch is mispredicted.
-    best, largest = table_row[1] > largest, table_row[1] if table_row[1] > largest else largest
+    best, largest = by_class[1] > largest, by_class[1] if by_class[1] > largest else largest
     for k in range(1, (n + 1) >> 1):
-        other = 2 * k + (table_row[2 * k + 1] > table_row[2 * k])
-        second = table_row[2 * k + 1] if table_row[2 * k + 1] > table_row[2 * k] else table_row[2 * k]
+        other = 2 * k + (by_class[2 * k + 1] > by_class[2 * k])
+        second = by_class[2 * k + 1] if by_class[2 * k + 1] > by_class[2 * k] else by_class[2 * k]
         best = max(best, other & -<Py_ssize_t>(second > largest))
         largest = second if second > largest else largest
     return Best(best, largest)
 
 
-cdef int resolve_infinite(const Compiled* model, double* table_row, Best* best) noexcept nogil:
+cdef int resolve_infinite(const Compiled* model, double* by_class, Best* best) noexcept nogil:
     """Rewrite the scores of a row whose best is not finite, and decide again."""
     cdef int flags = HAS_OVERFLOW if model.bounded or best.score != best.score else 0
     cdef Py_ssize_t k
     for k in range(model.width):
         if best.score > 0:  # the classes that are certain share the probability
-            table_row[k] = 0 if table_row[k] > DBL_MAX else -INFINITY
+            by_class[k] = 0 if by_class[k] > DBL_MAX else -INFINITY
         else:  # every class is impossible
-            table_row[k] = model.log_prior[k]
-    best[0] = argmax(table_row, model.n_classes, model.width)
+            by_class[k] = model.log_prior[k]
+    best[0] = argmax(by_class, model.n_classes, model.width)
     return flags
 
 
-cdef inline int decide(const Compiled* model, double* table_row, Best* best) noexcept nogil:
+cdef inline int decide(const Compiled* model, double* by_class, Best* best) noexcept nogil:
     """Find one row's maximum a posteriori class, and return the flags."""
-    best[0] = argmax(table_row, model.n_classes, model.width)
-    return 0 if fabs(best.score) <= DBL_MAX else resolve_infinite(model, table_row, best)
+    best[0] = argmax(by_class, model.n_classes, model.width)
+    return 0 if fabs(best.score) <= DBL_MAX else resolve_infinite(model, by_class, best)
 
 
 cdef int decide_rows(
@@ -103,20 +103,20 @@ cdef int decide_rows(
     return flags
 
 
-cdef inline void apply_vetoes(const Compiled* model, double* table_row) noexcept nogil:
+cdef inline void apply_vetoes(const Compiled* model, double* by_class) noexcept nogil:
     """A class whose second score is negative is impossible: see Bernoulli in _terms/linear.py."""
     cdef Py_ssize_t k
     for k in range(model.n_classes):
-        if table_row[model.n_classes + k] < 0:
-            table_row[k] = -INFINITY
-        table_row[model.n_classes + k] = -INFINITY
+        if by_class[model.n_classes + k] < 0:
+            by_class[k] = -INFINITY
+        by_class[model.n_classes + k] = -INFINITY
 
 
 cdef inline int begin_numbers(
-    const Compiled* model, const ArrayView* X, Py_ssize_t row, double* table_row, int want,
+    const Compiled* model, const ArrayView* X, Py_ssize_t row, double* by_class, int want,
     double* out
 ) noexcept nogil:
-    """Write the joint, or else take the best score from the table row, so that no exp overflows."""
+    """Write the joint, or else take the best score from each, so that no exp overflows."""
     cdef Py_ssize_t j, k
     cdef const SharedGaussian* shared
     cdef Best best
@@ -128,14 +128,14 @@ cdef inline int begin_numbers(
                 x = value_at(X, row, <Py_ssize_t>shared.source)
                 common += log_density(x, shared.mean, shared.scale, shared.log_norm)
         for k in range(model.n_classes):
-            out[k] = table_row[k] + common
-    cdef int flags = decide(model, table_row, &best)
+            out[k] = by_class[k] + common
+    cdef int flags = decide(model, by_class, &best)
     cdef double top = best.score
     for k in range(model.width):
-        table_row[k] -= top
+        by_class[k] -= top
     if want == WANT_LOG_PROBA:
         for k in range(model.n_classes):
-            out[k] = table_row[k]
+            out[k] = by_class[k]
     return flags
 
 
@@ -208,7 +208,7 @@ cdef class Output:
     cdef int write(
         self, double[:, ::1] scores, Py_ssize_t rows, const ArrayView* X, Py_ssize_t first_row
     ) noexcept nogil:
-        """Conclude the first `rows` table rows of scores."""
+        """Conclude the scores of the first `rows` rows."""
         cdef Compiled model = self.model[0]  # a copy, which no store can alias
         cdef Py_ssize_t r
         cdef int flags = 0, want = self.want
@@ -285,7 +285,7 @@ cdef int add_column_chunks(
     const Compiled* model, SparseView X, Py_ssize_t first, Py_ssize_t count, double[:, ::1] sums
 ) noexcept nogil:
     cdef Chunk chunk
-    cdef const double* table_row
+    cdef const double* by_class
     cdef Py_ssize_t c, e
     cdef int flags = 0
     open_chunks(&X, 0, &chunk)
@@ -294,9 +294,9 @@ cdef int add_column_chunks(
         if flags & HAS_BAD_INDEX:
             break
         for c in range(chunk.rows):
-            table_row = model.linear.table_rows + (first + chunk.first + c) * model.width
+            by_class = model.linear.table_rows + (first + chunk.first + c) * model.width
             for e in range(chunk.starts[c], chunk.starts[c + 1]):
-                add_product(model, table_row, chunk.values[e], &sums[chunk.indices[e], 0])
+                add_product(model, by_class, chunk.values[e], &sums[chunk.indices[e], 0])
     return flags
 
 

@@ -48,7 +48,8 @@ cdef void split_values(
                     log_density(x, g.mean[b], g.scale[b], g.log_norm[b]),
                 )
             else:
-                odds = x * odds_of(model.linear.table_rows[a], model.linear.table_rows[b]) if x != 0 else 0
+                odds = odds_of(model.linear.table_rows[a], model.linear.table_rows[b])
+                odds = x * odds if x != 0 else 0
             split.out[(block.row + r) * split.step + split.places[source(block, c)]] += odds
 
 

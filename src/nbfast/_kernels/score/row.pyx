@@ -427,7 +427,7 @@ cdef class RowScorer:
         return flags | conclude(model, NULL, request)
 
     cdef int answer(self, row, int want, void* out) except -1:
-        """DEClineD, or else whether the row had an unseen level."""
+        """DECLINED, or else whether the row had an unseen level."""
         cdef Doubles scores
         cdef int flags
         if not claim(&scores, self.model.width):

@@ -16,8 +16,8 @@ NBF_TARGET static void V(add_scaled)(const double *x, ptrdiff_t n, double weight
 /* West's weighted form of Welford's update, on distances from the class's first value,
  * so that a large offset costs no digits. A class has four planes, `line` doubles apart:
  * weight, origin, mean distance from the origin, and sum of squared deviations.
- * With `gaps` NaN is skipped, so each column has its own weight, and its own division. */
-NBF_TARGET NBF_INLINE void V(add_row_moments)(int gaps, const double *cells, ptrdiff_t columns,
+ * With `skip_nan` NaN is skipped, so each column has its own weight, and its own division. */
+NBF_TARGET NBF_INLINE void V(add_row_moments)(int skip_nan, const double *cells, ptrdiff_t columns,
                                               double row_weight, double *at, ptrdiff_t line,
                                               uintptr_t ahead, uintptr_t ahead_step) {
     const V(vec) weight = V(splat)(row_weight), tiny = V(splat)(DBL_MIN);
@@ -27,7 +27,7 @@ NBF_TARGET NBF_INLINE void V(add_row_moments)(int gaps, const double *cells, ptr
     for (c = 0; c < columns; c += V(lanes), at += V(lanes)) {
         V(vec) x = V(load)(cells + c), origin = V(load)(at + line), mean = V(load)(at + 2 * line);
         V(vec) gap, move;
-        if (gaps) {
+        if (skip_nan) {
             V(vec) added = V(if_ge)(x, x, weight);
             before = V(load)(at);
             after = V(add)(before, added);
@@ -36,7 +36,7 @@ NBF_TARGET NBF_INLINE void V(add_row_moments)(int gaps, const double *cells, ptr
             V(store)(at + line, origin);
         }
         gap = V(sub)(V(sub)(x, origin), mean);
-        if (gaps) gap = V(if_ge)(x, x, gap);
+        if (skip_nan) gap = V(if_ge)(x, x, gap);
         move = V(mul)(gap, share);
         NBF_PREFETCH(ahead += ahead_step * V(lanes));
         V(store)(at, after);

@@ -47,7 +47,7 @@ cdef object array_of(const Bytes* buffer, dtype):
 def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
     """Return each n-gram type's items, and whether a script needs n-grams to be cut well.
 
-    A n-gram type is (starts, numbers, amounts): where each message starts among the numbers, and
+    Those are (starts, numbers, amounts): where each message starts among the numbers, and
     how much each number counts, or None for once. Unless `grow`, unknown items are left out.
     `skip(cell)` is called for a cell that is no message, and raises unless it is missing.
     """

@@ -186,6 +186,7 @@ cdef class MessageScorer:
         cdef Work work
         open_work(&work, False)
         try:
-            return by_class if self.score_message(message, &work, sums, sums + self.n_classes) else None
+            is_message = self.score_message(message, &work, sums, sums + self.n_classes)
+            return by_class if is_message else None
         finally:
             close_work(&work)
