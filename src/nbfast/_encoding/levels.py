@@ -67,7 +67,7 @@ class Levels:
 
 
 class Reader(Protocol):
-    """Turns a column's cells into the numbers that its coder takes."""
+    """What turns a column's cells into the numbers that its coder takes."""
 
     def read(self, column: Column) -> Numbers: ...
 

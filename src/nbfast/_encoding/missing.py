@@ -19,7 +19,7 @@ def _rounded(numbers: Iterable[float], dtype: Any) -> list[float]:
 
 
 class MissingRule:
-    """Turns the markers of `missing_values` into the missing values that the kernels know."""
+    """The rule for which cells are missing, given the markers of `missing_values`."""
 
     def __init__(self, markers: Iterable[Scalar] = ()) -> None:
         given = set(markers)

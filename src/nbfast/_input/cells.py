@@ -28,7 +28,7 @@ _INTERVAL = re.compile(r"([(\[])(-?\d+(?:\.\d+)?|-inf), (-?\d+(?:\.\d+)?|inf)([)
 
 
 class _Brief(reprlib.Repr):
-    """Prints a few items of a container, to a small depth."""
+    """A repr that prints a few items of a container, to a small depth."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -27,7 +27,9 @@ def native(array: Array) -> Array:
 
 
 class Dense:
-    """Rows by columns, with NaN for a missing value.
+    """A matrix of numbers, read a slice of rows at a time.
+
+    Rows by columns, with NaN for a missing value.
 
     What must be converted is, one slice at a time.
     """

@@ -333,7 +333,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 
 class WeightSummary(NamedTuple):
-    """Of the rows that have a weight."""
+    """What tells shares from counts, of the rows that have a weight."""
 
     total: float
     n_rows: int

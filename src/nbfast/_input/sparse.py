@@ -30,7 +30,10 @@ def check_indices(indices: Array, limit: int, axis: str) -> None:
 
 
 class Sparse(NamedTuple):
-    """CSR, or CSC if `by_column`. `starts` is checked; the kernels check `indices` as they go."""
+    """A sparse matrix, as its three arrays.
+
+    CSR, or CSC if `by_column`. `starts` is checked; the kernels check `indices` as they go.
+    """
 
     starts: Array
     indices: Array

@@ -20,7 +20,10 @@ _WAYS_TO_A_FRAME = ("compute", "collect", "to_pandas", "df", "read_all", "to_tab
 
 
 class Table:
-    """Columns are read when asked for, so one that the model ignores may hold anything."""
+    """A user's X, in whatever form it came.
+
+    Columns are read when asked for, so one that the model ignores may hold anything.
+    """
 
     def __init__(
         self,

@@ -8,7 +8,10 @@ from .._support.typing import Scalar
 
 
 class Dialect:
-    """DuckDB's spelling, from which the other two differ in a few places."""
+    """The way in which one SQL engine writes values and names.
+
+    DuckDB's spelling, from which the other two differ in a few places.
+    """
 
     name: ClassVar[str] = "duckdb"
     greatest: ClassVar[str] = "GREATEST"
@@ -78,7 +81,7 @@ class Dialect:
 
 
 class PostgreSQL(Dialect):
-    """Its names keep their case, but only their first 63 bytes."""
+    """PostgreSQL's dialect. Its names keep their case, but only their first 63 bytes."""
 
     name, fence = "postgresql", " OFFSET 0"
 
@@ -114,7 +117,7 @@ class PostgreSQL(Dialect):
 
 
 class SQLite(Dialect):
-    """It has no NaN, and a column has no one type."""
+    """SQLite's dialect. It has no NaN, and a column has no one type."""
 
     name, greatest, fence, mixes_types = "sqlite", "MAX", " LIMIT -1 OFFSET 0", True
 

@@ -17,7 +17,7 @@ MOST_NUMBERS = 1 << 22
 
 
 class Gaussian(NamedTuple):
-    """log_norm - ((x - mean) * scale)^2, by class."""
+    """A Gaussian column: log_norm - ((x - mean) * scale)^2, by class."""
 
     column: int
     mean: Floats
@@ -37,7 +37,7 @@ class Lookup(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """`table` goes by the bins of two columns, and by class."""
+    """A pair of columns, with a `table` by the first's bin, the second's, and the class."""
 
     first: int
     second: int

@@ -46,7 +46,10 @@ def _join(rows: Iterable[Iterable[Any]], on: str) -> str:
 
 
 class _Writer:
-    """Column j is xj once it is read, and its level ij and its cell cj. Class k's score is sk."""
+    """The writer of a query's steps.
+
+    Column j is xj once it is read, its level ij and its pair bin cj. Class k's score is sk.
+    """
 
     def __init__(self, recipe: Recipe, dialect: Dialect) -> None:
         self.recipe, self.sql = recipe, dialect

@@ -11,14 +11,17 @@ _LARGEST_TOTAL = 50_000
 
 
 class Penalty(NamedTuple):
-    """curvature * (weight - centre)^2 / 2"""
+    """The penalty on one weight: curvature * (weight - centre)^2 / 2."""
 
     centre: float
     curvature: float
 
 
 class Problem(NamedTuple):
-    """Rows whose scores are log_prior + weights @ log_likelihoods + offsets.T @ has_offset."""
+    """The rows that weights are fitted on.
+
+    Their scores are log_prior + weights @ log_likelihoods + offsets.T @ has_offset.
+    """
 
     log_likelihoods: Floats  # by weight, class and row
     has_offset: Floats  # 0 or 1, by set of offsets and row

@@ -12,7 +12,10 @@ from .smoothing import log_laplace
 
 
 class Entries(NamedTuple):
-    """Items by classes, without the zeros. Item i has those from starts[i] to starts[i + 1]."""
+    """A sparse table of counts.
+
+    Items by classes, without the zeros. Item i has those from starts[i] to starts[i + 1].
+    """
 
     starts: Array
     classes: Array

@@ -45,7 +45,7 @@ def _frozen(value: Any) -> Any:
 
 
 class fitted(Generic[T]):
-    """Decorates a method of (model, state)."""
+    """A fitted attribute. It decorates a method of (model, state)."""
 
     def __init__(self, derive: Callable[[Any, Any], T]) -> None:
         self._derive, self._name, self.__doc__ = derive, derive.__name__, derive.__doc__

@@ -24,7 +24,7 @@ _ROUTED = {
 
 
 class NotFittedError(ValueError, AttributeError):
-    """Raised where scikit-learn, whose error has the same bases, is not loaded."""
+    """The error of an unfitted model, unless scikit-learn, with one of its own, is loaded."""
 
 
 def not_fitted(model: object) -> Exception:

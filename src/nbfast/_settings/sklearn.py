@@ -116,7 +116,7 @@ class MatrixSettings(Settings):
 
 @dataclass(frozen=True)
 class GaussianSettings(MatrixSettings):
-    """For `GaussianNB`."""
+    """The arguments of `GaussianNB`."""
 
     priors: Sequence[float] | None
     var_smoothing: float
@@ -141,7 +141,7 @@ class GaussianSettings(MatrixSettings):
 
 @dataclass(frozen=True)
 class CountSettings(MatrixSettings):
-    """For `MultinomialNB`, and what the other three that smooth counts share with it."""
+    """The arguments of `MultinomialNB`, which the other three that smooth counts have too."""
 
     takes_counts: ClassVar[bool] = True
     alpha: float | Sequence[float]
@@ -190,7 +190,7 @@ class CountSettings(MatrixSettings):
 
 @dataclass(frozen=True)
 class CategoricalSettings(CountSettings):
-    """For `CategoricalNB`."""
+    """The arguments of `CategoricalNB`."""
 
     takes_counts: ClassVar[bool] = False
     min_categories: int | tuple[int, ...] | None
@@ -201,7 +201,7 @@ class CategoricalSettings(CountSettings):
 
 @dataclass(frozen=True)
 class ComplementSettings(CountSettings):
-    """For `ComplementNB`."""
+    """The arguments of `ComplementNB`."""
 
     norm: bool
 
@@ -214,7 +214,7 @@ class ComplementSettings(CountSettings):
 
 @dataclass(frozen=True)
 class BernoulliSettings(CountSettings):
-    """For `BernoulliNB`."""
+    """The arguments of `BernoulliNB`."""
 
     binarize: float | None
 

@@ -18,7 +18,9 @@ _LARGE = 512
 
 
 class KeyedCounts(Counts):
-    """Row i of the counts belongs to key i of `keys`.
+    """The counts of a categorical column, by level and class.
+
+    Row i of the counts belongs to key i of `keys`.
 
     A key without counts does not exist. So keys can be added before an update is committed,
     and need not be removed when one is forgotten.

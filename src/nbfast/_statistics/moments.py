@@ -17,7 +17,9 @@ def _first_column(faults: Array) -> int:
 
 
 class Moments:
-    """Five `planes` of columns by classes: weight, origin, offset, squares and peak.
+    """The weight, mean and sum of squares of some columns in each class.
+
+    Five `planes` of columns by classes: weight, origin, offset, squares and peak.
 
     A mean is `origin + offset`, where the offset is what rounding took from the origin, so a large
     common part costs no digits. The peak bounds the sums of squares ever subtracted from.

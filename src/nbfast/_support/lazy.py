@@ -7,7 +7,10 @@ T = TypeVar("T")
 
 
 class lazy(Generic[T]):
-    """`functools.cached_property` without Python 3.11's lock, which a fork could leave held."""
+    """An attribute that is computed when it is first read.
+
+    `functools.cached_property` without Python 3.11's lock, which a fork could leave held.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__

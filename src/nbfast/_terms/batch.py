@@ -91,7 +91,7 @@ class Features:
 
 
 class Batch(Features):
-    """Features with their targets. Terms note their `string_columns` here."""
+    """A table of training rows with their targets. Terms note their `string_columns` here."""
 
     def __init__(
         self,
@@ -184,7 +184,11 @@ class Batch(Features):
 
 
 class BatchColumn:
-    """Column `index` of a table, or -1 if that lacks it. `known` is its term, if it has one yet."""
+    """One column of a batch.
+
+    `index` is its place in the table, or -1 if that lacks it. `known` is its term, if it has one
+    yet.
+    """
 
     def __init__(self, batch: Features, index: int, name: Scalar, known: Any) -> None:
         self.index, self.name, self.known = index, name, known

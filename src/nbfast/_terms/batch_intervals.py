@@ -46,7 +46,7 @@ def needs_span(column: BatchColumn, rule: Rule, batch: Batch) -> bool:
 
 
 class _Sampled(NamedTuple):
-    """`distinct` of a large batch, as estimated from its sample; and where its tails begin."""
+    """A column's distinct values, as estimated from a sample; and where its tails begin."""
 
     values: Floats
     cumulative: Array

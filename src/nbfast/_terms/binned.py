@@ -42,7 +42,9 @@ _NONE = np.empty(0)
 
 
 class Binned(LookupTerm, Pairable, Freezable):
-    """`counts` has a row for each of `intervals` once they are frozen, and until then for each of
+    """The term of a column of numbers that is cut into bins.
+
+    `counts` has a row for each of `intervals` once they are frozen, and until then for each of
     the sorted `values`.
 
     `edges` are the bins while there are no counts: those of the model that was emptied.

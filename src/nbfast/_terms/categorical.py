@@ -28,7 +28,10 @@ _PLAIN = (str, int, float, bool)
 
 
 class Categorical(LookupTerm, Pairable, Prunable):
-    """`value_types` says whether the levels are strings, numbers or both."""
+    """The term of a column whose values are its levels.
+
+    `value_types` says whether the levels are strings, numbers or both.
+    """
 
     kind = "categorical"
     saved_as = ("levels",)

@@ -27,7 +27,10 @@ _FIRST_ROWS, _MOST_GUESSED = 4096, 1 << 17
 
 
 class Codes(MatrixTerm[CategoricalSettings]):
-    """Column j has sizes[j] codes. `counts` has a row for each slot of their encoder."""
+    """The term of CategoricalNB.
+
+    Column j has sizes[j] codes. `counts` has a row for each slot of their encoder.
+    """
 
     kind = "codes"
     counts: Counts

@@ -46,7 +46,9 @@ class Lookups(NamedTuple):
 
 
 class Gaussians(NamedTuple):
-    """log_norm - ((x - mean) * scale)^2 for each of the columns `sources`.
+    """The estimates of all of a model's Gaussian columns.
+
+    log_norm - ((x - mean) * scale)^2 for each of the columns `sources`.
 
     A column that is the same for all classes has zeros there, so that it cannot drown the others.
     It enters only the joint probability, as a row of `shared`: source, mean, scale, log_norm.
@@ -67,7 +69,7 @@ class Presence(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Every model is a choice among these parts."""
+    """All of a model's estimates, as the scoring kernels sum them. It has some of these parts."""
 
     log_prior: Floats
     bounded: bool  # no term is infinite

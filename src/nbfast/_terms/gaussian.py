@@ -29,7 +29,7 @@ NO_LINES = "Gaussian columns have no lines, since their points vary with the val
 
 
 class Gaussian(ColumnTerm):
-    """`counts` are the moments of one column."""
+    """The term of a Gaussian column of NaiveBayes. `counts` are its moments."""
 
     kind = "gaussian"
     saved_as = ("moments",)
@@ -97,7 +97,7 @@ class Gaussian(ColumnTerm):
 
 
 class Normals(MatrixTerm[GaussianSettings]):
-    """`counts` are the moments of every column."""
+    """The term of GaussianNB: the moments of all its columns, whose variances share one floor."""
 
     kind = "normals"
     scorecard_note = NO_LINES

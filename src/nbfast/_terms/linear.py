@@ -32,7 +32,7 @@ C = TypeVar("C", bound=CountSettings)
 
 
 class Sums(MatrixTerm[C]):
-    """`counts` has a row for each column. The three subclasses differ in their estimates."""
+    """The sum of each column in each class. The three subclasses differ in their estimates."""
 
     kind = "sums"
     counts: Counts
@@ -87,7 +87,7 @@ def _is_bounded(table: Floats, alpha: Any) -> bool:
 
 
 class Multinomial(Sums[CountSettings]):
-    """log P(column | class), times the column's value."""
+    """The term of MultinomialNB: log P(column | class), times the column's value."""
 
     def _laplace(self, counts: Floats, alpha: float) -> Floats:
         """For any table rows of the counts: the denominators come from the running totals."""
@@ -115,7 +115,7 @@ class Multinomial(Sums[CountSettings]):
 
 
 class Complement(Sums[ComplementSettings]):
-    """Rennie and others' weights: minus the log of a column's share in all the other classes."""
+    """The term of ComplementNB: minus the log of a column's share in all the other classes."""
 
     def estimate(self, context: Context[ComplementSettings], weight: float) -> Tables:
         settings, log_prior = context.settings, context.log_prior
@@ -133,7 +133,7 @@ class Complement(Sums[ComplementSettings]):
 
 
 class Bernoulli(Sums[BernoulliSettings]):
-    """A column is present or absent, and both are evidence."""
+    """The term of BernoulliNB, in which a column counts both when present and when absent."""
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: MatrixBatch[BernoulliSettings]) -> Sequence[Self]:

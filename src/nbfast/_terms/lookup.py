@@ -81,7 +81,10 @@ def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
 
 
 class LookupTerm(ColumnTerm):
-    """A subclass says how it counts and is restored, and gives `tabulate` and `named_counts`."""
+    """The term of a column whose value chooses one row of a table.
+
+    A subclass says how it counts and is restored, and gives `tabulate` and `named_counts`.
+    """
 
     can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
     counts: Counts

@@ -18,7 +18,9 @@ _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 
 
 class Ngrams(Text, HasInnerWeights):
-    """Each n-gram type is a multinomial. `weights` and `offsets`, by class id, are None until
+    """The term of a text column that is cut into n-grams.
+
+    Each n-gram type is a multinomial. `weights` and `offsets`, by class id, are None until
     fitted.
 
     Fitted ones take the place of the column's weight, which is left with the column's missing

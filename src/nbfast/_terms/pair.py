@@ -24,7 +24,10 @@ from .table import JointTerm, TableContext, TablePlace
 
 
 class Pair(JointTerm):
-    """`counts` has a row for each bin of the first column with each of the second."""
+    """The term of two columns together.
+
+    `counts` has a row for each bin of the first column with each of the second.
+    """
 
     kind = "pair"
     saved_as = "pairs"

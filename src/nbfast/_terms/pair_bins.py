@@ -30,7 +30,7 @@ QUANTILES = 8
 
 
 class IntervalBins(NamedTuple):
-    """A binned column's: the intervals between its own `cuts`, whatever the column's bins are."""
+    """The pair bins of a binned column: the intervals between `cuts`, whatever its own bins are."""
 
     cuts: tuple[float, ...]
 
@@ -63,7 +63,7 @@ class IntervalBins(NamedTuple):
 
 
 class LevelBins(NamedTuple):
-    """A categorical column's: its commonest `levels`, sorted with numbers before strings."""
+    """The pair bins of a categorical column: its commonest `levels`, numbers before strings."""
 
     levels: tuple[Scalar, ...]
 
@@ -117,7 +117,7 @@ class Pairable(ABC):
 
 
 class BinFinder:
-    """Finds the bins of some columns of a batch, which are given by their model's positions."""
+    """An encoder of some of a batch's columns into their pair bins, given by position."""
 
     def __init__(self, batch: Features, bins: Mapping[int, PairBins]) -> None:
         columns = {j: batch.column(j) for j in bins}

@@ -39,7 +39,10 @@ _LARGE = 256
 
 
 class Text(ColumnTerm, Prunable):
-    """`rule` says how a message is cut. Its rows are `unlisted`, which old models may not know."""
+    """The term of a text column that is cut into words.
+
+    `rule` says how a message is cut. Its rows are `unlisted`, which old models may not know.
+    """
 
     kind = "text"
     saved_as = ("tokens",)
