@@ -13,7 +13,7 @@ from support import MODELS
 import nbfast
 
 PACKAGE = Path(nbfast.__path__[0])
-MAP = (Path(__file__).parents[1] / "docs/CONTRIBUTING.md").read_text(encoding="utf-8")
+MAP = (Path(__file__).parents[2] / "docs/CONTRIBUTING.md").read_text(encoding="utf-8")
 ORDER = re.findall(r"^\| `(_\w+)/` \|", MAP, re.MULTILINE)
 
 

@@ -13,7 +13,7 @@ from support import MODELS, python
 
 import nbfast
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NEEDS = {
     "sklearn": r"sklearn|get_metadata_routing",

@@ -123,7 +123,7 @@ def examples(tmp_path_factory):
     pytest.importorskip("Cython")
     pytest.importorskip("setuptools")
     folder = tmp_path_factory.mktemp("examples") / "extension"
-    shutil.copytree(Path(__file__).parents[1] / "docs/examples/extension", folder)
+    shutil.copytree(Path(__file__).parents[2] / "docs/examples/extension", folder)
     python("setup.py", "build_ext", "--inplace", cwd=folder)
     sys.path.insert(0, str(folder))
     yield importlib.import_module("in_c"), importlib.import_module("in_cython")

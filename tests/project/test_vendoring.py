@@ -39,7 +39,7 @@ print(host.spam_filter().learn_one("win now", "spam").predict_one("win"))
 @pytest.mark.parametrize("way", ["built", "sources"])
 def test_a_host(way, tmp_path):
     host = tmp_path / "host"
-    shutil.copytree(Path(__file__).parents[1] / "docs/examples/host", host)
+    shutil.copytree(Path(__file__).parents[2] / "docs/examples/host", host)
     left_out = shutil.ignore_patterns("*.so", "*.pyd") if way == "sources" else None
     shutil.copytree(nbfast.__path__[0], host / "src/host/_vendor/nbfast", ignore=left_out)
     if way == "sources":
@@ -57,7 +57,7 @@ def test_a_host(way, tmp_path):
 
 def test_the_recipe_for_a_built_copy_gives_a_platform_wheel_with_the_licence(tmp_path):
     pytest.importorskip("setuptools", "77")
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     shutil.copytree(nbfast.__path__[0], tmp_path / "src/host/_vendor/nbfast")
     for package in ("host", "host/_vendor"):
         (tmp_path / "src" / package / "__init__.py").touch()
@@ -77,4 +77,4 @@ def test_a_wheel_job_fails_if_every_test_is_skipped(tmp_path):
     for body, status in (("pytest.skip()", "no test ran"), ("pass", "0")):
         test = tmp_path / f"test_{len(body)}.py"
         test.write_text(f"import pytest\ndef test_one(): {body}\n")
-        assert python("-c", script, str(test), cwd=Path(__file__).parent).splitlines()[-1] == status
+        assert python("-c", script, str(test), cwd=Path(__file__).parents[1]).splitlines()[-1] == status
