@@ -109,8 +109,8 @@ def test_turning_it_on_later():
     text = NaiveBayes(kinds="text").fit(["aa", None], [0, 1]).set_params(missing="level")
     whole = NaiveBayes(kinds="text", missing="level").fit(["aa", None, "aa"], [0, 1, 0])
     close(text.learn_one("aa", 0).predict_proba([None, "aa"]), whole.predict_proba([None, "aa"]))
-    old = nbfast.load(Path(__file__).with_name("saved") / "v2/ngrams.nbf")
-    with refused(old.set_params(missing="level"), "gaps were not counted"):
+    old = nbfast.load(Path(__file__).parents[1] / "saved/v2/ngrams.nbf")
+    with refused(old.set_params(missing="level"), "missing values were not counted"):
         old.learn_one("aa", True)
 
 

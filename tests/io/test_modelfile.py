@@ -15,7 +15,7 @@ import nbfast
 from nbfast._io import envelope
 from nbfast._models.loading import from_bytes
 
-SAVED = Path(__file__).with_name("saved")
+SAVED = Path(__file__).parents[1] / "saved"
 FILES = sorted(SAVED.glob("v*/*.nbf"))
 FOREIGN = os.environ.get("NBFAST_FOREIGN_MODELS")  # a folder that .ci/emulate has filled
 name = "{0.parent.name}/{0.stem}".format

@@ -186,6 +186,7 @@ def test_every_state_that_is_accepted_can_be_loaded(blank, seed):
         return call(*learnt[-1])
 
     calls = [
+        lambda: learn(model.fit),
         lambda: learn(lambda X, y, w: model.partial_fit(X, y, [0, 1, 2], w)),
         lambda: learn(lambda X, y, w: model.merge(model.empty().partial_fit(X, y, [0, 1, 2], w))),
         lambda: learn(lambda X, y, w: model.learn_one(X[0], y[0])),
@@ -193,9 +194,17 @@ def test_every_state_that_is_accepted_can_be_loaded(blank, seed):
         lambda: model.decay(rng.choice([0.5, 1e-20, 1e-300])),
         lambda: model.prune(2) if type(blank) is NaiveBayes else model,
     ]
-    for call in (calls[0], *rng.choice(calls, 6)):
-        with contextlib.suppress(ValueError):
+    n_accepted = 0
+    for call in (calls[0], *rng.choice(calls, 200)):
+        try:
             model = call()
+        except ValueError:
+            values, weights = (rng.choice(pool, 3) for pool in (VALUES, WEIGHTS))
+            continue
         if hasattr(model, "classes_"):
             data = as_bytes(model)
             assert as_bytes(nbfast.load(io.BytesIO(data))) == data
+            n_accepted += 1
+        if n_accepted == 4:
+            break
+    assert n_accepted == 4

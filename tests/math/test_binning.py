@@ -75,7 +75,7 @@ def test_streams_are_exact_until_they_freeze(binning):
         fitted(slice(100)).partial_fit(X[100:], y[100:]).predict_proba(X),
         fitted(slice(900)).predict_proba(X),
     )
-    with refused(stream, "column 0 has different frozen cells.*empty"):
+    with refused(stream, "column 0 has different frozen intervals.*empty"):
         stream.merge(fitted(slice(300, 900)))
     few = fitted(slice(300, 350))
     close(few.merge(stream).predict_proba(X), stream.merge(few).predict_proba(X))

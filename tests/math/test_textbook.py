@@ -62,6 +62,23 @@ def test_gale_and_sampson(data_folder, name, z, column, unseen):
     close(p[-1000:].sum(), unseen, 1e-8)
 
 
+# The worked example of Gale and Sampson (1995), "Good-Turing frequency estimation without tears":
+# r:n means that n strings of sounds occurred r times.
+PROSODY = """
+1:120 2:40 3:24 4:13 5:15 6:5 7:11 8:2 9:2 10:1 12:3 14:2 15:1 16:1 17:3 19:1 20:3 21:2 23:3
+24:3 25:3 26:2 27:2 28:1 31:2 32:2 33:1 34:2 36:2 41:3 43:1 45:3 46:1 47:1 50:1 71:1 84:1 101:1
+105:1 121:1 124:1 146:1 162:1 193:1 199:1 224:1 226:1 254:1 257:1 339:1 421:1 456:1 481:1 483:1
+1140:1 1256:1 1322:1 1530:1 2131:1 2395:1 6925:1 7846:1
+"""
+
+
+def test_gale_and_sampsons_worked_example():
+    r, n_r = np.array([item.split(":") for item in PROSODY.split()], int).T
+    p = good_turing(np.append(np.repeat(r, n_r), np.zeros(1000)))
+    close(p[n_r.cumsum()[:4] - 1] * 30902, [0.7628, 1.7064, 2.6798, 3.664], 1e-4)
+    close(p[-1000:].sum(), 120 / 30902)
+
+
 @given(st.lists(st.integers(0, 6) | st.integers(0, 1000), min_size=1, max_size=200))
 def test_good_turing_is_a_distribution_that_rises_with_the_count(counts):
     p = good_turing(counts)

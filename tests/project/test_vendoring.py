@@ -77,4 +77,7 @@ def test_a_wheel_job_fails_if_every_test_is_skipped(tmp_path):
     for body, status in (("pytest.skip()", "no test ran"), ("pass", "0")):
         test = tmp_path / f"test_{len(body)}.py"
         test.write_text(f"import pytest\ndef test_one(): {body}\n")
-        assert python("-c", script, str(test), cwd=Path(__file__).parents[1]).splitlines()[-1] == status
+        assert (
+            python("-c", script, str(test), cwd=Path(__file__).parents[1]).splitlines()[-1]
+            == status
+        )

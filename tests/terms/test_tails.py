@@ -137,7 +137,7 @@ def test_a_far_value_that_was_never_learnt_cannot_be_forgotten():
 @given(far, far, st.lists(far, min_size=1))
 def test_each_value_lies_in_its_cell_of_the_grid_and_outer_cells_are_narrow(a, b, values):
     grid, values = Grid.over(min(a, b), max(a, b)), np.array(values)
-    cells = grid.cells_of(values)
+    cells = grid.numbers_of(values)
     lows, highs = grid.upper_edges(cells - 1), grid.upper_edges(cells)
     assert ((lows < values) & (values <= highs)).all()
     outer = (cells != 0) & (abs(values) < 1e300) & (abs(grid.middle) < 1e300)

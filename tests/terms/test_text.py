@@ -206,7 +206,7 @@ def test_no_warning_where_the_choice_is_sound():
 
 
 def test_a_model_of_format_1_keeps_its_tokens(tmp_path):
-    old = nbfast.load(Path(__file__).with_name("saved") / "v1/text.nbf")
+    old = nbfast.load(Path(__file__).parents[1] / "saved/v1/text.nbf")
     old.learn_one("很好吃", 1).partial_fit(["很难吃"], [0]).save(tmp_path / "model")
     old = nbfast.load(tmp_path / "model")
     for model, token in (

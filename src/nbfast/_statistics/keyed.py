@@ -90,8 +90,7 @@ class KeyedCounts(Counts):
     def log_conditional(
         self, table_rows: Array, class_order: ClassOrder, alpha: float | None, weight: float
     ) -> Floats:
-        """weight * log P(key | class) for all the keys or, if they are separable, for some.
-        """
+        """weight * log P(key | class) for all the keys or, if they are separable, for some."""
         counts = self.gather(class_order, table_rows)
         if alpha and weight:
             return laplace(counts, self.gather_totals(class_order), self.live, alpha, weight)
