@@ -74,7 +74,7 @@ class Backend(ABC, Generic[S]):
     # Training.
 
     scales_shares: ClassVar[bool] = False  # `fit` scales weights that are shares to a mean of 1
-    admits_weightless_rows: ClassVar[bool] = False  # their classes and levels, that is
+    admits_weightless_rows: ClassVar[bool] = False  # they still add classes and levels
 
     @abstractmethod
     def count(self, rows: Examples, settings: S, known: State | None) -> State:

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.rows import RowFormat
 from .._input.labels import check_same_order
-from .._input.schema import Schema
 from .._scoring.compiled import CompiledModel
 from .._settings.naive_bayes import TableSettings
 from .._state.state import State
@@ -29,21 +27,16 @@ class TableBackend(Backend[TableSettings]):
     """NaiveBayes's backend. The files beside this one, named table_*, have its longer methods."""
 
     scales_shares = True
+    row_format = staticmethod(table_rows.row_format)
+    check_pairing = staticmethod(check_same_order)
+    learn_row = staticmethod(table_counting.learn_row)
+    score_uncompiled = staticmethod(table_scoring.score_uncompiled)
 
     def check_arguments(self, arguments: Mapping[str, Any]) -> TableSettings:
         return TableSettings.checked(arguments, kind_names())
 
-    def row_format(self, settings: TableSettings, schema: Schema | None) -> RowFormat:
-        return table_rows.row_format(settings, schema)
-
-    def check_pairing(self, X: Any, y: Any, sample_weight: Any) -> None:
-        check_same_order(X, y, sample_weight)
-
     def count(self, rows: Examples, settings: TableSettings, known: State | None) -> State:
         return table_counting.count_table(rows, settings, known, self.owner)[0]
-
-    def learn_row(self, state: State, row: Any, label: Any) -> bool:
-        return table_counting.learn_row(state, row, label)
 
     def needs_sample(self, settings: TableSettings) -> bool:
         kind = KINDS.get(settings.kinds) if isinstance(settings.kinds, str) else None
@@ -93,9 +86,6 @@ class TableBackend(Backend[TableSettings]):
 
     def compile(self, state: State) -> CompiledModel:
         return table_scoring.compile_table(state, self.owner)
-
-    def score_uncompiled(self, state: State, row: Any, want: int) -> Any:
-        return table_scoring.score_uncompiled(state, row, want)
 
     def dump_terms(self, state: State) -> Tree:
         statistic: Tree = {

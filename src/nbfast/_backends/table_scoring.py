@@ -42,7 +42,7 @@ T = TypeVar("T")
 class CompiledTable(CompiledModel):
     """The compiled model of NaiveBayes."""
 
-    takes_no_rows = True
+    accepts_empty_X = True
 
     def encode(self, X: Any) -> Encoded:
         """A column that has no reader in `readers` adds nothing, whatever it holds."""
@@ -137,7 +137,7 @@ def _join_lookups(
     """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
     places, bins = {j: place for place, j in enumerate(lookups)}, {}
     for j, own in bins_of({key: pair.bins for key, pair in pairs.items()}).items():
-        lookups[j], bin_of_level = own.within(lookups[j])
+        lookups[j], bin_of_level = own.align_lookup(lookups[j])
         bins[places[j]] = own.size, bin_of_level
     coders = [lookup.coder for lookup in lookups.values()]
     levels = sum(coder.size for coder in coders) + sum(x.table[..., 0].size for x in pairs.values())

@@ -142,7 +142,7 @@ class ModelCore(Estimator):
         return self.__sklearn_clone__()._compile_and_hold(state)
 
     def _compile_and_hold(self, state: State) -> Self:
-        """Become a state that nothing else holds, once it is known to compile."""
+        """Compile this unshared state, and only if that succeeds make it the model's."""
         self._compile(state)
         with self._lock():
             self._state, self._checked = state, None

@@ -247,7 +247,7 @@ class Predicting(ModelCore):
         ----------
         strict : bool, default=False
             Refuse a dict with a key that is none of the model's columns. Otherwise it is
-            only refused if it also lacks a column that training always had.
+            refused only if it also lacks a column that training always had, or has no known key.
 
         Returns
         -------
@@ -268,7 +268,7 @@ class Predicting(ModelCore):
             return Scorer(self._compiled(), batch.score_declined, twin, flag("strict", strict))
 
     def _score_uncompiled(self, row: Any, want: int) -> Any:
-        """`Backend.score_uncompiled`, for as long as updates keep coming."""
+        """Score one row without compiling, or return None if the caller should compile."""
         with self._lock():
             state = self._fitted()
             state.cache.rows_scored += 1
@@ -293,7 +293,8 @@ class Predicting(ModelCore):
         return X
 
     def _joint_log_likelihood(self, X: Any) -> Array:
-        """For an override to call. As in scikit-learn, BernoulliNB's X is binarised already."""
+        """For an override to call. BernoulliNB's X is already 0 or 1, as in scikit-learn."""
         threshold = self._compiled().threshold
+        # The kernel binarises again, so scale the ones to lie above the threshold.
         X = X * (2 * threshold + 1) if threshold else X
         return batch.answer(self._row_scorer(), X, WANT_JOINT, self.n_jobs)

@@ -47,7 +47,7 @@ class Saving(ModelCore):
         """
         self._fitted()
         text = self._metadata if metadata is None else _as_json(metadata)
-        self._warn_of_pending_arguments()  # and refuse those with which the file would not open
+        self._warn_of_pending_arguments()  # which also refuses an invalid argument
         params = {name: _portable(getattr(self, name)) for name in defaults_of(self._builtin)}
         envelope.write(file, self._to_bytes(params, text))
 
@@ -59,7 +59,7 @@ class Saving(ModelCore):
         return json.loads(self._metadata or "null")
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """A pickle names one of the six classes by its public name, so its file is free to move."""
+        """Pickle the six classes by their public names, so that moving a module breaks nothing."""
         if type(self) is not self._builtin:
             return super().__reduce_ex__(protocol)
         return _new_model, (type(self).__name__,), self.__getstate__()
@@ -78,10 +78,10 @@ class Saving(ModelCore):
             self._restore(envelope.decode(pickled["model"]))
 
     def _warn_of_pending_arguments(self) -> None:
-        shows, follows = self._settings().arguments(), self._fitted().settings.arguments()
-        pending = [name for name in shows if shows[name] != follows[name]]
+        current, trained = self._settings().arguments(), self._fitted().settings.arguments()
+        pending = [name for name in current if current[name] != trained[name]]
         if pending:
-            used = ", ".join(f"{name}={shown(follows[name])}" for name in pending)
+            used = ", ".join(f"{name}={shown(trained[name])}" for name in pending)
             warn(
                 "The model's arguments were changed after it was trained, so its answers still "
                 f"follow {used}. Train it again, or use with_priors, which needs no training"
@@ -129,7 +129,7 @@ def _portable(value: Any) -> Any:
 
 
 def _n_items(value: Any, known: dict[int, int]) -> int:
-    """Of JSON data, in which one list may stand so often that it could never be written out."""
+    """Count the items that JSON would write. A shared list counts each time that it occurs."""
     if not isinstance(value, list | tuple | dict):
         return 1
     if id(value) not in known:

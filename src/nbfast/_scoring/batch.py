@@ -33,7 +33,7 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
-        if model.takes_no_rows and has_no_rows(X):
+        if model.accepts_empty_X and has_no_rows(X):
             return no_answers(model, want == WANT_CLASS, _FLOAT64)
         with model.format.locating(X):
             return score(model, model.encode(X), want, threads, public=True)

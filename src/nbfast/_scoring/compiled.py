@@ -34,7 +34,7 @@ class CompiledModel(ABC):
     # The tables of the first pass, for sparse rows or not. See `batch.costs_for`.
     costs: dict[bool, Costs] = field(default_factory=dict, init=False)
     cells_scored: int = field(default=0, init=False)
-    takes_no_rows: ClassVar[bool] = False  # an X without rows gets an empty answer
+    accepts_empty_X: ClassVar[bool] = False  # an X without rows gets an empty answer
 
     def __post_init__(self) -> None:
         self.kernel = KernelModel(

@@ -16,7 +16,7 @@ PRIOR = "(prior)"
 _SLICE_CELLS = 1 << 18
 
 
-def odds(pairs: Floats) -> Floats:
+def log_odds(pairs: Floats) -> Floats:
     """The first of a pair of log-probabilities less the second; 0 if both are impossible."""
     first, second = pairs[..., 0], pairs[..., 1]
     return np.subtract(first, second, out=np.zeros(first.shape), where=first != second)
@@ -50,7 +50,7 @@ def contributions_of_entries(
     columns, places = np.unique(row.by_rows().indices, return_inverse=True)
     values = np.bincount(places, row.by_rows().values, len(columns))
     columns, values = columns[values != 0], values[values != 0]
-    shares = values * odds(model.tables.linear[columns][:, pair])
+    shares = values * log_odds(model.tables.linear[columns][:, pair])
     return columns, values, np.zeros(len(shares)) if had_no_say else shares
 
 
@@ -67,7 +67,9 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
     rows_of = data.by_rows().dense_rows if isinstance(data, Sparse) else data.rows
     (places, place_of), out = _places(model), np.zeros((data.n_rows, n_terms + 1))
     if presence is not None:  # its tables have the absent columns' terms only as a sum
-        absent, present = (odds(table[:, pair]) for table in (presence.absent, presence.present))
+        absent, present = (
+            log_odds(table[:, pair]) for table in (presence.absent, presence.present)
+        )
 
     def task(part: slice) -> int:
         values, shares_of_rows = rows_of(part), out[part]
@@ -80,9 +82,9 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         scores = computed_scores(model, batch, part)
         for key, added in zip(batch.computed, () if scores is None else scores, strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
-                shares_of_rows[:, place_of[key]] += odds(added[:, pair])
+                shares_of_rows[:, place_of[key]] += log_odds(added[:, pair])
         shares_of_rows[had_no_say[part]] = 0
-        shares_of_rows[:, 0] = odds(model.tables.log_prior[pair])
+        shares_of_rows[:, 0] = log_odds(model.tables.log_prior[pair])
         return 0
 
     step = max(1, _SLICE_CELLS // max(len(places), len(model.classes)))

@@ -16,7 +16,7 @@ from .._support.display import cell_text
 from .._support.typing import Array, Floats, column_keys_of, joint_keys_of
 from .batch import score
 from .compiled import CompiledModel
-from .contributions import contributions, contributions_of_entries, odds
+from .contributions import contributions, contributions_of_entries, log_odds
 from .explanation import Explanation
 
 
@@ -51,7 +51,7 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     with model.format.locating(X):
         batch = model.encode(X)
         pair = _pair(model, batch, label, against)
-    labels, prior = model.classes.labels, float(odds(model.tables.log_prior[pair]))
+    labels, prior = model.classes.labels, float(log_odds(model.tables.log_prior[pair]))
     head = labels[pair[0]], labels[pair[1]] if len(labels) > 1 else None, prior, model.term_names()
     data, first = batch.values, slice(0, 1)
     if isinstance(data, Sparse) and model.tables.presence is None:
@@ -75,7 +75,7 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
         logs = word_scores(text.scorer, text.cells[0], pair)
         counts = shares.any() or all(np.isfinite(by_class).all() for _, by_class in logs.values())
         words[text.name] = {
-            word: (times, float(odds(by_class)) if counts else 0.0)
+            word: (times, float(log_odds(by_class)) if counts else 0.0)
             for word, (times, by_class) in logs.items()
         }
         if not logs:

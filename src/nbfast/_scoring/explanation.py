@@ -88,8 +88,10 @@ class Explanation:
     def _title(self) -> str:
         if self.against is None:
             return f"{cell_text(self.label)}: the only class"
-        odds = self.prior + float(self._shares.sum())
-        return f"{cell_text(self.label)} against {cell_text(self.against)}: log-odds {odds:+.3f}"
+        log_odds = self.prior + float(self._shares.sum())
+        return (
+            f"{cell_text(self.label)} against {cell_text(self.against)}: log-odds {log_odds:+.3f}"
+        )
 
     def _lines(self) -> list[tuple[str, str, float]]:
         """A text column's heaviest tokens follow it, with no column name."""

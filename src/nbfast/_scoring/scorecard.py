@@ -12,13 +12,13 @@ from .._support.display import Grid, cell_text, distinct_texts, level_texts
 from .._support.typing import Floats, Scalar, sorted_keys
 from .._terms.base import Section
 from .compiled import CompiledModel
-from .contributions import odds
+from .contributions import log_odds
 
 _MOST_PRINTED, _MOST_DRAWN, _MOST_CLASSES = 200, 40, 6
 
 
 class Line(NamedTuple):
-    """One level. For a pair of columns, the first four are pairs too."""
+    """One line of a scorecard. For a pair, column, level, low and high are tuples of two."""
 
     column: Any
     level: Any
@@ -182,12 +182,12 @@ def _sections(state: State) -> Iterator[tuple[Any, Iterable[Section]]]:
 
 
 def _points(section: Section, label: int, others: list[int], log_shares: Floats) -> Floats:
-    """`others` are pooled by their shares."""
+    """Each level's weighted log-odds of `label` against `others`, pooled by their priors."""
     if not section.weight:
         return np.zeros(len(section.levels))
     held = np.isfinite(log_shares)
     pooled = np.logaddexp.reduce(section.logs[:, others][:, held] + log_shares[held], axis=1)
-    return section.weight * odds(np.column_stack([section.logs[:, label], pooled]))
+    return section.weight * log_odds(np.column_stack([section.logs[:, label], pooled]))
 
 
 def scorecard(
@@ -218,7 +218,7 @@ def scorecard(
     return Scorecard(
         labels[label],
         labels[others[0]] if len(others) == 1 and len(labels) > 1 else None,
-        float(odds(np.array([log_prior[label], total]))),
+        float(log_odds(np.array([log_prior[label], total]))),
         labels,
         lines,
         list(notes),

@@ -1,4 +1,4 @@
-"""Log-odds as a bar chart. Users' strings stay text in it."""
+"""Log-odds as a bar chart. Labels are drawn literally, never parsed as TeX."""
 
 import math
 import textwrap
@@ -15,7 +15,7 @@ class Bar(NamedTuple):
     """A `minor` bar is a part of the one above, and is paler."""
 
     name: str
-    odds: float
+    log_odds: float
     minor: bool = False
 
 
@@ -41,15 +41,18 @@ def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
         except ImportError as error:
             raise ImportError("plot needs matplotlib; run: pip install matplotlib") from error
         _, ax = pyplot.subplots(figsize=(9, 1.3 + 0.3 * len(bars)), layout="constrained")
-    longest = max((abs(bar.odds) for bar in bars if math.isfinite(bar.odds)), default=0) or 1
+    longest = (
+        max((abs(bar.log_odds) for bar in bars if math.isfinite(bar.log_odds)), default=0) or 1
+    )
     drawn = ax.barh(
         range(len(bars)),
-        [max(-1.2 * longest, min(bar.odds, 1.2 * longest)) for bar in bars],
+        [max(-1.2 * longest, min(bar.log_odds, 1.2 * longest)) for bar in bars],
         color=[
-            ("#0072b2" if x.odds >= 0 else "#d55e00") + ("70" if x.minor else "ff") for x in bars
+            ("#0072b2" if x.log_odds >= 0 else "#d55e00") + ("70" if x.minor else "ff")
+            for x in bars
         ],
     )
-    ax.bar_label(drawn, [f"{bar.odds:+.2f}" for bar in bars], padding=3)
+    ax.bar_label(drawn, [f"{bar.log_odds:+.2f}" for bar in bars], padding=3)
     ax.set_yticks(range(len(bars)), _names(bars), **_LITERAL)
     for name in ax.get_yticklabels():
         if "\n" in name.get_text():

@@ -107,7 +107,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
             )
         result = super().plus(other, sign, journal)
         if sign > 0:
-            journal.defer(setattr, result, "_sorts", self.value_types | other.value_types)
+            journal.defer(setattr, result, "_value_types", self.value_types | other.value_types)
         return result
 
     def pruned(self, min_count: float) -> Self:
@@ -123,7 +123,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
         )
 
-    def lacks(self, bins: PairBins) -> list[bool]:
+    def pruned_bins(self, bins: PairBins) -> list[bool]:
         return [not self._has(level) for level in bins.names()]
 
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:

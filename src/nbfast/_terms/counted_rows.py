@@ -5,8 +5,8 @@ import numpy as np
 from .._settings.naive_bayes import TableSettings
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats
-from .._terms.batch import Batch
 from .base import Context
+from .batch import Batch
 
 _LEAST_OF_A_CLASS = 256
 

@@ -89,7 +89,7 @@ class Pair(JointTerm):
         return super().plus(other, sign, journal)
 
     def after_pruning(self, columns: Sequence[Any]) -> Self:
-        gone = [column.lacks(bins) for column, bins in zip(columns, self.bins, strict=True)]
+        gone = [column.pruned_bins(bins) for column, bins in zip(columns, self.bins, strict=True)]
         table_rows = self.counts.array * ~np.logical_or.outer(*gone).reshape(-1, 1)
         return self.changed(counts=Counts(table_rows, None, self.counts.peak))
 
@@ -100,7 +100,7 @@ class Pair(JointTerm):
         return both, firsts, both.sum(axis=0), firsts.sum(axis=0)
 
     def _log_ratio(self, counts: Floats) -> Floats:
-        """I, by first bin, second bin and class."""
+        """Smoothed log(observed / expected if independent), by first bin, second bin and class."""
         both, firsts, seconds, totals = self._margins(counts)
         return np.log((both + 1) / (firsts[:, None] * (seconds / np.maximum(totals, 1)) + 1))
 

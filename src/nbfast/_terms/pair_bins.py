@@ -48,11 +48,11 @@ class IntervalBins(NamedTuple):
         return interval_of(np.array(self.cuts), float(value))
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:
-        """A coder whose levels are the bins, and its numbers if they are not the column's own."""
+        """Return a coder from values to bins, and recoded values (None to use the column's)."""
         return by_cut(np.array(self.cuts)), None
 
-    def within(self, lookup: Lookup) -> tuple[Lookup, Array]:
-        """The column's estimate with each level inside one bin, and each level's bin, or -1."""
+    def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
+        """Split the lookup's intervals at these cuts. Return it, and each interval's pair bin."""
         cuts = np.union1d(lookup.coder.keys, self.cuts)
         ends = np.append(cuts, np.inf)
         table = lookup.table[lookup.coder.keys.searchsorted(ends)]
@@ -86,7 +86,7 @@ class LevelBins(NamedTuple):
             return by_value(np.array(self.levels, np.float64)), None
         return by_code(self.size), column.read(LevelReader(self.levels, 0))
 
-    def within(self, lookup: Lookup) -> tuple[Lookup, Array]:
+    def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
         bins, keys = np.full(lookup.coder.size, -1), lookup.coder.keys
         for bin, level in enumerate(self.levels):
             if lookup.reader is None and _fits_a_double(level):
@@ -111,8 +111,8 @@ class Pairable(ABC):
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> PairBins:
         """The bins that it is to have in pairs. `column` has a sample of its rows."""
 
-    def lacks(self, bins: PairBins) -> list[bool]:
-        """For each of those, whether it has lost the bin's rows by pruning."""
+    def pruned_bins(self, bins: PairBins) -> list[bool]:
+        """For each pair bin, whether pruning removed its level from this column."""
         return [False] * bins.size
 
 
@@ -156,5 +156,8 @@ def restore_bins(tree: Tree) -> PairBins:
         bins = LevelBins(tuple(tree["levels"]))
         expect(None not in map(as_level, bins.levels), "a pair's level is missing")
     in_order = sorted(set(bins[0]), key=lambda x: (isinstance(x, str), x)) == list(bins[0])
-    expect(in_order and 1 < bins.size <= MOST_PAIR_BINS, "a pair's bins are amiss")
+    expect(
+        in_order and 1 < bins.size <= MOST_PAIR_BINS,
+        "a pair's bins are unsorted, repeated, too few or too many",
+    )
     return bins

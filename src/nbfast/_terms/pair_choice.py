@@ -14,10 +14,9 @@ from .._statistics.counting import Targets
 from .._support.limits import check_size
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats, JointKey, Scalar
-from .._terms.pair_bins import PairBins
 from .batch import Batch
 from .counted_rows import CountedRows
-from .pair_bins import BinFinder, Pairable
+from .pair_bins import BinFinder, Pairable, PairBins
 from .table import KINDS
 
 MAX_COLUMNS, MAX_ROWS = 512, 1 << 15

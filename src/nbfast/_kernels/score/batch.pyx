@@ -244,7 +244,7 @@ cdef int score_blocks(ArrayView X, const double[:, :, ::1] messages, Output outp
 
 
 def score_rows(const cell[:, :] X, const double[:, :, ::1] messages, kernel, int want, out):
-    """Score dense rows. messages[t, row] is what text column t adds, if the model has any."""
+    """Score dense rows. messages[t, row] holds the scores of text or computed joint term t."""
     cdef Output output = Output(kernel, want, out)
     cdef int flags
     require(X.shape[0] == output.rows and X.shape[1] == output.model.n_columns)
