@@ -24,7 +24,7 @@ M = [[2, 1, 0], [0, 1, 1]], ["A", "B"]
 
 
 def empirical(**params):
-    return nbfast.NaiveBayes(priors="empirical", **params)
+    return nbfast.NaiveBayes(**{"priors": "empirical", "smoothing": "laplace", **params})
 
 
 def small(n_rows=60, n_columns=4, n_classes=3, seed=0):

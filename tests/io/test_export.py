@@ -107,6 +107,16 @@ def test_the_stand_ins(engine, cls, alpha):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+def test_the_m_estimate_and_a_tick_box(engine):
+    rows = [
+        {"a": a, "tick": tick}
+        for a, tick in zip("ppqqq", ["x", None, "x", None, None], strict=True)
+    ]
+    model = NaiveBayes(smoothing="m-estimate").fit(rows, list("AAABB"))
+    check(model, [*rows, {"a": None, "tick": "unseen"}], engine)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 def test_ties_go_to_the_first_class(engine):
     X = [[0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 1, 2]]
     rows = [dict(enumerate(row)) for row in np.indices((3, 3, 3)).reshape(3, -1).T.tolist()]

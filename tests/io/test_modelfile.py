@@ -25,6 +25,13 @@ def test_every_format_version_has_saved_models():
     assert {path.parent.name for path in FILES} == {f"v{i + 1}" for i in range(envelope.VERSION)}
 
 
+def repr_with_old_defaults(model):
+    """Before format 3 the defaults were smoothing="laplace" and missing="skip"."""
+    params, old = model.get_params(), {"smoothing": "laplace", "missing": "skip"}
+    assert "auto" not in map(params.get, old)
+    return repr(type(model)(**{key: x for key, x in params.items() if old.get(key, ...) != x}))
+
+
 @pytest.mark.parametrize(
     "path", sorted(Path(FOREIGN).glob("*.nbf")) if FOREIGN else FILES, ids=name
 )
@@ -34,7 +41,8 @@ def test_saved_models_open_whole(path):
     X, y = answers["X"], answers["y"]
     assert [scorer.predict_one(row) for row in X] == answers["labels"]
     for model in (nbfast.load(path), pickled):
-        assert repr(model) == answers["repr"]
+        is_old = path.parent.name in ("v1", "v2")
+        assert (repr_with_old_defaults(model) if is_old else repr(model)) == answers["repr"]
         same(model.predict(X), answers["labels"])
         close(model.predict_joint_log_proba(X), answers["joint"], 1e-12)
         close(

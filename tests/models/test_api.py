@@ -44,8 +44,8 @@ DISCRETE = "(*, alpha=1.0, force_alpha=True, {}fit_prior=True, class_prior=None,
 COUNTED = "class_log_prior_ feature_log_prob_ feature_count_"
 CLASSES = {
     "NaiveBayes": (
-        "(*, alpha=1.0, smoothing='laplace', priors=None, kinds=None, binning='mdl', bins=20, "
-        "missing_values=(), feature_weights=None, pairs=None, missing='skip', n_jobs=None)",
+        "(*, alpha=1.0, smoothing='auto', priors=None, kinds=None, binning='mdl', bins=20, "
+        "missing_values=(), feature_weights=None, pairs=None, missing='auto', n_jobs=None)",
         "table prune kinds_ bin_edges_ feature_weights_ pairs_ feature_importances_",
     ),
     "CategoricalNB": (

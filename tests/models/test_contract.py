@@ -157,7 +157,7 @@ def test_values_that_overflow(cls):
     ("model", "message"),
     [
         (nbfast.NaiveBayes(alpha=-1), "'alpha'"),
-        (nbfast.NaiveBayes(smoothing="add-one"), "'laplace', 'good-turing'"),
+        (nbfast.NaiveBayes(smoothing="add-one"), "'laplace', 'm-estimate', 'good-turing'"),
         (nbfast.NaiveBayes(kinds={0: "word"}), "'categorical', 'binned'"),
         (nbfast.NaiveBayes(kinds={"age": "text"}), "column 'age'"),
         (nbfast.NaiveBayes(binning={0: [2, 1]}), "increasing"),

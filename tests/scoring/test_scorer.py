@@ -88,7 +88,7 @@ cells = st.sampled_from(
         *(np.int8(1), np.float32(2), np.str_("p"), ["aa"], {}, np.datetime64("2020")),
     ]
 )
-MIXED = NaiveBayes(kinds={1: "gaussian", 2: "text"}, missing_values=["?"]).fit(
+MIXED = NaiveBayes(smoothing="laplace", kinds={1: "gaussian", 2: "text"}, missing_values=["?"]).fit(
     [["p", 1, "aa", 1, True], ["q", 2, "bb", 5, False], ["q", 4, "bb", 5, False]], [0, 1, 1]
 )
 

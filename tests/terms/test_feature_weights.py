@@ -42,7 +42,9 @@ def test_evidence_is_that_of_a_model_without_the_row(missing):
     for i, key in [(1, "level"), (2, "bin"), (20, "bin"), (3, "text"), (21, "text")]:
         X[i][key] = None
     w = np.random.default_rng(0).random(30) + 0.5
-    model = NaiveBayes(priors="uniform", missing=missing, **SETTINGS).fit(X, y, w)
+    model = NaiveBayes(priors="uniform", smoothing="laplace", missing=missing, **SETTINGS).fit(
+        X, y, w
+    )
     evidence = left_out(model, X, y, w)
     for i in range(8):
         without = model.empty().partial_fit(

@@ -48,7 +48,9 @@ def family_terms(X, y, w, query, alpha=1.0):
 @pytest.mark.parametrize(("alpha", "n_classes"), [(1, 2), (0.1, 7), (0, 3)])
 def test_the_oracle(simd_path, alpha, n_classes):
     (texts, labels), w = messages(42, n_classes), np.arange(42) % 5 / 2
-    model = NaiveBayes(kinds="ngrams", alpha=alpha, priors="uniform", feature_weights={0: 2})
+    model = NaiveBayes(
+        kinds="ngrams", smoothing="laplace", alpha=alpha, priors="uniform", feature_weights={0: 2}
+    )
     model.fit(texts, labels, w)
     terms = [family_terms(texts, labels, w, query, alpha)[0] for query in QUERIES]
     expected = 2 * np.einsum("f,qfk->qk", [1.2, 1.2, 0.5], terms) - np.log(n_classes)
@@ -65,7 +67,7 @@ def test_leaving_a_row_out_equals_counting_without_it():
     pytest.importorskip("scipy")
     texts, labels, w = [*X[:23], "qqq"], y[:24], np.arange(24) % 4 + 0.5
     evidence, has_offset = own_evidence(
-        NaiveBayes(kinds="ngrams").fit(texts, labels, w), texts, labels, w
+        NaiveBayes(kinds="ngrams", smoothing="laplace").fit(texts, labels, w), texts, labels, w
     )
     for i, message in enumerate(texts):
         expected, n = family_terms(texts, labels, w * (np.arange(24) != i), message)
@@ -75,7 +77,10 @@ def test_leaving_a_row_out_equals_counting_without_it():
 
 def test_fitted_weights_and_offsets_minimise_their_loss():
     minimize = pytest.importorskip("scipy.optimize").minimize
-    model, ones = NaiveBayes(kinds="ngrams", feature_weights="fit").fit(X, y), np.ones(len(y))
+    model, ones = (
+        NaiveBayes(kinds="ngrams", smoothing="laplace", feature_weights="fit").fit(X, y),
+        np.ones(len(y)),
+    )
     evidence, has_offset = own_evidence(model, X, y, ones)
 
     def loss(point):
@@ -93,7 +98,7 @@ def test_fitted_weights_and_offsets_minimise_their_loss():
 def model(request):
     if request.param:
         pytest.importorskip("scipy")
-    return NaiveBayes(kinds="ngrams", feature_weights=request.param).fit(X, y)
+    return NaiveBayes(kinds="ngrams", smoothing="laplace", feature_weights=request.param).fit(X, y)
 
 
 def alike(first, second):
@@ -146,13 +151,13 @@ def test_n_grams_are_summed_back_to_their_words():
 def test_models_with_other_fitted_weights_do_not_merge():
     pytest.importorskip("scipy")
     first, second = (
-        NaiveBayes(kinds="ngrams", feature_weights="fit").fit(X[part], y[part])
+        NaiveBayes(kinds="ngrams", smoothing="laplace", feature_weights="fit").fit(X[part], y[part])
         for part in np.s_[:50, 50:]
     )
     with refused(first, "different feature_weights"):
         first.merge(second)
     unfitted = first.set_params(feature_weights=None).partial_fit(X[50:], y[50:])
-    alike(unfitted, NaiveBayes(kinds="ngrams").fit(X, y))
+    alike(unfitted, NaiveBayes(kinds="ngrams", smoothing="laplace").fit(X, y))
 
 
 def test_beside_other_columns_and_pairs():

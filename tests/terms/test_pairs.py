@@ -308,7 +308,7 @@ def test_dask_chooses_on_its_sample_and_counts_all_rows(monkeypatch):
         ({"pairs": True}, "'fit', None"),
         ({"pairs": [(0, j) for j in range(1, 1026)]}, "at most 1,024"),
         ({"feature_weights": {"word": 2}}, "cannot be a mapping"),
-        ({"alpha": 0}, "pairs needs smoothing='laplace' and alpha > 0"),
+        ({"alpha": 0}, "pairs needs smoothing='laplace' or 'm-estimate', and alpha > 0"),
     ],
 )
 def test_refusals(params, message):

@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -147,7 +148,9 @@ def test_case_25_a_class_with_no_rows(priors):
         ["lunch lunch lunch today", "cash cash cash prize"],
         "today prize today prize lunch cash",
     )
-    model = NaiveBayes(kinds="text", priors=priors).fit(messages, ["ham", "spam"])
+    model = NaiveBayes(kinds="text", smoothing="laplace", priors=priors).fit(
+        messages, ["ham", "spam"]
+    )
     joint = model.predict_joint_log_proba([query])[0]
     model.learn_one("lunch", "spma").forget(["lunch"], ["spma"])
     declared = NaiveBayes(**model.get_params()).partial_fit(messages, ["ham", "spam"], ["spma"])
@@ -164,11 +167,12 @@ def test_a_mapping_gives_a_class_with_no_rows_its_prior():
 @pytest.mark.filterwarnings("ignore:Each key")
 def test_case_26_nothing_known_in_a_row():
     rows, labels = [{"dull": 1}, {"dull": 1}, {"good": 1}], list("AAB")
-    streamed = empirical()
+    blank = partial(empirical, missing="skip")  # or else the absent keys would count
+    streamed = blank()
     for row, label in zip(rows, labels, strict=True):
         streamed.learn_one(row, label)
-    fitted, merged = empirical().fit(rows, labels), empirical().fit(rows[:2], labels[:2])
-    merged = merged.merge(empirical().fit(rows[2:], labels[2:]))
+    fitted, merged = blank().fit(rows, labels), blank().fit(rows[:2], labels[:2])
+    merged = merged.merge(blank().fit(rows[2:], labels[2:]))
     counts = nbfast.MultinomialNB().fit(rows, labels)
     for model in (streamed, fitted, merged, pickle.loads(pickle.dumps(fitted)), counts):
         close(model.predict_proba_one({"zebra": 1})["A"], 2 / 3)
@@ -186,7 +190,6 @@ def test_a_row_with_no_known_key_is_refused_until_keys_differ():
 @pytest.mark.parametrize(
     ("params", "X", "message"),
     [
-        ({}, [{"good": True, "film": True}, {"dull": True}], "BernoulliNB, or kinds='text'"),
         ({}, [["a good film"], ["a very dull film"]], "look like sentences.*ngrams"),
         ({}, [["这部电影很差"], ["这部电影很好"]], "look like sentences"),
         ({"kinds": "text"}, ["อาหารอร่อย", "ok"], "Thai.*ngrams"),

@@ -17,7 +17,6 @@ from .._statistics.counting import count_targets
 from .._support.typing import Floats, JointKey, Key
 from .._terms.batch import Batch
 from .._terms.kinds import kind_for, rows_are_messages
-from .._terms.lookup import LookupTerm
 from .._terms.table import TableTerm
 from .base import Examples
 from .table_rows import key_rule, row_reader
@@ -42,14 +41,7 @@ def count_table(
     if known and known.joint_keys:
         terms |= count_joint_terms(known.joint_keys, batch)
     advice.about_strings(batch.string_columns)
-    is_bag_of_keys = known is None and schema.ragged and not settings.counts_any_missing
-    if is_bag_of_keys and terms and all(map(_has_one_level, terms.values())):
-        advice.about_flags(schema.keys)
     return State(settings, schema, classes, class_counts, terms), batch
-
-
-def _has_one_level(term: TableTerm) -> bool:
-    return isinstance(term, LookupTerm) and term.counts.live == 1
 
 
 def _read(X: Any, settings: TableSettings, state: State | None, owner: str) -> tuple[Table, Schema]:

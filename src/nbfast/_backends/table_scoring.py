@@ -35,6 +35,7 @@ from .._terms.estimates import (
 from .._terms.pair_bins import bins_of
 from .._terms.table import TableContext
 from .table_rows import key_rule, row_format, row_reader
+from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes
 
 T = TypeVar("T")
 
@@ -98,23 +99,29 @@ class CompiledTable(CompiledModel):
 def compile_table(state: State, owner: str) -> CompiledTable:
     """Only the columns that have changed are estimated again."""
     context, settings, estimates, with_missing = state.context(), state.settings, {}, {}
+    boxes, with_levels = _columns_whose_missing_values_count(state, context)
     for j, term in state.columns().items():
-        weight = state.weight_of(j)
-        estimates[j] = state.cache.estimates.get(j) or term.estimate(context, weight)
-        if settings.counts_any_missing and (last := state.summands(j, context)[-1]) is not term:
-            with_missing[j] = last.estimate(context, weight)
+        estimates[j] = state.cache.estimates.get(j) or term.estimate(context, state.weight_of(j))
+    state.cache.estimates = dict(estimates)
+    for j, counts in with_levels.items():
+        last = state.terms[j].with_missing(counts, context.class_order)[-1]
+        with_missing[j] = last.estimate(context, state.weight_of(j))
+    boxed = [] if boxes is None else boxes.columns.tolist()
+    for place, j in enumerate(boxed):
+        assert boxes is not None
+        estimates[j] = boxes.lookup(place, estimates[j])
     joint = {x: state.terms[x].estimate(context, state.weights[x]) for x in state.joint_keys}
     lookups, normals = _of_type(Lookup, estimates | with_missing), _of_type(Normal, estimates)
     computed, n_classes = _of_type(Computed, joint), len(state.classes)
     tables = Tables(
-        context.log_prior,
+        context.log_prior if boxes is None else boxes.start(context.log_prior),
         settings.conditional_alpha != 0,
         _join_lookups(lookups, _of_type(PairTable, joint), n_classes) if lookups else None,
         _join_normals(normals, n_classes) if normals else None,
         n_computed=len(_of_type(Tokens, estimates)) + len(computed),
     )
     estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_missing)
-    state.cache.estimates = estimates
+    state.cache.estimates |= {j: estimates[j] for j in lookups.keys() - boxed}
     return CompiledTable(
         owner,
         state.classes,
@@ -124,7 +131,29 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         estimates=tuple(map(estimates.get, range(state.schema.size))),
         needs_whole_rows=bool(with_missing or joint),
         computed=computed,
+        log_prior=context.log_prior,
+        in_start=None if boxes is None else (boxes.columns, boxes.missing),
     )
+
+
+def _columns_whose_missing_values_count(
+    state: State, context: TableContext
+) -> tuple[TickBoxes | None, dict[int, Floats]]:
+    """The tick boxes; and for each other such column, the weight of its missing values by class."""
+    found, settings = find_tick_boxes(state, context), context.settings
+    boxes = found and estimate_tick_boxes(state, context, *found)
+    if not settings.counts_any_missing and (found is None or settings.conditional_alpha):
+        return boxes, {}
+    present = state.rows_present(len(context.class_order)).take(context.class_order, axis=0)
+    missing = shortfall(context.class_counts, present.T, context.peak)
+    if boxes is not None:
+        missing[boxes.columns] = 0
+    return boxes, {
+        j: missing[j]
+        for j in missing.sum(axis=1).nonzero()[0].tolist()
+        if j in state.terms
+        and settings.counts_missing(state.schema.name(j), state.terms[j].has_one_value)
+    }
 
 
 def _of_type(form: type[T], estimates: Mapping[Any, Any]) -> dict[Any, T]:
@@ -152,7 +181,11 @@ def _join_lookups(
         table_rows[:] = lookup.table
         if lookup.missing is not None:
             used[missing_slot] = lookup.missing
-        lookups[j] = Lookup(lookup.coder, table_rows, lookup.reader, lookup.can_be_unseen)
+        if lookup.unseen is not None:
+            used[encoder.unseen_slots(places[j])] = lookup.unseen
+        lookups[j] = Lookup(
+            lookup.coder, table_rows, lookup.reader, lookup.can_be_unseen, unseen=lookup.unseen
+        )
     for pair, table_rows in zip(pairs.values(), encoder.split_pairs(table), strict=True):
         table_rows[..., :n_classes] = pair.table
     can_be_unseen = np.array([x.can_be_unseen for x in lookups.values()])
@@ -175,10 +208,11 @@ def score_uncompiled(state: State, row: Any, want: int) -> Any:
     if cells is None:
         return None
     context = state.context()
+    boxes, with_levels = _columns_whose_missing_values_count(state, context)
     extra: list[tuple[tuple[int, Any], Lookup]] = []
-    if context.settings.counts_any_missing:
-        cells, extra = _with_missing_values(state, cells, context)
-    cached, terms, estimates = state.cache.estimates, state.terms, []
+    if with_levels:
+        cells, extra = _with_missing_values(state, cells, with_levels, context)
+    cached, terms, estimates = state.cache.estimates, state.terms, list[Any]()
     for j, value in cells:
         estimate = cached.get(j)
         if estimate is None and j in terms:
@@ -187,32 +221,30 @@ def score_uncompiled(state: State, row: Any, want: int) -> Any:
             if estimate is None:
                 estimate = cached[j] = term.estimate(context, weight)
         estimates.append(estimate)
+    start = context.log_prior
+    if boxes is not None:
+        start, columns = boxes.start(start), [j for j, _ in cells]
+        places = boxes.columns.searchsorted(columns)
+        for i in np.flatnonzero(boxes.columns.take(places, mode="clip") == columns).tolist():
+            estimates[i] = boxes.lookup(places[i], estimates[i])
     for cell, lookup in extra:
         cells.append(cell)
         estimates.append(lookup)
     bounded = context.settings.conditional_alpha != 0
-    return score_cells(cells, estimates, context.log_prior, bounded, state.classes.labels, want)
+    return score_cells(cells, estimates, start, bounded, state.classes.labels, want)
 
 
 def _with_missing_values(
-    state: State, cells: list[tuple[int, Any]], context: TableContext
+    state: State, cells: list[tuple[int, Any]], counts: Mapping[int, Floats], context: TableContext
 ) -> tuple[list[tuple[int, Any]], list[tuple[tuple[int, Any], Lookup]]]:
-    """For the columns whose missing values count: what to look up, and in which estimate.
+    """For the columns with these `counts` of missing values: what to look up, and in what.
 
     Any update changes those estimates, so they are not cached. The first result is the cells
     that are still to be scored by their term's own.
     """
-    keys, present = state.rows_present(len(context.class_order))
-    missing = shortfall(
-        context.class_counts, present.take(context.class_order, axis=0).T, context.peak
-    )
     values, extra = dict(cells), []
-    for i in missing.sum(axis=1).nonzero()[0].tolist():
-        j = keys[i]
-        assert isinstance(j, int)
-        if not context.settings.counts_missing(state.schema.name(j)):
-            continue
-        *own, last = state.terms[j].with_missing(missing[i], context.class_order)
+    for j, missing in counts.items():
+        *own, last = state.terms[j].with_missing(missing, context.class_order)
         lookup = last.estimate(context, state.weight_of(j))
         if j not in values:
             extra.append(((j, 0), Lookup(by_code(1), lookup.missing[None])))

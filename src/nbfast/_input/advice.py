@@ -174,14 +174,6 @@ def about_unseen(shares: Mapping[Scalar, float]) -> None:
     )
 
 
-def about_flags(keys: Sequence[Scalar]) -> None:
-    warn(
-        f"Each key of these dicts, such as {shown(keys[0])}, only ever has one value, and an "
-        "absent key adds nothing, so nothing can be learnt. For words that are present or absent, "
-        "use BernoulliNB, or kinds='text' or 'ngrams'; or give missing='level'"
-    )
-
-
 def about_unspaced(column: Scalar) -> None:
     warn(
         f"Column {column!r} holds Thai, Lao, Khmer or Myanmar in at least one message, and "

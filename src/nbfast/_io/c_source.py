@@ -94,8 +94,8 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
         place = lookup.column, way, size, len(keys), len(lines)
         lookups.append(_braced([*place, int(takes_strings), int(value_types != STRINGS)]))
         keys += own
-        lines += [*lookup.table_rows, lookup.missing]
-        bins += [*([-1] * size if lookup.bins is None else lookup.bins.tolist()), -1]
+        lines += [*lookup.table_rows, lookup.missing, lookup.unseen]
+        bins += [*([-1] * size if lookup.bins is None else lookup.bins.tolist()), -1, -1]
     places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
     for first, second, table in recipe.pairs:
         pairs.append(_braced([places[first], places[second], table.shape[1], len(lines)]))

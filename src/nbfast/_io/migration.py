@@ -28,6 +28,8 @@ def _from_format_1(tree: Tree) -> None:
     if tree["class"] != "NaiveBayes":
         return
     tree["settings"].update(pairs=None, missing="skip")
+    if tree["params"] is not None:
+        tree["params"].update(missing="skip")
     tree["statistic"]["pairs"] = []
     rows = tree["class_counts"]["totals"]
     for column in tree["statistic"]["columns"]:

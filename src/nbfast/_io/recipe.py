@@ -33,6 +33,7 @@ class Lookup(NamedTuple):
     levels: Sequence[Scalar] | None
     table_rows: Floats
     missing: Floats
+    unseen: Floats
     bins: Array | None  # each table row's, in the column's pairs, or -1
 
 
@@ -87,17 +88,28 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
         return [], []
     (encoder, table, _, pairs), n = model.tables.lookups, len(model.classes)
     lookups = []
-    for j, (mode, keys, bins), table_rows, missing in zip(
-        encoder.sources.tolist(),
-        encoder.coders(),
-        encoder.split(table[:, :n]),
-        table[encoder.missing_slots(), :n],
-        strict=True,
+    for place, (j, (mode, keys, bins), table_rows, missing) in enumerate(
+        zip(
+            encoder.sources.tolist(),
+            encoder.coders(),
+            encoder.split(table[:, :n]),
+            table[encoder.missing_slots(), :n],
+            strict=True,
+        )
     ):
+        unseen = table[encoder.unseen_slots(place)[0], :n]
         reader = model.readers.get(j)
         levels = _spelt(reader.numbers) if reader else as_levels(keys) if mode == BY_VALUE else None
         lookups.append(
-            Lookup(j, keys.tolist() if mode == BY_CUT else None, levels, table_rows, missing, bins)
+            Lookup(
+                j,
+                keys.tolist() if mode == BY_CUT else None,
+                levels,
+                table_rows,
+                missing,
+                unseen,
+                bins,
+            )
         )
     tables = encoder.split_pairs(table)
     return lookups, [

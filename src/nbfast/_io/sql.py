@@ -183,9 +183,13 @@ class _Writer:
         for lookup in recipe.lookups:
             level, table_rows = (
                 f"i{lookup.column}",
-                [(_MISSING, lookup.missing), *enumerate(lookup.table_rows)],
+                [
+                    (_UNSEEN, lookup.unseen),
+                    (_MISSING, lookup.missing),
+                    *enumerate(lookup.table_rows),
+                ],
             )
-            if len(table_rows) <= _MOST_IN_A_CASE:
+            if len(table_rows) <= _MOST_IN_A_CASE + 1:
                 yield (
                     [
                         f"+ {self._table_rows(level, ((i, x[k]) for i, x in table_rows))}"

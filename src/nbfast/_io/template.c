@@ -21,7 +21,8 @@ typedef struct {
 int NAME_predict(const NAME_cell *row, double *joint);
 
 /* A column that is looked up: by its `size` sorted levels from `key` on, by one cut point fewer, or
- * by its code. Its levels' lines begin at `line`, and that of a missing value follows them. */
+ * by its code. Its levels' lines begin at `line`, and those of a missing value and
+ * of an unseen one follow them. */
 enum { NAME_by_level, NAME_by_cut, NAME_by_code };
 typedef struct {
     long column, way, size, key, line, takes_strings, takes_numbers;
@@ -65,20 +66,20 @@ static int NAME_is_refused(const NAME_cell *cell, long takes_strings, long takes
     return !takes_numbers || isinf(cell->number) || (cell->number < 0 && !NAME_takes_negatives);
 }
 
-/* A cell's line, or -1 if training never saw its level. */
 static long NAME_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
     const NAME_cell *keys = NAME_keys + lookup->key;
+    const long unseen = lookup->line + lookup->size + 1;
     long low = 0, high = lookup->size - (lookup->way == NAME_by_cut);
     if (NAME_is_missing(cell)) return lookup->line + lookup->size;
     if (lookup->way == NAME_by_code)
-        return cell->number < (double)lookup->size ? lookup->line + (long)cell->number : -1;
+        return cell->number < (double)lookup->size ? lookup->line + (long)cell->number : unseen;
     while (low < high) {
         const long middle = low + (high - low) / 2;
         if (NAME_compare(&keys[middle], cell) < 0) low = middle + 1;
         else high = middle;
     }
     if (lookup->way == NAME_by_level && (low == lookup->size || NAME_compare(&keys[low], cell)))
-        return -1;
+        return unseen;
     return lookup->line + low;
 }
 
@@ -124,8 +125,8 @@ static int NAME_add_lookups(const NAME_cell *row, double *scores) {
         if (NAME_is_refused(row + lookup->column, lookup->takes_strings, lookup->takes_numbers))
             return 0;
         line = NAME_line_of(lookup, row + lookup->column);
-        cells[i] = line < 0 ? -1 : NAME_cells[line];
-        if (line >= 0) NAME_add(scores, NAME_lines[line], 1);
+        cells[i] = NAME_cells[line];
+        NAME_add(scores, NAME_lines[line], 1);
     }
     for (i = 0; i < NAME_n_pairs; i++) {
         const NAME_pair *pair = &NAME_pairs[i];

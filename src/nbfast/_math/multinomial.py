@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels.count.update import ROUNDING
-from .._kernels.estimate.parameters import laplace
+from .._kernels.estimate.parameters import laplace, log_gains
 from .._support.typing import Array, Floats
 from .good_turing import simple_good_turing
-from .smoothing import log_laplace
+from .smoothing import PseudoCount, log_laplace
 
 
 class Entries(NamedTuple):
@@ -46,7 +46,7 @@ class Entries(NamedTuple):
 
 
 def log_conditional(
-    counts: Entries, totals: Floats, levels: int, alpha: float | None, weight: float
+    counts: Entries, totals: Floats, levels: int, alpha: PseudoCount | None, weight: float
 ) -> tuple[Entries, Floats]:
     """weight * log P(item | class), as entries to add to a base, which is that of a count of 0.
 
@@ -58,8 +58,10 @@ def log_conditional(
     if alpha is None:
         return _good_turing(counts, len(totals), weight)
     base = laplace(np.zeros((1, len(totals))), totals, levels, alpha, weight)[0]
-    if alpha:  # log((count + alpha) / alpha)
-        values = laplace(counts.values[:, None], np.zeros(1), 1, alpha, weight)
+    if not isinstance(alpha, float):
+        values = log_gains(counts.values, counts.classes, alpha, weight)
+    elif alpha:
+        values = log_gains(counts.values, counts.classes, np.full(len(totals), alpha), weight)
     else:
         values = laplace(counts.values[None], totals[counts.classes], levels, 0, weight)
     return counts._replace(values=values.ravel()), base
@@ -88,7 +90,7 @@ def mutual_information(counts: Entries) -> float:
 def left_out(
     counts: Entries,
     totals: Floats,
-    alpha: float,
+    alpha: PseudoCount,
     messages: tuple[Array, Array, Floats | None],
     classes: Array,
     weights: Floats,
@@ -115,9 +117,10 @@ def left_out(
     table.sort_indices()
     own = np.maximum(np.ravel(table[X.indices, classes[rows]]) - taken, 0)
     # Each count enters by how far its log lies above that of a count of 0.
-    table.data = np.log(table.data + alpha) - np.log(alpha)
+    alphas = np.full(len(totals), alpha)
+    table.data = np.log(table.data + alphas[table.indices]) - np.log(alphas)[table.indices]
     logs, kept = (X @ table).toarray(), X.data * is_kept
-    own_logs = kept * (np.log(own + alpha) - np.log(alpha))
+    own_logs = kept * (np.log(own + alphas[classes[rows]]) - np.log(alphas)[classes[rows]])
     logs[np.arange(n_rows), classes] = np.bincount(rows, own_logs, n_rows)
     left = np.tile(totals, (n_rows, 1))
     left[np.arange(n_rows), classes] -= np.bincount(rows, taken, n_rows)

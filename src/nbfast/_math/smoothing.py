@@ -1,12 +1,16 @@
 """P(level | class) and P(class), from counts. Laplace's formula is in `_kernels/estimate/`."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from .._kernels.estimate.parameters import laplace
 from .._support.typing import Array, Floats
 from .good_turing import simple_good_turing
+
+PseudoCount: TypeAlias = float | Floats
+"""What is added to every count: Laplace's lambda, or the m-estimate's number for each class."""
 
 
 def log_prior(class_counts: Floats, alpha: float) -> Floats:
@@ -20,7 +24,7 @@ def log_of(probabilities: Sequence[float]) -> Floats:
 
 
 def log_conditional(
-    counts: Floats, alpha: float | None, weight: float = 1.0, out: Floats | None = None
+    counts: Floats, alpha: PseudoCount | None, weight: float = 1.0, out: Floats | None = None
 ) -> Floats:
     """weight * log P(level | class), levels by classes. An `alpha` of None means Good-Turing.
 
@@ -34,6 +38,8 @@ def log_conditional(
     return out
 
 
-def log_laplace(counts: Floats, totals: Floats, levels: "Array | int", alpha: float) -> Floats:
+def log_laplace(
+    counts: Floats, totals: Floats, levels: "Array | int", alpha: PseudoCount
+) -> Floats:
     """Laplace's estimate for counts from which a row was taken, each with a total of its own."""
     return np.log(np.maximum(counts, 0) + alpha) - np.log(np.maximum(totals, 0) + levels * alpha)

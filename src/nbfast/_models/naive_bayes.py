@@ -20,7 +20,7 @@ from .model import Model
 
 Kind: TypeAlias = Literal["categorical", "binned", "gaussian", "text", "ngrams", "ignore"]
 Binning: TypeAlias = Literal["mdl", "quantile", "uniform"]
-Missing: TypeAlias = Literal["skip", "level"]
+Missing: TypeAlias = Literal["auto", "skip", "level"]
 
 
 def _pairs(state: State) -> dict[JointKey, Pair]:
@@ -45,8 +45,9 @@ class NaiveBayes(Model):
     ----------
     alpha : float, default=1.0
         Lambda, added to every count; 0 is the maximum-likelihood estimate.
-    smoothing : {"laplace", "good-turing"}, default="laplace"
-        How P(level | class) is estimated. The prior always uses `alpha`.
+    smoothing : {"auto", "laplace", "m-estimate", "good-turing"}, default="auto"
+        How P(level | class) is estimated. "auto" is "m-estimate" for text and n-grams, and
+        "laplace" for other columns. The prior always uses `alpha`.
     priors : {"empirical", "uniform"} or mapping from label to probability, optional
         By default, the class counts smoothed by `alpha`.
     kinds : str or mapping from column to str, optional
@@ -67,8 +68,10 @@ class NaiveBayes(Model):
     pairs : "fit" or list of pairs of columns, optional
         Adds a term for how two categorical or binned columns go together; "fit" chooses the pairs.
         The weights of the columns and of the pairs are then fitted, which needs SciPy.
-    missing : {"skip", "level"} or mapping from column to one of these, default="skip"
-        With "level" a missing value is evidence, in the columns where training saw one.
+    missing : {"auto", "skip", "level"} or mapping from column to one of these, default="auto"
+        With "level" a missing value counts as one more value, in the columns where training saw
+        one. "auto" is "level" for a column that has only one value, and otherwise "skip". The
+        columns that a mapping leaves out are "skip".
     n_jobs : int, optional
         Threads. None is 1, and -1 is all the CPUs that the process may use.
 
@@ -116,7 +119,7 @@ class NaiveBayes(Model):
         self,
         *,
         alpha: float = 1.0,
-        smoothing: Literal["laplace", "good-turing"] = "laplace",
+        smoothing: Literal["auto", "laplace", "m-estimate", "good-turing"] = "auto",
         priors: Literal["empirical", "uniform"] | Mapping[Any, float] | None = None,
         kinds: Kind | Mapping[Any, Kind] | None = None,
         binning: Binning | Mapping[Any, Binning | Iterable[float]] = "mdl",
@@ -124,7 +127,7 @@ class NaiveBayes(Model):
         missing_values: Any = (),
         feature_weights: Literal["fit"] | Mapping[Any, float] | None = None,
         pairs: Literal["fit"] | Sequence[Sequence[Any]] | None = None,
-        missing: Missing | Mapping[Any, Missing] = "skip",
+        missing: Missing | Mapping[Any, Missing] = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha

@@ -73,7 +73,10 @@ class Saving(ModelCore):
 
     def __setstate__(self, pickled: Tree) -> None:
         envelope.check_version(pickled["format"])
-        vars(self).update(defaults_of(self._builtin), **pickled["attributes"])
+        defaults = defaults_of(self._builtin)
+        if pickled["format"] == 1 and "missing" in defaults:  # which had no such argument
+            defaults = defaults | {"missing": "skip"}
+        vars(self).update(defaults, **pickled["attributes"])
         if pickled["model"] is not None:
             self._restore(envelope.decode(pickled["model"]))
 

@@ -10,7 +10,7 @@ from .._input.labels import Classes
 from .._kernels.score.batch import KernelModel
 from .._kernels.score.first_pass import Costs
 from .._kernels.score.row import Estimate
-from .._support.typing import Floats, JointKey, Key
+from .._support.typing import Array, Floats, JointKey, Key
 from .._terms.estimates import Computed, Tables
 
 
@@ -31,12 +31,17 @@ class CompiledModel(ABC):
     estimates: tuple[Estimate | None, ...] | None = None
     needs_whole_rows: bool = False  # a row adds more than the estimates of the values that it has
     computed: Mapping[JointKey, Computed] = field(default_factory=dict)
+    # Columns whose scores, by class and column, `tables.log_prior` holds beside the true prior.
+    in_start: tuple[Array, Floats] | None = None
+    log_prior: Any = None
     # The tables of the first pass, for sparse rows or not. See `batch.costs_for`.
     costs: dict[bool, Costs] = field(default_factory=dict, init=False)
     cells_scored: int = field(default=0, init=False)
     accepts_empty_X: ClassVar[bool] = False  # an X without rows gets an empty answer
 
     def __post_init__(self) -> None:
+        if self.log_prior is None:
+            self.log_prior = self.tables.log_prior
         self.kernel = KernelModel(
             self.tables, self.format.schema.size, self.refused, self.threshold
         )

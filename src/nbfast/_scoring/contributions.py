@@ -79,12 +79,15 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
             shares_of_rows[:, 1:] = np.where(
                 values > np.array([model.threshold or 0.0]), present, absent
             )
+        if model.in_start is not None:
+            columns, in_start = model.in_start
+            shares_of_rows[:, places[columns]] += log_odds(in_start[pair].T)
         scores = computed_scores(model, batch, part)
         for key, added in zip(batch.computed, () if scores is None else scores, strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
                 shares_of_rows[:, place_of[key]] += log_odds(added[:, pair])
         shares_of_rows[had_no_say[part]] = 0
-        shares_of_rows[:, 0] = log_odds(model.tables.log_prior[pair])
+        shares_of_rows[:, 0] = log_odds(model.log_prior[pair])
         return 0
 
     step = max(1, _SLICE_CELLS // max(len(places), len(model.classes)))

@@ -51,7 +51,7 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     with model.format.locating(X):
         batch = model.encode(X)
         pair = _pair(model, batch, label, against)
-    labels, prior = model.classes.labels, float(log_odds(model.tables.log_prior[pair]))
+    labels, prior = model.classes.labels, float(log_odds(model.log_prior[pair]))
     head = labels[pair[0]], labels[pair[1]] if len(labels) > 1 else None, prior, model.term_names()
     data, first = batch.values, slice(0, 1)
     if isinstance(data, Sparse) and model.tables.presence is None:

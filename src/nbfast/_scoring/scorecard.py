@@ -193,7 +193,7 @@ def _points(section: Section, label: int, others: list[int], log_shares: Floats)
 def scorecard(
     state: State, model: CompiledModel, label: int, against: int | None, top: int | None
 ) -> Scorecard:
-    labels, log_prior = model.classes.labels, model.tables.log_prior
+    labels, log_prior = model.classes.labels, model.log_prior
     others = [k for k in range(len(labels)) if k != label] if against is None else [against]
     others = others or [label]
     total = np.logaddexp.reduce(log_prior[others])

@@ -20,7 +20,8 @@ from . import checks as check
 from .base import Settings
 
 METHODS = ("mdl", "quantile", "uniform")
-MISSING = ("skip", "level")
+SMOOTHING = ("auto", "laplace", "m-estimate", "good-turing")
+MISSING = ("auto", "skip", "level")
 MAX_BINS = 2**16
 _BY_COLUMN = ", or a mapping from column to "
 
@@ -135,7 +136,7 @@ class TableSettings(Settings):
         """`kinds` are the names of the kinds of term."""
         settings = TableSettings(
             check.number("alpha", arguments["alpha"]),
-            check.choice("smoothing", arguments["smoothing"], ("laplace", "good-turing")),
+            check.choice("smoothing", arguments["smoothing"], SMOOTHING),
             _priors(arguments["priors"]),
             _kinds(arguments["kinds"], (*kinds, "ignore")),
             _binning(arguments["binning"]),
@@ -147,8 +148,8 @@ class TableSettings(Settings):
         )
         if settings.fits_weights and not settings.conditional_alpha:
             raise ValueError(
-                f"{settings.fitted_argument} needs smoothing='laplace' and alpha > 0, "
-                "because it takes each row out of the counts"
+                f"{settings.fitted_argument} needs smoothing='laplace' or 'm-estimate', and "
+                "alpha > 0, because it takes each row out of the counts"
             )
         if settings.pairs is not None and isinstance(settings.feature_weights, dict):
             raise ValueError(
@@ -164,7 +165,7 @@ class TableSettings(Settings):
     @lazy
     def conditional_alpha(self) -> float | None:
         """For P(level | class): None means Good-Turing."""
-        return self.alpha if self.smoothing == "laplace" else None
+        return None if self.smoothing == "good-turing" else self.alpha
 
     @property
     def needs_whole_counts(self) -> bool:
@@ -185,11 +186,13 @@ class TableSettings(Settings):
 
     @lazy
     def counts_any_missing(self) -> bool:
+        """Whether any column's do, however many values it has."""
         return "level" in (self.missing.values() if type(self.missing) is dict else [self.missing])
 
-    def counts_missing(self, name: Scalar) -> bool:
-        """Whether a missing value in this column is evidence."""
-        return (self.missing.get(name) if type(self.missing) is dict else self.missing) == "level"
+    def counts_missing(self, name: Scalar, has_one_value: bool = False) -> bool:
+        """Whether a missing value in this column counts as one more level."""
+        way = self.missing.get(name, "skip") if type(self.missing) is dict else self.missing
+        return way == "level" or (way == "auto" and has_one_value)
 
     def kind_of(self, column: Scalar) -> str | None:
         """None if it is to be inferred. A column that `binning` names is binned."""

@@ -114,7 +114,7 @@ class State:
     def sort_classes(self) -> "State":
         """Put late classes in their sorted places, as whatever reads the whole model expects."""
         if self._has_late_classes:
-            ordered, self.cache.presence = self.copy(), None
+            ordered, self.cache.presence, self.cache.tick_boxes = self.copy(), None, None
             names = ("classes", "class_counts", "terms", "n_table_rows", "_has_late_classes")
             vars(self).update({name: vars(ordered)[name] for name in names})
         return self
@@ -176,9 +176,10 @@ class State:
         """No column may be left with more rows than the model, whether the change has it or not."""
         rows_left, keys = self._rows_left(change), self.terms.keys() & change.terms.keys()
         if len(keys) < len(self.terms):
-            listed, present = self.rows_present(len(rows_left))
+            present = self.rows_present(len(rows_left))
             for k in np.flatnonzero(present.max(axis=1) > rows_left):
-                keys.update(listed[i] for i in np.flatnonzero(present[k] > rows_left[k]).tolist())
+                keys.update(np.flatnonzero(present[k] > rows_left[k]).tolist())
+            keys.update(self.joint_keys)
         for key in sorted_keys(keys):
             try:
                 self.terms[key].check_forget(change.terms.get(key), rows_left)
@@ -197,24 +198,25 @@ class State:
 
     # What estimates need.
 
-    def rows_present(self, n_classes: int) -> tuple[Sequence[Key], Floats]:
-        """The terms' keys, and `PresenceIndex.rows_present`."""
+    def rows_present(self, n_classes: int) -> Floats:
+        """The weight of the rows that had a value, by class id and column."""
         index = self.cache.presence = self.cache.presence or PresenceIndex(self.terms)
-        return index.keys, index.rows_present(n_classes, self.terms)
+        index.refresh(self.terms, n_classes, column_keys_of(index.stale & self.terms.keys()))
+        return index.present[:n_classes, : self.schema.size]
 
     def class_totals(self) -> Floats:
         """The weight of each class's rows, in sorted order."""
         return self.class_counts.gather_totals(self.classes.class_order)
 
     def context(self) -> Context[Any]:
-        """For the terms' estimates. Those that were cached under other possible classes go."""
-        totals, classes = self.class_totals(), self.classes
+        """For the terms' estimates. Those that were cached under other classes go."""
+        totals, classes, cache = self.class_totals(), self.classes, self.cache
         log_prior = self.settings.log_prior(totals, classes)
-        possible = np.isfinite(log_prior).tobytes()
-        if possible != self.cache.possible:
-            self.cache.estimates, self.cache.possible = {}, possible
-        peak = self.class_counts.peak
-        return Context(self.settings, totals, peak, log_prior, possible, classes.class_order)
+        possible, n_with_rows = np.isfinite(log_prior).tobytes(), len(totals.nonzero()[0])
+        if cache.estimated_under != (possible, n_with_rows):
+            cache.estimates, cache.estimated_under = {}, (possible, n_with_rows)
+        peak, order = self.class_counts.peak, classes.class_order
+        return Context(self.settings, totals, n_with_rows, peak, log_prior, possible, order)
 
     def summands(self, key: Key, context: Context[Any]) -> Sequence[Any]:
         """What stands for a term in a score. See `Term.summands`."""

@@ -108,6 +108,9 @@ def is_gone(left: Floats, table_rows: Floats) -> Array:
 
 def shortfall(total: Floats, part: Floats, peak: float) -> Floats:
     """total - part, with 0 where that is only rounding, or counts that have decayed to 0."""
-    rest, whole = total - part, (total % 1 == 0) & (part % 1 == 0) & (total < 2**53)
-    noise = ROUNDING * np.maximum(total, peak) + LEAST_COUNT / ROUNDING
-    return np.where(rest > np.where(whole, 0, noise), rest, 0.0)
+    rest = np.maximum(total - part, 0.0)
+    is_doubtful = (rest > 0) & (rest <= ROUNDING * np.maximum(total, peak) + LEAST_COUNT / ROUNDING)
+    if is_doubtful.any():
+        is_exact = (total % 1 == 0) & (part % 1 == 0) & (total < 2**53)
+        rest[is_doubtful & ~is_exact] = 0
+    return rest

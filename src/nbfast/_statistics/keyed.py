@@ -7,8 +7,6 @@ import numpy as np
 from .._encoding.levels import Levels
 from .._input.cells import as_level, shown
 from .._kernels.count.update import Journal
-from .._kernels.estimate.parameters import laplace
-from .._math.smoothing import log_conditional
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import Counts, restore_counts
 from .errors import TermError, expect
@@ -78,7 +76,7 @@ class KeyedCounts(Counts):
 
     def is_separable(self, alpha: float | None) -> bool:
         """Whether one table row can be estimated without the others, and that is worth doing."""
-        return bool(alpha) and self.size * self.width > _LARGE
+        return bool(alpha) and self.live > 1 and self.size * self.width > _LARGE
 
     def existing(self, table_rows: Array) -> Array:
         """Those of these table rows whose keys exist."""
@@ -86,15 +84,6 @@ class KeyedCounts(Counts):
         return (
             table_rows if self.live == self.size else table_rows[self.array[table_rows].any(axis=1)]
         )
-
-    def log_conditional(
-        self, table_rows: Array, class_order: ClassOrder, alpha: float | None, weight: float
-    ) -> Floats:
-        """weight * log P(key | class) for all the keys or, if they are separable, for some."""
-        counts = self.gather(class_order, table_rows)
-        if alpha and weight:
-            return laplace(counts, self.gather_totals(class_order), self.live, alpha, weight)
-        return log_conditional(counts, alpha, weight)
 
     def dump(self) -> Tree:
         keys, table_rows = self.present()

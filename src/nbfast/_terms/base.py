@@ -21,6 +21,7 @@ class Context(NamedTuple, Generic[S]):
 
     settings: S
     class_counts: Floats
+    n_with_rows: int  # the number of classes whose count is above 0
     peak: float  # the largest class count that was ever subtracted from
     log_prior: Floats
     possible: bytes  # for each class, whether its prior is above 0

@@ -63,6 +63,10 @@ class Binned(LookupTerm, Pairable, Freezable):
     ) -> None:
         self.counts, self.rule, self.intervals, self.values = counts, rule, intervals, values
 
+    @property
+    def has_one_value(self) -> bool:
+        return self.counts.size == 1 == self.counts.live
+
     @classmethod
     def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
         columns = list(map(batch.column, keys))

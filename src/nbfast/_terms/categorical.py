@@ -14,7 +14,9 @@ from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_val
 from .._input.columns import Coded, Numbers, as_coded
 from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.count.update import Journal
+from .._kernels.estimate.parameters import laplace
 from .._kernels.score.row import Lookup
+from .._math.smoothing import log_conditional
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
 from .._statistics.keyed import KeyedCounts, restore_keyed
@@ -48,6 +50,10 @@ class Categorical(LookupTerm, Pairable, Prunable):
     @property
     def value_types(self) -> int:
         return self._value_types if self.counts.live else 0
+
+    @property
+    def has_one_value(self) -> bool:
+        return self.counts.live == 1 and not (self.unlisted and self.unlisted.live)
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
@@ -157,13 +163,20 @@ class Categorical(LookupTerm, Pairable, Prunable):
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         return self.counts.in_sorted_order()
 
+    def _log_conditional(self, table_rows: Array, context: TableContext, weight: float) -> Floats:
+        """weight * log P(level | class) for all the levels or, if they are separable, for some."""
+        counts = self.counts.gather(context.class_order, table_rows)
+        totals = self.counts.gather_totals(context.class_order)
+        alpha = self.pseudo_count(context, totals)
+        if context.settings.conditional_alpha and weight:
+            return laplace(counts, totals, self.counts.live, alpha, weight)
+        return log_conditional(counts, alpha, weight)
+
     def estimate(self, context: TableContext, weight: float) -> Lookup:
         if self.missing_counts is not None:
             return super().estimate(context, weight)
         coder, table_rows, reader = self._table_rows()
-        table = self.counts.log_conditional(
-            table_rows, context.class_order, context.settings.conditional_alpha, weight
-        )
+        table = self._log_conditional(table_rows, context, weight)
         return Lookup(coder, table, reader, self.counts.live > 0)
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Lookup | None:
@@ -178,9 +191,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
         table_rows = self.counts.existing(
             np.array([] if table_row is None else [table_row], np.intp)
         )
-        table = self.counts.log_conditional(
-            table_rows, context.class_order, context.settings.conditional_alpha, weight
-        )
+        table = self._log_conditional(table_rows, context, weight)
         return Lookup(
             by_code(len(table_rows)),
             table,

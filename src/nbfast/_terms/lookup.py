@@ -14,7 +14,7 @@ from .._input.dense import Columns
 from .._kernels.common import HAS_INFINITY, MISSING
 from .._kernels.score.row import Lookup
 from .._math.information import mutual_information
-from .._math.smoothing import log_conditional, log_laplace
+from .._math.smoothing import PseudoCount, log_conditional, log_laplace
 from .._statistics.counting import count_slots
 from .._statistics.counts import Counts, is_gone, rows_with_counts
 from .._statistics.errors import check_whole
@@ -111,7 +111,7 @@ class LookupTerm(ColumnTerm):
     def estimate(self, context: TableContext, weight: float) -> Lookup:
         coder, counts, reader = self.tabulate(context.class_order)
         counts = self._and_missing(counts)
-        table = log_conditional(counts, context.settings.conditional_alpha, weight, out=counts)
+        table = log_conditional(counts, self.pseudo_count(context, counts), weight, out=counts)
         if self.missing_counts is None:
             return Lookup(coder, table, reader, self.can_be_unseen)
         return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
@@ -122,13 +122,13 @@ class LookupTerm(ColumnTerm):
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
         levels, counts = self._named_with_missing()
-        return probability_table(name, classes, levels, counts, context.settings.conditional_alpha)
+        return probability_table(name, classes, levels, counts, self.pseudo_count(context, counts))
 
     def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
         levels, counts = self._named_with_missing()
         return [
             Section(
-                levels, counts, log_conditional(counts, context.settings.conditional_alpha), weight
+                levels, counts, log_conditional(counts, self.pseudo_count(context, counts)), weight
             )
         ]
 
@@ -136,14 +136,12 @@ class LookupTerm(ColumnTerm):
         return mutual_information(self._and_missing(self.tabulate(context.class_order)[1]))
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        column, own = held_out.column(key), held_out.targets
-        alpha = context.settings.conditional_alpha
-        assert alpha is not None
+        column, targets = held_out.column(key), held_out.targets
         coder, counts, reader = self.tabulate(context.class_order)
-        counts, rows, taken = (
-            self._and_missing(counts),
-            np.arange(len(own.class_ids)),
-            own.row_weights(),
+        counts, y, taken = self._and_missing(counts), targets.class_ids, targets.row_weights()
+        alpha, rows = (
+            np.full(targets.n_classes, self.pseudo_count(context, counts)),
+            np.arange(len(y)),
         )
         values = Columns([self.read(column, reader)], len(rows)).column(0)
         levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
@@ -151,11 +149,8 @@ class LookupTerm(ColumnTerm):
             levels[levels == MISSING] = coder.size
         table_rows, totals = np.maximum(levels, 0), counts.sum(axis=0)
         logs = log_laplace(counts, totals, len(counts), alpha).take(table_rows, axis=0)
-        logs[rows, own.class_ids] = log_laplace(
-            counts[table_rows, own.class_ids] - taken,
-            totals[own.class_ids] - taken,
-            len(counts),
-            alpha,
+        logs[rows, y] = log_laplace(
+            counts[table_rows, y] - taken, totals[y] - taken, len(counts), alpha[y]
         )
         before = counts.sum(axis=1, keepdims=True)[table_rows]
         may_go = self.can_be_unseen | (levels == coder.size)
@@ -202,6 +197,6 @@ def probability_table(
     classes: Sequence[Scalar],
     levels: Sequence[Scalar | None],
     counts: Floats,
-    alpha: float | None,
+    alpha: PseudoCount | None,
 ) -> LevelTable:
     return LevelTable(f"P({name} | class)", levels, classes, np.exp(log_conditional(counts, alpha)))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
+from .._kernels.estimate.parameters import m_estimate
 from .._kernels.score.row import Estimate
 from .._math.binning import Tails
 from .._math.log_loss import Penalty
@@ -34,6 +35,11 @@ class TableTerm(Term[TableSettings, Batch]):
     def is_empty(self) -> bool:
         return not self.counts.live
 
+    @property
+    def has_one_value(self) -> bool:
+        """Whether it is a column in which all rows had the same value, as a tick box's do."""
+        return False
+
     def summands(self, context: TableContext, name: Any) -> Sequence["TableTerm"]:
         return [self]
 
@@ -50,6 +56,7 @@ class ColumnTerm(TableTerm):
 
     penalty = Penalty(1, 1)
     saved_as: ClassVar[tuple[str, ...]]  # the values of "type" in what `dump` gives
+    auto_smoothing: ClassVar[str] = "laplace"  # what smoothing="auto" stands for
     unlisted: Counts | None = None
 
     def __init_subclass__(cls) -> None:
@@ -58,6 +65,17 @@ class ColumnTerm(TableTerm):
 
     def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
         return f"column {schema.name_of_term(key)!r}"
+
+    def pseudo_count(self, context: TableContext, counts: Floats, share: float = 1.0) -> Any:
+        """What is added to each count, for counts, or their totals, by class. None is Good-Turing.
+
+        The estimate takes this `share` of lambda.
+        """
+        alpha, smoothing = context.settings.conditional_alpha, context.settings.smoothing
+        if not alpha or (self.auto_smoothing if smoothing == "auto" else smoothing) == "laplace":
+            return alpha and alpha * share
+        totals = counts if counts.ndim == 1 else counts.sum(axis=0)
+        return m_estimate(totals, alpha * share * max(context.n_with_rows, 1))
 
     def rows_present(self, class_order: ClassOrder) -> Floats:
         listed = self.counts.gather_totals(class_order)
@@ -91,7 +109,7 @@ class ColumnTerm(TableTerm):
         return self
 
     def summands(self, context: TableContext, name: Scalar) -> Sequence["ColumnTerm"]:
-        if not context.settings.counts_missing(name):
+        if not context.settings.counts_missing(name, self.has_one_value):
             return [self]
         missing_counts = shortfall(
             context.class_counts, self.rows_present(context.class_order), context.peak

@@ -49,6 +49,7 @@ class Text(ColumnTerm, Prunable):
     scorecard_note = "a token's points count each time that it occurs"
     rules: ClassVar[tuple[int, ...]] = (WORDS, WORDS_OF_FORMAT_2, WORDS_OF_FORMAT_1)  # newest first
     n_types: ClassVar[int] = 1
+    auto_smoothing = "m-estimate"
     alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
     counts: ItemsByType
 
@@ -162,9 +163,8 @@ class Text(ColumnTerm, Prunable):
             Present(present, missing_counts, lambda column: presence_of(column.messages())),
         ]
 
-    def _alpha(self, context: TableContext) -> float | None:
-        alpha = context.settings.conditional_alpha
-        return alpha and alpha * self.alpha_share
+    def _alpha(self, context: TableContext, totals: Floats) -> Any:
+        return self.pseudo_count(context, totals, self.alpha_share)
 
     def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
         """Each n-gram type's weight, and each class's offset, given the column's weight."""
@@ -174,10 +174,11 @@ class Text(ColumnTerm, Prunable):
         self, table_rows: Sequence[Array | None], context: TableContext, weight: float
     ) -> Tokens:
         weights, offsets = self._weights(weight, context.class_order)
-        vocabularies, tables, alpha = [], [], self._alpha(context)
+        vocabularies, tables = [], []
         for of_type, chosen, share in zip(self.counts, table_rows, weights, strict=True):
             keys, counts = of_type.present(context.class_order, chosen)
             totals = of_type.gather_totals(context.class_order)
+            alpha = self._alpha(context, totals)
             vocabularies.append(keys)
             tables.append(multinomial.log_conditional(counts, totals, of_type.live, alpha, share))
         return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
@@ -200,15 +201,18 @@ class Text(ColumnTerm, Prunable):
         check_size(len(keys), len(classes), f"{len(keys):,} tokens", "prune the model first")
         order = sorted(range(len(keys)), key=keys.__getitem__)
         tokens, counts = [keys[i] for i in order], entries.dense(len(classes))[order]
-        return probability_table(name, classes, tokens, counts, self._alpha(context))
+        return probability_table(
+            name, classes, tokens, counts, self._alpha(context, self.counts[0].totals)
+        )
 
     def sections(self, context: TableContext, weight: float) -> Iterator[Section]:
         """A few items at a time, since a dense table of them all may be very large."""
-        n_classes, alpha = len(context.class_counts), self._alpha(context)
+        n_classes = len(context.class_counts)
         for number, share in enumerate(self._weights(weight, context.class_order)[0]):
             of_type = self.counts[number]
             keys, counts = of_type.present()
             totals, items = of_type.totals, list(keys)
+            alpha = self._alpha(context, totals)
             logs, base = multinomial.log_conditional(counts, totals, of_type.live, alpha, 1.0)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
             for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
@@ -231,15 +235,14 @@ class Text(ColumnTerm, Prunable):
         self, key: Key, held_out: Batch, context: TableContext
     ) -> list[tuple[Floats, Floats]]:
         """For each n-gram type, `multinomial.left_out`."""
-        alpha, vocabularies = self._alpha(context), self.counts.vocabularies
+        vocabularies = self.counts.vocabularies
         column, own = held_out.column(key), held_out.targets
-        assert alpha is not None
         found, _ = encode(column.messages(), self.rule, vocabularies, False, check_message)
         return [
             multinomial.left_out(
                 of_type.nonzero(),
                 of_type.totals,
-                alpha,
+                self._alpha(context, of_type.totals),
                 messages,
                 own.class_ids,
                 own.row_weights(),

@@ -179,6 +179,10 @@ cdef class Encoder:
         """Each column's slot for a missing value."""
         return self.first - 1
 
+    def unseen_slots(self, Py_ssize_t j):
+        """The two slots for column j's unseen values."""
+        return [self.first[j], self.first[j] + self.sizes[j] + 1]
+
     def other_slots(self):
         """The slots for missing values and unseen values."""
         return np.concatenate((self.missing_slots(), self.first, self.first + self.sizes + 1))

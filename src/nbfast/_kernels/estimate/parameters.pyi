@@ -7,7 +7,7 @@ def laplace(
     counts: Floats,
     totals: Floats | None,
     levels: int,
-    alpha: float,
+    alpha: float | Floats,
     weight: float,
     table: Floats | None = ...,
 ) -> Floats: ...
@@ -17,3 +17,5 @@ def densities(mean: Floats, variance: Floats, possible: bytes, parameters: Float
 def column_density(
     moments: Floats, class_order: ClassOrder, weight: float, possible: bytes
 ) -> tuple[bytes, bool]: ...
+def m_estimate(totals: Floats, m: float) -> Floats: ...
+def log_gains(counts: Floats, classes: Array, alpha: Floats, weight: float) -> Floats: ...

@@ -1,10 +1,11 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""The estimates that a stream needs again after every row: Laplace's, and normal densities."""
+"""The estimates that a stream needs again after every row: smoothing, and normal densities."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, log, sqrt
+from libc.stdint cimport int32_t
 
 import numpy as np
 
@@ -28,20 +29,23 @@ cdef enum:
     SMALL_COUNTS = 64
 
 
-def laplace(
-    array, const double[::1] totals, Py_ssize_t levels, double alpha, double weight, table=None
-):
+def laplace(array, const double[::1] totals, Py_ssize_t levels, alpha, double weight, table=None):
     """Return table[l, k] = weight * log((array[l, k] + alpha) / (totals[k] + levels * alpha)).
 
-    Totals of None are the sums of the counts. 0 / 0 is 1 / levels. `weight` must not be 0.
+    `alpha` is a number, or an array with one for each k. Totals of None are the sums of the counts.
+    0 / 0 is 1 / levels. `weight` must not be 0.
     """
     cdef double[:, :] counts = array, out = counts
     cdef Py_ssize_t table_row, k, i, n = counts.shape[1]
-    cdef bytes memory = scratch(n * sizeof(double))
+    cdef bytes memory = scratch(2 * n * sizeof(double))
     cdef double* log_denominators = <double*>start_of(memory)
+    cdef double* alphas = log_denominators + n
+    cdef bint is_number = isinstance(alpha, (float, int))
+    cdef Float64Buffer by_class = None if is_number else hold_float64(alpha, n)
+    cdef double count, same = alpha if by_class is None else 0
     cdef double small_logs[SMALL_COUNTS]
-    cdef Py_ssize_t n_small = SMALL_COUNTS if counts.shape[0] * n > LARGE_TABLE else 0
-    cdef double count
+    cdef bint keeps_logs = by_class is None and counts.shape[0] * n > LARGE_TABLE
+    cdef Py_ssize_t n_small = SMALL_COUNTS if keeps_logs else 0
     if table is None:
         table = empty((counts.shape[0], n))
     if table is not array:
@@ -50,14 +54,15 @@ def laplace(
     require(totals is None or totals.shape[0] == n)
     for k in range(n):
         log_denominators[k] = 0 if totals is None else totals[k]
+        alphas[k] = same if by_class is None else by_class.data[k]
     if totals is None:
         for table_row in range(counts.shape[0]):
             for k in range(n):
                 log_denominators[k] += counts[table_row, k]
     for k in range(n):
-        log_denominators[k] = log(log_denominators[k] + levels * alpha)
+        log_denominators[k] = log(log_denominators[k] + levels * alphas[k])
     for i in range(n_small):  # most counts of a large table are small whole numbers
-        small_logs[i] = log(i + alpha)
+        small_logs[i] = log(i + same)
     for table_row in range(counts.shape[0]):
         allow_interrupt(table_row + 1, 1 << 10)
         for k in range(n):
@@ -67,8 +72,47 @@ def laplace(
             elif 0 <= count < n_small and <int>count == count:
                 out[table_row, k] = (small_logs[<int>count] - log_denominators[k]) * weight
             else:
-                out[table_row, k] = (log(count + alpha) - log_denominators[k]) * weight
+                out[table_row, k] = (log(count + alphas[k]) - log_denominators[k]) * weight
     return table
+
+
+def m_estimate(totals, double m):
+    """Return Cestnik's pseudo-counts, which share `m` among the classes as `totals` do.
+
+    A class with no counts gets all of `m`: any pseudo-count makes its estimate uniform.
+    """
+    cdef Py_ssize_t k, n = len(totals)
+    cdef Float64Buffer given = hold_float64(totals, n), out = new_float64(n)
+    cdef double total = 0
+    for k in range(n):
+        total += given.data[k]
+    for k in range(n):
+        out.data[k] = max(m * (given.data[k] / total), DBL_MIN) if given.data[k] > 0 else m
+    return out.array()
+
+
+def log_gains(const double[::1] counts, const int32_t[::1] classes, alpha, double weight):
+    """Return weight * log((counts[i] + alpha) / alpha), where `alpha` is that of classes[i]."""
+    cdef Py_ssize_t i, k, n = len(alpha)
+    cdef Float64Buffer alphas = hold_float64(alpha, n), out = new_float64(counts.shape[0])
+    cdef bytes memory = scratch(3 * n * sizeof(double))
+    cdef double* log_alphas = <double*>start_of(memory)
+    cdef double* of_one = log_alphas + n  # most counts are 1, and most of the others 2
+    cdef double* of_two = of_one + n
+    cdef double count, log_count
+    require(classes.shape[0] == counts.shape[0])
+    for k in range(n):
+        log_alphas[k] = log(alphas.data[k])
+        of_one[k], of_two[k] = log(1 + alphas.data[k]), log(2 + alphas.data[k])
+    for i in range(counts.shape[0]):
+        k, count = classes[i], counts[i]
+        require(0 <= k < n)
+        if count == 1 or count == 2:
+            log_count = of_one[k] if count == 1 else of_two[k]
+        else:
+            log_count = log(count + alphas.data[k])
+        out.data[i] = (log_count - log_alphas[k]) * weight
+    return out.array()
 
 
 def midpoints(const double[:] low, const double[:] high):

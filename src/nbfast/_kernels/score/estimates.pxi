@@ -21,21 +21,26 @@ cdef class Lookup(Estimate):
     A `reader`, if there is one, first turns the cell into a number. `can_be_unseen` says that a
     value may have no level, which deserves a warning if it is the rule. `missing` is the table row
     of a missing cell, if that adds anything. Only a compiled model's tables have that table row.
+    `unseen` is the same for a value that has no level.
     """
 
     cdef Coder rule
     cdef Py_buffer view  # of `table`, which may be a strided part of a compiled model's
-    cdef Float64Buffer keys
+    cdef Float64Buffer keys, unseen_row
     cdef dict numbers
     cdef bint takes_strings, takes_numbers
-    cdef readonly object coder, missing
+    cdef readonly object coder, missing, unseen
     cdef readonly bint can_be_unseen
 
-    def __cinit__(self, coder, table, reader=None, bint can_be_unseen=False, missing=None):
+    def __cinit__(
+        self, coder, table, reader=None, bint can_be_unseen=False, missing=None, unseen=None
+    ):
         cdef int mode = coder.mode
         self.hold(table)
         self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
-        self.missing = missing
+        self.missing, self.unseen = missing, unseen
+        if unseen is not None:
+            self.unseen_row = hold_float64(unseen, self.n_classes)
         cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
         self.keys = hold_float64(coder.keys, n_keys)
         self.rule = coder_of(mode, self.size, self.keys.data)
@@ -112,6 +117,8 @@ cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1
     if lookup.numbers is not None:
         summand.value = level
     if not 0 <= level < lookup.rule.size:
+        if lookup.unseen_row is not None:
+            summand.table_rows, summand.size = lookup.unseen_row.data, 1
         return HAS_UNSEEN
     summand.table_rows, summand.size = lookup.table_rows + level * lookup.step, 1
     return 0

@@ -11,6 +11,7 @@ class Lookup(Estimate):
     coder: Any
     can_be_unseen: bool
     missing: Floats | None
+    unseen: Floats | None
     def __init__(
         self,
         coder: Any,
@@ -18,6 +19,7 @@ class Lookup(Estimate):
         reader: Any = ...,
         can_be_unseen: bool = ...,
         missing: Floats | None = ...,
+        unseen: Floats | None = ...,
     ) -> None: ...
 
 class Normal(Estimate):
