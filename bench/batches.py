@@ -187,3 +187,22 @@ def scaling() -> Iterator[Result]:
             yield Result(work, *times, 12, "a tenth of the rows", at_most=True)
         agree(model.predict(X[:n]), model.predict_proba(X[:n]).argmax(axis=1))
         yield _memory(f"{type(model).__name__}, {len(X):,} rows", model, X, y)
+
+
+@benchmark("strings")
+def numbers_as_strings() -> Iterator[Result]:
+    X, y = data.normal(1_000_000, 1, 2)
+    strings = pd.Series(X[:, 0].round(6)).astype(str)
+    strings[::1000] = "?"
+    for dtype in ("str", object):
+        frame = strings.astype(dtype).to_frame("x")
+
+        def converted(frame: Any = frame) -> Any:
+            return nbfast.NaiveBayes().fit(frame.apply(pd.to_numeric, errors="coerce"), y)
+
+        def as_it_is(frame: Any = frame) -> Any:
+            return nbfast.NaiveBayes().fit(frame, y)
+
+        agree(as_it_is().predict_proba(frame[:999]), converted().predict_proba(frame[:999]))
+        work = f"fit, a million numbers as strings ({frame['x'].dtype})"
+        yield Result(work, *race(as_it_is, converted), 2, "to_numeric and fit", at_most=True)

@@ -49,12 +49,18 @@ def zipf(n_rows: int, n_columns: int, per_row: int, n_classes: int) -> tuple[Any
     return X.copy(), labels(n_rows, n_classes)
 
 
-def public(name: str, target: str, **options: Any) -> tuple[pd.DataFrame, pd.Series]:
+def path_of(name: str) -> Path:
     folder = os.environ.get("NBFAST_DATA")
     found = sorted(Path(folder).rglob(f"{name}.*")) if folder else []
     if not found:
         raise Skip(f"needs {name} in the folder NBFAST_DATA")
-    frame = pd.read_csv(found[0], keep_default_na=False, **{"na_values": ["?", "NA"]} | options)
+    return found[0]
+
+
+def public(name: str, target: str, **options: Any) -> tuple[pd.DataFrame, pd.Series]:
+    frame = pd.read_csv(
+        path_of(name), keep_default_na=False, **{"na_values": ["?", "NA"]} | options
+    )
     return frame.drop(columns=target), frame[target]
 
 

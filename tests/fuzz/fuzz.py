@@ -19,6 +19,9 @@ from scipy import sparse
 
 with atheris.instrument_imports(include=["nbfast"]):
     import nbfast
+    from nbfast._input.notation import Notation
+    from nbfast._input.spelling import MARKERS
+    from nbfast._input.times import time_text
     from nbfast._models.loading import from_bytes
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -33,6 +36,11 @@ CELLS = [*NUMBERS, None, True, 2**60, 10**400, "red", "?", "cheap pills", ["aa"]
 CELLS += [np.int8(1), np.float32(2), np.str_("red"), np.array([1]), np.ma.masked]
 WORDS = ["", "a", "é", "red", "a string of over twelve bytes", None]
 WORD_MODEL = nbfast.NaiveBayes().fit([{"x": word} for word in WORDS], range(len(WORDS)))
+
+
+PIECES = [*"0123456789", *"-+.,:/ '$%eTZ", "", "00", "12", "31", "2031", "Jan", "th", "pm", " mg"]
+NOTATIONS = [Notation(), Notation(decimal=",", unit="mg"), Notation("duration"), Notation("date")]
+NOTATIONS += [Notation("date", order="day first")]
 
 
 def sums_to_one(probabilities):
@@ -147,8 +155,23 @@ def arrow_column(source):
     assert (WORD_MODEL.predict_proba(table) == WORD_MODEL.predict_proba(table.to_pylist())).all()
 
 
+def number_or_date(source):
+    """A string is read alike alone and in a block, and as Python reads it where Python can."""
+    pieces = (source.PickValueInList(PIECES) for _ in range(source.ConsumeIntInRange(1, 14)))
+    text = "".join(x or source.ConsumeUnicodeNoSurrogates(2) for x in pieces)
+    for notation in NOTATIONS:
+        alone, (in_a_block,) = notation.parse(text), notation.parse_all([text], MARKERS)
+        assert alone == in_a_block or (math.isnan(alone) and math.isnan(in_a_block))
+        if notation.measure != "number" and math.isfinite(alone) and 0 <= alone < 1e9:
+            assert notation.parse(time_text(alone, notation.measure)) == alone
+    with contextlib.suppress(nbfast.CellError):
+        model = nbfast.NaiveBayes().fit([[text], [text + "1"]], [0, 1])
+        shares = model.predict_proba([[text]])[0].tolist()
+        assert list(model.scorer().predict_proba_one([text]).values()) == shares
+
+
 if __name__ == "__main__":
-    targets = model_file, tokeniser, sparse_matrix, row_reader, arrow_column
+    targets = model_file, tokeniser, sparse_matrix, row_reader, arrow_column, number_or_date
     target = {f.__name__: f for f in targets}[sys.argv.pop(1)]
     warnings.simplefilter("ignore", UserWarning)
     atheris.Setup(sys.argv, lambda data: target(atheris.FuzzedDataProvider(data)))

@@ -185,33 +185,6 @@ def test_merging_with_a_namesake_names_both_modules():
         nbfast.MultinomialNB().fit([[1], [2]], [0, 1]).merge(theirs)
 
 
-def test_labels_that_are_near_twins_warn():
-    with pytest.warns(UserWarning, match="'Spam' and 'spam '"):
-        NaiveBayes().fit([[0], [1]], ["Spam", "spam "])
-
-
 def test_a_label_that_is_a_marker_warns():
     with pytest.warns(UserWarning, match=r"label '\?'.*missing_values"):
         NaiveBayes(missing_values=["?"]).fit([[0], [1]], ["yes", "?"])
-
-
-@pytest.mark.parametrize("form", ["2026-{:02}-{:02}", "{}/{}/2026"])
-def test_a_column_of_dates_as_strings_warns(form):
-    rows = [[form.format(month, day)] for month in range(1, 13) for day in range(1, 13)] * 2
-    with pytest.warns(UserWarning, match="look like dates"):
-        NaiveBayes().fit(rows, [0, 1] * 144)
-
-
-@pytest.mark.filterwarnings("error")
-def test_score_warns_of_labels_that_are_spelt_otherwise():
-    rows = [["a"], ["b"]]
-    model = NaiveBayes().fit(rows, ["yes", "no"])
-    with pytest.warns(UserWarning, match="count as wrong"):
-        model.score(rows, ["Yes", "no"])
-    assert model.score(rows, ["yes", "maybe"]) == 0.5
-
-
-def test_a_column_of_identifiers_warns():
-    rows = [{"id": f"u{i}"} for i in range(200)]
-    with pytest.warns(UserWarning, match="identifiers"):
-        NaiveBayes().fit(rows, [0, 1] * 100)

@@ -61,7 +61,7 @@ def test_in_a_stand_in(cls):
 
 def test_a_column_of_dates():
     frame = pytest.importorskip("pandas").DataFrame({"day": np.array(["NaT", "2020"], "M8[s]")})
-    assert raised(lambda: NaiveBayes().fit(frame, [0, 1])) == ("day", 1, frame["day"][1])
+    assert raised(lambda: nbfast.GaussianNB().fit(frame, [0, 1])) == ("day", 1, frame["day"][1])
 
 
 def test_other_faults_are_not_about_a_cell():

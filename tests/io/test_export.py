@@ -46,7 +46,7 @@ def check(model, rows, engine):
     n_rows=st.sampled_from([4, 9, 150]),
     missing=st.sampled_from(["skip", "level"]),
     labels=st.sampled_from(
-        [AWKWARD[:3], AWKWARD[7:9], [False, True], [-1, 5, 2**60], [1.0, 2.0], [""]]
+        [AWKWARD[:3], AWKWARD[7:9], [False, True], [-1, 5, 2**60], [1.0, 2.0], ["a"]]
     ),
 )
 def test_every_kind(engine, seed, alpha, n_rows, missing, labels):
@@ -90,6 +90,8 @@ def test_every_kind(engine, seed, alpha, n_rows, missing, labels):
         missing=missing,
         pairs=[names[4:6], names[:2]] if alpha else None,
     ).fit(rows, y)
+    # An export knows only the spellings that training saw.
+    values[names[0]] = [*(row[names[0]] for row in rows), "unseen"]
     cuts = model.bin_edges_[names[1]].tolist()
     values[names[1]] += [*cuts, *np.nextafter(cuts, np.inf).tolist()]
     check(model, draw(60, values), engine)
@@ -104,6 +106,12 @@ def test_the_stand_ins(engine, cls, alpha):
     model = cls(**params | ({"binarize": 1} if cls is nbfast.BernoulliNB else {})).fit(X, y)
     queries = np.vstack([X, small(40, X.shape[1], seed=1)[0] * 1.5, 0 * X])
     check(model, [dict(enumerate(row)) for row in queries.tolist()], engine)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_spellings_that_training_saw(engine):
+    rows = [{"a": a} for a in ("red", "RED", " red", "blue", "Blue", " ", "")]
+    check(NaiveBayes(missing="level").fit(rows, list("AAABBBB")), rows, engine)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -89,7 +89,7 @@ def test_numbers(values, places, dtype):
     [
         pa.array([10, 20, None, 10]).dictionary_encode(),
         pa.array([decimal.Decimal(x) if x else None for x in (10, 20, 0, 10)]).dictionary_encode(),
-        pa.array(["10", "20", None, "10"], pa.json_() if hasattr(pa, "json_") else pa.string()),
+        pa.array(["[1]", "[2]", None, "[1]"], pa.json_() if hasattr(pa, "json_") else pa.string()),
     ],
 )
 def test_other_types_are_levels(column):
@@ -127,7 +127,7 @@ BAD = {
     "a view past its buffer": lambda: unchecked(pa.string_view(), [20, 0, 0, 5] * 2, b"a" * 20),
     "an index": lambda: pa.DictionaryArray.from_arrays([0, 7], ["a"], safe=False),
     "a negative index": lambda: pa.DictionaryArray.from_arrays([0, -1], ["a"], safe=False),
-    "dates": lambda: pa.array([1, 2], pa.timestamp("s")),
+    "dates": lambda: pa.array([(1, 2, 3)] * 2, pa.month_day_nano_interval()),
 }
 
 
@@ -140,7 +140,7 @@ def test_a_bad_column_is_named_and_released(fault):
     table = pa.table({"x": pa.chunked_array([good, BAD[fault](), good])})
     assert pa.total_allocated_bytes() > before
     for call in (model.predict, lambda X: model.partial_fit(X, [0] * len(X))):
-        with refused(model, "column 'x' .*(UTF-8|damaged|dates)"):
+        with refused(model, "column 'x' .*(UTF-8|damaged|must be a string)"):
             call(table)
     del table, good
     gc.collect()

@@ -58,7 +58,7 @@ def test_categorical(simd_path, problem, alpha):
 def test_categorical_with_gaps_and_any_values(simd_path, problem, scale):
     X, y, w, queries = problem
     X, queries = with_gaps(X * scale), with_gaps(queries * scale)
-    model = empirical(kinds="categorical").fit(X, y, w)
+    model = empirical(kinds="categorical", missing="skip").fit(X, y, w)
     agrees(model, queries, oracle.categorical(X, y, w, queries, 1, 0))
 
 
@@ -66,7 +66,7 @@ def test_categorical_with_gaps_and_any_values(simd_path, problem, scale):
 def test_binned(simd_path, problem, scale):
     X, y, w, queries = problem
     queries = queries if scale == 1 else queries * scale
-    model = empirical().fit(X, y, w)
+    model = empirical(missing="skip").fit(X, y, w)
     values = [np.unique(column).astype(float) for column in X.T]
     nearest = [
         v[np.abs(q[:, None] - v).argmin(axis=1)] for q, v in zip(queries.T, values, strict=True)

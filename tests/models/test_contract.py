@@ -104,7 +104,7 @@ BAD_BATCHES = {
     "Reshape": (X[:, 0], y, None),
     "3 dimensions": (X[None], y, None),
     "Complex": (X * 1j, y, None),
-    "dates": (X.astype("datetime64[D]"), y, None),
+    "bytes": (X.astype(bytes), y, None),
     "label is missing": (X, changed(y, 3, None), None),
     "y contains NaN": (X, changed(y, 3, np.nan), None),
     "fractional label 0.5": (X, changed(y, 3, 0.5), None),

@@ -242,7 +242,7 @@ def test_tables_past_the_limit_are_refused_before_they_are_allocated():
         with pytest.raises(ValueError, match=r"column 1\).*2\*\*27.*kinds='categorical'"):
             nbfast.CategoricalNB().fit([[0, 10**9]], [0])
         for model, rows in (
-            (nbfast.NaiveBayes(), ids.astype(str)[:, None]),
+            (nbfast.NaiveBayes(kinds="categorical"), ids.astype(str)[:, None]),
             (nbfast.NaiveBayes(kinds="categorical"), ids[:, None]),
             (nbfast.GaussianNB(), wide),
             (nbfast.MultinomialNB(), wide),

@@ -131,8 +131,9 @@ def test_the_csv_example(tmp_path):
         (lambda text: text.replace("\n", ",\n").replace(",\n", "\n", 1).encode(), None),
         (lambda text: text.encode("utf-16"), "not UTF-8"),
         (lambda text: text.replace("lamp", "lámp").encode("cp1252"), "not UTF-8"),
-        (lambda text: text.replace(",", ";").encode(), "separator"),
-        (lambda text: b"", "No columns"),
+        (lambda text: text.replace(",", ";").encode(), None),
+        (lambda text: text.replace(",", "\t").encode(), None),
+        (lambda text: b"", "cannot be read"),
     ],
 )
 def test_the_csv_example_on_a_file_that_was_saved_otherwise(resaved, cause, tmp_path):

@@ -65,6 +65,18 @@ def examples():
     yield "pruned", gaps.prune(70), gappy[:6], y[:6]
     far = [{**row, "many": (-1) ** i * 10.0**i} for i, row in enumerate(TABLE[:6])]
     yield "outer", nbfast.NaiveBayes(kinds=KINDS).fit(TABLE, y).partial_fit(far, y[:6]), far, y[:6]
+    raw = [
+        {
+            "price": f"{i % 9},5 €" if i else "ask",
+            "day": f"{1 + i % 28}/0{1 + i % 2}/2031",
+            "gene": ["AA", "aa"][i % 2],
+            "colour": ["red", "RED ", "blue", ""][i % 7 % 4],
+            "mail": f"p{i}@example.org",
+            "tick": "x" if i % 4 == 0 else None,
+        }
+        for i in range(300)
+    ]
+    yield "raw", nbfast.NaiveBayes(smoothing="m-estimate").fit(raw, y), raw[:6], y[:6]
     bags = [{"a": 1}, {"b": 2, "c": 1}]
     yield "bags", nbfast.MultinomialNB().fit(bags, [0, 1]), [*bags, {"a": 1, "d": 3}], [0, 1, 1]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})

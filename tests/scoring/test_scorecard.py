@@ -101,7 +101,7 @@ def test_users_text_stays_text():
     pyplot = pytest.importorskip("matplotlib.pyplot")
     pyplot.switch_backend("agg")
     rows = [{"<b>$x^$": f"$\\{i}$<i>"} for i in range(300)]
-    card = NaiveBayes().fit(rows, ["$\\a$", "<u>"] * 150).scorecard()
+    card = NaiveBayes(kinds="categorical").fit(rows, ["$\\a$", "<u>"] * 150).scorecard()
     assert not any(tag in card._repr_html_() for tag in ("<b>", "<i>", "<u>"))
     assert "100 more lines" in repr(card)
     for column in (None, "<b>$x^$"):

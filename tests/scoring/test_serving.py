@@ -39,8 +39,8 @@ def test_a_strict_scorer(cls):
         for form in (dict, MappingProxyType):
             with pytest.raises(ValueError, match="key 'request', which is no column"):
                 scorer.predict_one(form(ROWS[0] | {"request": 7}))
-        with pytest.raises(ValueError, match=r"'Age'.*'age'"):
-            scorer.predict_proba_one({"Age": 2, "hours-per-week": 4})
+        with pytest.raises(ValueError, match=r"'agee'.*'age'"):
+            scorer.predict_proba_one({"agee": 2, "hours-per-week": 4})
     assert model.predict_one(ROWS[0] | {"request": 7}) == model.predict_one(ROWS[0])
 
 

@@ -27,7 +27,10 @@ def rows(n, seed=0):
     return X, y
 
 
-SETTINGS = {"kinds": {"real": "gaussian", "text": "text"}, "binning": {"bin": [0.5, 1.5]}}
+SETTINGS = {
+    "kinds": {"real": "gaussian", "text": "text", "id": "categorical"},
+    "binning": {"bin": [0.5, 1.5]},
+}
 
 
 def test_given_weights_scale_the_evidence():

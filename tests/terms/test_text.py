@@ -190,8 +190,6 @@ def test_a_row_with_no_known_key_is_refused_until_keys_differ():
 @pytest.mark.parametrize(
     ("params", "X", "message"),
     [
-        ({}, [["a good film"], ["a very dull film"]], "look like sentences.*ngrams"),
-        ({}, [["这部电影很差"], ["这部电影很好"]], "look like sentences"),
         ({"kinds": "text"}, ["อาหารอร่อย", "ok"], "Thai.*ngrams"),
     ],
 )

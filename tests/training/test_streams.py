@@ -111,7 +111,8 @@ def test_a_mapping_that_is_edited_in_place(size):
 
 
 def test_an_update_may_not_take_the_sum_of_the_tables_past_the_limit(monkeypatch):
-    model = NaiveBayes().fit([[f"a{i}", f"b{i}"] for i in range(24)], np.arange(24) % 2)
+    model = NaiveBayes(kinds="categorical")
+    model.fit([[f"a{i}", f"b{i}"] for i in range(24)], np.arange(24) % 2)
     monkeypatch.setattr(limits, "MAX_ENTRIES", 100)
     model.learn_one(["x", "y"], 0)
     for row, label in ((["z", "y"], 0), (["x", "y"], 2)):
@@ -119,9 +120,3 @@ def test_an_update_may_not_take_the_sum_of_the_tables_past_the_limit(monkeypatch
             model.learn_one(row, label)
     with refused(model, "the limit is"):
         model.partial_fit([["z", "y"]], [0])
-
-
-def test_a_forgotten_level_is_nobodys_twin(recwarn):
-    model = NaiveBayes().fit([["sun"], ["fog"]], [0, 1]).forget([["fog"]], [1])
-    assert model.learn_one(["Fog"], 1).table(0).levels == ["Fog", "sun"]
-    assert not recwarn

@@ -232,5 +232,3 @@ def test_keys_that_are_probably_mistakes():
     with pytest.warns(UserWarning, match="does not learn the keys .'new'."):
         frame = pytest.importorskip("pandas").DataFrame({"aa": [1]})
         nbfast.MultinomialNB().fit(frame, [0]).learn_one({"aa": 1, "new": 2}, 0)
-    with pytest.warns(UserWarning, match="' P' and 'p'"):
-        empirical().fit(*T).learn_one([" P", "s"], "A")

@@ -1,19 +1,20 @@
 """The interface of a family of models, and what its methods are given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from .._encoding.rows import RowFormat
-from .._input.labels import Labels, read_labels, read_weights
+from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.schema import Schema
 from .._math.binning import Tails
 from .._scoring.compiled import CompiledModel
 from .._settings.base import Settings
+from .._state.merge import merge
 from .._state.state import State
-from .._support.typing import Floats, Tree
+from .._support.typing import Floats, Scalar, Tree
 from .._terms.counted_rows import CountedRows
 
 S = TypeVar("S", bound=Settings)
@@ -28,6 +29,8 @@ class Examples(NamedTuple):
     classes: Any = None
     threads: int = 1
     may_be_shares: bool = False  # said of the weights, which are otherwise counts
+    stands_for: Floats | None = None  # in a sample: how many rows of its weight each row is
+    is_part_of_a_fit: bool = False  # a piece of the rows, of which a sample was frozen
     is_first_batch: bool = False  # of partial_fit, so more will come
 
     def read_targets(self, n_rows: int, owner: str) -> tuple[Labels, Floats | None]:
@@ -38,11 +41,10 @@ class Examples(NamedTuple):
 class Sample(NamedTuple):
     """The rows on which a fit chooses kinds, intervals, joint terms and weights.
 
-    Unless they are all the rows, each `stands_for` some, and `tails` has the extreme values of all.
+    Unless they are all the rows, `tails` has the extreme values of all.
     """
 
     rows: Examples
-    stands_for: Floats | None = None
     tails: Mapping[int, Tails] = MappingProxyType({})
 
 
@@ -95,6 +97,14 @@ class Backend(ABC, Generic[S]):
     def finish(self, state: State, frozen: Frozen) -> State:
         """The model, from the counts of all the rows. `state` may be modified."""
         return state
+
+    def merge(self, first: State, second: State, has_declared_labels: bool = False) -> State:
+        """A new state, as if it were counted from the rows of both."""
+        return merge(first, second)
+
+    def known_labels(self, labels: Sequence[Scalar], classes: Classes) -> Sequence[Scalar]:
+        """The labels that `score` was given, as the model spells them."""
+        return labels
 
     def check_change(self, state: State, settings: S) -> None:
         """Refuse new settings that only `fit` could honour."""

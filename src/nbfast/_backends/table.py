@@ -1,18 +1,22 @@
 """The backend of NaiveBayes: X is any table, with a term for each column and perhaps joint ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._input.labels import check_same_order
+from .._input.labels import Classes, check_same_order, class_names
+from .._input.notation import Notation
+from .._input.schema import Schema
+from .._input.times import DATE, DAY_FIRST, DURATION, MONTH_FIRST, NUMBER
 from .._scoring.compiled import CompiledModel
 from .._settings.naive_bayes import TableSettings
+from .._state.merge import merge
 from .._state.state import State
 from .._statistics.counts import restore_counts
 from .._statistics.errors import expect
-from .._support.typing import JointKey, Key, Tree, column_keys_of
+from .._support.typing import JointKey, Key, Scalar, Tree, column_keys_of
 from .._terms.base import Place
 from .._terms.counted_rows import CountedRows
 from .._terms.kinds import joint_kinds, kind_names, kind_saved
@@ -45,17 +49,16 @@ class TableBackend(Backend[TableSettings]):
     def freeze(self, sample: Sample, settings: TableSettings) -> Frozen:
         if settings.fits_weights:
             minimiser(settings)  # fail before the counting, if SciPy is missing
-        rows, stands_for, _ = sample
-        if stands_for is not None:
-            rows = rows._replace(sample_weight=rows.sample_weight * stands_for)
+        rows = sample.rows
         state, batch = table_counting.count_table(rows, settings, None, self.owner)
         if not settings.fits_weights:
             return Frozen(state)
         state.check()
         importance = batch.targets.row_weights()
-        if stands_for is not None:
-            batch.targets = batch.targets._replace(weights=sample.rows.sample_weight)
-            importance = importance / stands_for.mean()
+        if rows.stands_for is not None:
+            batch.targets = batch.targets._replace(weights=batch.own_weights)
+            importance = importance / rows.stands_for.mean()
+        batch.schema = state.schema
         counted = CountedRows(batch.against(state.terms), importance, state.context())
         if rows.is_first_batch:
             _check_fair_sample(counted)
@@ -77,6 +80,20 @@ class TableBackend(Backend[TableSettings]):
         counted = CountedRows(batch, frozen.rows.importance, state.context())
         return state.with_terms(*fit_term_weights(counted))
 
+    def merge(self, first: State, second: State, has_declared_labels: bool = False) -> State:
+        labels = second.classes.by_id
+        listed = {*labels, *(first.classes.by_id if has_declared_labels else ())}
+        new = {label: 1.0 for label in labels if label not in first.classes}
+        names = class_names(new, first.classes, listed)
+        names = {old: name for old, name in names.items() if name not in second.classes}
+        if names and len(set(names.values())) == len(names):
+            second = second.copy()
+            second.classes = second.classes.renamed(names)
+        return merge(first, second)
+
+    def known_labels(self, labels: Sequence[Scalar], classes: Classes) -> Sequence[Scalar]:
+        return list(map(classes.known_as, labels))
+
     def check_change(self, state: State, settings: TableSettings) -> None:
         if settings.pairs != state.settings.pairs:
             raise ValueError("pairs are learnt from all the rows at once; to change them, call fit")
@@ -97,12 +114,20 @@ class TableBackend(Backend[TableSettings]):
             term, name = state.terms[key], {"name": key.name} if key.name else {}
             item = {"columns": list(key.columns), **name, "weight": state.weights[key]}
             statistic.setdefault(term.saved_as, []).append(item | term.dump())
+        schema = state.schema
+        statistic["identifiers"] = sorted(schema.position(x) or 0 for x in schema.identifiers)
+        statistic["notations"] = sorted(
+            [schema.position(x), *own] for x, own in schema.notations.items()
+        )
         # Something of each column's is in the file, so its size bounds what loading allocates.
         return {"columns": list(state.schema.keys), "statistic": statistic}
 
     def restore_terms(self, tree: Tree, empty: State) -> State:
         expect(type(tree["columns"]) is list, "the columns are not listed")
         lists, terms = dict(tree["statistic"]), dict[Key, Any]()
+        empty.schema = _restore_readings(
+            lists.pop("notations"), lists.pop("identifiers"), empty.schema
+        )
         place = Place(0, empty.settings, empty.schema, len(empty.classes), terms)
         weights: dict[Key, float] = dict(lists.pop("weights"))
         for item in lists.pop("columns"):
@@ -121,11 +146,25 @@ class TableBackend(Backend[TableSettings]):
         return empty.with_terms(terms, weights)
 
 
+def _restore_readings(notations: Any, identifiers: Any, schema: Schema) -> Schema:
+    """The schema with how its columns are read."""
+    positions = [*identifiers, *(j for j, *_ in notations)]
+    expect(all(type(j) is int and 0 <= j < schema.size for j in positions), "a column is astray")
+    by_name = {schema.name(j): Notation(*fields) for j, *fields in notations}
+    for x in by_name.values():
+        is_known = x.measure in (NUMBER, DATE, DURATION) and x.order in ("", DAY_FIRST, MONTH_FIRST)
+        has_types = type(x.unit) is str and type(x.skips_strays) is bool
+        expect(is_known and has_types and x.decimal in (".", ","), "a notation is not valid")
+    return schema.settled(by_name, list(map(schema.name, identifiers)))
+
+
 def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
     j, kind = place.key, kind_saved(item)
     is_new = type(j) is int and 0 <= j < place.schema.size and j not in place.terms
     expect(is_new, "a column is astray")
     expect(place.settings.kind_of(place.name) in (None, kind.kind), "a column has another kind")
+    expect(not place.settings.ignores(place.schema, place.name), "an ignored column has counts")
+    expect(kind.takes_numbers or place.name not in place.schema.notations, "a notation is astray")
     term = kind.restore(item, place)
     if item["unlisted"] is not None:
         term.unlisted = restore_counts(item["unlisted"], 1, place.n_classes)

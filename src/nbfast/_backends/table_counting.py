@@ -7,19 +7,28 @@ import numpy as np
 
 from .._input import advice
 from .._input.cells import CellError, plain
-from .._input.labels import Classes, Labels, WeightSummary, check_same_order, read_classes
+from .._input.labels import (
+    Classes,
+    Labels,
+    WeightSummary,
+    check_present,
+    check_same_order,
+    class_names,
+    read_classes,
+)
 from .._input.schema import Schema
+from .._input.spelling import plain_spelling
 from .._input.table import Table, check_shape, read_table
 from .._kernels.count.update import Journal
 from .._settings.naive_bayes import TableSettings
 from .._state.state import State
 from .._statistics.counting import count_targets
-from .._support.typing import Floats, JointKey, Key
+from .._support.typing import Floats, JointKey, Key, Scalar
 from .._terms.batch import Batch
 from .._terms.kinds import kind_for, rows_are_messages
 from .._terms.table import TableTerm
 from .base import Examples
-from .table_rows import key_rule, row_reader
+from .table_rows import key_rule, read_row
 
 
 def count_table(
@@ -31,16 +40,18 @@ def count_table(
     check_same_order(rows.X, rows.y, rows.sample_weight)
     if weights is not None and rows.may_be_shares and weights.min(where=weights > 0, initial=1) < 1:
         weights = weights / WeightSummary.of(labels, weights).unit()
-    classes = _admit(labels, weights, known.classes if known else None, rows.classes, owner)
+    labels, classes = _admit(labels, weights, known.classes if known else None, rows.classes, owner)
     advice.about_labels(
-        classes.since(known.classes if known else ()), classes, settings.missing_rule.markers
+        classes.since(known.classes if known else ()), settings.missing_rule.markers
     )
-    targets, class_counts = count_targets(labels, weights, classes, rows.threads)
+    counted = weights if weights is None or rows.stands_for is None else weights * rows.stands_for
+    targets, class_counts = count_targets(labels, counted, classes, rows.threads)
     batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})
-    terms = _count_columns(batch)
+    batch.own_weights, batch.is_part_of_a_fit = weights, rows.is_part_of_a_fit
+    terms, identifiers = _count_columns(batch)
     if known and known.joint_keys:
         terms |= count_joint_terms(known.joint_keys, batch)
-    advice.about_strings(batch.string_columns)
+    schema = schema.settled(batch.notations, identifiers)
     return State(settings, schema, classes, class_counts, terms), batch
 
 
@@ -48,6 +59,7 @@ def _read(X: Any, settings: TableSettings, state: State | None, owner: str) -> t
     """X, and the model's columns once it has X's."""
     known = state.schema if state else None
     table = read_table(X, owner, rows_are_messages(settings, known), known and known.position)
+    table = (known or Schema(0, ())).respelt_table(table, learns=True)
     if state is None or known is None:
         check_shape(table.n_rows, table.n_columns)
         schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
@@ -64,27 +76,57 @@ def _read(X: Any, settings: TableSettings, state: State | None, owner: str) -> t
 
 def _admit(
     labels: Labels, weights: Floats | None, known: Classes | None, declared: Any, owner: str
-) -> Classes:
-    """The model's classes once it has these labels. Rows of weight zero bring none."""
+) -> tuple[Labels, Classes]:
+    """The labels as the model spells them, and its classes with them.
+
+    Weightless rows bring none.
+    """
+    listed = None if declared is None else read_classes(declared, owner)[0]
+    if names := _class_names(labels, known, listed):
+        labels = labels._replace(found=[names.get(label, label) for label in labels.found])
+        listed = listed and Classes([names.get(label, label) for label in listed.by_id])
     admitted = Classes(labels.found, labels.dtype)
     if weights is not None and not weights.all():
         counted = np.zeros(len(labels.found), bool)
         counted[labels.codes[weights > 0]] = True
         admitted = Classes([labels.found[i] for i in np.flatnonzero(counted)], labels.dtype)
-    if declared is not None:
-        admitted = read_classes(declared, owner)[0].extended(admitted).in_order()
-    return admitted if known is None else known.extended(admitted)
+    if listed is not None:
+        admitted = listed.extended(admitted).in_order()
+    return labels, admitted if known is None else known.extended(admitted)
 
 
-def _count_columns(batch: Batch) -> dict[Key, TableTerm]:
-    """A term for each column in which the table has a value."""
+def _class_names(
+    labels: Labels, known: Classes | None, listed: Classes | None
+) -> dict[Scalar, Scalar]:
+    """`class_names` of a batch. A blank label is refused, as a missing one is."""
+    given, old = [*labels.found, *(listed.by_id if listed else ())], known or ()
+    new = [label for label in given if isinstance(label, str) and label not in old]
+    plain = set(map(plain_spelling, new))
+    if "" in plain:
+        check_present(labels.codes, [x if plain_spelling(x) else None for x in labels.found], "y")
+    if len(plain) == len(set(new)) and not (known and any(map(known.spelt_like, new))):
+        return {}
+    sizes = dict(zip(labels.found, np.bincount(labels.codes).tolist(), strict=True))
+    rows = {label: sizes.get(label, 0) + (2**62 if label in (listed or ()) else 0) for label in new}
+    allowed = {
+        *(listed.by_id if listed else ()),
+        *(known.by_id if known and labels.declared else ()),
+    }
+    return class_names(rows, known, allowed.union(labels.found if labels.declared else ()))
+
+
+def _count_columns(batch: Batch) -> tuple[dict[Key, TableTerm], list[Scalar]]:
+    """A term for each column in which the table has a value; and the new identifiers' names."""
     rare = batch.table.rare_columns()
     parts = [(batch, [j for j, i in batch.places.items() if i not in rare])]
     parts += [(batch.take(rare[i]), [j]) for j, i in batch.places.items() if i in rare]
     terms: dict[Key, TableTerm] = {}
+    identifiers = []
     for part, columns in parts:
-        terms |= _count_by_kind({j: kind_for(part.column(j), part.settings) for j in columns}, part)
-    return terms
+        kinds = {j: kind_for(part.column(j), part) for j in columns}
+        identifiers += [batch.schema.name(j) for j, kind in kinds.items() if kind is None]
+        terms |= _count_by_kind({j: kind for j, kind in kinds.items() if kind}, part)
+    return terms, identifiers
 
 
 def count_joint_terms(keys: Iterable[JointKey], batch: Batch) -> dict[Key, TableTerm]:
@@ -109,7 +151,7 @@ def learn_row(state: State, row: Any, label: Any) -> bool:
         label = plain(label)
     except CellError:
         return False
-    cells, schema = row_reader(state).cells(row, None), state.schema
+    cells, schema = read_row(state, row, None), state.schema
     classes = state.classes if label in state.classes else _with_new_class(label, state)
     if classes is None or cells is None:
         return False
@@ -119,7 +161,7 @@ def learn_row(state: State, row: Any, label: Any) -> bool:
     state.stage_classes(classes, journal)
     for j, value in cells:
         if j not in terms:
-            if not state.settings.ignores(schema.name(j)):
+            if not state.settings.ignores(schema, schema.name(j)):
                 return False
         elif not terms[j].learn_row(value, class_id, journal):
             return False
@@ -137,6 +179,10 @@ def _with_new_class(label: Any, state: State) -> Classes | None:
     settings, classes = state.settings, state.classes
     if type(label) not in (str, int) or isinstance(settings.priors, dict):
         return None
-    if label in settings.missing_rule.markers or classes.twin_of(label):
+    if (
+        label in settings.missing_rule.markers
+        or not plain_spelling(label)
+        or classes.spelt_like(label)
+    ):
         return None
     return classes.extended(Classes([label]))

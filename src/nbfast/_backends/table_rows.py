@@ -1,12 +1,13 @@
 """What NaiveBayes expects of a row: its shape, and which of a dict's keys it must have."""
 
+from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from .._encoding.rows import RowFormat
 from .._input.schema import LEAST_ROWS, KeyRule, Schema
-from .._kernels.score.row import RowReader
 from .._settings.naive_bayes import TableSettings
 from .._state.state import State
 from .._statistics.counts import shortfall
@@ -17,22 +18,36 @@ def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
     """`Backend.row_format`."""
     columns, messages = schema or Schema(0), rows_are_messages(settings, schema)
     return RowFormat(
-        columns, settings.missing_rule, settings.ignores, messages, False, KeyRule(columns)
+        columns,
+        settings.missing_rule,
+        partial(settings.ignores, columns),
+        messages,
+        False,
+        KeyRule(columns, by_spelling=True),
     )
 
 
-def row_reader(state: State) -> RowReader:
-    """For single rows in a stream. It leaves the checks of their keys to its caller."""
+def read_row(state: State, row: Any, check_keys: Any) -> list[tuple[int, Any]] | None:
+    """`RowReader.cells`, with numbers for the values of the columns that have a notation."""
     if state.cache.row_reader is None:
         state.cache.row_reader = row_format(state.settings, state.schema).row_reader()
-    return state.cache.row_reader
+    cells, schema = state.cache.row_reader.cells(row, check_keys), state.schema
+    if cells is None or not schema.notations:
+        return cells
+    read = []
+    for j, value in cells:
+        if notation := schema.notations.get(schema.name(j)):
+            value = state.settings.missing_rule.read_number(value, notation)
+        if value is not None:
+            read.append((j, value))
+    return read
 
 
 def key_rule(state: State) -> KeyRule:
     schema, n_rows = state.schema, state.class_counts.totals.sum()
     required = _never_missing(state) if schema.named and n_rows >= LEAST_ROWS else ()
     rule = KeyRule.of(schema, map(schema.name, required), n_rows)
-    return rule._replace(messages=rows_are_messages(state.settings, schema))
+    return rule._replace(messages=rows_are_messages(state.settings, schema), by_spelling=True)
 
 
 def _never_missing(state: State) -> list[int]:

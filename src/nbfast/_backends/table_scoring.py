@@ -11,8 +11,9 @@ import numpy as np
 from .._encoding.coders import by_code, encoder_of
 from .._encoding.rows import Encoded, Messages, WriteScores
 from .._input.cells import CellError, in_column
-from .._input.columns import Numbers, as_numbers, presence_of
+from .._input.columns import Numbers, presence_of
 from .._input.dense import Columns, Matrix
+from .._input.notation import PLAIN_NUMBERS
 from .._kernels.common import HAS_INFINITY
 from .._kernels.score.batch import new_table, width_for
 from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
@@ -34,7 +35,7 @@ from .._terms.estimates import (
 )
 from .._terms.pair_bins import bins_of
 from .._terms.table import TableContext
-from .table_rows import key_rule, row_format, row_reader
+from .table_rows import key_rule, read_row, row_format
 from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes
 
 T = TypeVar("T")
@@ -64,7 +65,11 @@ class CompiledTable(CompiledModel):
             elif i is not None:
                 try:
                     column = table.column(i, missing_rule.clear_column)
-                    columns[j] = as_numbers(column) if reader is None else reader.read(column)
+                    if reader is None:
+                        notation = schema.notations.get(schema.name(j), PLAIN_NUMBERS)
+                        columns[j] = missing_rule.read_numbers(column, notation)
+                    else:
+                        columns[j] = reader.read(column)
                 except CellError as error:
                     raise in_column(error, schema.name(j)) from None
         if self.computed:
@@ -204,7 +209,7 @@ def score_uncompiled(state: State, row: Any, want: int) -> Any:
     """`Backend.score_uncompiled`."""
     if state.joint_keys:
         return None
-    cells = row_reader(state).cells(row, lambda row: key_rule(state).check(row))
+    cells = read_row(state, row, lambda row: key_rule(state).check(row))
     if cells is None:
         return None
     context = state.context()

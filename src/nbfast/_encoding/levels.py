@@ -1,15 +1,25 @@
 """Numbers for levels that the kernels cannot compare: strings, and very large integers."""
 
-from collections.abc import Iterable
+import itertools
+import re
+from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from .._input.cells import NUMBERS, STRINGS, as_known, wrong_value_type
-from .._input.columns import Column, Numbers, as_coded, first_of_type
-from .._kernels.common import UNSEEN
+from .._input.cells import NUMBERS, STRINGS, as_known, as_level, wrong_value_type
+from .._input.columns import Column, Numbers, as_coded
+from .._input.notation import PLAIN_NUMBERS, STRAY
+from .._input.spelling import SpellingIndex, SpellingRule, plain_spelling
+from .._kernels.common import MISSING, UNSEEN
 from .._kernels.encode.factorize import number_levels
+from .._support.lazy import lazy
 from .._support.typing import Array, Floats, Scalar
+from .missing import MissingRule
+
+_EXACT = SpellingRule()
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?|true|false")
+_STRANGER = min(MISSING, UNSEEN) - 1
 
 
 def as_levels(values: Floats) -> list[Scalar]:
@@ -20,10 +30,16 @@ def as_levels(values: Floats) -> list[Scalar]:
 class Levels:
     """Distinct values, numbered in the order in which they came; as a Vocabulary is for tokens."""
 
-    def __init__(self, values: Iterable[Scalar] = (), array: Floats | None = None) -> None:
+    def __init__(
+        self,
+        values: Iterable[Scalar] = (),
+        array: Floats | None = None,
+        rule: SpellingRule = _EXACT,
+    ) -> None:
         """Counting gives numbers as a sorted `array`, and they stay one until a list is needed."""
-        self._values, self.array = list(values), array
+        self._values, self.array, self.rule = list(values), array, rule
         self._numbers: dict[Scalar, int] = {}
+        self._spellings = SpellingIndex()
 
     @property
     def values(self) -> list[Scalar]:
@@ -43,9 +59,20 @@ class Levels:
             numbers[values[number]] = number
         return numbers
 
-    def find(self, value: Scalar) -> int | None:
+    def find_exactly(self, value: Scalar) -> int | None:
         numbers = self._index()
         return numbers.get(value if value in numbers else as_known(value, numbers))
+
+    def spelt_like(self, value: Scalar) -> list[int]:
+        """The numbers of the values that have this one's plain spelling."""
+        return self._spellings.find(value, self.values, len(self.values))
+
+    def find(self, value: Scalar) -> int | None:
+        """The number of the value that is the same level, under the `rule`."""
+        number = self.find_exactly(value)
+        if number is None and self.rule.joins and plain_spelling(value) not in self.rule.apart:
+            return next(iter(self.spelt_like(value)), None)
+        return number
 
     def add(self, value: Scalar) -> int:
         """The number of a value, which may be new."""
@@ -63,7 +90,7 @@ class Levels:
         return np.array(list(map(self.add, other.values[:count])), np.intp)
 
     def select(self, numbers: Array) -> "Levels":
-        return Levels(map(self.values.__getitem__, numbers.tolist()))
+        return Levels(map(self.values.__getitem__, numbers.tolist()), rule=self.rule)
 
 
 class Reader(Protocol):
@@ -72,31 +99,86 @@ class Reader(Protocol):
     def read(self, column: Column) -> Numbers: ...
 
 
-class LevelReader:
-    """A reader with a dict from level to number, for a column that was fitted on these
-    `value_types`.
-    """
+def as_number_level(text: str, missing_rule: MissingRule) -> Scalar | None:
+    """A string as a level among numbers: None if it is missing, and itself if it spells none."""
+    if re.fullmatch(r"\s*[-+]?[0-9]{16,99}\s*", text):  # which a float would round
+        return int(text)
+    number = missing_rule.read_number(text, PLAIN_NUMBERS)
+    return text if number == STRAY else as_level(number)
 
-    def __init__(self, levels: Iterable[Scalar], value_types: int) -> None:
-        self.numbers = {level: number for number, level in enumerate(levels)}
-        self.takes_strings, self.takes_numbers = value_types != NUMBERS, value_types != STRINGS
+
+def has_numerals(levels: Iterable[Scalar]) -> bool:
+    """Whether a level spells a number or a boolean, so that others may come as one."""
+    return any(_NUMERAL.fullmatch(plain_spelling(level)) for level in levels)
+
+
+class LevelReader:
+    """A reader with a dict from each level, and each of its other `spellings`, to its number."""
+
+    def __init__(
+        self,
+        levels: Sequence[Scalar],
+        value_types: int,
+        missing_rule: MissingRule,
+        spellings: Collection[str] = (),
+    ) -> None:
+        self.numbers = dict(zip(levels, itertools.count()))
+        self._levels, self._value_types, self._missing_rule = levels, value_types, missing_rule
+        for spelling in sorted(spellings) if spellings else ():
+            number = None if spelling in self.numbers else self.search(spelling)
+            if number is not None and number != UNSEEN:
+                self.numbers[spelling] = number
+
+    @lazy
+    def _by_spelling(self) -> dict[str, int]:
+        """With UNSEEN for a plain spelling that several levels have."""
+        found: dict[str, int] = {}
+        for number, plain in enumerate(map(plain_spelling, self._levels)):
+            found[plain] = UNSEEN if plain in found else number
+        return found
+
+    @lazy
+    def _takes_numbers(self) -> bool:
+        return self._value_types != STRINGS or has_numerals(self._levels)
+
+    def search(self, level: Scalar) -> int | None:
+        """For a value that is not in `numbers`: its level's number, MISSING or UNSEEN.
+
+        None means that it is a string and the levels are numbers, or the reverse.
+        """
+        plain = plain_spelling(level)
+        number = self._by_spelling.get(plain)
+        if not isinstance(level, str):
+            return number if number is not None else UNSEEN if self._takes_numbers else None
+        if number is not None:
+            return self.numbers.get(level.strip(), UNSEEN) if number == UNSEEN else number
+        if plain in self._missing_rule.spellings:
+            return MISSING
+        if self._value_types != NUMBERS:
+            return self.numbers.get(as_known(level, self.numbers), UNSEEN)
+        value = as_number_level(level, self._missing_rule)
+        if isinstance(value, str):
+            return None
+        return MISSING if value is None else self.numbers.get(value, UNSEEN)
+
+    def for_export(self, takes_blanks: bool) -> dict[Scalar, int]:
+        """`numbers`, but for strings among numbers; and perhaps with "" as a missing value."""
+        if not self._value_types & STRINGS:
+            return {level: number for number, level in enumerate(self._levels)}
+        return self.numbers | {"": self.numbers.get("", MISSING)} if takes_blanks else self.numbers
 
     def read(self, column: Column) -> Numbers:
-        coded = as_coded(column)
-        if self.takes_strings != self.takes_numbers:
-            stranger = first_of_type(coded, strings=self.takes_numbers)
-            if stranger is not None:
-                raise wrong_value_type(stranger)
-        numbers = np.empty(len(coded.codes), np.float32 if len(self.numbers) < 1 << 24 else float)
-        number_levels(
-            coded.codes.astype(np.int32, copy=False),
-            coded.levels,
-            self.numbers,
-            self.search,
-            numbers,
-        )
-        return Numbers(numbers)
+        coded, strangers = as_coded(column), []
 
-    def search(self, level: Scalar) -> int:
-        """The number of a level that is not in `numbers` as it is spelt, or UNSEEN."""
-        return self.numbers.get(as_known(level, self.numbers), UNSEEN)
+        def search(level: Scalar) -> int:
+            number = self.search(level)
+            if number is None:
+                strangers.append(level)
+            return _STRANGER if number is None else number
+
+        numbers = np.empty(len(coded.codes), np.float32 if len(self.numbers) < 1 << 24 else float)
+        codes = coded.codes.astype(np.int32, copy=False)
+        number_levels(codes, coded.levels, self.numbers, search, numbers)
+        if strangers and _STRANGER in numbers:  # a dictionary may have levels that no row has
+            raise wrong_value_type(coded.levels[codes[(numbers == _STRANGER).argmax()]])
+        return Numbers(numbers)

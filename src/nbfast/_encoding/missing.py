@@ -8,6 +8,9 @@ import numpy as np
 from .._input.cells import CellError, plain
 from .._input.columns import Coded, Column, Numbers
 from .._input.dense import Matrix
+from .._input.notation import Notation
+from .._input.spelling import MARKERS, plain_spelling
+from .._input.times import NUMBER
 from .._support.typing import Array, Scalar
 
 
@@ -29,6 +32,8 @@ class MissingRule:
         numbers |= {float(np.float32(x)) for x in inexact}
         self.numbers: Array = np.array(sorted(numbers), np.float64)
         self.markers = frozenset(given | numbers)
+        self.spellings = frozenset(map(plain_spelling, ["", *given]))  # of a missing level
+        self.among_numbers = self.spellings | MARKERS
         self._wholes = [int(x) for x in self.markers if not isinstance(x, str) and x % 1 == 0]
         # But in a column of narrow floats, each marker is the nearest that the column can hold.
         self._rounded: dict[type, frozenset[float]] = {
@@ -68,10 +73,24 @@ class MissingRule:
             return column
         if isinstance(column, Coded):
             return Coded(column.codes, list(self.clear_cells(column.levels)), column.declared)
-        if not len(self.numbers):
+        return self.clear_numbers(column)
+
+    def clear_numbers(self, column: Numbers) -> Numbers:
+        if not len(self.numbers) or column.measure != NUMBER:
             return column
         marked = self.is_marked(column.values)
         return Numbers(column.values, marked if column.mask is None else marked | column.mask)
+
+    def read_numbers(self, column: Column, notation: Notation) -> Numbers:
+        """A column whose markers are cleared, as numbers, of which the markers are cleared too."""
+        numbers = notation.read(column, self.among_numbers)
+        return numbers if numbers is column else self.clear_numbers(numbers)
+
+    def read_number(self, value: Any, notation: Notation) -> float | None:
+        """The same for one value: None if it is missing, and STRAY if it cannot be read."""
+        number = notation.read_value(value, self.among_numbers)
+        is_marker = notation.measure == NUMBER and number in self.markers
+        return None if is_marker or number != number else number
 
     def clear_matrix(self, array: Array) -> Matrix:
         return Matrix(array, self.is_marked if len(self.numbers) else None)

@@ -13,6 +13,7 @@ from .._input.columns import check_message
 from .._input.dense import Dense
 from .._input.faults import set_row
 from .._input.frames import library_of
+from .._input.notation import PLAIN_NUMBERS
 from .._input.schema import KeyRule, Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, fields_of, read_table
@@ -61,7 +62,17 @@ class RowFormat(NamedTuple):
     keys: KeyRule
 
     def row_reader(self) -> RowReader:
-        return RowReader(self.schema, self.missing_rule, plain, self.messages, self.keys)
+        return RowReader(self, plain)
+
+    def as_number(self, j: int, value: Any) -> float | None:
+        """A value of a column of numbers or dates: None if it is missing, or else perhaps STRAY."""
+        notation = self.schema.notations.get(self.schema.name(j), PLAIN_NUMBERS)
+        return self.missing_rule.read_number(value, notation)
+
+    def read_table(self, X: Any, owner: str) -> Table:
+        """X as a table, under the model's names for its columns."""
+        table = read_table(X, owner, self.messages, self.schema.position)
+        return self.schema.respelt_table(table) if self.keys.by_spelling else table
 
     def as_batch(self, row: Any) -> Any:
         """One row as a batch of one."""
@@ -90,7 +101,7 @@ class RowFormat(NamedTuple):
 
     def match(self, X: Any, owner: str) -> tuple[Table, dict[int, int] | None]:
         """X as a table, and where it has the model's columns: see `Schema.match`."""
-        table = read_table(X, owner, self.messages, self.schema.position)
+        table = self.read_table(X, owner)
         self.keys.check_table(table)
         return table, self.schema.match(table, owner, self.ignores)
 
@@ -102,6 +113,6 @@ class RowFormat(NamedTuple):
         except CellError as error:
             if error.row is None and error.column is not None:
                 with contextlib.suppress(ValueError):
-                    table = read_table(X, "", self.messages, self.schema.position)
+                    table = self.read_table(X, "")
                     set_row(error, table, self.schema.position(error.column))
             raise

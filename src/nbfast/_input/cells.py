@@ -16,10 +16,7 @@ import numpy as np
 
 from .._support.typing import PACKAGE, Scalar
 
-DATES = (
-    "holds dates or times; convert them to numbers or strings (a year, a weekday), "
-    "or give NaiveBayes kinds={column: 'ignore'}"
-)
+DATES = "holds dates or times, which only the columns of NaiveBayes can; convert them to numbers"
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _MAY_BE_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 STRINGS, NUMBERS = 1, 2
@@ -133,7 +130,7 @@ def _plain_number(cell: Any) -> Scalar | None:
 def wrong_type(cell: Any) -> CellError:
     return CellError(
         f"holds {shown(cell)} ({type(cell).__name__}), but each cell of an argument must be "
-        "a string, a boolean or a real number; convert it first, say with astype(str)",
+        "a string, a boolean or a real number; convert it first",
         cell,
     )
 

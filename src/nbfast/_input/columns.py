@@ -7,8 +7,10 @@ import numpy as np
 
 from .._kernels.encode.factorize import are_numbers, factorize_items, factorize_objects
 from .._kernels.text.messages import LONGEST_MESSAGE
-from .._support.typing import Array
+from .._support.typing import Array, Floats
 from .cells import DATES, CellError, as_level, is_missing, plain, shown, wrong_type
+from .spelling import MARKERS, plain_spelling
+from .times import NUMBER, seconds_of, seconds_of_array, time_text
 
 
 class Numbers(NamedTuple):
@@ -16,6 +18,7 @@ class Numbers(NamedTuple):
 
     values: Array
     mask: Array | None = None  # the missing values, besides NaN
+    measure: str = NUMBER  # or they are the seconds of dates or durations
 
 
 class Coded(NamedTuple):
@@ -67,7 +70,7 @@ def from_array(array: Array) -> Column:
     if values.dtype.kind in "biuf":
         return Numbers(values, mask)
     if values.dtype.kind in "mM":
-        return no_dates(len(values), bool(np.isnat(values).all()))
+        return from_times(values, mask)
     if mask is not None:
         return from_objects(np.where(mask, np.array(None), values.astype(object)))
     if values.dtype.kind in "OUT":
@@ -75,14 +78,26 @@ def from_array(array: Array) -> Column:
     raise wrong_type(values[0].item())
 
 
-def no_dates(n_rows: int, all_missing: bool) -> Numbers:
-    """A column whose dtype is for dates. pandas gives that to one that only has NaT."""
-    if not all_missing:
-        raise CellError(DATES)
-    return Numbers(np.full(n_rows, np.nan))
+def from_times(values: Array, mask: Array | None = None) -> Numbers:
+    """From datetime64 or timedelta64. pandas gives the first to a column that has only NaT."""
+    seconds, measure = seconds_of_array(values)
+    column = Numbers(seconds, mask, measure)
+    return column if has_a_value(column) else Numbers(seconds, mask)
 
 
-def all_strings(levels: list[Any]) -> bool:
+def has_a_value(column: Numbers) -> bool:
+    is_missing = column.values != column.values
+    return not (is_missing if column.mask is None else is_missing | column.mask).all()
+
+
+def rows_by_level(column: Coded, copies: Floats | None) -> Array:
+    """The number of rows that have each level, where each row stands for so many `copies`."""
+    rows = np.bincount(column.codes.astype(np.intp) + 1, copies, len(column.levels) + 1)[1:]
+    rows[[i for i, level in enumerate(column.levels) if level is None]] = 0
+    return rows
+
+
+def all_strings(levels: Sequence[Any]) -> bool:
     return set(map(type, levels)) <= {str}
 
 
@@ -90,16 +105,30 @@ def with_plain_levels(column: Column) -> Column:
     if isinstance(column, Numbers) or all_strings(column.levels):
         return column
     try:
-        return column._replace(levels=list(map(as_level, column.levels)))
+        return column._replace(levels=[x if type(x) is str else as_level(x) for x in column.levels])
     except CellError:  # which stands only if a row has that level, as a dictionary's need not
         used = without(column, column.codes < 0)
-        return used._replace(levels=list(map(as_level, used.levels)))
+        return _with_times(used)
+
+
+def _with_times(column: Coded) -> Column:
+    """A column of objects that may be dates or durations. Among other values they become text."""
+    times = [None if is_missing(level) else seconds_of(level) for level in column.levels]
+    levels = [None if time else as_level(x) for time, x in zip(times, column.levels, strict=True)]
+    measures = {time[1] for time in times if time}
+    others = {plain_spelling(level) for level in levels if level is not None}
+    if len(measures) == 1 and others <= MARKERS and not column.declared:
+        seconds = np.array([*(time and time[0] for time in times), None], np.float64)
+        return Numbers(seconds[column.codes], None, measures.pop())
+    texts = (time_text(*time) if time else x for time, x in zip(times, levels, strict=True))
+    return column._replace(levels=list(texts))
 
 
 def take(column: Column, rows: Array) -> Column:
     if isinstance(column, Coded):
         return column._replace(codes=column.codes[rows])
-    return Numbers(column.values[rows], None if column.mask is None else column.mask[rows])
+    mask = None if column.mask is None else column.mask[rows]
+    return Numbers(column.values[rows], mask, column.measure)
 
 
 def as_coded(column: Column) -> Coded:
@@ -107,7 +136,10 @@ def as_coded(column: Column) -> Coded:
         return column
     coded = factorize(column.values)
     coded = coded if column.mask is None else without(coded, column.mask)
-    return Coded(coded.codes, [as_level(level) for level in coded.levels])
+    levels: list[Any] = [as_level(level) for level in coded.levels]
+    if column.measure != NUMBER:
+        levels = [None if x is None else time_text(x, column.measure) for x in levels]
+    return Coded(coded.codes, levels)
 
 
 def without(column: Coded, mask: Array) -> Coded:
@@ -132,14 +164,16 @@ def first_of_type(column: Coded, strings: bool) -> Any:
 
 
 def as_numbers(column: Column) -> Numbers:
+    """For a column that must hold numbers, and no strings or dates."""
     if isinstance(column, Numbers):
+        if column.measure != NUMBER:
+            raise CellError(DATES)
         return column
     string = first_of_type(column, strings=True)
     if string is not None:
         raise CellError(
             f"holds the string {shown(string)}, but the model needs numbers there; convert it "
-            "first, say with pandas.to_numeric, or read_csv's na_values, thousands and decimal. "
-            "Strings are never parsed",
+            "first, or use NaiveBayes, which reads numbers from strings",
             string,
         )
     numbers = [None if isinstance(level, str) else level for level in column.levels]

@@ -21,6 +21,7 @@ from .cells import CellError, is_missing, warn
 from .dense import Dense
 from .sparse import Sparse
 from .table import Table
+from .times import seconds_of, time_text
 
 _FAULTS: dict[int, tuple[Callable[[Array], Array], str]] = {
     HAS_INFINITY: (np.isinf, "Input X contains infinity: {where}; replace it with a finite value"),
@@ -102,6 +103,8 @@ def _is(cell: Any, value: Any) -> bool:
     """An error without a value is about any cell of its column."""
     if value is None or cell is value or is_missing(cell):
         return not is_missing(cell)
+    if isinstance(value, str) and (time := seconds_of(cell)):  # which was read as its text
+        return time_text(*time) == value
     same = cell == value
     return same is True or same is np.True_
 
@@ -111,7 +114,7 @@ def set_row(error: CellError, table: Table, position: int | None) -> None:
     names: Sequence[Any] = table.names or ()
     index: Any = error.column if position is None else position
     index = names.index(error.column) if error.column in names else index
-    for row, cell in enumerate(table.cells(index)):
+    for row, cell in enumerate(table.cells(index) if type(index) is int else ()):
         if _is(cell, error.value):
             error.row, error.value = row, cell
             error.args = (f"{error} (row {row})",)

@@ -9,7 +9,7 @@ from .._kernels.encode.arrow import ArrowColumn
 from .._support.loaded import loaded
 from .._support.typing import Array
 from .cells import CellError, in_column, is_missing
-from .columns import Coded, Column, Numbers, factorize, from_array, from_objects, no_dates
+from .columns import Coded, Column, Numbers, factorize, from_array, from_objects, from_times
 
 _NOT_UTF_8 = "holds a string that is not valid UTF-8; decode it first"
 
@@ -24,8 +24,12 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
         raise CellError(_NOT_UTF_8) from None
     except ValueError as error:
         raise CellError(str(error)) from None
-    if column.format.startswith("t") or "pandas.period" in str(getattr(source, "type", "")):
-        return no_dates(len(source), all(map(is_missing, to_list())))
+    if column.holds_times:
+        return from_times(*column.times())
+    if "pandas.period" in str(getattr(source, "type", "")) and not all(map(is_missing, to_list())):
+        raise CellError(
+            "holds pandas' periods, which Arrow does not describe; convert them to dates"
+        )
     if column.is_dictionary:
         return factorize(to_list())._replace(declared=True)
     if not column.holds_numbers:
@@ -93,8 +97,10 @@ def _from_pandas(series: Any) -> Column:
         mask = series.isna().to_numpy()
         values = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Numbers(values, mask if mask.any() else None)
-    if dtype.kind in "mM" or dtype.name.startswith("period"):
-        return no_dates(len(series), series.isna().all())
+    if dtype.name.startswith("period"):
+        return from_times(series.array.start_time.to_numpy())
+    if dtype.kind == "M":  # with a time zone
+        return from_times(series.array.tz_convert(None).to_numpy())
     return from_array(np.asarray(series))
 
 

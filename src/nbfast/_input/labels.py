@@ -1,7 +1,7 @@
 """Labels, the classes that they make, and sample weights."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Container, Mapping, Sequence, Sized
 from itertools import compress
 from operator import length_hint
 from typing import Any, NamedTuple
@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.encode.factorize import are_numbers, recode, tally_small
-from .._kernels.text.messages import fold
 from .._support.lazy import lazy
 from .._support.loaded import loaded
 from .._support.threads import accumulate
 from .._support.typing import Array, ClassOrder, Floats, Scalar
 from .cells import CellError, WrongType, plain, shown, warn
-from .columns import Coded, Numbers, as_flat_array, factorize, from_array
+from .columns import Coded, Numbers, as_flat_array, as_numbers, factorize, from_array
 from .dense import is_native
 from .frames import library_of
+from .spelling import SpellingIndex, commonest, plain_spelling, with_its_case
 
 _MANY_LABELS, _MOST_DECLARED = 4096, 1 << 20
 
@@ -49,8 +49,7 @@ class Classes:
         # The list and the dicts may go on beyond this object's own labels: see `extended`.
         self._labels = sorted(set(labels))
         self._ids = {label: class_id for class_id, label in enumerate(self._labels)}
-        self._spellings: list[str] = []
-        self._first_spelt: dict[str, str] = {}
+        self._spellings = SpellingIndex()
         self._size, self._dtype = len(self._labels), None if dtype is None else np.dtype(dtype)
 
     def __len__(self) -> int:
@@ -63,15 +62,14 @@ class Classes:
         class_id = self._ids.get(label)
         return class_id if class_id is not None and class_id < self._size else None
 
-    def twin_of(self, label: Scalar) -> str | None:
-        """Another class that differs from this one only in surrounding spaces, case or form."""
-        if not isinstance(label, str):
-            return None
-        for known in map(str, self._labels[len(self._spellings) : self._size]):
-            self._spellings.append(fold(known).strip())
-            self._first_spelt.setdefault(self._spellings[-1], known)
-        twin = self._first_spelt.get(fold(label).strip())
-        return twin if twin != label and twin in self else None
+    def spelt_like(self, label: Scalar) -> list[Scalar]:
+        """The labels that have this one's plain spelling."""
+        return [self._labels[i] for i in self._spellings.find(label, self._labels, self._size)]
+
+    def known_as(self, label: Scalar) -> Scalar:
+        """A label as it is, unless it is unknown and one class has its plain spelling."""
+        twins = () if label in self else self.spelt_like(label)
+        return twins[0] if len(twins) == 1 else label
 
     @lazy
     def by_id(self) -> list[Scalar]:
@@ -109,13 +107,20 @@ class Classes:
         result = Classes((), self._dtype if str(self._dtype) == str(other._dtype) else None)
         if len(self._labels) == self._size:
             result._labels, result._ids = self._labels, self._ids
-            result._spellings, result._first_spelt = self._spellings, self._first_spelt
+            result._spellings = self._spellings
         else:
             new = self.by_id + new
         first = len(result._labels)
         result._labels.extend(new)
         result._ids.update((label, first + i) for i, label in enumerate(new))
         result._size = len(result._labels)
+        return result
+
+    def renamed(self, names: Mapping[Scalar, Scalar]) -> "Classes":
+        """With other labels for some classes, and the same ids."""
+        result = Classes([names.get(label, label) for label in self.by_id])
+        result._labels = [names.get(label, label) for label in self.by_id]
+        result._ids = {label: i for i, label in enumerate(result._labels)}
         return result
 
     def since(self, known: Sized) -> list[Scalar]:
@@ -147,6 +152,7 @@ class Labels(NamedTuple):
     codes: Array  # int32, and the caller's to change
     found: list[Scalar]
     dtype: Any
+    declared: bool = False  # y had a categorical dtype
     sizes: Floats | None = None  # the number of rows of each label, if it is known
 
 
@@ -167,7 +173,7 @@ def _several_labels(name: str, fault: str) -> ValueError:
     )
 
 
-def _check_present(codes: Array, levels: Sequence[Any], name: str) -> None:
+def check_present(codes: Array, levels: Sequence[Any], name: str) -> None:
     missing = [code for code, label in enumerate(levels) if plain(label) is None]
     if missing or codes.min() < 0:
         row = np.isin(codes, [-1, *missing]).argmax()
@@ -222,6 +228,7 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
         y = y if y.ndim == 1 else np.ravel(_one_column(y, name))
         column, dtype = from_array(y) if len(y) else Numbers(np.empty(0)), y.dtype
     if isinstance(column, Numbers):
+        as_numbers(column)  # which refuses dates
         values = column.values if column.values.itemsize <= 8 else column.values.astype(float)
         coded = factorize(values)
         if column.mask is not None:
@@ -229,7 +236,8 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
         return coded, values.dtype.newbyteorder("=")
     if series:  # its codes may be the caller's own, and name levels that no row has
         used = factorize(column.codes)
-        column = Coded(used.codes, [column.levels[i] if i >= 0 else None for i in used.levels])
+        levels = [column.levels[i] if i >= 0 else None for i in used.levels]
+        column = Coded(used.codes, levels, column.declared)
     strings = np.dtype(dtype).kind in "UO" and all(isinstance(x, str) for x in column.levels)
     return column, np.dtype(dtype).newbyteorder("=") if strings else None
 
@@ -253,7 +261,7 @@ def _small_integers(y: Any, n_rows: int | None, threads: int) -> Labels | None:
     found = np.flatnonzero(sizes)
     if len(found) <= found[-1]:
         recode(codes, np.cumsum(sizes > 0, dtype=np.int32) - 1)
-    return Labels(codes, found.astype(y.dtype).tolist(), y.dtype, sizes[found])
+    return Labels(codes, found.astype(y.dtype).tolist(), y.dtype, False, sizes[found])
 
 
 def _check_one_for_each(n_labels: int, n_rows: int | None) -> None:
@@ -274,18 +282,57 @@ def read_labels(
     if isinstance(y, range):
         _check_one_for_each(len(y), n_rows)
     try:
-        (codes, levels, _), dtype = _factorize_labels(y, name)
+        (codes, levels, declared), dtype = _factorize_labels(y, name)
         _check_one_for_each(len(codes), n_rows)
         if not len(codes):
             raise ValueError(f"{name} is empty; give at least one label")
-        _check_present(codes, levels, name)
+        check_present(codes, levels, name)
         found = [_check_label(label, name) for label in levels]
     except CellError as error:
         if isinstance(error.value, list | tuple | set | frozenset | np.ndarray):
             several = _several_labels(name, f"holds {shown(error.value)}")
             raise WrongType(f"Unknown label type: {several}") from None
         raise WrongType(f"Unknown label type: {name} {error}") from None
-    return Labels(codes, found, dtype)
+    return Labels(codes, found, dtype, declared)
+
+
+def is_categorical(y: Any) -> bool:
+    """Whether it has a categorical dtype."""
+    series = library_of(y, "series")
+    return bool(series and getattr(series.read(y), "declared", False))
+
+
+def class_names(
+    rows: Mapping[Any, float], known: Classes | None, listed: Container[Scalar]
+) -> dict[Scalar, Scalar]:
+    """For new labels, with their numbers of rows: the classes of those that are spelt otherwise.
+
+    Labels that differ only in padding or Unicode form are one class. Those that differ in letter
+    case are refused, unless both are `listed`.
+    """
+    groups: dict[str, dict[str, float]] = {}
+    for label, n_rows in rows.items():
+        if isinstance(label, str):
+            groups.setdefault(plain_spelling(label), {})[label] = n_rows
+    names: dict[Scalar, Scalar] = {}
+    for group in groups.values():
+        twins = [] if known is None else known.spelt_like(next(iter(group)))
+        by_case = {with_its_case(x): {x: math.inf} for x in reversed(twins) if isinstance(x, str)}
+        for label, n_rows in group.items():
+            by_case.setdefault(with_its_case(label), {})[label] = n_rows
+        for spellings in by_case.values():
+            name = commonest(spellings)
+            names.update((label, name) for label in spellings if label != name)
+        unlisted = [x for x in by_case.values() if not any(label in listed for label in x)]
+        is_new = any(math.inf not in x.values() for x in by_case.values())
+        if len(by_case) > 1 and is_new and unlisted:
+            first, second = map(commonest, list(by_case.values())[:2])
+            raise ValueError(
+                f"the labels {shown(first)} and {shown(second)} differ only in letter case, so it "
+                "is not clear whether they are one class; spell them alike or, if they are two, "
+                "give y a categorical dtype or list both in partial_fit's classes"
+            )
+    return names
 
 
 def read_classes(classes: Any, owner: str) -> tuple[Classes, bool]:

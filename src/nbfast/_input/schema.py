@@ -1,7 +1,9 @@
 """A model's columns, and how a table's columns and a dict's keys are matched to them."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -10,7 +12,10 @@ import numpy as np
 from .._support.lazy import lazy
 from .._support.typing import Key, Scalar
 from .cells import as_name, shown
-from .table import Table
+from .notation import Notation
+from .spelling import SpellingIndex, commonest, plain_spelling
+from .table import DictTable, Table
+from .times import NUMBER
 
 LEAST_ROWS = 20
 """Fewer training rows are no proof that a key is always there."""
@@ -34,6 +39,10 @@ class Schema:
         self.ragged = ragged  # those dicts' keys differed, so a row may share none with the model
         self.positional = positional  # its columns may have had names, which are not known
         self._last_match: tuple[Any, dict[int, int]] = None, {}  # names that held every column
+        # How training settled that columns are read, by name. Neither is ever changed in place.
+        self.notations: Mapping[Scalar, Notation] = {}
+        self.identifiers: frozenset[Scalar] = frozenset()  # which are ignored
+        self._spellings = SpellingIndex()
         # Both may go on beyond `size`: see `extended`.
         self._names = list(names or ())
         self.positions = None if names is None else {name: j for j, name in enumerate(names)}
@@ -66,7 +75,87 @@ class Schema:
 
     def copy(self) -> "Schema":
         names = self.keys if self.named else None
-        return Schema(self.size, names, self.grows, self.is_float32, self.ragged, self.positional)
+        flags = self.grows, self.is_float32, self.ragged, self.positional
+        return Schema(self.size, names, *flags)._reading_as(self)
+
+    def _reading_as(self, other: "Schema") -> "Schema":
+        self.notations, self.identifiers = other.notations, other.identifiers
+        return self
+
+    def settled(
+        self, notations: Mapping[Scalar, Notation], identifiers: Iterable[Scalar]
+    ) -> "Schema":
+        """This schema, or one that has these too."""
+        if not (notations or identifiers):
+            return self
+        result = copy.copy(self)
+        result.notations = {**self.notations, **notations}
+        result.identifiers = self.identifiers.union(identifiers)
+        return result
+
+    def time_columns(self) -> list[Scalar]:
+        """The names of the columns of dates or durations."""
+        return [name for name, notation in self.notations.items() if notation.measure != NUMBER]
+
+    def known_as(self, key: Any) -> Any:
+        """A key as it is, unless it is unknown and one column has its plain spelling."""
+        if type(key) not in (str, int, bool) or self.position(key) is not None:
+            return key
+        found = self._spellings.find(key, self._names if self.named else self.keys, self.size)
+        return self.name(found[0]) if len(found) == 1 else key
+
+    def respelt(self, keys: Collection[Any]) -> dict[Any, Scalar]:
+        """The columns' names for those of one row's keys that spell them otherwise."""
+        names: dict[Any, Any] = {}
+        for key in keys:
+            name = self.known_as(key)
+            if name is not key and name not in keys and names.setdefault(name, key) is not key:
+                raise ValueError(
+                    f"both {shown(names[name])} and {shown(key)} could be the column {name!r}; "
+                    "spell one as the model does"
+                )
+        return {key: name for name, key in names.items()}
+
+    def respelt_table(self, table: Table, learns: bool = False) -> Table:
+        """The table under the model's names.
+
+        If the model `learns` it, keys of one plain spelling that no row has together are one.
+        """
+        names = table.names
+        if names is None or names == self._last_match[0]:
+            return table
+        if not isinstance(table, DictTable):
+            if (
+                self.named
+                and names != self.keys
+                and (renamed := self.respelt(dict.fromkeys(names)))
+            ):
+                table = copy.copy(table)
+                table.names = tuple(renamed.get(name, name) for name in names)
+            return table
+        if learns:
+            renamed = self._joined_keys(table)
+            rows = [_with_keys(row, renamed) for row in table.dicts] if renamed else None
+        elif any(self.known_as(name) is not name for name in names):
+            rows = [_with_keys(row, self.respelt(row)) for row in table.dicts]
+        else:
+            rows = None
+        return table if rows is None else DictTable(rows)
+
+    def _joined_keys(self, table: DictTable) -> dict[Any, Scalar]:
+        groups: dict[str, dict[Scalar, float]] = {}
+        for key, n_rows in table.n_holders.items():
+            if type(key) in (str, int, bool) and self.position(key) is None:
+                group = groups.setdefault(plain_spelling(key), {})
+                group[key] = n_rows
+                if (name := self.known_as(key)) is not key:
+                    group[name] = math.inf
+        names = {key: commonest(x) for x in groups.values() if len(x) > 1 for key in x}
+        together: set[Scalar] = set()
+        for row in table.dicts if names else ():
+            held = Counter(names[key] for key in row if key in names)
+            together.update(name for name, n_keys in held.items() if n_keys > 1)
+        return {key: name for key, name in names.items() if key != name and name not in together}
 
     def after(self, rows: Iterable[Mapping[Any, Any]]) -> "Schema":
         """This schema, or one that is `ragged`, once it has learnt dicts of its own keys."""
@@ -86,15 +175,20 @@ class Schema:
             return self
         numbers = [key for key in new if type(key) is int and key > 0]
         if self.positions is None and self.grows and numbers == new:
-            return Schema(max(numbers) + 1, None, True, self.is_float32, True)
+            return Schema(max(numbers) + 1, None, True, self.is_float32, True)._reading_as(self)
         if self.positions is None:
-            return Schema(self.size + len(new), [*self.keys, *new], True, self.is_float32, True)
+            names = [*self.keys, *new]
+            return Schema(len(names), names, True, self.is_float32, True)._reading_as(self)
         for unused in self._names[self.size :]:
             self.positions.pop(unused, None)
         self._names[self.size :] = new
         self.positions.update((key, self.size + i) for i, key in enumerate(new))
-        result = Schema(self.size + len(new), (), True, self.is_float32, True)
+        result = Schema(self.size + len(new), (), True, self.is_float32, True)._reading_as(self)
         result._names, result.positions = self._names, self.positions
+        result._spellings, self._spellings.size = (
+            self._spellings,
+            min(self._spellings.size, self.size),
+        )
         return result
 
     def check_width(self, n_columns: int, owner: str) -> None:
@@ -138,6 +232,10 @@ class Schema:
         return places
 
 
+def _with_keys(row: Mapping[Any, Any], names: Mapping[Any, Scalar]) -> dict[Any, Any]:
+    return {names.get(key, key): row.get(key) for key in row}
+
+
 class KeyRule(NamedTuple):
     """An unknown key is ignored, unless its row lacks a `required` column or has no known key.
 
@@ -148,6 +246,7 @@ class KeyRule(NamedTuple):
     required: frozenset[Scalar] = frozenset()
     needs_a_known_key: bool = False
     messages: bool = False
+    by_spelling: bool = False  # a key that is no column's name may be its plain spelling
 
     @classmethod
     def of(cls, schema: Schema, required: Iterable[Scalar], n_rows: float) -> "KeyRule":
@@ -155,10 +254,19 @@ class KeyRule(NamedTuple):
         needs_a_known_key = not schema.ragged and (n_rows >= LEAST_ROWS or not schema.grows)
         return cls(schema, frozenset(required), needs_a_known_key)
 
-    def check(self, row: Any, strict: bool = False, number: int = 0) -> None:
-        """If `strict`, every unknown key is refused. `number` is the row's in its batch."""
+    def check(self, row: Any, strict: bool = False) -> dict[Any, Any] | None:
+        """If `strict`, every unknown key is refused.
+
+        Returns the row under the columns' names, if it spells any otherwise.
+        """
         if not isinstance(row, Mapping):
-            return
+            return None
+        names = self.by_spelling and self.schema.respelt(row)
+        respelt = _with_keys(row, names) if names else None
+        self._check(respelt or row, strict, 0)
+        return respelt
+
+    def _check(self, row: Mapping[Any, Any], strict: bool, number: int) -> None:
         if not strict and (
             row.keys() >= self.required if self.required else not self.needs_a_known_key
         ):
@@ -193,7 +301,7 @@ class KeyRule(NamedTuple):
     def check_table(self, table: Table) -> None:
         if table.dicts and any(self.schema.position(name) is None for name in table.names or ()):
             for number, row in enumerate(table.dicts):
-                self.check(row, False, number)
+                self._check(row, False, number)
 
 
 def _listed(what: str, names: list[Any]) -> str:

@@ -69,8 +69,9 @@ class DictTable(Table):
                 raise ValueError(
                     f"X holds dicts, but row {i} is {shown(row)}; make every row a dict"
                 )
-        self._holders = Counter(chain.from_iterable(rows))
-        keys = self._keys = list(self._holders)
+        # The number of rows that have each key.
+        self.n_holders = Counter(chain.from_iterable(rows))
+        keys = self._keys = list(self.n_holders)
         if all(isinstance(key, int | np.integer) for key in keys):
             keys.sort()
         shape = len(rows), len(keys)
@@ -84,7 +85,7 @@ class DictTable(Table):
 
     def rare_columns(self) -> dict[int, Array]:
         most = (self.n_rows - 256) // 8
-        rows_of: dict[Any, list[int]] = {key: [] for key, n in self._holders.items() if n < most}
+        rows_of: dict[Any, list[int]] = {key: [] for key, n in self.n_holders.items() if n < most}
         if not rows_of:
             return {}
         for number, row in enumerate(self.dicts):
@@ -192,6 +193,10 @@ def _from_list(rows: Sequence[Any], text: bool, position_of: Any) -> Table:
     return Table((len(rows), width), lambda i: [row[i] for row in rows])
 
 
+def _as_list(column: Array) -> list[Any]:
+    return list(column) if column.dtype.kind in "mM" else column.tolist()  # which may give integers
+
+
 def _from_array(X: Array, text: bool, position_of: Any) -> Table:
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold real numbers")
@@ -199,7 +204,7 @@ def _from_array(X: Array, text: bool, position_of: Any) -> Table:
     if names and X.ndim == 1:
         shape = (len(X), len(names))
         return Table(
-            shape, lambda i: X[names[i]].tolist(), lambda i: from_array(X[names[i]]), names
+            shape, lambda i: _as_list(X[names[i]]), lambda i: from_array(X[names[i]]), names
         )
     if X.ndim == 1:
         if len(X) and X.dtype.kind != "O" and not text:
@@ -210,7 +215,7 @@ def _from_array(X: Array, text: bool, position_of: Any) -> Table:
     if not hasattr(X, "mask"):
         X = np.asarray(X)  # a numpy.matrix would keep two dimensions when indexed
     matrix = X if X.dtype.kind in "biuf" else None
-    return Table(X.shape, lambda i: X[:, i].tolist(), lambda i: from_array(X[:, i]), None, matrix)
+    return Table(X.shape, lambda i: _as_list(X[:, i]), lambda i: from_array(X[:, i]), None, matrix)
 
 
 def _from_frame(frame: Any, library: Library) -> Table:

@@ -18,7 +18,10 @@ def _from_format_2(tree: Tree) -> None:
     if tree["class"] != "NaiveBayes":
         tree["grows"] = tree["ragged"]  # only dicts made such a model ragged
         return
+    tree["statistic"].update(identifiers=[], notations=[])
     for column in tree["statistic"]["columns"]:
+        if column["type"] == "levels":
+            column.update(joins=False, apart=[], spellings=[])
         if column["type"] == "cells":
             column.update(grid=None, outer=[])
 

@@ -99,7 +99,13 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
     ):
         unseen = table[encoder.unseen_slots(place)[0], :n]
         reader = model.readers.get(j)
-        levels = _spelt(reader.numbers) if reader else as_levels(keys) if mode == BY_VALUE else None
+        levels = as_levels(keys) if mode == BY_VALUE else None
+        # Each spelling of a level is a level of the export, as is each of a missing value.
+        if reader:
+            numbers = reader.for_export(takes_blanks=bool(missing.any()))
+            levels, chosen = _spelt(numbers), np.maximum(list(numbers.values()), -1).astype(np.intp)
+            table_rows = np.vstack([table_rows, missing])[chosen]
+            bins = None if bins is None else np.append(bins, -1)[chosen]
         lookups.append(
             Lookup(
                 j,
@@ -125,6 +131,11 @@ def recipe_of(model: CompiledModel) -> Recipe:
             raise ValueError(
                 f"column {names[j]!r} is text, which cannot be exported; ignore it in training"
             )
+    for name in model.format.schema.time_columns():
+        raise ValueError(
+            f"column {name!r} holds dates or durations, which each engine writes in its own way, "
+            "so it cannot be exported; fit on it as a number, such as days since 1970"
+        )
     for key in model.computed:
         raise ValueError(f"the term {model.format.schema.name_of_term(key)!r} cannot be exported")
     start, normals = tables.log_prior if tables.bias is None else tables.bias, tables.gaussians

@@ -108,7 +108,7 @@ class Intervals:
         self, inner: Floats, final: bool, grid: Grid | None = None, outer: Array = _NO_OUTER
     ) -> None:
         self.inner, self.final, self.grid, self.outer = inner, final, grid, outer
-        self.cuts, self.n_below = inner, int(outer.searchsorted(0))
+        self.cuts, self.n_below = inner, int(outer.searchsorted(0)) if len(outer) else 0
         if grid and len(outer):
             numbers = _spliced(outer, self.n_below, [0])
             between = midpoints(grid.upper_edges(numbers[:-1]), grid.upper_edges(numbers[1:] - 1))

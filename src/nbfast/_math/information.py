@@ -23,6 +23,17 @@ def mutual_information(counts: Floats) -> float:
     return max(0.0, float(entropy(counts.sum(axis=0)) - share @ entropy(counts)))
 
 
+def saving_of_split(counts: Floats) -> float:
+    """How much shorter the classes' description is by these levels than without them, in nats.
+
+    Each level past the first costs what a cut does in Fayyad and Irani's criterion, but for the
+    part that they deduct, which would let two rows justify a split.
+    """
+    n_rows, n_classes = float(counts.sum()), int(counts.any(axis=0).sum())
+    cost = math.log(max(n_rows, 1)) + math.log(3**n_classes - 2)
+    return n_rows * mutual_information(counts) - (len(counts) - 1) * cost
+
+
 def mutual_information_of_normals(weight: Floats, mean: Floats, variance: Floats) -> float:
     """The expected log of p(x | class) / p(x), by Gauss-Hermite quadrature in each class."""
     mean, variance, weight = mean[weight > 0], variance[weight > 0], weight[weight > 0]

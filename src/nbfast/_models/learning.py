@@ -10,7 +10,6 @@ import numpy as np
 from .._input.cells import class_name, shown
 from .._input.labels import Classes
 from .._settings import checks
-from .._state.merge import merge
 from .._support.typing import Scalar
 from .._training.trainer import InMemory
 from .core import ModelCore
@@ -187,7 +186,7 @@ class Learning(ModelCore):
             raise TypeError(f"a {class_name(self)} cannot merge with a {class_name(other)}")
         theirs = other._snapshot()  # so that no thread ever waits for a second lock
         with self._lock():
-            return self._with_state(merge(self._fitted(), theirs))
+            return self._with_state(self._backend.merge(self._fitted(), theirs))
 
     def empty(self) -> Self:
         """Return a model with the same settings, classes, columns and intervals, and no counts.

@@ -51,8 +51,9 @@ class NaiveBayes(Model):
     priors : {"empirical", "uniform"} or mapping from label to probability, optional
         By default, the class counts smoothed by `alpha`.
     kinds : str or mapping from column to str, optional
-        "categorical", "binned", "gaussian", "text", "ngrams" or "ignore". By default numbers are
-        binned, and strings, booleans and categorical dtypes are categorical.
+        "categorical", "binned", "gaussian", "text", "ngrams" or "ignore". By default numbers and
+        dates are binned, also when they are written as strings; sentences are "ngrams";
+        identifiers are ignored; and other strings, booleans and categorical dtypes are categorical.
     binning : {"mdl", "quantile", "uniform"} or mapping, default="mdl"
         How numbers are cut into bins. "mdl" (minimum description length) cuts only where that
         helps to tell the classes apart, so a column that does not help gets one bin. A mapping
@@ -214,7 +215,7 @@ class NaiveBayes(Model):
             is_column = isinstance(column, tuple) and state.schema.position(column) is not None
             if isinstance(column, tuple | list) and not is_column:
                 return _pair_table(state, tuple(column))
-            j = state.schema.position(column)
+            j = state.schema.position(state.schema.known_as(column))
             if j is None:
                 keys = shown(list(state.schema.keys[:20]))
                 raise ValueError(f"there is no column {column!r}; the model has {keys}")
@@ -230,7 +231,7 @@ class NaiveBayes(Model):
     def kinds_(self, state: State) -> dict[Scalar, str]:
         """Each column's kind."""
         return {
-            name: kind_shown(state.terms.get(j), state.settings, name)
+            name: kind_shown(state.terms.get(j), state.settings, state.schema, name)
             for j, name in enumerate(state.schema.keys)
         }
 
@@ -247,7 +248,7 @@ class NaiveBayes(Model):
     def feature_weights_(self, state: State) -> dict[Scalar, float]:
         """Each column's weight; 0 for one that is ignored."""
         return {
-            name: 0.0 if state.settings.ignores(name) else state.weight_of(j)
+            name: 0.0 if state.settings.ignores(state.schema, name) else state.weight_of(j)
             for j, name in enumerate(state.schema.keys)
         }
 

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._input import advice
 from .._input.labels import Classes, read_labels, read_weights
 from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._kernels.score.row import check_top
@@ -166,9 +165,9 @@ class Predicting(ModelCore):
         predicted = self.predict(X)
         self._backend.check_pairing(X, y, sample_weight)
         truth, guess = (read_labels(x, len(predicted), type(self).__name__) for x in (y, predicted))
-        both = Classes(truth.found + guess.found)
-        advice.about_true_labels(truth.found, guess.found)
-        right = both.ids_of(truth.found)[truth.codes] == both.ids_of(guess.found)[guess.codes]
+        labels = self._backend.known_labels(truth.found, self._compiled().classes)
+        both = Classes([*labels, *guess.found])
+        right = both.ids_of(labels)[truth.codes] == both.ids_of(guess.found)[guess.codes]
         weights = read_weights(sample_weight, len(right))
         shares = None if weights is None else weights / weights.max()
         return float(np.average(right, weights=shares))

@@ -48,7 +48,8 @@ class CompiledModel(ABC):
         # What turns a column's values into numbers, for the columns that add anything.
         self.readers = {j: x.reader for j, x in enumerate(self.estimates or ()) if x is not None}
         # An array of numbers can be scored as it is.
-        self.reads_arrays = not self.computed and all(x is None for x in self.readers.values())
+        is_plain = not (self.computed or self.format.schema.time_columns())
+        self.reads_arrays = is_plain and all(x is None for x in self.readers.values())
 
     @abstractmethod
     def encode(self, X: Any) -> Encoded:

@@ -62,7 +62,7 @@ class Scorer(RowScorer):
         Raises
         ------
         ValueError
-            If the model has string levels or text, which a row of doubles cannot hold.
+            If the model has string levels, text or dates, which a row of doubles cannot hold.
 
         Examples
         --------
@@ -74,8 +74,8 @@ class Scorer(RowScorer):
         capsule = self._capsule()
         if capsule is None:
             raise ValueError(
-                "this model has string levels, text, or integer levels beyond 2**53, which a row "
-                "of doubles cannot hold, so it has no capsule; fit it on numeric codes"
+                "this model has string levels, text, dates, or integer levels beyond 2**53, which "
+                "a row of doubles cannot hold, so it has no capsule; fit it on numeric codes"
             )
         return capsule
 

@@ -200,8 +200,10 @@ class TableSettings(Settings):
         has_rule = isinstance(self.binning, dict) and column in self.binning
         return kind or ("binned" if has_rule else None)
 
-    def ignores(self, name: Scalar) -> bool:
-        return self.kind_of(name) == "ignore"
+    def ignores(self, schema: Schema, name: Scalar) -> bool:
+        """Whether the user said so, or training found an identifier and the user said nothing."""
+        kind = self.kind_of(name)
+        return kind == "ignore" if kind else name in schema.identifiers
 
     def rule_of(self, name: Scalar) -> Rule:
         method = self.binning if isinstance(self.binning, str) else self.binning.get(name, "mdl")
@@ -214,7 +216,7 @@ class TableSettings(Settings):
         if self.priors == "uniform":
             return log_prior(np.sign(class_counts), 0)
         added = self.alpha if self.priors is None else 0.0
-        if np.count_nonzero(class_counts) == len(class_counts):
+        if len(class_counts.nonzero()[0]) == len(class_counts):
             return log_prior(class_counts, added)
         return log_prior(class_counts + added * np.sign(class_counts), 0)
 

@@ -5,14 +5,16 @@ from dataclasses import fields
 import numpy as np
 
 from .._input.cells import shown
+from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
 from .._support.limits import check_size
-from .._support.typing import Key, sorted_keys
+from .._support.typing import Key, Scalar, sorted_keys
 from .state import State
 
 
-def _joint_schema(own: Schema, theirs: Schema) -> Schema:
-    """With `own`'s columns first."""
+def _joint_schema(first: State, second: State) -> Schema:
+    """With the first's columns first."""
+    own, theirs = first.schema, second.schema
     joint, grows = own.copy().extended(theirs.keys), own.grows or theirs.grows
     if not grows and not joint.size == own.size == theirs.size:
         lone = next(x for x in joint.keys if None in (own.position(x), theirs.position(x)))
@@ -24,7 +26,29 @@ def _joint_schema(own: Schema, theirs: Schema) -> Schema:
         )
     names, is_float32 = joint.keys if joint.named else None, own.is_float32 and theirs.is_float32
     ragged = own.ragged or theirs.ragged or not joint.size == own.size == theirs.size
-    return Schema(joint.size, names, grows, is_float32, ragged, own.positional or theirs.positional)
+    schema = Schema(
+        joint.size, names, grows, is_float32, ragged, own.positional or theirs.positional
+    )
+    return schema.settled(_joint_notations(first, second), own.identifiers | theirs.identifiers)
+
+
+def _joint_notations(first: State, second: State) -> dict[Scalar, Notation]:
+    """Refuses a column that the two read in ways that contradict each other."""
+    notations = {**first.schema.notations, **second.schema.notations}
+    for own, other in ((first.schema, second), (second.schema, first)):
+        for name in (*own.identifiers, *own.notations):
+            term = other.terms.get(other.schema.position(name))  # type: ignore[arg-type]
+            if term is None or (term.is_undecided and name in own.notations):
+                continue
+            theirs = other.schema.notations.get(name, PLAIN_NUMBERS)
+            merged = own.notations[name].merged(theirs) if name in own.notations else None
+            if merged is None:
+                raise ValueError(
+                    f"column {name!r} is read in another way, or ignored, in one of the models; "
+                    "start both from the same model's empty()"
+                )
+            notations[name] = merged
+    return notations
 
 
 def _with_columns(state: State, schema: Schema) -> State:
@@ -69,7 +93,7 @@ def merge(first: State, second: State) -> State:
                 "only models with the same settings merge"
             )
     classes = first.classes.extended(second.classes)
-    schema = _joint_schema(first.schema, second.schema)
+    schema = _joint_schema(first, second)
     table_rows = max(first.n_table_rows, second.n_table_rows)  # the sum has at least as many
     check_size(table_rows, len(classes), f"{table_rows:,} levels")
     total, change = first.copy(classes), _with_columns(second.copy(classes), schema)

@@ -158,6 +158,10 @@ class State:
             journal.new_table_rows += other.counts.size
             return other
         if term.kind != other.kind:
+            if sign > 0 and (term.is_undecided or other.is_undecided):
+                kept = other if term.is_undecided else term
+                journal.new_table_rows += kept.counts.size - term.counts.size
+                return kept
             raise TermError(f"is {term.kind} in one model and {other.kind} in the other")
         try:
             result = term.plus(other, sign, journal)
@@ -216,7 +220,16 @@ class State:
         if cache.estimated_under != (possible, n_with_rows):
             cache.estimates, cache.estimated_under = {}, (possible, n_with_rows)
         peak, order = self.class_counts.peak, classes.class_order
-        return Context(self.settings, totals, n_with_rows, peak, log_prior, possible, order)
+        return Context(
+            self.settings,
+            totals,
+            n_with_rows,
+            peak,
+            log_prior,
+            possible,
+            order,
+            self.schema.notations,
+        )
 
     def summands(self, key: Key, context: Context[Any]) -> Sequence[Any]:
         """What stands for a term in a score. See `Term.summands`."""

@@ -40,6 +40,18 @@ class Targets(NamedTuple):
     def row_weights(self) -> Floats:
         return np.ones(len(self.class_ids)) if self.weights is None else self.weights
 
+    def weights_are_copies(self) -> bool:
+        """Whether a row's weight is the number of copies of it.
+
+        Weights that are the same throughout each class only say how much that class matters.
+        """
+        if self.weights is None:
+            return True
+        class_ids, weights = self.class_ids[self.weights > 0], self.weights[self.weights > 0]
+        one_of_each = np.zeros(self.n_classes)
+        one_of_each[class_ids] = weights
+        return not (weights % 1).any() and bool((weights != one_of_each[class_ids]).any())
+
     def by_class(self) -> Floats:
         """Rows by classes, with each row's weight in its own class."""
         return (self.class_ids[:, None] == np.arange(self.n_classes)) * self.row_weights()[:, None]

@@ -78,7 +78,8 @@ class ItemCounts(SparseCore):
     ) -> None:
         """Stage one message whose items are among `keys`. Those with `amounts` are distinct."""
         if amounts is None:
-            times = Counter(numbers.tolist())
+            listed = numbers.tolist()
+            times = dict.fromkeys(listed, 1) if len(set(listed)) == len(listed) else Counter(listed)
             numbers, amounts = np.array(list(times)), np.array(list(times.values()), np.float64)
         n = len(amounts)
         self.check_size(n)

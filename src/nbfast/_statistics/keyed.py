@@ -61,11 +61,13 @@ class KeyedCounts(Counts):
         return KeyedCounts(self.keys.select(live), counts.array[live], None, counts.peak)
 
     def emptied(self) -> "KeyedCounts":
-        return KeyedCounts(Levels(), np.zeros((0, self.width)))
+        return KeyedCounts(Levels(rule=self.keys.rule), np.zeros((0, self.width)))
 
     def present(self) -> tuple[list[Any], Array]:
         """The keys that exist, and their table rows."""
         live = self.live_rows()
+        if len(live) == len(self.keys):
+            return self.keys.values.copy(), live
         return list(map(self.keys.values.__getitem__, live.tolist())), live
 
     def in_sorted_order(self) -> tuple[list[Any], Floats]:

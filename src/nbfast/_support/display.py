@@ -127,6 +127,10 @@ def interval_names(cuts: Floats, values: Floats = _NO_VALUES) -> list[str]:
     names = [_cut_text(cut, values) for cut in cuts.tolist()]
     if len(set(names)) < len(names):
         names = list(map(number_text, cuts))
+    return intervals_between(names)
+
+
+def intervals_between(names: Sequence[str]) -> list[str]:
     closed = [f"({low}, {high}]" for low, high in zip(["-inf", *names], names, strict=False)]
     return [*closed, f"({names[-1] if names else '-inf'}, inf)"]
 

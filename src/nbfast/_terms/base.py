@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
+from .._input.notation import Notation
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._settings.base import Settings
 from .._statistics import Statistic
 from .._statistics.errors import TermError, never_learnt
-from .._support.typing import Array, ClassOrder, Floats, Key, Tree
+from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .estimates import AnyEstimate
 
 S = TypeVar("S", bound=Settings)
@@ -26,6 +27,7 @@ class Context(NamedTuple, Generic[S]):
     log_prior: Floats
     possible: bytes  # for each class, whether its prior is above 0
     class_order: ClassOrder
+    notations: Mapping[Scalar, Notation]
 
 
 class Place(NamedTuple, Generic[S]):
@@ -63,6 +65,8 @@ class Term(ABC, Generic[S, B]):
 
     kind: ClassVar[str]
     scorecard_note: ClassVar[str | None] = None  # if its points are not simply added up
+
+    is_undecided = False  # it has only seen markers, so that numbers may yet take its place
 
     def __init__(self, counts: Statistic) -> None:
         self.counts = counts

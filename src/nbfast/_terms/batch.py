@@ -1,6 +1,8 @@
 """A batch of rows, as the terms of NaiveBayes see it."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -9,13 +11,14 @@ import numpy as np
 from .._encoding.distinct import Span, find_tails, scan
 from .._encoding.levels import Reader
 from .._encoding.missing import MissingRule
-from .._input.advice import StringColumn
 from .._input.cells import CellError, in_column
-from .._input.columns import Coded, Column, Numbers, as_numbers, without
+from .._input.columns import Coded, Column, Numbers, without
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
+from .._input.notation import PLAIN_NUMBERS, Notation, infer_notation
 from .._input.schema import Schema
 from .._input.table import Table
+from .._input.times import NUMBER
 from .._kernels.common import HAS_INFINITY
 from .._math.binning import Tails
 from .._settings.naive_bayes import TableSettings
@@ -35,7 +38,8 @@ _SHARED_WITH_PARTS = (
     "missing_rule",
     "_owner",
     "known",
-    "string_columns",
+    "notations",
+    "is_part_of_a_fit",
 )
 
 
@@ -44,6 +48,7 @@ class Features:
 
     weightless: Array | None = None  # the rows of weight zero
     known: Mapping[Key, Any] = MappingProxyType({})  # the terms that the model has so far
+    is_part_of_a_fit = False  # so it may show that a column of numbers also holds other strings
 
     def __init__(
         self,
@@ -58,6 +63,10 @@ class Features:
         # Where the table has each column that the model reads, in the table's order.
         self.places = {j: i for j, i in found if not ignores(schema.name(j))}
         self.table, self.schema, self.missing_rule, self._owner = table, schema, missing_rule, owner
+        self.notations: dict[Scalar, Notation] = {}  # those that these rows have settled
+        if table.matrix is not None and schema.time_columns():  # whose numbers must be refused
+            self.table = copy.copy(table)
+            self.table.matrix = None
         self._row_numbers: Any = range(table.n_rows)
         self._columns: dict[int, BatchColumn] = {}
 
@@ -91,7 +100,7 @@ class Features:
 
 
 class Batch(Features):
-    """A table of training rows with their targets. Terms note their `string_columns` here."""
+    """A table of training rows with their targets."""
 
     def __init__(
         self,
@@ -102,9 +111,12 @@ class Batch(Features):
         targets: Targets,
         known: Mapping[Key, Any],
     ) -> None:
-        super().__init__(table, schema, settings.missing_rule, settings.ignores, owner)
+        super().__init__(
+            table, schema, settings.missing_rule, partial(settings.ignores, schema), owner
+        )
         self.settings, self.targets, self.known = settings, targets, known
-        self.string_columns: dict[Scalar, StringColumn] = {}
+        # What the rows weigh themselves, if `targets` has them stand for more.
+        self.own_weights = targets.weights
         self._sampled: tuple[int, Matrix] | None = None
         if targets.weights is not None and not targets.weights.all():
             self.weightless = targets.weights == 0
@@ -114,14 +126,23 @@ class Batch(Features):
         return Batch(self.table, self.schema, self.settings, self._owner, self.targets, known)
 
     def take(self, rows: Array) -> "Batch":
-        """A batch of these rows, which shares its `string_columns` with this one."""
+        """A batch of these rows, which shares its `notations` with this one."""
         part = object.__new__(Batch)
-        vars(part).update({name: vars(self)[name] for name in _SHARED_WITH_PARTS})
+        vars(part).update({name: getattr(self, name) for name in _SHARED_WITH_PARTS})
         part.table, part.targets = self.table.take(rows), self.targets.take(rows)
+        part.own_weights = None if self.own_weights is None else self.own_weights[rows]
         if self.weightless is not None and self.weightless[rows].any():
             part.weightless = self.weightless[rows]
         part._row_numbers, part._columns, part._sampled = rows, {}, None
         return part
+
+    @lazy
+    def copies(self) -> Floats | None:
+        """How many rows of the table each row is, if that is not 1 for all."""
+        own = self.targets._replace(weights=self.own_weights)
+        if own.weights is None or own.weights_are_copies():
+            return own.weights
+        return None if self.weightless is None else np.sign(own.weights)
 
     @lazy
     def sample(self) -> Array | None:
@@ -194,6 +215,8 @@ class BatchColumn:
         self.index, self.name, self.known = index, name, known
         self._table, self._weightless = batch.table, batch.weightless
         self._missing_rule: MissingRule = batch.missing_rule
+        self._settled, self._may_settle = batch.notations, batch.is_part_of_a_fit
+        self.notation = batch.schema.notations.get(name, PLAIN_NUMBERS)
         self.pair_bins: Array | None = None  # once a pair has found them
 
     @lazy
@@ -213,20 +236,50 @@ class BatchColumn:
 
     @lazy
     def numbers(self) -> Numbers:
-        return self.read(None)
+        """The cells as numbers, in the column's notation."""
+        cells, notation = self.cells, self.notation
+        try:
+            return self._missing_rule.read_numbers(cells, notation)
+        except CellError as error:
+            if not (self._may_settle and isinstance(error.value, str)) or notation.skips_strays:
+                raise in_column(error, self.name) from None
+        self.notation = self._settled[self.name] = notation._replace(skips_strays=True)
+        return self.numbers
+
+    def infer_notation(self, copies: Floats | None, is_asked_for: bool) -> bool:
+        """For a new column: settle how it is read, if it holds numbers or dates."""
+        cells, found = self.cells, None
+        if isinstance(cells, Numbers):
+            found = Notation(cells.measure), cells
+        elif str in map(type, cells.levels):
+            try:
+                found = infer_notation(
+                    cells, copies, self._missing_rule.among_numbers, is_asked_for
+                )
+            except CellError as error:
+                raise in_column(error, self.name) from None
+        if found and (found[1] is not cells or found[1].measure != NUMBER):
+            self.notation = self._settled[self.name] = found[0]
+            self.numbers = self._missing_rule.clear_numbers(found[1])
+        return found is not None
 
     @property
     def dtype(self) -> "np.dtype[Any] | None":
-        """The dtype of a column of numbers, and None for one of levels."""
+        """The dtype of a column that came as plain numbers, and None for any other."""
         if self._table.matrix is not None:
             return self._table.matrix.dtype
-        return self.cells.values.dtype if isinstance(self.cells, Numbers) else None
+        cells = self.cells
+        return (
+            cells.values.dtype if isinstance(cells, Numbers) and cells.measure == NUMBER else None
+        )
 
     def read(self, reader: Reader | None) -> Numbers:
         """As the numbers that a reader makes of the cells, or as those that they are."""
+        if reader is None:
+            return self.numbers
         cells = self.cells
         try:
-            return as_numbers(cells) if reader is None else reader.read(cells)
+            return reader.read(cells)
         except CellError as error:
             raise in_column(error, self.name) from None
 

@@ -13,6 +13,8 @@ from .._encoding.coders import EXACT_INTEGERS, Coder, by_cut, by_value, interval
 from .._encoding.distinct import Span, distinct
 from .._encoding.levels import as_levels
 from .._input.cells import NUMBERS, shown, value_types_of
+from .._input.notation import PLAIN_NUMBERS
+from .._input.times import NUMBER, bin_names
 from .._kernels.count.update import Journal
 from .._kernels.estimate.mdl import mdl
 from .._math.binning import (
@@ -28,7 +30,7 @@ from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.errors import TermError, expect, floats, never_learnt
 from .._statistics.keyed import restore_keyed
-from .._support.display import bounds_of, interval_names
+from .._support.display import bounds_of
 from .._support.threads import slices
 from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
 from .base import Section
@@ -53,7 +55,9 @@ class Binned(LookupTerm, Pairable, Freezable):
 
     kind = "binned"
     saved_as = ("values", "cells")
+    takes_numbers = True
     bins_type = IntervalBins
+    measure = NUMBER  # of a view that is to be shown: see `summands`
     counts: Counts
     edges: Floats | None = None
     reserve: Intervals | None = None
@@ -225,7 +229,7 @@ class Binned(LookupTerm, Pairable, Freezable):
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
         values, cumulative = distinct(column.floats(), weights)
         cuts = choose_intervals(values, cumulative, Rule("quantile", QUANTILES)).cuts
-        return IntervalBins(tuple(cuts.tolist()))
+        return IntervalBins(tuple(cuts.tolist()), column.notation.measure)
 
     def bins(self, class_order: ClassOrder | None = None) -> tuple[Floats, Floats]:
         """The cut points, and the counts in each bin. By default the classes are as stored."""
@@ -243,9 +247,14 @@ class Binned(LookupTerm, Pairable, Freezable):
         cuts, counts = self.bins(class_order)
         return by_cut(cuts), counts, None
 
+    def summands(self, context: TableContext, name: Scalar) -> Sequence[ColumnTerm]:
+        measure = context.notations.get(name, PLAIN_NUMBERS).measure
+        term = self if measure == self.measure else self.changed(measure=measure)
+        return ColumnTerm.summands(term, context, name)
+
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         cuts, counts = self.bins()
-        return interval_names(cuts, self.values), counts
+        return bin_names(cuts, self.measure, self.values), counts
 
     def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
         bounds = bounds_of(self.bins()[0].tolist())

@@ -1,24 +1,28 @@
 """A categorical column: a probability for each value that training saw."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS, Coder, by_code, by_value
 from .._encoding.distinct import Span, distinct
-from .._encoding.levels import LevelReader, Levels
-from .._input.advice import StringColumn, spellings
+from .._encoding.levels import LevelReader, Levels, as_number_level, has_numerals
+from .._encoding.missing import MissingRule
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
-from .._input.columns import Coded, Numbers, as_coded
+from .._input.columns import Coded, Numbers, all_strings, as_coded
+from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
 from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.count.update import Journal
 from .._kernels.estimate.parameters import laplace
 from .._kernels.score.row import Lookup
+from .._math.information import saving_of_split
 from .._math.smoothing import log_conditional
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
+from .._statistics.errors import expect
 from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch, BatchColumn
@@ -32,7 +36,8 @@ _PLAIN = (str, int, float, bool)
 class Categorical(LookupTerm, Pairable, Prunable):
     """The term of a column whose values are its levels.
 
-    `value_types` says whether the levels are strings, numbers or both.
+    `value_types` says whether the levels are strings, numbers or both. `spellings` are the other
+    strings that training took for one of them, or for a missing value.
     """
 
     kind = "categorical"
@@ -41,11 +46,17 @@ class Categorical(LookupTerm, Pairable, Prunable):
     bins_type = LevelBins
     counts: KeyedCounts
 
-    def __init__(self, counts: KeyedCounts, value_types: int | None = None) -> None:
-        self.counts = counts
-        self._value_types = (
-            value_types_of(counts.present()[0]) if value_types is None else value_types
-        )
+    def __init__(
+        self,
+        counts: KeyedCounts,
+        missing_rule: MissingRule,
+        value_types: int | None = None,
+        spellings: Iterable[str] = (),
+    ) -> None:
+        self.counts, self.missing_rule, self.spellings = counts, missing_rule, set(spellings)
+        levels = counts.present()[0] if value_types is None else []
+        self._value_types = value_types_of(levels) if value_types is None else value_types
+        self.is_undecided = counts.keys.rule.joins and bool(levels) and all(map(_is_marker, levels))
 
     @property
     def value_types(self) -> int:
@@ -60,27 +71,22 @@ class Categorical(LookupTerm, Pairable, Prunable):
         columns = list(map(batch.column, keys))
         spans = batch.spans([column for column in columns if column.dtype is not None])
         plans = [_plan(column, spans.get(column), batch) for column in columns]
-        terms = count_plans(columns, plans, batch)
-        for column, term in zip(columns, terms, strict=True):
-            if term.value_types & STRINGS:
-                batch.string_columns[column.name] = term._for_advice(column, batch.settings)
-        return terms
+        return count_plans(columns, plans, batch)
 
-    def _for_advice(self, column: BatchColumn, settings: TableSettings) -> StringColumn:
-        levels, table_rows = self.counts.present()
-        known: Categorical | None = column.known
-        if known is not None:
-            new = [level for level in levels if not known._has(level)]
-            levels = [x for level in new for x in (level, *known._near_twins(level))]
-        assert isinstance(column.cells, Coded)
-        declared = bool(known or settings.kind_of(column.name) or column.cells.declared)
-        return StringColumn(levels, self.counts.array[table_rows].sum(axis=1), declared)
-
-    def _near_twins(self, level: Scalar) -> list[str]:
-        """Levels here that a new one may be a misspelling of."""
-        if not isinstance(level, str) or self.counts.keys.find(level) is not None:
-            return []
-        return sorted(filter(self._has, spellings(level)))
+    def read_levels(self, column: BatchColumn) -> Coded:
+        """The column of a later batch, with its new levels in this column's type of value."""
+        coded, keys = as_coded(column.cells), self.counts.keys
+        wanted = self.value_types
+        if wanted not in (STRINGS, NUMBERS) or not value_types_of(coded.levels) & ~wanted:
+            return coded
+        if wanted == NUMBERS:
+            rule = self.missing_rule
+            levels = [as_number_level(x, rule) if isinstance(x, str) else x for x in coded.levels]
+        elif has_numerals(keys.values):
+            levels = [x if isinstance(x, str | None) else plain_spelling(x) for x in coded.levels]
+        else:
+            return coded
+        return coded._replace(levels=levels)
 
     def _has(self, level: Scalar) -> bool:
         """Keys outlive their counts, so it is not enough that the level is among them."""
@@ -93,16 +99,20 @@ class Categorical(LookupTerm, Pairable, Prunable):
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         value_type = STRINGS if type(value) is str else NUMBERS
-        if (
-            type(value) not in _PLAIN
-            or not self.value_types & value_type
-            or self._near_twins(value)
-        ):
+        if type(value) not in _PLAIN or not self.value_types & value_type:
             return False
         if value_type == NUMBERS and not abs(value) < EXACT_INTEGERS:
             return False
+        keys = self.counts.keys
         level: Any = as_level(value)
-        self.counts.add_one(self.counts.keys.add(level), class_id, journal)
+        number = keys.find_exactly(level)
+        if number is None:
+            if self.is_undecided or plain_spelling(level) in self.missing_rule.spellings:
+                return False
+            number = keys.add(level)
+            if value_type == STRINGS and keys[number] != level:
+                journal.defer(self.spellings.add, level)
+        self.counts.add_one(number, class_id, journal)
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -111,10 +121,36 @@ class Categorical(LookupTerm, Pairable, Prunable):
             raise wrong_value_type(
                 next(x for x in levels if value_types_of([x]) != self.value_types)
             )
-        result = super().plus(other, sign, journal)
+        own, theirs = self.counts.keys.rule, other.counts.keys.rule
+        term = self
+        if own != theirs:  # as in a merge of models that were fitted apart
+            term = self.copy(tuple(range(self.counts.width)))
+            term.counts.keys.rule = SpellingRule(
+                own.joins and theirs.joins, own.apart | theirs.apart
+            )
+        result = LookupTerm.plus(term, other, sign, journal)
         if sign > 0:
-            journal.defer(setattr, result, "_value_types", self.value_types | other.value_types)
+            keys, levels = result.counts.keys, other.counts.keys.values if own.joins else []
+            respelt = [x for x in levels if type(x) is str and keys.find_exactly(x) is None]
+            journal.defer(result.spellings.update, other.spellings, respelt)
+            is_undecided = other.is_undecided and (self.is_undecided or not self.counts.live)
+            changes = {
+                "_value_types": self.value_types | other.value_types,
+                "is_undecided": is_undecided,
+            }
+            journal.defer(vars(result).update, changes)
         return result
+
+    def copy(self, class_order: ClassOrder) -> Self:
+        return super().copy(class_order).changed(spellings=set(self.spellings))
+
+    def emptied(self) -> Self:
+        return super().emptied().changed(spellings=set(), is_undecided=False)
+
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
+        is_undecided = self.is_undecided and settings.kind_of(name) is None
+        term = super().with_settings(settings, name)
+        return term.changed(missing_rule=settings.missing_rule, is_undecided=is_undecided)
 
     def pruned(self, min_count: float) -> Self:
         """The rows of the levels that go still count as present."""
@@ -122,9 +158,8 @@ class Categorical(LookupTerm, Pairable, Prunable):
         is_rare = counts.array.sum(axis=1) < min_count
         gone = counts.array[is_rare].sum(axis=0, keepdims=True)
         kept = np.flatnonzero(~is_rare)
-        term = type(self)(
-            KeyedCounts(counts.keys.select(kept), counts.array[kept], None, counts.peak)
-        )
+        left = KeyedCounts(counts.keys.select(kept), counts.array[kept], None, counts.peak)
+        term = type(self)(left, self.missing_rule, None, self.spellings)
         return term.changed(
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
         )
@@ -135,8 +170,8 @@ class Categorical(LookupTerm, Pairable, Prunable):
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
         """A tie goes to the level that sorts first."""
         levels, counts = self.counts.in_sorted_order()
-        commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_PAIR_BINS]
-        return LevelBins(tuple(levels[i] for i in sorted(commonest)))
+        chosen = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_PAIR_BINS]
+        return LevelBins(tuple(levels[i] for i in sorted(chosen)), self.counts.keys.rule)
 
     def _table_rows(self) -> tuple[Coder, Array, LevelReader | None]:
         """The coder, the table row of each of its levels, and the reader.
@@ -147,14 +182,16 @@ class Categorical(LookupTerm, Pairable, Prunable):
         if keys.array is not None and counts.live == len(keys) > 0:
             return by_value(keys.array), counts.live_rows(), None
         levels, table_rows = counts.present()
-        value_types = value_types_of(levels)
+        is_all_strings = self.value_types == STRINGS
+        value_types = STRINGS if is_all_strings else value_types_of(levels)
         if value_types == NUMBERS:
             with contextlib.suppress(OverflowError):
                 values = np.array(levels, np.float64)
                 if abs(values).max() < EXACT_INTEGERS:
                     order = values.argsort()
                     return by_value(values[order]), table_rows[order], None
-        return by_code(len(levels)), table_rows, LevelReader(levels, value_types)
+        reader = LevelReader(levels, value_types, self.missing_rule, self.spellings)
+        return by_code(len(levels)), table_rows, reader
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, LevelReader | None]:
         coder, table_rows, reader = self._table_rows()
@@ -180,37 +217,51 @@ class Categorical(LookupTerm, Pairable, Prunable):
         return Lookup(coder, table, reader, self.counts.live > 0)
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Lookup | None:
-        one_type = self.value_types in (STRINGS, NUMBERS)
-        if not (
-            one_type
-            and type(value) in _PLAIN
-            and self.counts.is_separable(context.settings.conditional_alpha)
-        ):
+        value_type = STRINGS if type(value) is str else NUMBERS
+        is_separable = self.counts.is_separable(context.settings.conditional_alpha)
+        if not (is_separable and type(value) in _PLAIN and self.value_types == value_type):
             return None
-        table_row = self.counts.keys.find(value)
-        table_rows = self.counts.existing(
-            np.array([] if table_row is None else [table_row], np.intp)
-        )
+        keys = self.counts.keys
+        exact = keys.find_exactly(value)
+        table_rows = self.counts.existing(np.array([] if exact is None else [exact], np.intp))
+        if not len(table_rows):
+            table_rows = self.counts.existing(np.array(keys.spelt_like(value), np.intp))
+        reader = LevelReader(keys.select(table_rows).values, value_type, self.missing_rule)
         table = self._log_conditional(table_rows, context, weight)
-        return Lookup(
-            by_code(len(table_rows)),
-            table,
-            LevelReader([value][: len(table_rows)], self.value_types),
-        )
+        return Lookup(by_code(len(table_rows)), table, reader)
 
     def dump(self) -> Tree:
-        return {"type": "levels", **super().dump()}
+        """Without the spellings of levels that have been forgotten or pruned."""
+        rule, missing = self.counts.keys.rule, self.missing_rule.spellings
+        kept = [x for x in self.spellings if self._has(x) or plain_spelling(x) in missing]
+        spelling = {"joins": rule.joins, "apart": sorted(rule.apart), "spellings": sorted(kept)}
+        return {"type": "levels", **super().dump(), **spelling}
 
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        return cls(restore_keyed(tree, place.n_classes))
+        counts, strings = restore_keyed(tree, place.n_classes), tree["apart"] + tree["spellings"]
+        expect(type(tree["joins"]) is bool, "joins is not a boolean")
+        expect(type(strings) is list and all_strings(strings), "a spelling is not a string")
+        counts.keys.rule = SpellingRule(tree["joins"], frozenset(tree["apart"]))
+        return cls(counts, place.settings.missing_rule, None, tree["spellings"])
+
+
+def _is_marker(level: Scalar) -> bool:
+    return isinstance(level, str) and plain_spelling(level) in MARKERS
 
 
 def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
-    if span is None or max(-span.low, span.high) >= EXACT_INTEGERS:
-        coded = as_coded(column.cells)
-        coder = by_code(len(coded.levels))
-        return Plan(coder, lambda counts: _of_levels(coded.levels, counts), Numbers(coded.codes))
+    known: Categorical | None = column.known
+    if known is not None:
+        rule = known.counts.keys.rule
+    else:
+        is_categorical = column.dtype is None and getattr(column.cells, "declared", False)
+        rule = SpellingRule(joins=not (is_categorical or batch.settings.kind_of(column.name)))
+    has_strings = known is not None and known.value_types == STRINGS
+    if span is None or has_strings or max(-span.low, span.high) >= EXACT_INTEGERS:
+        coded = as_coded(column.cells) if known is None else known.read_levels(column)
+        of_levels = partial(_of_levels, coded.levels, rule, known, batch.missing_rule)
+        return Plan(by_code(len(coded.levels)), of_levels, Numbers(coded.codes))
     if is_short_range(span, batch) or _fills_its_range(column, span, batch):
         coder, values = whole_range(span)
     else:
@@ -220,7 +271,8 @@ def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
     def finish(counts: Floats) -> Categorical:
         found, kept = without_empty(values, counts)
         keys = Levels(found.astype(bool).tolist()) if column.dtype == bool else Levels(array=found)
-        return Categorical(KeyedCounts(keys, kept), NUMBERS)
+        keys.rule = rule
+        return Categorical(KeyedCounts(keys, kept), batch.missing_rule, NUMBERS)
 
     return Plan(coder, finish)
 
@@ -235,12 +287,63 @@ def _fills_its_range(column: BatchColumn, span: Span, batch: Batch) -> bool:
     return 3 * len(np.bincount(places).nonzero()[0]) > size
 
 
-def _of_levels(levels: list[Any], counts: Floats) -> Categorical:
-    if len(set(levels) - {None}) == len(levels):
-        return Categorical(KeyedCounts(Levels(levels), counts))
-    summed: dict[Scalar, Floats] = {}  # there are missing values, or two spellings of a number
-    for level, table_row in zip(levels, counts, strict=True):
-        if level is not None:
-            summed[level] = summed.get(level, 0) + table_row
+def _of_levels(
+    levels: list[Any],
+    rule: SpellingRule,
+    known: Categorical | None,
+    missing_rule: MissingRule,
+    counts: Floats,
+) -> Categorical:
+    """The term of a batch, in which a level that the model has already is taken as it is."""
+    missing, exact = (
+        missing_rule.spellings if rule.joins else {""},
+        known.counts.keys if known else None,
+    )
+    new = [x for x in levels if x is not None and (exact is None or exact.find_exactly(x) is None)]
+    plain = dict(zip(new, map(plain_spelling, new), strict=True))
+    distinct = set(plain.values())
+    if (
+        len(distinct) == len(new)
+        and distinct.isdisjoint(missing)
+        and len(set(levels) - {None}) == len(levels)
+    ):
+        return Categorical(KeyedCounts(Levels(levels, rule=rule), counts), missing_rule)
+    groups: dict[Hashable, dict[Scalar, Floats]] = {}
+    spellings = []
+    for level, by_class in zip(levels, counts, strict=True):
+        if level is None or not by_class.any():
+            continue
+        if plain.get(level) in missing:
+            spellings.append(level)
+        else:
+            group = groups.setdefault(rule.identity(level) if level in plain else (level,), {})
+            group[level] = group.get(level, 0) + by_class
+    if known is None:
+        rule = rule._replace(apart=_telling_spellings(groups))
+    summed = {}
+    for identity, group in groups.items():
+        if identity in rule.apart:
+            summed.update(group)
+        else:
+            name = commonest({level: own.sum() for level, own in group.items()})
+            summed[name] = np.sum(list(group.values()), axis=0)
+            spellings += [level for level in group if level not in summed]
     array = np.array(list(summed.values())).reshape(-1, counts.shape[1])
-    return Categorical(KeyedCounts(Levels(summed), array))
+    strings = [spelling for spelling in spellings if isinstance(spelling, str)]
+    return Categorical(KeyedCounts(Levels(summed, rule=rule), array), missing_rule, None, strings)
+
+
+def _telling_spellings(groups: Mapping[Any, Mapping[Scalar, Floats]]) -> frozenset[str]:
+    """The plain spellings whose variants tell the classes apart, by the MDL criterion.
+
+    Among many a few would by chance, so the column's variants must also pay for themselves
+    together.
+    """
+    savings = {
+        plain: saving_of_split(np.array(list(group.values())))
+        for plain, group in groups.items()
+        if len(group) > 1
+    }
+    if sum(savings.values()) <= 0:
+        return frozenset()
+    return frozenset(plain for plain, saving in savings.items() if saving > 0)

@@ -28,17 +28,8 @@ class CountedRows:
 
     @lazy
     def weights_are_copies(self) -> bool:
-        """Whether leaving a row out takes one copy of it, and not its whole weight.
-
-        Weights that are the same throughout each class only say how much that class matters.
-        """
-        class_ids, weights = self.targets.class_ids, self.targets.weights
-        if weights is None:
-            return True
-        class_ids, weights = class_ids[weights > 0], weights[weights > 0]
-        one_of_each = np.zeros(self.targets.n_classes)
-        one_of_each[class_ids] = weights
-        return not (weights % 1).any() and bool((weights != one_of_each[class_ids]).any())
+        """Whether leaving a row out takes one copy of it, and not its whole weight."""
+        return self.targets.weights_are_copies()
 
     def held_out(self, rows: Array) -> Batch:
         """These rows, each with the weight that leaving it out takes from the counts."""

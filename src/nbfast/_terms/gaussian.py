@@ -33,6 +33,7 @@ class Gaussian(ColumnTerm):
 
     kind = "gaussian"
     saved_as = ("moments",)
+    takes_numbers = True
     scorecard_note = NO_LINES
     counts: Moments
 

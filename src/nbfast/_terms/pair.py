@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._input.notation import PLAIN_NUMBERS
 from .._kernels.count.pairs import count_pairs, leave_out
 from .._kernels.count.update import Journal
 from .._settings.naive_bayes import TableSettings
@@ -19,7 +20,7 @@ from .base import Section
 from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import PairTable
-from .pair_bins import BinFinder, PairBins, bins_of, restore_bins
+from .pair_bins import BinFinder, IntervalBins, LevelBins, PairBins, bins_of, restore_bins
 from .table import JointTerm, TableContext, TablePlace
 
 
@@ -145,12 +146,17 @@ class Pair(JointTerm):
 
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        (first, second), columns = map(restore_bins, tree["cells"]), tuple(tree["columns"])
+        columns, bins = tuple(tree["columns"]), []
         expect(len(columns) == len(set(columns)) == 2, "a pair is not of two columns")
         expect(JointKey(columns[::-1]) not in place.terms, "a pair stands twice")
-        for j, bins in zip(columns, (first, second), strict=True):
-            suits = getattr(place.terms.get(j), "bins_type", None) is type(bins)
-            expect(suits, "a pair's bins do not suit its column")
+        for j, own in zip(columns, tree["cells"], strict=True):
+            term, wanted = place.terms[j], IntervalBins if "cuts" in own else LevelBins
+            expect(
+                getattr(term, "bins_type", None) is wanted, "a pair's bins do not suit its column"
+            )
+            notation = place.schema.notations.get(place.schema.name(j), PLAIN_NUMBERS)
+            bins.append(restore_bins(own, term, notation))
+        first, second = bins
         return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
 
 

@@ -1,7 +1,8 @@
 """The few bins that a column has in its pairs. `fit` freezes them."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,13 +17,15 @@ from .._encoding.coders import (
     interval_of,
     levels_of,
 )
-from .._encoding.levels import LevelReader
 from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
+from .._input.notation import Notation
+from .._input.spelling import SpellingRule
+from .._input.times import NUMBER, bin_names
 from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.score.row import Lookup
 from .._statistics.errors import expect, floats
-from .._support.display import bounds_of, interval_names
+from .._support.display import bounds_of
 from .._support.typing import Array, Floats, JointKey, Scalar, Tree
 from .batch import BatchColumn, Features
 
@@ -33,13 +36,14 @@ class IntervalBins(NamedTuple):
     """The pair bins of a binned column: the intervals between `cuts`, whatever its own bins are."""
 
     cuts: tuple[float, ...]
+    measure: str = NUMBER
 
     @property
     def size(self) -> int:
         return len(self.cuts) + 1
 
     def names(self) -> Sequence[Scalar]:
-        return interval_names(np.array(self.cuts))
+        return bin_names(np.array(self.cuts), self.measure)
 
     def bounds(self) -> Sequence[tuple[Any, Any]]:
         return bounds_of(self.cuts)
@@ -66,6 +70,7 @@ class LevelBins(NamedTuple):
     """The pair bins of a categorical column: its commonest `levels`, numbers before strings."""
 
     levels: tuple[Scalar, ...]
+    rule: SpellingRule = SpellingRule()
 
     @property
     def size(self) -> int:
@@ -78,25 +83,37 @@ class LevelBins(NamedTuple):
         return [(None, None)] * self.size
 
     def bin_of(self, value: Scalar) -> int | None:
-        value = value if value in self.levels else as_known(value, self.levels)
-        return self.levels.index(value) if value in self.levels else None
+        if value in self.levels:
+            return self.levels.index(value)
+        return _bins_by_identity(self).get(self.rule.identity(as_known(value, self.levels)))
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:
         if column.dtype is not None and all(map(_fits_a_double, self.levels)):
             return by_value(np.array(self.levels, np.float64)), None
-        return by_code(self.size), column.read(LevelReader(self.levels, 0))
+        coded = column.known.read_levels(column)
+        bins = [None if level is None else self.bin_of(level) for level in coded.levels]
+        return by_code(self.size), Numbers(np.array([*bins, None], np.float32)[coded.codes])
 
     def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
         bins, keys = np.full(lookup.coder.size, -1), lookup.coder.keys
         for bin, level in enumerate(self.levels):
             if lookup.reader is None and _fits_a_double(level):
                 bins[keys == level] = bin
-            elif lookup.reader is not None and level in lookup.reader.numbers:
-                bins[lookup.reader.numbers[level]] = bin
+            elif lookup.reader is not None:
+                number = lookup.reader.numbers.get(level)
+                if number is None and self.rule.identity(level) != (level,):
+                    number = lookup.reader.search(level)
+                if number is not None and number >= 0:
+                    bins[number] = bin
         return lookup, bins
 
     def dump(self) -> Tree:
         return {"levels": list(self.levels)}
+
+
+@functools.lru_cache(maxsize=1024)
+def _bins_by_identity(bins: LevelBins) -> dict[Hashable, int]:
+    return {bins.rule.identity(level): number for number, level in enumerate(bins.levels)}
 
 
 PairBins: TypeAlias = IntervalBins | LevelBins
@@ -148,12 +165,13 @@ def _fits_a_double(level: Scalar) -> bool:
     return not isinstance(level, str) and abs(level) < EXACT_INTEGERS
 
 
-def restore_bins(tree: Tree) -> PairBins:
+def restore_bins(tree: Tree, column: Any, notation: Notation) -> PairBins:
+    """`column` is the term of the column that has these bins."""
     bins: PairBins
     if "cuts" in tree:
-        bins = IntervalBins(tuple(floats(tree, "cuts", (None,)).tolist()))
+        bins = IntervalBins(tuple(floats(tree, "cuts", (None,)).tolist()), notation.measure)
     else:
-        bins = LevelBins(tuple(tree["levels"]))
+        bins = LevelBins(tuple(tree["levels"]), column.counts.keys.rule)
         expect(None not in map(as_level, bins.levels), "a pair's level is missing")
     in_order = sorted(set(bins[0]), key=lambda x: (isinstance(x, str), x)) == list(bins[0])
     expect(

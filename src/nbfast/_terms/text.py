@@ -193,7 +193,7 @@ class Text(ColumnTerm, Prunable):
             found, _ = encode([value], self.rule, self.counts.vocabularies, False, check_message)
         except CellError:
             return None
-        table_rows = [np.array(list(set(numbers.tolist())), np.intp) for _, numbers, _ in found]
+        table_rows = [np.fromiter(set(numbers.tolist()), np.intp) for _, numbers, _ in found]
         return self._estimate(table_rows, context, weight)
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:

@@ -3,6 +3,7 @@
 No task changes its arguments, so any may run again, and on any machine.
 """
 
+import contextlib
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -13,12 +14,13 @@ import numpy as np
 
 from .._backends.base import Sample
 from .._encoding.missing import MissingRule
-from .._input.columns import as_numbers
+from .._input.cells import CellError
+from .._input.columns import Numbers
 from .._input.dense import Columns
-from .._input.labels import WeightSummary, read_labels, read_weights
-from .._input.table import read_table
+from .._input.labels import WeightSummary, is_categorical, read_labels, read_weights
+from .._input.notation import infer_notation
+from .._input.table import Table, read_table
 from .._math.binning import Tails
-from .._state.merge import merge
 from .._state.state import State
 from .._support.typing import Array, Floats, Key
 from .._terms.base import AnyTerm
@@ -72,16 +74,17 @@ class Pieces(ABC):
             raise _no_rows()
         X, y, weights, stands_for = map(_stacked, zip(*drawn.parts, strict=True))
         tails = drawn.tails if stands_for.max() > 1 else {}
-        return Sample(trainer.examples(X, y, weights), stands_for, tails)
+        return Sample(trainer.examples(X, y, weights, stands_for=stands_for), tails)
 
     def count(self, trainer: Trainer, sample: Sample | None, frozen: State | None) -> State:
         start = self._start
         if sample is not None and frozen is not None:
             start = frozen.emptied(partial(_for_pieces, sample.tails))
-        total = self.reduce(partial(_count, trainer, start, self._unit), _merge)
-        if total is None or not total.class_counts.live:
+        total = self.reduce(partial(_count, trainer, start, self._unit), partial(_merge, trainer))
+        if total is None or not total.state.class_counts.live:
             raise _no_rows()
-        return total.copy().with_settings(trainer.settings)  # without what only the pieces needed
+        # Without what only the pieces needed.
+        return total.state.copy().with_settings(trainer.settings)
 
 
 def _no_rows() -> ValueError:
@@ -159,12 +162,22 @@ def _tails(X: Any, weights: Floats, missing_rule: MissingRule) -> dict[int, Tail
     if X.ndim != 2:
         return {}
     table, tails = read_table(X, "fit"), {}
-    for j, dtype in enumerate(X.dtypes if hasattr(X, "iloc") else [X.dtype] * X.shape[1]):
-        if getattr(dtype, "kind", None) in ("i", "u", "f"):
-            numbers = as_numbers(table.column(j, missing_rule.clear_column))
+    for j in range(table.n_columns):
+        if (numbers := _as_numbers(table, j, missing_rule)) is not None:
             values = Columns([numbers], table.n_rows).column(0)
             tails[j] = Tails.of(values if weights.all() else values[weights > 0])
     return tails
+
+
+def _as_numbers(table: Table, j: int, missing_rule: MissingRule) -> Numbers | None:
+    """A column, if most of it is numbers or dates. Counting refuses any fault in it."""
+    with contextlib.suppress(CellError):
+        column = table.column(j, missing_rule.clear_column)
+        if isinstance(column, Numbers):
+            return column
+        if found := infer_notation(column, None, missing_rule.among_numbers, True):
+            return missing_rule.clear_numbers(found[1])
+    return None
 
 
 def _join_drawn(*drawn: _Drawn) -> _Drawn:
@@ -184,22 +197,36 @@ def _stacked(parts: tuple[Any, ...]) -> Any:
 # Counting.
 
 
+class _Counted(NamedTuple):
+    """Some pieces' counts, and whether their labels had a categorical dtype."""
+
+    state: State
+    has_declared_labels: bool
+
+
 def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> Any:
     return term.for_pieces(tails.get(key)) if isinstance(term, Freezable) else term.emptied()
 
 
-def _count(trainer: Trainer, start: State | None, unit: float, piece: Piece) -> State | None:
+def _count(trainer: Trainer, start: State | None, unit: float, piece: Piece) -> _Counted | None:
     weightless = piece.weights is not None and not piece.weights.any()
     if not len(piece.y) or (weightless and not trainer.backend.admits_weightless_rows):
         return None
     weights = None if weightless or piece.weights is None else piece.row_weights(unit)
     total = None if start is None else start.copy()
-    counted = trainer.count(trainer.examples(piece.X, piece.y, weights), total)
+    counted = trainer.count(
+        trainer.examples(piece.X, piece.y, weights, is_part_of_a_fit=True), total
+    )
     if weightless:
         counted = counted.emptied()
-    return counted if total is None else total.add(counted, 1)
+    state = counted if total is None else total.add(counted, 1)
+    return _Counted(state, is_categorical(piece.y))
 
 
-def _merge(*states: State | None) -> State | None:
-    counted = [state for state in states if state is not None]
-    return functools.reduce(merge, counted) if counted else None
+def _merge(trainer: Trainer, *parts: _Counted | None) -> _Counted | None:
+    def merged(first: _Counted, second: _Counted) -> _Counted:
+        declared = first.has_declared_labels or second.has_declared_labels
+        return _Counted(trainer.backend.merge(first.state, second.state, declared), declared)
+
+    counted = [part for part in parts if part is not None]
+    return functools.reduce(merged, counted) if counted else None

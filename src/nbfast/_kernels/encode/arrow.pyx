@@ -18,10 +18,19 @@ cdef object INT32 = np.dtype(np.int32)
 cdef dict NUMBERS = dict(zip(
     "bcCsSiIlLefg", map(np.dtype, "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split())
 ))
+# Dates, times of day, timestamps and durations, by the first three letters of their format: the
+# format of the integers that they are stored as, and NumPy's type for them.
+cdef dict TIMES = {
+    "tdD": ("i", "M8[D]"), "tdm": ("l", "M8[ms]"),
+    "tts": ("i", "m8[s]"), "ttm": ("i", "m8[ms]"), "ttu": ("l", "m8[us]"), "ttn": ("l", "m8[ns]"),
+    "tss": ("l", "M8[s]"), "tsm": ("l", "M8[ms]"), "tsu": ("l", "M8[us]"), "tsn": ("l", "M8[ns]"),
+    "tDs": ("l", "m8[s]"), "tDm": ("l", "m8[ms]"), "tDu": ("l", "m8[us]"), "tDn": ("l", "m8[ns]"),
+}
 cdef tuple STRINGS = ("u", "U", "vu")  # 32-bit offsets, 64-bit offsets, views
 
 include "../short_strings.pxi"
 include "arrow_interface.pxi"
+include "distinct_values.pxi"
 
 
 cdef int damaged() except -1:
@@ -78,16 +87,16 @@ cdef struct Recent:
 cdef class Numbering:
     """Numbers values in the order in which they come.
 
-    A dict does the work, so crafted strings cannot slow it; a small cache answers before it.
+    A small cache answers before `known`, which would need a Python string.
     """
 
-    cdef dict known
+    cdef DistinctValues known
     cdef Recent* cache
     cdef int shift
 
     def __cinit__(self, Py_ssize_t n_rows):
         cdef int bits = RECENT_BITS if n_rows > SHORT_COLUMN else SHORT_COLUMN_BITS
-        self.known, self.shift = {}, 64 - bits
+        self.known, self.shift = DistinctValues(), 64 - bits
         self.cache = <Recent*>calloc(1 << bits, sizeof(Recent))
         if self.cache == NULL:
             raise MemoryError
@@ -96,7 +105,7 @@ cdef class Numbering:
         free(self.cache)
 
     cdef inline int32_t code_of(self, value) except -1:
-        return self.known.setdefault(value, len(self.known))
+        return self.known.code_of(value)
 
     cdef inline int32_t code_of_text(
         self, const uint8_t* text, Py_ssize_t size, Py_ssize_t readable
@@ -187,7 +196,7 @@ cdef class ArrowColumn:
     cdef list chunks
     cdef str index_format
     cdef readonly str format
-    cdef readonly bint is_dictionary, holds_strings, holds_numbers
+    cdef readonly bint is_dictionary, holds_strings, holds_numbers, holds_times
 
     def __cinit__(self, source):
         cdef ExportedType schema = ExportedType()
@@ -200,18 +209,30 @@ cdef class ArrowColumn:
         self.index_format = schema.own.format.decode("utf-8")
         if not (is_extension(&schema.own) or is_extension(values) or values.dictionary != NULL):
             self.holds_strings, self.holds_numbers = self.format in STRINGS, self.format in NUMBERS
+            self.holds_times = self.format[:3] in TIMES and not self.is_dictionary
 
     def numbers(self):
         """The values, which view the column if it is one chunk; and the nulls, if it has any."""
-        cdef Chunk chunk
-        cdef bint nulls = False
         if self.is_dictionary or not self.holds_numbers:
             raise TypeError("not a column of numbers")
+        return self.read_as(self.format)
+
+    def times(self):
+        """The same for a column that `holds_times`, as datetime64 or timedelta64."""
+        if not self.holds_times:
+            raise TypeError("not a column of times")
+        stored_as, dtype = TIMES[self.format[:3]]
+        values, nulls = self.read_as(stored_as)
+        return values.astype(np.int64).view(dtype), nulls
+
+    cdef tuple read_as(self, str format):
+        cdef Chunk chunk
+        cdef bint nulls = False
         parts = []
         for chunk in self.chunks:
-            parts.append(read_numbers(chunk, &chunk.own, self.format))
+            parts.append(read_numbers(chunk, &chunk.own, format))
             nulls |= has_nulls(&chunk.own)
-        values = joined(parts or [np.empty(0, NUMBERS[self.format])])
+        values = joined(parts or [np.empty(0, NUMBERS[format])])
         if not nulls:
             return values, None
         return values, joined([read_mask(chunk, &chunk.own) for chunk in self.chunks])
@@ -233,7 +254,7 @@ cdef class ArrowColumn:
             else:
                 numbering.code_strings(&chunk.own, self.format, None, all_codes[done:])
             done += chunk.own.length
-        return codes, list(numbering.known)
+        return codes, numbering.known.values
 
     cdef object look_up(self, Chunk chunk, Numbering numbering):
         """The codes of one chunk of a dictionary column."""

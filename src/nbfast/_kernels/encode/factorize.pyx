@@ -2,9 +2,12 @@
 # cython: freethreading_compatible=True
 """Numbers the distinct values of a column, in the order in which they first appear."""
 
+cimport cython
+from cpython.conversion cimport PyOS_string_to_double
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from cython cimport floating
-from libc.math cimport NAN
+from libc.math cimport NAN, isfinite
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -12,7 +15,9 @@ from numbers import Number
 
 import numpy as np
 
-from ..common cimport allow_interrupt, require, scratch, start_of
+from ..common cimport MISSING, allow_interrupt, require, scratch, start_of
+
+include "distinct_values.pxi"
 
 cdef tuple NUMBER_TYPES = (np.number, int, np.bool_, Number)
 
@@ -141,10 +146,52 @@ def number_levels(
     for i, level in enumerate(levels[:n]):
         number = NAN if level is None else numbers.get(level)
         found[i] = search(level) if number is None else number
+        found[i] = NAN if found[i] == MISSING else found[i]
     found[n] = NAN
     with nogil:
         for i in range(codes.shape[0]):
             out[i] = <floating>found[min(<size_t>codes[i], <size_t>n)]
+
+
+cdef inline Py_ssize_t skip_digits(const char* text, Py_ssize_t at, uint64_t* number) noexcept:
+    while b"0" <= text[at] <= b"9":
+        number[0] = 10 * number[0] + (text[at] - 48)
+        at += 1
+    return at
+
+
+cdef double bare_number(const char* text, Py_ssize_t size) except? -1:
+    """`text` ends with a zero byte. NaN unless it is like -12.5e3, without a leading zero."""
+    cdef uint64_t digits = 0, exponent = 0
+    cdef Py_ssize_t first = text[0] == b"-", point = skip_digits(text, first, &digits)
+    cdef Py_ssize_t end = skip_digits(text, point + 1, &digits) if text[point] == b"." else point
+    cdef double number, scale = 1
+    if point == first or (text[first] == b"0" and point > first + 1):
+        return NAN
+    if end == size <= 15:  # both numbers are exact, so their quotient is rounded once
+        for _ in range(end - point - 1):
+            scale *= 10
+        return -(digits / scale) if first else digits / scale
+    if text[end] == b"e" and end + 1 < size:
+        first = end + 1 + (text[end + 1] == b"-" or text[end + 1] == b"+")
+        end = skip_digits(text, first, &exponent) if first < size else 0
+    number = PyOS_string_to_double(text, NULL, NULL) if end == size else NAN
+    return number if isfinite(number) else NAN
+
+
+def parse_bare_numbers(list cells not None):
+    """Read the strings that are written as Python writes a number. Any other cell gives NaN."""
+    numbers = np.full(len(cells), NAN)
+    cdef double[::1] out = numbers
+    cdef Py_ssize_t i, size
+    cdef const char* text
+    for i in range(out.shape[0]):
+        cell = cells[i] if i < len(cells) else None
+        if type(cell) is str and (<str>cell).isascii():
+            text = PyUnicode_AsUTF8AndSize(cell, &size)
+            out[i] = bare_number(text, size)
+        allow_interrupt(i + 1, 1 << 16)
+    return numbers
 
 
 def are_numbers(cells):
@@ -161,7 +208,7 @@ def factorize_objects(cells, int32_t[::1] codes):
     Raises TypeError for a cell that has no hash, and for a tuple, whose hash may take for ever.
     """
     cdef Py_ssize_t i = 0
-    cdef dict known = {}
+    cdef DistinctValues known = DistinctValues()
     for cell in cells:
         require(i < codes.shape[0])
         if isinstance(cell, float) and cell != cell:
@@ -169,12 +216,8 @@ def factorize_objects(cells, int32_t[::1] codes):
         elif isinstance(cell, tuple):
             raise TypeError("a cell is a tuple")
         else:
-            code = known.get(cell)
-            if code is None:
-                code = len(known)
-                known[cell] = code
-            codes[i] = code
+            codes[i] = known.code_of(cell)
         i += 1
         allow_interrupt(i, 1 << 16)
     require(i == codes.shape[0])
-    return list(known)
+    return known.values

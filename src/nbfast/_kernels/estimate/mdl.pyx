@@ -198,7 +198,7 @@ cdef inline int32_t sum_whole(const int32_t* run, Py_ssize_t begin, Py_ssize_t e
     return total
 
 
-cdef inline double sum_lane(
+cdef inline double sum_of_class(
     const double[:, :] counts, Py_ssize_t class_id, Py_ssize_t begin, Py_ssize_t end
 ) noexcept nogil:
     cdef double total = 0
@@ -214,9 +214,8 @@ def mdl(const double[:, :] counts, tuple class_order not None, cuts):
 
     `counts` goes by interval and class id.
     """
-    cdef Py_ssize_t k, n_cuts, bin, end, begin = 0, n = counts.shape[0], n_classes = len(
-        class_order
-    )
+    cdef Py_ssize_t k, n_cuts, bin, end, begin = 0, n = counts.shape[0]
+    cdef Py_ssize_t n_classes = len(class_order)
     cdef bytes ordered = order_of(class_order, counts.shape[1])
     # Runs of n doubles: four for the sweeps, one for the cuts, and the counts with their sums.
     cdef bytes memory = scratch((4 + 1 + n_classes + 1) * n * sizeof(double))
@@ -244,7 +243,7 @@ def mdl(const double[:, :] counts, tuple class_order not None, cuts):
         for k in range(n_classes):
             bins.data[bin * n_classes + k] = (
                 sum_whole(whole + k * n, begin, end) if is_whole
-                else sum_lane(counts, order[k], begin, end)
+                else sum_of_class(counts, order[k], begin, end)
             )
         begin = end
     return kept.array(), bins.array()

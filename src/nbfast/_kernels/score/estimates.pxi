@@ -28,7 +28,6 @@ cdef class Lookup(Estimate):
     cdef Py_buffer view  # of `table`, which may be a strided part of a compiled model's
     cdef Float64Buffer keys, unseen_row
     cdef dict numbers
-    cdef bint takes_strings, takes_numbers
     cdef readonly object coder, missing, unseen
     cdef readonly bint can_be_unseen
 
@@ -47,7 +46,6 @@ cdef class Lookup(Estimate):
         # A LevelReader's dict can be read without calling it.
         if reader is not None and hasattr(reader, "numbers"):
             self.numbers = reader.numbers
-            self.takes_strings, self.takes_numbers = reader.takes_strings, reader.takes_numbers
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
@@ -97,25 +95,20 @@ cdef struct Summands:
 
 cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1:
     cdef Py_ssize_t level = UNSEEN
-    cdef bint is_string = type(value) is str
-    if lookup.reader is not None and lookup.numbers is None:
-        return DECLINED
-    found = None if lookup.numbers is None else lookup.numbers.get(value)
-    if found is not None:
-        level = found
-    elif is_string:
-        if not lookup.takes_strings:
-            return DECLINED
-        if (<str>value).startswith(("(", "[")):
-            level = lookup.reader.search(value)
-    elif not to_double(value, &summand.value):
-        return DECLINED
-    elif lookup.numbers is None:
-        level = level_of(&lookup.rule, summand.value)
-    elif not lookup.takes_numbers:
-        return DECLINED
     if lookup.numbers is not None:
-        summand.value = level
+        found = lookup.numbers.get(value)
+        if found is None and (type(value) is str or to_double(value, &summand.value)):
+            found = lookup.reader.search(value)
+        if found is None:
+            return DECLINED
+        level = found
+        summand.value = NAN if level == MISSING else level
+        if level == MISSING:
+            return 0 if lookup.missing is None else DECLINED
+    elif lookup.reader is not None or type(value) is str or not to_double(value, &summand.value):
+        return DECLINED
+    else:
+        level = level_of(&lookup.rule, summand.value)
     if not 0 <= level < lookup.rule.size:
         if lookup.unseen_row is not None:
             summand.table_rows, summand.size = lookup.unseen_row.data, 1

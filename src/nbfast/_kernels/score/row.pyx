@@ -24,8 +24,8 @@ import numpy as np
 
 from ..common cimport (
     BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN,
-    LOG_NORM, MEAN, N_PARAMETERS, SCALE, UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA,
-    ArrayView, Coder, Compiled, model_of, require, round_up,
+    LOG_NORM, MEAN, MISSING, N_PARAMETERS, SCALE, UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
+    WANT_PROBA, ArrayView, Coder, Compiled, model_of, require, round_up,
 )
 from ..encode.chunks cimport SparseView, holds_indices, sparse_from
 from ..encode.slots cimport coder_of, level_of
@@ -266,6 +266,10 @@ cdef class RowScorer:
         value = self.reader.value_of(cell)
         if value is None:
             return 0
+        if estimate.reader is None and self.reader.must_parse(position, value):
+            value = self.reader.as_number(position, value)
+            if value is None:
+                return 0
         cdef Summand* summand = &summands.items[summands.count]
         cdef int flags = read_summand(estimate, value, summand, held)
         summand.position = position
@@ -300,7 +304,9 @@ cdef class RowScorer:
                         flags |= self.read_term(position, cell, &summands, values, held)
                 if self.reader.messages and most and not known:  # it may be a bag
                     return DECLINED
-                self.reader.check_keys(row, known)
+                respelt = self.reader.check_keys(row, known)
+                if respelt is not None:
+                    return self.score_terms(respelt, request)
             if flags & DECLINED:
                 return DECLINED
             if n_values:

@@ -23,21 +23,23 @@ cdef inline bint to_double(number, double* out) except -1:
 cdef class RowReader:
     """Matches a row's cells to a model's columns, and leaves out those that are missing.
 
-    If `messages`, a row that is not a dict is one message. `plain` makes a cell a built-in value.
-    `keys` is a KeyRule.
+    `row_format` is a RowFormat. `plain` makes a cell a built-in value.
     """
 
-    cdef object schema, missing_rule, plain, keys
+    cdef object schema, missing_rule, plain, keys, as_number
     cdef dict positions
-    cdef frozenset markers
+    cdef frozenset markers, time_columns
     cdef Py_ssize_t n_columns
     cdef bint messages, has_markers, rounds_markers, strict
 
-    def __cinit__(self, schema, missing_rule, plain, bint messages, keys):
-        self.schema, self.missing_rule, self.plain, self.keys = schema, missing_rule, plain, keys
-        self.n_columns, self.positions, self.messages = schema.size, schema.positions, messages
+    def __cinit__(self, row_format, plain):
+        schema, missing_rule = self.schema, self.missing_rule = row_format[:2]
+        self.plain, self.keys, self.as_number = plain, row_format.keys, row_format.as_number
+        self.n_columns, self.positions = schema.size, schema.positions
+        self.messages = row_format.messages
         self.markers, self.has_markers = missing_rule.markers, len(missing_rule.markers) > 0
         self.rounds_markers = len(missing_rule.only_in_float32) > 0
+        self.time_columns = frozenset(map(schema.position, schema.time_columns())) or None
 
     cdef inline object shaped(self, row):
         """A dict, or a tuple with a cell for each column; None for any other row."""
@@ -79,11 +81,17 @@ cdef class RowReader:
         cdef Py_ssize_t position = -1 if found is None else found
         return position if position < self.n_columns else -1
 
-    cdef inline int check_keys(self, row, Py_ssize_t known) except -1:
-        """For a dict that has this many of the model's columns."""
+    cdef inline dict check_keys(self, row, Py_ssize_t known):
+        """`KeyRule.check`, for a dict that has this many of the model's columns."""
         if known < len(<dict>row) and (self.strict or known < self.n_columns):
-            self.keys.check(row, self.strict)
-        return 0
+            return self.keys.check(row, self.strict)
+        return None
+
+    cdef inline bint must_parse(self, Py_ssize_t position, value) except -1:
+        """Whether a value of a column of numbers or dates is not yet the number to score."""
+        if type(value) is str:
+            return True
+        return self.time_columns is not None and position in self.time_columns
 
     cdef inline object value_of(self, cell):
         """`MissingRule.clear_cell`: None if it is missing. What is no scalar stays as it is."""
@@ -123,8 +131,9 @@ cdef class RowReader:
         if known < len(<dict>row):
             if check_keys is None or (self.messages and not known):  # which may be a bag
                 return None
-            if known < self.n_columns:
-                check_keys(row)
+            respelt = check_keys(row) if known < self.n_columns else None
+            if respelt is not None:
+                return self.cells(respelt, check_keys)
         return cells
 
     cdef inline int note(self, Py_ssize_t position, cell, list cells) except -1:

@@ -1,0 +1,65 @@
+"""Accuracy with no cleaning, on raw tables and on text with rare classes: python -m bench.raw"""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from nbfast import NaiveBayes
+
+from . import accuracy, data
+from .harness import Skip
+
+TABLES = "titanic telco birdstrikes movies flights salaries midwest lending"
+MANY_CLASSES = "banking77 clinc150 langid"
+
+
+def raw_tables() -> Iterator[accuracy.Split]:
+    for name in TABLES.split():
+        frame = pd.read_csv(data.path_of(name))
+        yield accuracy.split(name, frame.drop(columns="label"), frame["label"])
+
+
+def with_rare_classes() -> Iterator[accuracy.Split]:
+    """In the order of their labels, the classes keep from all to 3% of their training rows."""
+    for name in MANY_CLASSES.split():
+        texts, y = data.messages(name)
+        _, X, y, X_test, y_test = accuracy.split(name, np.array(texts, object), y)
+        labels, kept = np.unique(y), np.zeros(len(y), bool)
+        for label, share in zip(labels, np.geomspace(1, 0.03, len(labels)), strict=True):
+            rows = np.flatnonzero(y == label)
+            kept[rows[: int(np.ceil(share * len(rows)))]] = True
+        yield name, X[kept], y[kept], X_test, y_test
+
+
+def table_models(X: Any) -> dict[str, Any]:
+    return {"`NaiveBayes()`": NaiveBayes(), '`pairs="fit"`': NaiveBayes(pairs="fit")}
+
+
+def text_models(X: Any) -> dict[str, Any]:
+    return {
+        "words, Laplace": NaiveBayes(kinds="text", smoothing="laplace"),
+        "words": NaiveBayes(kinds="text"),
+        "n-grams, Laplace": NaiveBayes(kinds="ngrams", smoothing="laplace"),
+        "n-grams": NaiveBayes(kinds="ngrams"),
+        "n-grams, fitted weights": NaiveBayes(kinds="ngrams", feature_weights="fit"),
+    }
+
+
+def tables() -> list[str]:
+    return [
+        accuracy.table({"mean": accuracy.compare(sets, models, 1)})
+        for sets, models in ((raw_tables(), table_models), (with_rare_classes(), text_models))
+    ]
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    try:
+        with threadpool_limits(1):
+            print(*tables(), sep="\n\n")
+    except Skip as reason:
+        raise SystemExit(f"This {reason}.") from None
