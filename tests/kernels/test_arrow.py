@@ -211,3 +211,35 @@ def test_an_infinity_that_no_row_of_a_dictionary_uses(cls):
     same(model.predict(table(1, 0)), [1, 0] * 50)
     with refused(model, "inf"):
         model.predict(table(0, 2))
+
+
+@pytest.mark.parametrize("n_rows", [300, 3000])
+@pytest.mark.parametrize("size", [0, 3, 7, 8, 15, 16, 31, 32, 40])
+@pytest.mark.parametrize("layout", ["string", "large_string", "string_view"])
+def test_strings_that_differ_only_in_one_byte_or_in_size(layout, size, n_rows):
+    """A small frame and a large one are read by different code."""
+    rng, base = np.random.default_rng(size), "x" * size
+    known = [base + tail for tail in ("a", "b", "a\0", "ab", "é")]
+    known += [base[:i] + "y" + base[i:] for i in range(size)]
+    model = NaiveBayes(kinds="categorical").fit([{"s": x} for x in known], range(len(known)))
+    cells = [[*known, base + "c", base, None][i] for i in rng.integers(0, len(known) + 3, n_rows)]
+    table = pa.table({"s": pa.array(["unread", *cells], getattr(pa, layout)())}).slice(1)
+    same(model.predict_proba(table), [model.predict_proba([{"s": x}])[0] for x in cells])
+
+
+@pytest.mark.parametrize(
+    "dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "?"]
+)
+def test_a_small_frame_in_chunks_with_nulls_and_other_columns(dtype):
+    rng = np.random.default_rng(0)
+    numbers, strings = rng.integers(0, 9, 90).astype(dtype), rng.choice(["a", "B ", ""], 90)
+    table = pa.table(
+        {"n": pa.array(numbers, mask=rng.random(90) < 0.2), "id": [[1]] * 90, "s": strings}
+    )
+    model = NaiveBayes(kinds={"id": "ignore"}).fit(table, rng.integers(0, 3, 90))
+    chunked = pa.concat_tables([table.slice(0, 7), table.slice(7)]).select(["s", "id", "n"])
+    rows = [
+        {"n": None if n is None else float(n), "s": s}
+        for n, s in zip(table["n"].to_pylist(), strings, strict=True)
+    ]
+    same(model.predict_proba(chunked), model.predict_proba(rows))

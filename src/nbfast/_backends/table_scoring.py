@@ -9,18 +9,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._encoding.coders import by_code, encoder_of
+from .._encoding.levels import LevelReader
 from .._encoding.rows import Encoded, Messages, WriteScores
 from .._input.cells import CellError, in_column
 from .._input.columns import Numbers, presence_of
 from .._input.dense import Columns, Matrix
 from .._input.notation import PLAIN_NUMBERS
 from .._kernels.common import HAS_INFINITY
+from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
 from .._kernels.score.batch import new_table, width_for
 from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
 from .._scoring.compiled import CompiledModel
 from .._state.state import State
 from .._statistics.counts import shortfall
+from .._support.lazy import lazy
 from .._support.limits import check_size
 from .._support.typing import Floats, JointKey, Key
 from .._terms.batch import Features
@@ -52,6 +55,10 @@ class CompiledTable(CompiledModel):
         schema, missing_rule = self.format.schema, self.format.missing_rule
         if places is None and table.matrix is not None and self.reads_arrays:
             return Encoded(missing_rule.clear_matrix(table.matrix))
+        if table.arrow is not None and table.n_rows <= SMALL_FRAME and self._frame_levels:
+            values = np.empty((table.n_rows, schema.size), order="F")
+            if read_small_frame(table.arrow, self._frame_levels, places, values):
+                return Encoded(Matrix(values))
         columns: list[Numbers | None] = [None] * schema.size
         computed: dict[Key, WriteScores] = {}
         for j, reader in self.readers.items():
@@ -78,6 +85,19 @@ class CompiledTable(CompiledModel):
         data = Columns(columns, table.n_rows)
         is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
         return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, computed)
+
+    @lazy
+    def _frame_levels(self) -> dict[int, StringLevels | None]:
+        """For `read_small_frame`; none if some cell needs more than it can do."""
+        if (
+            self.tables.n_computed
+            or self.format.missing_rule.markers
+            or self.format.schema.notations
+        ):
+            return {}
+        if not all(x is None or isinstance(x, LevelReader) for x in self.readers.values()):
+            return {}
+        return {j: reader and StringLevels(reader) for j, reader in self.readers.items()}
 
     def _columns(self) -> list[int]:
         return [

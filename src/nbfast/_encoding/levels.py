@@ -176,9 +176,8 @@ class LevelReader:
                 strangers.append(level)
             return _STRANGER if number is None else number
 
-        numbers = np.empty(len(coded.codes), np.float32 if len(self.numbers) < 1 << 24 else float)
-        codes = coded.codes.astype(np.int32, copy=False)
-        number_levels(codes, coded.levels, self.numbers, search, numbers)
+        codes = np.ascontiguousarray(coded.codes, np.int32)
+        numbers = number_levels(codes, coded.levels, self.numbers, search)
         if strangers and _STRANGER in numbers:  # a dictionary may have levels that no row has
             raise wrong_value_type(coded.levels[codes[(numbers == _STRANGER).argmax()]])
         return Numbers(numbers)

@@ -26,7 +26,8 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
         raise CellError(str(error)) from None
     if column.holds_times:
         return from_times(*column.times())
-    if "pandas.period" in str(getattr(source, "type", "")) and not all(map(is_missing, to_list())):
+    is_period = not column.holds_numbers and "pandas.period" in str(getattr(source, "type", ""))
+    if is_period and not all(map(is_missing, to_list())):
         raise CellError(
             "holds pandas' periods, which Arrow does not describe; convert them to dates"
         )
@@ -143,6 +144,7 @@ class Library(NamedTuple):
     read: Callable[[Any], Column]
     to_list: Callable[[Any], list[Any]]
     matrix: Callable[[Any], "Array | None"] = lambda frame: None
+    exports_quickly: bool = True  # a whole frame, through Arrow
 
     def cells(self, series: Any, name: Any) -> list[Any]:
         """`to_list`, for the column of this name."""
@@ -163,6 +165,7 @@ _LIBRARIES = {
         _from_pandas,
         _pandas_list,
         _pandas_matrix,
+        exports_quickly=False,
     ),
     "polars": Library(
         ("DataFrame",),

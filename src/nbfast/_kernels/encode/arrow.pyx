@@ -4,14 +4,19 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport NAN
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memset
 
+from itertools import islice
+
 import numpy as np
 
-from ..common cimport allow_interrupt
+from ..common cimport MISSING, allow_interrupt, require
+from .tiles cimport type_of, widen
 
 cdef object frombuffer = np.frombuffer
 cdef object INT32 = np.dtype(np.int32)
@@ -26,7 +31,6 @@ cdef dict TIMES = {
     "tss": ("l", "M8[s]"), "tsm": ("l", "M8[ms]"), "tsu": ("l", "M8[us]"), "tsn": ("l", "M8[ns]"),
     "tDs": ("l", "m8[s]"), "tDm": ("l", "m8[ms]"), "tDu": ("l", "m8[us]"), "tDn": ("l", "m8[ns]"),
 }
-cdef tuple STRINGS = ("u", "U", "vu")  # 32-bit offsets, 64-bit offsets, views
 
 include "../short_strings.pxi"
 include "arrow_interface.pxi"
@@ -60,129 +64,8 @@ cdef object joined(list parts):
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-# The cache of recent strings has 2 ** bits places: few for a short column, since it must be zeroed.
-cdef enum:
-    RECENT_BITS = 11
-    SHORT_COLUMN_BITS = 5
-    SHORT_COLUMN = 1024
-
-
-# One string of an array of views. A short one lies in the view itself, from `prefix` on.
-cdef struct StringView:
-    int32_t size, prefix, buffer, start
-
-
-cdef enum:
-    LONGEST_INLINE = 12  # bytes
-
-
-# A string that was seen lately.
-cdef struct Recent:
-    uint64_t words[SHORT_WORDS]
-    const uint8_t* text
-    int32_t size, code_plus_one
-
-
-@cython.final
-cdef class Numbering:
-    """Numbers values in the order in which they come.
-
-    A small cache answers before `known`, which would need a Python string.
-    """
-
-    cdef DistinctValues known
-    cdef Recent* cache
-    cdef int shift
-
-    def __cinit__(self, Py_ssize_t n_rows):
-        cdef int bits = RECENT_BITS if n_rows > SHORT_COLUMN else SHORT_COLUMN_BITS
-        self.known, self.shift = DistinctValues(), 64 - bits
-        self.cache = <Recent*>calloc(1 << bits, sizeof(Recent))
-        if self.cache == NULL:
-            raise MemoryError
-
-    def __dealloc__(self):
-        free(self.cache)
-
-    cdef inline int32_t code_of(self, value) except -1:
-        return self.known.code_of(value)
-
-    cdef inline int32_t code_of_text(
-        self, const uint8_t* text, Py_ssize_t size, Py_ssize_t readable
-    ) except -1:
-        cdef uint8_t padded[SHORT]
-        cdef const uint8_t* head = text
-        cdef Py_ssize_t probe, short_size = min(size, <Py_ssize_t>SHORT)
-        cdef uint64_t a, b, c, d, tail = 0
-        cdef Recent* recent
-        if readable < SHORT:
-            head = <const uint8_t*>memcpy(memset(padded, 0, SHORT), text, size)
-        if size > SHORT:
-            memcpy(&tail, text + size - 8, 8)
-        a, b = word_of(head, short_size, 0), word_of(head, short_size, 1)
-        c, d = word_of(head, short_size, 2), word_of(head, short_size, 3)
-        cdef uint64_t digest = a + 3 * b + 5 * c + 9 * d + tail
-        cdef Py_ssize_t at = (digest ^ digest >> 29) * 0x9E3779B97F4A7C15ULL >> self.shift
-        for probe in range(2):
-            recent = self.cache + (at ^ probe)
-            if recent.code_plus_one and not (
-                recent.words[0] ^ a | recent.words[1] ^ b | recent.words[2] ^ c
-                | recent.words[3] ^ d | <uint64_t>(recent.size ^ size)
-            ) and (size <= SHORT or memcmp(recent.text, text, size) == 0):
-                return recent.code_plus_one - 1
-        cdef int32_t code = self.code_of((<const char*>text)[:size].decode("utf-8"))
-        self.cache[at ^ 1] = self.cache[at]
-        recent = self.cache + at
-        recent.words[0], recent.words[1], recent.words[2], recent.words[3] = a, b, c, d
-        recent.text, recent.size, recent.code_plus_one = text, <int32_t>size, code + 1
-        return code
-
-    cdef int code_strings(
-        self, const ArrowArray* array, str format, const Py_ssize_t[::1] chosen, int32_t[::1] codes
-    ) except -1:
-        """Write the codes of the strings at the `chosen` places, or of all if that is None."""
-        cdef bint takes_all = chosen is None
-        cdef Py_ssize_t count = array.length if takes_all else chosen.shape[0]
-        cdef Py_ssize_t i, at, start, size, end = 0, last = array.offset + array.length
-        cdef bint views = format == "vu", wide = format == "U"
-        cdef const uint8_t* data = NULL
-        cdef StringView view
-        if array.length and not views:
-            data, end = array.buffers[2], offset_at(array, wide, last)
-            data = data if data != NULL else <const uint8_t*>MASKS  # all the strings are empty
-        for i in range(count):
-            at = array.offset + (i if takes_all else chosen[i])
-            allow_interrupt(i, 1 << 16)
-            if is_null(array, at):
-                codes[i] = -1
-                continue
-            if not views:
-                start = offset_at(array, wide, at)
-                size = offset_at(array, wide, at + 1) - start
-            else:
-                memcpy(&view, array.buffers[1] + at * sizeof(StringView), sizeof(StringView))
-                data, size, end = array.buffers[1], view.size, last * sizeof(StringView)
-                start = at * sizeof(StringView) + sizeof(view.size)
-                if size > LONGEST_INLINE:
-                    # The buffers are the nulls, the views, those of the strings, and their sizes.
-                    if not 0 <= view.buffer < array.n_buffers - 3:
-                        damaged()
-                    data, start = array.buffers[2 + view.buffer], view.start
-                    end = (<const int64_t*>array.buffers[array.n_buffers - 1])[view.buffer]
-            if not (0 <= start <= end and 0 <= size <= end - start):
-                damaged()
-            codes[i] = self.code_of_text(data + start, size, end - start)
-        return 0
-
-
-cdef inline Py_ssize_t offset_at(const ArrowArray* array, bint wide, Py_ssize_t at) noexcept:
-    cdef int64_t large
-    cdef int32_t small
-    if wide:
-        memcpy(&large, array.buffers[1] + at * sizeof(large), sizeof(large))
-        return large
-    memcpy(&small, array.buffers[1] + at * sizeof(small), sizeof(small))
-    return small
+include "arrow_strings.pxi"
+include "small_frames.pxi"
 
 
 @cython.final
@@ -245,14 +128,16 @@ cdef class ArrowColumn:
             raise TypeError("not a column of strings, nor a dictionary")
         for chunk in self.chunks:
             n_rows += chunk.own.length
-        cdef Numbering numbering = Numbering(n_rows)
+        cdef Numbering numbering = Numbering(
+            RECENT_BITS if n_rows > SHORT_COLUMN else SHORT_COLUMN_BITS
+        )
         codes = np.empty(n_rows, INT32)
         cdef int32_t[::1] all_codes = codes
         for chunk in self.chunks:
             if self.is_dictionary:
                 codes[done:done + chunk.own.length] = self.look_up(chunk, numbering)
             else:
-                numbering.code_strings(&chunk.own, self.format, None, all_codes[done:])
+                numbering.code_strings(&chunk.own, STRINGS[self.format], &all_codes[done])
             done += chunk.own.length
         return codes, numbering.known.values
 
@@ -260,6 +145,7 @@ cdef class ArrowColumn:
         """The codes of one chunk of a dictionary column."""
         cdef const ArrowArray* entries = chunk.own.dictionary
         cdef Py_ssize_t i
+        cdef Layout layout
         indices = read_numbers(chunk, &chunk.own, self.index_format).astype(np.intp)
         mask = read_mask(chunk, &chunk.own)
         if ((indices.view(np.uintp) >= entries.length) & ~mask).any():
@@ -274,7 +160,10 @@ cdef class ArrowColumn:
         cdef int32_t[::1] code = codes
         cdef const Py_ssize_t[::1] chosen = used
         if self.holds_strings:
-            numbering.code_strings(entries, self.format, chosen, code)
+            layout = STRINGS[self.format]
+            for i in range(chosen.shape[0]):
+                code[i] = numbering.code_at(entries, layout, chosen[i])
+                allow_interrupt(i, 1 << 16)
         elif len(used):
             for i, value in enumerate(read_numbers(chunk, entries, self.format)[used].tolist()):
                 if not is_null(entries, entries.offset + chosen[i]):

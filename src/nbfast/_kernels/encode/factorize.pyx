@@ -3,10 +3,10 @@
 """Numbers the distinct values of a column, in the order in which they first appear."""
 
 cimport cython
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from cython cimport floating
 from libc.math cimport NAN, isfinite
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
@@ -19,6 +19,8 @@ from ..common cimport MISSING, allow_interrupt, require, scratch, start_of
 
 include "distinct_values.pxi"
 
+cdef object frombuffer = np.frombuffer
+cdef object UINT8 = np.dtype("u1"), FLOAT32 = np.dtype("f4"), FLOAT64 = np.dtype("f8")
 cdef tuple NUMBER_TYPES = (np.number, int, np.bool_, Number)
 
 
@@ -132,25 +134,60 @@ def recode(int32_t[::1] codes, const int32_t[::1] new):
     require(fits)
 
 
-def number_levels(
-    const int32_t[:] codes, list levels not None, dict numbers not None, search, floating[::1] out
-):
-    """Write the number of each row's level, or NaN for a missing value.
+ctypedef fused level_number:
+    uint8_t
+    float
+    double
 
-    `search` is for those not listed.
+
+cdef void take_numbers(
+    const int32_t[::1] codes, const level_number* numbers, size_t last, level_number* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(codes.shape[0]):
+        out[i] = numbers[min(<size_t>codes[i], last)]
+
+
+cdef bint has_missing(const int32_t[::1] codes) noexcept nogil:
+    cdef uint32_t signs = 0
+    cdef Py_ssize_t i
+    for i in range(codes.shape[0]):
+        signs |= <uint32_t>codes[i]
+    return signs >> 31
+
+
+def number_levels(const int32_t[::1] codes, list levels not None, dict numbers not None, search):
+    """The number of each row's level, or NaN for a missing value, in the narrowest type that holds
+    them. `search` is for the levels that `numbers` lacks.
     """
-    cdef Py_ssize_t i, n = len(levels)
-    cdef bytes memory = scratch((n + 1) * sizeof(double))
+    cdef Py_ssize_t i, n = len(levels), n_rows = codes.shape[0]
+    cdef bytes memory = scratch((n + 1) * (sizeof(double) + sizeof(float)))
     cdef double* found = <double*>start_of(memory)
-    require(out.shape[0] == codes.shape[0])
+    cdef float* floats = <float*>(found + n + 1)
+    cdef uint8_t* small = <uint8_t*>floats
+    cdef bint are_bytes = n_rows > SHORT_COLUMN and not has_missing(codes), are_floats = True
     for i, level in enumerate(levels[:n]):
         number = NAN if level is None else numbers.get(level)
         found[i] = search(level) if number is None else number
         found[i] = NAN if found[i] == MISSING else found[i]
+        are_bytes &= 0 <= found[i] < 256
+        are_floats &= not found[i] > 1 << 24
     found[n] = NAN
-    with nogil:
-        for i in range(codes.shape[0]):
-            out[i] = <floating>found[min(<size_t>codes[i], <size_t>n)]
+    cdef bytearray out = PyByteArray_FromStringAndSize(
+        NULL, n_rows * (1 if are_bytes else 4 if are_floats else 8)
+    )
+    cdef char* start = out
+    if are_bytes:
+        for i in range(n + 1):
+            small[i] = <uint8_t>found[i] if i < n else 0
+        take_numbers(codes, small, n, <uint8_t*>start)
+    elif are_floats:
+        for i in range(n + 1):
+            floats[i] = <float>found[i]
+        take_numbers(codes, floats, n, <float*>start)
+    else:
+        take_numbers(codes, found, n, <double*>start)
+    return frombuffer(out, UINT8 if are_bytes else FLOAT32 if are_floats else FLOAT64)
 
 
 cdef inline Py_ssize_t skip_digits(const char* text, Py_ssize_t at, uint64_t* number) noexcept:
