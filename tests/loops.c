@@ -92,7 +92,7 @@ static void check_reading(const nbf_loops *loops) {
     uint32_t scale[COLUMNS], base[COLUMNS];
     nbf_ranges ranges = {low, high, scale, base};
     nbf_lines lines = {(const char *)found, NBF_F64, 1, ROWS, COLUMNS, 8 * COLUMNS};
-    loops->binarise(x, ROWS * COLUMNS - 1, 0.5, found);
+    loops->binarise(x, ROWS * COLUMNS - 1, 0.5, found, 0);
     EACH(i, ROWS * COLUMNS - 1) CHECK(found[i] == (x[i] > 0.5));
     EACH(i, ROWS * COLUMNS) found[i] = i / COLUMNS - 2;
     EACH(c, COLUMNS) low[c] = -1, high[c] = 5, scale[c] = 4, base[c] = (uint32_t)(4 + c);
@@ -118,38 +118,114 @@ static void check_intervals(const nbf_loops *loops) {
 }
 
 /* With small whole numbers the first pass is exact, fused or not. */
-static void check_first_pass(const nbf_loops *loops, int vectors) {
-    enum { R = NBF_ROUGH_ROWS, WIDTH = 32 };
+static void check_across_classes(const nbf_loops *loops, int vectors) {
+    enum { R = NBF_UNIT_ROWS, WIDTH = 32 };
     const int classes = vectors * (int)loops->float_lanes;
-    static float values[R * COLUMNS], lines[COLUMNS * WIDTH], costs[4][R * WIDTH];
+    static float values[R * COLUMNS + 8], differences[COLUMNS], costs[3][R * WIDTH];
     static uint16_t units[COLUMNS * WIDTH];
-    nbf_rough strip = {{values, R, COLUMNS, COLUMNS, 1, 0, 0}, lines, NULL, WIDTH, WIDTH, classes, 2, 1};
+    nbf_unit_strip strip = {{offsets, R, COLUMNS, COLUMNS, 1, 0, 0}, units, WIDTH, WIDTH, classes, 2, 1};
     memset(costs, 0, sizeof costs);
-    EACH(i, R * COLUMNS) found[i] = rand() % 7, offsets[i] = (uint32_t)(rand() % COLUMNS);
-    EACH(i, COLUMNS * WIDTH) lines[i] = units[i] = (uint16_t)(rand() % 50);
-    loops->narrow(found, NULL, NAN, R * COLUMNS, values);
-    loops->rough_values(&strip, 0, vectors, costs[0]);
-    strip.shift = lines;
-    loops->rough_values(&strip, 0, vectors, costs[1]);
-    strip.table = units;
-    EACH(r, R) loops->rough_entries(&strip, offsets + r * COLUMNS, values + r * COLUMNS, COLUMNS,
-                                    costs[2] + r * WIDTH, 0);
+    EACH(i, R * COLUMNS) values[i] = (float)(rand() % 7);
+    EACH(i, R * COLUMNS + NBF_LOOKAHEAD) offsets[i] = (uint32_t)(rand() % COLUMNS);
+    EACH(i, COLUMNS * WIDTH) units[i] = (uint16_t)(rand() % 50);
+    EACH(c, COLUMNS) differences[c] = (float)(c - 5);
+    EACH(r, R) {
+        const uint32_t *indices = offsets + r * COLUMNS;
+        const float *row = values + r * COLUMNS;
+        float two[2] = {0, 0}, total = loops->add_differences(differences, indices, row, r + 3, two, 0);
+        EACH(c, r + 3) total -= row[c], two[indices[c] > 5] -= row[c] * fabsf(differences[indices[c]]);
+        CHECK(total == 0 && two[0] == 0 && two[1] == 0);
+        loops->add_unit_entries(&strip, indices, row, COLUMNS, costs[0] + r * WIDTH, 0);
+    }
     EACH(i, R * COLUMNS) offsets[i] *= WIDTH;
-    strip.tile.cells = offsets;
-    loops->rough_lookups(&strip, 0, 2 * vectors, costs[3]);
+    loops->add_unit_lookups(&strip, 0, 2 * vectors, costs[1]);
     EACH(r, R) EACH(k, classes) {
-        double sums[4] = {0};
+        double sums[2] = {0};
         EACH(c, COLUMNS) {
-            const double value = found[r * COLUMNS + c], line = lines[c * WIDTH + k];
             const double unit = 2 * units[offsets[r * COLUMNS + c] + k];
-            sums[0] += value * line, sums[1] += (value + 1) * line * (value + 1) * line;
-            sums[2] += value * unit, sums[3] += unit;
+            sums[0] += values[r * COLUMNS + c] * unit, sums[1] += unit;
         }
-        EACH(i, 4) CHECK(costs[i][r * WIDTH + k] == sums[i]);
+        EACH(i, 2) CHECK(costs[i][r * WIDTH + k] == sums[i]);
     }
     EACH(k, WIDTH) costs[0][k] = (float)abs(k - 21);
     CHECK(loops->least(costs[0], WIDTH) == 0 && loops->only_within(costs[0], WIDTH, 0.5f) == 21);
     CHECK(loops->only_within(costs[0], WIDTH, 1) < 0 && loops->only_within(costs[0], WIDTH, -1) < 0);
+}
+
+enum { GROUP = NBF_ROW_GROUP };
+
+static void check_runs(const nbf_loops *loops) {
+    static uint8_t cells[GROUP * 16], runs[16][GROUP], map[48], tables[4][2][16], paired[GROUP];
+    static float costs[GROUP];
+    static double given[GROUP];
+    EACH(i, GROUP * 16) cells[i] = (uint8_t)rand();
+    loops->transpose_bytes(cells, 16, GROUP, runs[0], GROUP);
+    EACH(r, GROUP) EACH(c, 16) CHECK(runs[c][r] == cells[r * 16 + c]);
+    EACH(i, 48) map[i] = (uint8_t)(63 - i);
+    EACH(i, 4 * 2 * 16) ((uint8_t *)tables)[i] = (uint8_t)(rand() % 64);
+    EACH(r, GROUP) cells[r] = (uint8_t)(r * r), costs[r] = 1;
+    loops->translate(cells, GROUP, map, 40, runs[0]);
+    loops->split_runs(runs[0], GROUP, 4, GROUP);
+    loops->add_runs(runs[0], GROUP, 4, tables[0][0], 2, GROUP, costs, 0, 0);
+    EACH(r, GROUP) {
+        const int level = map[cells[r] < 40 ? cells[r] : 40];
+        CHECK(costs[r] == 1 + 2 * (tables[level / 16][0][level % 16] + 64 * tables[level / 16][1][level % 16]));
+    }
+    EACH(r, GROUP) runs[0][r] = (uint8_t)(r % 15), runs[1][r] = (uint8_t)(r % 17), given[r] = r;
+    loops->pair_levels(runs[0], runs[1], GROUP, 17, paired);
+    EACH(r, GROUP) CHECK(paired[r] == r % 15 * 17 + r % 17);
+    CHECK(!loops->to_bytes(NBF_F64, (const char *)given, GROUP - 1, cells) && cells[GROUP - 2] == GROUP - 2);
+    given[33] = NAN, given[34] = 0.5, given[35] = -1, given[36] = NBF_NAN_BYTE, given[37] = 253;
+    CHECK(loops->to_bytes(NBF_F64, (const char *)given, GROUP, cells));
+    CHECK(!memcmp(cells + 32, "\x20\xfe\xff\xff\xff\xfd\x26", 7));
+}
+
+/* The cuts are at 0, 2, 4 and so on. */
+static void check_trees(const nbf_loops *loops, int depth) {
+    static float tree[(1 << NBF_DEEPEST_TREE) + 8], values[2 * GROUP];
+    uint8_t bins[2 * GROUP];
+    const int last = (1 << depth) - 1;
+    EACH(step, depth) EACH(i, 1 << step) tree[(1 << step) + i] = (float)(((2 * i + 1) << (depth - step)) - 2);
+    EACH(r, 2 * GROUP) values[r] = (float)r;
+    values[3] = NAN, values[5] = -INFINITY;
+    CHECK(loops->find_bins(tree, depth, values, 2 * GROUP, 99, bins));
+    EACH(r, 2 * GROUP) {
+        const int in_doubt = r == 5 || (r % 2 == 0 && r / 2 < last), below = (r + 1) / 2;
+        CHECK(bins[r] == (r == 3 ? 99 : in_doubt ? NBF_DOUBT : below < last ? below : last));
+    }
+}
+
+static void check_values(const nbf_loops *loops, int classes, int squares) {
+    enum { N = 7 };
+    static double given[GROUP * N], centres[N] = {0, -1, 0, 0, -2, 0, -3};
+    static float values[N][GROUP], table[2 * N * NBF_PANEL_CLASSES], costs[NBF_PANEL_CLASSES][GROUP];
+    const nbf_tile tile = {given, GROUP, N, N, 1, 0, 0};
+    const nbf_values by_column = {values[0], GROUP, N, GROUP, 0, 0};
+    ptrdiff_t best[GROUP], listed = 0, n_doubtful;
+    uint16_t doubtful[GROUP];
+    memset(costs, 0, sizeof costs);
+    EACH(i, GROUP * N) given[i] = rand() % 5;
+    EACH(i, 2 * N * NBF_PANEL_CLASSES) table[i] = (float)(rand() % 3);
+    CHECK(!loops->transpose_doubles(&tile, centres, values[0], GROUP));
+    loops->add_values(&by_column, squares, classes, table, costs[0]);
+    n_doubtful = loops->find_least(costs[0], GROUP, classes, GROUP, 1, 1.5f, best, doubtful);
+    EACH(r, GROUP) {
+        int n_near = 0;
+        EACH(k, classes) {
+            double sum = 0;
+            EACH(c, N) {
+                const float *factor = table + ((c * classes + k) << squares);
+                const double term = (given[r * N + c] - centres[c]) * factor[0];
+                sum += squares ? (term + factor[1]) * (term + factor[1]) : term;
+            }
+            CHECK(costs[k][r] == sum && costs[best[r]][r] <= sum);
+            n_near += sum <= costs[best[r]][r] + 1.5;
+        }
+        if (n_near > 1) CHECK(listed < n_doubtful && doubtful[listed++] == r);
+    }
+    CHECK(listed == n_doubtful && !loops->narrow(given, 0, GROUP, costs[0]) && costs[0][9] == given[9]);
+    given[12] = -1e-300;
+    CHECK(loops->narrow(given, 0, GROUP, costs[0]) && loops->transpose_doubles(&tile, centres, values[0], GROUP));
 }
 
 static void check_bytes(const nbf_loops *loops) {
@@ -174,8 +250,11 @@ int main(void) {
         check_counting(paths[path], 1);
         check_reading(paths[path]);
         check_intervals(paths[path]);
-        check_first_pass(paths[path], 1);
-        check_first_pass(paths[path], 2);
+        check_across_classes(paths[path], 1);
+        check_across_classes(paths[path], 2);
+        check_runs(paths[path]);
+        EACH(depth, NBF_DEEPEST_TREE + 1) check_trees(paths[path], depth);
+        EACH(k, NBF_PANEL_CLASSES) EACH(squares, 2) check_values(paths[path], k + 1, squares);
         check_bytes(paths[path]);
         printf("%s: ok\n", path ? "avx2" : NBF_BASELINE);
     }

@@ -42,6 +42,10 @@ class Dense:
     def rows(self, rows: slice | Array) -> Array:
         raise NotImplementedError
 
+    def as_they_lie(self, rows: slice) -> Array | tuple[Array, ...]:
+        """The rows as one array, or as one for each column if that saves a copy."""
+        return self.rows(rows)
+
     def column(self, j: int, rows: slice | Array = _ALL) -> Floats:
         """A copy, which the caller may sort."""
         raise NotImplementedError
@@ -104,6 +108,12 @@ class Columns(Dense):
         for j in range(self.n_columns):
             self._fill(j, rows, out[:, j])
         return native(out)
+
+    def as_they_lie(self, rows: slice) -> tuple[Array, ...]:
+        return tuple(
+            self.column(j, rows) if x is None or x.mask is not None else native(x.values[rows])
+            for j, x in enumerate(self._columns)
+        )
 
     def column(self, j: int, rows: slice | Array = _ALL) -> Floats:
         out = np.empty(self._count(rows))

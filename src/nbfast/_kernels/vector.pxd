@@ -8,9 +8,11 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 cdef extern from "simd/loops.h" nogil:
     enum:
         NBF_U8, NBF_I8, NBF_U16, NBF_I16, NBF_I32, NBF_I64, NBF_F32, NBF_F64, NBF_U32, NBF_U64
-        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD, NBF_ROUGH_ROWS, NBF_COMPARED, NBF_TEXT_STEP
+        NBF_NOT_INT32, NBF_SIGN, NBF_LOOKAHEAD, NBF_UNIT_ROWS, NBF_COMPARED, NBF_TEXT_STEP
         NBF_CROWDED, NBF_FRACTION_BITS, NBF_FRACTION_MASK
         NBF_MOST_LANES, NBF_MOST_BYTE_LANES, NBF_CACHE_LINE, NBF_PANEL_VECTORS
+        NBF_ROW_GROUP, NBF_RUN_LEVELS, NBF_RUN_GROUP, NBF_BYTE_COLUMNS, NBF_DEEPEST_TREE
+        NBF_PANEL_CLASSES, NBF_NAN_BYTE, NBF_DOUBT
         NBF_LOOKUP, NBF_WIDE_LOOKUP, NBF_PRODUCT, NBF_GAUSSIAN
     void NBF_PREFETCH(uintptr_t)
     int NBF_PANEL_ROWS(int term, Py_ssize_t vectors)
@@ -23,10 +25,13 @@ cdef extern from "simd/loops.h" nogil:
         const double* table
         const double* scale
         Py_ssize_t width
-    ctypedef struct nbf_rough:
+    ctypedef struct nbf_values:
+        const float* cells
+        Py_ssize_t rows, columns, step
+        uintptr_t ahead, ahead_step
+    ctypedef struct nbf_unit_strip:
         nbf_tile tile
         const void* table
-        const float* shift
         Py_ssize_t width, line_step, classes
         float unit
         bint saturates
@@ -51,7 +56,7 @@ cdef extern from "simd/loops.h" nogil:
             const uint32_t*, const double*, Py_ssize_t, const double*, Py_ssize_t, double*,
             uintptr_t,
         ) noexcept nogil
-        void (*add_scaled)(
+        bint (*add_scaled)(
             const double*, Py_ssize_t, double, double*, uintptr_t, uintptr_t
         ) noexcept nogil
         void (*add_moments[2])(
@@ -65,7 +70,7 @@ cdef extern from "simd/loops.h" nogil:
             const nbf_grid*, const double*, Py_ssize_t, uint32_t, uint32_t, uint32_t*, uint8_t*,
             uintptr_t, uintptr_t,
         ) noexcept nogil
-        void (*binarise)(const double*, Py_ssize_t, double, double*) noexcept nogil
+        void (*binarise)(const double*, Py_ssize_t, double, double*, uintptr_t) noexcept nogil
         void (*exponentiate)(double*, Py_ssize_t) noexcept nogil
         double (*largest)(const double*, Py_ssize_t) noexcept nogil
         Py_ssize_t (*find)(const double*, Py_ssize_t, double) noexcept nogil
@@ -75,11 +80,35 @@ cdef extern from "simd/loops.h" nogil:
             const uint8_t*, Py_ssize_t, const uint16_t*, Py_ssize_t, int, uint8_t*, uintptr_t,
             uintptr_t,
         ) noexcept nogil
-        void (*narrow)(const double*, const double*, double, Py_ssize_t, float*) noexcept nogil
-        void (*rough_values)(const nbf_rough*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-        void (*rough_lookups)(const nbf_rough*, Py_ssize_t, Py_ssize_t, float*) noexcept nogil
-        float (*rough_entries)(
-            const nbf_rough*, const uint32_t*, const float*, Py_ssize_t, float*, uintptr_t
+        bint has_lookup
+        bint (*to_bytes)(int, const char*, Py_ssize_t, uint8_t*) noexcept nogil
+        void (*transpose_bytes)(
+            const uint8_t*, Py_ssize_t, Py_ssize_t, uint8_t*, Py_ssize_t
+        ) noexcept nogil
+        bint (*transpose_doubles)(const nbf_tile*, const double*, float*, Py_ssize_t) noexcept nogil
+        bint (*narrow)(const double*, double, Py_ssize_t, float*) noexcept nogil
+        bint (*find_bins)(const float*, int, const float*, Py_ssize_t, int, uint8_t*) noexcept nogil
+        void (*translate)(const uint8_t*, Py_ssize_t, const uint8_t*, int, uint8_t*) noexcept nogil
+        void (*pair_levels)(
+            const uint8_t*, const uint8_t*, Py_ssize_t, int, uint8_t*
+        ) noexcept nogil
+        void (*split_runs)(uint8_t*, Py_ssize_t, int, Py_ssize_t) noexcept nogil
+        void (*add_runs)(
+            const uint8_t*, Py_ssize_t, Py_ssize_t, const uint8_t*, float, Py_ssize_t, float*,
+            uintptr_t, uintptr_t,
+        ) noexcept nogil
+        void (*add_values)(const nbf_values*, bint, int, const float*, float*) noexcept nogil
+        Py_ssize_t (*find_least)(
+            const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, float, float, Py_ssize_t*, uint16_t*
+        ) noexcept nogil
+        void (*add_unit_lookups)(
+            const nbf_unit_strip*, Py_ssize_t, Py_ssize_t, float*
+        ) noexcept nogil
+        float (*add_unit_entries)(
+            const nbf_unit_strip*, const uint32_t*, const float*, Py_ssize_t, float*, uintptr_t
+        ) noexcept nogil
+        float (*add_differences)(
+            const float*, const uint32_t*, const float*, Py_ssize_t, float*, uintptr_t
         ) noexcept nogil
         float (*least)(const float*, Py_ssize_t) noexcept nogil
         Py_ssize_t (*only_within)(const float*, Py_ssize_t, float) noexcept nogil
@@ -97,14 +126,16 @@ cdef extern from * nogil:
     const nbf_dispatch* simd "nbf_simd"
 
 
-cdef inline void* struct_of(str package, str extension, const char* name) except NULL:
-    """What another extension lends in its `capsule`.
-
-    An import statement would go by the name that is compiled in, and so could find the extension
+cdef inline object extension_of(str package, str extension):
+    """An import statement would go by the name that is compiled in, and so could find the extension
     of another copy of nbfast, whose structs may differ.
     """
-    module = __import__(f"{package}.{extension}", fromlist=["capsule"])
-    return PyCapsule_GetPointer(module.capsule, name)
+    return __import__(f"{package}.{extension}", fromlist=["capsule"])
+
+
+cdef inline void* struct_of(str package, str extension, const char* name) except NULL:
+    """What another extension lends in its `capsule`."""
+    return PyCapsule_GetPointer(extension_of(package, extension).capsule, name)
 
 
 cdef inline int use_simd(str package) except -1:

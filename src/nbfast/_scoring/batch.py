@@ -21,8 +21,9 @@ from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
 _MESSAGES_IN_A_SLICE, _CELLS_IN_A_SLICE = 8192, 1 << 18
 _FLOAT64 = np.dtype(np.float64)
 _LEAST_ROWS = 64
-_CLASSES = range(5, 1 << 20)
-"""Up to four classes fit one vector of float64, so a narrower type saves nothing."""
+_LEAST_WORK = 250_000
+"""Cells times (classes + 8). With less, the first pass saves less than it takes to start."""
+_CLASSES = range(2, 1 << 15)
 _CELLS_FOR_A_TABLE_ROW = 30
 """To make one row of the first pass's tables takes about as long as to score this many cells."""
 
@@ -144,13 +145,15 @@ def _dense_scorer(model: CompiledModel, data: Dense, batch: Encoded, want: int) 
     costs = costs_for(model, data.n_rows, n_cells, False) if want == WANT_CLASS else None
 
     def score_slice(part: slice, out: Array) -> int:
-        values, computed = data.rows(part), computed_scores(model, batch, part)
-        done, flags = (0, 0) if costs is None else settle_rows(values, costs, out)
+        done, flags = (0, 0) if costs is None else settle_rows(data.as_they_lie(part), costs, out)
         if done < len(out):
-            flags |= score_rows(values[done:], computed, model.kernel, want, out[done:])
+            rest = slice(part.start + done, part.stop)
+            computed = computed_scores(model, batch, rest)
+            flags |= score_rows(data.rows(rest), computed, model.kernel, want, out[done:])
         return flags
 
-    step = max(1, data.step(len(model.classes)) // 8) * 8
+    group = 8 if costs is None else _LEAST_ROWS
+    step = max(1, data.step(len(model.classes)) // group) * group
     if batch.computed:
         most = 4 * _CELLS_IN_A_SLICE // (len(batch.computed) * len(model.classes))
         step = min(step, _MESSAGES_IN_A_SLICE, max(8, most))
@@ -206,10 +209,10 @@ def _sum_by_column(model: CompiledModel, data: Sparse) -> tuple[Floats, int]:
 
 def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> Costs | None:
     """The tables of a first pass in low precision, if one pays. See `_kernels/score/costs.pxi`."""
-    tables = model.tables
-    if n_rows < _LEAST_ROWS or tables.n_computed or len(model.classes) not in _CLASSES:
+    tables, n_classes = model.tables, len(model.classes)
+    if n_rows < _LEAST_ROWS or n_cells * (n_classes + 8) < _LEAST_WORK or n_classes not in _CLASSES:
         return None
-    if tables.linear is not None and not tables.bounded:
+    if tables.n_computed or (tables.linear is not None and not tables.bounded):
         return None
     if sparse not in model.costs:
         encoder = None if tables.lookups is None else tables.lookups.encoder

@@ -14,14 +14,15 @@ from libc.string cimport memset
 import numpy as np
 
 from ..common cimport (
-    BY_CODE, HAS_BAD_INDEX, HAS_NAN, ArrayView, Coder, Encoding, Rules, encoding_of, require,
-    round_up, scratch, start_of,
+    BY_CODE, HAS_BAD_INDEX, HAS_NAN, HAS_NOT_BINARY, ArrayView, Coder, Encoding, Rules, encoding_of,
+    require, round_up, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from ..encode.slots cimport slot_of
 from ..encode.tiles cimport (
-    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources, int_loops,
-    lies_in_rows, lookup_width, matrix_of, offsets_room, read_offsets, read_values, source, tiles,
+    INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources,
+    int_loops, lies_in_rows, lookup_width, matrix_of, offsets_room, read_offsets, read_values,
+    source, tiles,
 )
 from ..vector cimport (
     NBF_CACHE_LINE, NBF_COMPARED, NBF_F64, NBF_LOOKAHEAD, NBF_MOST_BYTE_LANES, NBF_MOST_LANES,
@@ -128,11 +129,13 @@ def count_levels(const cell[:, :] X, class_ids, weights, encoder, counts):
     return count_view(matrix_of(X), class_ids, weights, encoder, counts)
 
 
-cdef inline void sum_tile(
+cdef inline bint sum_tile(
     const nbf_tile* tile, const Block* block, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, :, ::1] sums,
 ) noexcept nogil:
+    """False if a wide tile has a value that is negative or not finite."""
     cdef Py_ssize_t r, c, n = tile.columns
+    cdef bint is_good = True
     cdef const double* x
     cdef double weight
     for r in range(tile.rows):
@@ -142,10 +145,11 @@ cdef inline void sum_tile(
             for c in range(n):
                 sums[class_ids[block.row + r], 0, block.first + c] += weight * x[c]
         else:
-            simd.wide.add_scaled(
+            is_good &= simd.wide.add_scaled(
                 x, n, weight, &sums[class_ids[block.row + r], 0, block.first],
                 tile.ahead + <uintptr_t>(r * n) * tile.ahead_step, tile.ahead_step,
             )
+    return is_good
 
 
 cdef inline void add_tile_moments(
@@ -172,18 +176,26 @@ cdef int add_blocks(
 ) noexcept nogil:
     cdef Py_ssize_t row = 0, across, n = sources.shape[0]
     cdef Py_ssize_t block_rows = <Py_ssize_t>SHORT_BLOCK if n >= WIDE_ROW else TILE_ROWS
-    cdef bint only_sums = out.shape[1] == 1
+    cdef bint only_sums = out.shape[1] == 1, checked_later
+    cdef bint adding_checks = only_sums and not rules.refused & HAS_NOT_BINARY
+    cdef Rules unchecked = Rules(0, rules.threshold)
     cdef nbf_tile tile
     cdef Block block
     cdef int flags = 0
+    if only_sums and n > TILE_COLUMNS and X.column_step == X.size:
+        block_rows = 1  # so that X is read in the order in which it lies
     while row < X.rows:
         for across in range(tiles(n, TILE_COLUMNS)):
             block = block_at(
                 row, min(block_rows, X.rows - row), across, TILE_COLUMNS, n, &sources[0]
             )
-            flags |= read_values(&X, &block, &rules, True, only_sums, values, &tile)
+            checked_later = adding_checks and block.columns > NBF_MOST_LANES
+            flags |= read_values(
+                &X, &block, &unchecked if checked_later else &rules, True, values, &tile
+            )
             if only_sums:
-                sum_tile(&tile, &block, class_ids, weights, out)
+                if not sum_tile(&tile, &block, class_ids, weights, out):
+                    flags |= read_values(&X, &block, &rules, True, values, &tile)
             else:
                 add_tile_moments(
                     &tile, &block, class_ids, weights, not rules.refused & HAS_NAN, out

@@ -31,7 +31,7 @@ cdef struct SparseView:
 cdef struct Chunk:
     Py_ssize_t first, rows
     const double* values
-    uintptr_t values_ahead  # what to prefetch
+    uintptr_t values_ahead, indices_ahead  # what to prefetch
     Py_ssize_t next_row, next_entry
     int32_t starts[TILE_ROWS + 1]
     uint32_t indices[CHUNK_ENTRIES + NBF_LOOKAHEAD]
@@ -120,6 +120,7 @@ cdef inline int read_chunk(
         return HAS_BAD_INDEX
     # The check of the values prefetches the next indices, and the caller's loop the next values.
     cdef uintptr_t indices_ahead = <uintptr_t>indices + n * index_size
+    chunk.indices_ahead = indices_ahead
     chunk.values_ahead = <uintptr_t>address(&X.values, 0, end)
     if X.values.type == NBF_F64 and X.values.column_step == sizeof(double):
         values = <const double*>address(&X.values, 0, begin)

@@ -2,11 +2,12 @@
 # cython: freethreading_compatible=True
 """Rearranges sparse matrices. Each index is checked where it is used."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 
 import numpy as np
 
 from ..common cimport allow_interrupt, require
+from ..vector cimport NBF_LOOKAHEAD, NBF_PREFETCH
 
 
 ctypedef fused index:
@@ -47,6 +48,10 @@ def scatter(
         if place >= <uint64_t>n:
             return False
         next_place[row] += 1
+        row = <uint64_t>rows[min(e + NBF_LOOKAHEAD, n - 1)]
+        if row < <uint64_t>next_place.shape[0]:
+            NBF_PREFETCH(<uintptr_t>&out_values[0] + <uint64_t>next_place[row] * sizeof(double))
+            NBF_PREFETCH(<uintptr_t>&out_columns[0] + <uint64_t>next_place[row] * sizeof(index))
         while compressed and column + 2 < columns.shape[0] and columns[column + 1] <= e:
             column += 1
         out_columns[place] = <index>column if compressed else columns[e]

@@ -25,6 +25,7 @@ from .slots cimport slot_of
 cdef enum:
     TILE_ROWS = 256
     TILE_COLUMNS = 128
+    LEAST_AHEAD = 2048  # bytes, from what is read to what is prefetched
     INT_LANES = 8  # the most that any path has
 
 
@@ -364,28 +365,33 @@ cdef inline int read_offsets(
 cdef inline int check_values(
     const double* values, Py_ssize_t n, const Rules* rules, double* out, uintptr_t ahead
 ) noexcept nogil:
-    """Check a run of values, and binarise it into `out` if the rules have a threshold."""
+    """Check a run of values, and binarise it into `out` if the rules have a threshold.
+
+    Rules that refuse nothing leave the checks to the caller.
+    """
     cdef Py_ssize_t i
     cdef int flags = 0
-    if not simd.wide.within(values, n, 0 if rules.refused & HAS_NEGATIVE else -DBL_MAX, ahead):
+    cdef double least = 0 if rules.refused & HAS_NEGATIVE else -DBL_MAX
+    if rules.refused and not simd.wide.within(values, n, least, ahead):
         for i in range(n):
             flags |= inspect(values[i])
     if rules.refused & HAS_NOT_BINARY:
         for i in range(n):
             flags |= HAS_NOT_BINARY * ((values[i] != 0) & (values[i] != 1))
     if rules.threshold == rules.threshold:
-        simd.wide.binarise(values, n, rules.threshold, out)
+        ahead = <uintptr_t>out if rules.refused else ahead  # which the check has prefetched
+        simd.wide.binarise(values, n, rules.threshold, out, ahead)
     return flags
 
 
 cdef inline int read_values(
-    const ArrayView* X, const Block* block, const Rules* rules, bint padded, bint light,
-    double* out, nbf_tile* tile,
+    const ArrayView* X, const Block* block, const Rules* rules, bint padded, double* out,
+    nbf_tile* tile,
 ) noexcept nogil:
     """Give a block as checked, row-major doubles: in place if it is that already, else in `out`.
 
     If `padded`, each row can be read up to a multiple of four columns. The caller's loop
-    prefetches the next rows; if it is too `light` to hide that, the check does half.
+    prefetches the next rows.
     """
     cdef Py_ssize_t r, c, n = block.columns
     cdef Py_ssize_t step = (n + 3) & ~3 if padded else n
@@ -393,7 +399,7 @@ cdef inline int read_values(
     cdef const double* values = out
     cdef Py_ssize_t values_step = step
     cdef bint in_rows = lies_in_rows(X, block)
-    cdef bint one_run = in_rows and X.row_step == n * X.size
+    cdef bint one_run = in_rows and (X.row_step == n * X.size or block.rows == 1)
     cdef int flags = 0
     if in_rows and X.type == NBF_F64 and step == n:
         values, values_step = <const double*>start, X.row_step // 8
@@ -413,12 +419,9 @@ cdef inline int read_values(
         for c in range(n, step):
             for r in range(block.rows):
                 out[r * step + c] = 0
-    cdef bint halves = light and one_run and X.size == 8
-    cdef uintptr_t below = <uintptr_t>start + <uintptr_t>(block.rows * X.row_step)
+    cdef uintptr_t below = <uintptr_t>start + <uintptr_t>max(block.rows * n * X.size, LEAST_AHEAD)
     if values_step == step:
-        flags = check_values(
-            values, block.rows * step, rules, out, below if halves else <uintptr_t>values
-        )
+        flags = check_values(values, block.rows * step, rules, out, <uintptr_t>values)
     else:
         for r in range(block.rows):
             flags |= check_values(
@@ -429,7 +432,7 @@ cdef inline int read_values(
         values, values_step = out, step
     tile[0] = nbf_tile(values, block.rows, n, values_step, 1, <uintptr_t>values, 0)
     if one_run:
-        tile.ahead, tile.ahead_step = below + halves * block.rows * n * 4, X.size >> halves
+        tile.ahead, tile.ahead_step = below, X.size
     return flags
 
 

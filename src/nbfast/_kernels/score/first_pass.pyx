@@ -1,36 +1,66 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""A first pass for `predict`, in float32 and uint16.
+"""A first pass for `predict`, in float32 and small integers.
 
 It settles a row only if one class leads by more than a proven bound on the rounding of both this
 pass and the float64 one. Any other row is scored by score/batch.pyx, so no label ever changes.
 """
 
-from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset
+cimport cython
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from libc.math cimport INFINITY, NAN, fabs, floor
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 import numpy as np
 
 from ..common cimport (
-    HAS_BAD_INDEX, WANT_CLASS, ArrayView, Coder, Compiled, Encoding, Gaussians, Pair, Rules,
-    encoding_of, model_of, require, scratch, start_of,
+    BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NAN, MISSING, WANT_CLASS, ArrayView, Coder,
+    Compiled, Encoding, Gaussians, Linear, Pair, Rules, encoding_of, model_of, require, round_up,
+    scratch, start_of,
 )
 from ..encode.chunks cimport (
     CHUNK_ENTRIES, Chunk, SparseView, open_chunks, read_chunk, sparse_view_of,
 )
-from ..encode.pair_slots cimport TILE_PAIRS, note_bins, read_pair_offsets
-from ..encode.tiles cimport (
-    TILE_COLUMNS, TILE_ROWS, Block, block_at, offsets_room, read_offsets, read_values, tiles,
-    view_of,
+from ..encode.column_tiles cimport (
+    ROWS_AT_ONCE, Ahead, Bytes, Columns, bytes_room, column_bytes, find_negative, needed_of,
+    read_bytes, read_floats, transposes, transposes_bytes, view_for,
 )
-from ..vector cimport NBF_ROUGH_ROWS, nbf_loops, nbf_rough, nbf_tile, simd, struct_of, use_simd
+from ..encode.pair_slots cimport COLUMN_PADDING, TILE_PAIRS, note_bins, read_pair_offsets
+from ..encode.slots cimport count_keys, slot_of
+from ..encode.tiles cimport (
+    TILE_COLUMNS, TILE_ROWS, Block, address, block_at, inspect, is_fraction, offsets_room,
+    read_offsets, source, tiles, value_at, view_of, widen,
+)
+from ..vector cimport (
+    NBF_CACHE_LINE, NBF_DEEPEST_TREE, NBF_DOUBT, NBF_LOOKAHEAD, NBF_NAN_BYTE,
+    NBF_PANEL_CLASSES, NBF_PREFETCH, NBF_ROW_GROUP, NBF_RUN_GROUP, NBF_RUN_LEVELS, NBF_U8,
+    NBF_UNIT_ROWS, nbf_loops, nbf_tile, nbf_unit_strip, nbf_values, extension_of, simd, struct_of,
+    use_simd,
+)
 from .row_terms cimport RowFunctions
 
 use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")
+cdef object score_rows = extension_of(__package__, "batch").score_rows
+
+cdef enum:
+    MOST_AHEAD = 1 << 18  # bytes that are prefetched, which the L2 cache should hold
+    MOST_CELLS_ASIDE = 1 << 14
+
+
+cdef object aligned_floats(Py_ssize_t rows, Py_ssize_t columns):
+    cdef bytearray memory = PyByteArray_FromStringAndSize(
+        NULL, 4 * rows * columns + NBF_CACHE_LINE
+    )
+    cdef Py_ssize_t skipped = -<Py_ssize_t><char*>memory & (NBF_CACHE_LINE - 1)
+    return np.ndarray((rows, columns), np.float32, memory, skipped)
+
 
 include "costs.pxi"
+include "run_tables.pxi"
+include "across_rows.pxi"
+include "across_classes.pxi"
 
 
 cdef inline float limit_of(double least, double relative, double margin) noexcept nogil:
@@ -44,211 +74,183 @@ cdef inline float limit_of(double least, double relative, double margin) noexcep
     return <float>limit if limit < 1e37 and relative < 0.02 else <float>INFINITY
 
 
+cdef Py_ssize_t rows_in_tile(Costs costs, Py_ssize_t group) noexcept:
+    """As many as keep the costs near: in the L1 cache, unless there are many columns to add."""
+    cdef Py_ssize_t most_costs = min(max(8192, 1024 * costs.model.n_columns), 131072)
+    return max(min(most_costs // costs.width, <Py_ssize_t>TILE_ROWS) & -group, group)
+
+
+@cython.final
 cdef class Pass:
-    """One run over a slice of rows, and the room in which it works."""
+    """One run over a slice of rows. It writes their classes to `best`."""
 
     cdef Costs costs
     cdef const Compiled* model
     cdef Py_ssize_t[::1] best
-    cdef float[:, ::1] sums
+    cdef AcrossRows across_rows
+    cdef AcrossClasses across_classes
     cdef bytes memory
     cdef double* scores
-    cdef double* values
-    cdef float* narrowed
-    cdef uint32_t* offsets
-    cdef uint8_t* bins
-    cdef Py_ssize_t block_rows, rechecked
+    cdef double* aside
+    cdef Py_ssize_t rows_aside[TILE_ROWS]
+    cdef Py_ssize_t n_aside, most_aside
+    cdef uint16_t doubtful[TILE_ROWS]
+    cdef Py_ssize_t row_group, tile_rows, rechecked
     cdef int flags
 
-    def __cinit__(self, Costs costs not None, best, bint in_rows):
+    def __cinit__(self, Costs costs not None, best):
         cdef const Compiled* model = costs.model
-        cdef Py_ssize_t rows = TILE_ROWS
         require(costs.usable)
         self.costs, self.model, self.best = costs, model, best
-        if model.encoding == NULL and in_rows and model.n_columns >= 32:
-            rows = 32 if costs.width <= 32 else 64  # so that the input stays in the L1 cache
-        cdef Py_ssize_t most_sums = min(max(8192, 1024 * model.n_columns), 131072)
-        rows = self.block_rows = max(min(rows, most_sums // costs.width) & ~7, 8)
-        self.sums = np.empty((rows, costs.width), np.float32)
-        cdef Py_ssize_t cells = max(rows * TILE_COLUMNS, CHUNK_ENTRIES)
+        self.row_group = <Py_ssize_t>NBF_ROW_GROUP if costs.across_rows else NBF_UNIT_ROWS
+        cdef Py_ssize_t rows = min(
+            rows_in_tile(costs, self.row_group), round_up(len(best), self.row_group)
+        )
         cdef Py_ssize_t paired = rows * model.encoding.n_paired if model.encoding != NULL else 0
-        self.memory = scratch(12 * cells + 4 * offsets_room(rows) + 8 * model.width + paired)
-        self.values = <double*>start_of(self.memory)
-        self.narrowed = <float*>(self.values + cells)
-        self.offsets = <uint32_t*>(self.narrowed + cells)
-        self.scores = <double*>(self.offsets + offsets_room(rows))
-        self.bins = <uint8_t*>(self.scores + model.width)
+        self.most_aside = max(min(MOST_CELLS_ASIDE // model.n_columns, rows), 1)
+        cdef Py_ssize_t cells = 0 if costs.sparse else self.most_aside * model.n_columns
+        self.tile_rows, self.memory = rows, scratch(8 * (model.width + cells) + paired)
+        self.scores = <double*>start_of(self.memory)
+        self.aside = self.scores + model.width
+        if costs.across_rows:
+            self.across_rows = AcrossRows(costs, rows)
+            self.across_rows.pair_bins = <uint8_t*>(self.aside + cells)
+        if costs.across_classes:
+            self.across_classes = AcrossClasses(costs, rows)
+            self.across_classes.pair_bins = <uint8_t*>(self.aside + cells)
 
-    cdef inline void start(self, Py_ssize_t rows) noexcept nogil:
-        cdef Py_ssize_t done = 1, size = 4 * self.costs.width
-        memcpy(&self.sums[0, 0], self.costs.start, size)
-        while done < rows:
-            memcpy(&self.sums[done, 0], &self.sums[0, 0], min(done, rows - done) * size)
-            done *= 2
+    cdef int all_flags(self) noexcept:
+        return (
+            self.flags | (self.across_rows.flags if self.costs.across_rows else 0)
+            | (self.across_classes.flags if self.costs.across_classes else 0)
+        )
 
-    cdef inline void settle(
-        self, Py_ssize_t row, Py_ssize_t rows, const float* limits
+    cdef void add_costs(self, const Columns* X, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
+        """All the columns come before any pair, which needs their bins."""
+        cdef const Compiled* model = self.model
+        if self.costs.across_classes:
+            self.across_classes.start(rows)
+            self.across_classes.add_columns(X, row, rows)
+        if self.costs.across_rows:
+            self.across_rows.start(X, row, rows)
+            if model.encoding != NULL and self.costs.runs.n_terms:
+                self.across_rows.add_runs()
+            if model.gaussians.count:
+                self.across_rows.add_values(
+                    model.gaussians.count, model.gaussians.sources, self.costs.centres
+                )
+            if model.linear.size:
+                self.across_rows.add_values(model.linear.size, NULL, NULL)
+        if self.costs.across_classes:
+            self.across_classes.add_pairs(rows)
+
+    cdef Py_ssize_t settle_across_rows(self, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
+        """Write each row's class. List those in doubt, and return how many they are."""
+        cdef float[:, ::1] by_class = self.across_rows.by_class, by_row
+        cdef Py_ssize_t k, r
+        if self.costs.across_classes:
+            by_row = self.across_classes.by_row
+            for k in range(by_class.shape[0]):
+                for r in range(rows):
+                    by_class[k, r] += by_row[r, k]
+        # As in `limit_of`, with a little more since this limit is itself found in float32.
+        return simd.wide.find_least(
+            &by_class[0, 0], by_class.shape[1], by_class.shape[0], rows,
+            <float>(1 + 2.5 * self.costs.relative),
+            <float>(1.2 * (2 * self.costs.error + self.costs.dropped)), &self.best[row],
+            self.doubtful,
+        )
+
+    cdef Py_ssize_t settle_across_classes(
+        self, Py_ssize_t row, Py_ssize_t rows, const double* totals, const double* entries
     ) noexcept nogil:
-        """Write each row's class, or a negative number. In a loop of its own, the rows overlap."""
-        cdef const float* sums = &self.sums[0, 0]
+        """The same, for sparse rows too. Each step has its own loop, in which the rows overlap."""
+        cdef const float* by_row = &self.across_classes.by_row[0, 0]
         cdef Py_ssize_t* best = &self.best[row]
-        cdef Py_ssize_t r, width = self.costs.width
+        cdef Py_ssize_t r, n_doubtful = 0, width = self.costs.width
+        cdef double relative = self.costs.relative, error = 2 * self.costs.error
+        cdef float limits[TILE_ROWS]
         for r in range(rows):
-            best[r] = simd.wide.only_within(sums + r * width, width, limits[r])
+            limits[r] = simd.wide.least(by_row + r * width, width)
+        for r in range(rows):
+            limits[r] = limit_of(
+                limits[r], relative + (entries[r] * ROUNDOFF if entries != NULL else 0),
+                error + (totals[r] if totals != NULL else 1) * self.costs.dropped,
+            )
+        for r in range(rows):
+            best[r] = simd.wide.only_within(by_row + r * width, width, limits[r])
+            self.doubtful[n_doubtful] = <uint16_t>r
+            n_doubtful += best[r] < 0
+        return n_doubtful
 
     cdef inline bint pays(self, Py_ssize_t rows_done) noexcept nogil:
-        """A row that is scored twice costs several times what a batch's row does."""
+        """Whether few enough rows have been in doubt for the first pass to save time."""
         return 8 * self.rechecked <= rows_done + 128
 
-    cdef inline void conclude(self, const ArrayView* row, Py_ssize_t* best) noexcept nogil:
-        self.flags |= score_pyx.conclude(self.model, row, self.scores, WANT_CLASS, best)
-        self.rechecked += 1
+    cdef int set_aside(self, const Columns* X, Py_ssize_t r) except -1 nogil:
+        """Copy a row that is in doubt while it is in the cache. Such rows are scored together."""
+        cdef Py_ssize_t j, n = self.model.n_columns
+        cdef double* row = self.aside + self.n_aside * n
+        if X.are_apart:
+            for j in range(n):
+                row[j] = value_at(&X.views[j], r, j)
+        else:
+            widen(X.views.type, address(X.views, r, 0), n, X.views.column_step, row, 1)
+        self.rows_aside[self.n_aside] = r
+        self.n_aside, self.rechecked = self.n_aside + 1, self.rechecked + 1
+        if self.n_aside == self.most_aside:
+            with gil:
+                self.recheck()
+        return 0
 
-    cdef void recheck(self, const ArrayView* X, Py_ssize_t r) noexcept nogil:
-        cdef ArrayView row = X[0]
-        row.cells, row.rows = X.cells + r * X.row_step, 1
-        self.flags |= score_pyx.score_dense(self.model, &row, self.scores)
-        self.conclude(&row, &self.best[r])
+    cdef int recheck(self) except -1:
+        cdef Py_ssize_t i, skipped = <char*>self.aside - <char*>self.memory
+        rows = np.ndarray((self.n_aside, self.model.n_columns), float, self.memory, skipped)
+        found = np.empty(self.n_aside, np.intp)
+        self.flags |= score_rows(rows, None, self.costs.kernel, WANT_CLASS, found)
+        for i, class_id in enumerate(found.tolist()):
+            self.best[self.rows_aside[i]] = class_id
+        self.n_aside = 0
+        return 0
 
-    cdef inline void add_offsets(self, const nbf_tile* tile) noexcept nogil:
-        cdef const nbf_loops* loops = simd.wide if self.costs.width > 8 else simd.narrow
-        cdef Py_ssize_t r, vectors, k = 0
-        cdef nbf_rough strip
-        strip.tile, strip.width, strip.unit = tile[0], self.costs.width, self.costs.unit
-        strip.saturates = not self.model.bounded
-        while k < strip.width:
-            vectors = min((strip.width - k) // loops.float_lanes, 4)
-            strip.table = self.costs.units + k
-            for r in range(tile.rows // NBF_ROUGH_ROWS):
-                r *= NBF_ROUGH_ROWS
-                loops.rough_lookups(&strip, r, vectors, &self.sums[r, k])
-            k, strip.tile.ahead_step = k + vectors * loops.float_lanes, 0
-
-    cdef void add_lookups(self, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
-        cdef const Encoding* encoding = self.costs.encoding
-        cdef Py_ssize_t across, columns = self.costs.lookup_columns
-        cdef nbf_tile tile
-        cdef Block block
-        for across in range(tiles(encoding.count, columns)):
-            block = block_at(row, rows, across, columns, encoding.count, encoding.sources)
-            self.flags |= read_offsets(X, &block, encoding, self.offsets, &tile)
-            note_bins(encoding, &block, &tile, self.bins)
-            self.add_offsets(&tile)
-        for across in range(tiles(encoding.n_pairs, TILE_PAIRS)):
-            block = block_at(row, rows, across, TILE_PAIRS, encoding.n_pairs, NULL)
-            read_pair_offsets(encoding, &block, self.bins, self.offsets, &tile)
-            self.add_offsets(&tile)
-
-    cdef void add_values(
-        self, const ArrayView* X, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t count,
-        const Py_ssize_t* sources,
-    ) noexcept nogil:
-        """Add the linear terms, or the Gaussian ones."""
-        cdef const nbf_loops* loops = simd.wide
-        cdef const double* centre = self.costs.centre
-        cdef Py_ssize_t across, k, r, vectors, at, n, most_vectors = 3 if centre == NULL else 2
-        cdef nbf_rough strip
-        cdef nbf_tile tile
-        cdef Block block
-        cdef double threshold = self.model.rules.threshold  # `narrow` applies it, at no cost
-        cdef Rules checks = Rules(self.model.rules.refused, NAN)
-        strip.width = self.costs.width
-        for across in range(tiles(count, TILE_COLUMNS)):
-            block = block_at(row, rows, across, TILE_COLUMNS, count, sources)
-            self.flags |= read_values(X, &block, &checks, False, True, self.values, &tile)
-            n = tile.columns
-            if centre == NULL and tile.row_step == n:
-                loops.narrow(<const double*>tile.cells, NULL, threshold, rows * n, self.narrowed)
+    cdef Py_ssize_t run_dense(self, const Columns* X) except -1 nogil:
+        cdef Py_ssize_t i, n_doubtful, rows, row, done = 0
+        while done < X.rows and X.rows >= self.row_group and self.pays(done):
+            rows = min(self.tile_rows, max((X.rows - done) & -self.row_group, self.row_group))
+            row = min(done, X.rows - rows)  # the last tile overlaps the one before
+            self.add_costs(X, row, rows)
+            if self.costs.across_rows:
+                n_doubtful = self.settle_across_rows(row, rows)
             else:
-                for r in range(rows):
-                    loops.narrow(
-                        <const double*>tile.cells + r * tile.row_step,
-                        centre + block.first if centre != NULL else NULL, threshold, n,
-                        self.narrowed + r * n,
-                    )
-            strip.tile, k = nbf_tile(self.narrowed, rows, n, n, 1, tile.ahead, tile.ahead_step), 0
-            while k < self.model.n_classes:
-                vectors = min(tiles(self.model.n_classes - k, loops.float_lanes), most_vectors)
-                at = block.first * strip.width + k
-                strip.table = self.costs.lines + at
-                strip.shift = self.costs.shift + at if centre != NULL else NULL
-                for r in range(rows // NBF_ROUGH_ROWS):
-                    r *= NBF_ROUGH_ROWS
-                    loops.rough_values(&strip, r, vectors, &self.sums[r, k])
-                k, strip.tile.ahead_step = k + vectors * loops.float_lanes, 0
-
-    cdef Py_ssize_t run_dense(self, const ArrayView* X) noexcept nogil:
-        cdef const Compiled* model = self.model
-        cdef float[:, ::1] sums = self.sums
-        cdef Py_ssize_t[::1] best = self.best
-        cdef double relative = self.costs.relative
-        cdef double margin = 2 * self.costs.error + self.costs.dropped
-        cdef float limits[TILE_ROWS]
-        cdef Py_ssize_t r, rows, row = 0
-        while X.rows - row >= NBF_ROUGH_ROWS and self.pays(row):
-            rows = min(self.block_rows, (X.rows - row) & ~7)
-            self.start(rows)
-            if model.gaussians.count:
-                self.add_values(X, row, rows, model.gaussians.count, model.gaussians.sources)
-            if model.encoding != NULL:
-                self.add_lookups(X, row, rows)
-            if model.linear.size:
-                self.add_values(X, row, rows, model.linear.size, NULL)
-            for r in range(rows):
-                limits[r] = simd.wide.least(&sums[r, 0], sums.shape[1])
-            for r in range(rows):
-                limits[r] = limit_of(limits[r], relative, margin)
-            self.settle(row, rows, limits)
-            for r in range(row, row + rows):
-                if best[r] < 0:
-                    if not self.pays(row + rows):
-                        return r
-                    self.recheck(X, r)
-            row += rows
-        return row
+                n_doubtful = self.settle_across_classes(row, rows, NULL, NULL)
+            done = row + rows
+            for i in range(n_doubtful):
+                if not self.pays(done):
+                    return row + self.doubtful[i]
+                self.set_aside(X, row + self.doubtful[i])
+        return done
 
     cdef Py_ssize_t run_sparse(self, const SparseView* X) noexcept nogil:
-        cdef const Compiled* model = self.model
-        cdef Py_ssize_t r, at, begin, rows, row = 0, n = model.n_classes
+        cdef Py_ssize_t i, r, rows, row = 0
         cdef double totals[TILE_ROWS]
         cdef double entries[TILE_ROWS]
-        cdef float limits[TILE_ROWS]
-        cdef nbf_rough strip
-        cdef Chunk chunk
-        strip.table, strip.unit, strip.classes = self.costs.units, self.costs.unit, n
-        strip.line_step = self.costs.line_step
         while row < self.best.shape[0] and self.pays(row):
-            rows = min(self.block_rows, self.best.shape[0] - row)
-            self.start(rows)
+            rows = min(self.tile_rows, self.best.shape[0] - row)
             memset(totals, 0, 8 * rows)
             memset(entries, 0, 8 * rows)
-            open_chunks(X, row, &chunk)
-            while chunk.next_row < row + rows:
-                self.flags |= read_chunk(X, row + rows, &model.rules, &chunk)
-                if self.flags & HAS_BAD_INDEX:
-                    return row
-                simd.wide.narrow(chunk.values, NULL, NAN, chunk.starts[chunk.rows], self.narrowed)
-                for r in range(chunk.rows):
-                    at, begin = chunk.first - row + r, chunk.starts[r]
-                    entries[at] += chunk.starts[r + 1] - begin + 2
-                    totals[at] += simd.wide.rough_entries(
-                        &strip, chunk.indices + begin, self.narrowed + begin,
-                        chunk.starts[r + 1] - begin, &self.sums[at, 0],
-                        chunk.values_ahead + 8 * begin,
-                    )
-            for r in range(rows):
-                limits[r] = limit_of(
-                    simd.wide.least(&self.sums[r, 0], self.costs.width),
-                    self.costs.relative + entries[r] * ROUNDOFF,
-                    2 * self.costs.error + totals[r] * self.costs.dropped,
+            self.across_classes.start(rows)
+            self.across_classes.add_sparse(X, row, rows, totals, entries)
+            if self.across_classes.flags & HAS_BAD_INDEX:
+                return row
+            for i in range(self.settle_across_classes(row, rows, totals, entries)):
+                r = row + self.doubtful[i]
+                if not self.pays(row + rows):
+                    return r
+                self.flags |= score_pyx.score_sparse(self.model, X, r, self.scores)
+                self.flags |= score_pyx.conclude(
+                    self.model, NULL, self.scores, WANT_CLASS, &self.best[r]
                 )
-            self.settle(row, rows, limits)
-            for r in range(rows):
-                if self.best[row + r] < 0:
-                    if not self.pays(row + rows):
-                        return row + r
-                    self.flags |= score_pyx.score_sparse(model, X, row + r, self.scores)
-                    self.conclude(NULL, &self.best[row + r])
+                self.rechecked += 1
             row += rows
         return row
 
@@ -256,23 +258,36 @@ cdef class Pass:
 def settle_rows(X, Costs costs, best):
     """Write the class of dense rows, for as long as the first pass pays.
 
-    Returns how many of the first rows are done, and the flags of what X holds.
+    X is a matrix, or a tuple of columns. Returns how many of the first rows are done, and the
+    flags of what X holds.
     """
-    cdef ArrayView view = view_of(X)
-    cdef Pass run = Pass(costs, best, view.column_step == view.size)
-    cdef Py_ssize_t done
-    require(view.rows == len(best) and view.columns == run.model.n_columns and not costs.sparse)
+    cdef Pass run = Pass(costs, best)
+    cdef tuple arrays = X if type(X) is tuple else (X,)
+    cdef bytes memory = scratch(len(arrays) * sizeof(ArrayView))
+    cdef ArrayView* views = <ArrayView*>start_of(memory)
+    cdef Columns columns = Columns(views, arrays is X, len(best))
+    cdef Py_ssize_t j, done
+    require(not costs.sparse and len(arrays) > 0)
+    for j in range(len(arrays)):
+        views[j] = view_of(arrays[j])
+        if columns.are_apart:
+            require(views[j].rows == 1)
+            views[j].rows, views[j].row_step = views[j].columns, views[j].column_step
+            views[j].columns, views[j].column_step = len(arrays), 0
+        require(views[j].rows == columns.rows and views[j].columns == run.model.n_columns)
     with nogil:
-        done = run.run_dense(&view)
-    return done, run.flags
+        done = run.run_dense(&columns)
+    if run.n_aside:
+        run.recheck()
+    return done, run.all_flags()
 
 
 def settle_entries(starts, indices, values, Costs costs, best):
     """The same for the rows of a CSR matrix."""
-    cdef Pass run = Pass(costs, best, False)
+    cdef Pass run = Pass(costs, best)
     cdef SparseView view = sparse_view_of(starts, indices, values, run.model.linear.size)
     cdef Py_ssize_t done
     require(len(starts) == len(best) + 1 and costs.sparse)
     with nogil:
         done = run.run_sparse(&view)
-    return done, run.flags
+    return done, run.all_flags()

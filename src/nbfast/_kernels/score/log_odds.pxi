@@ -62,7 +62,7 @@ cdef void split_block(const Compiled* model, Rows rows, Scratch room, Split spli
         block = block_at(
             rows.first, rows.count, across, TILE_COLUMNS, n_values, model.gaussians.sources
         )
-        read_values(rows.X, &block, &model.rules, False, False, room.values, &tile)
+        read_values(rows.X, &block, &model.rules, False, room.values, &tile)
         split_values(model, split, &block, &tile)
     if encoding == NULL:
         return

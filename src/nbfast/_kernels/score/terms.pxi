@@ -102,7 +102,7 @@ cdef inline int add_linear(
     cdef int flags = 0
     for across in range(tiles(model.linear.size, TILE_COLUMNS)):
         block = block_at(rows.first, rows.count, across, TILE_COLUMNS, model.linear.size, NULL)
-        flags |= read_values(rows.X, &block, &model.rules, False, False, room.values, &tile)
+        flags |= read_values(rows.X, &block, &model.rules, False, room.values, &tile)
         table_rows = model.linear.table_rows + block.first * width
         if model.bounded:
             add_tile(model, NBF_PRODUCT, &tile, table_rows, table_rows, scores)
@@ -145,7 +145,7 @@ cdef inline int add_gaussians(
     cdef int flags = 0
     for across in range(tiles(g.count, TILE_COLUMNS)):
         block = block_at(rows.first, rows.count, across, TILE_COLUMNS, g.count, g.sources)
-        flags |= read_values(rows.X, &block, &model.rules, False, False, room.values, &tile)
+        flags |= read_values(rows.X, &block, &model.rules, False, room.values, &tile)
         at = block.first * width
         add_tile(model, NBF_GAUSSIAN, &tile, g.mean + at, g.scale + at, scores)
     if flags & HAS_NAN:

@@ -20,8 +20,15 @@ NBF_INLINE int nbf_lowest_bit(uint32_t bits) {
 }
 #endif
 
+/* Has a vector made here and kept in a register, or gcc reorders the sums until they spill. */
+#if defined(__GNUC__) && defined(__x86_64__) && defined(__SSE2__)
+#define NBF_KEEP(vector) __asm__("" : "+x"(vector))
+#else
+#define NBF_KEEP(vector) ((void)0)
+#endif
+
 #if defined(__GNUC__) && !defined(__clang__)
-#define NBF_UNROLL _Pragma("GCC unroll 8")
+#define NBF_UNROLL _Pragma("GCC unroll 16")
 #define NBF_TWICE _Pragma("GCC unroll 2")
 #else
 #define NBF_UNROLL
@@ -48,15 +55,20 @@ NBF_INLINE int nbf_lowest_bit(uint32_t bits) {
      {NBF_PANELS(lookup), NBF_PANELS(wide), NBF_PANELS(product), NBF_PANELS(gaussian)},    \
      V(add_entries), V(add_scaled), {V(add_moments), V(add_moments_with_nan)}, V(within), \
      V(any_beyond), V(find_intervals), V(binarise), V(exponentiate), V(largest), V(find),  \
-     V(clamp), V(extremes), V(count_equal), V(float_lanes), V(narrow), V(rough_values),    \
-     V(rough_lookups), V(rough_entries), V(least), V(only_within), V(fold_ascii), V(find_edges)}
+     V(clamp), V(extremes), V(count_equal), V(float_lanes), V(has_lookup), V(to_bytes),    \
+     V(transpose_bytes), V(transpose_doubles), V(narrow), V(find_bins), V(translate),      \
+     V(pair_levels), V(split_runs), V(add_runs), V(add_values), V(find_least),             \
+     V(add_unit_lookups), V(add_unit_entries), V(add_differences), V(least),               \
+     V(only_within), V(fold_ascii), V(find_edges)}
 
 #define V(name) base_##name
 #define NBF_TARGET
 #include "vector_baseline.h"
+#include "vector_baseline_rows.h"
+#include "loops_approximate.h"
+#include "loops_bytes.h"
 #include "loops_count.h"
 #include "loops_read.h"
-#include "loops_rough.h"
 #include "loops_score.h"
 #include "loops_text.h"
 static const nbf_loops nbf_baseline = NBF_LOOPS;
@@ -71,9 +83,11 @@ static const nbf_loops nbf_baseline = NBF_LOOPS;
 #define NBF_TARGET
 #endif
 #include "vector_avx2.h"
+#include "vector_avx2_rows.h"
+#include "loops_approximate.h"
+#include "loops_bytes.h"
 #include "loops_count.h"
 #include "loops_read.h"
-#include "loops_rough.h"
 #include "loops_score.h"
 #include "loops_text.h"
 static const nbf_loops nbf_avx2 = NBF_LOOPS;

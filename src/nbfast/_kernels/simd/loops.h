@@ -1,7 +1,7 @@
 /* The table of vector inner loops, and the arguments that they share.
  *
  * The loops check nothing: the .pyx code that calls them has checked every index.
- * Outside loops_rough.h each sum runs over columns in order, in one lane, with no fused
+ * Outside loops_approximate.h each sum runs over columns in order, in one lane, with no fused
  * multiply-add, so every instruction set gives the same bits. */
 #ifndef NBF_LOOPS_H
 #define NBF_LOOPS_H
@@ -85,16 +85,29 @@ enum { NBF_PANEL_VECTORS = 3, NBF_SPARSE_VECTORS = 6 };
 #define NBF_PANEL_ROWS(term, vectors) \
     ((term) <= NBF_WIDE_LOOKUP || (vectors) < NBF_PANEL_VECTORS ? 4 : (term) == NBF_PRODUCT ? 3 : 2)
 
-/* The same for the first pass: a tile of floats or offsets, and a table of floats or uint16. */
+/* Where vectors go across rows, a tile has a multiple of NBF_ROW_GROUP rows. A run is a byte for each
+ * of them, which looks up one of NBF_RUN_LEVELS levels. */
+enum { NBF_ROW_GROUP = 2 * NBF_MOST_BYTE_LANES, NBF_RUN_LEVELS = 16, NBF_RUN_GROUP = 4 };
+enum { NBF_BYTE_COLUMNS = 16, NBF_DEEPEST_TREE = 6, NBF_PANEL_CLASSES = 5 };
+enum { NBF_NAN_BYTE = 254, NBF_DOUBT = 255 };
+
+/* Floats by column and row. `step` is from one column to the next, and from one class's costs to the
+ * next. A loop prefetches `ahead_step` bytes for each column of two vectors of rows. */
+typedef struct {
+    const float *cells;
+    ptrdiff_t rows, columns, step;
+    uintptr_t ahead, ahead_step;
+} nbf_values;
+
+/* Where the first pass goes across classes: a tile of offsets, and a table of uint16 costs. */
 typedef struct {
     nbf_tile tile;
     const void *table;
-    const float *shift;
     ptrdiff_t width, line_step, classes;
     float unit;
     int saturates;
-} nbf_rough;
-enum { NBF_ROUGH_ROWS = 8 };
+} nbf_unit_strip;
+enum { NBF_UNIT_ROWS = 8 };
 
 /* The values that `count_equal` looks for at once, and the bytes that a text loop takes a turn. */
 enum { NBF_COMPARED = 6, NBF_TEXT_STEP = NBF_MOST_BYTE_LANES };
@@ -110,7 +123,7 @@ typedef struct {
     nbf_panel panels[NBF_GAUSSIAN + 1][NBF_PANEL_VECTORS][2];
     void (*add_entries)(const uint32_t *indices, const double *values, ptrdiff_t n,
                         const double *table, ptrdiff_t width, double *scores, uintptr_t ahead);
-    void (*add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums, uintptr_t ahead,
+    int (*add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums, uintptr_t ahead,
                        uintptr_t ahead_step);
     /* Without NaNs, and with. */
     void (*add_moments[2])(const double *x, ptrdiff_t n, double weight, double *moments,
@@ -121,7 +134,7 @@ typedef struct {
     int (*find_intervals)(const nbf_grid *grid, const double *x, ptrdiff_t n, uint32_t base,
                           uint32_t step, uint32_t *out, uint8_t *doubts, uintptr_t ahead,
                           uintptr_t ahead_step);
-    void (*binarise)(const double *x, ptrdiff_t n, double threshold, double *out);
+    void (*binarise)(const double *x, ptrdiff_t n, double threshold, double *out, uintptr_t ahead);
     void (*exponentiate)(double *x, ptrdiff_t n);
     double (*largest)(const double *x, ptrdiff_t n);
     ptrdiff_t (*find)(const double *x, ptrdiff_t n, double least);
@@ -130,11 +143,27 @@ typedef struct {
     void (*count_equal)(const uint8_t *cells, ptrdiff_t row_step, const uint16_t *rows, ptrdiff_t n,
                         int first, uint8_t *counts, uintptr_t ahead, uintptr_t ahead_step);
     ptrdiff_t float_lanes;
-    void (*narrow)(const double *x, const double *centre, double threshold, ptrdiff_t n, float *out);
-    void (*rough_values)(const nbf_rough *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
-    void (*rough_lookups)(const nbf_rough *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
-    float (*rough_entries)(const nbf_rough *, const uint32_t *indices, const float *values,
+    int has_lookup; /* one instruction looks up a vector of bytes */
+    int (*to_bytes)(int type, const char *cells, ptrdiff_t n, uint8_t *out);
+    void (*transpose_bytes)(const uint8_t *cells, ptrdiff_t row_step, ptrdiff_t rows, uint8_t *out,
+                            ptrdiff_t out_step);
+    int (*transpose_doubles)(const nbf_tile *, const double *centre, float *out, ptrdiff_t out_step);
+    int (*narrow)(const double *x, double centre, ptrdiff_t n, float *out);
+    int (*find_bins)(const float *tree, int depth, const float *x, ptrdiff_t n, int missing,
+                     uint8_t *out);
+    void (*translate)(const uint8_t *x, ptrdiff_t n, const uint8_t *map, int last, uint8_t *out);
+    void (*pair_levels)(const uint8_t *a, const uint8_t *b, ptrdiff_t n, int stride, uint8_t *out);
+    void (*split_runs)(uint8_t *runs, ptrdiff_t n, int n_runs, ptrdiff_t step);
+    void (*add_runs)(const uint8_t *runs, ptrdiff_t step, ptrdiff_t n_runs, const uint8_t *tables,
+                     float unit, ptrdiff_t rows, float *costs, uintptr_t ahead, uintptr_t ahead_step);
+    void (*add_values)(const nbf_values *, int squares, int classes, const float *table, float *costs);
+    ptrdiff_t (*find_least)(const float *costs, ptrdiff_t step, ptrdiff_t classes, ptrdiff_t rows,
+                            float factor, float margin, ptrdiff_t *best, uint16_t *doubtful);
+    void (*add_unit_lookups)(const nbf_unit_strip *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
+    float (*add_unit_entries)(const nbf_unit_strip *, const uint32_t *indices, const float *values,
                            ptrdiff_t n, float *costs, uintptr_t ahead);
+    float (*add_differences)(const float *table, const uint32_t *indices, const float *values,
+                             ptrdiff_t n, float *costs, uintptr_t ahead);
     float (*least)(const float *costs, ptrdiff_t width);
     ptrdiff_t (*only_within)(const float *costs, ptrdiff_t width, float limit);
     void (*fold_ascii)(uint8_t *text, ptrdiff_t n);

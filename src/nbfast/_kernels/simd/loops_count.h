@@ -2,15 +2,19 @@
  * Vectors run along one row, whose length is padded to a multiple of four. Each loop prefetches
  * `ahead_step` bytes of input for each cell. */
 
-/* sums += weight * x */
-NBF_TARGET static void V(add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums,
-                                     uintptr_t ahead, uintptr_t ahead_step) {
-    const V(vec) factor = V(splat)(weight);
+/* sums += weight * x. Returns whether every value is finite and not negative. */
+NBF_TARGET static int V(add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums,
+                                    uintptr_t ahead, uintptr_t ahead_step) {
+    const V(vec) factor = V(splat)(weight), zero = V(splat)(0.0), most = V(splat)(DBL_MAX);
+    V(vec) good = V(splat)(-1.0);
     ptrdiff_t c;
-    for (c = 0; c < n; c += V(lanes)) {
+    NBF_TWICE for (c = 0; c < n; c += V(lanes)) {
+        const V(vec) value = V(load)(x + c);
         NBF_PREFETCH(ahead += ahead_step * V(lanes));
-        V(store)(sums + c, V(add)(V(load)(sums + c), V(mul)(factor, V(load)(x + c))));
+        V(store)(sums + c, V(add)(V(load)(sums + c), V(mul)(factor, value)));
+        good = V(if_ge)(value, zero, V(if_ge)(most, value, good));
     }
+    return V(first)(V(max_all)(good)) < 0;
 }
 
 /* West's weighted form of Welford's update, on distances from the class's first value,

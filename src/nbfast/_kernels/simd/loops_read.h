@@ -64,12 +64,18 @@ NBF_TARGET static int V(find_intervals)(const nbf_grid *given, const double *x, 
     return 1;
 }
 
-NBF_TARGET static void V(binarise)(const double *x, ptrdiff_t n, double threshold, double *out) {
+/* 1 above the threshold and 0 otherwise, but NaN for a value that is not finite.
+ * Prefetches as many bytes as it reads. */
+NBF_TARGET static void V(binarise)(const double *x, ptrdiff_t n, double threshold, double *out,
+                                   uintptr_t ahead) {
     const V(vec) limit = V(splat)(threshold), one = V(splat)(1.0);
     ptrdiff_t i;
-    for (i = 0; i + V(lanes) <= n; i += V(lanes))
-        V(store)(out + i, V(if_gt)(V(load)(x + i), limit, one));
-    for (; i < n; i++) out[i] = x[i] > threshold;
+    for (i = 0; i + V(lanes) <= n; i += V(lanes)) {
+        const V(vec) value = V(load)(x + i);
+        NBF_PREFETCH(ahead + 8 * (uintptr_t)i);
+        V(store)(out + i, V(add)(V(if_gt)(value, limit, one), V(sub)(value, value)));
+    }
+    for (; i < n; i++) out[i] = (x[i] > threshold) + (x[i] - x[i]);
 }
 
 /* In the two loops below a line holds at least one vector, and its last vector overlaps
