@@ -126,6 +126,19 @@ def multinomial() -> Iterator[Result]:
     yield from extras("MultinomialNB, dense", model, X, y, threads=False)
 
 
+@benchmark("daal4py")
+def beside_daal4py() -> Iterator[Result]:
+    for shape in ((500_000, 64, 17, 10), (8000, 2000, 17, 120)):
+        X, y = data.codes(*shape)
+        X, ours, peer = X.astype(np.float64), nbfast.MultinomialNB(), peers.Daal4pyMultinomial()
+        work = "MultinomialNB, dense {:,} x {:,}, {:,} classes".format(*X.shape, shape[-1])
+        for step, call in (("fit", lambda m, X=X, y=y: m.fit(X, y)), ("predict", None)):
+            call = call or (lambda m, X=X: m.predict(X))
+            times = race(lambda call=call, m=ours: call(m), lambda call=call, m=peer: call(m))
+            yield Result(f"{work}: {step}", *times, None, "daal4py")
+        agree(np.mean(ours.predict(X) == peer.predict(X)), 1, 1e-3)
+
+
 def _sparse(n_classes: int, targets: tuple[float, float]) -> Iterator[Result]:
     X, y = data.zipf(200_000, 100_000, 82, n_classes)
     models = {f"MultinomialNB, CSR, {n_classes} classes": nbfast.MultinomialNB()}

@@ -45,3 +45,20 @@ def onnx_session(model: Any, example: np.ndarray) -> Callable[[np.ndarray], Any]
     graph = to_onnx(model, example, options={"zipmap": False}, target_opset=17)
     session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
     return lambda X: session.run(["label"], {"X": X})[0]
+
+
+class Daal4pyMultinomial:
+    """Intel's multinomial naive Bayes, on one thread. The labels are 0, 1, 2 and so on."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "Daal4pyMultinomial":
+        import daal4py
+
+        daal4py.daalinit(1)
+        n_classes = int(y.max()) + 1
+        training = daal4py.multinomial_naive_bayes_training(n_classes)
+        self._model = training.compute(X, y[:, None].astype(np.float64)).model
+        self._prediction = daal4py.multinomial_naive_bayes_prediction(n_classes)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self._prediction.compute(X, self._model).prediction[:, 0]
