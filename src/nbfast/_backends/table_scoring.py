@@ -36,7 +36,7 @@ from .._terms.estimates import (
     gaussians_of,
     new_parameters,
 )
-from .._terms.pair_bins import bins_of
+from .._terms.joint_bins import bins_of
 from .._terms.table import TableContext
 from .table_rows import key_rule, read_row, row_format
 from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes

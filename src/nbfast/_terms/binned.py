@@ -36,14 +36,14 @@ from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
 from .batch_intervals import batch_intervals, needs_span, sampled_intervals, usual_range
+from .joint_bins import QUANTILES, IntervalBins, Joinable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
-from .pair_bins import QUANTILES, IntervalBins, Pairable
 from .table import ColumnTerm, Freezable, TableContext, TablePlace
 
 _NONE = np.empty(0)
 
 
-class Binned(LookupTerm, Pairable, Freezable):
+class Binned(LookupTerm, Joinable, Freezable):
     """The term of a column of numbers that is cut into bins.
 
     `counts` has a row for each of `intervals` once they are frozen, and until then for each of

@@ -26,14 +26,14 @@ from .._statistics.errors import expect
 from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch, BatchColumn
+from .joint_bins import Joinable, JointBins, LevelBins
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
-from .pair_bins import LevelBins, Pairable, PairBins
 from .table import Prunable, TableContext, TablePlace
 
 _PLAIN = (str, int, float, bool)
 
 
-class Categorical(LookupTerm, Pairable, Prunable):
+class Categorical(LookupTerm, Joinable, Prunable):
     """The term of a column whose values are its levels.
 
     `value_types` says whether the levels are strings, numbers or both. `spellings` are the other
@@ -164,7 +164,7 @@ class Categorical(LookupTerm, Pairable, Prunable):
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
         )
 
-    def pruned_bins(self, bins: PairBins) -> list[bool]:
+    def pruned_bins(self, bins: JointBins) -> list[bool]:
         return [not self._has(level) for level in bins.names()]
 
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:

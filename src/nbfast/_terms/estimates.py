@@ -14,13 +14,13 @@ from .._kernels.score.batch import new_table
 from .._kernels.score.row import Estimate
 from .._support.typing import Array, Floats, JointKey
 from .batch import Features
-from .pair_bins import PairBins
+from .joint_bins import JointBins
 
 
 class PairTable(NamedTuple):
     """A pair's estimate: `table` goes by the first column's bin, the second's, and the class."""
 
-    bins: tuple[PairBins, PairBins]
+    bins: tuple[JointBins, JointBins]
     table: Floats
 
 

@@ -20,7 +20,7 @@ from .base import Section
 from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import PairTable
-from .pair_bins import BinFinder, IntervalBins, LevelBins, PairBins, bins_of, restore_bins
+from .joint_bins import BinFinder, IntervalBins, JointBins, LevelBins, bins_of, restore_bins
 from .table import JointTerm, TableContext, TablePlace
 
 
@@ -34,7 +34,7 @@ class Pair(JointTerm):
     saved_as = "pairs"
     counts: Counts
 
-    def __init__(self, counts: Counts, bins: tuple[PairBins, PairBins]) -> None:
+    def __init__(self, counts: Counts, bins: tuple[JointBins, JointBins]) -> None:
         self.counts, self.bins = counts, bins
 
     @classmethod
@@ -160,7 +160,7 @@ class Pair(JointTerm):
         return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
 
 
-def _bins_in(batch: Batch, j: int, bins: PairBins) -> Array:
+def _bins_in(batch: Batch, j: int, bins: JointBins) -> Array:
     """Each row's bin in a column. It is found once for all the column's pairs."""
     column = batch.column(j)
     if column.pair_bins is None:

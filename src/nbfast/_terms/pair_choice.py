@@ -16,7 +16,7 @@ from .._support.threads import for_slices
 from .._support.typing import Array, Floats, JointKey, Scalar
 from .batch import Batch
 from .counted_rows import CountedRows
-from .pair_bins import BinFinder, Pairable, PairBins
+from .joint_bins import BinFinder, Joinable, JointBins
 from .table import KINDS
 
 MAX_COLUMNS, MAX_ROWS = 512, 1 << 15
@@ -24,7 +24,7 @@ MAX_COUNTED, MAX_ENTRIES_TRIED = 1 << 30, 1 << 28
 """The most candidates times rows, and the most candidates times bins times classes."""
 
 
-def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[PairBins, PairBins]]:
+def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[JointBins, JointBins]]:
     """The pairs that the settings name, or those that gain the most; and their bins."""
     asked, n_classes = counted.batch.settings.pairs, counted.targets.n_classes
     named = _named(asked, counted.batch) if isinstance(asked, tuple) else None
@@ -50,7 +50,7 @@ def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[PairBins, PairBin
 
 def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[int, int]]:
     """The positions of pairs of names, whose columns must be of kinds that can join a pair."""
-    kinds = sorted((name for name in KINDS if issubclass(KINDS[name], Pairable)), reverse=True)
+    kinds = sorted((name for name in KINDS if issubclass(KINDS[name], Joinable)), reverse=True)
     positions = [(batch.schema.position(a) or 0, batch.schema.position(b) or 0) for a, b in pairs]
     for column in map(batch.column, chain(*positions)):
         kind = column.known.kind if column.known else batch.settings.kind_of(column.name)
@@ -63,7 +63,7 @@ def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[i
 
 
 def _with_bins(
-    pairs: list[tuple[int, int]], bins: Mapping[int, PairBins], schema: Schema
+    pairs: list[tuple[int, int]], bins: Mapping[int, JointBins], schema: Schema
 ) -> list[tuple[int, int]]:
     """Those of the pairs whose columns both have bins. The others get a warning."""
     for pair in pairs:
@@ -78,14 +78,14 @@ def _with_bins(
 def _candidates(counted: CountedRows) -> list[int]:
     """If there are too many, those with the most information on the class."""
     terms, n_classes = counted.batch.known, counted.targets.n_classes
-    columns = sorted(j for j in counted.batch.places if isinstance(terms.get(j), Pairable))
+    columns = sorted(j for j in counted.batch.places if isinstance(terms.get(j), Joinable))
     most = min(MAX_COLUMNS, math.isqrt(2 * MAX_ENTRIES_TRIED // (MOST_PAIR_BINS**2 * n_classes)))
     if len(columns) <= most:
         return columns
     return sorted(columns, key=lambda j: -terms[j].information(counted.context))[:most]
 
 
-def _bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, PairBins]:
+def _bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, JointBins]:
     """The bins of the columns that have more than one, in order."""
     unequal = None if (weights == 1).all() else weights
     columns = {j: batch.column(j) for j in sorted(positions) if j in batch.known}

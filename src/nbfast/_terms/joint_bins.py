@@ -116,19 +116,19 @@ def _bins_by_identity(bins: LevelBins) -> dict[Hashable, int]:
     return {bins.rule.identity(level): number for number, level in enumerate(bins.levels)}
 
 
-PairBins: TypeAlias = IntervalBins | LevelBins
+JointBins: TypeAlias = IntervalBins | LevelBins
 
 
-class Pairable(ABC):
+class Joinable(ABC):
     """A column that can join a pair."""
 
-    bins_type: ClassVar[type[PairBins]]
+    bins_type: ClassVar[type[JointBins]]
 
     @abstractmethod
-    def pair_bins(self, column: BatchColumn, weights: Floats | None) -> PairBins:
+    def pair_bins(self, column: BatchColumn, weights: Floats | None) -> JointBins:
         """The bins that it is to have in pairs. `column` has a sample of its rows."""
 
-    def pruned_bins(self, bins: PairBins) -> list[bool]:
+    def pruned_bins(self, bins: JointBins) -> list[bool]:
         """For each pair bin, whether pruning removed its level from this column."""
         return [False] * bins.size
 
@@ -136,7 +136,7 @@ class Pairable(ABC):
 class BinFinder:
     """An encoder of some of a batch's columns into their pair bins, given by position."""
 
-    def __init__(self, batch: Features, bins: Mapping[int, PairBins]) -> None:
+    def __init__(self, batch: Features, bins: Mapping[int, JointBins]) -> None:
         columns = {j: batch.column(j) for j in bins}
         order = sorted(bins, key=lambda j: columns[j].index)
         self.places = {j: place for place, j in enumerate(order)}  # in what `find` gives
@@ -152,9 +152,9 @@ class BinFinder:
         return levels_of(self.data.rows(rows), self._encoder)
 
 
-def bins_of(pairs: Mapping[JointKey, tuple[PairBins, PairBins]]) -> dict[int, PairBins]:
+def bins_of(pairs: Mapping[JointKey, tuple[JointBins, JointBins]]) -> dict[int, JointBins]:
     """Each column's bins, by position. It has the same in all its pairs."""
-    found: dict[int, PairBins] = {}
+    found: dict[int, JointBins] = {}
     for key, both in pairs.items():
         for j, bins in zip(key.columns, both, strict=True):
             expect(found.setdefault(j, bins) == bins, "a column has other bins in another pair")
@@ -165,9 +165,9 @@ def _fits_a_double(level: Scalar) -> bool:
     return not isinstance(level, str) and abs(level) < EXACT_INTEGERS
 
 
-def restore_bins(tree: Tree, column: Any, notation: Notation) -> PairBins:
+def restore_bins(tree: Tree, column: Any, notation: Notation) -> JointBins:
     """`column` is the term of the column that has these bins."""
-    bins: PairBins
+    bins: JointBins
     if "cuts" in tree:
         bins = IntervalBins(tuple(floats(tree, "cuts", (None,)).tolist()), notation.measure)
     else:
