@@ -1,5 +1,6 @@
 """A multinomial over many items, from counts that are stored by their entries."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,24 @@ class Entries(NamedTuple):
     classes: Array
     values: Floats
 
+    @classmethod
+    def zeros(cls, size: int) -> "Entries":
+        return cls(np.zeros(size + 1, np.intp), np.empty(0, np.int32), np.empty(0))
+
+    @classmethod
+    def of(cls, table: Floats) -> "Entries":
+        items, classes = table.nonzero()
+        starts = items.searchsorted(np.arange(len(table) + 1))
+        return cls(starts, classes.astype(np.int32), table[items, classes])
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Entries]") -> "Entries":
+        """Their items, one part's after another's."""
+        starts, classes, values = zip(cls.zeros(0), *parts, strict=True)
+        ends = np.cumsum(list(map(len, values)))
+        shifted = [own[1:] + end for own, end in zip(starts[1:], ends, strict=False)]
+        return cls(*map(np.concatenate, ([starts[0], *shifted], classes, values)))
+
     @property
     def size(self) -> int:
         return len(self.starts) - 1
@@ -38,6 +57,27 @@ class Entries(NamedTuple):
         starts = np.append(0, lengths.cumsum())
         chosen = np.arange(starts[-1]) + np.repeat(self.starts[items] - starts[:-1], lengths)
         return Entries(starts, self.classes[chosen], self.values[chosen])
+
+    def split(self, size: int) -> "list[Entries]":
+        """In parts of so many items, which share its memory."""
+        bounds = (self.starts[first : first + size + 1] for first in range(0, self.size, size))
+        return [
+            Entries(own - own[0], self.classes[own[0] : own[-1]], self.values[own[0] : own[-1]])
+            for own in bounds
+        ]
+
+    def live(self) -> "tuple[Array, Entries]":
+        """The items that have entries, and a table of those alone."""
+        items = np.flatnonzero(self.starts[1:] != self.starts[:-1])
+        if len(items) == self.size:
+            return items, self
+        return items, self._replace(starts=np.append(self.starts[items], len(self.values)))
+
+    def spread(self, items: Array, size: int) -> "Entries":
+        """The reverse of `live`."""
+        starts = np.zeros(size + 1, np.intp)
+        starts[items + 1] = np.diff(self.starts)
+        return self._replace(starts=starts.cumsum())
 
     def dense(self, n_classes: int) -> Floats:
         table = np.zeros((self.size, n_classes))

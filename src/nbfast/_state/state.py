@@ -41,7 +41,7 @@ class State:
         self.class_counts, self.terms = class_counts, terms
         self.weights = weights or {}  # those that were fitted
         self.joint_keys = joint_keys_of(terms)  # updates bring no new ones
-        self.n_table_rows = sum(term.counts.size for term in terms.values())
+        self.n_table_rows = sum(term.n_dense_rows for term in terms.values())
         self.cache = Cache()
         self._has_late_classes = False
 
@@ -155,19 +155,19 @@ class State:
         if term is None:
             if sign < 0:
                 raise never_learnt()
-            journal.new_table_rows += other.counts.size
+            journal.new_table_rows += other.n_dense_rows
             return other
         if term.kind != other.kind:
             if sign > 0 and (term.is_undecided or other.is_undecided):
                 kept = other if term.is_undecided else term
-                journal.new_table_rows += kept.counts.size - term.counts.size
+                journal.new_table_rows += kept.n_dense_rows - term.n_dense_rows
                 return kept
             raise TermError(f"is {term.kind} in one model and {other.kind} in the other")
         try:
             result = term.plus(other, sign, journal)
         except CellError as error:
             raise in_column(error, self.schema.name_of_term(key)) from None
-        journal.new_table_rows += result.counts.size - term.counts.size
+        journal.new_table_rows += result.n_dense_rows - term.n_dense_rows
         return result
 
     def _rows_left(self, change: "State") -> Floats:

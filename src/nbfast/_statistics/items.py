@@ -2,75 +2,53 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._input.cells import shown
-from .._kernels.count.update import Journal, SparseCore
+from .._kernels.count.update import Journal
 from .._kernels.text.messages import Vocabulary
 from .._math.multinomial import Entries
-from .._support.limits import MAX_ENTRIES
 from .._support.typing import Array, ClassOrder, Floats, Tree
-from .counts import restore_totals, times
-from .errors import TermError, expect, floats, never_learnt
+from .errors import TermError, expect
+from .sparse import SparseCounts, restore_entries
 
 
-class ItemCounts(SparseCore):
+class ItemCounts(SparseCounts):
     """The counts of one type of n-gram.
 
     Row i belongs to item i of `keys`, which is gone if it has no count.
     """
 
     __slots__ = ("keys",)
+    way_out = "learn fewer messages at a time, and prune the model in between"
 
     def __init__(self, keys: Vocabulary, width: int) -> None:
         super().__init__(width)
         self.keys = keys
 
-    @classmethod
-    def of(cls, keys: Vocabulary, counts: Entries, width: int) -> "ItemCounts":
-        result, journal = cls(keys, width), Journal()
-        result.stage(*counts, width, 1, np.arange(len(keys), dtype=np.intp), len(keys), journal)
-        journal.commit()
-        return result
-
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers: the compiled vocabulary does not pickle."""
         return restore_items, (self.dump(), self.width)
-
-    def nonzero(
-        self, class_order: ClassOrder | None = None, table_rows: Array | None = None
-    ) -> Entries:
-        """The counts of all the items, or of these. By default the classes are as stored."""
-        return Entries(*self.entries(class_order or tuple(range(self.width)), table_rows))
-
-    def check_size(self, extra: int = 0) -> None:
-        if self.n_entries + extra > MAX_ENTRIES:
-            raise TermError(
-                f"would have {self.n_entries + extra:,} counts that are not zero, and the limit is "
-                "2**27; learn fewer messages at a time, and prune the model in between"
-            )
 
     def present(
         self, class_order: ClassOrder | None = None, table_rows: Array | None = None
     ) -> tuple[Vocabulary, Entries]:
         """A copy of the items that exist, of all or among these distinct table rows."""
-        counts = self.nonzero(class_order, table_rows)
-        live = np.flatnonzero(counts.starts[1:] - counts.starts[:-1])
-        if len(live) < counts.size:
-            counts = counts._replace(starts=np.append(counts.starts[live], len(counts.values)))
+        live, counts = self.nonzero(class_order, table_rows).live()
         return self.keys.select(live if table_rows is None else table_rows[live]), counts
 
-    def plus(self, other: "ItemCounts", sign: int, journal: Journal) -> "ItemCounts":
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
         if sign > 0:
             result.check_size(other.n_entries)
-        table_rows, change = result.keys.adopt(other.keys, other.size), other.nonzero()
-        failed = result.stage(*change, other.width, sign, table_rows, len(result.keys), journal)
-        if failed >= 0:
-            raise TermError(f"at {shown(result.keys[failed])} {never_learnt()}")
+        table_rows = result.keys.adopt(other.keys, other.size)
+        try:
+            result.add(other.nonzero(), other.width, sign, table_rows, len(result.keys), journal)
+        except TermError as error:
+            raise TermError(f"at {shown(result.keys[error.table_row])} {error}") from None
         return result
 
     def add_message(
@@ -81,62 +59,30 @@ class ItemCounts(SparseCore):
             listed = numbers.tolist()
             times = dict.fromkeys(listed, 1) if len(set(listed)) == len(listed) else Counter(listed)
             numbers, amounts = np.array(list(times)), np.array(list(times.values()), np.float64)
-        n = len(amounts)
-        self.check_size(n)
-        starts, class_ids = np.arange(n + 1, dtype=np.intp), np.array([class_id] * n, np.int32)
-        table_rows = numbers.astype(np.intp)
-        self.stage(starts, class_ids, amounts, class_id + 1, 1, table_rows, len(self.keys), journal)
+        self.add_row(numbers, amounts, class_id, len(self.keys), journal)
 
-    def copy(self, class_order: ClassOrder) -> "ItemCounts":
-        result = ItemCounts.of(*self.present(class_order), len(class_order))
-        result.resume(self.gather_totals(class_order), self.peak)
-        return result
-
-    def scaled(self, factor: float) -> "ItemCounts":
-        keys, counts = self.present()
-        result = ItemCounts.of(
-            keys, counts._replace(values=times(counts.values, factor)), self.width
-        )
-        result.resume(result.totals, self.peak * factor)
-        return result
+    def _like(self, counts: Entries, width: int) -> Self:
+        """With only the items that exist."""
+        live, counts = counts.live()
+        return type(self)(self.keys.select(live), width).holding(counts)
 
     def pruned(self, min_count: float) -> "ItemCounts":
-        kept = np.flatnonzero(self.nonzero().sums() >= min_count)
-        result = ItemCounts.of(*self.present(table_rows=kept), self.width)
+        keys, counts = self.present(table_rows=np.flatnonzero(self.nonzero().sums() >= min_count))
+        result = ItemCounts(keys, self.width).holding(counts)
         result.resume(result.totals, self.peak)
         return result
 
     def dump(self) -> Tree:
         keys, counts = self.present()
-        order = np.lexsort((counts.classes, counts.items()))
-        return {
-            "keys": list(map(keys.__getitem__, range(len(keys)))),
-            "lengths": np.diff(counts.starts).astype(np.float64),
-            "classes": counts.classes[order].astype(np.float64),
-            "counts": counts.values[order],
-            "totals": self.totals,
-            "peak": self.peak,
-        }
+        return {"keys": list(map(keys.__getitem__, range(len(keys)))), **self._dump_entries(counts)}
 
 
 def restore_items(tree: Tree, n_classes: int) -> ItemCounts:
     expect(type(tree["keys"]) is list, "the tokens are not listed")
     expect(set(map(type, tree["keys"])) <= {str}, "a token is not a string")
-    keys, values = Vocabulary(tree["keys"]), floats(tree, "counts", (None,))
+    keys = Vocabulary(tree["keys"])
     expect(len(keys) == len(tree["keys"]), "a token stands twice")
-    lengths, classes = floats(tree, "lengths", (len(keys),)), floats(tree, "classes", values.shape)
-    expect(_are_among(lengths, 1, n_classes) and lengths.sum() == len(values), "lengths are amiss")
-    expect(_are_among(classes, 0, n_classes - 1), "a count's class is not known")
-    expect((values > 0).all(), "a count is not positive")
-    counts = Entries(np.append(0, lengths.cumsum()).astype(np.intp), classes.astype("i4"), values)
-    expect((np.diff(counts.items() * float(n_classes) + classes) > 0).all(), "a count stands twice")
-    result = ItemCounts.of(keys, counts, n_classes)
-    result.resume(*restore_totals(tree, result.totals))
-    return result
-
-
-def _are_among(numbers: Floats, low: int, high: int) -> bool:
-    return bool(((numbers >= low) & (numbers <= high) & (numbers % 1 == 0)).all())
+    return ItemCounts(keys, n_classes).restored(restore_entries(tree, len(keys), n_classes), tree)
 
 
 class ItemsByType(tuple[ItemCounts, ...]):

@@ -71,6 +71,11 @@ class Term(ABC, Generic[S, B]):
     def __init__(self, counts: Statistic) -> None:
         self.counts = counts
 
+    @property
+    def n_dense_rows(self) -> int:
+        """How many of its table rows hold a count for every class, which is what is limited."""
+        return self.counts.size
+
     def changed(self, **attributes: Any) -> Self:
         """A term like this one, with which it shares all but these attributes."""
         twin = object.__new__(type(self))
