@@ -69,4 +69,5 @@ def held_out(model, X, y, weights=None):
 
 def left_out(model, X, y, weights=None):
     """Their leave-one-out log-likelihoods, by term, class and row."""
-    return leave_one_out(sorted_keys(model._state.terms), *held_out(model, X, y, weights))
+    rows = held_out(model, X, y, weights)
+    return np.array([leave_one_out(key, *rows) for key in sorted_keys(model._state.terms)])

@@ -48,7 +48,7 @@ def to_sql(
     Raises
     ------
     ValueError
-        If the model has a text column, or is larger than a query may be.
+        If the model has a text column or ferns, or is larger than a query may be.
 
     Examples
     --------
@@ -65,7 +65,10 @@ def to_sql(
         raise _check.invalid("table", table, "a name, or a tuple of a schema and a name")
     spelling = _DIALECTS[_check.choice("dialect", dialect, tuple(_DIALECTS))]
     kept: _Any = _check.scalars("keep", [keep] if isinstance(keep, str) else keep)
-    return _sql.write_sql(_recipe(model), parts, kept, spelling)
+    recipe = _recipe(model)
+    if recipe.ferns is not None:
+        raise ValueError("ferns are too many look-ups for a query; use to_c, or fit pairs instead")
+    return _sql.write_sql(recipe, parts, kept, spelling)
 
 
 def to_c(model: _Model, name: str = "model") -> str:

@@ -309,7 +309,10 @@ def write_otherwise(value, column, rng):
 
 
 @settings(max_examples=12)
-@given(st.integers(0, 2**32 - 1), st.sampled_from([{}, {"missing": "level"}, {"pairs": "fit"}]))
+@given(
+    st.integers(0, 2**32 - 1),
+    st.sampled_from([{}, {"missing": "level"}, {"pairs": "fit"}, {"ferns": "fit"}]),
+)
 def test_a_table_written_otherwise_gives_the_clean_model(seed, params):
     pd, pl, pa_csv, _ = map(pytest.importorskip, ("pandas", "polars", "pyarrow.csv", "scipy"))
     rng = np.random.default_rng(seed)

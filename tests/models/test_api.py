@@ -45,8 +45,9 @@ COUNTED = "class_log_prior_ feature_log_prob_ feature_count_"
 CLASSES = {
     "NaiveBayes": (
         "(*, alpha=1.0, smoothing='auto', priors=None, kinds=None, binning='mdl', bins=20, "
-        "missing_values=(), feature_weights=None, pairs=None, missing='auto', n_jobs=None)",
-        "table prune kinds_ bin_edges_ feature_weights_ pairs_ feature_importances_",
+        "missing_values=(), feature_weights=None, pairs=None, ferns=None, missing='auto', "
+        "n_jobs=None)",
+        "table prune kinds_ bin_edges_ feature_weights_ pairs_ ferns_ feature_importances_",
     ),
     "CategoricalNB": (
         DISCRETE.format("", "min_categories=None, "),

@@ -39,11 +39,13 @@ def test_check_estimator(cls):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("params", [{"pairs": "fit"}, {"missing": "level"}], ids=str)
+@pytest.mark.parametrize(
+    "params", [{"pairs": "fit"}, {"ferns": "fit"}, {"missing": "level"}], ids=str
+)
 def test_check_estimator_with_further_terms(params):
     results = check_estimator(nbfast.NaiveBayes(**params), on_fail=None)
     for result in results:
-        if result["status"] not in ("passed", "skipped"):  # a first batch too small for pairs
+        if result["status"] not in ("passed", "skipped"):  # a first batch too small to choose on
             assert "call fit on a fair sample" in str(result["exception"])
 
 

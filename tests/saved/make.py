@@ -59,6 +59,8 @@ def examples():
     crossed = [(row["few"] < 2) ^ (row["level"] == "red") for row in TABLE]
     pairs = nbfast.NaiveBayes(kinds=KINDS, pairs="fit")
     yield "pairs", pairs.fit(TABLE, crossed), TABLE[:6], crossed[:6]
+    ferns = nbfast.NaiveBayes(kinds=KINDS, ferns="fit")
+    yield "ferns", ferns.fit(gappy, crossed), gappy[:6], crossed[:6]
     notes = [row["note"] + " 😍 बुरा" * (i % 3) for i, row in enumerate(TABLE)]
     ngrams = nbfast.NaiveBayes(kinds="ngrams", feature_weights="fit")
     yield "ngrams", ngrams.fit(notes, y), notes[:6], y[:6]

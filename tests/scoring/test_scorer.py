@@ -148,14 +148,15 @@ def test_the_c_interface_has_the_bits_of_a_batch(examples, make, size):
             call(capsule, np.full(size[0], np.inf))
 
 
-def test_the_c_interface_with_pairs_and_gaps(examples):
+@pytest.mark.parametrize("terms", ["pairs", "ferns"])
+def test_the_c_interface_with_joint_terms_and_gaps(examples, terms):
     pytest.importorskip("scipy")
     X = np.random.default_rng(0).integers(0, 4, (500, 5)) * 1.0
     y = (X[:, 0] + X[:, 4]) % 3
     X[::7, 2:] = np.nan
-    model = nbfast.NaiveBayes(pairs="fit", missing="level", kinds={2: "gaussian"}).fit(X, y)
+    model = nbfast.NaiveBayes(**{terms: "fit"}, missing="level", kinds={2: "gaussian"}).fit(X, y)
     capsule = model.scorer().capsule()
-    assert (0, 4) in model.pairs_
+    assert (0, 4) in model.pairs_ or model.ferns_
     same([examples[1].joint(capsule, row) for row in X], model.predict_joint_log_proba(X))
 
 

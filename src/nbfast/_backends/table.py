@@ -95,8 +95,11 @@ class TableBackend(Backend[TableSettings]):
         return list(map(classes.known_as, labels))
 
     def check_change(self, state: State, settings: TableSettings) -> None:
-        if settings.pairs != state.settings.pairs:
-            raise ValueError("pairs are learnt from all the rows at once; to change them, call fit")
+        for name in ("pairs", "ferns"):
+            if getattr(settings, name) != getattr(state.settings, name):
+                raise ValueError(
+                    f"{name} are learnt from all the rows at once; to change them, call fit"
+                )
         if settings.fits_weights and not state.settings.fits_weights:
             raise ValueError("feature_weights='fit' learns from all the rows at once; call fit")
         settings.check_names(state.schema)
@@ -172,7 +175,7 @@ def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
 
 
 def _check_fair_sample(rows: CountedRows) -> None:
-    """Refuse a first batch that is too poor to fix weights and pairs for all that follow."""
+    """Refuse a first batch that is too poor to fix weights and joint terms for all that follow."""
     totals, weights = rows.context.class_counts, rows.targets.row_weights()
     n_rows = totals.sum() if rows.weights_are_copies else np.count_nonzero(weights)
     if n_rows < LEAST_ROWS or np.count_nonzero(totals) < 2:

@@ -29,6 +29,7 @@ from .._support.typing import Floats, JointKey, Key
 from .._terms.batch import Features
 from .._terms.estimates import (
     Computed,
+    FernTable,
     Gaussians,
     Lookups,
     PairTable,
@@ -36,7 +37,7 @@ from .._terms.estimates import (
     gaussians_of,
     new_parameters,
 )
-from .._terms.joint_bins import bins_of
+from .._terms.joint_bins import JointBins, LevelBins, bins_of
 from .._terms.table import TableContext
 from .table_rows import key_rule, read_row, row_format
 from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes
@@ -105,8 +106,7 @@ class CompiledTable(CompiledModel):
         ]
 
     def term_keys(self) -> Sequence[Key]:
-        pairs = () if self.tables.lookups is None else self.tables.lookups.pairs
-        return [*self._columns(), *pairs, *self.computed]
+        return [*self._columns(), *self.in_tables, *self.computed]
 
     def term_names(self) -> Sequence[Any]:
         return list(map(self.format.schema.name_of_term, self.term_keys()))
@@ -136,14 +136,21 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         assert boxes is not None
         estimates[j] = boxes.lookup(place, estimates[j])
     joint = {x: state.terms[x].estimate(context, state.weights[x]) for x in state.joint_keys}
-    lookups, normals = _of_type(Lookup, estimates | with_missing), _of_type(Normal, estimates)
     computed, n_classes = _of_type(Computed, joint), len(state.classes)
+    pairs, ferns = _of_type(PairTable, joint), _of_type(FernTable, joint)
+    bins = bins_of({key: x.bins for key, x in (pairs | ferns).items()})
+    for j, own in bins.items() if ferns else ():
+        for held in (estimates, with_missing):  # a test finds its level even if that has no counts
+            if isinstance(own, LevelBins) and isinstance(lookup := held.get(j), Lookup):
+                held[j] = own.completed(lookup)
+    lookups, normals = _of_type(Lookup, estimates | with_missing), _of_type(Normal, estimates)
     tables = Tables(
         context.log_prior if boxes is None else boxes.start(context.log_prior),
         settings.conditional_alpha != 0,
-        _join_lookups(lookups, _of_type(PairTable, joint), n_classes) if lookups else None,
+        _join_lookups(lookups, bins, pairs, n_classes) if lookups else None,
         _join_normals(normals, n_classes) if normals else None,
         n_computed=len(_of_type(Tokens, estimates)) + len(computed),
+        ferns=next(iter(ferns.values()), None),
     )
     estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_missing)
     state.cache.estimates |= {j: estimates[j] for j in lookups.keys() - boxed}
@@ -155,6 +162,7 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         HAS_INFINITY,
         estimates=tuple(map(estimates.get, range(state.schema.size))),
         needs_whole_rows=bool(with_missing or joint),
+        in_tables=[*pairs, *ferns],
         computed=computed,
         log_prior=context.log_prior,
         in_start=None if boxes is None else (boxes.columns, boxes.missing),
@@ -186,11 +194,14 @@ def _of_type(form: type[T], estimates: Mapping[Any, Any]) -> dict[Any, T]:
 
 
 def _join_lookups(
-    lookups: dict[int, Lookup], pairs: Mapping[JointKey, PairTable], n_classes: int
+    lookups: dict[int, Lookup],
+    joint_bins: Mapping[int, JointBins],
+    pairs: Mapping[JointKey, PairTable],
+    n_classes: int,
 ) -> Lookups:
     """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
     places, bins = {j: place for place, j in enumerate(lookups)}, {}
-    for j, own in bins_of({key: pair.bins for key, pair in pairs.items()}).items():
+    for j, own in joint_bins.items():
         lookups[j], bin_of_level = own.align_lookup(lookups[j])
         bins[places[j]] = own.size, bin_of_level
     coders = [lookup.coder for lookup in lookups.values()]

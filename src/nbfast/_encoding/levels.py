@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from .._input.cells import NUMBERS, STRINGS, as_known, as_level, wrong_value_type
+from .._input.cells import NUMBERS, STRINGS, as_known, as_level, value_types_of, wrong_value_type
 from .._input.columns import Column, Numbers, as_coded
 from .._input.notation import PLAIN_NUMBERS, STRAY
 from .._input.spelling import SpellingIndex, SpellingRule, plain_spelling
@@ -128,6 +128,12 @@ class LevelReader:
             number = None if spelling in self.numbers else self.search(spelling)
             if number is not None and number != UNSEEN:
                 self.numbers[spelling] = number
+
+    def extended(self, levels: Sequence[Scalar]) -> "LevelReader":
+        """With more levels, after its own."""
+        spellings = [x for x in self.numbers if isinstance(x, str)]
+        value_types = self._value_types | value_types_of(levels)
+        return LevelReader([*self._levels, *levels], value_types, self._missing_rule, spellings)
 
     @lazy
     def _by_spelling(self) -> dict[str, int]:

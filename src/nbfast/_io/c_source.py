@@ -10,8 +10,9 @@ import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS
 from .._input.cells import STRINGS, value_types_of
+from .._math.multinomial import Entries
 from .._support.typing import Floats, Scalar
-from .recipe import Lookup, Recipe
+from .recipe import Ferns, Lookup, Recipe
 
 _BY_LEVEL, _BY_CUT, _BY_CODE = range(3)
 
@@ -66,6 +67,10 @@ class _Data:
         self._name = name
         self.parts: list[str] = []
 
+    def constants(self, **values: int) -> None:
+        listed = ",\n".join(f"    {self._name}_{key} = {value:d}" for key, value in values.items())
+        self.parts.append(f"enum {{\n{listed}\n}};")
+
     def array(self, declaration: str, items: Iterable[Any], spare: str = "0") -> None:
         """`declaration` has @ for the prefix."""
         lines = "".join(f"    {item},\n" for item in items)
@@ -102,9 +107,28 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
         lines += list(table.reshape(-1, table.shape[2]))
     data.array("static const @_lookup @_lookups[]", lookups, _braced([0] * 7))
     data.array("static const @_pair @_pairs[]", pairs, _braced([0] * 4))
-    data.array("static const signed char @_cells[]", bins)
+    data.array("static const short @_bins[]", bins)
     data.cells("keys", keys)
     data.table("lines", lines)
+
+
+def _add_ferns(data: _Data, recipe: Recipe) -> None:
+    no_tests = np.empty((0, 0, 3), np.intp)
+    ferns = recipe.ferns or Ferns(np.empty(0), no_tests, np.empty(0), Entries.zeros(0))
+    places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
+    tests = ([places[column], *bins] for column, *bins in ferns.tests.reshape(-1, 3).tolist())
+    data.constants(
+        n_offsets=len(ferns.offsets),
+        n_ferns=ferns.tests.shape[0],
+        depth=ferns.tests.shape[1],
+        n_cells=len(ferns.cells),
+    )
+    data.array("static const double @_offsets[]", map(_number, ferns.offsets))
+    data.array("static const @_test @_tests[]", map(_braced, tests), _braced([0] * 3))
+    data.array("static const long @_cells[]", ferns.cells.tolist())
+    data.array("static const long @_starts[]", ferns.entries.starts.tolist())
+    data.array("static const long @_classes[]", ferns.entries.classes.tolist())
+    data.array("static const double @_evidence[]", map(_number, ferns.entries.values.tolist()))
 
 
 def write_c(recipe: Recipe, name: str) -> str:
@@ -124,12 +148,9 @@ def write_c(recipe: Recipe, name: str) -> str:
         for x in ("fallback", "takes_missing", "takes_negatives", "only_binary")
     }
     constants |= {"is_bounded": recipe.bounded, "has_threshold": recipe.threshold is not None}
-    listed = ",\n".join(f"    {name}_{key} = {value:d}" for key, value in constants.items())
+    data.constants(**constants)
     threshold = _number(recipe.threshold or 0)  # MSVC takes no NAN in a static initialiser
-    data.parts += [
-        f"enum {{\n{listed}\n}};",
-        f"static const double {name}_threshold = {threshold};",
-    ]
+    data.parts.append(f"static const double {name}_threshold = {threshold};")
     for key in ("columns", "labels"):
         data.array(
             f"const char *const @_{key}[]", (_string(str(x)) for x in getattr(recipe, key)), "NULL"
@@ -141,6 +162,7 @@ def write_c(recipe: Recipe, name: str) -> str:
     data.array("static const long @_shared_columns[]", (x.column for x in shared))
     data.table("shared", (np.concatenate([x.mean, x.scale, x.log_norm]) for x in shared), "3")
     _add_lookups(data, recipe)
+    _add_ferns(data, recipe)
     data.table("linear", recipe.linear)
     head, code = Path(__file__).with_name("template.c").read_text(encoding="ascii").split("DATA")
     return head.replace("NAME", name) + "\n".join(data.parts) + code.replace("NAME", name)

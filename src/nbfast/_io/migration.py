@@ -18,6 +18,7 @@ def _from_format_2(tree: Tree) -> None:
     if tree["class"] != "NaiveBayes":
         tree["grows"] = tree["ragged"]  # only dicts made such a model ragged
         return
+    tree["settings"].update(ferns=None)
     tree["statistic"].update(identifiers=[], notations=[])
     for column in tree["statistic"]["columns"]:
         if column["type"] == "levels":

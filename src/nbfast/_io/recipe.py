@@ -10,6 +10,7 @@ import numpy as np
 
 from .._encoding.levels import LevelReader, as_levels
 from .._kernels.common import BY_CUT, BY_VALUE, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
+from .._math.multinomial import Entries
 from .._scoring.compiled import CompiledModel
 from .._support.typing import Array, Floats, Scalar
 
@@ -34,7 +35,7 @@ class Lookup(NamedTuple):
     table_rows: Floats
     missing: Floats
     unseen: Floats
-    bins: Array | None  # each table row's, in the column's pairs, or -1
+    bins: Array | None  # each table row's, among the column's joint bins, or -1
 
 
 class Pair(NamedTuple):
@@ -45,10 +46,25 @@ class Pair(NamedTuple):
     table: Floats
 
 
+class Ferns(NamedTuple):
+    """All the ferns, and the `offsets` that come before them.
+
+    `tests` has a row for each fern's each test: a column, and the lowest and the highest joint bin
+    that pass, of which -1 is any other value. The first test is a cell's highest bit. `entries` has
+    what each of the `cells` adds, which are numbered through all the ferns. Others add nothing.
+    """
+
+    offsets: Floats
+    tests: Array
+    cells: Array
+    entries: Entries
+
+
 class Recipe(NamedTuple):
     """A row's scores are `start`, plus each present Gaussian's log_norm, less each one's square,
-    plus the look-ups, the pairs, and each column times its row of `linear`, in which 0 times
-    infinity is 0. The joint probability also has the `shared` Gaussians, the same for all classes.
+    plus the look-ups, the pairs, the ferns, and each column times its row of `linear`, in which 0
+    times infinity is 0. The joint probability also has the `shared` Gaussians, the same for all
+    classes.
 
     If there are two scores for each class, a negative score in its second makes it impossible.
     """
@@ -68,6 +84,7 @@ class Recipe(NamedTuple):
     shared: Sequence[Gaussian]
     lookups: Sequence[Lookup]
     pairs: Sequence[Pair]
+    ferns: Ferns | None
     linear: Floats  # with no table rows, if the model has none
 
     def used_columns(self) -> list[int]:
@@ -124,6 +141,16 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
     ]
 
 
+def _ferns(model: CompiledModel) -> Ferns | None:
+    table = model.tables.ferns
+    if table is None:
+        return None
+    places, lows, spans = table.tests.transpose(2, 0, 1)
+    columns = np.array(model.in_tables[0].columns, np.intp)[places]
+    tests = np.stack([columns, lows - 1, lows - 1 + spans], axis=-1)
+    return Ferns(table.offsets, tests, *table.entries.live())
+
+
 def recipe_of(model: CompiledModel) -> Recipe:
     tables, n, names = model.tables, len(model.classes), model.format.schema.keys
     for j, reader in model.readers.items():
@@ -150,6 +177,8 @@ def recipe_of(model: CompiledModel) -> Recipe:
     linear = np.empty((0, len(start))) if tables.linear is None else tables.linear[:, : len(start)]
     lookups, pairs = _lookups(model)
     size = linear.size + sum(x.table_rows.size for x in lookups) + sum(x.table.size for x in pairs)
+    ferns = _ferns(model)
+    size += 2 * (len(ferns.cells) + len(ferns.entries.values)) if ferns else 0
     if size + 3 * n * len(gaussians) > MOST_NUMBERS:
         raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
     return Recipe(
@@ -168,5 +197,6 @@ def recipe_of(model: CompiledModel) -> Recipe:
         shared,
         lookups,
         pairs,
+        ferns,
         linear,
     )

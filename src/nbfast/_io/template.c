@@ -28,10 +28,15 @@ typedef struct {
     long column, way, size, key, line, takes_strings, takes_numbers;
 } NAME_lookup;
 
-/* Two look-ups. The line of their cells a and b is line + a * stride + b. */
+/* Two look-ups. The line of their bins a and b is line + a * stride + b. */
 typedef struct {
     long first, second, stride, line;
 } NAME_pair;
+
+/* A row passes a test of a fern if its bin in a look-up is from `low` to `high`. */
+typedef struct {
+    long lookup, low, high;
+} NAME_test;
 
 /* Every array has a spare last item, since C has no empty ones. */
 DATA
@@ -116,8 +121,28 @@ static int NAME_add_gaussians(const NAME_cell *row, double *scores) {
     return 1;
 }
 
+/* Only the cells that add anything are listed, in order and numbered through all the ferns. */
+static void NAME_add_ferns(const short *bins, double *scores) {
+    const NAME_test *test = NAME_tests;
+    long fern, i;
+    for (i = 0; i < NAME_n_offsets; i++) scores[i] += NAME_offsets[i];
+    for (fern = 0; fern < NAME_n_ferns; fern++) {
+        long cell = fern, low = 0, high = NAME_n_cells;
+        for (i = 0; i < NAME_depth; i++, test++)
+            cell = 2 * cell + (test->low <= bins[test->lookup] && bins[test->lookup] <= test->high);
+        while (low < high) {
+            const long middle = low + (high - low) / 2;
+            if (NAME_cells[middle] < cell) low = middle + 1;
+            else high = middle;
+        }
+        if (low == NAME_n_cells || NAME_cells[low] != cell) continue;
+        for (i = NAME_starts[low]; i < NAME_starts[low + 1]; i++)
+            scores[NAME_classes[i]] += NAME_evidence[i];
+    }
+}
+
 static int NAME_add_lookups(const NAME_cell *row, double *scores) {
-    signed char cells[NAME_n_lookups + 1] = {0};
+    short bins[NAME_n_lookups + 1] = {0};
     long i;
     for (i = 0; i < NAME_n_lookups; i++) {
         const NAME_lookup *lookup = &NAME_lookups[i];
@@ -125,14 +150,15 @@ static int NAME_add_lookups(const NAME_cell *row, double *scores) {
         if (NAME_is_refused(row + lookup->column, lookup->takes_strings, lookup->takes_numbers))
             return 0;
         line = NAME_line_of(lookup, row + lookup->column);
-        cells[i] = NAME_cells[line];
+        bins[i] = NAME_bins[line];
         NAME_add(scores, NAME_lines[line], 1);
     }
     for (i = 0; i < NAME_n_pairs; i++) {
         const NAME_pair *pair = &NAME_pairs[i];
-        const long a = cells[pair->first], b = cells[pair->second];
+        const long a = bins[pair->first], b = bins[pair->second];
         if (a >= 0 && b >= 0) NAME_add(scores, NAME_lines[pair->line + a * pair->stride + b], 1);
     }
+    NAME_add_ferns(bins, scores);
     return 1;
 }
 

@@ -4,7 +4,7 @@
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 from .vector cimport NBF_CACHE_LINE, nbf_grid, nbf_ranges
 
@@ -35,10 +35,13 @@ cpdef enum:
     WANT_PROBA = 3
 
 
-# The most bins that a column has in a pair, and the most columns that a model pairs.
+# A column has bins of its own for the joint terms, pairs or ferns, that it is in.
 cpdef enum:
+    MOST_JOINT_BINS = 255
     MOST_PAIR_BINS = 16
-    MOST_PAIRED = 2048
+    MOST_FERNS = 128
+    MOST_FERN_TESTS = 12
+    MOST_JOINT_COLUMNS = 2048
 
 
 # In place of a level.
@@ -79,7 +82,7 @@ cdef struct Coder:
     Py_ssize_t reach  # no square has more keys
 
 
-# Two columns, by their places among those that are paired. A column's bins are numbered from 1,
+# Two columns, by their places among the joint columns. A column's bins are numbered from 1,
 # and 0 is any other value. Cells a and b have the offset base + (a * stride + b) * step.
 cdef struct Pair:
     int first, second, stride
@@ -94,9 +97,9 @@ cdef struct Encoding:
     nbf_ranges ranges
     const uint32_t* map
     Py_ssize_t mean_table_rows   # in a column's part of a table
-    Py_ssize_t n_pairs, n_paired
+    Py_ssize_t n_pairs, n_joint_columns
     const Pair* pairs
-    const int* places       # of each column among the paired ones, or -1
+    const int* places       # of each column among the joint ones, or -1
     const uint8_t* bins    # by offset
 
 
@@ -122,6 +125,24 @@ cdef struct Linear:
     const double* table_rows
 
 
+# A row passes a test if its joint bin in a column is from `low` to low + span.
+cdef struct Test:
+    int32_t column, low, span
+
+
+# Cell c of fern i adds values[e] to class classes[e], for e from starts[(i << depth) + c] on.
+cdef struct Ferns:
+    Py_ssize_t count, depth
+    const Test* tests
+    const int32_t* starts
+    const int32_t* classes
+    const double* values
+    const double* offsets  # by class
+    # bits[(firsts[j] + b) * count + i] has the bits that bin b of column j sets in fern i's cell.
+    const uint16_t* bits
+    const Py_ssize_t* firsts
+
+
 # A compiled model. Its tables have `width` doubles in a table row.
 cdef struct Compiled:
     Py_ssize_t n_classes, n_columns, width
@@ -134,6 +155,7 @@ cdef struct Compiled:
     const double* lookup
     Gaussians gaussians
     Linear linear
+    const Ferns* ferns  # or NULL
     Py_ssize_t n_computed  # terms that bring their own scores, such as text columns
 
 

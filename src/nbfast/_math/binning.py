@@ -17,6 +17,7 @@ from .._support.typing import Array, Floats
 MAX_EXACT = 256
 _TAIL_ROWS = 2048
 _NO_OUTER = np.empty(0, np.int64)
+_FINE_QUANTILES = 100
 _TAIL_RANKS = np.unique(np.round(2 ** np.arange(3, 20, 1 / 8)).astype(np.intp))
 # An edge's distance from the middle is a double with five bits of mantissa. So there are 32
 # intervals each time that the distance doubles, and their edges are the same on every platform.
@@ -193,6 +194,23 @@ def _for_mdl(values: Floats, cumulative: Array) -> Intervals:
     half = MAX_EXACT // 2
     by_value = (np.arange(1, half, dtype=np.intp) * len(values) + half - 1) // half - 1
     return Intervals(_after(values, np.append(_quantile_places(cumulative, half), by_value)), False)
+
+
+def fine_cuts(values: Floats, cumulative: Array, kept: Floats, most: int) -> Floats:
+    """At most so many cuts, for ferns to test: one after each value, if the values are few.
+
+    Otherwise they are those that are to be `kept`, and quantiles of the rows and of the values.
+    """
+    if len(values) <= 2 * _FINE_QUANTILES:
+        return midpoints(values[:-1], values[1:])
+    by_value = np.arange(1, _FINE_QUANTILES) * len(values) // _FINE_QUANTILES
+    cuts = _after(values, np.append(_quantile_places(cumulative, _FINE_QUANTILES), by_value))
+    kept = _thinned(kept, most)
+    return np.union1d(kept, _thinned(np.setdiff1d(cuts, kept), most - len(kept)))
+
+
+def _thinned(cuts: Floats, most: int) -> Floats:
+    return cuts[np.linspace(0, len(cuts) - 1, min(len(cuts), most)).astype(np.intp)]
 
 
 class Tails(NamedTuple):

@@ -29,19 +29,27 @@ class Problem(NamedTuple):
     labels: Array
     importance: Floats  # of each row's loss
 
-    def loss(self, weights: Floats, offsets: Floats) -> tuple[float, Floats]:
-        """The summed log-loss, and its gradient by the weights and then the offsets."""
-        flat, rows = self.log_likelihoods.reshape(len(weights), -1), np.arange(len(self.labels))
-        scores = (weights @ flat).reshape(self.log_likelihoods.shape[1:]) + self.log_prior[:, None]
+    def scores(self, weights: Floats, offsets: Floats) -> Floats:
+        """By class and row, with 0 for each row's best."""
+        flat = self.log_likelihoods.reshape(len(weights), -1)
+        summed = weights.astype(flat.dtype, copy=False) @ flat
+        scores: Floats = summed.reshape(self.log_likelihoods.shape[1:]) + self.log_prior[:, None]
         if len(offsets):
             scores += offsets.T @ self.has_offset
         scores -= scores.max(axis=0)
+        return scores
+
+    def loss(self, weights: Floats, offsets: Floats) -> tuple[float, Floats]:
+        """The summed log-loss, and its gradient by the weights and then the offsets."""
+        flat, rows = self.log_likelihoods.reshape(len(weights), -1), np.arange(len(self.labels))
+        scores = self.scores(weights, offsets)
         residual = np.exp(scores)
         total = residual.sum(axis=0)
         loss = float(self.importance @ (np.log(total) - scores[self.labels, rows]))
         residual *= self.importance / total
         residual[self.labels, rows] -= self.importance
-        return loss, np.append(flat @ residual.ravel(), self.has_offset @ residual.T)
+        by_weight = flat @ residual.ravel().astype(flat.dtype, copy=False)
+        return loss, np.append(by_weight, self.has_offset @ residual.T)
 
     def curvatures(self) -> Floats:
         """An approximate second derivative by each weight and offset.
@@ -58,8 +66,20 @@ class Problem(NamedTuple):
         return 0.05 * np.append(found, np.tile(by_class, len(self.has_offset)))
 
 
+class Search(NamedTuple):
+    """When the optimiser stops; and, if they are known, where it starts and `Problem.curvatures`.
+
+    Those have the weights and then the offsets.
+    """
+
+    tolerance: float
+    steps: int = 500
+    start: Floats | None = None
+    curvatures: Floats | None = None
+
+
 def fit_weights(
-    problem: Problem, penalties: Sequence[Penalty], tolerance: float, minimize: Any
+    problem: Problem, penalties: Sequence[Penalty], search: Search, minimize: Any
 ) -> tuple[Floats, Floats]:
     """Weights that are not negative, and offsets under Penalty(0, 1). `problem` may be modified.
 
@@ -70,7 +90,9 @@ def fit_weights(
     centre, curvature = np.array([*penalties, *[Penalty(0, 1)] * (shape[0] * shape[1])], float).T
     unit = max(1.0, problem.importance.sum() / _LARGEST_TOTAL)  # or the first step would stall
     problem, curvature = problem._replace(importance=problem.importance / unit), curvature / unit
-    scale = np.sqrt(curvature + problem.curvatures())
+    scale = np.sqrt(
+        curvature + (problem.curvatures() if search.curvatures is None else search.curvatures)
+    )
 
     def scaled(point: Floats) -> tuple[float, Floats]:
         found = point / scale
@@ -78,13 +100,14 @@ def fit_weights(
         pull = curvature * (found - centre)
         return loss + float(pull @ (found - centre)) / 2, (gradient + pull) / scale
 
+    near_centre = centre * np.minimum(scale, np.sqrt(problem.importance.sum()) / 4)
     result = minimize(
         scaled,
-        centre * np.minimum(scale, np.sqrt(problem.importance.sum()) / 4),
+        near_centre if search.start is None else search.start * scale,
         method="L-BFGS-B",
         jac=True,
         bounds=[(0, None)] * n + [(None, None)] * (len(scale) - n),
-        options={"ftol": tolerance, "gtol": 1e-6, "maxiter": 500},
+        options={"ftol": search.tolerance, "gtol": 1e-6, "maxiter": search.steps},
     )
     found = result.x / scale
     return found[:n], found[n:].reshape(shape)

@@ -134,7 +134,7 @@ class Explaining(ModelCore):
 
     @fitted
     def terms_(self, state: State) -> list[Any]:
-        """The columns of `contributions`: "(prior)", the columns not ignored, and the pairs."""
+        """The columns of `contributions`: "(prior)", the columns not ignored, and joint terms."""
         from .._scoring.contributions import PRIOR
 
         return [PRIOR, *self._compiled().term_names()]

@@ -74,8 +74,8 @@ class Learning(ModelCore):
         Raises
         ------
         CellError, ValueError
-            As in `fit`. With ``feature_weights="fit"`` or `pairs`, also if this is the first call
-            and has one class or fewer than 100 rows.
+            As in `fit`. With ``feature_weights="fit"``, `pairs` or `ferns`, also if this is the
+            first call and has one class or fewer than 100 rows.
 
         Examples
         --------

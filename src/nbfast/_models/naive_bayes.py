@@ -12,6 +12,7 @@ from .._state.state import State
 from .._support.display import LevelTable, cell_text
 from .._support.typing import Floats, JointKey, Scalar
 from .._terms.binned import bin_edges
+from .._terms.ferns import Fern, Ferns
 from .._terms.kinds import kind_shown
 from .._terms.pair import Pair
 from .._terms.table import Prunable
@@ -69,6 +70,9 @@ class NaiveBayes(Model):
     pairs : "fit" or list of pairs of columns, optional
         Adds a term for how two categorical or binned columns go together; "fit" chooses the pairs.
         The weights of the columns and of the pairs are then fitted, which needs SciPy.
+    ferns : "fit", optional
+        Adds up to 100 ferns, each of which counts the rows by their answers to a few yes-or-no
+        tests. This is the most accurate model for a table. It needs SciPy, and excludes `pairs`.
     missing : {"auto", "skip", "level"} or mapping from column to one of these, default="auto"
         With "level" a missing value counts as one more value, in the columns where training saw
         one. "auto" is "level" for a column that has only one value, and otherwise "skip". The
@@ -86,6 +90,11 @@ class NaiveBayes(Model):
         The weight of each column: 1 by default, and 0 for a column that is ignored.
     pairs_ : dict from a tuple of two columns to float
         The weight of each pair that was kept.
+    ferns_ : list of named tuples
+        Each fern that was kept, as its `tests` and its `weight`. A test is ``(column, "<=",
+        number)`` or ``(column, "is", None)`` for a binned column, and ``(column, "==", level)`` or
+        ``(column, "not in", levels)`` for a categorical one. A missing value passes only "is" and
+        "not in".
     feature_importances_ : ndarray of shape (n_features,)
         Each column's mutual information with the class, with natural logarithms. It is measured
         on the training rows, so it flatters a column with many values.
@@ -128,6 +137,7 @@ class NaiveBayes(Model):
         missing_values: Any = (),
         feature_weights: Literal["fit"] | Mapping[Any, float] | None = None,
         pairs: Literal["fit"] | Sequence[Sequence[Any]] | None = None,
+        ferns: Literal["fit"] | None = None,
         missing: Missing | Mapping[Any, Missing] = "auto",
         n_jobs: int | None = None,
     ) -> None:
@@ -140,6 +150,7 @@ class NaiveBayes(Model):
         self.missing_values = missing_values
         self.feature_weights = feature_weights
         self.pairs = pairs
+        self.ferns = ferns
         self.missing = missing
         self.n_jobs = n_jobs
 
@@ -148,7 +159,7 @@ class NaiveBayes(Model):
 
         They become unseen, and the others are estimated as if those had never occurred. The copy
         can go on learning, but cannot forget a row that held one of them. A pair keeps the name
-        of such a level, without its counts.
+        of such a level, without its counts. Ferns keep both.
 
         Parameters
         ----------
@@ -256,6 +267,14 @@ class NaiveBayes(Model):
     def pairs_(self, state: State) -> dict[tuple[Scalar, ...], float]:
         """The weight of each pair of columns that was kept."""
         return {state.schema.name_of_term(key): state.weights[key] for key in _pairs(state)}
+
+    @fitted
+    def ferns_(self, state: State) -> list[Fern]:
+        """The tests and the weight of each fern that was kept."""
+        for key in state.joint_keys:
+            if isinstance(term := state.terms[key], Ferns):
+                return term.described(list(map(state.schema.name, key.columns)))
+        return []
 
     @fitted
     def feature_importances_(self, state: State) -> Floats:

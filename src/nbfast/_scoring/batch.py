@@ -212,7 +212,7 @@ def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> 
     tables, n_classes = model.tables, len(model.classes)
     if n_rows < _LEAST_ROWS or n_cells * (n_classes + 8) < _LEAST_WORK or n_classes not in _CLASSES:
         return None
-    if tables.n_computed or (tables.linear is not None and not tables.bounded):
+    if tables.n_computed or tables.ferns or (tables.linear is not None and not tables.bounded):
         return None
     if sparse not in model.costs:
         encoder = None if tables.lookups is None else tables.lookups.encoder

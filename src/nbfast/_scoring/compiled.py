@@ -30,6 +30,7 @@ class CompiledModel(ABC):
     # Each column's own estimate, if columns have one. They share their memory with `tables`.
     estimates: tuple[Estimate | None, ...] | None = None
     needs_whole_rows: bool = False  # a row adds more than the estimates of the values that it has
+    in_tables: Sequence[JointKey] = ()  # the joint terms that are not `computed`
     computed: Mapping[JointKey, Computed] = field(default_factory=dict)
     # Columns whose scores, by class and column, `tables.log_prior` holds beside the true prior.
     in_start: tuple[Array, Floats] | None = None

@@ -23,7 +23,7 @@ def log_odds(pairs: Floats) -> Floats:
 
 
 def _places(model: CompiledModel) -> tuple[Array, dict[Key, int]]:
-    """Where in a row of contributions each column goes, then each pair; and each joint term.
+    """Where in a row of contributions each column goes, and each joint term.
 
     An ignored column adds nothing, so its place does not matter.
     """
@@ -31,8 +31,8 @@ def _places(model: CompiledModel) -> tuple[Array, dict[Key, int]]:
     if isinstance(keys, range):
         return np.arange(1, size + 1, dtype=np.intp), {}
     place_of = {key: place for place, key in enumerate(keys, 1)}
-    pairs = () if model.tables.lookups is None else model.tables.lookups.pairs
-    return np.array([place_of.get(key, 0) for key in (*range(size), *pairs)], np.intp), place_of
+    split = (*range(size), *model.in_tables)
+    return np.array([place_of.get(key, 0) for key in split], np.intp), place_of
 
 
 def _had_no_say(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Array:

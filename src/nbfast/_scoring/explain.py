@@ -84,7 +84,7 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     shown = {model.format.schema.name(j): text for j, text in texts.items()}
     for key in joint_keys_of(model.term_keys()):
         shown[model.format.schema.name_of_term(key)] = " & ".join(
-            map(texts.__getitem__, key.columns)
+            texts[j] for j in key.columns if not key.name
         )
     return Explanation(*head, shares.nonzero()[0], shares[shares != 0], shown, words)
 

@@ -11,7 +11,7 @@ from .._encoding.missing import MissingRule
 from .._input.cells import as_name, shown, warn
 from .._input.labels import Classes
 from .._input.schema import Schema
-from .._kernels.common import MOST_PAIRED
+from .._kernels.common import MOST_JOINT_COLUMNS
 from .._math.binning import Rule
 from .._math.smoothing import log_of, log_prior
 from .._support.lazy import lazy
@@ -96,8 +96,8 @@ def _pairs(value: Any) -> Any:
     listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
     if not listed or not all(isinstance(x, list | tuple | np.ndarray) for x in value):
         raise check.invalid("pairs", value, wanted)
-    if len(value) > MOST_PAIRED // 2:
-        raise check.invalid("pairs", len(value), f"at most {MOST_PAIRED // 2:,} pairs")
+    if len(value) > MOST_JOINT_COLUMNS // 2:
+        raise check.invalid("pairs", len(value), f"at most {MOST_JOINT_COLUMNS // 2:,} pairs")
     pairs, seen = [tuple(map(_column_name, pair)) for pair in value], set()
     for pair in pairs:
         if len(pair) != 2:
@@ -108,6 +108,10 @@ def _pairs(value: Any) -> Any:
             raise ValueError(f"pairs lists {pair!r} twice; their order makes no difference")
         seen.add(frozenset(pair))
     return tuple(pairs)
+
+
+def _ferns(value: Any) -> str | None:
+    return None if value is None else check.choice("ferns", value, ("fit",), ", or None")
 
 
 def _missing(value: Any) -> Any:
@@ -130,6 +134,7 @@ class TableSettings(Settings):
     feature_weights: str | dict[Scalar, float] | None
     pairs: str | tuple[tuple[Scalar, Scalar], ...] | None
     missing: str | dict[Scalar, str]
+    ferns: str | None
 
     @staticmethod
     def checked(arguments: Mapping[str, Any], kinds: Iterable[str]) -> "TableSettings":
@@ -145,16 +150,19 @@ class TableSettings(Settings):
             _feature_weights(arguments["feature_weights"]),
             _pairs(arguments["pairs"]),
             _missing(arguments["missing"]),
+            _ferns(arguments["ferns"]),
         )
         if settings.fits_weights and not settings.conditional_alpha:
             raise ValueError(
                 f"{settings.fitted_argument} needs smoothing='laplace' or 'm-estimate', and "
                 "alpha > 0, because it takes each row out of the counts"
             )
-        if settings.pairs is not None and isinstance(settings.feature_weights, dict):
+        if settings.pairs is not None and settings.ferns is not None:
+            raise ValueError("a model has pairs or ferns, and not both; leave one of them out")
+        if settings.fits_weights and isinstance(settings.feature_weights, dict):
             raise ValueError(
-                "with pairs the columns' weights are fitted too, so feature_weights cannot be a "
-                "mapping; leave it out"
+                f"with {settings.fitted_argument} the columns' weights are fitted too, so "
+                "feature_weights cannot be a mapping; leave it out"
             )
         return settings
 
@@ -177,12 +185,14 @@ class TableSettings(Settings):
 
     @property
     def fits_weights(self) -> bool:
-        return self.feature_weights == "fit" or self.pairs is not None
+        return self.feature_weights == "fit" or self.pairs is not None or self.ferns is not None
 
     @property
     def fitted_argument(self) -> str:
         """For messages: the argument because of which weights are fitted."""
-        return "feature_weights='fit'" if self.pairs is None else "pairs"
+        if self.pairs is not None:
+            return "pairs"
+        return "feature_weights='fit'" if self.ferns is None else "ferns"
 
     @lazy
     def counts_any_missing(self) -> bool:

@@ -15,6 +15,7 @@ from .._encoding.levels import as_levels
 from .._input.cells import NUMBERS, shown, value_types_of
 from .._input.notation import PLAIN_NUMBERS
 from .._input.times import NUMBER, bin_names
+from .._kernels.common import MOST_JOINT_BINS
 from .._kernels.count.update import Journal
 from .._kernels.estimate.mdl import mdl
 from .._math.binning import (
@@ -23,6 +24,7 @@ from .._math.binning import (
     Rule,
     Tails,
     choose_intervals,
+    fine_cuts,
     one_per_value,
     with_tails,
 )
@@ -229,6 +231,11 @@ class Binned(LookupTerm, Joinable, Freezable):
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
         values, cumulative = distinct(column.floats(), weights)
         cuts = choose_intervals(values, cumulative, Rule("quantile", QUANTILES)).cuts
+        return IntervalBins(tuple(cuts.tolist()), column.notation.measure)
+
+    def fern_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
+        values, cumulative = distinct(column.floats(), weights)
+        cuts = fine_cuts(values, cumulative, self.bins()[0], MOST_JOINT_BINS - 1)
         return IntervalBins(tuple(cuts.tolist()), column.notation.measure)
 
     def bins(self, class_order: ClassOrder | None = None) -> tuple[Floats, Floats]:

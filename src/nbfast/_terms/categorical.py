@@ -14,7 +14,7 @@ from .._encoding.missing import MissingRule
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
 from .._input.columns import Coded, Numbers, all_strings, as_coded
 from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
-from .._kernels.common import MOST_PAIR_BINS
+from .._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from .._kernels.count.update import Journal
 from .._kernels.estimate.parameters import laplace
 from .._kernels.score.row import Lookup
@@ -168,9 +168,15 @@ class Categorical(LookupTerm, Joinable, Prunable):
         return [not self._has(level) for level in bins.names()]
 
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
+        return self._commonest(MOST_PAIR_BINS)
+
+    def fern_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
+        return self._commonest(MOST_JOINT_BINS)
+
+    def _commonest(self, most: int) -> LevelBins:
         """A tie goes to the level that sorts first."""
         levels, counts = self.counts.in_sorted_order()
-        chosen = np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_PAIR_BINS]
+        chosen = np.argsort(-counts.sum(axis=1), kind="stable")[:most]
         return LevelBins(tuple(levels[i] for i in sorted(chosen)), self.counts.keys.rule)
 
     def _table_rows(self) -> tuple[Coder, Array, LevelReader | None]:

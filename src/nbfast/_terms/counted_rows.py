@@ -1,10 +1,13 @@
 """Rows that a model has counted, read again to choose its joint terms and to fit its weights."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from .._settings.naive_bayes import TableSettings
 from .._support.lazy import lazy
-from .._support.typing import Array, Floats
+from .._support.typing import Array, Floats, Key
 from .base import Context
 from .batch import Batch
 
@@ -20,6 +23,10 @@ class CountedRows:
     def __init__(self, batch: Batch, importance: Floats, context: Context[TableSettings]) -> None:
         self.batch, self.importance, self.context = batch, importance, context
         self.targets = batch.targets
+
+    def against(self, known: Mapping[Key, Any]) -> "CountedRows":
+        """The same rows, for a model that has these terms."""
+        return CountedRows(self.batch.against(known), self.importance, self.context)
 
     def sample(self, most: int) -> tuple[Array, Floats]:
         """A seeded choice among the rows that have a weight, and their importance."""

@@ -12,6 +12,7 @@ from .._encoding.rows import WriteScores
 from .._kernels.encode.encoder import Encoder
 from .._kernels.score.batch import new_table
 from .._kernels.score.row import Estimate
+from .._math.multinomial import Entries
 from .._support.typing import Array, Floats, JointKey
 from .batch import Features
 from .joint_bins import JointBins
@@ -22,6 +23,15 @@ class PairTable(NamedTuple):
 
     bins: tuple[JointBins, JointBins]
     table: Floats
+
+
+class FernTable(NamedTuple):
+    """The ferns' estimate: what each fern's each cell adds to some classes. See `Ferns`."""
+
+    bins: Sequence[JointBins]
+    tests: Array
+    entries: Entries
+    offsets: Floats
 
 
 class Computed(NamedTuple):
@@ -79,9 +89,10 @@ class Tables(NamedTuple):
     n_computed: int = 0  # text columns and `Computed` terms, which bring their own scores
     bias: Floats | None = None  # where the scores start, if not from the prior
     presence: Presence | None = None  # what `linear` and `bias` were made from
+    ferns: FernTable | None = None
 
 
-AnyEstimate: TypeAlias = Estimate | PairTable | Computed | Tables
+AnyEstimate: TypeAlias = Estimate | PairTable | FernTable | Computed | Tables
 
 
 def new_parameters(n_columns: int, n_classes: int) -> Floats:

@@ -1,4 +1,4 @@
-"""The few bins that a column has in its pairs. `fit` freezes them."""
+"""The bins that a column has in its pairs or its ferns. `fit` freezes them."""
 
 import functools
 from abc import ABC, abstractmethod
@@ -19,21 +19,23 @@ from .._encoding.coders import (
 )
 from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
-from .._input.notation import Notation
+from .._input.notation import PLAIN_NUMBERS
+from .._input.schema import Schema
 from .._input.spelling import SpellingRule
 from .._input.times import NUMBER, bin_names
-from .._kernels.common import MOST_PAIR_BINS
+from .._kernels.common import MOST_JOINT_BINS
 from .._kernels.score.row import Lookup
 from .._statistics.errors import expect, floats
 from .._support.display import bounds_of
-from .._support.typing import Array, Floats, JointKey, Scalar, Tree
+from .._support.threads import slices
+from .._support.typing import Array, Floats, JointKey, Key, Scalar, Tree
 from .batch import BatchColumn, Features
 
 QUANTILES = 8
 
 
 class IntervalBins(NamedTuple):
-    """The pair bins of a binned column: the intervals between `cuts`, whatever its own bins are."""
+    """The joint bins of a binned column: the intervals between `cuts`, and not its own."""
 
     cuts: tuple[float, ...]
     measure: str = NUMBER
@@ -56,7 +58,7 @@ class IntervalBins(NamedTuple):
         return by_cut(np.array(self.cuts)), None
 
     def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
-        """Split the lookup's intervals at these cuts. Return it, and each interval's pair bin."""
+        """Split the lookup's intervals at these cuts. Return it, and each interval's joint bin."""
         cuts = np.union1d(lookup.coder.keys, self.cuts)
         ends = np.append(cuts, np.inf)
         table = lookup.table[lookup.coder.keys.searchsorted(ends)]
@@ -67,7 +69,7 @@ class IntervalBins(NamedTuple):
 
 
 class LevelBins(NamedTuple):
-    """The pair bins of a categorical column: its commonest `levels`, numbers before strings."""
+    """The joint bins of a categorical column: its commonest `levels`, numbers before strings."""
 
     levels: tuple[Scalar, ...]
     rule: SpellingRule = SpellingRule()
@@ -107,6 +109,22 @@ class LevelBins(NamedTuple):
                     bins[number] = bin
         return lookup, bins
 
+    def completed(self, lookup: Lookup) -> Lookup:
+        """With a level for each of these that has no counts. It adds what an unseen one does."""
+        found = set(self.align_lookup(lookup)[1].tolist())
+        lacking = [level for bin, level in enumerate(self.levels) if bin not in found]
+        lacking = lacking if lookup.reader else list(filter(_fits_a_double, lacking))
+        if not lacking:
+            return lookup
+        table = np.pad(lookup.table, [(0, len(lacking)), (0, 0)])
+        table[lookup.coder.size :] = 0 if lookup.unseen is None else lookup.unseen
+        if lookup.reader is None:
+            keys = np.append(lookup.coder.keys, np.array(lacking, np.float64))
+            coder, table, reader = by_value(np.sort(keys)), table[keys.argsort()], None
+        else:
+            coder, reader = by_code(len(table)), lookup.reader.extended(lacking)
+        return Lookup(coder, table, reader, lookup.can_be_unseen, lookup.missing, lookup.unseen)
+
     def dump(self) -> Tree:
         return {"levels": list(self.levels)}
 
@@ -120,7 +138,7 @@ JointBins: TypeAlias = IntervalBins | LevelBins
 
 
 class Joinable(ABC):
-    """A column that can join a pair."""
+    """A column that can be in a pair, or be tested by a fern."""
 
     bins_type: ClassVar[type[JointBins]]
 
@@ -128,18 +146,23 @@ class Joinable(ABC):
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> JointBins:
         """The bins that it is to have in pairs. `column` has a sample of its rows."""
 
+    @abstractmethod
+    def fern_bins(self, column: BatchColumn, weights: Floats | None) -> JointBins:
+        """The bins that ferns may test. `column` has a sample of its rows."""
+
     def pruned_bins(self, bins: JointBins) -> list[bool]:
         """For each pair bin, whether pruning removed its level from this column."""
         return [False] * bins.size
 
 
 class BinFinder:
-    """An encoder of some of a batch's columns into their pair bins, given by position."""
+    """An encoder of some of a batch's columns into their joint bins, given by position."""
 
     def __init__(self, batch: Features, bins: Mapping[int, JointBins]) -> None:
         columns = {j: batch.column(j) for j in bins}
         order = sorted(bins, key=lambda j: columns[j].index)
         self.places = {j: place for place, j in enumerate(order)}  # in what `find` gives
+        self._given = [self.places[j] for j in bins]
         plans = [bins[j].plan(columns[j]) for j in order]
         values = None
         if any(own is not None for _, own in plans):
@@ -151,12 +174,21 @@ class BinFinder:
         """Rows by columns, with a negative number for a value that is in no bin."""
         return levels_of(self.data.rows(rows), self._encoder)
 
+    def find_bytes(self, rows: slice | None = None) -> Array:
+        """Columns, as they were given, by rows. The bins are from 1, and 0 is any other value."""
+        rows = rows or slice(0, self.data.n_rows)
+        out = np.empty((len(self.places), rows.stop - rows.start), np.uint8)
+        for part in slices(rows.stop, max(256, self.data.step() // 8), rows.start):
+            found = np.maximum(self.find(part) + 1, 0).astype(np.uint8)[:, self._given]
+            out[:, part.start - rows.start : part.stop - rows.start] = found.T
+        return out
 
-def bins_of(pairs: Mapping[JointKey, tuple[JointBins, JointBins]]) -> dict[int, JointBins]:
-    """Each column's bins, by position. It has the same in all its pairs."""
+
+def bins_of(terms: Mapping[JointKey, Sequence[JointBins]]) -> dict[int, JointBins]:
+    """Each column's bins, by position. It has the same in all its joint terms."""
     found: dict[int, JointBins] = {}
-    for key, both in pairs.items():
-        for j, bins in zip(key.columns, both, strict=True):
+    for key, own in terms.items():
+        for j, bins in zip(key.columns, own, strict=True):
             expect(found.setdefault(j, bins) == bins, "a column has other bins in another pair")
     return found
 
@@ -165,17 +197,18 @@ def _fits_a_double(level: Scalar) -> bool:
     return not isinstance(level, str) and abs(level) < EXACT_INTEGERS
 
 
-def restore_bins(tree: Tree, column: Any, notation: Notation) -> JointBins:
-    """`column` is the term of the column that has these bins."""
+def restore_bins(tree: Tree, j: int, terms: Mapping[Key, Any], schema: Schema) -> JointBins:
+    """The bins of column j."""
     bins: JointBins
+    column = terms[j]
+    wanted = IntervalBins if "cuts" in tree else LevelBins
+    expect(getattr(column, "bins_type", None) is wanted, "joint bins do not suit their column")
     if "cuts" in tree:
+        notation = schema.notations.get(schema.name(j), PLAIN_NUMBERS)
         bins = IntervalBins(tuple(floats(tree, "cuts", (None,)).tolist()), notation.measure)
     else:
         bins = LevelBins(tuple(tree["levels"]), column.counts.keys.rule)
-        expect(None not in map(as_level, bins.levels), "a pair's level is missing")
+        expect(None not in map(as_level, bins.levels), "a joint bin's level is missing")
     in_order = sorted(set(bins[0]), key=lambda x: (isinstance(x, str), x)) == list(bins[0])
-    expect(
-        in_order and 1 < bins.size <= MOST_PAIR_BINS,
-        "a pair's bins are unsorted, repeated, too few or too many",
-    )
+    expect(in_order and 0 < bins.size <= MOST_JOINT_BINS, "joint bins are unsorted or too many")
     return bins

@@ -12,7 +12,7 @@ from .._input.spelling import plain_spelling
 from .._input.times import NUMBER
 from .._settings.naive_bayes import TableSettings
 from .._support.typing import Scalar, Tree, joint_keys_of
-from . import binned, categorical, gaussian, ngrams, pair, text  # noqa: F401
+from . import binned, categorical, ferns, gaussian, ngrams, pair, text  # noqa: F401
 from .batch import Batch, BatchColumn
 from .table import JOINT_KINDS, KINDS, ColumnTerm, JointTerm
 

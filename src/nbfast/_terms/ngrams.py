@@ -11,13 +11,13 @@ from .._settings.naive_bayes import TableSettings
 from .._statistics.errors import TermError, expect, floats
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch
-from .table import HasInnerWeights, TableContext, TablePlace
+from .table import HasInnerWeights, TableContext, TablePlace, offsets_in
 from .text import Text
 
 _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 
 
-class Ngrams(Text, HasInnerWeights):
+class Ngrams(HasInnerWeights, Text):
     """The term of a text column that is cut into n-grams.
 
     Each n-gram type is a multinomial. `weights` and `offsets`, by class id, are None until
@@ -40,17 +40,10 @@ class Ngrams(Text, HasInnerWeights):
     weights: Floats | None = None
     offsets: Floats | None = None
 
-    def _offsets(self, class_order: ClassOrder) -> Floats:
-        """A class that came after they were fitted has none."""
-        known = () if self.offsets is None else self.offsets.tolist()
-        return np.array(
-            [known[class_id] if 0 <= class_id < len(known) else 0.0 for class_id in class_order]
-        )
-
     def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
         defaults = [weight * share for share in _DEFAULT_WEIGHTS]
-        return defaults if self.weights is None else self.weights.tolist(), self._offsets(
-            class_order
+        return defaults if self.weights is None else self.weights.tolist(), offsets_in(
+            self.offsets, class_order
         )
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
@@ -67,7 +60,7 @@ class Ngrams(Text, HasInnerWeights):
         return super().plus(other, sign, journal)
 
     def copy(self, class_order: ClassOrder) -> Self:
-        offsets = None if self.offsets is None else self._offsets(class_order)
+        offsets = None if self.offsets is None else offsets_in(self.offsets, class_order)
         return super().copy(class_order).changed(offsets=offsets)
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
@@ -80,9 +73,6 @@ class Ngrams(Text, HasInnerWeights):
             first, _, second = item.partition(" ")
             return f"{first or '^'} {second or '$'}"
         return f"[{item}]" if ngram_type else item
-
-    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        return np.zeros((held_out.table.n_rows, held_out.targets.n_classes))
 
     def leave_one_out_by_weight(
         self, key: Key, held_out: Batch, context: TableContext

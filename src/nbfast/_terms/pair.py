@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._input.notation import PLAIN_NUMBERS
+from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.count.pairs import count_pairs, leave_out
 from .._kernels.count.update import Journal
 from .._settings.naive_bayes import TableSettings
@@ -20,7 +20,7 @@ from .base import Section
 from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import PairTable
-from .joint_bins import BinFinder, IntervalBins, JointBins, LevelBins, bins_of, restore_bins
+from .joint_bins import BinFinder, JointBins, bins_of, restore_bins
 from .table import JointTerm, TableContext, TablePlace
 
 
@@ -146,17 +146,16 @@ class Pair(JointTerm):
 
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        columns, bins = tuple(tree["columns"]), []
+        columns = tuple(tree["columns"])
         expect(len(columns) == len(set(columns)) == 2, "a pair is not of two columns")
         expect(JointKey(columns[::-1]) not in place.terms, "a pair stands twice")
-        for j, own in zip(columns, tree["cells"], strict=True):
-            term, wanted = place.terms[j], IntervalBins if "cuts" in own else LevelBins
-            expect(
-                getattr(term, "bins_type", None) is wanted, "a pair's bins do not suit its column"
-            )
-            notation = place.schema.notations.get(place.schema.name(j), PLAIN_NUMBERS)
-            bins.append(restore_bins(own, term, notation))
-        first, second = bins
+        first, second = (
+            restore_bins(own, j, place.terms, place.schema)
+            for j, own in zip(columns, tree["cells"], strict=True)
+        )
+        sizes = first.size, second.size
+        is_sized = 1 < min(sizes) <= max(sizes) <= MOST_PAIR_BINS
+        expect(is_sized, "a pair's bins are too few or too many")
         return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
 
 

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
 
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
@@ -146,11 +148,25 @@ class ColumnTerm(TableTerm):
         return {**super().dump(), "unlisted": self.unlisted and self.unlisted.dump()}
 
 
+class Schedule(NamedTuple):
+    """How all of a model's weights are fitted: on which rows, from where, and in how many steps.
+
+    `start` is where every column's weight starts, or else an array of all the weights.
+    """
+
+    rows: Array
+    importance: Floats
+    column_penalty: Penalty
+    start: float | Floats
+    steps: int
+
+
 class JointTerm(TableTerm):
     """A term of any number of columns, beside their own. `fit` chooses it, and updates keep it."""
 
     penalty = Penalty(0, 3)
     saved_as: ClassVar[str]  # the name of their list in the model file
+    schedule: Schedule | None = None  # if it was chosen while the weights were being fitted
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -189,7 +205,15 @@ class Freezable(ABC):
 class HasInnerWeights(ABC):
     """A term with several weights of its own to fit, and an offset for each class."""
 
-    n_inner_weights: ClassVar[int]
+    inner_penalty: ClassVar[Penalty] = Penalty(0, 1)
+
+    @property
+    @abstractmethod
+    def n_inner_weights(self) -> int: ...
+
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        """The term's own weight multiplies nothing."""
+        return np.zeros((held_out.table.n_rows, held_out.targets.n_classes))
 
     @abstractmethod
     def leave_one_out_by_weight(
@@ -199,3 +223,9 @@ class HasInnerWeights(ABC):
 
     @abstractmethod
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self: ...
+
+
+def offsets_in(offsets: Floats | None, class_order: ClassOrder) -> Floats:
+    """Offsets by class id, in this order. A class that came after they were fitted has none."""
+    known = () if offsets is None else offsets.tolist()
+    return np.array([known[k] if 0 <= k < len(known) else 0.0 for k in class_order])

@@ -5,26 +5,26 @@ other to 0. Each row's log-likelihood is computed with that row left out of the 
 that only memorises its rows, such as an identifier, would earn a large weight.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._math.log_loss import Penalty, Problem, fit_weights
+from .._math.log_loss import Penalty, Problem, Search, fit_weights
 from .._math.smoothing import log_prior
 from .._settings.naive_bayes import TableSettings
 from .._statistics.errors import expect
-from .._support.typing import Floats, Key, column_keys_of, joint_keys_of
+from .._support.typing import Array, Floats, Key, column_keys_of, joint_keys_of, sorted_keys
 from .batch import Batch
 from .counted_rows import CountedRows
-from .table import HasInnerWeights, TableContext, TableTerm
+from .table import HasInnerWeights, Schedule, TableContext, TableTerm
 
 LEAST_ROWS = 100
 """For fitted weights to be trusted."""
 MAX_ROWS, MAX_ROWS_WITH_PAIRS = 50_000, 8000
 MAX_LOG_LIKELIHOODS = 1 << 24
 """The most rows, and the most rows times weights times classes, that the optimiser is given."""
-_INNER_PENALTY = Penalty(0, 1)
+_FARTHEST_BEHIND = 1e4
+"""In float32 a log-likelihood is cut off so far below its row's best."""
 
 
 def minimiser(settings: TableSettings) -> Any:
@@ -38,55 +38,127 @@ def minimiser(settings: TableSettings) -> Any:
     return minimize
 
 
-def leave_one_out(keys: Sequence[Key], held_out: Batch, context: TableContext) -> Floats:
-    """The leave-one-out log-likelihoods of some rows, by term, class and row."""
-    logs = np.zeros((len(keys), held_out.targets.n_classes, held_out.table.n_rows))
-    for out, key in zip(logs, keys, strict=True):
-        for summand in held_out.known[key].summands(context, held_out.schema.name_of_term(key)):
-            out += summand.leave_one_out(key, held_out, context).T
+def leave_one_out(key: Key, held_out: Batch, context: TableContext) -> Floats:
+    """A term's leave-one-out log-likelihoods of some rows, by class and row."""
+    summands = held_out.known[key].summands(context, held_out.schema.name_of_term(key))
+    logs = np.zeros((held_out.targets.n_classes, held_out.table.n_rows))
+    for summand in summands:
+        logs += summand.leave_one_out(key, held_out, context).T
     return logs
 
 
-def _has_something_to_learn(counted: CountedRows) -> bool:
+def has_something_to_learn(counted: CountedRows) -> bool:
     """Whether there are two classes, and a row whose class is still there once it is left out."""
     class_ids, weights = counted.targets.class_ids, counted.targets.row_weights()
     totals, taken = np.bincount(class_ids, weights), 1 if counted.weights_are_copies else weights
     return bool(np.count_nonzero(totals) > 1 and (totals[class_ids] > taken)[weights > 0].any())
 
 
+class WeightFit:
+    """The weights of all the terms of some counted rows, while they are fitted on a sample.
+
+    The terms' own weights come first, and then the inner ones, of which the last term may get
+    `room` more. Without a schedule they are fitted to the end. With one there are many weights and
+    few steps, so float32 will do, and the prior is that of the sample.
+    """
+
+    def __init__(self, counted: CountedRows, schedule: Schedule | None, room: int = 0) -> None:
+        known, context, n_classes = counted.batch.known, counted.context, counted.targets.n_classes
+        self.keys, self._schedule, self._settings = sorted_keys(known), schedule, context.settings
+        self.with_inner = [key for key in self.keys if isinstance(known[key], HasInnerWeights)]
+        self._penalties = [
+            schedule.column_penalty if schedule and isinstance(key, int) else known[key].penalty
+            for key in self.keys
+        ]
+        for key in self.with_inner:
+            self._penalties += [known[key].inner_penalty] * known[key].n_inner_weights
+        n = len(self._penalties)
+        rows, importance = schedule[:2] if schedule else _sample(counted, n)
+        held_out = counted.held_out(rows)
+        logs = np.zeros((n + room, n_classes, len(rows)), np.float32 if schedule else np.float64)
+        for out, key in zip(logs, self.keys, strict=False):
+            out[:] = self._narrowed(leave_one_out(key, held_out, context))
+        has_offset, filled = np.zeros((len(self.with_inner), len(rows))), len(self.keys)
+        for has, key in zip(has_offset, self.with_inner, strict=True):
+            own, has[:] = known[key].leave_one_out_by_weight(key, held_out, context)
+            logs[filled : filled + len(own)], filled = own.transpose(0, 2, 1), filled + len(own)
+        labels = held_out.targets.class_ids
+        # Not the user's priors, which the weights would undo.
+        totals: Array = context.class_counts
+        if schedule:
+            totals = np.bincount(labels, importance, n_classes)
+        self.problem = Problem(logs[:n], has_offset, log_prior(totals, 0), labels, importance)
+        self._logs, self._curvatures = logs, list[float]()
+        self.weights = np.array([penalty.centre for penalty in self._penalties], np.float64)
+        self.offsets = np.zeros((len(has_offset), n_classes))
+        if schedule:
+            n_given = len(column_keys_of(known)) if isinstance(schedule.start, float) else n
+            self.weights[:n_given] = schedule.start
+
+    def _narrowed(self, logs: Floats) -> Floats:
+        return np.maximum(logs - logs.max(axis=0), -_FARTHEST_BEHIND) if self._schedule else logs
+
+    @property
+    def spare(self) -> Array:
+        """Zeros, where the log-likelihoods of the next weights are to be written."""
+        return self._logs[len(self.weights) :]
+
+    def extend(self, count: int, penalty: Penalty) -> None:
+        """Take on so many of the `spare` ones, each with a weight of 0."""
+        self._penalties += [penalty] * count
+        self.weights = np.append(self.weights, np.zeros(count))
+        self.problem = self.problem._replace(log_likelihoods=self._logs[: len(self.weights)])
+
+    def _search(self, steps: int | None) -> Search:
+        if steps is None:  # more weights take more steps
+            has_joint = bool(joint_keys_of(self.keys))
+            return Search(1e-5 if has_joint else 1e-8 if self.with_inner else 1e-13)
+        (_, n_classes, n_rows), known = self._logs.shape, len(self._curvatures)
+        self._curvatures += map(_variance, self.problem.log_likelihoods[known:])
+        of_offsets = np.full(self.offsets.size, (n_classes - 1) / n_classes**2)
+        curvatures = 0.06 * n_rows * np.append(self._curvatures, of_offsets)
+        return Search(1e-9, steps, np.append(self.weights, self.offsets), curvatures)
+
+    def run(self, steps: int | None) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.weights, self.offsets = fit_weights(
+                self.problem, self._penalties, self._search(steps), minimiser(self._settings)
+            )
+        is_finite = np.isfinite(np.append(self.weights, self.offsets)).all()
+        expect(is_finite, "sample_weight is too large to fit weights")
+
+    def posterior(self) -> Floats:
+        """Of the sample, by class and row."""
+        odds = np.exp(self.problem.scores(self.weights, self.offsets))
+        return odds / odds.sum(axis=0)
+
+
+def _sample(counted: CountedRows, n_weights: int) -> tuple[Array, Floats]:
+    most = MAX_ROWS if counted.context.settings.pairs is None else MAX_ROWS_WITH_PAIRS
+    most = min(most, MAX_LOG_LIKELIHOODS // (n_weights * counted.targets.n_classes))
+    return counted.sample(max(16, most))
+
+
+def _variance(logs: Array) -> float:
+    """Of log-likelihoods by class and row, about each row's mean."""
+    means = logs.mean(axis=0)
+    return max(float(np.vdot(logs, logs)) / logs.size - float(means @ means) / len(means), 0.0)
+
+
 def fit_term_weights(counted: CountedRows) -> tuple[dict[Key, TableTerm], dict[Key, float]]:
     """The terms that are kept, and their weights. A joint term of weight 0 is dropped."""
-    known, context = counted.batch.known, counted.context
-    columns, joint = column_keys_of(known), joint_keys_of(known)
-    if not columns or not _has_something_to_learn(counted):
+    known, columns = counted.batch.known, column_keys_of(counted.batch.known)
+    if not columns or not has_something_to_learn(counted):
         return {j: known[j] for j in columns}, dict.fromkeys(columns, 1.0)
-    keys: list[Key] = [*columns, *joint]
-    with_inner = [key for key in keys if isinstance(known[key], HasInnerWeights)]
-    penalties = [known[key].penalty for key in keys]
-    penalties += [_INNER_PENALTY] * sum(known[key].n_inner_weights for key in with_inner)
-    most = MAX_ROWS if context.settings.pairs is None else MAX_ROWS_WITH_PAIRS
-    most = min(most, MAX_LOG_LIKELIHOODS // (len(penalties) * counted.targets.n_classes))
-    rows, importance = counted.sample(max(16, most))
-    held_out = counted.held_out(rows)
-    logs = leave_one_out(keys, held_out, context)
-    inner = [known[key].leave_one_out_by_weight(key, held_out, context) for key in with_inner]
-    if inner:
-        logs = np.concatenate([logs, *(own.transpose(0, 2, 1) for own, _ in inner)])
-    has_offset = np.array([has for _, has in inner], float).reshape(-1, len(rows))
-    shares = log_prior(context.class_counts, 0)  # under the user's priors, weights would undo them
-    problem = Problem(logs, has_offset, shares, held_out.targets.class_ids, importance)
-    tolerance = 1e-5 if joint else 1e-8 if inner else 1e-13  # more weights take more steps
-    with np.errstate(over="ignore", invalid="ignore"):
-        found, offsets = fit_weights(problem, penalties, tolerance, minimiser(context.settings))
-    expect(
-        np.isfinite(np.append(found, offsets)).all(), "sample_weight is too large to fit weights"
-    )
-    listed = zip(keys, found.tolist(), strict=False)
+    schedule = next(filter(None, (known[key].schedule for key in joint_keys_of(known))), None)
+    fit = WeightFit(counted, schedule)
+    fit.run(schedule.steps if schedule else None)
+    listed = zip(fit.keys, fit.weights.tolist(), strict=False)
     weights = {key: weight for key, weight in listed if weight or isinstance(key, int)}
-    terms, rest = {key: known[key] for key in weights}, found[len(keys) :]
-    for key, offset, has in zip(with_inner, offsets, has_offset, strict=True):
+    terms, rest = {key: known[key] for key in weights}, fit.weights[len(fit.keys) :]
+    for key, offset, has in zip(fit.with_inner, fit.offsets, fit.problem.has_offset, strict=True):
         own, rest = np.split(rest, [known[key].n_inner_weights])
-        # Weights of 0 would silence the column for good, which a few rows are no reason for.
-        if own.any() or np.count_nonzero(has) >= LEAST_ROWS:
+        # Weights of 0 would silence a column for good, which a few rows are no reason for.
+        if own.any() or np.count_nonzero(has) >= LEAST_ROWS or not isinstance(key, int):
             terms[key] = known[key].with_inner_weights(own, offset)
     return terms, weights

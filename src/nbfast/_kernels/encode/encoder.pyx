@@ -9,8 +9,8 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 import numpy as np
 
 from ..common cimport (
-    BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_PAIR_BINS, MOST_PAIRED, UNSEEN, ArrayView, Coder,
-    Encoding, Pair, encoding_of, require, scratch, start_of,
+    BY_CODE, BY_CUT, BY_VALUE, MISSING, MOST_JOINT_BINS, MOST_PAIR_BINS, MOST_JOINT_COLUMNS, UNSEEN,
+    ArrayView, Coder, Encoding, Pair, encoding_of, require, scratch, start_of,
 )
 from ..vector cimport (
     NBF_CROWDED, NBF_FRACTION_BITS, NBF_FRACTION_MASK, nbf_grid, nbf_place, nbf_ranges, nbf_tile,
@@ -96,7 +96,7 @@ cdef class Encoder:
     sorted values, or sizes[j] - 1 cut points, by its mode. Only this class and the kernels know
     how slots are numbered.
 
-    `pairs` are pairs of the columns, each by its j. `bins[j]` is how many bins such a column has,
+    `pairs` are pairs of the columns, each by its j. `bins[j]` is how many joint bins a column has,
     and an array of each level's bin, with -1 for none. `usual[j]`, if given, is a range that holds
     most of column j's values, which makes the search quicker if its keys go far beyond that.
     """
@@ -105,7 +105,7 @@ cdef class Encoder:
     cdef list held
     cdef object first, recipe
     cdef list pair_shapes
-    cdef readonly object capsule, sources, sizes
+    cdef readonly object capsule, sources, sizes, joint_sizes
     cdef readonly Py_ssize_t slots
 
     def __cinit__(
@@ -134,8 +134,9 @@ cdef class Encoder:
         self.encoding.count, self.encoding.step = n, step
         self.encoding.sources, self.encoding.coders = &source_view[0], coders
         self.encoding.mean_table_rows = self.slots // n - 1  # missing values are rare
-        if pairs:
-            self.plan_pairs(pairs, bins)
+        self.joint_sizes = [size for size, _ in bins.values()] if bins else []
+        if bins:
+            self.plan_joint_terms(pairs, bins)
         self.encoding.slots = self.slots
         require(used == key_view.shape[0] - 1 and <double>self.slots * step < <double>INT32_LIMIT)
         self.plan_ranges(coders)
@@ -204,26 +205,27 @@ cdef class Encoder:
         column = int(self.first.searchsorted(slot)) - 1
         return column, slot - int(self.first[column]) - 1
 
-    cdef int plan_pairs(self, pairs, bins) except -1:
+    cdef int plan_joint_terms(self, pairs, bins) except -1:
         cdef Py_ssize_t i, j, first, second, step = self.encoding.step
         cdef bytes memory = scratch(len(pairs) * sizeof(Pair))
         cdef Pair* planned = <Pair*>start_of(memory)
         cdef int[::1] places = np.full(self.encoding.count, -1, np.intc)
         by_offset = np.zeros((self.slots, step), np.uint8)
         cdef const uint8_t[:, ::1] bin_view = by_offset
-        require(len(bins) <= MOST_PAIRED)
+        require(len(bins) <= MOST_JOINT_COLUMNS)
         by_column = self.split(by_offset[:, 0])
         for i, (j, (size, of_level)) in enumerate(bins.items()):
-            require(0 <= j < places.shape[0] and 0 < size <= MOST_PAIR_BINS)
+            require(0 <= j < places.shape[0] and 0 <= size <= MOST_JOINT_BINS)
             require(-1 <= of_level.min(initial=0) and of_level.max(initial=0) < size)
             places[j], by_column[j][:] = <int>i, of_level + 1
         for i, (first, second) in enumerate(pairs):
             rows, columns = bins[first][0] + 1, bins[second][0] + 1
+            require(max(rows, columns) <= MOST_PAIR_BINS + 1)
             planned[i] = Pair(places[first], places[second], columns, <uint32_t>(self.slots * step))
             self.pair_shapes.append((self.slots, rows, columns))
             self.slots += rows * columns
         self.held += [memory, places, bin_view]
-        self.encoding.n_pairs, self.encoding.n_paired = len(pairs), len(bins)
+        self.encoding.n_pairs, self.encoding.n_joint_columns = len(pairs), len(bins)
         self.encoding.pairs, self.encoding.places = planned, &places[0]
         self.encoding.bins = &bin_view[0, 0]
         return 0

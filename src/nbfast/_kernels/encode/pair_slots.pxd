@@ -1,6 +1,6 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # Finds the offsets of a block's pairs from those of its columns, so that X is encoded once.
-# `bins` has the block's bins for each paired column.
+# `bins` has the block's bins for each joint column.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
 
@@ -17,11 +17,11 @@ cdef enum:
 cdef inline void note_bins(
     const Encoding* encoding, const Block* block, const nbf_tile* tile, uint8_t* bins
 ) noexcept nogil:
-    """Keep the bins of the paired columns in a tile that `read_offsets` made."""
+    """Keep the bins of the joint columns in a tile that `read_offsets` made."""
     cdef Py_ssize_t r, c, place, rows = tile.rows, down = tile.row_step
     cdef const uint8_t* bin_at = encoding.bins
     cdef const uint32_t* offsets
-    if not encoding.n_pairs:
+    if not encoding.n_joint_columns:
         return
     for c in range(tile.columns):
         place = encoding.places[block.first + c]

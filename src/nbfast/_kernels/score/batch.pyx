@@ -6,19 +6,22 @@ Batches, array rows and the C interface all run this code. For a dict or a list,
 the same terms in the same order, and concludes here. So they all agree to the bit.
 """
 
+cimport cython
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, log
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memset
 
 import numpy as np
 
 from ..common cimport (
-    HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_PAIRED, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
-    ArrayView, Compiled, Encoding, Gaussians, Linear, Rules, SharedGaussian, encoding_of, model_of,
-    require, round_up, scratch, start_of,
+    HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_COLUMNS,
+    WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, ArrayView, Compiled, Encoding, Ferns, Gaussians, Linear,
+    Rules, SharedGaussian, Test, encoding_of, model_of, require, round_up, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
+from ..encode.fern_cells cimport checked_tests, find_cells, passes
 from ..encode.pair_slots cimport TILE_PAIRS, note_bins, read_pair_offsets
 from ..encode.tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, cell, check_sources, lookup_width, matrix_of,
@@ -33,6 +36,7 @@ from .row_terms cimport RowFunctions, add_scores, add_product, log_density, subt
 use_simd(__package__)
 
 include "../float64_buffer.pxi"
+include "ferns.pxi"
 include "tables.pxi"
 include "terms.pxi"
 
@@ -196,10 +200,10 @@ cdef class Output:
         cdef Py_ssize_t rows = max(1, min(rows_in_block(model), self.rows))
         self.block_rows = rows
         self.scores = new_table(rows, model.n_classes << model.vetoes)
-        cdef Py_ssize_t n_paired = model.encoding.n_paired if model.encoding != NULL else 0
+        cdef Py_ssize_t n_joint = model.encoding.n_joint_columns if model.encoding != NULL else 0
         self.memory = scratch(
             rows * TILE_COLUMNS * sizeof(double) + offsets_room(rows) * sizeof(uint32_t)
-            + rows * n_paired
+            + rows * n_joint
         )
         self.room.values = <double*>start_of(self.memory)
         self.room.offsets = <uint32_t*>(self.room.values + rows * TILE_COLUMNS)
@@ -336,7 +340,7 @@ include "log_odds.pxi"
 cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scores) noexcept nogil:
     cdef double values[TILE_COLUMNS]
     cdef uint32_t offsets[TILE_COLUMNS]
-    cdef uint8_t cells[MOST_PAIRED]
+    cdef uint8_t cells[MOST_JOINT_COLUMNS]
     cdef Scratch room = Scratch(&values[0], &offsets[0], &cells[0])
     return score_dense(model, Rows(X, 0, 1), room, scores)
 

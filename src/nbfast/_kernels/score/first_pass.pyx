@@ -106,10 +106,10 @@ cdef class Pass:
         cdef Py_ssize_t rows = min(
             rows_in_tile(costs, self.row_group), round_up(len(best), self.row_group)
         )
-        cdef Py_ssize_t paired = rows * model.encoding.n_paired if model.encoding != NULL else 0
+        cdef Py_ssize_t n_joint = model.encoding.n_joint_columns if model.encoding != NULL else 0
         self.most_aside = max(min(MOST_CELLS_ASIDE // model.n_columns, rows), 1)
         cdef Py_ssize_t cells = 0 if costs.sparse else self.most_aside * model.n_columns
-        self.tile_rows, self.memory = rows, scratch(8 * (model.width + cells) + paired)
+        self.tile_rows, self.memory = rows, scratch(8 * (model.width + cells) + rows * n_joint)
         self.scores = <double*>start_of(self.memory)
         self.aside = self.scores + model.width
         if costs.across_rows:

@@ -7,7 +7,7 @@ cdef enum:
 # Two classes, and the array of rows by terms to which their odds are added.
 cdef struct Split:
     Py_ssize_t first, second, step
-    const Py_ssize_t* places  # in the array, of each column and then of each pair
+    const Py_ssize_t* places  # in the array, of each column, and then of each pair or the ferns
     double* out
 
 
@@ -79,12 +79,24 @@ cdef void split_block(const Compiled* model, Rows rows, Scratch room, Split spli
         split_offsets(model, split, &block, &tile, model.n_columns)
 
 
+cdef void split_ferns(
+    const Compiled* model, Rows rows, const uint8_t* bins, double[:, ::1] scores, Split split
+) noexcept nogil:
+    cdef Py_ssize_t r
+    memset(&scores[0, 0], 0, rows.count * model.width * sizeof(double))
+    add_ferns(model, rows.count, bins, &scores[0, 0])
+    for r in range(rows.count):
+        split.out[(rows.first + r) * split.step + split.places[model.n_columns]] += (
+            scores[r, split.first] - scores[r, split.second]
+        )
+
+
 def split_odds(
     X, kernel, Py_ssize_t first, Py_ssize_t second, const Py_ssize_t[::1] places, double[:, ::1] out
 ):
     """Add to out[row, places[j]] what column j says for the first class against the second.
 
-    The pairs follow the columns in `places`. Text is left out, and X is not checked.
+    The pairs, or the ferns, follow the columns in `places`. Text is left out, and X is not checked.
     """
     cdef ArrayView view = view_of(X)
     cdef Output output = Output(kernel, WANT_CLASS, np.empty(view.rows, np.intp))
@@ -92,7 +104,7 @@ def split_odds(
     cdef Py_ssize_t j, row = 0, n_pairs = model.encoding.n_pairs if model.encoding != NULL else 0
     require(0 <= first < model.n_classes and 0 <= second < model.n_classes)
     require(view.rows == out.shape[0] > 0 and view.columns == model.n_columns)
-    require(places.shape[0] == model.n_columns + n_pairs)
+    require(places.shape[0] == model.n_columns + n_pairs + (model.ferns != NULL))
     for j in range(places.shape[0]):
         require(0 <= places[j] < out.shape[1])
     cdef Split split = Split(first, second, out.shape[1], &places[0], &out[0, 0])
@@ -100,4 +112,6 @@ def split_odds(
         while row < view.rows:
             j = min(output.block_rows, view.rows - row, <Py_ssize_t>SPLIT_ROWS)
             split_block(model, Rows(&view, row, j), output.room, split)
+            if model.ferns != NULL:
+                split_ferns(model, Rows(&view, row, j), output.room.bins, output.scores, split)
             row += j

@@ -48,6 +48,8 @@ cdef class KernelModel:
             self.set_gaussians(tables.gaussians)
         if tables.linear is not None:
             self.model.linear = Linear(n_columns, self.hold(tables.linear, n_columns, width))
+        if tables.ferns is not None:
+            self.set_ferns(tables.ferns, tables.lookups and tables.lookups.encoder)
         self.model.n_computed = tables.n_computed
         self.capsule = PyCapsule_New(&self.model, "nbfast.model", NULL)
 
@@ -64,6 +66,13 @@ cdef class KernelModel:
         self.model.lookup = self.hold(table, encoding_of(encoder).slots, self.model.width)
         self.held.append(encoder)
         self.model.encoding = encoding_of(encoder)
+        return 0
+
+    cdef int set_ferns(self, table, encoder) except -1:
+        cdef FernKernel kernel = FernKernel(table, self.model.n_classes)
+        require([bins.size for bins in table.bins] == (encoder.joint_sizes if encoder else []))
+        self.held.append(kernel)
+        self.model.ferns = &kernel.ferns
         return 0
 
     cdef int set_gaussians(self, gaussians) except -1:

@@ -1,13 +1,13 @@
 # Adds the terms of a block of rows to their scores, which are `model.width` doubles apart.
-# The order is fixed: Gaussians, look-ups, pairs, linear terms, text; each by column. `add_summands`
-# in estimates.pxi keeps the same order.
+# The order is fixed: Gaussians, look-ups, pairs, ferns, linear terms, text; each by column.
+# `add_summands` in estimates.pxi keeps the same order.
 
 cdef enum:
     WIDE_TABLE = 48  # doubles in a table row, beyond which the hardware does not fetch the next
 
 
 # Room for one block: rows * TILE_COLUMNS values, offsets_room(rows) offsets, and each row's cells
-# of the paired columns.
+# of the joint columns.
 cdef struct Scratch:
     double* values
     uint32_t* offsets
@@ -187,6 +187,8 @@ cdef inline int score_dense(
         flags |= add_gaussians(model, rows, room, scores)
     if model.encoding != NULL:
         flags |= add_lookups(model, rows, room, scores)
+    if model.ferns != NULL:
+        add_ferns(model, rows.count, room.bins, scores)
     if model.linear.size:
         flags |= add_linear(model, rows, room, scores)
     return flags

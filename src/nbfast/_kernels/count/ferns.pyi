@@ -1,0 +1,23 @@
+from typing import Any
+
+from ..._support.typing import Array, Floats
+
+CANDIDATES: int
+
+class Choosers:
+    def __init__(self, bins: Array, class_ids: Array, rivals: Any, evidence: Array) -> None: ...
+
+def grow_fern(choosers: Choosers, candidates: Array, fern: Array) -> None: ...
+def fern_cells(bins: Array, tests: Array) -> Array: ...
+def count_cells(
+    cells: Array, n_cells: int, class_ids: Array, weights: Floats, n_classes: int
+) -> tuple[Array, Array, Floats]: ...
+def leave_out(
+    cells: Array,
+    class_ids: Array,
+    taken: Floats,
+    factors: Array,
+    entries: Any,
+    per_count: Floats,
+    out: Array,
+) -> None: ...

@@ -1,0 +1,44 @@
+# cython: language_level=3, wraparound=False, cdivision=True
+# Finds the cell of a fern that each row of a tile falls in, from its columns' joint bins.
+
+from libc.stdint cimport int32_t, uint8_t, uint16_t
+
+from ..common cimport MOST_FERN_TESTS, Test, require
+from .tiles cimport TILE_ROWS
+
+
+cdef inline const Test* checked_tests(
+    const int32_t[:, ::1] tests, Py_ssize_t n_columns
+) except NULL:
+    cdef Py_ssize_t i
+    require(tests.shape[0] > 0 and tests.shape[1] * sizeof(int32_t) == sizeof(Test))
+    for i in range(tests.shape[0]):
+        require(0 <= tests[i, 0] < n_columns)
+    return <const Test*>&tests[0, 0]
+
+
+cdef inline bint passes(uint8_t bin, uint8_t low, uint8_t span) noexcept nogil:
+    return <uint8_t>(bin - low) <= span
+
+
+cdef inline void find_cells(
+    const Test* tests, Py_ssize_t depth, const uint8_t* bins, Py_ssize_t step, Py_ssize_t rows,
+    uint16_t* cells,
+) noexcept nogil:
+    """The first test is a cell's highest bit. Its two bytes are made apart, which fills vectors.
+
+    `bins` has a column every `step`. There are at most TILE_ROWS rows and MOST_FERN_TESTS tests.
+    """
+    cdef uint8_t halves[2][TILE_ROWS]
+    cdef const uint8_t* column
+    cdef Py_ssize_t i, r, half
+    cdef uint8_t low, span
+    for r in range(rows):
+        halves[0][r] = halves[1][r] = 0
+    for i in range(min(depth, <Py_ssize_t>MOST_FERN_TESTS)):
+        column, half = bins + tests[i].column * step, i < depth - 8
+        low, span = <uint8_t>tests[i].low, <uint8_t>tests[i].span
+        for r in range(rows):
+            halves[half][r] += halves[half][r] + passes(column[r], low, span)
+    for r in range(rows):
+        cells[r] = halves[1][r] << 8 | halves[0][r]

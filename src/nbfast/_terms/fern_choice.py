@@ -1,0 +1,208 @@
+"""Chooses ferns in rounds: fit the weights, then grow ferns where the posterior is wrong.
+
+docs/model.md has the method, and its bounds on time and memory.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.common import MOST_FERN_TESTS
+from .._kernels.count.ferns import CANDIDATES, Choosers, grow_fern
+from .._math.log_loss import Penalty
+from .._math.multinomial import Entries
+from .._statistics.counting import Targets
+from .._support.threads import for_slices
+from .._support.typing import Array, Floats, column_keys_of
+from .counted_rows import CountedRows
+from .fern_counts import NO_TEST, count_ferns, per_count, write_evidence
+from .joint_bins import BinFinder, IntervalBins, Joinable, JointBins
+from .table import Schedule
+from .weights import WeightFit, has_something_to_learn
+
+SEED = 0
+MAX_ROWS, MAX_CHOOSERS = 8000, 2000
+MAX_EVIDENCE = 1 << 26
+"""The most sampled rows times weights times classes."""
+MAX_COUNTED, MAX_BINS_HELD = 1 << 17, 1 << 25
+"""The most rows that are counted while ferns are chosen, and the most of those times columns."""
+ROUNDS, MOST_IN_A_ROUND, LEAST_TESTS = 5, 20, 3
+STEPS_IN_A_ROUND, LAST_STEPS = 5, 20
+_COLUMN_PENALTY, _PENALTY_WITHOUT_SIGNAL = Penalty(0, 5), Penalty(0, 80)
+_LEAST_RIVAL, _LEAST_RIVALS = 0.01, 0.02
+
+
+class Choice(NamedTuple):
+    """Ferns as `Ferns` holds them, and the schedule by which their weights are to be finished."""
+
+    bins: dict[int, JointBins]
+    tests: Array
+    has_chosen: Array
+    schedule: Schedule
+
+
+def choose_ferns(counted: CountedRows, penalty: Penalty) -> Choice | None:
+    """The last of the known terms is the one that they will join, each under this penalty."""
+    columns, n_classes = column_keys_of(counted.batch.known), counted.targets.n_classes
+    if not columns or not has_something_to_learn(counted):
+        return None
+    rng, in_round = np.random.RandomState(SEED), min(len(columns), MOST_IN_A_ROUND)
+    most = MAX_EVIDENCE // ((len(columns) + ROUNDS * in_round) * n_classes)
+    grower = Grower(counted, sample_by_turns(counted, min(max(most, 16), MAX_ROWS)), rng)
+    schedule = Schedule(
+        grower.rows,
+        grower.importance,
+        _COLUMN_PENALTY,
+        min(0.3, 3 / (len(columns) + 1)),
+        LAST_STEPS,
+    )
+    fit = WeightFit(counted, schedule, room=ROUNDS * in_round)
+    for number in range(ROUNDS if grower.bins else 0):
+        fit.run(STEPS_IN_A_ROUND)
+        evidence = fit.spare[:in_round]
+        has_chosen = grower.grow(fit.posterior(), evidence)
+        if number == 0 and not _has_signal(evidence.sum(axis=0), grower, has_chosen):
+            grower.tests, grower.has_chosen = [], []
+            schedule = schedule._replace(column_penalty=_PENALTY_WITHOUT_SIGNAL)
+            break
+        fit.extend(in_round, penalty)
+    schedule = schedule._replace(start=fit.weights)
+    return Choice(*grower.ferns(), np.array(grower.has_chosen), schedule)
+
+
+def sample_by_turns(counted: CountedRows, most: int) -> Array:
+    """At most so many rows, in order. The classes take turns to give one, so a rare one is whole.
+
+    A row that stands for several copies can be drawn as often.
+    """
+    class_ids, weights = counted.targets.class_ids, counted.targets.row_weights()
+    copies = np.minimum(weights, 2**24) if counted.weights_are_copies else np.sign(weights)
+    sizes, rng = np.bincount(class_ids, copies), np.random.RandomState(SEED)
+    in_order = np.sort(sizes)
+    turns = (most - in_order.cumsum() + in_order) / np.arange(len(sizes), 0, -1)
+    quotas = np.minimum(sizes, max(1, int(turns.max()))).astype(np.intp)
+    # One copy is drawn from each of so many equal stretches of a class's.
+    classes = np.repeat(np.arange(len(sizes)), quotas)
+    stretch = np.arange(len(classes)) - (quotas.cumsum() - quotas)[classes]
+    low, high = ((stretch + end) * sizes[classes] // quotas[classes] for end in (0, 1))
+    drawn = (
+        (sizes.cumsum() - sizes)[classes] + low + rng.random_sample(len(low)) * (high - low) // 1
+    )
+    order = class_ids.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    rows = order[copies[order].cumsum().searchsorted(drawn, "right")]
+    return np.sort(rng.permutation(rows)[:most])
+
+
+class Grower:
+    """The sampled rows as joint bins, and the ferns that have grown on them.
+
+    Their evidence comes from the counts of more rows, among which are the sampled ones.
+    """
+
+    def __init__(self, counted: CountedRows, rows: Array, rng: np.random.RandomState) -> None:
+        known, self._rng = counted.batch.known, rng
+        columns = [j for j in column_keys_of(known) if isinstance(known[j], Joinable)]
+        most = min(MAX_COUNTED, MAX_BINS_HELD // max(len(columns), 1))
+        more = np.union1d(counted.sample(max(most, 16))[0], rows)
+        batch = counted.batch.take(more)
+        copies = batch.targets.weights if counted.weights_are_copies else None
+        self.bins: dict[int, JointBins] = {
+            j: known[j].fern_bins(batch.column(j), copies) for j in columns
+        }
+        if self.bins:
+            bins = BinFinder(batch, self.bins).find_bytes()
+            varies = bins.min(axis=1) < bins.max(axis=1)
+            self.bins = {j: self.bins[j] for j, keep in zip(columns, varies, strict=True) if keep}
+            places = more.searchsorted(rows)
+            places = places[_order_of(bins.take(places, axis=1), batch.targets.class_ids[places])]
+            rows, self._counted_bins = more[places], bins[varies]
+            self._sampled_bins = self._counted_bins.take(places, axis=1)
+        self.rows, self.targets = rows, counted.held_out(rows).targets
+        self._counted_targets = batch.targets
+        self.importance = self.targets.row_weights() / self.targets.row_weights().mean()
+        n_rows = counted.context.class_counts.sum()
+        n_rows = n_rows if counted.weights_are_copies else np.count_nonzero(counted.importance)
+        self._depth = min(max(round(math.log2(n_rows)), LEAST_TESTS), MOST_FERN_TESTS)
+        self.tests: list[Array] = []
+        self.has_chosen: list[Array] = []
+
+    def grow(self, posterior: Floats, evidence: Array) -> Array:
+        """A round: a fern for each item of `evidence`, which is written. Returns who chose them."""
+        n_rows, counted = len(self.importance), self._counted_targets
+        has_chosen = np.zeros(n_rows, bool)
+        has_chosen[self._rng.permutation(n_rows)[: min(n_rows // 2, MAX_CHOOSERS)]] = True
+        bins = np.ascontiguousarray(self._sampled_bins[:, has_chosen].T)
+        choosers = self._choosers(bins, has_chosen, posterior[:, has_chosen].T)
+        candidates = self._candidates(bins, len(evidence))
+        tests = np.tile(np.array(NO_TEST, np.int32), (len(evidence), self._depth, 1))
+        class_counts = np.bincount(counted.class_ids, counted.weights, counted.n_classes)
+
+        def task(part: slice) -> int:
+            for i in range(part.start, part.stop):
+                grow_fern(choosers, candidates[i], tests[i])
+                (counts,) = count_ferns(self._counted_bins, tests[i : i + 1], counted)
+                fern = tests[i], counts, has_chosen, evidence[i]
+                write_evidence(self._sampled_bins, self.targets, class_counts, *fern)
+            return 0
+
+        for_slices(task, len(tests), 1, counted.threads)
+        self.tests += list(tests)
+        self.has_chosen += [has_chosen] * len(tests)
+        return has_chosen
+
+    def _choosers(self, bins: Array, has_chosen: Array, posterior: Floats) -> Choosers:
+        """`posterior` is by chooser and class, and is modified."""
+        targets: Targets = self.targets
+        class_ids = targets.class_ids[has_chosen]
+        posterior[np.arange(len(class_ids)), class_ids] = 0
+        posterior[posterior <= _LEAST_RIVAL] = 0
+        posterior[posterior.sum(axis=1) <= _LEAST_RIVALS] = 0
+        rivals = Entries.of(posterior * self.importance[has_chosen, None])
+        counts = np.maximum(np.arange(-1, np.bincount(class_ids).max() + 1), 0)
+        sizes = np.bincount(targets.class_ids, minlength=targets.n_classes).astype(np.float64)
+        evidence = np.log1p(per_count(sizes)[:, None] * counts).astype(np.float32)
+        return Choosers(
+            bins, class_ids, rivals._replace(values=rivals.values.astype("f4")), evidence
+        )
+
+    def _candidates(self, bins: Array, n_ferns: int) -> Array:
+        """Tests by fern: each is of a random column, and a random chooser's bin in it."""
+        shape = n_ferns, self._depth * CANDIDATES
+        places = self._rng.randint(bins.shape[1], size=shape)
+        drawn = bins[self._rng.randint(len(bins), size=shape), places].astype(np.int32)
+        is_number = np.array([isinstance(own, IntervalBins) for own in self.bins.values()])
+        is_range = is_number[places] & (drawn > 0)
+        lows, spans = np.where(is_range, 1, drawn), np.where(is_range, drawn - 1, 0)
+        return np.stack([places, lows, spans], axis=-1).astype(np.int32)
+
+    def ferns(self) -> tuple[dict[int, JointBins], Array]:
+        """The bins and the tests, with only the columns and the cuts that are tested."""
+        tests = np.array(self.tests, np.int32).reshape(-1, self._depth, 3)
+        places, lows, spans = tests.transpose(2, 0, 1)
+        is_test, offered = spans != NO_TEST[2], list(self.bins.items())
+        kept: dict[int, JointBins] = {}
+        for place, own_tests in [(x, is_test & (places == x)) for x in np.unique(places[is_test])]:
+            j, bins = offered[place]
+            if isinstance(bins, IntervalBins):
+                ranges = own_tests & (lows > 0)
+                used = np.unique(spans[ranges & (spans < len(bins.cuts))])
+                bins = bins._replace(cuts=tuple(bins.cuts[i] for i in used))
+                spans[ranges] = used.searchsorted(spans[ranges])
+            places[own_tests], kept[j] = len(kept), bins
+        return kept, tests
+
+
+def _order_of(bins: Array, class_ids: Array) -> Array:
+    """By class and then by bins, so that no draw depends on the order of the user's rows."""
+    order = np.ascontiguousarray(bins.T).view(f"V{len(bins)}")[:, 0].argsort(kind="stable")
+    return order[class_ids[order].argsort(kind="stable")]
+
+
+def _has_signal(evidence: Floats, grower: Grower, has_chosen: Array) -> bool:
+    """Whether the ferns' summed evidence tells the classes of other rows better than chance."""
+    class_ids, importance = grower.targets.class_ids, grower.importance
+    shares = np.bincount(class_ids, importance, len(evidence)) / importance.sum()
+    leads = importance * (evidence[class_ids, np.arange(len(class_ids))] - shares @ evidence)
+    leads = leads[~has_chosen]
+    return bool(leads.sum() >= 3 * math.sqrt(leads @ leads) > 0)

@@ -1,0 +1,56 @@
+"""What a fern counts and what that is worth, for ferns.py and fern_choice.py alike."""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels.common import MOST_JOINT_BINS
+from .._kernels.count.ferns import count_cells, fern_cells, leave_out
+from .._math.multinomial import Entries
+from .._statistics.counting import Targets
+from .._support.threads import for_slices
+from .._support.typing import Array, Floats
+
+NO_TEST = (0, 0, MOST_JOINT_BINS)
+"""Every row passes it. It fills up a fern that has fewer tests than the others."""
+_PRIOR_ROWS = 0.25
+
+
+def per_count(class_counts: Floats) -> Floats:
+    """By class, what a count is multiplied by: its evidence is the log of 1 plus that."""
+    shares = class_counts / class_counts.sum() if class_counts.any() else class_counts
+    return np.divide(1, _PRIOR_ROWS * shares, out=np.zeros(len(shares)), where=shares > 1e-200)
+
+
+def count_ferns(bins: Array, tests: Array, targets: Targets) -> list[Entries]:
+    """Each fern's counts, from joint bins by column and row."""
+    counts: list[Any] = [None] * len(tests)
+    rows = targets.class_ids, targets.row_weights(), targets.n_classes
+
+    def task(part: slice) -> int:
+        for i in range(part.start, part.stop):
+            counts[i] = Entries(
+                *count_cells(fern_cells(bins, tests[i]), 1 << tests.shape[1], *rows)
+            )
+        return 0
+
+    for_slices(task, len(tests), 1, targets.threads)
+    return counts
+
+
+def write_evidence(
+    bins: Array,
+    targets: Targets,
+    class_counts: Array,
+    tests: Array,
+    counts: Entries,
+    has_chosen: Array,
+    out: Array,
+) -> None:
+    """One fern's evidence by class and row, with each row left out of its counts.
+
+    It would flatter the rows that chose the fern, so they get none, and the others make up for it.
+    """
+    factors = (~has_chosen * (len(has_chosen) / np.count_nonzero(~has_chosen))).astype(np.float32)
+    rows = targets.class_ids, targets.row_weights(), factors
+    leave_out(fern_cells(bins, tests), *rows, counts, per_count(class_counts), out)

@@ -1,0 +1,219 @@
+"""A model's ferns. Each counts the rows by their answers to a few yes-or-no tests."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_BINS
+from .._kernels.count.update import Journal
+from .._math.log_loss import Penalty
+from .._math.multinomial import Entries
+from .._settings.naive_bayes import TableSettings
+from .._statistics.errors import TermError, expect, floats
+from .._statistics.sparse import SparseCounts, are_among, restore_sparse
+from .._support.threads import slices
+from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
+from .batch import Batch
+from .counted_rows import CountedRows
+from .estimates import FernTable
+from .fern_counts import NO_TEST, count_ferns, per_count, write_evidence
+from .joint_bins import BinFinder, IntervalBins, JointBins, restore_bins
+from .table import HasInnerWeights, JointTerm, TableContext, TablePlace, offsets_in
+
+NAME = "(ferns)"
+_BINS_IN_A_SLICE, _ROWS_IN_A_SLICE = 1 << 24, 1 << 18
+
+
+class Test(NamedTuple):
+    """One test of a fern, in the user's words."""
+
+    column: Scalar
+    operator: str
+    value: Any
+
+
+class Fern(NamedTuple):
+    """One of `NaiveBayes.ferns_`."""
+
+    tests: tuple[Test, ...]
+    weight: float
+
+
+class Ferns(HasInnerWeights, JointTerm):
+    """The term of all the ferns, with an offset for each class.
+
+    `bins` are the joint bins of its key's columns. `tests` has a row for each fern's each test:
+    a place among those columns, the lowest bin that passes, and how many more do. There bins are
+    numbered from 1, and 0 is any other value. `counts` has a row for each fern's each cell.
+
+    Until the weights are fitted, `has_chosen` says which of the schedule's rows chose each fern.
+    """
+
+    kind = saved_as = "ferns"
+    scorecard_note = "the ferns are left out, so the points do not add up to the log-odds"
+    penalty = Penalty(1, 1)  # on a weight that multiplies nothing
+    inner_penalty = Penalty(0, 80)
+    n_dense_rows = 0
+    counts: SparseCounts
+    has_chosen: Array | None = None
+
+    def __init__(self, bins: Sequence[JointBins], tests: Array, n_classes: int) -> None:
+        self.bins, self.tests = tuple(bins), tests
+        self.counts = SparseCounts(n_classes).holding(Entries.zeros(len(tests) * self.n_cells))
+        self.weights, self.offsets = np.zeros(len(tests)), np.zeros(n_classes)
+
+    @property
+    def n_cells(self) -> int:
+        """Of one fern."""
+        return 1 << self.tests.shape[1]
+
+    @property
+    def n_inner_weights(self) -> int:
+        return len(self.tests)
+
+    @classmethod
+    def is_asked_for(cls, settings: TableSettings) -> bool:
+        return settings.ferns is not None
+
+    @classmethod
+    def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
+        from .fern_choice import choose_ferns  # here, because most programs never need it
+
+        n_classes = rows.targets.n_classes
+        only_offsets: dict[Key, Self] = {
+            JointKey((), NAME): cls((), np.empty((0, 1, 3), np.int32), n_classes)
+        }
+        found = choose_ferns(rows.against({**rows.batch.known, **only_offsets}), cls.inner_penalty)
+        if found is None:
+            return {}
+        ferns = cls(list(found.bins.values()), found.tests, n_classes)
+        ferns.has_chosen, ferns.schedule = found.has_chosen, found.schedule
+        return {JointKey(tuple(found.bins), NAME): ferns}
+
+    @classmethod
+    def count(cls, keys: Sequence[Any], batch: Batch) -> Sequence[Self]:
+        (key,) = keys
+        known: Self = batch.known[key]
+        counts, n_rows = known.counts.emptied(), batch.table.n_rows
+        if not len(known.tests):
+            return [known]
+        finder = BinFinder(batch, dict(zip(key.columns, known.bins, strict=True)))
+        for part in slices(n_rows, min(_ROWS_IN_A_SLICE, _BINS_IN_A_SLICE // len(key.columns))):
+            found = count_ferns(finder.find_bytes(part), known.tests, batch.targets.take(part))
+            table_rows, change = Entries.joined(found).live()
+            journal = Journal()
+            counts.add(change, batch.targets.n_classes, 1, table_rows, counts.size, journal)
+            journal.commit()
+        return [known.changed(counts=counts)]
+
+    def learn_row(self, values: tuple[Any, ...], class_id: int, journal: Journal) -> bool:
+        found = (
+            x if x is None else own.bin_of(x) for own, x in zip(self.bins, values, strict=True)
+        )
+        bins = np.array([0 if bin is None else bin + 1 for bin in found], np.uint8)
+        places, lows, spans = self.tests.transpose(2, 0, 1)
+        passes = (bins[places] - lows).astype(np.uint8) <= spans
+        cells = passes @ (1 << np.arange(self.tests.shape[1]))[::-1]
+        table_rows = np.arange(len(cells)) * self.n_cells + cells
+        self.counts.add_row(table_rows, np.ones(len(cells)), class_id, self.counts.size, journal)
+        return True
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        class_order = tuple(range(max(len(self.offsets), len(other.offsets))))
+        own, theirs = (
+            (x.tests, x.weights, offsets_in(x.offsets, class_order)) for x in (self, other)
+        )
+        if self.bins != other.bins or not all(map(np.array_equal, own, theirs)):
+            raise TermError("differ in the two models; start both from the same model's empty()")
+        return super().plus(other, sign, journal)
+
+    def named_in_error(self, key: Any, schema: Any, error: TermError) -> str:
+        return "the ferns"
+
+    def rows_present(self, class_order: ClassOrder) -> Floats:
+        return super().rows_present(class_order) / max(len(self.tests), 1)
+
+    def copy(self, class_order: ClassOrder) -> Self:
+        return super().copy(class_order).changed(offsets=offsets_in(self.offsets, class_order))
+
+    def estimate(self, context: TableContext, weight: float) -> FernTable:
+        counts = self.counts.nonzero(context.class_order)
+        evidence = np.log1p(counts.values * per_count(context.class_counts)[counts.classes])
+        evidence *= np.repeat(self.weights, np.diff(counts.starts[:: self.n_cells]))
+        offsets = offsets_in(self.offsets, context.class_order)
+        return FernTable(self.bins, self.tests, counts._replace(values=evidence), offsets)
+
+    def leave_one_out_by_weight(
+        self, key: Any, held_out: Batch, context: TableContext
+    ) -> tuple[Array, Array]:
+        n_rows, n_classes = held_out.table.n_rows, held_out.targets.n_classes
+        logs = np.zeros((len(self.tests), n_classes, n_rows), np.float32)
+        if len(self.tests):
+            assert self.has_chosen is not None
+            bins = BinFinder(held_out, dict(zip(key.columns, self.bins, strict=True))).find_bytes()
+            counts = self.counts.nonzero(context.class_order).split(self.n_cells)
+            for fern in zip(self.tests, counts, self.has_chosen, logs, strict=True):
+                write_evidence(bins, held_out.targets, context.class_counts, *fern)
+        return logs.transpose(0, 2, 1), np.ones(n_rows, bool)
+
+    def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
+        """Ferns of weight 0 are dropped."""
+        kept, by_fern = np.flatnonzero(weights), self.counts.nonzero().split(self.n_cells)
+        counts = SparseCounts(len(offsets)).holding(Entries.joined([by_fern[i] for i in kept]))
+        ferns = type(self)(self.bins, self.tests[kept], len(offsets))
+        return ferns.changed(counts=counts, weights=weights[kept], offsets=offsets)
+
+    def described(self, names: Sequence[Scalar]) -> list[Fern]:
+        """`names` are those of its key's columns."""
+        return [
+            Fern(tuple(self._described(names, *x) for x in tests if tuple(x) != NO_TEST), weight)
+            for tests, weight in zip(self.tests.tolist(), self.weights.tolist(), strict=True)
+        ]
+
+    def _described(self, names: Sequence[Scalar], place: int, low: int, span: int) -> Test:
+        bins, name = self.bins[place], names[place]
+        if isinstance(bins, IntervalBins):
+            cut = (*bins.cuts, math.inf)[span]
+            return Test(name, "<=", cut) if low else Test(name, "is", None)
+        return Test(name, "==", bins.levels[low - 1]) if low else Test(name, "not in", bins.levels)
+
+    def dump(self) -> Tree:
+        return {
+            **super().dump(),
+            "cells": [bins.dump() for bins in self.bins],
+            "depth": self.tests.shape[1],
+            "tests": self.tests.reshape(-1, 3).astype(np.float64),
+            "weights": self.weights,
+            "offsets": self.offsets,
+        }
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        columns, depth = tree["columns"], tree["depth"]
+        weights, offsets = (
+            floats(tree, "weights", (None,)),
+            floats(tree, "offsets", (place.n_classes,)),
+        )
+        is_alone = all(isinstance(key, int) for key in place.terms)
+        expect(is_alone and tree["name"] == NAME, "its ferns stand twice, or under another name")
+        expect(len(set(columns)) == len(columns), "its ferns have a column twice")
+        expect(type(depth) is int and 0 < depth <= MOST_FERN_TESTS, "a fern has too many tests")
+        expect(len(weights) <= MOST_FERNS, "it has too many ferns")
+        sizes = abs(np.append(weights, offsets))
+        expect((weights >= 0).all() and sizes.max() <= 1e100, "a fern's weight is not valid")
+        bins = [
+            restore_bins(own, j, place.terms, place.schema)
+            for j, own in zip(columns, tree["cells"], strict=True)
+        ]
+        tests = floats(tree, "tests", (len(weights) * depth, 3))
+        expect(are_among(tests[:, 0], 0, len(bins) - 1), "a test's column is not known")
+        expect(are_among(tests[:, 1:], 0, MOST_JOINT_BINS), "a test is not valid")
+        ferns = cls(bins, tests.astype(np.int32).reshape(-1, depth, 3), place.n_classes)
+        for at, low, span in set(map(tuple, tests.astype(int).tolist())) - {NO_TEST}:
+            is_shaped = span == 0 or (low == 1 and isinstance(bins[at], IntervalBins))
+            most = 1 if isinstance(bins[at], IntervalBins) else bins[at].size
+            expect(is_shaped and low <= most and span < bins[at].size, "a test is not valid")
+        counts = restore_sparse(tree, ferns.counts.size, place.n_classes)
+        return ferns.changed(counts=counts, weights=weights, offsets=offsets)
