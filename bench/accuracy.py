@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from nbfast import NaiveBayes
@@ -74,27 +73,19 @@ def shipped() -> Iterator[Split]:
         yield split(name, pd.DataFrame(X).add_prefix("x"), y)
 
 
-def table_models(X: pd.DataFrame) -> dict[str, Any]:
+def table_models(X: pd.DataFrame, y: Any) -> dict[str, Any]:
     strings, numeric = peers.split_columns(X)
     one_hot = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), strings),
         (make_pipeline(SimpleImputer(), StandardScaler()), numeric),
     )
-    ordinal = make_column_transformer(
-        (OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan), strings),
-        ("passthrough", [name for name in numeric if X[name].notna().any()]),  # or boosting fails
-    )
-    boosting = HistGradientBoostingClassifier(
-        categorical_features=list(range(len(strings))) or None,
-        early_stopping=False,
-        random_state=0,
-    )
     return {
         "`NaiveBayes()`": NaiveBayes(),
         '`feature_weights="fit"`': NaiveBayes(feature_weights="fit"),
         '`pairs="fit"`': NaiveBayes(pairs="fit"),
+        '`ferns="fit"`': NaiveBayes(ferns="fit"),
         "logistic regression": make_pipeline(one_hot, LogisticRegression(max_iter=1000)),
-        "gradient boosting": make_pipeline(ordinal, boosting),
+        "gradient boosting": peers.boosting(X, y),
     }
 
 
@@ -106,12 +97,12 @@ def measure(model: Any, X: Any, y: Any) -> tuple[float, float]:
 
 
 def compare(
-    splits: Iterator[Split], models: Callable[[Any], dict[str, Any]], rounds: int = 2
+    splits: Iterator[Split], models: Callable[[Any, Any], dict[str, Any]], rounds: int = 2
 ) -> Scores:
     scores = {}
     for name, *rows in splits:
         print(f"fitting {name}", file=sys.stderr, flush=True)
-        entrants = models(rows[0])
+        entrants = models(*rows[:2])
         scores[name] = dict(zip(entrants, run(list(entrants.values()), rounds, *rows), strict=True))
     return scores
 

@@ -16,7 +16,7 @@ import pandas as pd
 
 import nbfast
 
-from . import accuracy, data, sweep
+from . import data, sweep
 from .harness import Result, Skip, agree, benchmark, race, read_once
 
 COMMIT, AGAINST = "c660b19", "nbfast 0.2.0"
@@ -107,6 +107,8 @@ def frames() -> Iterator[Result]:
 @benchmark("gains-tables", slow=True)
 def tables() -> Iterator[Result]:
     """Each model is fitted on its table, and predicts its rows over and over to 4 million cells."""
+    from . import accuracy  # here, because it can be run as a program
+
     results = []
     for name, X, y, *_ in (*accuracy.first_ten(), *accuracy.further_fourteen()):
         tiled = pd.concat([X] * -(-4_000_000 // X.size), ignore_index=True)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
+import pandas as pd
 
 from nbfast import NaiveBayes
 
-from . import data
+from . import data, peers
 from .harness import Result, agree, benchmark, peak_bytes, race, race_rows
 
 
@@ -48,7 +48,8 @@ def scoring() -> Iterator[Result]:
 @benchmark("pairs-wide")
 def wide() -> Iterator[Result]:
     X, y = _chained(7000, 300, 2)
-    models = NaiveBayes(pairs="fit"), HistGradientBoostingClassifier(early_stopping=False)
+    X = pd.DataFrame(X).add_prefix("x")
+    models = NaiveBayes(pairs="fit"), peers.boosting(X, y)
     times = race(*(lambda m=m: m.fit(X[:5000], y[:5000]) for m in models), rounds=2)
     agree(*(model.score(X[5000:], y[5000:]) for model in models), 0.05)
     yield Result("pairs, floats 5,000 x 300: fit", *times, 3, "gradient boosting")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OrdinalEncoder
@@ -32,6 +33,39 @@ def table_pipeline(frame: pd.DataFrame) -> Any:
         (_binner(), numeric),
     )
     return make_pipeline(encode, CategoricalNB())
+
+
+def _ordinal(frame: pd.DataFrame) -> tuple[Any, list[int]]:
+    """An encoder for trees, and the places of the categorical columns in what it gives."""
+    strings, numeric = split_columns(frame)
+    encoder = make_column_transformer(
+        (OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan), strings),
+        ("passthrough", [name for name in numeric if frame[name].notna().any()]),  # or it fails
+    )
+    return encoder, list(range(len(strings)))
+
+
+def boosting(frame: pd.DataFrame, y: Any) -> Any:
+    """Regularised, since at its defaults its log-loss is poor wherever a class is rare."""
+    encoder, categorical = _ordinal(frame)
+    model = HistGradientBoostingClassifier(
+        categorical_features=categorical or None,
+        l2_regularization=1,
+        early_stopping=bool(pd.Series(y).value_counts().min() > 1),  # which splits every class
+        max_iter=500,
+        random_state=0,
+    )
+    return make_pipeline(encoder, model)
+
+
+def lightgbm(frame: pd.DataFrame, y: Any) -> tuple[Any, np.ndarray]:
+    """A booster of the default size, and the frame as it takes it."""
+    from lightgbm import LGBMClassifier
+
+    encoder, categorical = _ordinal(frame)
+    coded = np.asarray(encoder.fit_transform(frame), np.float64)
+    model = LGBMClassifier(n_jobs=1, verbose=-1).fit(coded, y, categorical_feature=categorical)
+    return model.booster_, coded
 
 
 def onnx_session(model: Any, example: np.ndarray) -> Callable[[np.ndarray], Any]:

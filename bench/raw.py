@@ -35,11 +35,11 @@ def with_rare_classes() -> Iterator[accuracy.Split]:
         yield name, X[kept], y[kept], X_test, y_test
 
 
-def table_models(X: Any) -> dict[str, Any]:
+def table_models(X: Any, y: Any) -> dict[str, Any]:
     return {"`NaiveBayes()`": NaiveBayes(), '`pairs="fit"`': NaiveBayes(pairs="fit")}
 
 
-def text_models(X: Any) -> dict[str, Any]:
+def text_models(X: Any, y: Any) -> dict[str, Any]:
     return {
         "words, Laplace": NaiveBayes(kinds="text", smoothing="laplace"),
         "words": NaiveBayes(kinds="text"),

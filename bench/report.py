@@ -47,8 +47,8 @@ def figure(value: float) -> str:
 def amount(value: float, unit: str) -> str:
     if unit == "%":
         return f"{value:.1f}%"
-    if unit == "x":
-        return f"{figure(value)}x"
+    if unit in ("", "x"):
+        return f"{figure(value)}{unit}"
     if unit == "B":
         return f"{value / 1e6:.1f} MB"
     scale, name = (1e3, "ms") if value >= 1e-3 else (1e6, "µs")

@@ -58,7 +58,7 @@ def _lines(messages: Any) -> list[str]:
     return [" ".join(apart.sub(r" \g<0> ", message.lower()).split()) for message in messages]
 
 
-def text_models(X: Any) -> dict[str, Any]:
+def text_models(X: Any, y: Any) -> dict[str, Any]:
     def words() -> Any:
         return TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
 
