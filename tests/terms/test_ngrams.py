@@ -60,7 +60,9 @@ def test_the_oracle(simd_path, alpha, n_classes):
 
 
 def own_evidence(model, texts, labels, w):
-    return model._state.terms[0].leave_one_out_by_weight(0, *held_out(model, texts, labels, w))
+    logs, rows = np.zeros((3, len(model.classes_), len(texts))), held_out(model, texts, labels, w)
+    has_offset = model._state.terms[0].leave_one_out_by_weight(0, *rows, logs)
+    return logs.transpose(0, 2, 1), has_offset
 
 
 def test_leaving_a_row_out_equals_counting_without_it():

@@ -23,8 +23,8 @@ class Problem(NamedTuple):
     Their scores are log_prior + weights @ log_likelihoods + offsets.T @ has_offset.
     """
 
-    log_likelihoods: Floats  # by weight, class and row
-    has_offset: Floats  # 0 or 1, by set of offsets and row
+    log_likelihoods: Array  # by weight, class and row: float64 or float32
+    has_offset: Array  # 0 or 1, by set of offsets and row
     log_prior: Floats
     labels: Array
     importance: Floats  # of each row's loss
@@ -33,9 +33,10 @@ class Problem(NamedTuple):
         """By class and row, with 0 for each row's best."""
         flat = self.log_likelihoods.reshape(len(weights), -1)
         summed = weights.astype(flat.dtype, copy=False) @ flat
-        scores: Floats = summed.reshape(self.log_likelihoods.shape[1:]) + self.log_prior[:, None]
+        scores: Floats = summed.reshape(self.log_likelihoods.shape[1:])
+        scores += self.log_prior.astype(flat.dtype, copy=False)[:, None]
         if len(offsets):
-            scores += offsets.T @ self.has_offset
+            scores += np.dot(offsets.T.astype(flat.dtype, copy=False), self.has_offset)
         scores -= scores.max(axis=0)
         return scores
 
@@ -46,10 +47,9 @@ class Problem(NamedTuple):
         residual = np.exp(scores)
         total = residual.sum(axis=0)
         loss = float(self.importance @ (np.log(total) - scores[self.labels, rows]))
-        residual *= self.importance / total
+        residual *= (self.importance / total).astype(flat.dtype, copy=False)
         residual[self.labels, rows] -= self.importance
-        by_weight = flat @ residual.ravel().astype(flat.dtype, copy=False)
-        return loss, np.append(by_weight, self.has_offset @ residual.T)
+        return loss, np.append(flat @ residual.ravel(), self.has_offset @ residual.T)
 
     def curvatures(self) -> Floats:
         """An approximate second derivative by each weight and offset.

@@ -146,17 +146,15 @@ class Ferns(HasInnerWeights, JointTerm):
         return FernTable(self.bins, self.tests, counts._replace(values=evidence), offsets)
 
     def leave_one_out_by_weight(
-        self, key: Any, held_out: Batch, context: TableContext
-    ) -> tuple[Array, Array]:
-        n_rows, n_classes = held_out.table.n_rows, held_out.targets.n_classes
-        logs = np.zeros((len(self.tests), n_classes, n_rows), np.float32)
+        self, key: Any, held_out: Batch, context: TableContext, out: Array
+    ) -> Array:
         if len(self.tests):
             assert self.has_chosen is not None
             bins = BinFinder(held_out, dict(zip(key.columns, self.bins, strict=True))).find_bytes()
             counts = self.counts.nonzero(context.class_order).split(self.n_cells)
-            for fern in zip(self.tests, counts, self.has_chosen, logs, strict=True):
+            for fern in zip(self.tests, counts, self.has_chosen, out, strict=True):
                 write_evidence(bins, held_out.targets, context.class_counts, *fern)
-        return logs.transpose(0, 2, 1), np.ones(n_rows, bool)
+        return np.ones(held_out.table.n_rows, bool)
 
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
         """Ferns of weight 0 are dropped."""

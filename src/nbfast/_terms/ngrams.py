@@ -75,11 +75,12 @@ class Ngrams(HasInnerWeights, Text):
         return f"[{item}]" if ngram_type else item
 
     def leave_one_out_by_weight(
-        self, key: Key, held_out: Batch, context: TableContext
-    ) -> tuple[Floats, Array]:
+        self, key: Key, held_out: Batch, context: TableContext, out: Array
+    ) -> Array:
         logs, known = map(np.array, zip(*self._left_out(key, held_out, context), strict=True))
         n_items = known.sum(axis=0)
-        return logs / np.sqrt(np.maximum(n_items, 1))[:, None], n_items > 0
+        out[:] = (logs / np.sqrt(np.maximum(n_items, 1))[:, None]).transpose(0, 2, 1)
+        return n_items > 0
 
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
         return self.changed(weights=weights, offsets=offsets)

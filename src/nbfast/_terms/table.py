@@ -217,9 +217,9 @@ class HasInnerWeights(ABC):
 
     @abstractmethod
     def leave_one_out_by_weight(
-        self, key: Key, held_out: Batch, context: TableContext
-    ) -> tuple[Floats, Array]:
-        """`leave_one_out` by weight, row and class; and which rows get the offsets."""
+        self, key: Key, held_out: Batch, context: TableContext, out: Array
+    ) -> Array:
+        """Write `leave_one_out` to zeros by weight, class and row. Return who gets the offsets."""
 
     @abstractmethod
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self: ...

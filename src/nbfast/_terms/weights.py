@@ -78,10 +78,11 @@ class WeightFit:
         logs = np.zeros((n + room, n_classes, len(rows)), np.float32 if schedule else np.float64)
         for out, key in zip(logs, self.keys, strict=False):
             out[:] = self._narrowed(leave_one_out(key, held_out, context))
-        has_offset, filled = np.zeros((len(self.with_inner), len(rows))), len(self.keys)
+        has_offset, filled = np.zeros((len(self.with_inner), len(rows)), logs.dtype), len(self.keys)
         for has, key in zip(has_offset, self.with_inner, strict=True):
-            own, has[:] = known[key].leave_one_out_by_weight(key, held_out, context)
-            logs[filled : filled + len(own)], filled = own.transpose(0, 2, 1), filled + len(own)
+            own = logs[filled : filled + known[key].n_inner_weights]
+            has[:] = known[key].leave_one_out_by_weight(key, held_out, context, own)
+            filled += len(own)
         labels = held_out.targets.class_ids
         # Not the user's priors, which the weights would undo.
         totals: Array = context.class_counts

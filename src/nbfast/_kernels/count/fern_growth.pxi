@@ -90,23 +90,27 @@ cdef class Growth:
         self.classes = <ClassInCell*>start_of(self.memory)
 
     cdef void answer(self, const Test* candidates) noexcept nogil:
-        cdef Py_ssize_t i, c, n = self.ends[self.n_cells - 1] if self.n_cells else 0
+        cdef Py_ssize_t i, j, c, n = self.ends[self.n_cells - 1] if self.n_cells else 0
         cdef Py_ssize_t columns[CANDIDATES]
         cdef uint8_t lows[CANDIDATES]
         cdef uint8_t spans[CANDIDATES]
-        cdef const uint8_t* bins
-        cdef uint8_t* answers
+        cdef const uint8_t[:, ::1] bins = self.choosers.bins
+        cdef const int32_t* rows = &self.rows[0]
+        cdef uint8_t* answers = &self.answers[0, 0]
+        cdef const uint8_t* row
         for c in range(<Py_ssize_t>CANDIDATES):
             columns[c] = candidates[c].column
             lows[c], spans[c] = <uint8_t>candidates[c].low, <uint8_t>candidates[c].span
+        for c in range(<Py_ssize_t>CANDIDATES // 4):  # a few columns at a time, from registers
+            c *= 4
+            for i in range(n):
+                row = &bins[rows[i], 0]
+                for j in range(c, c + 4):
+                    answers[i * CANDIDATES + j] = row[columns[j]]
         for i in range(n):
-            bins, answers = &self.choosers.bins[self.rows[i], 0], &self.answers[i, 0]
-            for c in range(<Py_ssize_t>CANDIDATES):
-                answers[c] = bins[columns[c]]
-        for i in range(n):
-            answers = &self.answers[i, 0]
             for c in range(<Py_ssize_t>CANDIDATES):
                 answers[c] = passes(answers[c], lows[c], spans[c])
+            answers += <Py_ssize_t>CANDIDATES
 
     cdef Py_ssize_t list_classes(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
         cdef Py_ssize_t i, k, n = 0

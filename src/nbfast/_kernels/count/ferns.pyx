@@ -101,7 +101,9 @@ def leave_out(
     cdef const int32_t[::1] classes = entries.classes
     cdef const double[::1] counts = entries.values
     cdef Py_ssize_t r, e, k, n_rows = cells.shape[0], n_classes = per_count.shape[0]
-    cdef float[::1] logs = np.log1p(entries.values * per_count.base[entries.classes]).astype("f4")
+    # Of each entry: its evidence, and that with one row less.
+    scaled = np.maximum(entries.values - [[0], [1]], 0) * per_count.base[entries.classes]
+    cdef const float[:, ::1] logs = np.log1p(scaled).astype(np.float32)
     check_rows(cells, starts.shape[0] - 1, class_ids, n_classes)
     require(out.shape[0] == n_classes and out.shape[1] == taken.shape[0] == len(factors) == n_rows)
     require(entries.classes.min(initial=0) >= 0 and classes.shape[0] == counts.shape[0])
@@ -110,7 +112,8 @@ def leave_out(
         for r in range(n_rows):
             for e in range(starts[cells[r]], starts[cells[r] + 1] if factors[r] else 0):
                 k = classes[e]
-                out[k, r] = factors[r] * (
-                    logs[e] if k != class_ids[r]
-                    else <float>log1p(max(counts[e] - taken[r], 0.0) * per_count[k])
-                )
+                out[k, r] = factors[r] * logs[<Py_ssize_t>(k == class_ids[r]), e]
+                if taken[r] != 1 and k == class_ids[r]:
+                    out[k, r] = factors[r] * <float>log1p(
+                        max(counts[e] - taken[r], 0.0) * per_count[k]
+                    )
