@@ -13,6 +13,7 @@ import nbfast
 
 SHARED = {
     "fit": "(X, y, sample_weight=None)",
+    "fit_batches": "(batches, y=None, sample_weight=None)",
     "partial_fit": "(X, y, classes=None, sample_weight=None)",
     "forget": "(X, y, sample_weight=None)",
     "score": "(X, y, sample_weight=None)",

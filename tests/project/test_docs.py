@@ -21,7 +21,11 @@ NEEDS = {
     "dask": r"import dask",
     "matplotlib": r"import matplotlib|\.plot\(",
     "scipy": r'="fit"',
+    "tqdm": r"import tqdm",
+    "duckdb": r"import duckdb",
+    "polars": r"import duckdb, polars",
 }
+LOWEST = {"polars": "1.34", "duckdb": "1.5"}  # that have the readers of large.md
 
 
 def public_members(cls, sort):
@@ -51,7 +55,7 @@ def run(text, name):
     code = "\n".join(example.source for example in doctest.DocTestParser().get_examples(text))
     for package, sign in NEEDS.items():
         if re.search(sign, code):
-            pytest.importorskip(package)
+            pytest.importorskip(package, LOWEST.get(package))
     test = doctest.DocTestParser().get_doctest(text, {}, name, name, 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
     assert not result.failed

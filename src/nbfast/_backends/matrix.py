@@ -68,7 +68,10 @@ class MatrixBackend(Backend[MatrixSettings]):
         keys, owner = _key_rule(known) if known else None, self.owner
         data, schema = read_numbers(rows.X, keys, owner, settings.takes_counts, training=True)
         labels, weights = rows.read_targets(data.n_rows, owner)
-        classes = _admit(labels, known.classes if known else None, rows.classes, owner)
+        classes = known.classes if known else None
+        if classes and rows.is_part_of_a_fit:
+            classes = classes.extended(Classes(labels.found, labels.dtype))
+        classes = _admit(labels, classes, rows.classes, owner)
         settings.check_columns(schema)
         targets, class_counts = count_targets(labels, weights, classes, rows.threads)
         checker = Checker(owner, schema.name, settings.refused)

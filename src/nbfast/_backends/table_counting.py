@@ -35,7 +35,7 @@ def count_table(
     rows: Examples, settings: TableSettings, known: State | None, owner: str
 ) -> tuple[State, Batch]:
     """`Backend.count`, and the batch as it was read."""
-    table, schema = _read(rows.X, settings, known, owner)
+    table, schema = _read(rows, settings, known, owner)
     labels, weights = rows.read_targets(table.n_rows, owner)
     check_same_order(rows.X, rows.y, rows.sample_weight)
     if weights is not None and rows.may_be_shares and weights.min(where=weights > 0, initial=1) < 1:
@@ -55,10 +55,12 @@ def count_table(
     return State(settings, schema, classes, class_counts, terms), batch
 
 
-def _read(X: Any, settings: TableSettings, state: State | None, owner: str) -> tuple[Table, Schema]:
+def _read(
+    rows: Examples, settings: TableSettings, state: State | None, owner: str
+) -> tuple[Table, Schema]:
     """X, and the model's columns once it has X's."""
     known = state.schema if state else None
-    table = read_table(X, owner, rows_are_messages(settings, known), known and known.position)
+    table = read_table(rows.X, owner, rows_are_messages(settings, known), known and known.position)
     table = (known or Schema(0, ())).respelt_table(table, learns=True)
     if state is None or known is None:
         check_shape(table.n_rows, table.n_columns)
@@ -68,7 +70,7 @@ def _read(X: Any, settings: TableSettings, state: State | None, owner: str) -> t
         return table, schema.after(table.dicts or ())
     if table.dicts is None:
         return table, known
-    if any(known.position(name) is None for name in table.names or ()):
+    if not rows.is_part_of_a_fit and any(known.position(x) is None for x in table.names or ()):
         key_rule(state)._replace(needs_a_known_key=not known.grows).check_table(table)
     schema = known.extended(table.names or ())
     return table, schema.after(table.dicts) if schema.grows else schema

@@ -141,6 +141,7 @@ class Library(NamedTuple):
     series: tuple[str, ...]
     names: Callable[[Any], list[Any]]
     columns: Callable[[Any], list[Any]]
+    select: Callable[[Any, list[int]], Any]  # a frame of the columns at some places
     read: Callable[[Any], Column]
     to_list: Callable[[Any], list[Any]]
     matrix: Callable[[Any], "Array | None"] = lambda frame: None
@@ -162,6 +163,7 @@ _LIBRARIES = {
         ("Series", "Index"),
         lambda frame: frame.columns.tolist(),
         lambda frame: [series for _, series in frame.items()],
+        lambda frame, places: frame.iloc[:, places],
         _from_pandas,
         _pandas_list,
         _pandas_matrix,
@@ -172,6 +174,7 @@ _LIBRARIES = {
         ("Series",),
         lambda frame: frame.columns,
         lambda frame: frame.get_columns(),
+        lambda frame, places: frame[:, places],
         _from_polars,
         lambda series: series.to_list(),
     ),
@@ -180,6 +183,7 @@ _LIBRARIES = {
         ("Array", "ChunkedArray"),
         lambda frame: frame.schema.names,
         lambda frame: frame.columns,
+        lambda frame, places: frame.select(places),
         _from_pyarrow,
         _pyarrow_list,
     ),

@@ -155,6 +155,18 @@ class Labels(NamedTuple):
     declared: bool = False  # y had a categorical dtype
     sizes: Floats | None = None  # the number of rows of each label, if it is known
 
+    @classmethod
+    def joined(cls, parts: "Sequence[Labels]") -> "Labels":
+        """Of the parts' rows in turn, with only the labels that those have."""
+        numbers: dict[Scalar, int] = {}
+        codes = []
+        for part in parts:
+            used, new = np.flatnonzero(np.bincount(part.codes)), np.zeros(len(part.found), np.int32)
+            new[used] = [numbers.setdefault(part.found[i], len(numbers)) for i in used.tolist()]
+            codes.append(new[part.codes])
+        dtype = parts[0].dtype if len({str(part.dtype) for part in parts}) == 1 else None
+        return cls(np.concatenate(codes), list(numbers), dtype, any(x.declared for x in parts))
+
 
 def _check_one_type(labels: Sequence[Scalar]) -> None:
     strings = [label for label in labels if isinstance(label, str)]
@@ -275,6 +287,8 @@ def _check_one_for_each(n_labels: int, n_rows: int | None) -> None:
 def read_labels(
     y: Any, n_rows: int | None, owner: str, name: str = "y", threads: int = 1
 ) -> Labels:
+    if isinstance(y, Labels):
+        return y._replace(codes=y.codes.copy())
     if small := _small_integers(y, n_rows, threads):
         return small
     if y is None:
@@ -395,6 +409,11 @@ class WeightSummary(NamedTuple):
             return cls(
                 float(weights.sum()), int(np.count_nonzero(weights)), float(weights.max()), held
             )
+
+    @classmethod
+    def joined(cls, *parts: "WeightSummary") -> "WeightSummary":
+        totals, n_rows, largest, labels = zip((0.0, 0, 0.0, frozenset()), *parts, strict=True)
+        return cls(sum(totals), sum(n_rows), max(largest), frozenset().union(*labels))
 
     def unit(self) -> float:
         """The weight that stands for one row. That is 1, unless the weights are shares.

@@ -263,6 +263,8 @@ def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) 
 
     `position_of` finds a key among the model's columns, if it has any yet.
     """
+    if isinstance(X, Table):
+        return X
     if isinstance(X, np.ndarray):
         return _from_array(X, text, position_of)
     if isinstance(X, list | tuple):

@@ -17,6 +17,7 @@ from .._support.typing import Array, Floats
 MAX_EXACT = 256
 _TAIL_ROWS = 2048
 _NO_OUTER = np.empty(0, np.int64)
+_MANY_VALUES = 1 << 16
 _FINE_QUANTILES = 100
 _TAIL_RANKS = np.unique(np.round(2 ** np.arange(3, 20, 1 / 8)).astype(np.intp))
 # An edge's distance from the middle is a double with five bits of mantissa. So there are 32
@@ -193,7 +194,12 @@ def _for_mdl(values: Floats, cumulative: Array) -> Intervals:
     """Half of them go by distinct values, so that a column of mostly zeros keeps its tail."""
     half = MAX_EXACT // 2
     by_value = (np.arange(1, half, dtype=np.intp) * len(values) + half - 1) // half - 1
-    return Intervals(_after(values, np.append(_quantile_places(cumulative, half), by_value)), False)
+    by_rows = _quantile_places(cumulative, half)
+    if len(values) > _MANY_VALUES:  # two cuts that nearly meet would only slow the counting
+        by_value = by_value[
+            abs(by_value[:, None] - by_rows).min(axis=1) > len(values) // (4 * half)
+        ]
+    return Intervals(_after(values, np.append(by_rows, by_value)), False)
 
 
 def fine_cuts(values: Floats, cumulative: Array, kept: Floats, most: int) -> Floats:

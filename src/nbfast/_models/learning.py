@@ -10,6 +10,7 @@ import numpy as np
 from .._input.cells import class_name, shown
 from .._input.labels import Classes
 from .._settings import checks
+from .._state.state import State
 from .._support.typing import Scalar
 from .._training.trainer import InMemory
 from .core import ModelCore
@@ -51,7 +52,45 @@ class Learning(ModelCore):
         """
         trainer = self._new_trainer()
         rows = trainer.examples(X, y, sample_weight, may_be_shares=True)
-        self._compile_and_hold(trainer.fit(InMemory(rows)))
+        return self._start_from(trainer.fit(InMemory(rows)))
+
+    def fit_batches(self, batches: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows than memory holds, in place of anything learnt before.
+
+        `NaiveBayes` reads the batches twice: once for a fair sample, and once to count every row.
+        So the rows may be in any order. The other classes need no sample, and read them once.
+
+        Parameters
+        ----------
+        batches : collection, or a function that returns a fresh iterable
+            Each item is ``(X, y)`` or ``(X, y, sample_weight)``, as for `fit`. If `y` is given,
+            each is a pandas or polars frame, or a pyarrow table or record batch.
+        y, sample_weight : str or int, optional
+            The name of a column of those frames, which is then no feature.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        CellError, ValueError
+            As in `fit`, and with the batch's number, counted from 0. Also if the batches differ in
+            their columns, or two passes in their number of rows. The model is then unchanged.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> batches = [([["sun"], ["sun"]], ["out", "out"]), ([["rain"]], ["in"])]
+        >>> nbfast.NaiveBayes().fit_batches(batches).class_count_.tolist()
+        [1.0, 2.0]
+        """
+        from .._training.batches import Batches  # here, because most programs never need it
+
+        return self._start_from(Batches(self._new_trainer(), batches, y, sample_weight).fit())
+
+    def _start_from(self, state: State) -> Self:
+        self._compile_and_hold(state)
         for name in ("_metadata", "_hidden"):
             vars(self).pop(name, None)
         return self

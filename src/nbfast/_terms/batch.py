@@ -215,7 +215,7 @@ class BatchColumn:
         self.index, self.name, self.known = index, name, known
         self._table, self._weightless = batch.table, batch.weightless
         self._missing_rule: MissingRule = batch.missing_rule
-        self._settled, self._may_settle = batch.notations, batch.is_part_of_a_fit
+        self._settled, self.is_part_of_a_fit = batch.notations, batch.is_part_of_a_fit
         self.notation = batch.schema.notations.get(name, PLAIN_NUMBERS)
         self.pair_bins: Array | None = None  # once a pair has found them
 
@@ -241,7 +241,10 @@ class BatchColumn:
         try:
             return self._missing_rule.read_numbers(cells, notation)
         except CellError as error:
-            if not (self._may_settle and isinstance(error.value, str)) or notation.skips_strays:
+            if (
+                not (self.is_part_of_a_fit and isinstance(error.value, str))
+                or notation.skips_strays
+            ):
                 raise in_column(error, self.name) from None
         self.notation = self._settled[self.name] = notation._replace(skips_strays=True)
         return self.numbers

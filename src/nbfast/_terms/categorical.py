@@ -45,6 +45,7 @@ class Categorical(LookupTerm, Joinable, Prunable):
     can_be_unseen = True
     bins_type = LevelBins
     counts: KeyedCounts
+    is_part_of_a_fit = False  # whose other pieces may hold the column as strings, or as numbers
 
     def __init__(
         self,
@@ -71,7 +72,10 @@ class Categorical(LookupTerm, Joinable, Prunable):
         columns = list(map(batch.column, keys))
         spans = batch.spans([column for column in columns if column.dtype is not None])
         plans = [_plan(column, spans.get(column), batch) for column in columns]
-        return count_plans(columns, plans, batch)
+        terms = count_plans(columns, plans, batch)
+        return (
+            [x.changed(is_part_of_a_fit=True) for x in terms] if batch.is_part_of_a_fit else terms
+        )
 
     def read_levels(self, column: BatchColumn) -> Coded:
         """The column of a later batch, with its new levels in this column's type of value."""
@@ -79,10 +83,12 @@ class Categorical(LookupTerm, Joinable, Prunable):
         wanted = self.value_types
         if wanted not in (STRINGS, NUMBERS) or not value_types_of(coded.levels) & ~wanted:
             return coded
+        if wanted == NUMBERS and column.is_part_of_a_fit:
+            return coded
         if wanted == NUMBERS:
             rule = self.missing_rule
             levels = [as_number_level(x, rule) if isinstance(x, str) else x for x in coded.levels]
-        elif has_numerals(keys.values):
+        elif column.is_part_of_a_fit or has_numerals(keys.values):
             levels = [x if isinstance(x, str | None) else plain_spelling(x) for x in coded.levels]
         else:
             return coded
@@ -115,7 +121,18 @@ class Categorical(LookupTerm, Joinable, Prunable):
         self.counts.add_one(number, class_id, journal)
         return True
 
+    def _as_strings(self) -> Self:
+        """With its numbers spelt out, as they would be in one table with the other pieces."""
+        levels, table_rows = self.counts.present()
+        keys = Levels(map(plain_spelling, levels), rule=self.counts.keys.rule)
+        counts = KeyedCounts(keys, self.counts.array[table_rows])
+        return self.changed(counts=counts, _value_types=STRINGS)
+
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        if other.is_part_of_a_fit and self.value_types == NUMBERS and other.value_types & STRINGS:
+            return self._as_strings().plus(other, sign, journal)
+        if other.is_part_of_a_fit and self.value_types == STRINGS and other.value_types == NUMBERS:
+            other = other._as_strings()
         if self.value_types in (STRINGS, NUMBERS) and other.value_types & ~self.value_types:
             levels = other.counts.present()[0]
             raise wrong_value_type(
@@ -137,6 +154,7 @@ class Categorical(LookupTerm, Joinable, Prunable):
             changes = {
                 "_value_types": self.value_types | other.value_types,
                 "is_undecided": is_undecided,
+                "is_part_of_a_fit": other.is_part_of_a_fit,
             }
             journal.defer(vars(result).update, changes)
         return result
@@ -150,7 +168,9 @@ class Categorical(LookupTerm, Joinable, Prunable):
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         is_undecided = self.is_undecided and settings.kind_of(name) is None
         term = super().with_settings(settings, name)
-        return term.changed(missing_rule=settings.missing_rule, is_undecided=is_undecided)
+        return term.changed(
+            missing_rule=settings.missing_rule, is_undecided=is_undecided, is_part_of_a_fit=False
+        )
 
     def pruned(self, min_count: float) -> Self:
         """The rows of the levels that go still count as present."""

@@ -30,7 +30,8 @@ class MatrixBatch(NamedTuple, Generic[M]):
 
 
 class MatrixTerm(Term[M, MatrixBatch[M]]):
-    """A term of all the columns. Its classes are fixed, so they are always in order.
+    """A term of all the columns. Only a fit brings it classes, so they are in order when it is
+    read.
 
     A term that is only a small change to a large one may hold just some `table_rows` of it.
     """

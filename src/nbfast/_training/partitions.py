@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array as da
@@ -20,9 +20,9 @@ from .dask_faults import (
     proven_joint_columns,
     shuffled_apart,
 )
-from .pieces import Piece, Pieces
+from .piece import Piece
+from .pieces import Pieces, T
 
-T = TypeVar("T")
 _FAN_IN = 8
 
 
@@ -113,16 +113,20 @@ class Partitions(Pieces):
         if y is None:
             raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
         self._parts, self._settings = _partitions(X, y, sample_weight), settings
-        super().__init__(len(self._parts), sample_weight is not None, start)
+        super().__init__(len(self._parts), start)
 
-    def reduce(self, task: Callable[[Piece], T], join: Callable[..., T]) -> T:
-        shared = _shared(task), _shared(self._settings)
-        results = [dask.delayed(_run)(*shared, i, *part) for i, part in enumerate(self._parts)]
-        return _in_a_tree(join, results).compute()
+    def total(self, new: Callable[[], T]) -> T:
+        shared = _shared(new), _shared(self._settings)
+        totals = [dask.delayed(_run)(*shared, i, *part) for i, part in enumerate(self._parts)]
+        return _in_a_tree(_joined, totals).compute()
+
+
+def _joined(first: T, *others: T) -> T:
+    return first.joined(*others)
 
 
 def _run(
-    task: Callable[[Piece], T], settings: Settings, number: int, X: Any, y: Any, sample_weight: Any
+    new: Callable[[], T], settings: Settings, number: int, X: Any, y: Any, sample_weight: Any
 ) -> T:
     if len(y) != X.shape[0] or (sample_weight is not None and len(sample_weight) != len(y)):
         raise ValueError(
@@ -132,7 +136,7 @@ def _run(
     check_order(X, y, "y")
     check_order(X, sample_weight, "sample_weight")
     check_token_lists(X, settings)
-    return task(Piece.read(number, X, y, sample_weight))
+    return new().add(Piece.read(number, X, y, sample_weight))
 
 
 def _answer(model: Any, X: Any, method: str, empty: Array) -> Any:
