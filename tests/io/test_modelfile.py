@@ -110,9 +110,13 @@ def test_inconsistent_contents_with_a_good_checksum(path):
         if isinstance(value, np.ndarray):
             wrong = [np.concatenate([value, value]), value * np.nan, value[..., None].T, None]
             wrong += (
-                [-1 - value] if key in ("counts", "totals", "squares", "lengths", "classes") else []
+                [-1.0 - value]
+                if key in ("counts", "totals", "squares", "lengths", "classes")
+                else []
             )
             wrong = wrong[: 3 if key == "edges" else None] if value.size else wrong[2:3]
+        elif key == "keys" and isinstance(value, dict):
+            wrong = [{**value, "sizes": value["sizes"] + 1}] * len(value["sizes"][:1]) + [10**12]
         elif key in ("labels", "keys", "sizes", "levels", "cells", "families") or (
             key == "columns" and isinstance(value, list)
         ):

@@ -81,6 +81,12 @@ def examples():
     yield "raw", nbfast.NaiveBayes(smoothing="m-estimate").fit(raw, y), raw[:6], y[:6]
     bags = [{"a": 1}, {"b": 2, "c": 1}]
     yield "bags", nbfast.MultinomialNB().fit(bags, [0, 1]), [*bags, {"a": 1, "d": 3}], [0, 1, 1]
+    taxa = [{i * 3: 1 + i % 3, 4095: 1} for i in range(1024)]
+    entries = nbfast.MultinomialNB(alpha=0.01).fit(taxa, range(1024))
+    yield "entries", entries, [[0] * 4095 + [1], [2] + [0] * 4095], [0, 1]
+    ids = [[f"Käufer {i}"] for i in range(1100)]
+    packed = nbfast.NaiveBayes(kinds="categorical").fit(ids, [i % 3 == 0 for i in range(1100)])
+    yield "packed", packed, [*ids[:2], ["KÄUFER 3"]], [True, False, True]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
     yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
 

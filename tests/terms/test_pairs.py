@@ -282,7 +282,7 @@ def test_explanations_and_tables():
 
 def test_dask_chooses_on_its_sample_and_counts_all_rows(monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr("nbfast._training.pieces.SAMPLE_ROWS", 900)
+    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 900)
     table, labels = chained(np.random.default_rng(0), 5000, 6, 5, 3)
     parts = da.from_array(table, (700, 6)), da.from_array(labels, 700)
     model = nbfast.dask.fit(NaiveBayes(pairs="fit"), *parts)

@@ -144,6 +144,8 @@ def compile_table(state: State, owner: str) -> CompiledTable:
             if isinstance(own, LevelBins) and isinstance(lookup := held.get(j), Lookup):
                 held[j] = own.completed(lookup)
     lookups, normals = _of_type(Lookup, estimates | with_missing), _of_type(Normal, estimates)
+    for j in lookups.keys() - with_missing.keys() - set(boxed):  # so that joining frees them
+        del estimates[j], state.cache.estimates[j]
     tables = Tables(
         context.log_prior if boxes is None else boxes.start(context.log_prior),
         settings.conditional_alpha != 0,

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._input.notation import PLAIN_NUMBERS, STRAY
 from .._input.spelling import SpellingIndex, SpellingRule, plain_spelling
 from .._kernels.common import MISSING, UNSEEN
 from .._kernels.encode.factorize import number_levels
+from .._kernels.text.messages import PackedLevels
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats, Scalar
 from .missing import MissingRule
@@ -35,20 +36,29 @@ class Levels:
         values: Iterable[Scalar] = (),
         array: Floats | None = None,
         rule: SpellingRule = _EXACT,
+        packed: PackedLevels | None = None,
     ) -> None:
-        """Counting gives numbers as a sorted `array`, and they stay one until a list is needed."""
-        self._values, self.array, self.rule = list(values), array, rule
+        """Numbers may come as a sorted `array`, and strings `packed`. They stay so until a list is
+        needed.
+        """
+        self._values, self.array, self.rule, self.packed = list(values), array, rule, packed
         self._numbers: dict[Scalar, int] = {}
         self._spellings = SpellingIndex()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers: packed levels do not pickle."""
+        return Levels, (list(self.packed or self._values), self.array, self.rule)
 
     @property
     def values(self) -> list[Scalar]:
         if self.array is not None:
             self._values, self.array = as_levels(self.array), None
+        if self.packed is not None:
+            self._values, self.packed = list(self.packed), None
         return self._values
 
     def __len__(self) -> int:
-        return len(self._values if self.array is None else self.array)
+        return len(self.packed or (self._values if self.array is None else self.array))
 
     def __getitem__(self, number: int) -> Scalar:
         return self.values[number]
@@ -90,6 +100,9 @@ class Levels:
         return np.array(list(map(self.add, other.values[:count])), np.intp)
 
     def select(self, numbers: Array) -> "Levels":
+        """Those at these ascending numbers."""
+        if self.packed is not None and len(numbers) == len(self):
+            return Levels(rule=self.rule, packed=self.packed)
         return Levels(map(self.values.__getitem__, numbers.tolist()), rule=self.rule)
 
 
@@ -113,27 +126,35 @@ def has_numerals(levels: Iterable[Scalar]) -> bool:
 
 
 class LevelReader:
-    """A reader with a dict from each level, and each of its other `spellings`, to its number."""
+    """A reader with a mapping from each level, and each of its other `spellings`, to its number.
+
+    Packed levels are their own mapping, and leave those spellings to `search`.
+    """
 
     def __init__(
         self,
-        levels: Sequence[Scalar],
+        levels: Sequence[Scalar] | PackedLevels,
         value_types: int,
         missing_rule: MissingRule,
         spellings: Collection[str] = (),
     ) -> None:
-        self.numbers = dict(zip(levels, itertools.count()))
         self._levels, self._value_types, self._missing_rule = levels, value_types, missing_rule
-        for spelling in sorted(spellings) if spellings else ():
+        self._spellings = sorted(spellings)
+        if isinstance(levels, PackedLevels):
+            self.numbers: Any = levels
+            return
+        self.numbers = dict(zip(levels, itertools.count()))
+        for spelling in self._spellings:
             number = None if spelling in self.numbers else self.search(spelling)
             if number is not None and number != UNSEEN:
                 self.numbers[spelling] = number
 
     def extended(self, levels: Sequence[Scalar]) -> "LevelReader":
         """With more levels, after its own."""
-        spellings = [x for x in self.numbers if isinstance(x, str)]
         value_types = self._value_types | value_types_of(levels)
-        return LevelReader([*self._levels, *levels], value_types, self._missing_rule, spellings)
+        return LevelReader(
+            [*self._levels, *levels], value_types, self._missing_rule, self._spellings
+        )
 
     @lazy
     def _by_spelling(self) -> dict[str, int]:
@@ -142,6 +163,12 @@ class LevelReader:
         for number, plain in enumerate(map(plain_spelling, self._levels)):
             found[plain] = UNSEEN if plain in found else number
         return found
+
+    def _spelt(self, plain: str) -> int | None:
+        if not isinstance(self._levels, PackedLevels):
+            return self._by_spelling.get(plain)
+        numbers = self._levels.spelt(plain)
+        return UNSEEN if len(numbers) > 1 else next(iter(numbers), None)
 
     @lazy
     def _takes_numbers(self) -> bool:
@@ -153,7 +180,7 @@ class LevelReader:
         None means that it is a string and the levels are numbers, or the reverse.
         """
         plain = plain_spelling(level)
-        number = self._by_spelling.get(plain)
+        number = self._spelt(plain)
         if not isinstance(level, str):
             return number if number is not None else UNSEEN if self._takes_numbers else None
         if number is not None:
@@ -171,7 +198,8 @@ class LevelReader:
         """`numbers`, but for strings among numbers; and perhaps with "" as a missing value."""
         if not self._value_types & STRINGS:
             return {level: number for number, level in enumerate(self._levels)}
-        return self.numbers | {"": self.numbers.get("", MISSING)} if takes_blanks else self.numbers
+        numbers = self.numbers if isinstance(self.numbers, dict) else self.extended(()).numbers
+        return numbers | {"": numbers.get("", MISSING)} if takes_blanks else numbers
 
     def read(self, column: Column) -> Numbers:
         coded, strangers = as_coded(column), []

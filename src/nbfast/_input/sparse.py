@@ -8,8 +8,9 @@ import numpy as np
 
 from .._kernels.encode.sparse import count_rows, has_duplicates, scatter
 from .._support.loaded import loaded
+from .._support.threads import slices
 from .._support.typing import Array
-from .dense import native
+from .dense import Dense, native
 
 _SLICE_TERMS = 1 << 23
 
@@ -116,6 +117,18 @@ def _gather_rows(
         check_indices(rows, shape[0], "rows")
         raise _malformed("it changed while it was read")
     return Sparse(starts.astype(rows.dtype), indices, moved, *shape)
+
+
+def as_sparse(data: Dense | Sparse) -> Sparse:
+    if isinstance(data, Sparse):
+        return data
+    parts = []
+    for part in slices(data.n_rows, data.step()):
+        values = data.rows(part)
+        rows, columns = values.nonzero()
+        parts.append((rows + part.start, columns, values[rows, columns]))
+    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    return _gather_rows(rows, columns, False, values, (data.n_rows, data.n_columns))
 
 
 def _parts(X: Any, first: Any, second: Any) -> tuple[Array, Array, Array]:

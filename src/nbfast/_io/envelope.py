@@ -12,7 +12,7 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from .._support.typing import Floats, Tree
+from .._support.typing import Array, Tree
 from . import files
 from .migration import migrate
 
@@ -21,13 +21,16 @@ MAGIC = b"\x89NBF\r\n\x1a\n"
 VERSION = 3
 _PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
 _CHECKSUM = struct.Struct("<I")
+_DTYPES = {None: "<f8", "u1": "u1", "u2": "<u2", "u4": "<u4", "u8": "<u8"}
 _SCALARS = {str, int, float, bool, type(None)}
 
 
-def _tagged(value: Any, arrays: list[Floats]) -> Any:
+def _tagged(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.ndarray):
-        arrays.append(np.ascontiguousarray(value, "<f8"))
-        return {"$array": value.shape}
+        dtype = f"u{value.itemsize}" if value.dtype.kind == "u" else "f8"
+        arrays.append(np.ascontiguousarray(value, f"<{dtype}"))
+        arrays.append(np.zeros(-arrays[-1].nbytes % 8, np.uint8))
+        return {"$array": value.shape} | ({} if dtype == "f8" else {"dtype": dtype})
     if isinstance(value, tuple):
         return {"$tuple": _tagged(list(value), arrays)}
     if isinstance(value, list) and not set(map(type, value)) <= _SCALARS:
@@ -43,7 +46,7 @@ def _tagged(value: Any, arrays: list[Floats]) -> Any:
 def encode(tree: Tree) -> bytes:
     import json  # here, because most programs that import nbfast never need it
 
-    arrays: list[Floats] = []
+    arrays: list[Array] = []
     text = json.dumps(
         _tagged(tree, arrays), ensure_ascii=False, allow_nan=False, separators=(",", ":")
     )
@@ -88,11 +91,11 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"its header holds {name}")
 
 
-def decode(data: bytes) -> Any:
-    """The tree, in today's format."""
+def decode(data: bytes | bytearray) -> Any:
+    """The tree, in today's format. Its large arrays take over a bytearray's memory."""
     import json
 
-    start = _PREFIX.size + _read_prefix(data[: _PREFIX.size], len(data))
+    start = _PREFIX.size + _read_prefix(bytes(data[: _PREFIX.size]), len(data))
     end = len(data) - _CHECKSUM.size
     if zlib.crc32(memoryview(data)[:end]) != _CHECKSUM.unpack_from(data, end)[0]:
         raise ValueError("the model file is damaged: its checksum does not match")
@@ -106,20 +109,21 @@ def decode(data: bytes) -> Any:
             return dict(item["$map"])
         if "$array" not in item:
             return item
-        shape = item["$array"]
+        shape, dtype = item["$array"], np.dtype(_DTYPES[item.get("dtype")])
         if len(shape) > 2 or not all(type(size) is int and 0 <= size < 2**40 for size in shape):
             raise ValueError("an array's shape is not valid")
         count = math.prod(shape)
-        if 8 * count > end - position:
+        if dtype.itemsize * count > end - position:
             raise ValueError(f"it cannot hold an array of shape {shape}")
-        array = np.frombuffer(data, "<f8", count, position).astype(np.float64).reshape(shape)
-        position += 8 * count
-        return array
+        array = np.frombuffer(data, dtype, count, position).reshape(shape)
+        position += array.nbytes + -array.nbytes % 8
+        is_viewed = array.nbytes > len(data) // 64 and array.flags.behaved
+        return array.astype(dtype.newbyteorder("="), copy=not is_viewed)
 
     try:
         text = data[_PREFIX.size : start].decode("utf-8", "surrogatepass")
         tree = json.loads(text, object_hook=untagged, parse_constant=_refuse_constant)
-    except (ValueError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
         raise inconsistent(error) from error
     if position != end:
         raise inconsistent("it holds bytes that belong to no array")
@@ -137,30 +141,29 @@ def _is_stream(file: File, method: str) -> bool:
     return hasattr(file, method) and not isinstance(file, os.PathLike)
 
 
-def _read_up_to(stream: IO[bytes], size: int) -> bytes:
-    """In pieces, so that a damaged size allocates no more than there is."""
-    pieces = []
-    while size > 0 and (piece := stream.read(min(size, 1 << 24))):
-        pieces.append(piece)
+def _read_up_to(stream: IO[bytes], size: int, data: bytearray) -> bytearray:
+    """Add to `data` in pieces, so that a damaged size allocates no more than there is."""
+    while size > 0 and (piece := stream.read(min(size, 1 << 20))):
+        data += piece
         size -= len(piece)
-    return b"".join(pieces)
+    return data
 
 
-def _read_model(stream: IO[bytes]) -> bytes:
-    prefix = _read_up_to(stream, _PREFIX.size)
-    if len(prefix) < _PREFIX.size or not prefix.startswith(MAGIC):
-        return prefix
-    _, version, header, arrays = _PREFIX.unpack(prefix)
+def _read_model(stream: IO[bytes]) -> bytearray:
+    data = _read_up_to(stream, _PREFIX.size, bytearray())
+    if len(data) < _PREFIX.size or not data.startswith(MAGIC):
+        return data
+    _, version, header, arrays = _PREFIX.unpack(data)
     check_version(version)
-    return prefix + _read_up_to(stream, header + arrays + _CHECKSUM.size)
+    return _read_up_to(stream, header + arrays + _CHECKSUM.size, data)
 
 
-def read(file: Any) -> bytes:
+def read(file: Any) -> bytearray:
     """The bytes for `decode`, which says what is wrong with them."""
     if _is_stream(file, "read"):
         return _read_model(file)
     with files.open_to_read(file) as stream:
-        return _read_model(stream) + stream.read(1)  # a file holds the model and nothing else
+        return _read_up_to(stream, 1, _read_model(stream))  # a file holds nothing but the model
 
 
 def _write_all(stream: Any, data: bytes) -> None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._kernels.text.messages import WORDS_OF_FORMAT_1
-from .._statistics.errors import floats
+from .._kernels.text.messages import WORDS_OF_FORMAT_1, pack
+from .._statistics.errors import dump_strings, expect, floats, narrowest
 from .._support.typing import Tree
 
 
@@ -25,6 +25,15 @@ def _from_format_2(tree: Tree) -> None:
             column.update(joins=False, apart=[], spellings=[])
         if column["type"] == "cells":
             column.update(grid=None, outer=[])
+        for of_type in column.get("families", ()):
+            of_type["keys"] = dump_strings(*pack(of_type["keys"]))
+            for name in ("lengths", "classes"):
+                numbers = floats(of_type, name, (None,))
+                expect(
+                    ((numbers % 1 == 0) & (numbers >= 0) & (numbers < 2**31)).all(),
+                    f"{name} are amiss",
+                )
+                of_type[name] = narrowest(numbers)
 
 
 def _from_format_1(tree: Tree) -> None:

@@ -148,7 +148,12 @@ def _ferns(model: CompiledModel) -> Ferns | None:
     places, lows, spans = table.tests.transpose(2, 0, 1)
     columns = np.array(model.in_tables[0].columns, np.intp)[places]
     tests = np.stack([columns, lows - 1, lows - 1 + spans], axis=-1)
-    return Ferns(table.offsets, tests, *table.entries.live())
+    return Ferns(table.offsets, tests, *table.entries.in_order().live())
+
+
+def _check_size(n_numbers: int) -> None:
+    if n_numbers > MOST_NUMBERS:
+        raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
 
 
 def recipe_of(model: CompiledModel) -> Recipe:
@@ -175,12 +180,14 @@ def recipe_of(model: CompiledModel) -> Recipe:
             for table_row in normals.shared
         ]
     linear = np.empty((0, len(start))) if tables.linear is None else tables.linear[:, : len(start)]
+    if tables.sparse is not None:
+        _check_size(len(names) * n)
+        linear = tables.linear_rows()
     lookups, pairs = _lookups(model)
     size = linear.size + sum(x.table_rows.size for x in lookups) + sum(x.table.size for x in pairs)
     ferns = _ferns(model)
     size += 2 * (len(ferns.cells) + len(ferns.entries.values)) if ferns else 0
-    if size + 3 * n * len(gaussians) > MOST_NUMBERS:
-        raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
+    _check_size(size + 3 * n * len(gaussians))
     return Recipe(
         names,
         model.classes.labels,

@@ -119,10 +119,17 @@ cdef struct Gaussians:
     const SharedGaussian* shared
 
 
-# A table whose table row j is multiplied by a count of j.
+# A table whose table row j is multiplied by a count of j. Where `table_rows` is NULL, the table is
+# kept by its entries, as `SparseTable` describes.
 cdef struct Linear:
     Py_ssize_t size
     const double* table_rows
+    const Py_ssize_t* starts
+    const int32_t* classes
+    const double* gains
+    const double* by_class
+    const double* by_column
+    const double* without_entry
 
 
 # A row passes a test if its joint bin in a column is from `low` to low + span.

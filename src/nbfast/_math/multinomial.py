@@ -1,15 +1,18 @@
 """A multinomial over many items, from counts that are stored by their entries."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.count.update import ROUNDING
 from .._kernels.estimate.parameters import laplace, log_gains
+from .._support.limits import check_size
 from .._support.typing import Array, Floats
 from .good_turing import simple_good_turing
-from .smoothing import PseudoCount, log_laplace
+from .smoothing import PseudoCount, log_laplace, log_of
+
+ONLY_ENTRIES = "this model keeps only the counts that are not zero, so ask it for scores instead"
 
 
 class Entries(NamedTuple):
@@ -58,6 +61,11 @@ class Entries(NamedTuple):
         chosen = np.arange(starts[-1]) + np.repeat(self.starts[items] - starts[:-1], lengths)
         return Entries(starts, self.classes[chosen], self.values[chosen])
 
+    def in_order(self) -> "Entries":
+        """With each item's entries in the order of their classes."""
+        order = np.lexsort((self.classes, self.items()))
+        return Entries(self.starts, self.classes[order], self.values[order])
+
     def split(self, size: int) -> "list[Entries]":
         """In parts of so many items, which share its memory."""
         bounds = (self.starts[first : first + size + 1] for first in range(0, self.size, size))
@@ -85,6 +93,56 @@ class Entries(NamedTuple):
         return table
 
 
+class SparseTable(NamedTuple):
+    """log P(column | class), as by_class + by_column + the gain of an entry, where there is one.
+
+    A column whose `by_column` is -inf, as under maximum likelihood, adds 0 in its place, and adds
+    `without_entry` to a class that has no entry. Its entries are in the order of their classes.
+    """
+
+    gains: Entries
+    by_class: Floats
+    by_column: Floats
+    without_entry: Floats
+
+    @classmethod
+    def of(cls, counts: Entries, totals: Floats, alpha: Any, n_columns: int) -> "SparseTable":
+        """From the counts of any of `n_columns`, whose values may be overwritten.
+
+        `alpha` is a number, or else the counts are of all the columns, and it has one for each.
+        """
+        denominators = totals + (alpha.sum() if np.ndim(alpha) else alpha * n_columns)
+        by_class = -np.log(np.where(denominators > 0, denominators, n_columns))  # 0 / 0
+        by_column = log_of(alpha) + np.zeros(counts.size)
+        if np.ndim(alpha) == 0 and alpha > 0:
+            gains = log_gains(counts.values, counts.classes, np.full(len(totals), alpha), 1.0)
+        else:
+            counts, items = counts.in_order(), counts.items()
+            gains = np.log(counts.values + np.broadcast_to(alpha, counts.size)[items])
+            gains -= np.where(np.isinf(by_column), 0, by_column)[items]
+        without_entry = np.where(denominators > 0, -np.inf, 0)
+        return cls(counts._replace(values=gains), by_class, by_column, without_entry)
+
+    def dense(self, columns: Array | None = None, classes: Any = slice(None)) -> Floats:
+        """Some columns, or all, by some classes."""
+        gains = self.gains if columns is None else self.gains.take(columns)
+        by_column = self.by_column if columns is None else self.by_column[columns]
+        chosen = np.arange(len(self.by_class))[classes]
+        check_size(gains.size, len(chosen), f"{gains.size:,} columns", ONLY_ENTRIES)
+        distinct, places = np.unique(chosen, return_inverse=True)
+        place_of = np.full(len(self.by_class), -1)
+        place_of[distinct] = np.arange(len(distinct))
+        is_chosen, is_unsmoothed = (place_of >= 0)[gains.classes], np.isinf(by_column)
+        table = np.zeros((gains.size, len(distinct)))
+        table[is_unsmoothed] = self.without_entry[distinct]
+        table[gains.items()[is_chosen], place_of[gains.classes[is_chosen]]] = gains.values[
+            is_chosen
+        ]
+        table += self.by_class[distinct]
+        table += np.where(is_unsmoothed, 0, by_column)[:, None]
+        return table if np.array_equal(distinct, chosen) else table[:, places]
+
+
 def log_conditional(
     counts: Entries, totals: Floats, levels: int, alpha: PseudoCount | None, weight: float
 ) -> tuple[Entries, Floats]:
@@ -92,6 +150,7 @@ def log_conditional(
 
     Where the base is -inf, the entries stand in its place. Under Laplace `counts` may be any of the
     `levels` items. An `alpha` of None means Good-Turing, which needs them all.
+    The values of `counts` may be overwritten.
     """
     if not (weight and levels):
         return counts._replace(values=np.zeros(len(counts.values))), np.zeros(len(totals))

@@ -106,6 +106,12 @@ class ModelCore(Estimator):
         with self._lock():
             return self._fitted().copy()
 
+    def _unshared(self) -> State | None:
+        """The state for an update, under the lock. If a scorer has it, the model takes a copy."""
+        if self._state is not None and self._state.is_shared:
+            self._state = self._state.copy()
+        return self._state
+
     def _settings(self) -> Settings:
         """The arguments, checked afresh."""
         read_n_jobs(self.n_jobs)

@@ -124,7 +124,7 @@ class Learning(ModelCore):
         ['in', 'out', 'ski']
         """
         with self._lock():
-            trainer, state = self._trainer(), self._state
+            trainer, state = self._trainer(), self._unshared()
             rows = trainer.examples(X, y, sample_weight, classes=classes, is_first_batch=not state)
             if state is None:
                 return self._compile_and_hold(trainer.fit(InMemory(rows)))
@@ -157,7 +157,7 @@ class Learning(ModelCore):
         'in'
         """
         with self._lock():
-            settings, state, backend = self._trainer().settings, self._state, self._backend
+            settings, state, backend = self._trainer().settings, self._unshared(), self._backend
             if not (state and state.settings is settings and backend.learn_row(state, row, label)):
                 row_format = backend.row_format(settings, state.schema if state else None)
                 self.partial_fit(row_format.as_batch(row), [label])
@@ -190,7 +190,7 @@ class Learning(ModelCore):
         [1.0, 1.0]
         """
         with self._lock():
-            state, trainer = self._fitted(), self._trainer()
+            state, trainer = self._unshared() or self._fitted(), self._trainer()
             self._state = trainer.update(state, trainer.examples(X, y, sample_weight), -1)
         return self
 
@@ -317,7 +317,7 @@ class Learning(ModelCore):
         if not isinstance(factor, Real) or not 0 < factor <= 1:
             raise ValueError(f"factor is {shown(factor)}; give a number above 0, and at most 1")
         with self._lock():
-            state = self._trainer().under_settings(self._fitted())
+            state = self._trainer().under_settings(self._unshared() or self._fitted())
             if state.settings.needs_whole_counts:
                 raise ValueError("decay makes counts fractional, and Good-Turing needs whole ones")
             with np.errstate(under="ignore"):

@@ -27,8 +27,9 @@ CLASSES: dict[str, Any] = {
 }
 
 
-def from_bytes(data: bytes) -> Model:
+def from_bytes(data: bytes | bytearray) -> Model:
     tree = envelope.decode(data)
+    del data  # so that a large file's bytes can be freed before its model is compiled
     try:
         model = CLASSES[tree["class"]](**tree["params"])
         model._new_trainer()

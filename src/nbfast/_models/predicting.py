@@ -261,9 +261,9 @@ class Predicting(ModelCore):
         'out'
         """
         with self._lock():
-            state = self._snapshot()
+            state = self._fitted().sort_classes()
             twin = self._builtin(**state.settings.arguments())
-            twin._state = state
+            twin._state, state.is_shared = state, True
             return Scorer(self._compiled(), batch.score_declined, twin, flag("strict", strict))
 
     def _score_uncompiled(self, row: Any, want: int) -> Any:

@@ -103,6 +103,7 @@ class Saving(ModelCore):
             settings = self._backend.check_arguments(tree["settings"])
             with np.errstate(over="raise", invalid="raise"):
                 state = self._backend.restore_terms(tree, contents.restore(tree, settings))
+                del tree["statistic"]  # and so the file's bytes, unless the state views them
                 state.check()
                 self._compile_and_hold(state)
             if tree["metadata"] is not None:

@@ -176,7 +176,8 @@ def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, 
     if model.threshold is not None or model.refused & HAS_NOT_BINARY:
         data = data.summed()
     # CSC is scored as it lies if the classes are so few that all the scores stay near.
-    if data.by_column and n_classes <= 8 and data.n_rows <= len(data.values) // 8 + (1 << 17):
+    are_few = n_classes <= 8 and model.tables.sparse is None
+    if data.by_column and are_few and data.n_rows <= len(data.values) // 8 + (1 << 17):
         sums, flags = _sum_by_column(model, data)
 
         def from_sums(part: slice, out: Array) -> int:
@@ -195,7 +196,7 @@ def _sparse_scorer(model: CompiledModel, data: Sparse, want: int) -> tuple[Any, 
             flags |= score_entries(*rest, model.kernel, want, out[done:])
         return flags
 
-    return from_rows, rows, rows.step(n_classes)
+    return from_rows, rows, rows.step(n_classes if model.tables.sparse is None else n_classes // 8)
 
 
 def _sum_by_column(model: CompiledModel, data: Sparse) -> tuple[Floats, int]:
@@ -212,7 +213,9 @@ def costs_for(model: CompiledModel, n_rows: int, n_cells: int, sparse: bool) -> 
     tables, n_classes = model.tables, len(model.classes)
     if n_rows < _LEAST_ROWS or n_cells * (n_classes + 8) < _LEAST_WORK or n_classes not in _CLASSES:
         return None
-    if tables.n_computed or tables.ferns or (tables.linear is not None and not tables.bounded):
+    if tables.n_computed or tables.ferns or tables.sparse:
+        return None
+    if tables.linear is not None and not tables.bounded:
         return None
     if sparse not in model.costs:
         encoder = None if tables.lookups is None else tables.lookups.encoder

@@ -45,12 +45,11 @@ def contributions_of_entries(
     model: CompiledModel, row: Sparse, pair: list[int]
 ) -> tuple[Array, Floats, Floats]:
     """One row's columns, their values and their shares, in a model where a zero adds nothing."""
-    assert model.tables.linear is not None
     had_no_say = _had_no_say(model, Encoded(row), pair, 1)[0]
     columns, places = np.unique(row.by_rows().indices, return_inverse=True)
     values = np.bincount(places, row.by_rows().values, len(columns))
     columns, values = columns[values != 0], values[values != 0]
-    shares = values * log_odds(model.tables.linear[columns][:, pair])
+    shares = values * log_odds(model.tables.linear_rows(columns, pair))
     return columns, values, np.zeros(len(shares)) if had_no_say else shares
 
 
@@ -71,9 +70,13 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
             log_odds(table[:, pair]) for table in (presence.absent, presence.present)
         )
 
+    odds = log_odds(model.tables.linear_rows(None, pair)) if model.tables.sparse else None
+
     def task(part: slice) -> int:
         values, shares_of_rows = rows_of(part), out[part]
-        if presence is None:
+        if odds is not None:
+            np.multiply(values, odds, out=shares_of_rows[:, 1:], where=values != 0)
+        elif presence is None:
             split_odds(values, model.kernel, pair[0], pair[1], places, shares_of_rows)
         else:
             shares_of_rows[:, 1:] = np.where(

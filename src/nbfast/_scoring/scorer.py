@@ -36,7 +36,7 @@ class Scorer(RowScorer):
         self, compiled: CompiledModel, score_declined: Any, model: Any, strict: bool
     ) -> None:
         """The first two arguments are for `RowScorer.__cinit__`, which has already had them."""
-        self._model = model  # a private copy, so that a scorer is pickled as its model is
+        self._model = model  # which nothing updates, so that a scorer is pickled as its model is
         self._strict = strict
         if strict:
             self._refuse_unknown_keys()

@@ -44,6 +44,7 @@ class State:
         self.n_table_rows = sum(term.n_dense_rows for term in terms.values())
         self.cache = Cache()
         self._has_late_classes = False
+        self.is_shared = False  # with a scorer, so that an update must first copy it
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers."""

@@ -11,15 +11,18 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.labels import Classes, Labels
 from .._input.sparse import Sparse
+from .._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE
 from .._kernels.count.batch import add_entries, add_values, count_classes, count_levels
 from .._kernels.count.update import Journal
 from .._kernels.encode.encoder import Encoder
 from .._kernels.encode.factorize import recode
+from .._math.multinomial import Entries
 from .._support.limits import check_size
 from .._support.threads import accumulate, for_slices, slices
 from .._support.typing import Array, Floats
 from .counts import Counts
 from .moments import Moments
+from .sparse import SparseCounts
 
 Task = Callable[[slice, Floats], int]
 _MOST_SUMMED = 1 << 20
@@ -152,6 +155,24 @@ def count_moments(data: Dense, sources: Array, targets: Targets, checker: Checke
         return Moments(planes, least).centred().checked()
 
     return functools.reduce(lambda a, b: a.plus(b, 1, Journal()), map(moments_of, parts))
+
+
+def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
+    """Each column's weighted sum by class, as sparse counts; or else the flags of a bad value."""
+    counts = SparseCounts(targets.n_classes)
+    data.check_indices()
+    data = data.summed() if data.values.min(initial=0) < 0 else data
+    low, high = data.values.min(initial=0), data.values.max(initial=0)
+    if flags := HAS_NAN * (low != low) | HAS_INFINITY * (high == np.inf) | HAS_NEGATIVE * (low < 0):
+        return counts, int(flags)
+    rows = Entries(*data.by_rows()[:3])
+    by_class, weights = targets.class_ids.argsort(kind="stable"), targets.row_weights()
+    for part in slices(data.n_rows, data.step()):
+        starts, columns, values = rows.take(chosen := by_class[part])
+        found = starts.astype(np.intp), columns.astype(np.int32), values.astype(np.float64)
+        counts.tally(*found, targets.class_ids[chosen], weights[chosen], data.n_columns)
+        counts.check_size()
+    return counts, 0
 
 
 def sum_columns(

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._input.cells import shown
 from .._kernels.count.update import Journal
-from .._kernels.text.messages import Vocabulary
+from .._kernels.text.messages import Vocabulary, vocabulary_of
 from .._math.multinomial import Entries
 from .._support.typing import Array, ClassOrder, Floats, Tree
-from .errors import TermError, expect
+from .errors import TermError, dump_strings, expect, restore_strings
 from .sparse import SparseCounts, restore_entries
 
 
@@ -21,12 +21,12 @@ class ItemCounts(SparseCounts):
     Row i belongs to item i of `keys`, which is gone if it has no count.
     """
 
-    __slots__ = ("keys",)
+    __slots__ = ("_are_lent", "keys")
     way_out = "learn fewer messages at a time, and prune the model in between"
 
     def __init__(self, keys: Vocabulary, width: int) -> None:
         super().__init__(width)
-        self.keys = keys
+        self.keys, self._are_lent = keys, False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers: the compiled vocabulary does not pickle."""
@@ -35,16 +35,26 @@ class ItemCounts(SparseCounts):
     def present(
         self, class_order: ClassOrder | None = None, table_rows: Array | None = None
     ) -> tuple[Vocabulary, Entries]:
-        """A copy of the items that exist, of all or among these distinct table rows."""
+        """The items that exist, of all or among these distinct table rows. They never change."""
         live, counts = self.nonzero(class_order, table_rows).live()
+        if table_rows is None and len(live) == len(self.keys):
+            self._are_lent = True
+            return self.keys, counts
         return self.keys.select(live if table_rows is None else table_rows[live]), counts
+
+    def keys_to_add_to(self) -> Vocabulary:
+        """A copy takes their place if `present` has lent them."""
+        if self._are_lent:
+            self.keys = self.keys.select(np.arange(len(self.keys), dtype=np.intp))
+            self._are_lent = False
+        return self.keys
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
         if sign > 0:
             result.check_size(other.n_entries)
-        table_rows = result.keys.adopt(other.keys, other.size)
+        table_rows = result.keys_to_add_to().adopt(other.keys, other.size)
         try:
             result.add(other.nonzero(), other.width, sign, table_rows, len(result.keys), journal)
         except TermError as error:
@@ -74,15 +84,16 @@ class ItemCounts(SparseCounts):
 
     def dump(self) -> Tree:
         keys, counts = self.present()
-        return {"keys": list(map(keys.__getitem__, range(len(keys)))), **self._dump_entries(counts)}
+        return {"keys": dump_strings(*keys.packed()), **self._dump_entries(counts)}
 
 
 def restore_items(tree: Tree, n_classes: int) -> ItemCounts:
-    expect(type(tree["keys"]) is list, "the tokens are not listed")
-    expect(set(map(type, tree["keys"])) <= {str}, "a token is not a string")
-    keys = Vocabulary(tree["keys"])
-    expect(len(keys) == len(tree["keys"]), "a token stands twice")
-    return ItemCounts(keys, n_classes).restored(restore_entries(tree, len(keys), n_classes), tree)
+    text, sizes = restore_strings(tree["keys"])
+    keys = vocabulary_of(text, sizes)
+    expect(len(keys) == len(sizes), "a token stands twice")
+    counts = restore_entries(tree, len(keys), n_classes)
+    expect(tree["lengths"].all(), "a token has no counts")
+    return ItemCounts(keys, n_classes).restored(counts, tree)
 
 
 class ItemsByType(tuple[ItemCounts, ...]):

@@ -1,16 +1,21 @@
 """Counts by key, for keys that come and go: a categorical column's levels."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
 
+from .._encoding.coders import EXACT_INTEGERS
 from .._encoding.levels import Levels
 from .._input.cells import as_level, shown
 from .._kernels.count.update import Journal
+from .._kernels.text.messages import PackedLevels, pack, vocabulary_of
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import Counts, restore_counts
-from .errors import TermError, expect
+from .errors import TermError, dump_strings, expect, floats, restore_strings
 
+LEAST_PACKED = 1024
+"""Fewer strings are unpacked when they are loaded, since a dict finds them sooner."""
 _LARGE = 512
 """From this many counts on, it is quicker to estimate one value's level than all of them."""
 
@@ -87,14 +92,45 @@ class KeyedCounts(Counts):
             table_rows if self.live == self.size else table_rows[self.array[table_rows].any(axis=1)]
         )
 
+    def packed_keys(self) -> PackedLevels | None:
+        """The keys, if they are packed and all exist."""
+        return self.keys.packed if self.live == len(self.keys) else None
+
     def dump(self) -> Tree:
+        """Strings are packed, and numbers are a sorted array if doubles hold them."""
+        if packed := self.packed_keys():
+            return {**super().dump(), "keys": dump_strings(*packed.packed())}
         keys, table_rows = self.present()
-        return {**super().dump(), "counts": self.array[table_rows], "keys": keys}
+        types = set(map(type, keys))
+        saved: Any = keys
+        if types == {str}:
+            saved = dump_strings(*pack(keys))
+        elif keys and types <= {int, float} and max(map(abs, keys)) < EXACT_INTEGERS:
+            values = np.array(keys, np.float64)
+            saved, table_rows = np.sort(values), table_rows[values.argsort()]
+        return {**super().dump(), "counts": self.array[table_rows], "keys": saved}
 
 
 def restore_keyed(tree: Tree, n_classes: int) -> KeyedCounts:
+    keys = _restore_keys(tree)
+    counts = restore_counts(tree, len(keys), n_classes)
+    return KeyedCounts(keys, counts.array, counts.totals, counts.peak)
+
+
+def _restore_keys(tree: Tree) -> Levels:
     keys = tree["keys"]
+    if isinstance(keys, np.ndarray):
+        values = floats(tree, "keys", (None,))
+        are_exact = (abs(values) < EXACT_INTEGERS).all()
+        expect(are_exact and (values[1:] > values[:-1]).all(), "levels are out of order")
+        return Levels(array=values)
+    if isinstance(keys, dict):
+        text, sizes = restore_strings(keys)
+        if len(sizes) >= LEAST_PACKED:
+            with contextlib.suppress(OverflowError):
+                return Levels(packed=PackedLevels(text, sizes))
+        keys = list(vocabulary_of(text, sizes))
+        expect(len(keys) == len(sizes), "a level stands twice")
     expect(type(keys) is list and len(set(keys)) == len(keys), "a level stands twice")
     expect(all(as_level(key) is not None for key in keys), "a level is missing")
-    counts = restore_counts(tree, len(keys), n_classes)
-    return KeyedCounts(Levels(keys), counts.array, counts.totals, counts.peak)
+    return Levels(keys)

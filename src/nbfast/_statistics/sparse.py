@@ -9,7 +9,7 @@ from .._math.multinomial import Entries
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import restore_totals, times
-from .errors import TermError, expect, floats, never_learnt
+from .errors import TermError, expect, floats, narrowest, never_learnt, wholes
 
 
 class SparseCounts(SparseCore):
@@ -23,9 +23,7 @@ class SparseCounts(SparseCore):
 
     def holding(self, counts: Entries) -> Self:
         """These counts, which must be new and empty, once they have been filled."""
-        journal, table_rows = Journal(), np.arange(counts.size, dtype=np.intp)
-        self.stage(*counts, self.width, 1, table_rows, counts.size, journal)
-        journal.commit()
+        self.fill(*counts)
         return self
 
     def nonzero(
@@ -83,15 +81,14 @@ class SparseCounts(SparseCore):
         return self._like(Entries.zeros(self.size), self.width)
 
     def dump(self) -> Tree:
-        table_rows, counts = self.nonzero().live()
-        return {"rows": table_rows.astype(np.float64), **self._dump_entries(counts)}
+        return self._dump_entries(self.nonzero())
 
     def _dump_entries(self, counts: Entries) -> Tree:
-        order = np.lexsort((counts.classes, counts.items()))
+        starts, classes, values = counts.in_order()
         return {
-            "lengths": np.diff(counts.starts).astype(np.float64),
-            "classes": counts.classes[order].astype(np.float64),
-            "counts": counts.values[order],
+            "lengths": narrowest(np.diff(starts)),
+            "classes": narrowest(classes),
+            "counts": values,
             "totals": self.totals,
             "peak": self.peak,
         }
@@ -102,25 +99,18 @@ class SparseCounts(SparseCore):
 
 
 def restore_sparse(tree: Tree, size: int, n_classes: int) -> SparseCounts:
-    table_rows = floats(tree, "rows", (None,))
-    in_order = (np.diff(table_rows) > 0).all()
-    expect(in_order and are_among(table_rows, 0, size - 1), "a count's row is not known")
-    counts = restore_entries(tree, len(table_rows), n_classes)
-    return SparseCounts(n_classes).restored(counts.spread(table_rows.astype(np.intp), size), tree)
+    return SparseCounts(n_classes).restored(restore_entries(tree, size, n_classes), tree)
 
 
 def restore_entries(tree: Tree, size: int, n_classes: int) -> Entries:
-    """Of table rows that all have counts."""
     values = floats(tree, "counts", (None,))
-    lengths, classes = floats(tree, "lengths", (size,)), floats(tree, "classes", values.shape)
-    expect(are_among(lengths, 1, n_classes) and lengths.sum() == len(values), "lengths are amiss")
-    expect(are_among(classes, 0, n_classes - 1), "a count's class is not known")
-    expect((values > 0).all(), "a count is not positive")
-    counts = Entries(np.append(0, lengths.cumsum()).astype(np.intp), classes.astype("i4"), values)
-    expect((np.diff(counts.items() * float(n_classes) + classes) > 0).all(), "a count stands twice")
-    return counts
-
-
-def are_among(numbers: Floats, low: int, high: int) -> bool:
-    """Whether all are whole, and from `low` to `high`."""
-    return bool(((numbers >= low) & (numbers <= high) & (numbers % 1 == 0)).all())
+    lengths = wholes(tree, "lengths", (size,), n_classes)
+    classes = wholes(tree, "classes", values.shape, n_classes - 1).astype(np.int32)
+    starts = np.append(0, lengths.cumsum(dtype=np.intp))
+    expect(starts[-1] == len(values) <= MAX_ENTRIES, "lengths are amiss")
+    expect(values.min(initial=1) > 0, "a count is not positive")
+    rises = np.ones(len(values) + 1, bool)
+    np.greater(classes[1:], classes[:-1], out=rises[1:-1])
+    rises[starts] = True
+    expect(rises.all(), "a count stands twice")
+    return Entries(starts, classes, values)

@@ -55,8 +55,14 @@ class Categorical(LookupTerm, Joinable, Prunable):
         spellings: Iterable[str] = (),
     ) -> None:
         self.counts, self.missing_rule, self.spellings = counts, missing_rule, set(spellings)
-        levels = counts.present()[0] if value_types is None else []
-        self._value_types = value_types_of(levels) if value_types is None else value_types
+        levels: Any = []
+        if value_types is None and (levels := counts.packed_keys()):
+            value_types = STRINGS
+        elif value_types is None and counts.keys.array is not None:
+            value_types = NUMBERS
+        elif value_types is None:
+            value_types = value_types_of(levels := counts.present()[0])
+        self._value_types = value_types
         self.is_undecided = counts.keys.rule.joins and bool(levels) and all(map(_is_marker, levels))
 
     @property
@@ -207,6 +213,9 @@ class Categorical(LookupTerm, Joinable, Prunable):
         keys, counts = self.counts.keys, self.counts
         if keys.array is not None and counts.live == len(keys) > 0:
             return by_value(keys.array), counts.live_rows(), None
+        if packed := counts.packed_keys():
+            reader = LevelReader(packed, STRINGS, self.missing_rule, self.spellings)
+            return by_code(len(packed)), counts.live_rows(), reader
         levels, table_rows = counts.present()
         is_all_strings = self.value_types == STRINGS
         value_types = STRINGS if is_all_strings else value_types_of(levels)

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .._encoding.rows import WriteScores
 from .._kernels.encode.encoder import Encoder
 from .._kernels.score.batch import new_table
 from .._kernels.score.row import Estimate
-from .._math.multinomial import Entries
+from .._math.multinomial import Entries, SparseTable
 from .._support.typing import Array, Floats, JointKey
 from .batch import Features
 from .joint_bins import JointBins
@@ -90,6 +90,15 @@ class Tables(NamedTuple):
     bias: Floats | None = None  # where the scores start, if not from the prior
     presence: Presence | None = None  # what `linear` and `bias` were made from
     ferns: FernTable | None = None
+    sparse: SparseTable | None = None  # in place of `linear`
+
+    def linear_rows(self, columns: Array | None = None, classes: Any = slice(None)) -> Floats:
+        """Those of `linear` for some columns, or all, in whichever form it is kept."""
+        if self.sparse is not None:
+            return self.sparse.dense(columns, classes)
+        assert self.linear is not None
+        table = self.linear[:, : len(self.log_prior)]
+        return (table if columns is None else table[columns])[:, classes]
 
 
 AnyEstimate: TypeAlias = Estimate | PairTable | FernTable | Computed | Tables

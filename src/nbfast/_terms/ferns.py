@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_BINS
+from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_COLUMNS
 from .._kernels.count.update import Journal
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
-from .._statistics.errors import TermError, expect, floats
-from .._statistics.sparse import SparseCounts, are_among, restore_sparse
+from .._statistics.errors import TermError, expect, floats, narrowest, wholes
+from .._statistics.sparse import SparseCounts, restore_sparse
 from .._support.threads import slices
 from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
 from .batch import Batch
@@ -182,7 +182,7 @@ class Ferns(HasInnerWeights, JointTerm):
             **super().dump(),
             "cells": [bins.dump() for bins in self.bins],
             "depth": self.tests.shape[1],
-            "tests": self.tests.reshape(-1, 3).astype(np.float64),
+            "tests": narrowest(self.tests.reshape(-1, 3)),
             "weights": self.weights,
             "offsets": self.offsets,
         }
@@ -205,11 +205,10 @@ class Ferns(HasInnerWeights, JointTerm):
             restore_bins(own, j, place.terms, place.schema)
             for j, own in zip(columns, tree["cells"], strict=True)
         ]
-        tests = floats(tree, "tests", (len(weights) * depth, 3))
-        expect(are_among(tests[:, 0], 0, len(bins) - 1), "a test's column is not known")
-        expect(are_among(tests[:, 1:], 0, MOST_JOINT_BINS), "a test is not valid")
+        tests = wholes(tree, "tests", (len(weights) * depth, 3), MOST_JOINT_COLUMNS)
+        expect((tests[:, 0] < len(bins)).all(), "a test's column is not known")
         ferns = cls(bins, tests.astype(np.int32).reshape(-1, depth, 3), place.n_classes)
-        for at, low, span in set(map(tuple, tests.astype(int).tolist())) - {NO_TEST}:
+        for at, low, span in set(map(tuple, tests.tolist())) - {NO_TEST}:
             is_shaped = span == 0 or (low == 1 and isinstance(bins[at], IntervalBins))
             most = 1 if isinstance(bins[at], IntervalBins) else bins[at].size
             expect(is_shaped and low <= most and span < bins[at].size, "a test is not valid")

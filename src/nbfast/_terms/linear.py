@@ -3,7 +3,7 @@
 `alpha` is a number, or an array with one for each column.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -24,15 +24,11 @@ from .base import Context, Place, Section
 from .estimates import Presence, Tables
 from .matrix import MatrixBatch, MatrixTerm
 
-_FEW_COUNTS = 1 << 13
-"""Up to here, estimating all the columns is as quick as picking out a row's own."""
-
-
 C = TypeVar("C", bound=CountSettings)
 
 
 class Sums(MatrixTerm[C]):
-    """The sum of each column in each class. The three subclasses differ in their estimates."""
+    """The sum of each column in each class. The three models differ in their estimates."""
 
     kind = "sums"
     counts: Counts
@@ -57,12 +53,14 @@ class Sums(MatrixTerm[C]):
         self.counts.add(other.counts.array, sign, journal, other.table_rows, size)
         return self
 
-    def sections(self, context: Context[C], weight: float) -> Sequence[Section]:
+    def sections(self, context: Context[C], weight: float) -> Iterable[Section]:
         """One section, since such columns are the tokens of one text."""
-        table, n = self.estimate(context, weight).linear, self.counts.size
-        assert table is not None
-        logs = table[:, : self.counts.width]
+        logs, n = self.estimate(context, weight).linear_rows(), self.counts.size
         return [Section(["(each)"] * n, self.counts.array, logs, columns=range(n))]
+
+    def dense_counts(self) -> Floats:
+        """By column and class."""
+        return self.counts.array
 
     def moved(self, places: Array, n_columns: int) -> Self:
         return type(self)(self.counts.moved(slice(None), places, n_columns))
@@ -76,42 +74,14 @@ class Sums(MatrixTerm[C]):
         return cls(restore_counts(tree, place.schema.size, place.n_classes))
 
 
-def _log_conditional(counts: Floats, alpha: Any, weight: float = 1.0) -> Floats:
+def log_table(counts: Floats, alpha: Any, weight: float = 1.0) -> Floats:
     if np.ndim(alpha):
         counts, alpha = counts + alpha[:, None], 0.0
     return log_conditional(counts, alpha, weight, new_table(*counts.shape))
 
 
-def _is_bounded(table: Floats, alpha: Any) -> bool:
+def is_bounded(table: Floats, alpha: Any) -> bool:
     return bool(np.min(alpha) > 0 or np.isfinite(table).all())
-
-
-class Multinomial(Sums[CountSettings]):
-    """The term of MultinomialNB: log P(column | class), times the column's value."""
-
-    def _laplace(self, counts: Floats, alpha: float) -> Floats:
-        """For any table rows of the counts: the denominators come from the running totals."""
-        totals, levels = self.counts.totals, self.counts.size
-        return laplace(counts, totals, levels, alpha, 1.0, new_table(*counts.shape))
-
-    def estimate(self, context: Context[CountSettings], weight: float) -> Tables:
-        alpha, counts, log_prior = context.settings.used_alpha, self.counts.array, context.log_prior
-        if np.ndim(alpha) == 0 and alpha > 0:
-            return Tables(log_prior, True, linear=self._laplace(counts, alpha))
-        table = _log_conditional(counts, alpha)
-        return Tables(log_prior, _is_bounded(table, alpha), linear=table)
-
-    def estimate_for(
-        self, row: Sparse, context: Context[CountSettings]
-    ) -> tuple[Sparse, Array, Tables] | None:
-        alpha, log_prior = context.settings.used_alpha, context.log_prior
-        if self.counts.size * len(log_prior) <= _FEW_COUNTS or np.ndim(alpha) or not alpha:
-            return None
-        row, columns = row.narrowed()
-        if columns is None:
-            return None
-        table = self._laplace(self.counts.array[columns], alpha)
-        return row, columns, Tables(log_prior, True, linear=table)
 
 
 class Complement(Sums[ComplementSettings]):
@@ -120,7 +90,7 @@ class Complement(Sums[ComplementSettings]):
     def estimate(self, context: Context[ComplementSettings], weight: float) -> Tables:
         settings, log_prior = context.settings, context.log_prior
         own, alpha = self.counts.array, settings.used_alpha
-        table = _log_conditional(own.sum(axis=1, keepdims=True) - own, alpha, -1.0)
+        table = log_table(own.sum(axis=1, keepdims=True) - own, alpha, -1.0)
         if settings.norm:
             weights = table[:, : own.shape[1]]
             # Where the sum is infinite or 0, the limit as alpha falls to 0 shares it equally.
@@ -129,7 +99,7 @@ class Complement(Sums[ComplementSettings]):
             weights[:, ~weights.any(axis=0)] = 1
             weights /= weights.sum(axis=0)
         prior = log_prior if len(log_prior) == 1 else np.zeros(len(log_prior))
-        return Tables(prior, _is_bounded(table, alpha), linear=table)
+        return Tables(prior, is_bounded(table, alpha), linear=table)
 
 
 class Bernoulli(Sums[BernoulliSettings]):
@@ -177,10 +147,10 @@ class Bernoulli(Sums[BernoulliSettings]):
         alpha, log_prior = context.settings.used_alpha, context.log_prior
         present, absent = presence = self._presence(context.class_counts, alpha)
         n_columns, n_classes = present.shape
-        if _is_bounded(absent, alpha):
+        if is_bounded(absent, alpha):
             table = new_table(n_columns, n_classes)
             np.subtract(present, absent, out=table[:, :n_classes])
-            bias, bounded = log_prior + np.einsum("jk->k", absent), _is_bounded(table, alpha)
+            bias, bounded = log_prior + np.einsum("jk->k", absent), is_bounded(table, alpha)
             return Tables(log_prior, bounded, linear=table, bias=bias, presence=presence)
         required = np.isinf(absent)
         absent = np.where(required, 0.0, absent)

@@ -100,9 +100,8 @@ class Text(ColumnTerm, Prunable):
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         try:
-            found, unspaced = encode(
-                [value], self.rule, self.counts.vocabularies, True, check_message
-            )
+            vocabularies = tuple(of_type.keys_to_add_to() for of_type in self.counts)
+            found, unspaced = encode([value], self.rule, vocabularies, True, check_message)
             if unspaced:
                 return False
             for of_type, (_, numbers, amounts) in zip(self.counts, found, strict=True):
@@ -213,7 +212,8 @@ class Text(ColumnTerm, Prunable):
             keys, counts = of_type.present()
             totals, items = of_type.totals, list(keys)
             alpha = self._alpha(context, totals)
-            logs, base = multinomial.log_conditional(counts, totals, of_type.live, alpha, 1.0)
+            logs = counts._replace(values=counts.values.copy())
+            logs, base = multinomial.log_conditional(logs, totals, of_type.live, alpha, 1.0)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
             for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
                 shown_counts = counts.take(order[part]).dense(n_classes)

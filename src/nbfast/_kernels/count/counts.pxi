@@ -335,6 +335,23 @@ cdef class SparseCore(Summed):
             self.sums[class_id] += total
             check_total(self.sums[class_id])
 
+    def fill(
+        self, const Py_ssize_t[::1] starts, const int32_t[::1] class_ids, const double[::1] counts
+    ):
+        """Give new counts these `entries`, in which no table row has a class twice."""
+        cdef Py_ssize_t table_row, j, k, n = counts.shape[0], size = starts.shape[0] - 1
+        require(not self.n_entries and class_ids.shape[0] == n and size >= 0)
+        self.make_room(size, 0, n)
+        for table_row in range(size):
+            require(self.n_entries <= starts[table_row] <= starts[table_row + 1] <= n)
+            for j in range(starts[table_row], starts[table_row + 1]):
+                require(0 <= class_ids[j] < self.n_columns)
+                self.entry[self.link(table_row, class_ids[j])].count = counts[j]
+        self.n_table_rows = size
+        self.summarise()
+        for k in range(<Py_ssize_t>self.n_columns):
+            check_total(self.sums[k])
+
     def entries(self, tuple class_order not None, const Py_ssize_t[::1] table_rows=None):
         """Of some table rows, or all: (starts, classes, counts), where class k has the id
         class_order[k].

@@ -156,7 +156,7 @@ cdef bint has_missing(const int32_t[::1] codes) noexcept nogil:
     return signs >> 31
 
 
-def number_levels(const int32_t[::1] codes, list levels not None, dict numbers not None, search):
+def number_levels(const int32_t[::1] codes, list levels not None, numbers, search):
     """The number of each row's level, or NaN for a missing value, in the narrowest type that holds
     them. `search` is for the levels that `numbers` lacks.
     """
@@ -166,8 +166,9 @@ def number_levels(const int32_t[::1] codes, list levels not None, dict numbers n
     cdef float* floats = <float*>(found + n + 1)
     cdef uint8_t* small = <uint8_t*>floats
     cdef bint are_bytes = n_rows > SHORT_COLUMN and not has_missing(codes), are_floats = True
+    get = numbers.get
     for i, level in enumerate(levels[:n]):
-        number = NAN if level is None else numbers.get(level)
+        number = NAN if level is None else get(level)
         found[i] = search(level) if number is None else number
         found[i] = NAN if found[i] == MISSING else found[i]
         are_bytes &= 0 <= found[i] < 256

@@ -12,8 +12,7 @@ cdef enum:
 cdef class StringLevels:
     """A LevelReader, and a cache of its short strings. It never changes, so threads share it."""
 
-    cdef object reader
-    cdef dict numbers
+    cdef object reader, numbers
     cdef Numbering numbering
 
     def __cinit__(self, reader):

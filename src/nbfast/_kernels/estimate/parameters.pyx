@@ -91,10 +91,10 @@ def m_estimate(totals, double m):
     return out.array()
 
 
-def log_gains(const double[::1] counts, const int32_t[::1] classes, alpha, double weight):
-    """Return weight * log((counts[i] + alpha) / alpha), where `alpha` is that of classes[i]."""
+def log_gains(double[::1] counts, const int32_t[::1] classes, alpha, double weight):
+    """Turn counts[i] into weight * log((counts[i] + alpha) / alpha), by classes[i]'s `alpha`."""
     cdef Py_ssize_t i, k, n = len(alpha)
-    cdef Float64Buffer alphas = hold_float64(alpha, n), out = new_float64(counts.shape[0])
+    cdef Float64Buffer alphas = hold_float64(alpha, n)
     cdef bytes memory = scratch(3 * n * sizeof(double))
     cdef double* log_alphas = <double*>start_of(memory)
     cdef double* of_one = log_alphas + n  # most counts are 1, and most of the others 2
@@ -111,8 +111,8 @@ def log_gains(const double[::1] counts, const int32_t[::1] classes, alpha, doubl
             log_count = of_one[k] if count == 1 else of_two[k]
         else:
             log_count = log(count + alphas.data[k])
-        out.data[i] = (log_count - log_alphas[k]) * weight
-    return out.array()
+        counts[i] = (log_count - log_alphas[k]) * weight
+    return counts.base
 
 
 def midpoints(const double[:] low, const double[:] high):

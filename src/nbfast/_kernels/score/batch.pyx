@@ -31,7 +31,9 @@ from ..vector cimport (
     NBF_CACHE_LINE, NBF_GAUSSIAN, NBF_LOOKUP, NBF_MOST_LANES, NBF_PANEL_ROWS, NBF_PANEL_VECTORS,
     NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel, nbf_strip, nbf_tile, simd, use_simd,
 )
-from .row_terms cimport RowFunctions, add_scores, add_product, log_density, subtract_squares
+from .row_terms cimport (
+    RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
+)
 
 use_simd(__package__)
 
@@ -174,6 +176,8 @@ cdef Py_ssize_t rows_in_block(const Compiled* model) noexcept:
     cdef Py_ssize_t rows = TILE_ROWS, n_scores = SCORES_PER_COLUMN * model.n_columns
     if model.encoding == NULL and model.n_columns >= WIDE_ROW and model.width <= SMALL_WIDTH:
         rows = SHORT_BLOCK
+    if model.linear.starts != NULL:  # no rows share the reading of a table of entries
+        return min(rows, LEAST_SCORES // model.width)
     n_scores = min(max(n_scores, <Py_ssize_t>LEAST_SCORES), <Py_ssize_t>MOST_SCORES)
     return min(rows, n_scores // model.width)
 
@@ -289,8 +293,7 @@ cdef int add_column_chunks(
     const Compiled* model, SparseView X, Py_ssize_t first, Py_ssize_t count, double[:, ::1] sums
 ) noexcept nogil:
     cdef Chunk chunk
-    cdef const double* by_class
-    cdef Py_ssize_t c, e
+    cdef Py_ssize_t c, e, column
     cdef int flags = 0
     open_chunks(&X, 0, &chunk)
     while chunk.next_row < count:
@@ -298,9 +301,9 @@ cdef int add_column_chunks(
         if flags & HAS_BAD_INDEX:
             break
         for c in range(chunk.rows):
-            by_class = model.linear.table_rows + (first + chunk.first + c) * model.width
+            column = first + chunk.first + c
             for e in range(chunk.starts[c], chunk.starts[c + 1]):
-                add_product(model, by_class, chunk.values[e], &sums[chunk.indices[e], 0])
+                add_count(model, column, chunk.values[e], &sums[chunk.indices[e], 0], NULL)
     return flags
 
 
@@ -312,6 +315,7 @@ def add_columns(starts, indices, values, Py_ssize_t first, kernel, double[:, ::1
     cdef int flags
     require(sums.shape[1] == model.width and sums.shape[0] > 0)
     require(first >= 0 and 0 <= count <= model.linear.size - first)
+    require(model.linear.table_rows != NULL)
     with nogil:
         flags = add_column_chunks(model, X, first, count, sums)
     return flags

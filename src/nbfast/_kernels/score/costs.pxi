@@ -117,7 +117,8 @@ cdef class Costs:
         cdef double sizes = 0
         require((encoder is None) == (model.encoding == NULL) and not model.n_computed)
         require(not model.vetoes and 1 < n < 1 << 15 and (model.bounded or not model.linear.size))
-        require(model.ferns == NULL and (model.linear.size or not sparse))
+        require(model.linear.size or not sparse)
+        require(model.ferns == NULL and model.linear.starts == NULL)
         self.model, self.kernel, self.held = model, kernel, []
         self.sparse, self.usable = sparse, True
         self.width = (n + 7) & ~7 if encoder is None or n <= 8 else (n + 15) & ~15

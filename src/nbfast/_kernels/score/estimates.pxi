@@ -27,7 +27,7 @@ cdef class Lookup(Estimate):
     cdef Coder rule
     cdef Py_buffer view  # of `table`, which may be a strided part of a compiled model's
     cdef Float64Buffer keys, unseen_row
-    cdef dict numbers
+    cdef object numbers
     cdef readonly object coder, missing, unseen
     cdef readonly bint can_be_unseen
 
@@ -43,7 +43,7 @@ cdef class Lookup(Estimate):
         cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
         self.keys = hold_float64(coder.keys, n_keys)
         self.rule = coder_of(mode, self.size, self.keys.data)
-        # A LevelReader's dict can be read without calling it.
+        # A LevelReader's mapping can be read without calling it.
         if reader is not None and hasattr(reader, "numbers"):
             self.numbers = reader.numbers
 
@@ -96,7 +96,10 @@ cdef struct Summands:
 cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1:
     cdef Py_ssize_t level = UNSEEN
     if lookup.numbers is not None:
-        found = lookup.numbers.get(value)
+        if type(lookup.numbers) is dict:
+            found = (<dict>lookup.numbers).get(value)
+        else:
+            found = lookup.numbers.get(value)
         if found is None and (type(value) is str or to_double(value, &summand.value)):
             found = lookup.reader.search(value)
         if found is None:

@@ -104,6 +104,7 @@ def split_odds(
     cdef Py_ssize_t j, row = 0, n_pairs = model.encoding.n_pairs if model.encoding != NULL else 0
     require(0 <= first < model.n_classes and 0 <= second < model.n_classes)
     require(view.rows == out.shape[0] > 0 and view.columns == model.n_columns)
+    require(model.linear.starts == NULL)
     require(places.shape[0] == model.n_columns + n_pairs + (model.ferns != NULL))
     for j in range(places.shape[0]):
         require(0 <= places[j] < out.shape[1])

@@ -31,7 +31,9 @@ from ..encode.chunks cimport SparseView, holds_indices, sparse_from
 from ..encode.slots cimport coder_of, level_of
 from ..encode.tiles cimport check_values, fill_view, value_at
 from ..vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
-from .row_terms cimport RowFunctions, add_scores, add_product, log_density, subtract_squares
+from .row_terms cimport (
+    RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
+)
 
 use_simd(__package__)
 cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")
@@ -348,7 +350,7 @@ cdef class RowScorer:
     cdef int score_counts(self, dict row, double* scores) except -1:
         """Score a dict from column to count, in the order of the columns, as a dense row is."""
         cdef Py_ssize_t i, position, n = 0, most = len(row)
-        cdef const double* by_class
+        cdef Totals totals = Totals(0, 0)
         cdef Doubles room
         cdef int flags = 0
         if not claim(&room, most * sizeof(Entry) // sizeof(double)):
@@ -369,8 +371,8 @@ cdef class RowScorer:
             memcpy(scores, self.model.bias, self.model.width * sizeof(double))
             for i in range(n):
                 flags |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
-                by_class = self.model.linear.table_rows + entries[i].position * self.model.width
-                add_product(self.model, by_class, entries[i].value, scores)
+                add_count(self.model, entries[i].position, entries[i].value, scores, &totals)
+            add_totals(self.model, totals, scores)
             return flags
         finally:
             release(&room)

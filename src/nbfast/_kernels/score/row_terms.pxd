@@ -2,7 +2,9 @@
 # Adds one term to one row's scores, as the vector loops do for a tile, and lends score/batch.pyx's
 # functions for single rows to row.pyx and first_pass.pyx.
 
-from ..common cimport ArrayView, Compiled
+from libc.math cimport INFINITY
+
+from ..common cimport ArrayView, Compiled, Linear
 from ..encode.chunks cimport SparseView
 
 
@@ -23,14 +25,45 @@ cdef inline void add_scores(const double* table_row, Py_ssize_t n, double* score
         scores[k] += table_row[k]
 
 
-cdef inline void add_product(
-    const Compiled* model, const double* table_row, double x, double* scores
+# What a row's counts come to in a table of entries: their sum, and what they add to every class.
+cdef struct Totals:
+    double count, shared
+
+
+cdef inline void add_count(
+    const Compiled* model, Py_ssize_t column, double x, double* scores, Totals* totals
 ) noexcept nogil:
-    """With the care that the vector loops leave out: zero times log 0 is 0."""
-    cdef Py_ssize_t k
-    if x != 0:
+    """With the care that the vector loops leave out: zero times log 0 is 0.
+
+    The totals start as zeros, and `add_totals` ends the row.
+    """
+    cdef const Linear* table = &model.linear
+    cdef Py_ssize_t e, k
+    if x == 0:
+        return
+    if table.table_rows != NULL:
         for k in range(model.n_classes << model.vetoes):
-            scores[k] += x * table_row[k]
+            scores[k] += x * table.table_rows[column * model.width + k]
+        return
+    for e in range(table.starts[column], table.starts[column + 1]):
+        scores[table.classes[e]] += x * table.gains[e]
+    totals.count += x
+    if table.by_column[column] > -INFINITY:
+        totals.shared += x * table.by_column[column]
+        return
+    e = table.starts[column]
+    for k in range(model.n_classes):
+        if e < table.starts[column + 1] and table.classes[e] == k:
+            e += 1
+        else:
+            scores[k] += table.without_entry[k]
+
+
+cdef inline void add_totals(const Compiled* model, Totals totals, double* scores) noexcept nogil:
+    cdef const double* by_class = model.linear.by_class
+    cdef Py_ssize_t k
+    for k in range(model.n_classes if by_class != NULL else 0):
+        scores[k] += totals.count * by_class[k] + totals.shared
 
 
 cdef inline void subtract_squares(

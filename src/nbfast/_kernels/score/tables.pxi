@@ -47,7 +47,10 @@ cdef class KernelModel:
         if tables.gaussians is not None:
             self.set_gaussians(tables.gaussians)
         if tables.linear is not None:
-            self.model.linear = Linear(n_columns, self.hold(tables.linear, n_columns, width))
+            self.model.linear.size = n_columns
+            self.model.linear.table_rows = self.hold(tables.linear, n_columns, width)
+        if tables.sparse is not None:
+            self.set_sparse(tables.sparse)
         if tables.ferns is not None:
             self.set_ferns(tables.ferns, tables.lookups and tables.lookups.encoder)
         self.model.n_computed = tables.n_computed
@@ -59,6 +62,25 @@ cdef class KernelModel:
         require(table.shape[0] == table_rows and table.shape[1] == width)
         self.held.append(table.base)
         return &table[0, 0] if table_rows else NULL
+
+    cdef int set_sparse(self, table) except -1:
+        entries, by_class, by_column, without_entry = table
+        cdef Linear* linear = &self.model.linear
+        cdef const Py_ssize_t[::1] starts = entries.starts
+        cdef const int32_t[::1] classes = entries.classes
+        cdef Py_ssize_t n = self.model.n_classes, size = self.model.n_columns
+        require(starts.shape[0] == size + 1 and linear.table_rows == NULL and not self.model.vetoes)
+        require(0 <= entries.starts.min() and entries.starts.max() <= classes.shape[0])
+        require(0 <= entries.classes.min(initial=0) and entries.classes.max(initial=0) < n)
+        self.held.append(entries)
+        linear.size, linear.starts = size, &starts[0]
+        if classes.shape[0]:
+            linear.classes = &classes[0]
+            linear.gains = self.hold(entries.values.reshape(1, -1), 1, classes.shape[0])
+        linear.by_class = self.hold(by_class.reshape(1, -1), 1, n)
+        linear.by_column = self.hold(by_column.reshape(1, -1), 1, size)
+        linear.without_entry = self.hold(without_entry.reshape(1, -1), 1, n)
+        return 0
 
     cdef int set_lookups(self, encoder, table) except -1:
         require(encoding_of(encoder).step == self.model.width)

@@ -62,6 +62,10 @@ cdef inline void add_tile(
         k, left = k + vectors * loops.lanes, left - vectors
 
 
+cdef inline bint has_vector_products(const Compiled* model) noexcept nogil:
+    return model.bounded and model.linear.table_rows != NULL
+
+
 cdef int add_sparse(
     const Compiled* model, const SparseView* X, Py_ssize_t row, Py_ssize_t rows, double* scores
 ) noexcept nogil:
@@ -69,8 +73,11 @@ cdef int add_sparse(
     cdef const nbf_loops* loops = class_loops(model)
     cdef Py_ssize_t r, e, begin, width = model.width
     cdef Chunk chunk
+    cdef Totals totals[TILE_ROWS]
     cdef double* table_row
     cdef int flags = 0
+    if not has_vector_products(model):
+        memset(totals, 0, rows * sizeof(Totals))
     open_chunks(X, row, &chunk)
     while chunk.next_row < row + rows:
         flags |= read_chunk(X, row + rows, &model.rules, &chunk)
@@ -78,7 +85,7 @@ cdef int add_sparse(
             break
         for r in range(chunk.rows):
             begin, table_row = chunk.starts[r], scores + (chunk.first - row + r) * width
-            if model.bounded:
+            if has_vector_products(model):
                 loops.add_entries(
                     chunk.indices + begin, chunk.values + begin, chunk.starts[r + 1] - begin,
                     linear.table_rows, width, table_row,
@@ -86,9 +93,12 @@ cdef int add_sparse(
                 )
                 continue
             for e in range(begin, chunk.starts[r + 1]):
-                add_product(
-                    model, linear.table_rows + chunk.indices[e] * width, chunk.values[e], table_row
+                add_count(
+                    model, chunk.indices[e], chunk.values[e], table_row,
+                    &totals[chunk.first - row + r],
                 )
+    for r in range(0 if has_vector_products(model) else rows):
+        add_totals(model, totals[r], scores + r * width)
     return flags
 
 
@@ -97,22 +107,27 @@ cdef inline int add_linear(
 ) noexcept nogil:
     cdef Py_ssize_t across, r, c, width = model.width
     cdef const double* table_rows
+    cdef Totals totals[TILE_ROWS]
     cdef nbf_tile tile
     cdef Block block
     cdef int flags = 0
+    if not has_vector_products(model):
+        memset(totals, 0, rows.count * sizeof(Totals))
     for across in range(tiles(model.linear.size, TILE_COLUMNS)):
         block = block_at(rows.first, rows.count, across, TILE_COLUMNS, model.linear.size, NULL)
         flags |= read_values(rows.X, &block, &model.rules, False, room.values, &tile)
-        table_rows = model.linear.table_rows + block.first * width
-        if model.bounded:
+        if has_vector_products(model):
+            table_rows = model.linear.table_rows + block.first * width
             add_tile(model, NBF_PRODUCT, &tile, table_rows, table_rows, scores)
             continue
         for r in range(rows.count):
             for c in range(tile.columns):
-                add_product(
-                    model, table_rows + c * width,
-                    (<const double*>tile.cells)[r * tile.row_step + c], scores + r * width,
+                add_count(
+                    model, block.first + c, (<const double*>tile.cells)[r * tile.row_step + c],
+                    scores + r * width, &totals[r],
                 )
+    for r in range(0 if has_vector_products(model) else rows.count):
+        add_totals(model, totals[r], scores + r * width)
     return flags
 
 

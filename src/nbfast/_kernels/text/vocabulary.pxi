@@ -80,6 +80,7 @@ cdef enum:
     LEAST_BUCKETS = 64
     CACHED_BUCKETS = 1 << 16
     MOST_BUCKETS = 1 << 30
+    LOOKAHEAD = 8  # tokens, whose buckets are prefetched
 
 
 @cython.final
@@ -129,9 +130,14 @@ cdef class Vocabulary:
             at = (at + 1) & (self.n_buckets - 1)
         self.buckets[at] = <uint64_t>hash << 32 | <uint64_t>(number + 1)
 
-    cdef int rehash(self) except -1:
-        cdef Py_ssize_t number, n_buckets = max(<Py_ssize_t>LEAST_BUCKETS, 2 * self.n_buckets)
+    cdef int make_room(self, Py_ssize_t count) except -1:
+        """While the buckets fit a cache, fewer collisions are worth more of them."""
+        cdef Py_ssize_t number, n_buckets = max(<Py_ssize_t>LEAST_BUCKETS, self.n_buckets)
         cdef void* buckets = NULL
+        while (4 if n_buckets < CACHED_BUCKETS else 2) * count > n_buckets:
+            n_buckets *= 2
+        if n_buckets == self.n_buckets:
+            return 0
         if n_buckets <= MOST_BUCKETS:
             buckets = calloc(n_buckets, sizeof(uint64_t))
         if buckets == NULL:
@@ -159,9 +165,7 @@ cdef class Vocabulary:
 
     cdef int32_t add(self, const uint8_t* text, Py_ssize_t size, uint32_t hash) except -1:
         cdef int64_t end = self.text.size + size
-        # While the buckets fit a cache, fewer collisions are worth more of them.
-        if (4 if self.n_buckets < CACHED_BUCKETS else 2) * self.count >= self.n_buckets:
-            self.rehash()
+        self.make_room(self.count + 1)
         reserve(&self.ends, sizeof(end))  # first, so that a failure adds nothing
         reserve(&self.hashes, sizeof(hash))
         append(&self.text, text, size)
@@ -194,10 +198,20 @@ cdef class Vocabulary:
     def select(self, const Py_ssize_t[::1] numbers):
         """A new vocabulary of these tokens, in this order."""
         cdef Vocabulary selected = Vocabulary()
-        cdef Py_ssize_t i
+        cdef const uint32_t* hashes = <uint32_t*>self.hashes.start
+        cdef Py_ssize_t i, ahead
+        selected.make_room(numbers.shape[0])
         for i in range(numbers.shape[0]):
+            ahead = numbers[min(i + LOOKAHEAD, numbers.shape[0] - 1)]
+            if 0 <= ahead < self.count:
+                NBF_PREFETCH(<uintptr_t>(selected.buckets + selected.home_of(hashes[ahead])))
             selected.take(self, numbers[i], True)
         return selected
+
+    def packed(self):
+        """The tokens' `text` and `sizes`."""
+        sizes = np.diff(array_of(&self.ends, np.int64), prepend=0)
+        return array_of(&self.text, np.uint8), sizes
 
     def __getitem__(self, Py_ssize_t number):
         cdef Py_ssize_t size

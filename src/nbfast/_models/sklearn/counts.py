@@ -7,8 +7,9 @@ from ..._backends.matrix import MatrixBackend
 from ..._settings.sklearn import BernoulliSettings, ComplementSettings, CountSettings
 from ..._state.state import State
 from ..._support.typing import Floats
-from ..._terms.linear import Bernoulli, Complement, Multinomial
+from ..._terms.linear import Bernoulli, Complement
 from ..._terms.matrix import MATRIX
+from ..._terms.multinomial import Multinomial
 from ..fitted import fitted
 from .base import SklearnModel
 
@@ -26,19 +27,20 @@ class CountModel(SklearnModel):
     @fitted
     def feature_count_(self, state: State) -> Floats:
         """Each column's weighted sum, by class and column."""
-        return state.terms[MATRIX].counts.array.T
+        return state.terms[MATRIX].dense_counts().T
 
     @fitted
     def feature_log_prob_(self, state: State) -> Floats:
         """The log of each column's probability (for ComplementNB, its weight) by class."""
         tables = self._compiled().tables
-        table = tables.linear if tables.presence is None else tables.presence.present
-        assert table is not None
-        return table[:, : len(state.classes)].T
+        return (tables.linear_rows() if tables.presence is None else tables.presence.present).T
 
 
 class MultinomialNB(CountModel):
     """Naive Bayes for counts, such as a bag of words, in place of scikit-learn's class.
+
+    Fitted on sparse rows of many classes, it keeps only the counts that are not zero. Then
+    `feature_count_` and `feature_log_prob_` are made when they are read, up to 2**27 cells.
 
     Parameters
     ----------

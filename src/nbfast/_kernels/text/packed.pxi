@@ -1,0 +1,183 @@
+# Strings as a model file holds them: their UTF-8 end to end, and the size of each.
+
+cdef enum:
+    MOST_SPELT_ALIKE = 64
+
+
+def pack(strings):
+    """Return the `text` and the `sizes` of some strings."""
+    encoded = [str.encode(string, "utf-8", "surrogatepass") for string in strings]
+    return np.frombuffer(b"".join(encoded), np.uint8), np.array(list(map(len, encoded)), np.intp)
+
+
+cdef object ends_in(text, sizes):
+    """Where each string ends. Raises ValueError unless each is valid on its own."""
+    ends = sizes.cumsum(dtype=np.int64)
+    if sizes.max(initial=0) > len(text) or (ends[len(ends) - 1] if len(ends) else 0) != len(text):
+        raise ValueError("some strings do not have the sizes that are given")
+    if text.max(initial=0) >= 0x80:
+        str(text.data, "utf-8", "surrogatepass")
+        if (text[ends[ends < len(text)]] >> 6 == 2).any():
+            raise ValueError("a string ends within a character")
+    return ends
+
+
+def vocabulary_of(text, sizes):
+    """From what `Vocabulary.packed` gave. A token that stands twice is left out."""
+    cdef const int64_t[::1] ends = ends_in(text, sizes)
+    cdef bytes padded = text.tobytes() + bytes(PADDING)
+    cdef const uint8_t* start = padded
+    cdef Vocabulary vocabulary = Vocabulary()
+    cdef uint32_t[::1] hashes = np.zeros(ends.shape[0] + LOOKAHEAD, np.uint32)
+    cdef Py_ssize_t i, begin
+    vocabulary.make_room(ends.shape[0])
+    for i in range(ends.shape[0]):
+        begin = ends[i - 1] if i else 0
+        hashes[i] = hash_of(start + begin, ends[i] - begin)
+    for i in range(ends.shape[0]):
+        begin = ends[i - 1] if i else 0
+        NBF_PREFETCH(<uintptr_t>(vocabulary.buckets + vocabulary.home_of(hashes[i + LOOKAHEAD])))
+        vocabulary.number_of(start + begin, ends[i] - begin, hashes[i], True)
+        allow_interrupt(i, 1 << 16)
+    return vocabulary
+
+
+cdef int spell_plainly(const uint8_t* text, Py_ssize_t size, Bytes* out) except -1:
+    """`plain_spelling` of some UTF-8, with no Python string unless it is outside ASCII."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        if text[i] >= 0x80:
+            return spell(fold((<bytes>text[:size]).decode("utf-8", "surrogatepass")).strip(), out)
+    while size and is_ascii_space(text[0]):
+        text, size = text + 1, size - 1
+    while size and is_ascii_space(text[size - 1]):
+        size -= 1
+    out.size = 0
+    reserve(out, size)
+    for i in range(size):
+        out.start[i] = ascii_lower(text[i])
+    out.size = size
+    memset(out.start + size, 0, PADDING)
+    return 0
+
+
+cdef inline bint is_ascii_space(uint8_t byte) noexcept:
+    return 9 <= byte <= 13 or 28 <= byte <= 32
+
+
+@cython.final
+cdef class PackedLevels:
+    """A column's strings, numbered in their order. It never changes, and holds no Python string.
+
+    So threads, a model and its scorers, and forked processes all share one. It is hashed by plain
+    spelling, which finds a level exactly or by that. It raises ValueError if a level stands twice,
+    and OverflowError if so many are spelt alike that a search would be slow.
+    """
+
+    cdef const uint8_t[::1] bytes
+    cdef const int64_t[::1] ends
+    cdef uint64_t[::1] buckets  # open addressing; hash << 32 | number + 1, or 0 if free
+
+    def __cinit__(self, text, sizes):
+        self.ends, self.bytes = ends_in(text, sizes), np.append(text, np.uint8(0))
+        cdef Py_ssize_t i, size, count = self.ends.shape[0]
+        cdef uint32_t[::1] hashes = np.zeros(count + LOOKAHEAD, np.uint32)
+        cdef Bytes plain = Bytes(NULL, 0, 0)
+        cdef const uint8_t* level
+        require(count < MOST_BUCKETS)
+        self.buckets = np.zeros(1 << int(3 * count // 2).bit_length(), np.uint64)
+        try:
+            for i in range(count):
+                level = self.level(i, &size)
+                spell_plainly(level, size, &plain)
+                hashes[i] = hash_of(plain.start, plain.size)
+                allow_interrupt(i, 1 << 16)
+        finally:
+            free(plain.start)
+        for i in range(count):
+            NBF_PREFETCH(<uintptr_t>&self.buckets[self.next_to(hashes[i + LOOKAHEAD])])
+            self.place(i, hashes[i])
+
+    def packed(self):
+        return np.asarray(self.bytes)[:self.bytes.shape[0] - 1], np.diff(self.ends, prepend=0)
+
+    cdef inline const uint8_t* level(self, Py_ssize_t number, Py_ssize_t* size) noexcept:
+        cdef int64_t start = self.ends[number - 1] if number else 0
+        size[0] = <Py_ssize_t>(self.ends[number] - start)
+        return &self.bytes[start]
+
+    cdef inline Py_ssize_t next_to(self, uint64_t at) noexcept:
+        return (at + 1) & (self.buckets.shape[0] - 1)
+
+    cdef inline bint is_level(self, Py_ssize_t at, const uint8_t* text, Py_ssize_t size) noexcept:
+        cdef Py_ssize_t own_size
+        cdef const uint8_t* own = self.level(<uint32_t>self.buckets[at] - 1, &own_size)
+        return own_size == size and memcmp(own, text, size) == 0
+
+    cdef int place(self, Py_ssize_t number, uint32_t hash) except -1:
+        cdef Py_ssize_t size, at = self.next_to(hash), n_alike = 0
+        cdef const uint8_t* level = self.level(number, &size)
+        while self.buckets[at]:
+            if self.buckets[at] >> 32 == hash:
+                n_alike += 1
+                if self.is_level(at, level, size):
+                    raise ValueError("a level stands twice")
+                if n_alike == MOST_SPELT_ALIKE:
+                    raise OverflowError
+            at = self.next_to(at)
+        self.buckets[at] = <uint64_t>hash << 32 | <uint64_t>(number + 1)
+        return 0
+
+    def __len__(self):
+        return self.ends.shape[0]
+
+    def __getitem__(self, Py_ssize_t number):
+        cdef Py_ssize_t size
+        if not 0 <= number < self.ends.shape[0]:
+            raise IndexError(number)
+        cdef const uint8_t* text = self.level(number, &size)
+        return (<bytes>text[:size]).decode("utf-8", "surrogatepass")
+
+    def __contains__(self, value):
+        return self.get(value) is not None
+
+    def items(self):
+        return zip(self, range(len(self)))
+
+    def get(self, value, default=None):
+        """The number of a level, as a dict would give it."""
+        cdef Bytes exact = Bytes(NULL, 0, 0), plain = Bytes(NULL, 0, 0)
+        cdef uint32_t hash
+        cdef Py_ssize_t at
+        if not isinstance(value, str):
+            return default
+        try:
+            spell(value, &exact)
+            spell_plainly(exact.start, exact.size, &plain)
+            hash = hash_of(plain.start, plain.size)
+            at = self.next_to(hash)
+            while self.buckets[at]:
+                if self.buckets[at] >> 32 == hash and self.is_level(at, exact.start, exact.size):
+                    return <uint32_t>self.buckets[at] - 1
+                at = self.next_to(at)
+            return default
+        finally:
+            free(exact.start)
+            free(plain.start)
+
+    def spelt(self, str plain not None):
+        """The numbers of the levels that have this plain spelling."""
+        cdef Bytes wanted = Bytes(NULL, 0, 0)
+        try:
+            spell(plain, &wanted)
+            hash = hash_of(wanted.start, wanted.size)
+        finally:
+            free(wanted.start)
+        cdef Py_ssize_t at = self.next_to(hash)
+        cdef list found = []
+        while self.buckets[at]:
+            number = <uint32_t>self.buckets[at] - 1
+            if self.buckets[at] >> 32 == hash and fold(self[number]).strip() == plain:
+                found.append(number)
+            at = self.next_to(at)
+        return found
