@@ -107,13 +107,14 @@ def _start(work: str, model: Any, rows: list[Any]) -> Iterator[Result]:
 def start() -> Iterator[Result]:
     if sys.platform != "linux":
         raise Skip("needs Linux, to read a process's memory")
+    # Both would be files of about 205 MB in format 2.
     rng, y = np.random.default_rng(0), data.labels(300_000, 10)
     X = np.char.add(
         "User", np.column_stack([rng.permutation(300_000) for _ in range(8)]).astype(str)
     )
     rows = [*X[:4000].tolist(), *np.char.lower(X[:500]).tolist(), *[["unseen"] * 8] * 500]
     yield from _start("a table", nbfast.NaiveBayes(kinds="categorical").fit(X, y), rows)
-    words = np.char.add("w", rng.integers(0, 3_000_000, (300_000, 60)).astype(str))
+    words = np.char.add("w", rng.integers(0, 2_500_000, (300_000, 40)).astype(str))
     messages = list(map(" ".join, words.tolist()))
     model = nbfast.NaiveBayes(kinds="text").fit(messages, y)
     yield from _start("a text model", model, messages[:5000])
