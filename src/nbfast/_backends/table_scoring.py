@@ -213,9 +213,9 @@ def _join_lookups(
     encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, bins)
     table = new_table(encoder.slots, n_classes)
     used = table[:, :n_classes]
-    for (j, lookup), table_rows, missing_slot in zip(
-        lookups.items(), encoder.split(used), encoder.missing_slots().tolist(), strict=True
-    ):
+    parts = zip(lookups, encoder.split(used), encoder.missing_slots().tolist(), strict=True)
+    for j, table_rows, missing_slot in reversed(list(parts)):  # a heap only shrinks from its end
+        lookup = lookups[j]
         table_rows[:] = lookup.table
         if lookup.missing is not None:
             used[missing_slot] = lookup.missing

@@ -17,7 +17,6 @@ from .._support.typing import Array, Floats
 MAX_EXACT = 256
 _TAIL_ROWS = 2048
 _NO_OUTER = np.empty(0, np.int64)
-_MANY_VALUES = 1 << 16
 _FINE_QUANTILES = 100
 _TAIL_RANKS = np.unique(np.round(2 ** np.arange(3, 20, 1 / 8)).astype(np.intp))
 # An edge's distance from the middle is a double with five bits of mantissa. So there are 32
@@ -175,11 +174,13 @@ def _quantile_places(cumulative: Array, bins: int) -> Array:
     return cumulative.searchsorted(marks)
 
 
-def choose_intervals(values: Floats, cumulative: Array, rule: Rule) -> Intervals:
+def choose_intervals(
+    values: Floats, cumulative: Array, rule: Rule, is_large: bool = False
+) -> Intervals:
     if not isinstance(rule.method, str):
         return Intervals(np.array(rule.method, np.float64), True)
     if rule.method == "mdl":
-        inner = one_per_value(values, rule) or _for_mdl(values, cumulative)
+        inner = one_per_value(values, rule) or _for_mdl(values, cumulative, is_large)
         grid = Grid.over(*values[[0, -1]].tolist()) if len(values) else Grid.over(0, 0)
         return Intervals(inner.cuts, inner.final, grid)
     if intervals := one_per_value(values, rule):
@@ -190,12 +191,12 @@ def choose_intervals(values: Floats, cumulative: Array, rule: Rule) -> Intervals
     return Intervals(np.unique(2 * halves[1:-1]), True)
 
 
-def _for_mdl(values: Floats, cumulative: Array) -> Intervals:
+def _for_mdl(values: Floats, cumulative: Array, is_large: bool) -> Intervals:
     """Half of them go by distinct values, so that a column of mostly zeros keeps its tail."""
     half = MAX_EXACT // 2
     by_value = (np.arange(1, half, dtype=np.intp) * len(values) + half - 1) // half - 1
     by_rows = _quantile_places(cumulative, half)
-    if len(values) > _MANY_VALUES:  # two cuts that nearly meet would only slow the counting
+    if is_large:  # two cuts that nearly meet would only slow the counting of its many rows
         by_value = by_value[
             abs(by_value[:, None] - by_rows).min(axis=1) > len(values) // (4 * half)
         ]

@@ -25,7 +25,7 @@ def batch_intervals(
     if known := column.known:
         weights = known.counts.array.sum(axis=1)
         values, cumulative = joined(values, cumulative, known.values, weights)
-    return choose_intervals(values, cumulative, rule)
+    return choose_intervals(values, cumulative, rule, is_large=batch.sample is not None)
 
 
 def usual_range(column: BatchColumn, batch: Batch) -> Floats | None:

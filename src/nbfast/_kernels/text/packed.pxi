@@ -71,15 +71,17 @@ cdef class PackedLevels:
 
     So threads, a model and its scorers, and forked processes all share one. It is hashed by plain
     spelling, which finds a level exactly or by that. It raises ValueError if a level stands twice,
-    and OverflowError if so many are spelt alike that a search would be slow.
+    and OverflowError past 4 GiB, or if so many are spelt alike that a search would be slow.
     """
 
     cdef const uint8_t[::1] bytes
-    cdef const int64_t[::1] ends
+    cdef const uint32_t[::1] ends
     cdef uint64_t[::1] buckets  # open addressing; hash << 32 | number + 1, or 0 if free
 
     def __cinit__(self, text, sizes):
-        self.ends, self.bytes = ends_in(text, sizes), np.append(text, np.uint8(0))
+        self.ends, self.bytes = ends_in(text, sizes).astype(np.uint32), text
+        if len(text) >> 32:
+            raise OverflowError
         cdef Py_ssize_t i, size, count = self.ends.shape[0]
         cdef uint32_t[::1] hashes = np.zeros(count + LOOKAHEAD, np.uint32)
         cdef Bytes plain = Bytes(NULL, 0, 0)
@@ -99,12 +101,12 @@ cdef class PackedLevels:
             self.place(i, hashes[i])
 
     def packed(self):
-        return np.asarray(self.bytes)[:self.bytes.shape[0] - 1], np.diff(self.ends, prepend=0)
+        return np.asarray(self.bytes), np.diff(self.ends, prepend=0)
 
     cdef inline const uint8_t* level(self, Py_ssize_t number, Py_ssize_t* size) noexcept:
-        cdef int64_t start = self.ends[number - 1] if number else 0
+        cdef uint32_t start = self.ends[number - 1] if number else 0
         size[0] = <Py_ssize_t>(self.ends[number] - start)
-        return &self.bytes[start]
+        return &self.bytes[0] + start
 
     cdef inline Py_ssize_t next_to(self, uint64_t at) noexcept:
         return (at + 1) & (self.buckets.shape[0] - 1)
