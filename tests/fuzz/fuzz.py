@@ -53,11 +53,14 @@ def model_file(source):
     end = 32 + struct.unpack_from("<Q", data, 16)[0]
     header, arrays = bytearray(data[32:end]), bytearray(data[end:-4])
     for _ in range(source.ConsumeIntInRange(1, 4)):
-        edit = source.ConsumeIntInRange(0, 2)
+        edit = source.ConsumeIntInRange(0, 3)
         if edit == 0:
             at = 8 * source.ConsumeIntInRange(0, len(arrays) // 8 - 1)
             arrays[at : at + 8] = struct.pack("<d", source.PickValueInList(NUMBERS))
-        elif edit == 1:
+        elif edit == 1:  # for packed strings, and arrays of narrow integers
+            at = source.ConsumeIntInRange(0, max(len(arrays) - 1, 0))
+            arrays[at : at + 1] = source.ConsumeBytes(1)
+        elif edit == 2:
             values = re.finditer(rb'"[^"]*"(?!:)|[\d.]+|null|true|false|\[[^][]*\]', bytes(header))
             start, stop = source.PickValueInList([value.span() for value in values])
             header[start:stop] = source.PickValueInList(JSON_VALUES)
@@ -65,14 +68,18 @@ def model_file(source):
             at = source.ConsumeIntInRange(0, len(header))
             header[at : at + source.ConsumeIntInRange(0, 3)] = source.ConsumeBytes(2)
     data = data[:16] + struct.pack("<QQ", len(header), len(arrays)) + header + arrays
+    data = bytes(data) + struct.pack("<I", zlib.crc32(data))
     try:
-        model = from_bytes(bytes(data) + struct.pack("<I", zlib.crc32(data)))
+        model = from_bytes(data)
     except ValueError:
         return
     with contextlib.suppress(ValueError):
         row = {} if isinstance(model, nbfast.NaiveBayes) else [1] * model.n_features_in_
         sums_to_one(model.predict_proba_one(row))
         model.learn_one(row, model.classes_[0]).explain(row)
+    with contextlib.suppress(ValueError):
+        scorer = from_bytes(data).scorer()
+        sums_to_one(scorer.predict_proba_one([source.PickValueInList(WORDS)] * len(scorer.columns)))
 
 
 def tokeniser(source):
