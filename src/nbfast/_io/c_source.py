@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.coders import EXACT_INTEGERS
 from .._input.cells import STRINGS, value_types_of
 from .._math.multinomial import Entries
 from .._support.typing import Floats, Scalar
-from .recipe import Ferns, Lookup, Recipe
+from .lines import lines_of, utf8
+from .recipe import Ferns, Recipe
 
 _BY_LEVEL, _BY_CUT, _BY_CODE = range(3)
 
@@ -21,43 +21,21 @@ def _number(x: float) -> str:
     return float(x).hex() if math.isfinite(x) else repr(float(x)).replace("inf", "INFINITY").upper()
 
 
-def _bytes(text: str) -> bytes:
-    return text.encode("utf-8", "surrogatepass")
-
-
 def _string(text: str) -> str:
     """Only letters, digits and a few signs stay, so nothing ends the string or is a trigraph."""
     return (
-        '"' + re.sub(rb"[^\w .,:+=<>-]", lambda x: b"\\%03o" % x[0][0], _bytes(text)).decode() + '"'
+        '"' + re.sub(rb"[^\w .,:+=<>-]", lambda x: b"\\%03o" % x[0][0], utf8(text)).decode() + '"'
     )
 
 
 def _cell(value: Scalar) -> str:
     if isinstance(value, str):
-        return f"{{0, {_string(value)}, {len(_bytes(value))}}}"
+        return f"{{0, {_string(value)}, {len(utf8(value))}}}"
     return f"{{{_number(value)}, NULL, 0}}"
 
 
 def _braced(items: Iterable[Any]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
-
-
-def _in_order(lookup: Lookup, name: Scalar) -> Lookup:
-    """With its levels sorted as the C code compares them."""
-    levels = lookup.levels
-    if levels is None:
-        return lookup
-    if any(type(level) is int and abs(level) >= EXACT_INTEGERS for level in levels):
-        raise ValueError(
-            f"column {name!r} has integer levels from 2**53 on, which a double cannot hold; "
-            "convert it to strings and fit again"
-        )
-    keys = [(1, _bytes(x)) if isinstance(x, str) else (0, x) for x in levels]
-    order = sorted(range(len(levels)), key=keys.__getitem__)
-    bins = None if lookup.bins is None else lookup.bins[order]
-    return lookup._replace(
-        levels=[levels[i] for i in order], table_rows=lookup.table_rows[order], bins=bins
-    )
 
 
 class _Data:
@@ -86,37 +64,28 @@ class _Data:
 
 def _add_lookups(data: _Data, recipe: Recipe) -> None:
     keys: list[Scalar] = []
-    lines: list[Floats] = []
-    bins: list[int] = []
-    lookups, pairs = [], []
-    for lookup in (_in_order(x, recipe.columns[x.column]) for x in recipe.lookups):
+    lines, lookups = lines_of(recipe), []
+    for lookup, line in zip(lines.lookups, lines.starts, strict=True):
         own: Sequence[Scalar] = lookup.cuts or lookup.levels or ()
         way = (
             _BY_CUT if lookup.cuts is not None else _BY_CODE if lookup.levels is None else _BY_LEVEL
         )
         size, value_types = len(lookup.table_rows), value_types_of(own)
         takes_strings = way == _BY_LEVEL and (not value_types or value_types & STRINGS)
-        place = lookup.column, way, size, len(keys), len(lines)
+        place = lookup.column, way, size, len(keys), line
         lookups.append(_braced([*place, int(takes_strings), int(value_types != STRINGS)]))
         keys += own
-        lines += [*lookup.table_rows, lookup.missing, lookup.unseen]
-        bins += [*([-1] * size if lookup.bins is None else lookup.bins.tolist()), -1, -1]
-    places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
-    for first, second, table in recipe.pairs:
-        pairs.append(_braced([places[first], places[second], table.shape[1], len(lines)]))
-        lines += list(table.reshape(-1, table.shape[2]))
     data.array("static const @_lookup @_lookups[]", lookups, _braced([0] * 7))
-    data.array("static const @_pair @_pairs[]", pairs, _braced([0] * 4))
-    data.array("static const short @_bins[]", bins)
+    data.array("static const @_pair @_pairs[]", map(_braced, lines.pairs), _braced([0] * 4))
+    data.array("static const short @_bins[]", lines.bins.tolist())
     data.cells("keys", keys)
-    data.table("lines", lines)
+    data.table("lines", lines.table)
 
 
 def _add_ferns(data: _Data, recipe: Recipe) -> None:
     no_tests = np.empty((0, 0, 3), np.intp)
     ferns = recipe.ferns or Ferns(np.empty(0), no_tests, np.empty(0), Entries.zeros(0))
-    places = {lookup.column: i for i, lookup in enumerate(recipe.lookups)}
-    tests = ([places[column], *bins] for column, *bins in ferns.tests.reshape(-1, 3).tolist())
+    tests = ferns.tests.reshape(-1, 3).tolist()
     data.constants(
         n_offsets=len(ferns.offsets),
         n_ferns=ferns.tests.shape[0],

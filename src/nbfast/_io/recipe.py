@@ -49,9 +49,10 @@ class Pair(NamedTuple):
 class Ferns(NamedTuple):
     """All the ferns, and the `offsets` that come before them.
 
-    `tests` has a row for each fern's each test: a column, and the lowest and the highest joint bin
-    that pass, of which -1 is any other value. The first test is a cell's highest bit. `entries` has
-    what each of the `cells` adds, which are numbered through all the ferns. Others add nothing.
+    `tests` has a row for each fern's each test: a look-up's place, and the lowest and the highest
+    joint bin that pass, of which -1 is any other value. The first test is a cell's highest bit.
+    `entries` has what each of the `cells` adds, which are numbered through all the ferns. Others
+    add nothing.
     """
 
     offsets: Floats
@@ -71,7 +72,7 @@ class Recipe(NamedTuple):
 
     columns: Sequence[Scalar]
     labels: Sequence[Scalar]
-    fallback: int  # the class of a row for which all are impossible
+    log_prior: Floats  # which decides a row for which all classes are impossible
     bounded: bool  # no term is infinite, so an infinite score is an overflow
     markers: Sequence[Scalar]
     float32_markers: Sequence[float]  # more of them, for a column of that type
@@ -86,6 +87,11 @@ class Recipe(NamedTuple):
     pairs: Sequence[Pair]
     ferns: Ferns | None
     linear: Floats  # with no table rows, if the model has none
+
+    @property
+    def fallback(self) -> int:
+        """The class that the prior favours."""
+        return int(self.log_prior.argmax())
 
     def used_columns(self) -> list[int]:
         used = {x.column for x in self.gaussians} | {x.column for x in self.lookups}
@@ -141,13 +147,14 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
     ]
 
 
-def _ferns(model: CompiledModel) -> Ferns | None:
+def _ferns(model: CompiledModel, lookups: Sequence[Lookup]) -> Ferns | None:
     table = model.tables.ferns
     if table is None:
         return None
     places, lows, spans = table.tests.transpose(2, 0, 1)
-    columns = np.array(model.in_tables[0].columns, np.intp)[places]
-    tests = np.stack([columns, lows - 1, lows - 1 + spans], axis=-1)
+    place_of = {lookup.column: i for i, lookup in enumerate(lookups)}
+    tested = np.array([place_of.get(j, -1) for j in model.in_tables[0].columns], np.intp)[places]
+    tests = np.stack([tested, lows - 1, lows - 1 + spans], axis=-1)
     return Ferns(table.offsets, tests, *table.entries.in_order().live())
 
 
@@ -185,13 +192,13 @@ def recipe_of(model: CompiledModel) -> Recipe:
         linear = tables.linear_rows()
     lookups, pairs = _lookups(model)
     size = linear.size + sum(x.table_rows.size for x in lookups) + sum(x.table.size for x in pairs)
-    ferns = _ferns(model)
+    ferns = _ferns(model, lookups)
     size += 2 * (len(ferns.cells) + len(ferns.entries.values)) if ferns else 0
     _check_size(size + 3 * n * len(gaussians))
     return Recipe(
         names,
         model.classes.labels,
-        int(tables.log_prior.argmax()),
+        tables.log_prior,
         tables.bounded,
         _spelt(sorted(model.format.missing_rule.markers, key=repr)),
         model.format.missing_rule.only_in_float32,
