@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import close
 
 from nbfast import export
 
 SQL = ["sqlite", "duckdb", *["postgresql"] * ("NBFAST_POSTGRES" in os.environ)]
-ENGINES = [*SQL, "c"]
+ENGINES = [*SQL, "c", "onnx"]
 TYPES = {str: "TEXT", bool: "BOOLEAN", int: "BIGINT", float: "FLOAT8"}
 
 
@@ -87,5 +88,37 @@ def run_c(model, rows):
     return labels, joint
 
 
+def onnx_session(model):
+    onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    graph, options = export.to_onnx(model), runtime.SessionOptions()
+    onnx.checker.check_model(graph, full_check=True)
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    return runtime.InferenceSession(graph.SerializeToString(), options)
+
+
+def run_onnx(model, rows):
+    """The labels and the probabilities."""
+    session, columns = onnx_session(model), model.scorer().columns
+    by_name, feed = {str(x): [x] for x in columns}, {}
+    for wanted in session.get_inputs():
+        cells = [[row[key] for key in by_name.get(wanted.name, columns)] for row in rows]
+        if wanted.type == "tensor(string)":
+            cells = [["" if x is None or x != x else str(x) for x in line] for line in cells]
+        feed[wanted.name] = np.array(cells, object if "string" in wanted.type else float)
+    labels, probabilities = session.run(None, feed)
+    return labels.tolist(), probabilities
+
+
 def run(model, rows, engine):
     return run_c(model, rows) if engine == "c" else run_sql(model, rows, engine)
+
+
+def check(model, rows, engine):
+    """The export gives the model's own answers."""
+    if engine == "onnx":
+        labels, probabilities = run_onnx(model, rows)
+        close(probabilities, model.predict_proba(rows))
+    else:
+        labels, joint = run(model, rows, engine)
+        close(joint, model.predict_joint_log_proba(rows))
+    assert labels == model.predict(rows).tolist()

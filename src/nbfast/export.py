@@ -1,6 +1,7 @@
-"""A fitted model as SQL or as C, for scoring where Python is not."""
+"""A fitted model as SQL, as C or as ONNX, for scoring where Python is not."""
 
 import re as _re
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 from typing import Literal as _Literal
 
@@ -12,7 +13,10 @@ from ._models.model import Model as _Model
 from ._models.model import check_model as _check_model
 from ._settings import checks as _check
 
-__all__ = ["to_c", "to_sql"]
+if _TYPE_CHECKING:
+    from onnx import ModelProto
+
+__all__ = ["to_c", "to_onnx", "to_sql"]
 
 
 def _recipe(model: _Model) -> _Any:
@@ -101,3 +105,42 @@ def to_c(model: _Model, name: str = "model") -> str:
     if not isinstance(name, str) or not _re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise _check.invalid("name", name, "a letter followed by letters, digits or _")
     return _c_source.write_c(_recipe(model), name)
+
+
+def to_onnx(model: _Model) -> "ModelProto":
+    """Return an ONNX model of standard operators, which computes in float64.
+
+    A model of named columns has an input of shape (rows, 1) for each that it reads, by name: of
+    doubles, or of strings if the column has them. Any other has one input, ``X``. The outputs are
+    ``label`` and ``probabilities``, in the order of ``classes_``.
+
+    Parameters
+    ----------
+    model : any fitted nbfast model without text columns
+
+    Returns
+    -------
+    model : onnx.ModelProto
+
+    Raises
+    ------
+    ImportError
+        If onnx is not installed.
+    ValueError
+        If the model has a text column, or is too large.
+
+    Examples
+    --------
+    >>> import nbfast, onnxruntime
+    >>> model = nbfast.NaiveBayes().fit([{"sky": "sun"}, {"sky": "rain"}], ["out", "in"])
+    >>> session = onnxruntime.InferenceSession(nbfast.export.to_onnx(model).SerializeToString())
+    >>> session.run(["label"], {"sky": [["rain"], ["sun"]]})[0].tolist()
+    ['in', 'out']
+    """
+    try:
+        import onnx  # noqa: F401
+    except ImportError as error:
+        raise ImportError("to_onnx needs onnx; run: pip install onnx") from error
+    from ._io.onnx_model import write_onnx
+
+    return write_onnx(_recipe(model))

@@ -1,11 +1,11 @@
-"""Exported SQL and C give the model's own answers."""
+"""Exported SQL, C and ONNX give the model's own answers."""
 
 import contextlib
 import re
 
 import numpy as np
 import pytest
-from engines import ENGINES, SQL, connect, run, run_c, run_sql
+from engines import ENGINES, SQL, check, connect, run, run_c, run_sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import STAND_INS, close, small
@@ -30,12 +30,6 @@ AWKWARD = [
 ]
 AWKWARD += ["??/", "\n", "\r\t\x7f", "a ", "a", "é", "😍", "NAME", "DATA", "@", "{}", "1", "\u2028"]
 NUMBERS = [0, 1, 2, -1, 0.1, 0.1 + 2e-17, 1 / 3, 1e-40, 1e22, -7e30, 2.0**53 - 1]
-
-
-def check(model, rows, engine):
-    labels, joint = run(model, rows, engine)
-    close(joint, model.predict_joint_log_proba(rows))
-    assert labels == model.predict(rows).tolist()
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -145,7 +139,7 @@ def test_adult(public, engine, params):
     check(model, frame.where(frame.notna(), None).to_dict("records"), engine)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [*SQL, "c"])
 def test_a_row_that_a_stand_in_refuses_has_no_label(engine):
     rows = [{0: 1.0, 1: 0.0}, {0: None, 1: 0.0}, {0: 1.0, 1: -1.0}]
     for model in (
@@ -160,7 +154,8 @@ def test_a_row_that_a_stand_in_refuses_has_no_label(engine):
 def test_a_model_without_rows(engine):
     rows = [{"a": "p", "b": 1.5}, {"a": "q", "b": float("nan")}]
     check(NaiveBayes(missing="level").fit(rows, [0, 1]), rows, engine)
-    check(NaiveBayes().fit(rows, [0, 1]).empty(), rows, engine)
+    queries = [row | {"a": 1.0} for row in rows] if engine == "onnx" else rows  # which has types
+    check(NaiveBayes().fit(rows, [0, 1]).empty(), queries, engine)
 
 
 @pytest.mark.parametrize("dialect", SQL)

@@ -72,6 +72,7 @@ OTHERS = {
     nbfast.dask.predict: "(model, X, method='predict', *, keep_index=None)",
     nbfast.export.to_sql: "(model, table, dialect='sqlite', keep=())",
     nbfast.export.to_c: "(model, name='model')",
+    nbfast.export.to_onnx: "(model)",
     nbfast.NaiveBayes.table: "(column)",
     nbfast.NaiveBayes.prune: "(min_count)",
     nbfast.Scorer.predict_one: "(row)",
@@ -123,7 +124,7 @@ def test_everything_else():
         "LevelTable",
     }
     assert public(nbfast) == {*nbfast.__all__, "dask", "export"}
-    assert public(nbfast.export) == {"to_sql", "to_c"}
+    assert public(nbfast.export) == {"to_sql", "to_c", "to_onnx"}
     assert public(nbfast.dask) == {"fit", "predict"}
     assert public(nbfast.Scorer) == {
         "predict_one",

@@ -22,10 +22,13 @@ NEEDS = {
     "matplotlib": r"import matplotlib|\.plot\(",
     "scipy": r'="fit"',
     "tqdm": r"import tqdm",
+    "mlflow": r"import mlflow",
+    "onnx": r"to_onnx",
+    "onnxruntime": r"to_onnx",
     "duckdb": r"import duckdb",
     "polars": r"import duckdb, polars",
 }
-LOWEST = {"polars": "1.34", "duckdb": "1.5"}  # that have the readers of large.md
+LOWEST = {"polars": "1.34", "duckdb": "1.5", "mlflow": "3"}  # that the examples need
 
 
 def public_members(cls, sort):
@@ -35,7 +38,11 @@ def public_members(cls, sort):
 
 def public_callables():
     things = [getattr(nbfast, name) for name in nbfast.__all__]
-    things += [nbfast.dask.fit, nbfast.dask.predict, nbfast.export.to_sql, nbfast.export.to_c]
+    things += [
+        nbfast.dask.fit,
+        nbfast.dask.predict,
+        *map(vars(nbfast.export).get, nbfast.export.__all__),
+    ]
     for cls in (*MODELS, nbfast.Scorer, nbfast.Scorecard, nbfast.Explanation):
         things += public_members(cls, callable).values()
     return {f"{thing.__module__}.{thing.__qualname__}": thing for thing in things}
@@ -114,7 +121,12 @@ def test_the_tutorials_pictures_can_be_drawn(tmp_path):
 def test_the_reference_has_every_public_name():
     reference = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("docs/api/*.rst"))
     names = set(re.findall(r"^\.\. auto\w+:: ([\w.]+)", reference, re.M))
-    wanted = {*nbfast.__all__, "dask.fit", "dask.predict", "export.to_sql", "export.to_c"}
+    wanted = {
+        *nbfast.__all__,
+        "dask.fit",
+        "dask.predict",
+        *(f"export.{x}" for x in nbfast.export.__all__),
+    }
     wanted |= {f"NaiveBayes.{name}" for name in public_members(nbfast.NaiveBayes, callable)}
     assert names == {f"nbfast.{name}" for name in wanted}
 
