@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from nbfast._kernels import simd
 
 os.environ["MPLBACKEND"] = "agg"  # so that no plot needs a screen
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 settings.register_profile(
     "seeded",
