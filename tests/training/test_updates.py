@@ -229,6 +229,6 @@ def test_keys_that_are_probably_mistakes():
         model.learn_one({"text": "aa"}, 0)
     with pytest.warns(UserWarning, match="'txt'.*did you mean 'text'"):
         NaiveBayes(kinds={"txt": "text"}).fit([{"text": "aa"}], [0])
-    with pytest.warns(UserWarning, match="does not learn the keys .'new'."):
-        frame = pytest.importorskip("pandas").DataFrame({"aa": [1]})
-        nbfast.MultinomialNB().fit(frame, [0]).learn_one({"aa": 1, "new": 2}, 0)
+    model = nbfast.MultinomialNB().fit(pytest.importorskip("pandas").DataFrame({"aa": [1]}), [0])
+    with refused(model, "cannot learn the keys .'new'."):
+        model.learn_one({"aa": 1, "new": 2}, 0)

@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.encode.factorize import are_numbers
 from .._support.limits import check_size
 from .._support.typing import Scalar
-from .cells import CellError, in_column, shown, warn
+from .cells import CellError, in_column, shown
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
 from .dense import Columns, Dense, Matrix, native
 from .frames import is_sparse_frame, sparse_entries
@@ -139,14 +139,13 @@ def read_numbers(
     if keys:
         keys.check_table(table)
     if counts and table.dicts is not None:
-        entries = _from_dicts(table.dicts, schema)
         new = [key for key in table.names or () if training and schema.position(key) is None]
         if new:
-            warn(
-                f"{owner} was not fitted on dicts, so its columns are fixed, and it does not learn "
-                f"the keys {shown(new)}"
+            raise ValueError(
+                f"{owner} was not fitted on dicts, so its columns are fixed, and it cannot learn "
+                f"the keys {shown(new)}; drop them, or fit it on dicts"
             )
-        return entries, schema
+        return _from_dicts(table.dicts, schema), schema
     if counts and is_sparse_frame(X):
         return _from_sparse_frame(X, table, schema, owner), schema
     dense = _from_table(table, schema, owner)
