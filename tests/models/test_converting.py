@@ -49,6 +49,18 @@ def test_a_gaussian_with_a_large_floor_a_constant_and_a_class_without_rows(dtype
     assert ours.var_.dtype == theirs.var_.dtype
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("scales", [(1, 1), (1, 30), (30, 1), (1, 30, 0.1)], ids=str)
+def test_a_gaussian_whose_floor_came_from_one_batch_keeps_its_answers(scales, dtype):
+    theirs = naive_bayes.GaussianNB()
+    for scale in scales:
+        rows = np.column_stack([X * scale, y == "a"]).astype(dtype)
+        theirs.partial_fit(rows, y, list("abcd"))
+    ours = nbfast.from_sklearn(theirs)
+    np.testing.assert_allclose(ours.var_[:3], theirs.var_[:3], 1e-5)
+    assert ours.var_smoothing <= theirs.var_smoothing
+
+
 def test_what_does_not_convert():
     with pytest.raises(TypeError, match=r"nbfast\.GaussianNB; give one of the five"):
         nbfast.from_sklearn(nbfast.GaussianNB().fit(X, y))
@@ -56,7 +68,7 @@ def test_what_does_not_convert():
         nbfast.from_sklearn(naive_bayes.GaussianNB())
     with pytest.raises(TypeError, match=r"nbfast\.export"):
         nbfast.NaiveBayes().fit(X, y).to_sklearn()
-    with pytest.warns(UserWarning, match="feature_log_prob_ does not follow"):
+    with pytest.raises(ValueError, match="feature_log_prob_ does not follow"):
         nbfast.from_sklearn(naive_bayes.MultinomialNB().fit(X, y).set_params(alpha=9))
 
 

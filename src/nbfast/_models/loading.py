@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input.cells import class_name, warn
+from .._input.cells import class_name
 from .._input.labels import Classes, read_labels
 from .._input.schema import Schema
 from .._io import envelope
@@ -84,10 +84,7 @@ def from_sklearn(model: Any) -> Model:
     ------
     TypeError
         If the model is not one of those five. Of a pipeline, give the fitted step.
-
-    Warns
-    -----
-    UserWarning
+    ValueError
         If its estimates do not follow from its counts and arguments, as after `set_params`.
 
     Examples
@@ -109,18 +106,16 @@ def from_sklearn(model: Any) -> Model:
     cls = CLASSES[name]
     given = {key: value for key, value in model.get_params().items() if key in defaults_of(cls)}
     ours = cls(**copy.deepcopy(given))
+    ours.set_params(**ours._backend.term_type.arguments_from_sklearn(model, ours._settings()))
     state = _state_of(model, ours)
     state.check()
     ours._compile_and_hold(state)
     for attribute in _ESTIMATES:
-        if hasattr(model, attribute) and not _agree(
-            getattr(ours, attribute), getattr(model, attribute)
-        ):
-            warn(
-                f"The model's {attribute} does not follow from its counts and arguments, so its "
-                "answers will change. It was edited after it was fitted (with_priors sets a prior "
-                "again), or it is a GaussianNB whose last call of partial_fit gave it too low a "
-                "floor for its variances"
+        if hasattr(model, attribute) and not _agree(ours, model, attribute):
+            raise ValueError(
+                f"the model's {attribute} does not follow from its counts and arguments, so its "
+                "answers would change; undo what was set or edited since it was fitted. To change "
+                "the prior, use with_priors afterwards"
             )
     return ours
 
@@ -139,7 +134,11 @@ def _state_of(theirs: Any, ours: SklearnModel) -> State:
     return ours._backend.restore_terms(tree, State(settings, schema, classes, counts, {}))
 
 
-def _agree(ours: Any, theirs: Any) -> bool:
+def _agree(ours: Any, theirs: Any, attribute: str) -> bool:
     """Where scikit-learn has NaN, nbfast has the right answer."""
-    ours, theirs = (np.hstack(x) if isinstance(x, list) else x for x in (ours, theirs))
-    return bool((np.isclose(ours, theirs, rtol=1e-5, atol=1e-30) | np.isnan(theirs)).all())
+    values = [getattr(model, attribute) for model in (ours, theirs)]
+    own, given = (np.hstack(x) if isinstance(x, list) else x for x in values)
+    is_close = np.isclose(own, given, rtol=1e-5, atol=1e-30) | np.isnan(given)
+    if attribute == "var_":  # that of an impossible class changes no answer
+        is_close[theirs.class_prior_ == 0] = True
+    return bool(is_close.all())

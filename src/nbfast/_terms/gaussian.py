@@ -128,15 +128,20 @@ class Normals(MatrixTerm[GaussianSettings]):
         return Tables(context.log_prior, floor > 0, gaussians=gaussians)
 
     @classmethod
-    def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
-        """Its floor may have come from its last batch alone. So the floor that is taken off is the
-        one that `parameters` will add again, and `var_` stays as it is.
+    def arguments_from_sklearn(cls, model: Any, settings: GaussianSettings) -> dict[str, Any]:
+        """Its floor may have come from one batch alone, and lie below the one that all rows give.
+
+        Then a lower `var_smoothing` keeps its variances.
         """
-        planes = np.zeros((5, *model.theta_.T.shape))
-        planes[0] = model.class_count_
-        planes[1], planes[3] = model.theta_.T, planes[0] * model.var_.T
-        share = settings.var_smoothing / (1 + settings.var_smoothing)
-        floor = share * class_moments(planes, False)[3].max()
+        widest, least = _with_their_floor(model)[1], float(model.var_.min())
+        is_below = least * (1 + 1e-6) < (widest - least) * settings.var_smoothing
+        return {"var_smoothing": max(least, 0) / (widest - least)} if is_below else {}
+
+    @classmethod
+    def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
+        """The floor that is taken off is the one that `parameters` will add again."""
+        planes, widest = _with_their_floor(model)
+        floor = widest * settings.var_smoothing / (1 + settings.var_smoothing)
         variance = model.var_.T.astype(np.float64) - floor
         planes[3] = planes[0] * np.where(variance > 1e-6 * floor, variance, 0)
         return Moments(planes, 1.0).dump()
@@ -144,3 +149,11 @@ class Normals(MatrixTerm[GaussianSettings]):
     @classmethod
     def restore(cls, tree: Tree, place: Place[GaussianSettings]) -> Self:
         return cls(restore_moments(tree, place.schema.size, place.n_classes))
+
+
+def _with_their_floor(model: Any) -> tuple[Floats, float]:
+    """The moments of a scikit-learn model, and its widest column's variance."""
+    planes = np.zeros((5, *model.theta_.T.shape))
+    planes[0] = model.class_count_
+    planes[1], planes[3] = model.theta_.T, planes[0] * model.var_.T
+    return planes, float(class_moments(planes, False)[3].max())

@@ -30,9 +30,9 @@ class MatrixBatch(NamedTuple, Generic[M]):
 
 
 class MatrixTerm(Term[M, MatrixBatch[M]]):
-    """A term of all the columns. Only a fit brings it classes, so they are in order when it is
-    read.
+    """A term of all the columns.
 
+    Only a fit brings it classes, so they are in order when it is read.
     A term that is only a small change to a large one may hold just some `table_rows` of it.
     """
 
@@ -50,6 +50,11 @@ class MatrixTerm(Term[M, MatrixBatch[M]]):
     def estimate_for(self, row: Sparse, context: Context[M]) -> tuple[Sparse, Array, Tables] | None:
         """A row narrowed to its own columns, those columns and their tables, if that is quicker."""
         return None
+
+    @classmethod
+    def arguments_from_sklearn(cls, model: Any, settings: M) -> dict[str, Any]:
+        """Those that must differ from a scikit-learn model's, for its answers to be kept."""
+        return {}
 
     @classmethod
     @abstractmethod
