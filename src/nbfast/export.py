@@ -37,7 +37,7 @@ def to_sql(
 
     Parameters
     ----------
-    model : any fitted nbfast model without text columns
+    model : any fitted nbfast model without text or dates
     table : str or tuple of str
         The name of a table or view with the model's columns. It is quoted, so give a name with a
         schema as ``("schema", "table")``.
@@ -52,7 +52,7 @@ def to_sql(
     Raises
     ------
     ValueError
-        If the model has a text column or ferns, or is larger than a query may be.
+        If the model has text, dates or ferns, or is larger than a query may be.
 
     Examples
     --------
@@ -71,7 +71,7 @@ def to_sql(
     kept: _Any = _check.scalars("keep", [keep] if isinstance(keep, str) else keep)
     recipe = _recipe(model)
     if recipe.ferns is not None:
-        raise ValueError("ferns are too many look-ups for a query; use to_c, or fit pairs instead")
+        raise ValueError("ferns are too many look-ups for a query; use to_c or to_onnx, or pairs")
     return _sql.write_sql(recipe, parts, kept, spelling)
 
 
@@ -82,7 +82,7 @@ def to_c(model: _Model, name: str = "model") -> str:
 
     Parameters
     ----------
-    model : any fitted nbfast model without text columns
+    model : any fitted nbfast model without text or dates
     name : str, default="model"
         Begins every name in the file, so that a program can hold several models.
 
@@ -93,7 +93,7 @@ def to_c(model: _Model, name: str = "model") -> str:
     Raises
     ------
     ValueError
-        If the model has a text column or is too large, or `name` is no name in C.
+        If the model has text or dates, or is too large, or `name` is no name in C.
 
     Examples
     --------
@@ -116,7 +116,7 @@ def to_onnx(model: _Model) -> "ModelProto":
 
     Parameters
     ----------
-    model : any fitted nbfast model without text columns
+    model : any fitted nbfast model without text or dates
 
     Returns
     -------
@@ -127,7 +127,7 @@ def to_onnx(model: _Model) -> "ModelProto":
     ImportError
         If onnx is not installed.
     ValueError
-        If the model has a text column, or is too large.
+        If the model has text or dates, or is too large.
 
     Examples
     --------

@@ -82,12 +82,18 @@ def from_times(values: Array, mask: Array | None = None) -> Numbers:
     """From datetime64 or timedelta64. pandas gives the first to a column that has only NaT."""
     seconds, measure = seconds_of_array(values)
     column = Numbers(seconds, mask, measure)
-    return column if has_a_value(column) else Numbers(seconds, mask)
+    return column if is_present(column).any() else Numbers(seconds, mask)
 
 
-def has_a_value(column: Numbers) -> bool:
-    is_missing = column.values != column.values
-    return not (is_missing if column.mask is None else is_missing | column.mask).all()
+def is_present(column: Numbers) -> Array:
+    """For each row, whether it has a value."""
+    is_number = column.values == column.values
+    return is_number if column.mask is None else is_number & ~column.mask
+
+
+def spelt_out(levels: Sequence[Any]) -> list[Any]:
+    """With numbers and booleans as strings, as they would be in one file with other strings."""
+    return [x if isinstance(x, str | None) else plain_spelling(x) for x in levels]
 
 
 def rows_by_level(column: Coded, copies: Floats | None) -> Array:

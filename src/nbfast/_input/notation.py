@@ -11,7 +11,7 @@ from .._kernels.encode.factorize import parse_bare_numbers
 from .._support.threads import slices
 from .._support.typing import Floats, Scalar
 from .cells import CellError, shown
-from .columns import Coded, Column, Numbers, as_numbers, has_a_value, rows_by_level
+from .columns import Coded, Column, Numbers, as_numbers, is_present, rows_by_level
 from .spelling import MARKERS, commonest, plain_spelling
 from .times import DATE, DAY_FIRST, MONTH_FIRST, NUMBER, parse_date, parse_duration, seconds_of
 
@@ -93,7 +93,7 @@ class Notation(NamedTuple):
     def read(self, column: Column, markers: Container[str]) -> Numbers:
         """The column as numbers. A value that it cannot read is a CellError."""
         if isinstance(column, Numbers):
-            if column.measure != self.measure and has_a_value(column):
+            if column.measure != self.measure and is_present(column).any():
                 raise CellError(f"holds {column.measure}s, but was fitted on {self.measure}s")
             return column
         if self.measure == NUMBER and str not in map(type, column.levels):

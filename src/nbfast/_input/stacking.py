@@ -8,8 +8,8 @@ import numpy as np
 
 from .._support.typing import Array, Scalar
 from .cells import CellError, is_missing
-from .columns import Coded, Column, Numbers, as_coded, from_objects, has_a_value, take
-from .spelling import MARKERS, plain_spelling
+from .columns import Coded, Column, Numbers, as_coded, from_objects, is_present, spelt_out, take
+from .spelling import MARKERS
 from .table import Table
 
 Stored: TypeAlias = Column | list[Any]
@@ -83,8 +83,7 @@ def has_values(column: Stored) -> Array:
     if isinstance(column, Coded):
         is_value = [level is not None and level not in MARKERS for level in column.levels]
         return np.array([*is_value, False])[column.codes]
-    is_number = column.values == column.values
-    return is_number if column.mask is None else is_number & ~column.mask
+    return is_present(column)
 
 
 def _stored(table: Table, i: int, clear: Callable[[Column], Column]) -> Stored:
@@ -134,19 +133,19 @@ def _stacked_column(parts: Sequence[Stored]) -> Stored:
 
 def _has_any(column: Column) -> bool:
     if isinstance(column, Numbers):
-        return has_a_value(column)
+        return bool(is_present(column).any())
     return any(level is not None for level in column.levels)
 
 
 def _stacked_levels(columns: Sequence[Column]) -> Coded:
-    """Beside strings, a part of numbers becomes strings, as it would have been in one file."""
+    """Beside strings, a part of numbers becomes strings."""
     has_strings = any(isinstance(x, Coded) and str in map(type, x.levels) for x in columns)
     numbers: dict[Any, int] = {}
     codes = []
     for column in columns:
         own, levels, _ = as_coded(column)
         if has_strings and isinstance(column, Numbers):
-            levels = [x if isinstance(x, str | None) else plain_spelling(x) for x in levels]
+            levels = spelt_out(levels)
         found = [-1 if x is None else numbers.setdefault(x, len(numbers)) for x in levels]
         codes.append(np.array([*found, -1], np.int32)[own])
     declared = any(isinstance(column, Coded) and column.declared for column in columns)

@@ -50,8 +50,7 @@ def seconds_of(value: Any) -> tuple[float, str] | None:
     if type(value).__name__ == "Period":  # of pandas
         value = value.start_time
     if isinstance(value, datetime.datetime):
-        epoch = _EPOCH.replace(tzinfo=None) if value.utcoffset() is None else _EPOCH
-        return datetime.datetime.__sub__(value, epoch) // _MICROSECOND / 1e6, DATE
+        return _since_1970(value), DATE
     if isinstance(value, datetime.date):
         return (value.toordinal() - _EPOCH.toordinal()) * 86400.0, DATE
     if isinstance(value, datetime.time):
@@ -62,6 +61,11 @@ def seconds_of(value: Any) -> tuple[float, str] | None:
     return (
         (value // _MICROSECOND / 1e6, DURATION) if isinstance(value, datetime.timedelta) else None
     )
+
+
+def _since_1970(moment: datetime.datetime) -> float:
+    epoch = _EPOCH.replace(tzinfo=None) if moment.utcoffset() is None else _EPOCH
+    return datetime.datetime.__sub__(moment, epoch) // _MICROSECOND / 1e6  # pandas' would overflow
 
 
 def time_text(seconds: float, measure: str) -> str:
@@ -114,9 +118,7 @@ def parse_date(text: str, order: str) -> float | None:
             return None
     except (ValueError, KeyError):
         return None
-    return (
-        (moment - (_EPOCH if moment.tzinfo else _EPOCH.replace(tzinfo=None))) // _MICROSECOND / 1e6
-    )
+    return _since_1970(moment)
 
 
 def _day(parts: Sequence[str], order: str) -> datetime.date:

@@ -12,7 +12,7 @@ from .._encoding.distinct import Span, distinct
 from .._encoding.levels import LevelReader, Levels, as_number_level, has_numerals
 from .._encoding.missing import MissingRule
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
-from .._input.columns import Coded, Numbers, all_strings, as_coded
+from .._input.columns import Coded, Numbers, all_strings, as_coded, spelt_out
 from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
 from .._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from .._kernels.count.update import Journal
@@ -95,7 +95,7 @@ class Categorical(LookupTerm, Joinable, Prunable):
             rule = self.missing_rule
             levels = [as_number_level(x, rule) if isinstance(x, str) else x for x in coded.levels]
         elif column.is_part_of_a_fit or has_numerals(keys.values):
-            levels = [x if isinstance(x, str | None) else plain_spelling(x) for x in coded.levels]
+            levels = spelt_out(coded.levels)
         else:
             return coded
         return coded._replace(levels=levels)
@@ -128,9 +128,9 @@ class Categorical(LookupTerm, Joinable, Prunable):
         return True
 
     def _as_strings(self) -> Self:
-        """With its numbers spelt out, as they would be in one table with the other pieces."""
+        """With its numbers spelt out, since other pieces of the fit have strings."""
         levels, table_rows = self.counts.present()
-        keys = Levels(map(plain_spelling, levels), rule=self.counts.keys.rule)
+        keys = Levels(spelt_out(levels), rule=self.counts.keys.rule)
         counts = KeyedCounts(keys, self.counts.array[table_rows])
         return self.changed(counts=counts, _value_types=STRINGS)
 

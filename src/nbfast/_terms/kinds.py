@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._input.cells import STRINGS, value_types_of
-from .._input.columns import Coded, all_strings, rows_by_level
+from .._input.columns import Coded, all_strings, is_present, rows_by_level
 from .._input.schema import Schema
 from .._input.spelling import plain_spelling
 from .._input.times import NUMBER
@@ -31,10 +31,9 @@ def kind_names() -> list[str]:
 
 
 def kind_for(column: BatchColumn, batch: Batch) -> type[ColumnTerm] | None:
-    """A column keeps its kind. A new one has the kind that is asked for, or else goes by its
-    values.
+    """A column's kind, or None for an identifier, which is ignored.
 
-    None is for an identifier, which is ignored.
+    A column keeps its kind. A new one has the kind that is asked for, or else goes by its values.
     """
     if column.known is not None:
         if (
@@ -73,10 +72,10 @@ def _is_numbered_identifier(column: BatchColumn, batch: Batch) -> bool:
         isinstance(column.name, str) and _IDENTIFIER_NAME.fullmatch(column.name.strip("\ufeff \t"))
     ):
         return False
-    values, mask, measure = column.numbers
+    values, _, measure = column.numbers
     rows = np.ones(len(values)) if batch.copies is None else batch.copies
-    is_present = (values == values) & (rows > 0) & (True if mask is None else ~mask)
-    values, n_rows = values[is_present], rows[is_present].sum()
+    is_counted = is_present(column.numbers) & (rows > 0)
+    values, n_rows = values[is_counted], rows[is_counted].sum()
     is_whole = measure == NUMBER and bool((values == np.round(values)).all())
     return (
         is_whole and n_rows >= _LEAST_IDENTIFIERS and len(np.unique(values)) >= _NEARLY_ALL * n_rows
@@ -104,8 +103,8 @@ def _first_rows_repeat(column: Coded) -> bool:
     levels, codes = column.levels, column.codes[: 8 * len(column.levels) + 64].tolist()
     if len(levels) > 1000 or not all_strings(levels):
         return False
-    is_present = [*(not level.isspace() and bool(level) for level in levels), False]
-    return len(levels) < _LEAST_DISTINCT_TEXTS * sum(map(is_present.__getitem__, codes))
+    is_value = [*(not level.isspace() and bool(level) for level in levels), False]
+    return len(levels) < _LEAST_DISTINCT_TEXTS * sum(map(is_value.__getitem__, codes))
 
 
 def _n_words(text: str) -> float:

@@ -48,7 +48,7 @@ def are_persisted_apart(X: Any, beside: Any) -> bool:
     return ours != theirs
 
 
-def proven_joint_columns(X: Any, beside: Any, name: str) -> Any:
+def proven_paired(X: Any, beside: Any, name: str) -> Any:
     """Of one partition: `beside`, if the two indexes show that its rows are X's."""
     if not (X.index.equals(beside.index) and X.index.is_unique):
         raise shuffled_apart(name)

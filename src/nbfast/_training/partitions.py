@@ -17,7 +17,7 @@ from .dask_faults import (
     check_order,
     check_paired,
     check_token_lists,
-    proven_joint_columns,
+    proven_paired,
     shuffled_apart,
 )
 from .piece import Piece
@@ -62,9 +62,7 @@ def _blocks_beside(data: Any, X: Any, name: str, of_x: list[Any]) -> list[Any]:
         return blocks
     if not (X.known_divisions and X.divisions == data.divisions):
         raise shuffled_apart(name)
-    return [
-        dask.delayed(proven_joint_columns)(*both, name) for both in zip(of_x, blocks, strict=True)
-    ]
+    return [dask.delayed(proven_paired)(*both, name) for both in zip(of_x, blocks, strict=True)]
 
 
 def _in_a_tree(join: Callable[..., Any], parts: list[Any]) -> Any:
