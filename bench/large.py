@@ -31,7 +31,9 @@ def batches() -> Iterator[Result]:
     agree(*(model.score(*parts[0]) for model in models), 0.003)
     yield Result("fit_batches, 10M x 20", *times, 1.5, "fit", at_most=True)
     copies = lambda: ((X.copy(), y.copy()) for X, y in parts)  # noqa: E731
-    yield _at_most("its memory", peak_bytes(lambda: models[0].fit_batches(copies))[0], 200e6)
+    yield _at_most(
+        "fit_batches, 10M x 20", peak_bytes(lambda: models[0].fit_batches(copies))[0], 200e6
+    )
 
 
 def _k_mers(n_rows: int, n_columns: int, per_row: int, n_classes: int) -> tuple[Any, Any]:
@@ -50,7 +52,9 @@ def classes() -> Iterator[Result]:
         X, y = _k_mers(60_000, 65_536, 200, 20_000)
         agree(nbfast.MultinomialNB(alpha=0.001).fit(X, y).score(X[:999], y[:999]), 1)
 
-    yield _at_most("MultinomialNB, 20,000 classes: memory, with X", peak_bytes(run)[0], 1e9)
+    yield _at_most(
+        "MultinomialNB, 20,000 classes: fit and predict, with X", peak_bytes(run)[0], 1e9
+    )
     for name, (X, y), target in (
         ("even columns", _k_mers(9000, 16_384, 100, 3000), 10),
         ("columns as common as words are", data.zipf(9000, 16_384, 100, 3000), None),

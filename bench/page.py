@@ -17,7 +17,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from . import accuracy, charts, cluster, report, text_accuracy
+from . import accuracy, charts, cluster, raw, report, text_accuracy
 from .harness import BENCHMARKS, Result, Skip
 from .report import amount, figure, markdown
 
@@ -66,25 +66,34 @@ class Measurements:
         return self.of(sets.__name__, lambda: accuracy.compare(sets(), models, rounds))
 
 
+def _ratio(result: Result) -> str:
+    return f"{figure(result.ratio)}x {'as long' if result.at_most else 'as fast'}"
+
+
+def ratios(results: list[Result]) -> str:
+    """For work whose time stands in another table."""
+    lines = [[result.work, result.against, _ratio(result)] for result in results]
+    return markdown(["work", "compared with", "ratio"], lines)
+
+
 def compared(results: list[Result]) -> str:
     """Both times of each piece of work, and how they compare."""
     lines = []
     for result in results:
         ours, theirs = (amount(time, result.unit) for time in (result.ours, result.peer))
-        ratio = f"{figure(result.ratio)}x {'as long' if result.at_most else 'as fast'}"
-        lines.append([result.work, ours, result.against, theirs, ratio])
+        lines.append([result.work, ours, result.against, theirs, _ratio(result)])
     return markdown(["work", "time", "compared with", "its time", "ratio"], lines)
 
 
 def speed(measured: Measurements) -> dict[str, str]:
-    lines, ratios = [], {}
+    lines, gains = [], {}
     for kind, (benchmark, work) in INPUTS.items():
         fit, predict = measured.results(benchmark, having=work)[:2]
-        ratios[kind.replace("`", "")] = fit.ratio, predict.ratio
+        gains[kind.replace("`", "")] = fit.ratio, predict.ratio
         lines.append(
             [kind, *(f"{figure(r.ratio)}x ({amount(r.ours, 's')})" for r in (fit, predict))]
         )
-    charts.draw_speed(DOCS / "speed.png", ratios)
+    charts.draw_speed(DOCS / "speed.png", gains)
 
     sweeps = [name for name in BENCHMARKS if name.startswith("sweep-")]
     swept = sorted(measured.results(*sweeps), key=lambda result: result.ratio)
@@ -99,8 +108,14 @@ def speed(measured: Measurements) -> dict[str, str]:
         "weakest": markdown(["work", "ratio"], weakest),
         "ngrams": f"{min(ngrams):.0f} to {max(ngrams):.0f}",
         "memory": amount(max(result.ours for result in memory), "B"),
-        "threads": compared(measured.results("categorical", "gaussian", having="2 threads")),
-        "probabilities": compared(measured.results("categorical", "gaussian", having="_proba")),
+        "threads": ratios(
+            measured.results("categorical", "gaussian", having="2 threads")
+            + measured.results("categorical", "gaussian", having="_proba")
+        ),
+        "specialists": ratios(
+            measured.results("daal4py")
+            + [r for r in measured.results("multinomial") if "onnx" in r.against]
+        ),
     }
 
 
@@ -113,9 +128,19 @@ def small_work(measured: Measurements) -> dict[str, str]:
         "streams": compared(
             [r for r in measured.results("learn-one", "stream") if r.against == "river"]
         ),
-        "pairs": compared(measured.results("pairs-scoring")),
+        "pairs": ratios(measured.results("pairs-scoring", having="adult")),
+        "ferns": compared([r for r in measured.results("ferns-scoring") if r.unit == "s"]),
         "start_up": amount(measured.results("import")[0].ours, "s"),
         "file": amount(measured.results("ngrams-size")[0].ours, "B"),
+    }
+
+
+def large_work(measured: Measurements) -> dict[str, str]:
+    results = measured.results("large-batches", "large-classes", "large-start")
+    sizes = [[r.work, amount(r.ours, "B")] for r in results if r.unit == "B"]
+    return {
+        "large_times": compared([r for r in results if r.unit == "s"]),
+        "large_sizes": markdown(["work", "memory"], sizes),
     }
 
 
@@ -136,6 +161,8 @@ def accuracies(measured: Measurements) -> dict[str, str]:
             "other_tables": shipped,
             "text": text,
             "other_text": shipped_text,
+            "raw_tables": measured.scores(raw.raw_tables, raw.table_models, rounds=1),
+            "rare_classes": measured.scores(raw.with_rare_classes, raw.text_models, rounds=1),
         }.items()
     }
 
@@ -144,7 +171,8 @@ def write_page(measured: Measurements) -> None:
     machine = measured.of("machine", report.machine)
     parts = {"machine": "; ".join(f"{name}: {value}" for name, value in machine.items())}
     with threadpool_limits(1):
-        parts |= speed(measured) | small_work(measured) | accuracies(measured)
+        parts |= speed(measured) | small_work(measured) | large_work(measured)
+        parts |= accuracies(measured)
     parts["dask"] = measured.of("dask", cluster.measure)
     words = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
     note = "<!-- Written by python -m bench.page, from bench/page.md. -->\n"

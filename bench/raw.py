@@ -36,7 +36,11 @@ def with_rare_classes() -> Iterator[accuracy.Split]:
 
 
 def table_models(X: Any, y: Any) -> dict[str, Any]:
-    return {"`NaiveBayes()`": NaiveBayes(), '`pairs="fit"`': NaiveBayes(pairs="fit")}
+    return {
+        "`NaiveBayes()`": NaiveBayes(),
+        '`pairs="fit"`': NaiveBayes(pairs="fit"),
+        '`ferns="fit"`': NaiveBayes(ferns="fit"),
+    }
 
 
 def text_models(X: Any, y: Any) -> dict[str, Any]:
