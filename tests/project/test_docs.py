@@ -105,6 +105,20 @@ def test_pages(page, tmp_path, monkeypatch):
     run("\n".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)), page.name)
 
 
+def test_each_line_of_which_model_runs():
+    pd = pytest.importorskip("pandas")
+    pytest.importorskip("scipy")
+    frame = pd.DataFrame({"x": range(200), "label": ["low"] * 100 + ["high"] * 100})
+    X, y = frame[["x"]], frame["label"]
+    names = {"X": X, "y": y, "messages": y, "row": {"x": 0}, "label": "low", "batches": [frame]}
+    text = (ROOT / "docs/choosing.md").read_text(encoding="utf-8")
+    lines = re.findall(r"\| `(NaiveBayes.*)` \|", text)
+    assert len(lines) == text.count("`NaiveBayes(") > 0
+    for line in lines:
+        model = eval(line, {"NaiveBayes": nbfast.NaiveBayes, **names})
+        assert model.predict_one("low" if "messages" in line else {"x": 0}) == "low"
+
+
 def test_the_digits_example():
     pytest.importorskip("sklearn")
     assert float(re.findall(r"([\d.]+)%", python(ROOT / "docs/examples/digits.py"))[0]) > 85

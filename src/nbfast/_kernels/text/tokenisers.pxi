@@ -1,4 +1,4 @@
-# Cuts one message into items, by one of the rules. docs/text.md describes them.
+# Cuts one message into items, by one of the rules. docs/reading.md has them.
 
 cpdef enum:
     WORDS_OF_FORMAT_1 = 1
