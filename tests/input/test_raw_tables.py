@@ -51,6 +51,7 @@ def test_case_65_numbers_as_strings():
         (["9%", "10%", "80%", "100%"], [9, 10, 80, 100]),
         (["9 mg", "12 MG", "80mg", "100"], [9, 12, 80, 100]),
         (["-$5", "$-4", "\u22123", "+.5"], [-5, -4, -3, 0.5]),
+        (["($1,200)", "(7.50)", "$3", "$1,300"], [-1200, -7.5, 3, 1300]),
         (["1.200,50 €", "1.300 €", "2\u202f000,5 €", "3,25 €"], [1200.5, 1300, 2000.5, 3.25]),
         (["1,20,000", "1'300", "\uff11\uff12", " 1E3 "], [120000, 1300, 12, 1000]),
     ],
@@ -134,6 +135,15 @@ def test_case_69_case_that_matters(pairs):
     for each in (model, model.empty().partial_fit(rows, y), nbfast.load(io.BytesIO(saved(model)))):
         assert each.table("x").levels == ["AA", "Aa", "aa"]
         assert each.score(rows, y) == 1
+
+
+def test_a_final_period_after_a_letter_is_padding():
+    model, clean = fit(["own", "own.", "rent", "Rent."]), fit(["own", "own", "rent", "rent"])
+    same(model.table("x").values, clean.table("x").values)
+    assert answer(clean, "OWN. ") == answer(clean, "own") != answer(clean, "own..")
+    model = fit("pqrs", [">50K", ">50K.", "<=50K", "<=50K"])
+    assert model.classes_.tolist() == ["<=50K", ">50K"]
+    assert model.score([{"x": "r"}], ["<=50K."]) == 1
 
 
 def test_case_70_labels_spelt_otherwise():

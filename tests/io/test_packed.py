@@ -18,7 +18,7 @@ from nbfast._input.spelling import plain_spelling
 from nbfast._kernels.text.messages import PackedLevels, pack, vocabulary_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-strings = st.lists(st.text("aAbß é\u00a0\t\x1f\0\ud800İ😍", max_size=4) | st.text(), unique=True)
+strings = st.lists(st.text("aAb.ß é\u00a0\t\x1f\0\ud800İ😍", max_size=4) | st.text(), unique=True)
 
 
 def reloaded(model):

@@ -13,7 +13,7 @@ from .._input.notation import PLAIN_NUMBERS, STRAY
 from .._input.spelling import SpellingIndex, SpellingRule, plain_spelling
 from .._kernels.common import MISSING, UNSEEN
 from .._kernels.encode.factorize import number_levels
-from .._kernels.text.messages import PackedLevels
+from .._kernels.text.messages import PackedLevels, trim
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats, Scalar
 from .missing import MissingRule
@@ -184,7 +184,7 @@ class LevelReader:
         if not isinstance(level, str):
             return number if number is not None else UNSEEN if self._takes_numbers else None
         if number is not None:
-            return self.numbers.get(level.strip(), UNSEEN) if number == UNSEEN else number
+            return self.numbers.get(trim(level), UNSEEN) if number == UNSEEN else number
         if plain in self._missing_rule.spellings:
             return MISSING
         if self._value_types != NUMBERS:

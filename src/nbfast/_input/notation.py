@@ -33,6 +33,12 @@ STRAY = math.inf
 """Stands for a value that is neither what its column holds, nor a marker."""
 
 
+def _match_number(text: str, decimal: str) -> re.Match[str] | None:
+    """Parentheses stand for a minus sign, as in accounts."""
+    is_enclosed = text.startswith("(") and text.endswith(")")
+    return _NUMBERS[decimal].fullmatch(f"-{text[1:-1]}" if is_enclosed else text)
+
+
 class Notation(NamedTuple):
     """How one column writes its numbers or dates.
 
@@ -59,7 +65,7 @@ class Notation(NamedTuple):
         return STRAY if number is None or math.isinf(number) else number
 
     def _number(self, text: str) -> float | None:
-        found = _NUMBERS[self.decimal].fullmatch(text)
+        found = _match_number(text, self.decimal)
         if not found:
             return None
         sign, late_sign, whole, decimals, exponent, unit = found.groups("")
@@ -106,8 +112,8 @@ class Notation(NamedTuple):
             value = column.levels[column.codes[(values == STRAY).argmax()]]
             raise CellError(
                 f"holds {shown(value)}, which is not a {self.measure} as the column writes them; "
-                "correct it, or send None if it is missing. To learn such values as levels, fit "
-                "with kinds={column: 'categorical'}",
+                "correct it, or send None if it is missing. If the column holds codes, fit it as "
+                "categorical, with kinds",
                 value,
             )
         return Numbers(values, None, self.measure)
@@ -199,7 +205,7 @@ def _commonest_unit(levels: list[Any], weights: Floats, decimal: str) -> str:
     """That of most rows, which may be none, among levels from all over the column."""
     step, units = 1 + len(levels) // _TRIED_FOR_A_UNIT, dict[str, float]()
     for level, weight in zip(levels[::step], weights[::step].tolist(), strict=True):
-        found = isinstance(level, str) and _NUMBERS[decimal].fullmatch(plain_spelling(level))
+        found = isinstance(level, str) and _match_number(plain_spelling(level), decimal)
         if found and (found[3] or found[4]):
             units[found[6] or ""] = units.get(found[6] or "", 0) + weight
     return commonest(units) if units else ""

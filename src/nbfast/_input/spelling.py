@@ -1,9 +1,12 @@
-"""Plain spelling: what is left of a value without its letter case, padding and Unicode form."""
+"""Plain spelling: what is left of a value without its letter case, padding and Unicode form.
+
+Padding is the white space around it, and a final period after a letter.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._kernels.text.messages import fold
+from .._kernels.text.messages import fold, trim
 from .._support.typing import Scalar
 
 MARKERS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none"})
@@ -13,7 +16,7 @@ MARKERS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null"
 def plain_spelling(value: Scalar) -> str:
     """A string folded as text is, and trimmed; a whole number's digits; "true" or "false"."""
     if isinstance(value, str):
-        return fold(value).strip()
+        return trim(fold(value))
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return hex(value) if type(value) is int and value.bit_length() > 9999 else str(value).lower()
@@ -25,7 +28,7 @@ def with_its_case(label: str) -> str:
         import unicodedata
 
         label = "".join(c for c in unicodedata.normalize("NFKC", label) if fold(c))
-    return label.strip()
+    return trim(label)
 
 
 def commonest(weights: Mapping[Any, Any]) -> Any:
