@@ -213,3 +213,10 @@ def test_a_spent_iterator_is_refused_where_two_passes_are_needed(sample_rows):
     with refused(model, "400 rows in one pass and 0 in the next"):
         model.fit_batches(iter(cut(50, X, y)))
     assert nbfast.GaussianNB().fit_batches(iter(cut(50, X, y))).class_count_.sum() == 400
+
+
+def test_the_labels_column_is_found_by_its_plain_spelling():
+    frame = pd.DataFrame({"x": [1, 2], "Fraud ": [0, 1]})
+    assert NaiveBayes().fit_batches([frame], y="fraud").kinds_ == {"x": "binned"}
+    dask_frame = pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=1)
+    assert nbfast.dask.fit(NaiveBayes(), dask_frame, "fraud").kinds_ == {"x": "binned"}

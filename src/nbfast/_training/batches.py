@@ -9,6 +9,7 @@ import numpy as np
 from .._backends.base import Sample
 from .._input.cells import CellError, WrongType, shown
 from .._input.frames import library_of
+from .._input.schema import Schema
 from .._input.sparse import is_sparse
 from .._input.spelling import plain_spelling
 from .._state.state import State
@@ -109,6 +110,7 @@ class Batches(Pieces):
             return [], []
         names, places = library.names(frame), []
         for argument, name in self._names.items():
+            name = Schema(len(names), names).known_as(name)
             if name is not None and name not in names:
                 raise ValueError(f"{argument} is {name!r}, but its columns are {shown(names)}")
             places += [] if name is None else [names.index(name)]

@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 
 from .._input.cells import shown
+from .._input.schema import Schema
 from .._settings.base import Settings
 from .._state.state import State
 from .._support.typing import Array
@@ -81,7 +82,7 @@ def _partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]
     """A frame and what is named in it are cut from each partition, so no shuffle can part them."""
     given = {"y": y, "sample_weight": sample_weight}
     names = {
-        key: name
+        key: Schema(len(X.columns), list(X.columns)).known_as(name)
         for key, name in given.items()
         if isinstance(name, str | int) and hasattr(X, "columns")
     }
