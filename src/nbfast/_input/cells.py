@@ -179,6 +179,7 @@ def value_types_of(levels: Iterable[Scalar | None]) -> int:
 
 def wrong_value_type(value: Scalar) -> CellError:
     found, fitted = ("string", "numbers") if isinstance(value, str) else ("number", "strings")
+    found = "boolean" if isinstance(value, bool) else found
     return CellError(
         f"holds the {found} {shown(value)}, but was fitted on {fitted}; convert it first, "
         "or list it in missing_values if it marks a missing value",

@@ -23,8 +23,6 @@ class Model(Learning, Predicting, Explaining, Saving):
     def to_sklearn(self) -> Any:
         """Return scikit-learn's class of the same name, fitted alike. It can go on learning.
 
-        That is the road to ONNX.
-
         Returns
         -------
         model

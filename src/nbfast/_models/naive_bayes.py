@@ -39,8 +39,8 @@ def _pair_table(state: State, names: tuple[Scalar, ...]) -> LevelTable:
 class NaiveBayes(Model):
     """Naive Bayes for any table: strings, numbers, text and missing values, as they are.
 
-    A value or word that training never saw has no effect on the answer. By default, nor
-    does a missing value.
+    A value or word that training never saw has no effect on the answer. By default, nor does a
+    missing value, unless its column has only one value or a fern tests it.
 
     Parameters
     ----------
