@@ -4,12 +4,14 @@ Each version's folder is written once and never changed, because it stands for u
 With a FOLDER, the files go there, for another platform to open. The data is invented.
 """
 
+import datetime
 import json
 import pickle
 import sys
 from pathlib import Path
 
 import numpy as np
+from sklearn.naive_bayes import MultinomialNB
 
 import nbfast
 from nbfast._io.envelope import VERSION
@@ -79,6 +81,10 @@ def examples():
         for i in range(300)
     ]
     yield "raw", nbfast.NaiveBayes(smoothing="m-estimate").fit(raw, y), raw[:6], y[:6]
+    timed = [{"zip": i % 4 * 2.5, "wait": datetime.timedelta(minutes=i % 6)} for i in range(300)]
+    codes = nbfast.NaiveBayes(kinds={"zip": "categorical"}).fit(timed, y)
+    yield "codes", codes, [{"zip": 2.5, "wait": "0:03:00"}, {"zip": 0, "wait": None}], y[:2]
+    yield "converted", nbfast.from_sklearn(MultinomialNB().fit(COUNTS, LABELS)), COUNTS, LABELS
     bags = [{"a": 1}, {"b": 2, "c": 1}]
     yield "bags", nbfast.MultinomialNB().fit(bags, [0, 1]), [*bags, {"a": 1, "d": 3}], [0, 1, 1]
     taxa = [{i * 3: 1 + i % 3, 4095: 1} for i in range(1024)]
