@@ -325,6 +325,7 @@ def test_an_update_cannot_change_the_pairs():
         model.learn_one(X[0], y[0])
 
 
+@pytest.mark.filterwarnings("ignore:The pair .* is left out")
 def test_columns_with_one_cell_or_none_join_no_pair():
     table = [{"a": i % 2, "one": 1, "none": None} for i in range(9)]
     for pairs in ("fit", [("a", "one"), ("none", "a")], []):

@@ -153,7 +153,7 @@ def test_models_that_disagree_do_not_merge():
     for other, message in (
         (NaiveBayes(alpha=2).fit([{"f": "p"}], ["A"]), "setting 'alpha'"),
         (NaiveBayes().fit([{"f": 1}], ["A"]), "column 'f' is categorical in one model and binned"),
-        (NaiveBayes().fit([{"f": True}], ["A"]), "column 'f' holds the number True"),
+        (NaiveBayes().fit([{"f": True}], ["A"]), "column 'f' holds the boolean True"),
         (NaiveBayes().fit([{"f": "p"}], [1]), "mix strings and numbers"),
     ):
         with refused(model, message):
