@@ -86,7 +86,7 @@ class Sparse(NamedTuple):
         if self.by_column or 8 * len(self.indices) > self.n_columns:
             return self, None
         self.check_indices()
-        columns = np.unique(np.append(self.indices, 0)).astype(np.intp)
+        columns = np.union1d(self.indices, [0]).astype(np.intp)
         indices = columns.searchsorted(self.indices).astype(self.indices.dtype)
         return self._replace(indices=indices, n_columns=len(columns)), columns
 

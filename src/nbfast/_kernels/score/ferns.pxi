@@ -18,7 +18,7 @@ cdef class FernKernel:
         require(0 <= classes.min(initial=0) and classes.max(initial=0) < n_classes)
         cdef const double[::1] offsets = table.offsets, value_view = np.append(values, 0.0)
         cdef const int32_t[::1] start_view = starts.astype(np.int32)
-        cdef const int32_t[::1] class_view = np.append(classes, 0).astype(np.int32)
+        cdef const int32_t[::1] class_view = np.append(classes, [0]).astype(np.int32)
         self.held = [offsets, value_view, start_view, class_view]
         self.ferns.count, self.ferns.depth, self.ferns.offsets = count, depth, &offsets[0]
         self.ferns.starts, self.ferns.classes = &start_view[0], &class_view[0]
