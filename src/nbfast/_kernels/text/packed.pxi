@@ -84,11 +84,15 @@ cdef class PackedLevels:
     """
 
     cdef const uint8_t[::1] bytes
+    cdef const uint8_t* start
     cdef const uint32_t[::1] ends
     cdef uint64_t[::1] buckets  # open addressing; hash << 32 | number + 1, or 0 if free
 
     def __cinit__(self, text, sizes):
         self.ends, self.bytes = ends_in(text, sizes).astype(np.uint32), text
+        self.start = b""
+        if len(text):
+            self.start = &self.bytes[0]
         if len(text) >> 32:
             raise OverflowError
         cdef Py_ssize_t i, size, count = self.ends.shape[0]
@@ -115,7 +119,7 @@ cdef class PackedLevels:
     cdef inline const uint8_t* level(self, Py_ssize_t number, Py_ssize_t* size) noexcept:
         cdef uint32_t start = self.ends[number - 1] if number else 0
         size[0] = <Py_ssize_t>(self.ends[number] - start)
-        return &self.bytes[0] + start
+        return self.start + start
 
     cdef inline Py_ssize_t next_to(self, uint64_t at) noexcept:
         return (at + 1) & (self.buckets.shape[0] - 1)
