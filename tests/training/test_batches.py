@@ -118,6 +118,17 @@ def drawn(X, y, size, n_apart=1):
     return draws[0].joined(*draws[1:]).sample()[0]
 
 
+def test_a_join_of_some_pieces_is_small_and_leaves_the_sample_as_it_is(monkeypatch):
+    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 4000)
+    X, y, trainer = np.arange(120_000)[:, None], np.zeros(120_000), NaiveBayes()._new_trainer()
+    pieces = (Piece.read(i, *batch, None) for i, batch in enumerate(cut(1000, X, y)))
+    draws = [Draw(trainer, 120).add(piece) for piece in pieces]
+    groups = [draws[i].joined(*draws[i + 1 : i + 8]) for i in range(0, 120, 8)]
+    assert max(len(part.keys) for group in groups for part in group._parts) <= 4 * 4000 / 15
+    in_a_tree, at_once = (x[0].joined(*x[1:]).sample()[1] for x in (groups, draws))
+    same(in_a_tree, at_once)
+
+
 @pytest.mark.parametrize(("size", "n_apart"), [(700, 1), (100_000, 1), (2500, 40)])
 def test_the_sample_of_sorted_rows_is_fair(monkeypatch, size, n_apart):
     monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 4000)

@@ -52,11 +52,11 @@ class _Drawn(NamedTuple):
 class Draw:
     """The sample of the pieces that have been added, and their columns' tails.
 
-    If it is to be joined with those of other pieces, `n_pieces` says how many there are in all.
+    If it is to be joined with those of other pieces, `n_pieces` says how many like it make up all.
     """
 
-    def __init__(self, trainer: Trainer, n_pieces: int = 1) -> None:
-        self._trainer, self._share = trainer, min(1, max(4 / n_pieces, _LEAST_OF_A_PIECE))
+    def __init__(self, trainer: Trainer, n_pieces: float = 1) -> None:
+        self._trainer, self._n_pieces = trainer, n_pieces
         self._schema: Schema | None = None
         self._parts: list[_Drawn] = []
         self._threshold, self._class_thresholds = 1.0, dict[Scalar, float]()
@@ -73,6 +73,11 @@ class Draw:
     def _most(self) -> int:
         n_columns = self._schema.size if self._schema else 1
         return min(SAMPLE_ROWS, max(_MOST_CELLS // n_columns, _LEAST_ROWS))
+
+    @property
+    def _quota(self) -> int:
+        """The rows that it keeps: four times its fair share of the sample."""
+        return int(min(1, max(4 / self._n_pieces, _LEAST_OF_A_PIECE)) * self._most)
 
     def add(self, piece: Piece) -> "Draw":
         if piece.is_weightless:
@@ -100,8 +105,8 @@ class Draw:
             origins = np.column_stack([np.full(len(rows), piece.number), rows])
             drawn = Rows.of(table, places, rows, clear), labels, weights[rows], keys[rows], origins
             self._parts.append(_Drawn(*drawn))
-        if sum(len(part.keys) for part in self._parts) > 1.5 * self._share * self._most:
-            self._thin(int(self._share * self._most))
+        if sum(len(part.keys) for part in self._parts) > 1.5 * self._quota:
+            self._thin(self._quota)
         return self
 
     def _places_in(self, table: Table) -> Sequence[int]:
@@ -184,7 +189,7 @@ class Draw:
 
     def joined(self, *others: "Draw") -> "Draw":
         """A new one, of all their pieces."""
-        total = Draw(self._trainer)
+        total = Draw(self._trainer, 1 / sum(1 / draw._n_pieces for draw in (self, *others)))
         for draw in (self, *others):
             total._schema, total._parts = total._schema or draw._schema, total._parts + draw._parts
             total._threshold = min(total._threshold, draw._threshold)
@@ -196,7 +201,7 @@ class Draw:
             total._has_weights |= draw._has_weights
             total.summary = WeightSummary.joined(total.summary, draw.summary)
         if total._parts:
-            total._thin(total._most)
+            total._thin(total._quota)
         return total
 
     def sample(self) -> tuple[Sample, Array] | None:
