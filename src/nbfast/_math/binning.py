@@ -18,7 +18,8 @@ MAX_EXACT = 256
 _TAIL_ROWS = 2048
 _NO_OUTER = np.empty(0, np.int64)
 _FINE_QUANTILES = 100
-_TAIL_RANKS = np.unique(np.round(2 ** np.arange(3, 20, 1 / 8)).astype(np.intp))
+# Not by np.unique, which would import numpy.ma with this module.
+_TAIL_RANKS = np.array(sorted(set(np.round(2 ** np.arange(3, 20, 1 / 8)))), np.intp)
 # An edge's distance from the middle is a double with five bits of mantissa. So there are 32
 # intervals each time that the distance doubles, and their edges are the same on every platform.
 _DROPPED_BITS = 47

@@ -157,7 +157,9 @@ def log_conditional(
     if alpha is None:
         return _good_turing(counts, len(totals), weight)
     base = laplace(np.zeros((1, len(totals))), totals, levels, alpha, weight)[0]
-    if not isinstance(alpha, float) or alpha > 0:
+    if not isinstance(alpha, float):
+        values = log_gains(counts.values, counts.classes, alpha, weight)
+    elif alpha:
         values = log_gains(counts.values, counts.classes, np.full(len(totals), alpha), weight)
     else:
         values = laplace(counts.values[None], totals[counts.classes], levels, 0, weight)

@@ -109,8 +109,9 @@ class Batches(Pieces):
         if not len(frame):
             return [], []
         names, places = library.names(frame), []
+        schema = Schema(len(names), names)
         for argument, name in self._names.items():
-            name = Schema(len(names), names).known_as(name)
+            name = schema.known_as(name)
             if name is not None and name not in names:
                 raise ValueError(f"{argument} is {name!r}, but its columns are {shown(names)}")
             places += [] if name is None else [names.index(name)]
