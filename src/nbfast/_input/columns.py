@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._kernels.encode.factorize import are_numbers, factorize_items, factorize_objects
+from .._kernels.encode.factorize import all_strings, are_numbers, factorize_items, factorize_objects
 from .._kernels.text.messages import LONGEST_MESSAGE
 from .._support.typing import Array, Floats
 from .cells import DATES, CellError, as_level, is_missing, plain, shown, wrong_type
@@ -101,10 +101,6 @@ def rows_by_level(column: Coded, copies: Floats | None) -> Array:
     rows = np.bincount(column.codes.astype(np.intp) + 1, copies, len(column.levels) + 1)[1:]
     rows[[i for i, level in enumerate(column.levels) if level is None]] = 0
     return rows
-
-
-def all_strings(levels: Sequence[Any]) -> bool:
-    return set(map(type, levels)) <= {str}
 
 
 def with_plain_levels(column: Column) -> Column:

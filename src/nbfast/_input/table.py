@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._kernels.encode.factorize import all_strings
 from .._support.loaded import loaded
 from .._support.typing import Array, Scalar
 from .advice import about_token_lists
@@ -142,7 +143,14 @@ def _from_named_rows(rows: Sequence[Any], names: tuple[Any, ...]) -> Table:
 
 def _fields_among(rows: Sequence[Any]) -> tuple[Any, ...] | None:
     """Those of the first row that has any."""
-    if set(map(type, rows)) <= {list, tuple, str, dict, np.ndarray, type(None)}:
+    if all_strings(rows) or set(map(type, rows)) <= {
+        list,
+        tuple,
+        str,
+        dict,
+        np.ndarray,
+        type(None),
+    }:
         return None
     return next(filter(None, map(fields_of, rows)), None)
 

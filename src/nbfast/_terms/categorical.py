@@ -12,10 +12,11 @@ from .._encoding.distinct import Span, distinct
 from .._encoding.levels import LevelReader, Levels, as_number_level, has_numerals
 from .._encoding.missing import MissingRule
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
-from .._input.columns import Coded, Numbers, all_strings, as_coded, spelt_out
+from .._input.columns import Coded, Numbers, as_coded, spelt_out
 from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
 from .._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from .._kernels.count.update import Journal
+from .._kernels.encode.factorize import all_strings
 from .._kernels.estimate.parameters import laplace
 from .._kernels.score.row import Lookup
 from .._math.information import saving_of_split
@@ -56,12 +57,8 @@ class Categorical(LookupTerm, Joinable, Prunable):
     ) -> None:
         self.counts, self.missing_rule, self.spellings = counts, missing_rule, set(spellings)
         levels: Any = []
-        if value_types is None and (levels := counts.packed_keys()):
-            value_types = STRINGS
-        elif value_types is None and counts.keys.array is not None:
-            value_types = NUMBERS
-        elif value_types is None:
-            value_types = value_types_of(levels := counts.present()[0])
+        if value_types is None:
+            levels, value_types = _levels_and_types(counts)
         self._value_types = value_types
         self.is_undecided = counts.keys.rule.joins and bool(levels) and all(map(_is_marker, levels))
 
@@ -279,6 +276,16 @@ class Categorical(LookupTerm, Joinable, Prunable):
         expect(type(strings) is list and all_strings(strings), "a spelling is not a string")
         counts.keys.rule = SpellingRule(tree["joins"], frozenset(tree["apart"]))
         return cls(counts, place.settings.missing_rule, None, tree["spellings"])
+
+
+def _levels_and_types(counts: KeyedCounts) -> tuple[Any, int]:
+    """Without unpacking the levels. Those that are an array of numbers are left out."""
+    if packed := counts.packed_keys():
+        return packed, STRINGS
+    if counts.keys.array is not None:
+        return [], NUMBERS
+    levels = counts.present()[0]
+    return levels, value_types_of(levels)
 
 
 def _is_marker(level: Scalar) -> bool:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._input.cells import STRINGS, value_types_of
-from .._input.columns import Coded, all_strings, is_present, rows_by_level
+from .._input.columns import Coded, is_present, rows_by_level
 from .._input.schema import Schema
 from .._input.spelling import plain_spelling
 from .._input.times import NUMBER
+from .._kernels.encode.factorize import all_strings
 from .._settings.naive_bayes import TableSettings
 from .._support.typing import Scalar, Tree, joint_keys_of
 from . import binned, categorical, ferns, gaussian, ngrams, pair, text  # noqa: F401

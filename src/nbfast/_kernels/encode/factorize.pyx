@@ -217,6 +217,14 @@ cdef double bare_number(const char* text, Py_ssize_t size) except? -1:
     return number if isfinite(number) else NAN
 
 
+def all_strings(cells):
+    """Whether each is a str, and of no subclass."""
+    for cell in cells:
+        if type(cell) is not str:
+            return False
+    return True
+
+
 def parse_bare_numbers(list cells not None):
     """Read the strings that are written as Python writes a number. Any other cell gives NaN."""
     numbers = np.full(len(cells), NAN)

@@ -71,7 +71,7 @@ cdef bint is_dropped(character) except -1:
 cdef str folded(text):
     """Without what is ignorable, in one case and in NFKC. A dotted or dotless I gives i."""
     parts = unicodedata.normalize("NFKD", text.replace("\u0130", "i"))
-    kept = "".join([c for c in parts if not is_dropped(c)])
+    kept = "".join([c for c in parts if c.isascii() or not is_dropped(c)])
     one_case = kept.casefold().replace("\u0131", "i").replace("i\u0307", "i")
     return unicodedata.normalize("NFKC", one_case)
 

@@ -88,7 +88,7 @@ cdef class Vocabulary:
     """Tokens, numbered in the order in which they came.
 
     Any number of threads may read one that is not growing. A model's own vocabulary only
-    grows under the model's lock, and its frozen tables hold a copy.
+    grows under the model's lock, and is first copied if its frozen tables hold it.
     """
 
     cdef Bytes text
@@ -96,15 +96,6 @@ cdef class Vocabulary:
     cdef Bytes hashes  # uint32
     cdef uint64_t* buckets  # open addressing; hash << 32 | number + 1, or 0 if free
     cdef Py_ssize_t count, n_buckets
-
-    def __cinit__(self, tokens=()):
-        cdef Bytes spelt = Bytes(NULL, 0, 0)
-        try:
-            for token in tokens:
-                spell(token, &spelt)
-                self.number_of(spelt.start, spelt.size, hash_of(spelt.start, spelt.size), True)
-        finally:
-            free(spelt.start)
 
     def __dealloc__(self):
         free(self.text.start)
