@@ -3,7 +3,8 @@
 import numpy as np
 
 from .._kernels.text.messages import WORDS_OF_FORMAT_1, pack
-from .._statistics.errors import dump_strings, expect, floats, narrowest
+from .._statistics.errors import expect
+from .._statistics.stored import dump_strings, floats, narrowest
 from .._support.typing import Tree
 
 

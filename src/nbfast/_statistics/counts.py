@@ -7,7 +7,8 @@ import numpy as np
 from .._kernels.count.update import ROUNDING, CountsCore, Journal
 from .._support.limits import check_size
 from .._support.typing import Array, ClassOrder, Floats, Tree
-from .errors import expect, floats, never_learnt
+from .errors import expect, never_learnt
+from .stored import floats
 
 LEAST_COUNT = 1e-250
 

@@ -11,8 +11,9 @@ from .._kernels.count.update import Journal
 from .._kernels.text.messages import Vocabulary, vocabulary_of
 from .._math.multinomial import Entries
 from .._support.typing import Array, ClassOrder, Floats, Tree
-from .errors import TermError, dump_strings, expect, restore_strings
+from .errors import TermError, expect
 from .sparse import SparseCounts, restore_entries
+from .stored import dump_strings, restore_strings
 
 
 class ItemCounts(SparseCounts):

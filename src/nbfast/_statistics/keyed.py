@@ -12,7 +12,8 @@ from .._kernels.count.update import Journal
 from .._kernels.text.messages import PackedLevels, pack, vocabulary_of
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import Counts, restore_counts
-from .errors import TermError, dump_strings, expect, floats, restore_strings
+from .errors import TermError, expect
+from .stored import dump_strings, floats, restore_strings
 
 LEAST_PACKED = 1024
 """Fewer strings are unpacked when they are loaded, since a dict finds them sooner."""

@@ -7,7 +7,8 @@ from .._kernels.estimate.parameters import NOISE, class_moments
 from .._math.normal import ratio
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import LEAST_COUNT, Counts, restore_counts, times
-from .errors import TermError, expect, floats, never_learnt
+from .errors import TermError, expect, never_learnt
+from .stored import floats
 
 _SAVED_PLANES = ("origin", "offset", "squares", "peak_squares")
 

@@ -9,7 +9,8 @@ from .._math.multinomial import Entries
 from .._support.limits import MAX_ENTRIES
 from .._support.typing import Array, ClassOrder, Floats, Tree
 from .counts import restore_totals, times
-from .errors import TermError, expect, floats, narrowest, never_learnt, wholes
+from .errors import TermError, expect, never_learnt
+from .stored import floats, narrowest, wholes
 
 
 class SparseCounts(SparseCore):

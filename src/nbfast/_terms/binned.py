@@ -30,8 +30,9 @@ from .._math.binning import (
 )
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, restore_counts
-from .._statistics.errors import TermError, expect, floats, never_learnt
+from .._statistics.errors import TermError, expect, never_learnt
 from .._statistics.keyed import restore_keyed
+from .._statistics.stored import floats
 from .._support.display import bounds_of
 from .._support.threads import slices
 from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree

@@ -11,8 +11,9 @@ from .._kernels.count.update import Journal
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
-from .._statistics.errors import TermError, expect, floats, narrowest, wholes
+from .._statistics.errors import TermError, expect
 from .._statistics.sparse import SparseCounts, restore_sparse
+from .._statistics.stored import floats, narrowest, wholes
 from .._support.threads import slices
 from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
 from .batch import Batch

@@ -25,7 +25,8 @@ from .._input.spelling import SpellingRule
 from .._input.times import NUMBER, bin_names
 from .._kernels.common import MOST_JOINT_BINS
 from .._kernels.score.row import Lookup
-from .._statistics.errors import expect, floats
+from .._statistics.errors import expect
+from .._statistics.stored import floats
 from .._support.display import bounds_of
 from .._support.threads import slices
 from .._support.typing import Array, Floats, JointKey, Key, Scalar, Tree

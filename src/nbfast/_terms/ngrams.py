@@ -8,7 +8,8 @@ import numpy as np
 from .._kernels.count.update import Journal
 from .._kernels.text.messages import NGRAMS, NGRAMS_OF_FORMAT_2
 from .._settings.naive_bayes import TableSettings
-from .._statistics.errors import TermError, expect, floats
+from .._statistics.errors import TermError, expect
+from .._statistics.stored import floats
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch
 from .table import HasInnerWeights, TableContext, TablePlace, offsets_in
