@@ -46,6 +46,8 @@ def passes(row, column, operator, value):
     cell = row[column]
     if operator == "<=":
         return cell is not None and cell <= value
+    if operator == ">":
+        return cell is not None and cell > value
     if operator == "not in":
         return cell not in value
     return cell is None if operator == "is" else cell == value
@@ -119,6 +121,22 @@ def test_they_find_what_pairs_cannot():
         for name in ("ferns", "pairs")
     ]
     assert scores[0] > 0.9 and scores[1] < 0.6
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_number_that_training_always_had_is_not_extreme_when_it_is_missing(sign):
+    """Only the far end of a long tail has the rare class, and only with the other column's help."""
+    X = np.random.default_rng(0).lognormal(size=(3001, 2)) * [sign, 1]
+    y = (abs(X[:, 0]) > 4) & (X[:, 1] > 0.5)
+    model = NaiveBayes(ferns="fit").fit(X, y)
+    lacking, typical = (
+        np.column_stack([np.full(len(X), value), X[:, 1]]) for value in (np.nan, np.median(X[:, 0]))
+    )
+    assert model.score(X, y) > 0.99 and model.predict_proba(lacking)[:, 1].max() < 0.05
+    for tests, _ in model.ferns_:
+        for test in (x for x in tests if x.operator != "is"):
+            assert not passes(np.median(X, axis=0), *test)
+    same(model.predict(lacking), model.predict(typical))
 
 
 @pytest.mark.parametrize("missing", ["auto", "level"])

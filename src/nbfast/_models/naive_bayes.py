@@ -92,9 +92,9 @@ class NaiveBayes(Model):
         The weight of each pair that was kept.
     ferns_ : list of named tuples
         Each fern that was kept, as its `tests` and its `weight`. A test is ``(column, "<=",
-        number)`` or ``(column, "is", None)`` for a binned column, and ``(column, "==", level)`` or
-        ``(column, "not in", levels)`` for a categorical one. A missing value passes only "is" and
-        "not in".
+        number)``, ``(column, ">", number)`` or ``(column, "is", None)`` for a binned column, and
+        ``(column, "==", level)`` or ``(column, "not in", levels)`` for a categorical one. A missing
+        value passes only "is" and "not in".
     feature_importances_ : ndarray of shape (n_features,)
         Each column's mutual information with the class, with natural logarithms. It is measured
         on the training rows, so it flatters a column with many values.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS
+from .._kernels.common import MOST_FERN_TESTS, MOST_JOINT_BINS
 from .._kernels.count.ferns import CANDIDATES, Choosers, grow_fern
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
@@ -118,6 +118,8 @@ class Grower:
             places = places[_order_of(bins.take(places, axis=1), batch.targets.class_ids[places])]
             rows, self._counted_bins = more[places], bins[varies]
             self._sampled_bins = self._counted_bins.take(places, axis=1)
+            weights = batch.targets.weights
+            self._medians = np.array([_median_bin(own, weights) for own in self._counted_bins])
         self.rows, self.targets = rows, counted.held_out(rows).targets
         self._counted_targets = batch.targets
         self.importance = self.targets.row_weights() / self.targets.row_weights().mean()
@@ -167,14 +169,22 @@ class Grower:
         )
 
     def _candidates(self, bins: Array, n_ferns: int) -> Array:
-        """Tests by fern: each is of a random column, and a random chooser's bin in it."""
+        """Tests by fern: each is of a random column, and a random chooser's bin in it.
+
+        A number's test is of the cut above that bin, and passes the side that lacks the median.
+        So a missing number, which passes neither side, gets the median's answer.
+        """
         shape = n_ferns, self._depth * CANDIDATES
         places = self._rng.randint(bins.shape[1], size=shape)
         drawn = bins[self._rng.randint(len(bins), size=shape), places].astype(np.int32)
         is_number = np.array([isinstance(own, IntervalBins) for own in self.bins.values()])
-        is_range = is_number[places] & (drawn > 0)
-        lows, spans = np.where(is_range, 1, drawn), np.where(is_range, drawn - 1, 0)
-        return np.stack([places, lows, spans], axis=-1).astype(np.int32)
+        sizes = np.array([own.size for own in self.bins.values()])
+        drawn[is_number[places] & (drawn == sizes[places])] = 0  # no cut lies above the last bin
+        has_cut = is_number[places] & (drawn > 0)
+        sides = [has_cut & (drawn < self._medians[places]), has_cut]
+        lows = np.select(sides, [1, drawn + 1], drawn)
+        highs = np.select(sides, [drawn, MOST_JOINT_BINS], drawn)
+        return np.stack([places, lows, highs - lows], axis=-1).astype(np.int32)
 
     def ferns(self) -> tuple[dict[int, JointBins], Array]:
         """The bins and the tests, with only the columns and the cuts that are tested."""
@@ -185,12 +195,20 @@ class Grower:
         for place, own_tests in [(x, is_test & (places == x)) for x in np.unique(places[is_test])]:
             j, bins = offered[place]
             if isinstance(bins, IntervalBins):
-                ranges = own_tests & (lows > 0)
-                used = np.unique(spans[ranges & (spans < len(bins.cuts))])
+                below, above = own_tests & (lows == 1), own_tests & (lows > 1)
+                used = np.union1d(spans[below], lows[above] - 2)
                 bins = bins._replace(cuts=tuple(bins.cuts[i] for i in used))
-                spans[ranges] = used.searchsorted(spans[ranges])
+                spans[below] = used.searchsorted(spans[below])
+                lows[above] = used.searchsorted(lows[above] - 2) + 2
+                spans[above] = MOST_JOINT_BINS - lows[above]
             places[own_tests], kept[j] = len(kept), bins
         return kept, tests
+
+
+def _median_bin(bins: Array, weights: Floats | None) -> int:
+    """Of the rows that are in a bin. The bins are from 1."""
+    cumulative = np.bincount(bins, weights, minlength=2)[1:].cumsum()
+    return 1 + int(cumulative.searchsorted(cumulative[-1] / 2))
 
 
 def _order_of(bins: Array, class_ids: Array) -> Array:

@@ -1,12 +1,11 @@
 """A model's ferns. Each counts the rows by their answers to a few yes-or-no tests."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_COLUMNS
+from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_BINS, MOST_JOINT_COLUMNS
 from .._kernels.count.update import Journal
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
@@ -20,7 +19,7 @@ from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import FernTable
 from .fern_counts import NO_TEST, count_ferns, per_count, write_evidence
-from .joint_bins import BinFinder, IntervalBins, JointBins, restore_bins
+from .joint_bins import BinFinder, JointBins, LevelBins, restore_bins
 from .table import HasInnerWeights, JointTerm, TableContext, TablePlace, offsets_in
 
 NAME = "(ferns)"
@@ -173,10 +172,12 @@ class Ferns(HasInnerWeights, JointTerm):
 
     def _described(self, names: Sequence[Scalar], place: int, low: int, span: int) -> Test:
         bins, name = self.bins[place], names[place]
-        if isinstance(bins, IntervalBins):
-            cut = (*bins.cuts, math.inf)[span]
-            return Test(name, "<=", cut) if low else Test(name, "is", None)
-        return Test(name, "==", bins.levels[low - 1]) if low else Test(name, "not in", bins.levels)
+        if isinstance(bins, LevelBins):
+            levels = bins.levels
+            return Test(name, "==", levels[low - 1]) if low else Test(name, "not in", levels)
+        if low > 1:
+            return Test(name, ">", bins.cuts[low - 2])
+        return Test(name, "<=", bins.cuts[span]) if low else Test(name, "is", None)
 
     def dump(self) -> Tree:
         return {
@@ -210,8 +211,15 @@ class Ferns(HasInnerWeights, JointTerm):
         expect((tests[:, 0] < len(bins)).all(), "a test's column is not known")
         ferns = cls(bins, tests.astype(np.int32).reshape(-1, depth, 3), place.n_classes)
         for at, low, span in set(map(tuple, tests.tolist())) - {NO_TEST}:
-            is_shaped = span == 0 or (low == 1 and isinstance(bins[at], IntervalBins))
-            most = 1 if isinstance(bins[at], IntervalBins) else bins[at].size
-            expect(is_shaped and low <= most and span < bins[at].size, "a test is not valid")
+            expect(_is_test_of(bins[at], low, span), "a test is not valid")
         counts = restore_sparse(tree, ferns.counts.size, place.n_classes)
         return ferns.changed(counts=counts, weights=weights, offsets=offsets)
+
+
+def _is_test_of(bins: JointBins, low: int, span: int) -> bool:
+    """Whether it passes one level, any other value, or the numbers on one side of a cut."""
+    if low > bins.size:
+        return False
+    if isinstance(bins, LevelBins) or low == 0:
+        return span == 0
+    return span < len(bins.cuts) if low == 1 else low + span == MOST_JOINT_BINS
