@@ -128,6 +128,8 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
         n, kind = sequence_length(at[0]), kind_at(at)
         if kind == SYMBOL and folds_fully(rule) and is_flag(at):
             n = FLAG_BYTES
+        if kind == MARK and in_word and rule != WORDS_OF_FORMAT_1:
+            kind = WORD
         if kind == WORD and in_word and out == at:  # the usual case, with nothing to do
             at, out, in_word = at + n, out + n, in_word + 1
             continue
@@ -137,8 +139,6 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
         if kind == FORMAT or (kind == MARK and in_han):
             at += n
             continue
-        if kind == MARK and in_word:
-            kind = WORD
         if (in_word > 1 and kind != WORD) or (in_han == 1 and kind != HAN):
             emit(work, known, TOKENS, start, out)
         for i in range(n):

@@ -64,14 +64,18 @@ cdef bint composes(character) except -1:
     return character in find_composers()
 
 
-cdef bint is_dropped(character) except -1:
-    return unicodedata.category(character) == "Cf" or is_within(ord(character), IGNORABLE)
+cdef bint is_dropped(Py_UCS4 character) except -1:
+    """Of a character that is its own NFKD. Its traits answer, if they are known yet."""
+    cdef uint32_t traits = TRAITS[1][<uint32_t>character]
+    if traits:
+        return traits & DROPPED != 0
+    return unicodedata.category(character) == "Cf" or is_within(character, IGNORABLE)
 
 
 cdef str folded(text):
     """Without what is ignorable, in one case and in NFKC. A dotted or dotless I gives i."""
-    parts = unicodedata.normalize("NFKD", text.replace("\u0130", "i"))
-    kept = "".join([c for c in parts if c.isascii() or not is_dropped(c)])
+    cdef str parts = unicodedata.normalize("NFKD", text.replace("\u0130", "i"))
+    cdef str kept = "".join([c for c in parts if not is_dropped(c)])
     one_case = kept.casefold().replace("\u0131", "i").replace("i\u0307", "i")
     return unicodedata.normalize("NFKC", one_case)
 
