@@ -98,9 +98,11 @@ def _taken(column: Stored, rows: Array) -> Stored:
         return [column[i] for i in rows.tolist()]
     if isinstance(column, Numbers):
         return take(column, rows)
-    used, codes = np.unique(column.codes[rows], return_inverse=True)
-    levels = [None if code < 0 else column.levels[code] for code in used.tolist()]
-    return Coded(codes.astype(np.int32), levels, column.declared)
+    codes, is_used = column.codes[rows], np.zeros(len(column.levels) + 1, bool)
+    is_used[codes] = True
+    levels = [column.levels[code] for code in np.flatnonzero(is_used[:-1]).tolist()]
+    new_codes = np.append(is_used[:-1].cumsum() - 1, [-1]).astype(np.int32)
+    return Coded(new_codes[codes], levels, column.declared)
 
 
 def _cells_of(column: Stored) -> list[Any]:
@@ -112,6 +114,8 @@ def _cells_of(column: Stored) -> list[Any]:
 
 def _stacked_column(parts: Sequence[Stored]) -> Stored:
     """A part that has only missing values says nothing of the column's type."""
+    if len(parts) == 1:
+        return parts[0]
     columns = [part for part in parts if not isinstance(part, list)]
     if len(columns) < len(parts):
         return list(chain.from_iterable(map(_cells_of, parts)))
