@@ -1,5 +1,6 @@
 """How a column of numbers or dates is read from strings, and how that is inferred."""
 
+import functools
 import math
 import re
 from collections.abc import Container, Iterable
@@ -16,27 +17,29 @@ from .spelling import MARKERS, commonest, plain_spelling
 from .times import DATE, DAY_FIRST, MONTH_FIRST, NUMBER, parse_date, parse_duration, seconds_of
 
 _CURRENCY = "[$¢£¤¥֏؋৳฿៛₠-₿]?"
-_NUMBERS = {
-    decimal: re.compile(
-        rf"([-+\u2212]?) ?{_CURRENCY} ?([-+\u2212]?)"
-        rf"([1-9]\d{{0,2}}(?:[{thousands}'\u2019 ]\d{{3}})+|{lakhs}\d*+)(?:[{decimal}](\d*+))?"
-        rf"(e[-+]?\d++)? ?{_CURRENCY} ?([^\d\s.,+-]\D*+[23]?)?"
-    )
-    for decimal, thousands, lakhs in ((".", ",", r"[1-9]\d?(?:,\d\d)+,\d{3}|"), (",", ".", ""))
-}
-"""By decimal mark. The groups are two places for a sign, digits, decimals, exponent and unit."""
-_LEADING_ZERO = re.compile(r"\n[^\S\n]*+0\d++[^\S\n]*+\n")
-_MAY_BEGIN_ONE = re.compile(r"\n(\W*+\d|\W*+(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))", re.I)
+_LEADING_ZERO = r"\n[^\S\n]*+0\d++[^\S\n]*+\n"
+_MAY_BEGIN_ONE = r"(?i)\n(\W*+\d|\W*+(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))"
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _BLOCK, _TRIED_FOR_A_UNIT = 8192, 2000
 STRAY = math.inf
 """Stands for a value that is neither what its column holds, nor a marker."""
 
 
+@functools.cache
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    """For a decimal mark. Its groups: two places for a sign, digits, decimals, exponent, unit."""
+    thousands, lakhs = (",", r"[1-9]\d?(?:,\d\d)+,\d{3}|") if decimal == "." else (".", "")
+    return re.compile(
+        rf"([-+\u2212]?) ?{_CURRENCY} ?([-+\u2212]?)"
+        rf"([1-9]\d{{0,2}}(?:[{thousands}'\u2019 ]\d{{3}})+|{lakhs}\d*+)(?:[{decimal}](\d*+))?"
+        rf"(e[-+]?\d++)? ?{_CURRENCY} ?([^\d\s.,+-]\D*+[23]?)?"
+    )
+
+
 def _match_number(text: str, decimal: str) -> re.Match[str] | None:
     """Parentheses stand for a minus sign, as in accounts."""
     is_enclosed = text.startswith("(") and text.endswith(")")
-    return _NUMBERS[decimal].fullmatch(f"-{text[1:-1]}" if is_enclosed else text)
+    return _number_pattern(decimal).fullmatch(f"-{text[1:-1]}" if is_enclosed else text)
 
 
 class Notation(NamedTuple):
@@ -152,9 +155,9 @@ def infer_notation(
     others = [levels[i] for i in np.isnan(parse_bare_numbers(levels)).nonzero()[0].tolist()]
     text = "\n".join(["", *(x for x in others if isinstance(x, str)), ""])
     has_numbers = len(others) < len(levels) or not {int, float}.isdisjoint(map(type, others))
-    if not (has_numbers or _MAY_BEGIN_ONE.search(text)):
+    if not (has_numbers or re.search(_MAY_BEGIN_ONE, text)):
         return None
-    if not is_asked_for and _LEADING_ZERO.search(text):
+    if not is_asked_for and re.search(_LEADING_ZERO, text):
         return None
     weights = rows_by_level(column, copies)
 

@@ -20,11 +20,9 @@ from .table import JOINT_KINDS, KINDS, ColumnTerm, JointTerm
 _DEFAULT = categorical.Categorical
 _NEARLY_ALL = 0.9
 _LEAST_DISTINCT_TEXTS, _LEAST_WORDS, _LEAST_IDENTIFIERS = 0.3, 5, 20
-_IDENTIFIER_NAME = re.compile(r"(?i:|index|unnamed: \d+|(.*[\W_])?id)|.*[a-z\d]I[dD]", re.S)
+_IDENTIFIER_NAME = r"(?s)(?i:|index|unnamed: \d+|(.*[\W_])?id)|.*[a-z\d]I[dD]"
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, of which two characters count as a word.
-_UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
-)
+_UNSPACED = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 
 
 def kind_names() -> list[str]:
@@ -70,7 +68,8 @@ def _holds_numbers(column: BatchColumn, batch: Batch) -> bool:
 
 def _is_numbered_identifier(column: BatchColumn, batch: Batch) -> bool:
     if not (
-        isinstance(column.name, str) and _IDENTIFIER_NAME.fullmatch(column.name.strip("\ufeff \t"))
+        isinstance(column.name, str)
+        and re.fullmatch(_IDENTIFIER_NAME, column.name.strip("\ufeff \t"))
     ):
         return False
     values, _, measure = column.numbers
@@ -111,7 +110,7 @@ def _first_rows_repeat(column: Coded) -> bool:
 def _n_words(text: str) -> float:
     if text.isascii():
         return len(text.split())
-    spaced, n_unspaced = _UNSPACED.subn(" ", text)
+    spaced, n_unspaced = re.subn(_UNSPACED, " ", text)
     return len(spaced.split()) + n_unspaced / 2
 
 
