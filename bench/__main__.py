@@ -9,7 +9,8 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 from . import report
-from .harness import BENCHMARKS, SLOW, Skip
+from .catalogue import BENCHMARKS, SLOW
+from .harness import Skip
 
 
 def main() -> None:

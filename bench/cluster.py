@@ -5,6 +5,7 @@ python -m bench.cluster
 
 import argparse
 import logging
+import sys
 import tempfile
 import threading
 import time
@@ -34,8 +35,8 @@ def write_files(folder: Path, count: int) -> int:
         columns["time"] = i + np.sort(rng.random(ROWS_IN_A_FILE))
         columns["shop"] = np.array([f"s{k}" for k in range(50)])[rng.integers(0, 48, len(y)) + y]
         pd.DataFrame({**columns, "y": y}).to_parquet(folder / f"{i:04}.parquet", compression=None)
-        print(f"\rwriting file {i + 1} of {count}", end="", flush=True)
-    print()
+        print(f"\rwriting file {i + 1} of {count}", end="", file=sys.stderr, flush=True)
+    print(file=sys.stderr)
     return sum(path.stat().st_size for path in folder.iterdir())
 
 

@@ -6,6 +6,7 @@ The page's words are in page.md, beside this file.
 import argparse
 import json
 import statistics
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -17,8 +18,9 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from . import accuracy, charts, cluster, raw, report, text_accuracy
-from .harness import BENCHMARKS, Result, Skip
+from . import accuracy, charts, raw, report, text_accuracy
+from .catalogue import BENCHMARKS
+from .harness import Result, Skip
 from .report import amount, figure, markdown
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -167,13 +169,19 @@ def accuracies(measured: Measurements) -> dict[str, str]:
     }
 
 
+def on_a_cluster() -> str:
+    """In its own process, since each worker imports the main module, and this one is large."""
+    command = [sys.executable, "-m", f"{__package__}.cluster"]
+    return subprocess.check_output(command, cwd=DOCS.parent, text=True).strip()
+
+
 def write_page(measured: Measurements) -> None:
     machine = measured.of("machine", report.machine)
     parts = {"machine": "; ".join(f"{name}: {value}" for name, value in machine.items())}
     with threadpool_limits(1):
         parts |= speed(measured) | small_work(measured) | large_work(measured)
         parts |= accuracies(measured)
-    parts["dask"] = measured.of("dask", cluster.measure)
+    parts["dask"] = measured.of("dask", on_a_cluster)
     words = Template(Path(__file__).with_suffix(".md").read_text(encoding="utf-8"))
     note = "<!-- Written by python -m bench.page, from bench/page.md. -->\n"
     (DOCS / "performance.md").write_text(note + words.substitute(parts), encoding="utf-8")

@@ -16,12 +16,20 @@ from .harness import Result
 HEADER = "| work | nbfast | peer | against | ratio | target | note |\n|---|--:|--:|---|--:|--:|---|"
 
 
+def _processor() -> str:
+    """With its family and model, since a virtual machine's name may only give the brand."""
+    cpuinfo = Path("/proc/cpuinfo")
+    fields = dict(re.findall(r"(.+?)\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else ""))
+    if "cpu family" not in fields:
+        return platform.processor()
+    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+
+
 def machine() -> dict[str, str]:
-    cpuinfo, config = Path("/proc/cpuinfo"), io.StringIO()
-    names = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
+    config = io.StringIO()
     with contextlib.redirect_stdout(config):
         nbfast.show_config()
-    found = {"CPU": names[0] if names else platform.processor()}
+    found = {"CPU": _processor()}
     found |= dict(line.split(": ", 1) for line in config.getvalue().splitlines())
     for package in (
         "scikit-learn",
