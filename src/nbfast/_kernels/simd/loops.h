@@ -124,7 +124,7 @@ typedef struct {
     void (*add_entries)(const uint32_t *indices, const double *values, ptrdiff_t n,
                         const double *table, ptrdiff_t width, double *scores, uintptr_t ahead);
     int (*add_scaled)(const double *x, ptrdiff_t n, double weight, double *sums, uintptr_t ahead,
-                       uintptr_t ahead_step);
+                      uintptr_t ahead_step);
     /* Without NaNs, and with. */
     void (*add_moments[2])(const double *x, ptrdiff_t n, double weight, double *moments,
                            ptrdiff_t plane, uintptr_t ahead, uintptr_t ahead_step);
@@ -161,7 +161,7 @@ typedef struct {
                             float factor, float margin, ptrdiff_t *best, uint16_t *doubtful);
     void (*add_unit_lookups)(const nbf_unit_strip *, ptrdiff_t row, ptrdiff_t vectors, float *costs);
     float (*add_unit_entries)(const nbf_unit_strip *, const uint32_t *indices, const float *values,
-                           ptrdiff_t n, float *costs, uintptr_t ahead);
+                              ptrdiff_t n, float *costs, uintptr_t ahead);
     float (*add_differences)(const float *table, const uint32_t *indices, const float *values,
                              ptrdiff_t n, float *costs, uintptr_t ahead);
     float (*least)(const float *costs, ptrdiff_t width);

@@ -149,7 +149,7 @@ NBF_TARGET NBF_INLINE void V(lookup_panel)(int N, ptrdiff_t across, const nbf_un
 
 /* For NBF_UNIT_ROWS rows, and two or four vectors of classes. */
 NBF_TARGET static void V(add_unit_lookups)(const nbf_unit_strip *strip, ptrdiff_t row, ptrdiff_t vectors,
-                                        float *costs) {
+                                           float *costs) {
     const ptrdiff_t across = strip->tile.column_step;
     ptrdiff_t r;
     for (r = 0; r < NBF_UNIT_ROWS; r += 4, costs += 4 * strip->width) {
@@ -187,8 +187,8 @@ NBF_TARGET NBF_INLINE float V(entries_strip)(int N, const nbf_unit_strip *strip,
 /* costs += unit * values[e] * the uint16 line indices[e], for one sparse row. Returns the sum of
  * the values. Lines may be shorter than a vector; the lanes beyond them get what follows. */
 NBF_TARGET static float V(add_unit_entries)(const nbf_unit_strip *strip, const uint32_t *indices,
-                                         const float *values, ptrdiff_t count, float *costs,
-                                         uintptr_t ahead) {
+                                            const float *values, ptrdiff_t count, float *costs,
+                                            uintptr_t ahead) {
 #define NBF_ENTRIES(N) total = V(entries_strip)(N, strip, indices, values, count, k, costs, ahead)
     float total = 0;
     ptrdiff_t k;

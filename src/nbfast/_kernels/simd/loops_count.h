@@ -55,8 +55,8 @@ NBF_TARGET static void V(add_moments)(const double *x, ptrdiff_t n, double weigh
 }
 
 NBF_TARGET static void V(add_moments_with_nan)(const double *x, ptrdiff_t n, double weight,
-                                                double *at, ptrdiff_t line, uintptr_t ahead,
-                                                uintptr_t ahead_step) {
+                                               double *at, ptrdiff_t line, uintptr_t ahead,
+                                               uintptr_t ahead_step) {
     V(add_row_moments)(1, x, n, weight, at, line, ahead, ahead_step);
 }
 
