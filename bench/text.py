@@ -47,11 +47,11 @@ def size() -> Iterator[Result]:
 
 @benchmark("long-messages", slow=True)
 def long_messages() -> Iterator[Result]:
-    """Both lengths are beyond the caches. Quadratic time would give a ratio of 4."""
-    words = " ".join(f"w{i}" for i in np.random.default_rng(0).integers(0, 50_000, 7_400_000))
+    """The longer is near the limit on a message. Quadratic time would give a ratio of 4."""
+    words = " ".join(f"w{i}" for i in np.random.default_rng(0).integers(0, 50_000, 1_200_000))
     for name, message in {
-        "50 MB of words": words[:50_000_000],
-        "one letter 50 million times": "a" * 50_000_000,
+        "8 MB of words": words[:8_000_000],
+        "one letter 8 million times": "a" * 8_000_000,
         "a million marks": "\u0301\u0316" * 500_000,
     }.items():
         for kind in ("text", "ngrams"):
@@ -61,5 +61,5 @@ def long_messages() -> Iterator[Result]:
                 agree(model.predict_one("x" + message), 1)
 
             calls = (lambda m=m: learn_and_predict(m) for m in (message * 2, message))
-            times = race(*calls, rounds=1)
+            times = race(*calls, rounds=3)
             yield Result(f"{kind}, twice {name}", *times, 3, "once", at_most=True)
