@@ -66,7 +66,7 @@ def classes() -> Iterator[Result]:
 
 
 _START = """
-import json, os, sys, time, zlib
+import json, os, sys, time
 import nbfast
 from nbfast import NaiveBayes
 
@@ -87,9 +87,12 @@ if not os.fork():
     print(memory("smaps_rollup", "Private_Dirty") - private, flush=True)
     os._exit(0)
 os.wait()
-start = time.perf_counter()
-zlib.crc32(open(path, "rb").read())
-print(seconds, time.perf_counter() - start, peak)
+print(seconds, peak)
+"""
+_READ = """
+import sys, timeit, zlib
+
+print(timeit.timeit(lambda: zlib.crc32(open(sys.argv[1], "rb").read()), number=1))
 """
 
 
@@ -97,9 +100,14 @@ def _start(work: str, model: Any, rows: list[Any]) -> Iterator[Result]:
     """In new processes, the best of three."""
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.nbf"))
-        command, size = [sys.executable, "-c", _START, path], path.stat().st_size
-        runs = [subprocess.check_output(command, input=json.dumps(rows), text=True) for _ in "123"]
-    private, seconds, reading, peak = np.array([run.split() for run in runs], float).min(axis=0)
+        size = path.stat().st_size
+
+        def run(code: str) -> list[str]:
+            command = [sys.executable, "-c", code, path]
+            return subprocess.check_output(command, input=json.dumps(rows), text=True).split()
+
+        runs = [run(_START) + run(_READ) for _ in range(3)]
+    private, seconds, peak, reading = np.array(runs, float).min(axis=0)
     work = f"{work} of {size / 1e6:.0f} MB"
     against = "reading it and its CRC"
     yield Result(f"{work}: load, scorer and one row", seconds, reading, 5, against, at_most=True)
