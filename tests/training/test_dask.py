@@ -116,7 +116,7 @@ def test_a_cluster_that_loses_a_worker():
             distributed.Event("closed").wait(60)
         return part
 
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         distributed.Client(cluster) as client,
@@ -182,7 +182,7 @@ def test_answers_with_the_index_stay_beside_their_rows(how):
 @pytest.mark.parametrize("how", ["shuffle", "merge", "sort_values"])
 def test_rows_stay_paired_after_a_shuffle_between_workers(how):
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "processes": False, "dashboard_address": None}
+    options = {"n_workers": 2, "processes": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.Client(**options):
         test_rows_stay_paired_after_a_shuffle(how)
         test_answers_with_the_index_stay_beside_their_rows(how)
