@@ -200,7 +200,7 @@ def test_extra_keys_alone_and_absent_keys_alone_are_fine():
     assert model.predict_proba_one({"k": "z"}) == expected
     assert model.predict_proba_one({"home_town": None, "k": "z", "id": 7}) == expected
     few = NaiveBayes().fit(rows[:19], list("AB" * 10)[:19])
-    assert few.predict_one({"hometwon": "p", "k": "z"}) == "A"
+    assert few.predict_one({"birthplace": "p", "k": "z"}) == "A"
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

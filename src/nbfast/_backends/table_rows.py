@@ -13,6 +13,8 @@ from .._state.state import State
 from .._statistics.counts import shortfall
 from .._terms.kinds import rows_are_messages
 
+_MOST_WATCHED = 256
+
 
 def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
     """`Backend.row_format`."""
@@ -47,7 +49,22 @@ def key_rule(state: State) -> KeyRule:
     schema, n_rows = state.schema, state.class_counts.totals.sum()
     required = _never_missing(state) if schema.named and n_rows >= LEAST_ROWS else ()
     rule = KeyRule.of(schema, map(schema.name, required), n_rows)
-    return rule._replace(messages=rows_are_messages(state.settings, schema), by_spelling=True)
+    messages = rows_are_messages(state.settings, schema)
+    return rule._replace(messages=messages, by_spelling=True, watched=_watched(state))
+
+
+def _watched(state: State) -> dict[int, str]:
+    """Return the columns whose misspelling is noticed even though some rows lacked them.
+
+    Where keys are tags or words, one that is near another is just another. So none is watched in
+    a wide model, and nor is a column of one value.
+    """
+    schema = state.schema
+    if not schema.named or schema.size > _MOST_WATCHED:
+        return {}
+    return {
+        j: schema.name_spellings[j] for j, term in state.columns().items() if not term.has_one_value
+    }
 
 
 def _never_missing(state: State) -> list[int]:

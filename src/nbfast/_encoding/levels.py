@@ -10,7 +10,7 @@ import numpy as np
 from .._input.cells import NUMBERS, STRINGS, as_known, as_level, value_types_of, wrong_value_type
 from .._input.columns import Column, Numbers, as_coded
 from .._input.notation import PLAIN_NUMBERS, STRAY
-from .._input.spelling import SpellingIndex, SpellingRule, plain_spelling
+from .._input.spelling import Numerals, SpellingIndex, SpellingRule, plain_spelling
 from .._kernels.common import MISSING, UNSEEN
 from .._kernels.encode.factorize import number_levels
 from .._kernels.text.messages import PackedLevels, trim
@@ -19,7 +19,6 @@ from .._support.typing import Array, Floats, Scalar
 from .missing import MissingRule
 
 _EXACT = SpellingRule()
-_NUMERAL = re.compile(r"-?\d+(\.\d+)?|true|false")
 _STRANGER = min(MISSING, UNSEEN) - 1
 
 
@@ -44,6 +43,7 @@ class Levels:
         self._values, self.array, self.rule, self.packed = list(values), array, rule, packed
         self._numbers: dict[Scalar, int] = {}
         self._spellings = SpellingIndex()
+        self.numerals = Numerals()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For Dask's workers: packed levels do not pickle."""
@@ -120,11 +120,6 @@ def as_number_level(text: str, missing_rule: MissingRule) -> Scalar | None:
     return text if number == STRAY else as_level(number)
 
 
-def has_numerals(levels: Iterable[Scalar]) -> bool:
-    """Whether a level spells a number or a boolean, so that others may come as one."""
-    return any(_NUMERAL.fullmatch(plain_spelling(level)) for level in levels)
-
-
 class LevelReader:
     """A reader with a mapping from each level, and each of its other `spellings`, to its number.
 
@@ -140,6 +135,7 @@ class LevelReader:
     ) -> None:
         self._levels, self._value_types, self._missing_rule = levels, value_types, missing_rule
         self._spellings = sorted(spellings)
+        self._numerals = Numerals()
         if isinstance(levels, PackedLevels):
             self.numbers: Any = levels
             return
@@ -170,9 +166,15 @@ class LevelReader:
         numbers = self._levels.spelt(plain)
         return UNSEEN if len(numbers) > 1 else next(iter(numbers), None)
 
-    @lazy
-    def _takes_numbers(self) -> bool:
-        return self._value_types != STRINGS or has_numerals(self._levels)
+    def _search_for_number(self, value: Scalar) -> int | None:
+        """Return the level that spells a number, or UNSEEN; or None if no level could."""
+        levels: Any = self._levels
+        number = None
+        if self._value_types & STRINGS:
+            number = self._spelt(plain_spelling(self._numerals.spell(value, levels)))
+        if number is None and (self._value_types != STRINGS or self._numerals.are_among(levels)):
+            return UNSEEN
+        return number
 
     def search(self, level: Scalar) -> int | None:
         """For a value that is not in `numbers`: its level's number, MISSING or UNSEEN.
@@ -182,7 +184,7 @@ class LevelReader:
         plain = plain_spelling(level)
         number = self._spelt(plain)
         if not isinstance(level, str):
-            return number if number is not None else UNSEEN if self._takes_numbers else None
+            return self._search_for_number(level) if number is None else number
         if number is not None:
             return self.numbers.get(trim(level), UNSEEN) if number == UNSEEN else number
         if plain in self._missing_rule.spellings:

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._kernels.encode.factorize import all_strings, are_numbers, factorize_items, factorize_objects
 from .._kernels.text.messages import LONGEST_MESSAGE
-from .._support.typing import Array, Floats
+from .._support.typing import Array, Floats, Scalar
 from .cells import DATES, CellError, as_level, is_missing, plain, shown, wrong_type
-from .spelling import MARKERS, plain_spelling
+from .spelling import MARKERS, Numerals, plain_spelling
 from .times import NUMBER, seconds_of, seconds_of_array, time_text
 
 
@@ -91,9 +91,15 @@ def is_present(column: Numbers) -> Array:
     return is_number if column.mask is None else is_number & ~column.mask
 
 
-def spelt_out(levels: Sequence[Any]) -> list[Any]:
-    """With numbers and booleans as strings, as they would be in one file with other strings."""
-    return [x if isinstance(x, str | None) else plain_spelling(x) for x in levels]
+def spelt_out(
+    levels: Sequence[Any], strings: Sequence[Scalar], numerals: Numerals | None = None
+) -> list[Any]:
+    """Return the levels with numbers and booleans as strings, as one file would have them.
+
+    `strings` are the column's other levels, and `numerals` is their index if there is one.
+    """
+    numerals = numerals or Numerals()
+    return [x if isinstance(x, str | None) else numerals.spell(x, strings) for x in levels]
 
 
 def rows_by_level(column: Coded, copies: Floats | None) -> Array:

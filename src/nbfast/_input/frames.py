@@ -174,7 +174,7 @@ _LIBRARIES = {
         ("Series",),
         lambda frame: frame.columns,
         lambda frame: frame.get_columns(),
-        lambda frame, places: frame[:, places],
+        lambda frame, places: frame.select(loaded("polars", "nth")(places)),
         _from_polars,
         lambda series: series.to_list(),
     ),

@@ -2,9 +2,11 @@
 
 import copy
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Real
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from .._support.lazy import lazy
 from .._support.typing import Key, Scalar
 from .cells import as_name, shown
 from .notation import Notation
-from .spelling import SpellingIndex, commonest, plain_spelling
+from .spelling import SpellingIndex, are_near, commonest, name_spelling, plain_spelling
 from .table import DictTable, Table
 from .times import NUMBER
 
@@ -42,7 +44,7 @@ class Schema:
         # How training settled that columns are read, by name. Neither is ever changed in place.
         self.notations: Mapping[Scalar, Notation] = {}
         self.identifiers: frozenset[Scalar] = frozenset()  # which are ignored
-        self._spellings = SpellingIndex()
+        self._spellings = SpellingIndex(name_spelling)
         # Both may go on beyond `size`: see `extended`.
         self._names = list(names or ())
         self.positions = None if names is None else {name: j for j, name in enumerate(names)}
@@ -50,6 +52,10 @@ class Schema:
     @lazy
     def keys(self) -> Sequence[Scalar]:
         return tuple(self._names[: self.size]) if self.named else range(self.size)
+
+    @lazy
+    def name_spellings(self) -> list[str]:
+        return list(map(name_spelling, self.keys))
 
     @lazy
     def _numbers(self) -> dict[Scalar, int]:
@@ -98,10 +104,12 @@ class Schema:
         return [name for name, notation in self.notations.items() if notation.measure != NUMBER]
 
     def known_as(self, key: Any) -> Any:
-        """A key as it is, unless it is unknown and one column has its plain spelling."""
+        """Return a key as it is, unless it is unknown and one column's name is spelt like it."""
         if type(key) not in (str, int, bool) or self.position(key) is not None:
             return key
         found = self._spellings.find(key, self._names if self.named else self.keys, self.size)
+        if len(found) > 1:  # so the punctuation must tell them apart
+            found = [j for j in found if plain_spelling(self.name(j)) == plain_spelling(key)]
         return self.name(found[0]) if len(found) == 1 else key
 
     def respelt(self, keys: Collection[Any]) -> dict[Any, Scalar]:
@@ -119,7 +127,7 @@ class Schema:
     def respelt_table(self, table: Table, learns: bool = False) -> Table:
         """The table under the model's names.
 
-        If the model `learns` it, keys of one plain spelling that no row has together are one.
+        If the model `learns` it, keys that are spelt alike and that no row has together are one.
         """
         names = table.names
         if names is None or names == self._last_match[0]:
@@ -146,7 +154,7 @@ class Schema:
         groups: dict[str, dict[Scalar, float]] = {}
         for key, n_rows in table.n_holders.items():
             if type(key) in (str, int, bool) and self.position(key) is None:
-                group = groups.setdefault(plain_spelling(key), {})
+                group = groups.setdefault(name_spelling(key), {})
                 group[key] = n_rows
                 if (name := self.known_as(key)) is not key:
                     group[name] = math.inf
@@ -237,7 +245,10 @@ def _with_keys(row: Mapping[Any, Any], names: Mapping[Any, Scalar]) -> dict[Any,
 
 
 class KeyRule(NamedTuple):
-    """An unknown key is ignored, unless its row lacks a `required` column or has no known key.
+    """The rule for a dict's unknown keys. They are ignored, unless the dict looks misspelt.
+
+    It does if it also lacks a `required` column, or a `watched` one whose name is near an unknown
+    key, or if it has no known key.
 
     Where a row is one message, a key with a number is a bag's token.
     """
@@ -247,6 +258,7 @@ class KeyRule(NamedTuple):
     needs_a_known_key: bool = False
     messages: bool = False
     by_spelling: bool = False  # a key that is no column's name may be its plain spelling
+    watched: Mapping[int, str] = MappingProxyType({})  # their `name_spelling`, by position
 
     @classmethod
     def of(cls, schema: Schema, required: Iterable[Scalar], n_rows: float) -> "KeyRule":
@@ -267,9 +279,8 @@ class KeyRule(NamedTuple):
         return respelt
 
     def _check(self, row: Mapping[Any, Any], strict: bool, number: int) -> None:
-        if not strict and (
-            row.keys() >= self.required if self.required else not self.needs_a_known_key
-        ):
+        has_enough = row.keys() >= self.required if self.required else not self.needs_a_known_key
+        if has_enough and not strict and not self.watched:
             return
         unknown = [key for key in row if self.schema.position(key) is None]
         if self.messages:
@@ -290,13 +301,33 @@ class KeyRule(NamedTuple):
                 f"{_listed('column', lacking)} that training always had; spell each key as the "
                 "model does, and send None for a value that is missing"
             )
-        if strict:
+        if not strict:
+            self._check_near_misses(unknown, held, number)
+        else:
             from difflib import get_close_matches
 
             absent = [str(name) for j, name in enumerate(self.schema.keys) if j not in held]
             meant = get_close_matches(str(unknown[0]).casefold(), absent, 1, 0.8)
             hint = f"did you mean {meant[0]!r}?" if meant else "see the scorer's columns"
             raise ValueError(f"the row has the key {shown(unknown[0])}, which is no column; {hint}")
+
+    def _check_near_misses(self, unknown: list[Any], held: set[int | None], number: int) -> None:
+        """Refuse an unknown key within two edits of a watched column that its row lacks.
+
+        A name of three or four characters allows one edit, and a shorter one none. Names that
+        differ only in their digits, as `week1` and `week2` do, are meant to differ.
+        """
+        lacking = {j: name for j, name in self.watched.items() if j not in held}
+        for key in unknown:
+            spelling = name_spelling(key) if isinstance(key, str) and lacking else ""
+            for j, name in lacking.items():
+                is_near = are_near(spelling, name, min(2, (len(name) - 1) // 2))
+                if is_near and re.sub(r"\d", "", spelling) != re.sub(r"\d", "", name):
+                    raise ValueError(
+                        f"row {number} has the unknown key {shown(key)}, and lacks the column "
+                        f"{self.schema.name(j)!r}; spell each key as the model does, and send "
+                        "None for a value that is missing"
+                    )
 
     def check_table(self, table: Table) -> None:
         if table.dicts and any(self.schema.position(name) is None for name in table.names or ()):

@@ -1,9 +1,11 @@
 """Plain spelling: what is left of a value without its letter case, padding and Unicode form.
 
-Padding is the white space around it, and a final period after a letter.
+Padding is the white space around it, and a final period after a letter. Inner white space becomes
+one space, and curly quotes become straight.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._kernels.text.messages import fold, trim
@@ -52,19 +54,97 @@ class SpellingRule(NamedTuple):
         return (level,)
 
 
-class SpellingIndex:
-    """The places of some names by their plain spelling. It is made as far as it is needed."""
+def name_spelling(name: Scalar) -> str:
+    """Return the plain spelling of a column's name, without its spaces and punctuation.
 
-    def __init__(self) -> None:
-        self._places: dict[str, list[int]] = {}
+    What would change the name's meaning stays: a mark between two digits, a minus sign at its
+    start, and the sign in `C#`.
+    """
+    plain = plain_spelling(name)
+    if plain.isalnum():
+        return plain
+    import unicodedata
+
+    def kept(found: re.Match[str]) -> str:
+        before = plain[found.start() - 1 : found.start()]
+        after = plain[found.end() : found.end() + 1]
+        if before.isdigit() and after.isdigit():
+            return "."
+        if found[0] == "-" and not before and after.isdigit():
+            return "-"
+        if found[0] == "#" and before.isalpha():
+            return "#"
+        return "".join(c for c in found[0] if unicodedata.category(c)[0] not in "PZ")
+
+    return re.sub(r"[\W_]+", kept, plain) or plain
+
+
+def are_near(first: str, second: str, edits: int) -> bool:
+    """Return whether so many insertions, deletions, changes or swaps turn one into the other."""
+    if first == second or abs(len(first) - len(second)) > edits or not edits:
+        return first == second
+    start = 0
+    while first[start : start + 1] == second[start : start + 1]:
+        start += 1
+    first, second = first[start:], second[start:]
+    rests = [(first[1:], second), (first, second[1:]), (first[1:], second[1:])]
+    if first[:2] == second[1::-1]:
+        rests.append((first[2:], second[2:]))
+    return any(are_near(*rest, edits - 1) for rest in rests)
+
+
+class SpellingIndex:
+    """An index of some names by a `key`, such as their plain spelling.
+
+    It is made as far as it is needed. A name whose key is None is left out.
+    """
+
+    def __init__(self, key: Callable[[Scalar], Hashable] = plain_spelling) -> None:
+        self._key = key
+        self._places: dict[Hashable, list[int]] = {}
         self.size = 0  # the number of names that it has seen
 
-    def find(self, value: Scalar, names: Sequence[Scalar], n_names: int) -> list[int]:
-        """Among the first `n_names`. The list may have grown since the last call."""
+    def _catch_up(self, names: Sequence[Scalar], n_names: int) -> None:
         for place in range(self.size, n_names):
-            self._places.setdefault(plain_spelling(names[place]), []).append(place)
+            if (key := self._key(names[place])) is not None:
+                self._places.setdefault(key, []).append(place)
         self.size = max(self.size, n_names)
-        plain = plain_spelling(value)
+
+    def find(self, value: Scalar, names: Sequence[Scalar], n_names: int) -> list[int]:
+        """Return the places of the names that have this value's key, among the first `n_names`.
+
+        The list of names may have grown since the last call.
+        """
+        self._catch_up(names, n_names)
+        key = self._key(value)
         # An update that failed may have left places that other names have taken since.
-        places = (x for x in self._places.get(plain, ()) if x < n_names)
-        return sorted({x for x in places if plain_spelling(names[x]) == plain})
+        places = (x for x in self._places.get(key, ()) if x < n_names)
+        return sorted({x for x in places if self._key(names[x]) == key})
+
+
+def _number_spelt(value: Scalar) -> Scalar | None:
+    """Return the number that a value spells, or "true" or "false"; or None for any other value."""
+    if not isinstance(value, str | bool):
+        return value
+    plain = plain_spelling(value)
+    if re.fullmatch(r"[-+]?[0-9]{1,999}(\.[0-9]+)?", plain):
+        return float(plain) if "." in plain else int(plain)
+    return plain if plain in ("true", "false") else None
+
+
+class Numerals(SpellingIndex):
+    """An index of a column's levels by the number that each spells, so that 1002 finds `01002`."""
+
+    def __init__(self) -> None:
+        super().__init__(_number_spelt)
+
+    def are_among(self, levels: Sequence[Scalar]) -> bool:
+        """Return whether any level spells a number or a boolean, so that others may come as one."""
+        self._catch_up(levels, len(levels))
+        return bool(self._places)
+
+    def spell(self, value: Scalar, levels: Sequence[Scalar]) -> str:
+        """Return a number as the one level that spells it, or else in its own plain spelling."""
+        twins = [levels[place] for place in self.find(value, levels, len(levels))]
+        strings = {plain_spelling(twin): twin for twin in twins if isinstance(twin, str)}
+        return strings.popitem()[1] if len(strings) == 1 else plain_spelling(value)

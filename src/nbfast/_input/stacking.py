@@ -9,7 +9,7 @@ import numpy as np
 from .._support.typing import Array, Scalar
 from .cells import CellError, is_missing
 from .columns import Coded, Column, Numbers, as_coded, from_objects, is_present, spelt_out, take
-from .spelling import MARKERS
+from .spelling import MARKERS, Numerals
 from .table import Table
 
 Stored: TypeAlias = Column | list[Any]
@@ -124,6 +124,8 @@ def _stacked_column(parts: Sequence[Stored]) -> Stored:
     if len(numbers) < len(typed) or len({(x.measure, x.values.dtype == bool) for x in numbers}) > 1:
         return _stacked_levels(columns)
     dtype, values, masks = np.result_type(*{x.values.dtype for x in numbers}), [], []
+    if dtype.kind == "f" and any(_has_huge_integers(x.values) for x in numbers):
+        return _stacked_levels(columns)
     for column in columns:
         is_typed = isinstance(column, Numbers) and _has_any(column)
         values.append(column[0] if is_typed else np.zeros(len(column[0]), dtype))
@@ -135,6 +137,11 @@ def _stacked_column(parts: Sequence[Stored]) -> Stored:
     return Numbers(np.concatenate(values), mask, numbers[0].measure)
 
 
+def _has_huge_integers(values: Array) -> bool:
+    """Return whether an array holds whole numbers that a float would round."""
+    return values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) > 2**53
+
+
 def _has_any(column: Column) -> bool:
     if isinstance(column, Numbers):
         return bool(is_present(column).any())
@@ -143,13 +150,15 @@ def _has_any(column: Column) -> bool:
 
 def _stacked_levels(columns: Sequence[Column]) -> Coded:
     """Beside strings, a part of numbers becomes strings."""
-    has_strings = any(isinstance(x, Coded) and str in map(type, x.levels) for x in columns)
+    coded = [column for column in columns if isinstance(column, Coded)]
+    strings = [level for column in coded for level in column.levels if isinstance(level, str)]
+    numerals = Numerals()
     numbers: dict[Any, int] = {}
     codes = []
     for column in columns:
         own, levels, _ = as_coded(column)
-        if has_strings and isinstance(column, Numbers):
-            levels = spelt_out(levels)
+        if strings and isinstance(column, Numbers):
+            levels = spelt_out(levels, strings, numerals)
         found = [-1 if x is None else numbers.setdefault(x, len(numbers)) for x in levels]
         codes.append(np.array([*found, -1], np.int32)[own])
     declared = any(isinstance(column, Coded) and column.declared for column in columns)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS, Coder, by_code, by_value
 from .._encoding.distinct import Span, distinct
-from .._encoding.levels import LevelReader, Levels, as_number_level, has_numerals
+from .._encoding.levels import LevelReader, Levels, as_number_level
 from .._encoding.missing import MissingRule
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
 from .._input.columns import Coded, Numbers, as_coded, spelt_out
@@ -91,8 +91,8 @@ class Categorical(LookupTerm, Joinable, Prunable):
         if wanted == NUMBERS:
             rule = self.missing_rule
             levels = [as_number_level(x, rule) if isinstance(x, str) else x for x in coded.levels]
-        elif column.is_part_of_a_fit or has_numerals(keys.values):
-            levels = spelt_out(coded.levels)
+        elif column.is_part_of_a_fit or keys.numerals.are_among(keys.values):
+            levels = spelt_out(coded.levels, keys.values, keys.numerals)
         else:
             return coded
         return coded._replace(levels=levels)
@@ -124,18 +124,20 @@ class Categorical(LookupTerm, Joinable, Prunable):
         self.counts.add_one(number, class_id, journal)
         return True
 
-    def _as_strings(self) -> Self:
-        """With its numbers spelt out, since other pieces of the fit have strings."""
+    def _as_strings(self, strings: Levels) -> Self:
+        """Return a copy with its numbers spelt out, since other pieces of the fit have strings."""
         levels, table_rows = self.counts.present()
-        keys = Levels(spelt_out(levels), rule=self.counts.keys.rule)
+        keys = Levels(
+            spelt_out(levels, strings.values, strings.numerals), rule=self.counts.keys.rule
+        )
         counts = KeyedCounts(keys, self.counts.array[table_rows])
         return self.changed(counts=counts, _value_types=STRINGS)
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         if other.is_part_of_a_fit and self.value_types == NUMBERS and other.value_types & STRINGS:
-            return self._as_strings().plus(other, sign, journal)
+            return self._as_strings(other.counts.keys).plus(other, sign, journal)
         if other.is_part_of_a_fit and self.value_types == STRINGS and other.value_types == NUMBERS:
-            other = other._as_strings()
+            other = other._as_strings(self.counts.keys)
         if self.value_types in (STRINGS, NUMBERS) and other.value_types & ~self.value_types:
             levels = other.counts.present()[0]
             raise wrong_value_type(

@@ -11,7 +11,7 @@ from .._input.cells import CellError, WrongType, shown
 from .._input.frames import library_of
 from .._input.schema import Schema
 from .._input.sparse import is_sparse
-from .._input.spelling import plain_spelling
+from .._input.spelling import name_spelling
 from .._state.state import State
 from .piece import Piece
 from .pieces import Pieces, T
@@ -121,7 +121,7 @@ class Batches(Pieces):
     def _check_columns(self, X: Any) -> None:
         """An update would ignore a further column, and so depend on the order of the batches."""
         if library := library_of(X, "frames"):
-            columns = {plain_spelling(str(name)): name for name in library.names(X)}
+            columns = {name_spelling(str(name)): name for name in library.names(X)}
             first = self._columns = self._columns or columns
             for key in first.keys() ^ columns.keys():
                 if key in first:

@@ -30,6 +30,7 @@ include "utf8.pxi"
 include "vocabulary.pxi"
 include "unicode.pxi"
 include "tokenisers.pxi"
+include "spelling.pxi"
 include "packed.pxi"
 include "scoring.pxi"
 

@@ -42,38 +42,6 @@ def vocabulary_of(text, sizes):
     return vocabulary
 
 
-def trim(text):
-    """Without the white space around it, or a final period after a letter."""
-    cdef str inner = str.strip(text)
-    cdef Py_ssize_t last = len(inner) - 1
-    return inner[:last] if last > 0 and inner[last] == "." and inner[last - 1].isalpha() else inner
-
-
-cdef int spell_plainly(const uint8_t* text, Py_ssize_t size, Bytes* out) except -1:
-    """`plain_spelling` of some UTF-8, with no Python string unless it is outside ASCII."""
-    cdef Py_ssize_t i
-    for i in range(size):
-        if text[i] >= 0x80:
-            return spell(trim(fold((<bytes>text[:size]).decode("utf-8", "surrogatepass"))), out)
-    while size and is_ascii_space(text[0]):
-        text, size = text + 1, size - 1
-    while size and is_ascii_space(text[size - 1]):
-        size -= 1
-    if size > 1 and text[size - 1] == b"." and b"a" <= ascii_lower(text[size - 2]) <= b"z":
-        size -= 1
-    out.size = 0
-    reserve(out, size)
-    for i in range(size):
-        out.start[i] = ascii_lower(text[i])
-    out.size = size
-    memset(out.start + size, 0, PADDING)
-    return 0
-
-
-cdef inline bint is_ascii_space(uint8_t byte) noexcept:
-    return 9 <= byte <= 13 or 28 <= byte <= 32
-
-
 @cython.final
 cdef class PackedLevels:
     """A column's strings, numbered in their order. It never changes, and holds no Python string.
