@@ -19,6 +19,7 @@ from scipy import sparse
 
 with atheris.instrument_imports(include=["nbfast"]):
     import nbfast
+    from nbfast._input.columns import factorize
     from nbfast._input.notation import Notation
     from nbfast._input.spelling import MARKERS
     from nbfast._input.times import time_text
@@ -39,8 +40,8 @@ WORD_MODEL = nbfast.NaiveBayes().fit([{"x": word} for word in WORDS], range(len(
 
 
 PIECES = [*"0123456789", *"-+.,:/ '$%eTZ", "", "00", "12", "31", "2031", "Jan", "th", "pm", " mg"]
-NOTATIONS = [Notation(), Notation(decimal=",", unit="mg"), Notation("duration"), Notation("date")]
-NOTATIONS += [Notation("date", order="day first")]
+NOTATIONS = [Notation(), Notation(decimal=",", form="#mg"), Notation("duration"), Notation("date")]
+NOTATIONS += [Notation("date", order="day first"), Notation(has_hundreds=True, others="counted")]
 
 
 def sums_to_one(probabilities):
@@ -167,9 +168,10 @@ def number_or_date(source):
     pieces = (source.PickValueInList(PIECES) for _ in range(source.ConsumeIntInRange(1, 14)))
     text = "".join(x or source.ConsumeUnicodeNoSurrogates(2) for x in pieces)
     for notation in NOTATIONS:
-        alone, (in_a_block,) = notation.parse(text), notation.parse_all([text], MARKERS)
+        alone, (numbers, forms) = notation.parse(text), notation.read(factorize([text]), MARKERS)
+        in_a_block = forms.levels[0] if forms else numbers.values[0]
         assert alone == in_a_block or (math.isnan(alone) and math.isnan(in_a_block))
-        if notation.measure != "number" and math.isfinite(alone) and 0 <= alone < 1e9:
+        if notation.measure != "number" and not forms and 0 <= alone < 1e9:
             assert notation.parse(time_text(alone, notation.measure)) == alone
     with contextlib.suppress(nbfast.CellError):
         model = nbfast.NaiveBayes().fit([[text], [text + "1"]], [0, 1])

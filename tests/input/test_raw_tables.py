@@ -49,7 +49,7 @@ def test_case_65_numbers_as_strings():
         (["$950", "$980", "$1,200", "$12,400"], [950, 980, 1200, 12400]),
         (["1,5", "2,25", "9", "10,5"], [1.5, 2.25, 9, 10.5]),
         (["9%", "10%", "80%", "100%"], [9, 10, 80, 100]),
-        (["9 mg", "12 MG", "80mg", "100"], [9, 12, 80, 100]),
+        (["9 mg", "12 MG", "80mg", "100 mg."], [9, 12, 80, 100]),
         (["-$5", "$-4", "\u22123", "+.5"], [-5, -4, -3, 0.5]),
         (["($1,200)", "(7.50)", "$3", "$1,300"], [-1200, -7.5, 3, 1300]),
         (["1.200,50 €", "1.300 €", "2\u202f000,5 €", "3,25 €"], [1200.5, 1300, 2000.5, 3.25]),
@@ -89,12 +89,6 @@ def test_case_67_strings_in_a_request():
             call({"age": "39 or so"})
     learnt = pickle.loads(pickle.dumps(model)).learn_one({"age": "25", "member": "true"}, "B")
     assert saved(learnt) == saved(model.learn_one({"age": 25, "member": True}, "B"))
-
-
-def test_a_stray_string_is_missing_if_training_saw_one():
-    model = fit([*map(str, range(19)), "unknown"], "A" * 10 + "B" * 10)
-    assert answer(model, "ask Bob") == answer(model, None)
-    assert fit([*map(str, range(8)), "a", "b"], "AB" * 5).kinds_ == {"x": "categorical"}
 
 
 def test_a_marker_is_one_as_a_string_too():
@@ -300,10 +294,14 @@ def test_a_stream_that_begins_with_a_marker():
 
 
 def test_models_that_read_a_column_differently_do_not_merge():
-    for first, second in [(["1 kg"] * 4, ["1 lb"] * 4), (DAYS[:4], [1, 2, 3, 4])]:
+    for first, second in [
+        (["1 kg"] * 4, ["1 lb"] * 4),
+        (DAYS[:4], [1, 2, 3, 4]),
+        (["1%"] * 4, [1] * 4),
+    ]:
         with pytest.raises(ValueError, match="read in another way"):
             fit(first).merge(fit(second))
-    assert answer(fit([1, 2, 3, 4]).merge(fit(["1%", "2%", "3%", "4%"])), "1%") > 0.5
+    assert answer(fit([1, 2, 3, 4]).merge(fit(["$1", "$2", "$3", "$4"])), "$1") > 0.5
 
 
 def write_otherwise(value, column, rng):
@@ -382,7 +380,7 @@ def test_dasks_workers_read_as_the_sample_did(monkeypatch):
 def test_a_long_cell_is_read_at_once(piece):
     """A parser that took quadratic time would not end."""
     model = fit([f"1{piece * 400_000}1x1", "2", "3", "4 Jan 2031"])
-    assert model.kinds_["x"] != "binned"
+    assert model.table("x").levels[:2] == ["(-inf, 2.5]", "(2.5, inf)"]
 
 
 @given(

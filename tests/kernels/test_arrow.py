@@ -89,7 +89,7 @@ def test_numbers(values, places, dtype):
     [
         pa.array([10, 20, None, 10]).dictionary_encode(),
         pa.array([decimal.Decimal(x) if x else None for x in (10, 20, 0, 10)]).dictionary_encode(),
-        pa.array(["[1]", "[2]", None, "[1]"], pa.json_() if hasattr(pa, "json_") else pa.string()),
+        pa.array(["[]", "{}", None, "[]"], pa.json_() if hasattr(pa, "json_") else pa.string()),
     ],
 )
 def test_other_types_are_levels(column):

@@ -93,6 +93,21 @@ def examples():
     ids = [[f"Käufer {i}"] for i in range(1100)]
     packed = nbfast.NaiveBayes(kinds="categorical").fit(ids, [i % 3 == 0 for i in range(1100)])
     yield "packed", packed, [*ids[:2], ["KÄUFER 3"]], [True, False, True]
+    lab = [
+        {
+            "level": ["<0,5", "k.A.", f"{i % 40},5 mg"][min(i % 7, 2)],
+            "mass": "lost" if i % 9 == 0 else f"{i % 11}",
+            "born": f"{13 + i % 9}/0{1 + i % 5}/{40 + i % 50}",
+            "mail": f"p{i}@example.org",
+        }
+        for i in range(300)
+    ]
+    sick = [i % 7 < 2 or i % 11 > 8 for i in range(300)]
+    for name, joint in (("forms_in_pairs", "pairs"), ("forms_in_ferns", "ferns")):
+        model = nbfast.NaiveBayes(**{joint: "fit"}).fit(lab, sick)
+        yield name, model, lab[:9], sick[:9]
+    stream = nbfast.NaiveBayes(kinds={"mass": "gaussian"}).partial_fit(lab[:30], sick[:30])
+    yield "stream", stream, lab[30:70], sick[30:70]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
     yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
 

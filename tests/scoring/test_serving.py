@@ -26,8 +26,8 @@ def test_an_unknown_key_is_only_refused_beside_an_absent_column(form):
         score = call(NaiveBayes().fit(ROWS * 10, [0, 1] * 10))
         score(form(ROWS[0] | {"hours_per_week": 1, "request": 7}))
         score(form({"age": 2}))
-        with pytest.raises(ValueError, match=r"'hours_per_week'.*'hours-per-week'"):
-            score(form({"age": 2, "hours_per_week": 4}))
+        with pytest.raises(ValueError, match=r"'weekly_hours'.*'hours-per-week'"):
+            score(form({"age": 2, "weekly_hours": 4}))
 
 
 @pytest.mark.parametrize("cls", MODELS)

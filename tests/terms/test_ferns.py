@@ -264,7 +264,7 @@ def awkward_tables():
     yield "one column", np.arange(200)[:, None] % 7, np.arange(200) % 7 % 2
     yield "only missing values", np.full((200, 3), np.nan), np.arange(200) % 2
     yield "one value", np.ones((200, 3)), np.arange(200) % 2
-    yield "an identifier", [[f"row {i}"] for i in range(200)], np.arange(200) % 2
+    yield "an identifier", [[f"row {i}", 1] for i in range(200)], np.arange(200) % 2
     y = np.arange(3000) % 1000
     yield "1,000 classes", np.column_stack([y // 32, y % 32]), y
     X = rng.normal(size=(200, 5000))

@@ -173,7 +173,10 @@ def test_a_kind_cannot_change_in_an_update():
 def large_models():
     words = [f"w{i}" for i in range(200_000)]
     yield empirical(kinds="text").fit([words, words[:9]], [0, 1]), "w1 w7 new"
-    yield NaiveBayes().fit(np.array(words)[:, None], np.arange(200_000) % 2), ["new"]
+    yield (
+        NaiveBayes(kinds="categorical").fit(np.array(words)[:, None], np.arange(200_000) % 2),
+        ["new"],
+    )
     yield nbfast.CategoricalNB().fit([[0, 0], [199_999, 5]], [0, 1]), [7, 2]
     for cls in COUNT_MODELS:
         yield cls().fit(np.ones((2, 200_000)), [0, 1]), {7: 1, 199_999: 2}

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from .._encoding.rows import RowFormat
+from .._input.census import Census
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.schema import Schema
 from .._math.binning import Tails
@@ -32,6 +33,8 @@ class Examples(NamedTuple):
     stands_for: Floats | None = None  # in a sample: how many rows of its weight each row is
     is_part_of_a_fit: bool = False  # a piece of the rows, of which a sample was frozen
     is_first_batch: bool = False  # of partial_fit, so more will come
+    is_forgotten: bool = False  # its counts are to be subtracted
+    censuses: Mapping[Scalar, Census] = MappingProxyType({})  # in a sample: of all the rows
 
     def read_targets(self, n_rows: int, owner: str) -> tuple[Labels, Floats | None]:
         labels = read_labels(self.y, n_rows, owner, threads=self.threads)
@@ -86,7 +89,7 @@ class Backend(ABC, Generic[S]):
         """Add a row without the fixed costs of a batch, or return False to have it counted."""
         return False
 
-    def needs_sample(self, settings: S) -> bool:
+    def needs_sample(self, settings: S, may_have_strings: bool) -> bool:
         """Whether pieces of the rows can only be counted alike once a sample has been frozen."""
         return False
 

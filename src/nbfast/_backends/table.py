@@ -6,24 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from .._input.cells import shown
 from .._input.labels import Classes, check_same_order, class_names
 from .._input.notation import Notation
 from .._input.schema import Schema
-from .._input.times import DATE, DAY_FIRST, DURATION, MONTH_FIRST, NUMBER
 from .._scoring.compiled import CompiledModel
 from .._settings.naive_bayes import TableSettings
 from .._state.merge import merge
 from .._state.state import State
 from .._statistics.counts import restore_counts
 from .._statistics.errors import expect
+from .._statistics.tally import Tally, restore_tally
 from .._support.typing import JointKey, Key, Scalar, Tree, column_keys_of
 from .._terms.base import Place
 from .._terms.counted_rows import CountedRows
 from .._terms.kinds import joint_kinds, kind_names, kind_saved
+from .._terms.numbers import NumberTerm
 from .._terms.table import KINDS, ColumnTerm, Freezable, TablePlace, TableTerm
 from .._terms.weights import LEAST_ROWS, fit_term_weights, minimiser
 from . import table_counting, table_rows, table_scoring
 from .base import Backend, Examples, Frozen, Sample
+from .table_streams import saved_tallies
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,24 @@ class TableBackend(Backend[TableSettings]):
     def count(self, rows: Examples, settings: TableSettings, known: State | None) -> State:
         return table_counting.count_table(rows, settings, known, self.owner)[0]
 
-    def needs_sample(self, settings: TableSettings) -> bool:
+    def needs_sample(self, settings: TableSettings, may_have_strings: bool) -> bool:
         kind = KINDS.get(settings.kinds) if isinstance(settings.kinds, str) else None
-        return kind is None or issubclass(kind, Freezable) or settings.fits_weights
+        if kind is None or issubclass(kind, Freezable) or settings.fits_weights:
+            return True
+        return may_have_strings and issubclass(kind, NumberTerm)  # whose notation must be found
 
     def freeze(self, sample: Sample, settings: TableSettings) -> Frozen:
         if settings.fits_weights:
             minimiser(settings)  # fail before the counting, if SciPy is missing
         rows = sample.rows
         state, batch = table_counting.count_table(rows, settings, None, self.owner)
+        if state.schema.identifiers and not (state.terms or rows.is_first_batch):
+            names = shown(sorted(state.schema.identifiers, key=state.schema.keys.index))
+            raise ValueError(
+                f"no column is left to learn from, since most rows have a value of their own in "
+                f"{names}, as in an identifier; say how to read them with kinds, such as 'ngrams', "
+                "'categorical' or 'binned'"
+            )
         if not settings.fits_weights:
             return Frozen(state)
         state.check()
@@ -89,6 +101,9 @@ class TableBackend(Backend[TableSettings]):
         if names and len(set(names.values())) == len(names):
             second = second.copy()
             second.classes = second.classes.renamed(names)
+            for j, tally in second.tallies.items():
+                entries = (x._replace(label=names.get(x.label, x.label)) for x in tally)
+                second.tallies[j] = Tally(entries, tally.n_seen)
         return merge(first, second)
 
     def known_labels(self, labels: Sequence[Scalar], classes: Classes) -> Sequence[Scalar]:
@@ -119,9 +134,18 @@ class TableBackend(Backend[TableSettings]):
             statistic.setdefault(term.saved_as, []).append(item | term.dump())
         schema = state.schema
         statistic["identifiers"] = sorted(schema.position(x) or 0 for x in schema.identifiers)
-        statistic["notations"] = sorted(
-            [schema.position(x), *own] for x, own in schema.notations.items()
-        )
+        notations = {
+            j: _saved_notation(state, j)
+            for j in map(schema.position, schema.notations)
+            if j is not None
+        }
+        statistic["notations"] = [
+            {"column": j, **notations[j]._asdict()} for j in sorted(notations)
+        ]
+        statistic["stream"] = schema.is_stream
+        statistic["tallies"] = [
+            {"column": j, **tally.dump(state.classes)} for j, tally in saved_tallies(state).items()
+        ]
         # Something of each column's is in the file, so its size bounds what loading allocates.
         return {"columns": list(state.schema.keys), "statistic": statistic}
 
@@ -131,6 +155,8 @@ class TableBackend(Backend[TableSettings]):
         empty.schema = _restore_readings(
             lists.pop("notations"), lists.pop("identifiers"), empty.schema
         )
+        empty.schema.is_stream, tallies = lists.pop("stream"), lists.pop("tallies")
+        expect(type(empty.schema.is_stream) is bool, "a flag is not a boolean")
         place = Place(0, empty.settings, empty.schema, len(empty.classes), terms)
         weights: dict[Key, float] = dict(lists.pop("weights"))
         for item in lists.pop("columns"):
@@ -146,18 +172,31 @@ class TableBackend(Backend[TableSettings]):
             weights[key] = item["weight"]
         for weight in weights.values():
             expect(type(weight) is float and 0 <= weight <= 1e100, "a feature weight is not valid")
-        return empty.with_terms(terms, weights)
+        state = empty.with_terms(terms, weights)
+        for item in tallies:
+            j = item["column"]
+            is_column = type(j) is int and 0 <= j < state.schema.size
+            expect(is_column and not state.settings.fits_weights, "a tally is astray")
+            state.tallies[j] = restore_tally(item, state.classes)
+        return state
+
+
+def _saved_notation(state: State, j: int) -> Notation:
+    """Return a column's notation without the spellings of forms that have been forgotten."""
+    notation, term = state.schema.notation(j), state.terms.get(j)
+    kept = {None, *(term.form_names() if isinstance(term, NumberTerm) else ())}
+    parse_one = state.settings.missing_rule.parse_one
+    return notation._replace(
+        spellings=tuple(x for x in notation.spellings if parse_one(x, notation) in kept)
+    )
 
 
 def _restore_readings(notations: Any, identifiers: Any, schema: Schema) -> Schema:
     """The schema with how its columns are read."""
-    positions = [*identifiers, *(j for j, *_ in notations)]
+    positions = [*identifiers, *(item["column"] for item in notations)]
     expect(all(type(j) is int and 0 <= j < schema.size for j in positions), "a column is astray")
-    by_name = {schema.name(j): Notation(*fields) for j, *fields in notations}
-    for x in by_name.values():
-        is_known = x.measure in (NUMBER, DATE, DURATION) and x.order in ("", DAY_FIRST, MONTH_FIRST)
-        has_types = type(x.unit) is str and type(x.skips_strays) is bool
-        expect(is_known and has_types and x.decimal in (".", ","), "a notation is not valid")
+    by_name = {schema.name(item.pop("column")): Notation(**item) for item in notations}
+    expect(all(notation.is_valid() for notation in by_name.values()), "a notation is not valid")
     return schema.settled(by_name, list(map(schema.name, identifiers)))
 
 
@@ -167,8 +206,13 @@ def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
     expect(is_new, "a column is astray")
     expect(place.settings.kind_of(place.name) in (None, kind.kind), "a column has another kind")
     expect(not place.settings.ignores(place.schema, place.name), "an ignored column has counts")
-    expect(kind.takes_numbers or place.name not in place.schema.notations, "a notation is astray")
+    expect(
+        issubclass(kind, NumberTerm) or place.name not in place.schema.notations,
+        "a notation is astray",
+    )
     term = kind.restore(item, place)
+    if isinstance(term, NumberTerm):
+        term.restore_forms(item, place)
     if item["unlisted"] is not None:
         term.unlisted = restore_counts(item["unlisted"], 1, place.n_classes)
     return term

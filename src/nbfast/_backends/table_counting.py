@@ -28,7 +28,8 @@ from .._terms.batch import Batch
 from .._terms.kinds import kind_for, rows_are_messages
 from .._terms.table import TableTerm
 from .base import Examples
-from .table_rows import key_rule, read_row
+from .table_rows import as_numbers, key_rule, read_row
+from .table_streams import Review, stage_row
 
 
 def count_table(
@@ -48,11 +49,26 @@ def count_table(
     targets, class_counts = count_targets(labels, counted, classes, rows.threads)
     batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})
     batch.own_weights, batch.is_part_of_a_fit = weights, rows.is_part_of_a_fit
-    terms, identifiers = _count_columns(batch)
+    batch.censuses = rows.censuses
+    # Fitted weights and joint terms hold only for the readings that they were fitted on.
+    is_update = rows.is_first_batch or (known is not None and not rows.is_part_of_a_fit)
+    review = Review(known, classes, rows.is_forgotten)
+    terms, identifiers = _count_columns(
+        batch, review if is_update and not settings.fits_weights else None
+    )
     if known and known.joint_keys:
         terms |= count_joint_terms(known.joint_keys, batch)
-    schema = schema.settled(batch.notations, identifiers)
-    return State(settings, schema, classes, class_counts, terms), batch
+    for j, (kind, notation) in review.recounted.items():
+        identifiers += [schema.name(j)] if kind is None else []
+        batch.notations |= {schema.name(j): notation} if notation else {}
+    schema = schema.settled(batch.notations, identifiers, list(map(schema.name, review.recounted)))
+    state = State(settings, schema, classes, class_counts, {**terms, **review.terms})
+    state.tallies = {j: tally for j, tally in review.tallies.items() if tally}
+    state.settled, state.recounted = (
+        review.tallies.keys() - state.tallies.keys(),
+        review.recounted.keys(),
+    )
+    return state, batch
 
 
 def _read(
@@ -65,6 +81,7 @@ def _read(
     if state is None or known is None:
         check_shape(table.n_rows, table.n_columns)
         schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
+        schema.is_stream = rows.is_first_batch
         settings.check_names(schema)
         settings.check_cuts()
         return table, schema.after(table.dicts or ())
@@ -117,17 +134,32 @@ def _class_names(
     return class_names(rows, known, allowed.union(labels.found if labels.declared else ()))
 
 
-def _count_columns(batch: Batch) -> tuple[dict[Key, TableTerm], list[Scalar]]:
-    """A term for each column in which the table has a value; and the new identifiers' names."""
-    rare = batch.table.rare_columns()
-    parts = [(batch, [j for j, i in batch.places.items() if i not in rare])]
-    parts += [(batch.take(rare[i]), [j]) for j, i in batch.places.items() if i in rare]
+def _count_columns(
+    batch: Batch, review: Review | None
+) -> tuple[dict[Key, TableTerm], list[Scalar]]:
+    """Return a term for each column in which the table has a value, and the new identifiers' names.
+
+    An update's `review` sees each column first, and keeps those that it counts afresh.
+    """
+    rare, places = batch.table.rare_columns(), batch.all_places if review else batch.places
+    parts = [(batch, [j for j, i in places.items() if i not in rare])]
+    parts += [(batch.take(rare[i]), [j]) for j, i in places.items() if i in rare]
     terms: dict[Key, TableTerm] = {}
     identifiers = []
     for part, columns in parts:
-        kinds = {j: kind_for(part.column(j), part) for j in columns}
-        identifiers += [batch.schema.name(j) for j, kind in kinds.items() if kind is None]
-        terms |= _count_by_kind({j: kind for j, kind in kinds.items() if kind}, part)
+        kinds: dict[Key, type[TableTerm]] = {}
+        for j in columns:
+            if review:
+                review.add(j, part)
+            if j not in batch.places or (review and j in review.recounted):
+                continue
+            if kind := kind_for(
+                part.column(j), part, may_wait=bool(review and review.tallies.get(j))
+            ):
+                kinds[j] = kind
+            else:
+                identifiers.append(batch.schema.name(j))
+        terms |= _count_by_kind(kinds, part)
     return terms, identifiers
 
 
@@ -161,6 +193,9 @@ def learn_row(state: State, row: Any, label: Any) -> bool:
         return False
     journal, class_id, terms = Journal(), classes.id_of(label) or 0, state.terms
     state.stage_classes(classes, journal)
+    if (state.tallies or schema.notations) and not stage_row(state, cells, label, journal):
+        return False
+    cells = as_numbers(state, cells)
     for j, value in cells:
         if j not in terms:
             if not state.settings.ignores(schema, schema.name(j)):

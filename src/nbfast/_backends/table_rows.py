@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._encoding.rows import RowFormat
+from .._input.notation import STRAY
 from .._input.schema import LEAST_ROWS, KeyRule, Schema
 from .._settings.naive_bayes import TableSettings
 from .._state.state import State
@@ -30,16 +31,25 @@ def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
 
 
 def read_row(state: State, row: Any, check_keys: Any) -> list[tuple[int, Any]] | None:
-    """`RowReader.cells`, with numbers for the values of the columns that have a notation."""
+    """Return a row's positions and values, as `RowReader.cells` does."""
     if state.cache.row_reader is None:
         state.cache.row_reader = row_format(state.settings, state.schema).row_reader()
-    cells, schema = state.cache.row_reader.cells(row, check_keys), state.schema
-    if cells is None or not schema.notations:
+    return state.cache.row_reader.cells(row, check_keys)
+
+
+def as_numbers(state: State, cells: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
+    """Return a row's cells with a number for each value of a column that has a notation.
+
+    A value that has a form gets STRAY, which no term takes, so the row goes the way of a batch.
+    """
+    schema = state.schema
+    if not schema.notations:
         return cells
     read = []
     for j, value in cells:
         if notation := schema.notations.get(schema.name(j)):
-            value = state.settings.missing_rule.read_number(value, notation)
+            value = state.settings.missing_rule.parse_one(value, notation)
+            value = STRAY if isinstance(value, str) else value
         if value is not None:
             read.append((j, value))
     return read
@@ -57,10 +67,11 @@ def _watched(state: State) -> dict[int, str]:
     """Return the columns whose misspelling is noticed even though some rows lacked them.
 
     Where keys are tags or words, one that is near another is just another. So none is watched in
-    a wide model, and nor is a column of one value.
+    a wide model or in a stream's first rows, and nor is a column of one value.
     """
     schema = state.schema
-    if not schema.named or schema.size > _MOST_WATCHED:
+    is_young = schema.is_stream and state.class_counts.totals.sum() < LEAST_ROWS
+    if not schema.named or schema.size > _MOST_WATCHED or is_young:
         return {}
     return {
         j: schema.name_spellings[j] for j, term in state.columns().items() if not term.has_one_value

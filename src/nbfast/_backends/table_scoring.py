@@ -14,7 +14,6 @@ from .._encoding.rows import Encoded, Messages, WriteScores
 from .._input.cells import CellError, in_column
 from .._input.columns import Numbers, presence_of
 from .._input.dense import Columns, Matrix
-from .._input.notation import PLAIN_NUMBERS
 from .._kernels.common import HAS_INFINITY
 from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
 from .._kernels.score.batch import new_table, width_for
@@ -37,9 +36,11 @@ from .._terms.estimates import (
     gaussians_of,
     new_parameters,
 )
+from .._terms.gaussian import Gaussian
 from .._terms.joint_bins import JointBins, LevelBins, bins_of
+from .._terms.numbers import NumberTerm
 from .._terms.table import TableContext
-from .table_rows import key_rule, read_row, row_format
+from .table_rows import as_numbers, key_rule, read_row, row_format
 from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes
 
 T = TypeVar("T")
@@ -74,8 +75,7 @@ class CompiledTable(CompiledModel):
                 try:
                     column = table.column(i, missing_rule.clear_column)
                     if reader is None:
-                        notation = schema.notations.get(schema.name(j), PLAIN_NUMBERS)
-                        columns[j] = missing_rule.read_numbers(column, notation)
+                        columns[j] = self.format.as_numbers(j, column)
                     else:
                         columns[j] = reader.read(column)
                 except CellError as error:
@@ -106,7 +106,11 @@ class CompiledTable(CompiledModel):
         ]
 
     def term_keys(self) -> Sequence[Key]:
-        return [*self._columns(), *self.in_tables, *self.computed]
+        return [
+            *self._columns(),
+            *self.in_tables,
+            *(key for key in self.computed if isinstance(key, JointKey)),
+        ]
 
     def term_names(self) -> Sequence[Any]:
         return list(map(self.format.schema.name_of_term, self.term_keys()))
@@ -128,7 +132,10 @@ def compile_table(state: State, owner: str) -> CompiledTable:
     for j, term in state.columns().items():
         estimates[j] = state.cache.estimates.get(j) or term.estimate(context, state.weight_of(j))
     state.cache.estimates = dict(estimates)
+    gaussian_forms = _gaussians_with_forms(state)
     for j, counts in with_levels.items():
+        if j in gaussian_forms:
+            continue
         last = state.terms[j].with_missing(counts, context.class_order)[-1]
         with_missing[j] = last.estimate(context, state.weight_of(j))
     boxed = [] if boxes is None else boxes.columns.tolist()
@@ -137,6 +144,8 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         estimates[j] = boxes.lookup(place, estimates[j])
     joint = {x: state.terms[x].estimate(context, state.weights[x]) for x in state.joint_keys}
     computed, n_classes = _of_type(Computed, joint), len(state.classes)
+    for j, term in gaussian_forms.items():
+        computed[j] = term.estimate_forms(j, state.schema.name(j), context, state.weight_of(j))
     pairs, ferns = _of_type(PairTable, joint), _of_type(FernTable, joint)
     bins = bins_of({key: x.bins for key, x in (pairs | ferns).items()})
     for j, own in bins.items() if ferns else ():
@@ -156,10 +165,16 @@ def compile_table(state: State, owner: str) -> CompiledTable:
     )
     estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_missing)
     state.cache.estimates |= {j: estimates[j] for j in lookups.keys() - boxed}
+    with_forms = _terms_with_forms(state)
+    rows = row_format(settings, state.schema)._replace(
+        keys=key_rule(state),
+        forms={j: term.form_codes() for j, term in with_forms.items()},
+        irregular={j for j, term in with_forms.items() if term.is_irregular},
+    )
     return CompiledTable(
         owner,
         state.classes,
-        row_format(settings, state.schema)._replace(keys=key_rule(state)),
+        rows,
         tables,
         HAS_INFINITY,
         estimates=tuple(map(estimates.get, range(state.schema.size))),
@@ -169,6 +184,17 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         log_prior=context.log_prior,
         in_start=None if boxes is None else (boxes.columns, boxes.missing),
     )
+
+
+def _terms_with_forms(state: State) -> dict[int, NumberTerm]:
+    """Return the terms of the columns of numbers that were trained on strings, by position."""
+    positions = sorted(state.schema.position(name) or 0 for name in state.schema.notations)
+    return {j: state.terms[j] for j in positions if getattr(state.terms.get(j), "forms", None)}
+
+
+def _gaussians_with_forms(state: State) -> dict[int, Gaussian]:
+    gaussians = _of_type(Gaussian, _terms_with_forms(state))
+    return {j: term for j, term in gaussians.items() if term.n_forms}
 
 
 def _columns_whose_missing_values_count(
@@ -240,12 +266,12 @@ def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
 
 def score_uncompiled(state: State, row: Any, want: int) -> Any:
     """`Backend.score_uncompiled`."""
-    if state.joint_keys:
+    if state.joint_keys or (state.schema.notations and _gaussians_with_forms(state)):
         return None
     cells = read_row(state, row, lambda row: key_rule(state).check(row))
     if cells is None:
         return None
-    context = state.context()
+    cells, context = as_numbers(state, cells), state.context()
     boxes, with_levels = _columns_whose_missing_values_count(state, context)
     extra: list[tuple[tuple[int, Any], Lookup]] = []
     if with_levels:

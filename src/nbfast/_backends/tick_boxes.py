@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._encoding.coders import by_cut
+from .._encoding.forms import for_requests
 from .._kernels.score.row import Lookup
 from .._state.cache import PresenceIndex
 from .._state.state import State
@@ -31,6 +33,8 @@ class TickBoxes(NamedTuple):
         """What a value of columns[place] adds to that. `plain` is the column's own estimate."""
         missing = self.missing[:, place]
         table = (self.present[:, place] - missing)[None]
+        if plain.coder.forms:
+            return for_requests(Lookup(by_cut(np.empty(0)), table, unseen=-missing), ())
         return Lookup(plain.coder, table, plain.reader, plain.can_be_unseen, unseen=-missing)
 
 

@@ -4,7 +4,8 @@ An `Encoder` joins several columns' coders, and gives each level a slot: a row o
 Only it and the kernels know how slots are numbered.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,19 @@ from .._support.typing import Array, Floats
 EXACT_INTEGERS = 2**53
 """From here on, a double cannot tell integers apart."""
 _ZERO = np.zeros(1)
+_NO_FORMS: Mapping[str | None, float] = MappingProxyType({})
 
 
 class Coder:
     """One column's `size` levels. Make one with `by_code`, `by_value` or `by_cut`."""
 
-    __slots__ = ("keys", "mode", "size", "usual")
+    __slots__ = ("forms", "keys", "mode", "size", "usual")
 
     def __init__(self, mode: int, size: int, keys: Floats, usual: Floats | None = None) -> None:
         self.mode, self.size, self.keys, self.usual = mode, size, keys, usual
+        self.forms: Mapping[str | None, float] = (
+            _NO_FORMS  # the codes that have levels: see forms.py
+        )
 
 
 def by_code(size: int, origin: float = 0) -> Coder:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._input.cells import NUMBERS, STRINGS, as_known, as_level, value_types_of, wrong_value_type
 from .._input.columns import Column, Numbers, as_coded
-from .._input.notation import PLAIN_NUMBERS, STRAY
+from .._input.notation import PLAIN_NUMBERS
 from .._input.spelling import Numerals, SpellingIndex, SpellingRule, plain_spelling
 from .._kernels.common import MISSING, UNSEEN
 from .._kernels.encode.factorize import number_levels
@@ -116,8 +116,17 @@ def as_number_level(text: str, missing_rule: MissingRule) -> Scalar | None:
     """A string as a level among numbers: None if it is missing, and itself if it spells none."""
     if re.fullmatch(r"\s*[-+]?[0-9]{16,99}\s*", text):  # which a float would round
         return int(text)
-    number = missing_rule.read_number(text, PLAIN_NUMBERS)
-    return text if number == STRAY else as_level(number)
+    parsed = missing_rule.parse_one(text, PLAIN_NUMBERS)
+    return text if isinstance(parsed, str) else as_level(parsed)
+
+
+def usual_variants(level: str) -> list[str]:
+    """Return the spellings of a level that a request is likely to have."""
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    variants = [case(text) for text in (level, trim(level)) for case in cases]
+    if level.isdigit():
+        variants.append(level.lstrip("0") or "0")
+    return list(dict.fromkeys(variants))
 
 
 class LevelReader:
@@ -190,18 +199,39 @@ class LevelReader:
         if plain in self._missing_rule.spellings:
             return MISSING
         if self._value_types != NUMBERS:
-            return self.numbers.get(as_known(level, self.numbers), UNSEEN)
+            if re.fullmatch("0|[1-9][0-9]{0,99}", plain):  # which may have lost its leading zeros
+                number = self._search_for_number(int(plain))
+            return (
+                self.numbers.get(as_known(level, self.numbers), UNSEEN)
+                if number is None
+                else number
+            )
         value = as_number_level(level, self._missing_rule)
         if isinstance(value, str):
             return None
         return MISSING if value is None else self.numbers.get(value, UNSEEN)
 
     def for_export(self, takes_blanks: bool) -> dict[Scalar, int]:
-        """`numbers`, but for strings among numbers; and perhaps with "" as a missing value."""
+        """Return the spellings that an export is to know, each with its level's number or MISSING.
+
+        They are those of training, also without padding, in the usual letter cases and without
+        leading zeros. With `takes_blanks` they include the spellings of a missing value.
+        """
         if not self._value_types & STRINGS:
             return {level: number for number, level in enumerate(self._levels)}
-        numbers = self.numbers if isinstance(self.numbers, dict) else self.extended(()).numbers
-        return numbers | {"": numbers.get("", MISSING)} if takes_blanks else numbers
+        numbers = dict(
+            self.numbers if isinstance(self.numbers, dict) else self.extended(()).numbers
+        )
+        blanks = sorted(self._missing_rule.spellings) if takes_blanks else []
+        for level in [*numbers, *blanks]:
+            for variant in usual_variants(level) if isinstance(level, str) else ():
+                if variant in self._missing_rule.markers:
+                    number: int | None = MISSING
+                else:
+                    number = None if variant in numbers else self.search(variant)
+                if number not in (None, UNSEEN) and (number != MISSING or takes_blanks):
+                    numbers[variant] = number
+        return numbers
 
     def read(self, column: Column) -> Numbers:
         coded, strangers = as_coded(column), []

@@ -8,7 +8,7 @@ import numpy as np
 from .._input.cells import CellError, plain
 from .._input.columns import Coded, Column, Numbers
 from .._input.dense import Matrix
-from .._input.notation import Notation
+from .._input.notation import Notation, Parsed
 from .._input.spelling import MARKERS, plain_spelling
 from .._input.times import NUMBER
 from .._support.typing import Array, Scalar
@@ -81,16 +81,20 @@ class MissingRule:
         marked = self.is_marked(column.values)
         return Numbers(column.values, marked if column.mask is None else marked | column.mask)
 
-    def read_numbers(self, column: Column, notation: Notation) -> Numbers:
-        """A column whose markers are cleared, as numbers, of which the markers are cleared too."""
-        numbers = notation.read(column, self.among_numbers)
-        return numbers if numbers is column else self.clear_numbers(numbers)
+    def parse(self, column: Column, notation: Notation) -> Parsed:
+        """Return the numbers and forms of a column whose markers are cleared."""
+        parsed = notation.read(column, self.among_numbers)
+        if parsed.numbers is column:
+            return parsed
+        return parsed._replace(numbers=self.clear_numbers(parsed.numbers))
 
-    def read_number(self, value: Any, notation: Notation) -> float | None:
-        """The same for one value: None if it is missing, and STRAY if it cannot be read."""
-        number = notation.read_value(value, self.among_numbers)
-        is_marker = notation.measure == NUMBER and number in self.markers
-        return None if is_marker or number != number else number
+    def parse_one(self, value: Any, notation: Notation) -> float | str | None:
+        """Return a value's number or its form, or None if it is missing."""
+        parsed = notation.parse(value, self.among_numbers)
+        if isinstance(parsed, str):
+            return parsed
+        is_marker = notation.measure == NUMBER and parsed in self.markers
+        return None if is_marker or parsed != parsed else parsed
 
     def clear_matrix(self, array: Array) -> Matrix:
         return Matrix(array, self.is_marked if len(self.numbers) else None)

@@ -1,25 +1,29 @@
 """How a fitted model reads the rows that it is given, in a batch and one at a time."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._input.cells import CellError, WrongType, in_column, plain, shown
-from .._input.columns import check_message
+from .._input.columns import Column, Numbers, check_message, first_value
 from .._input.dense import Dense
 from .._input.faults import set_row
+from .._input.forms import BARE, has_digits
 from .._input.frames import library_of
-from .._input.notation import PLAIN_NUMBERS
+from .._input.notation import COUNTED, MISSING, STRAY
 from .._input.schema import KeyRule, Schema
 from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, fields_of, read_table
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
 from .._support.typing import Floats, Key, Scalar
+from .forms import UNSEEN_FORM, FormCodes
 from .missing import MissingRule
 
 WriteScores: TypeAlias = Callable[[slice, Floats], None]
@@ -60,14 +64,44 @@ class RowFormat(NamedTuple):
     messages: bool  # a row is one message, so a list is its tokens
     takes_counts: bool  # a sparse row stays sparse, and a key that a dict lacks is 0
     keys: KeyRule
+    forms: Mapping[int, FormCodes] = MappingProxyType({})  # by column
+    irregular: Container[int] = ()  # the columns that take unseen forms with digits too
+    strict: bool = False  # a form that training never saw is refused, even without digits
+    unseen_form: float = UNSEEN_FORM  # for the compiled reader
 
     def row_reader(self) -> RowReader:
         return RowReader(self, plain)
 
     def as_number(self, j: int, value: Any) -> float | None:
-        """A value of a column of numbers or dates: None if it is missing, or else perhaps STRAY."""
-        notation = self.schema.notations.get(self.schema.name(j), PLAIN_NUMBERS)
-        return self.missing_rule.read_number(value, notation)
+        """Return a value of a column of numbers or dates as the number or code that is scored.
+
+        That is None if it is missing, and STRAY if the column cannot take it.
+        """
+        parsed = self.missing_rule.parse_one(value, self.schema.notation(j))
+        if isinstance(parsed, str):
+            parsed = self._code_of(j, parsed) if isinstance(value, str | int | float) else STRAY
+        return parsed if parsed == parsed else None
+
+    def as_numbers(self, j: int, column: Column) -> Numbers:
+        """Return `as_number` of each cell of a column, with NaN for None. A stray is refused."""
+        notation = self.schema.notation(j)
+        parsed = self.missing_rule.parse(column, notation)
+        numbers = parsed.coded(partial(self._code_of, j))
+        if parsed.forms and STRAY in numbers.values:
+            raise notation.refusal(first_value(column, numbers.values == STRAY))
+        return numbers
+
+    def _code_of(self, j: int, form: str) -> float:
+        """Return the code of a value's form in column j, or NaN or STRAY as `as_number` says."""
+        codes, notation = self.forms.get(j, {}), self.schema.notation(j)
+        if form in codes:
+            return codes[form]
+        if notation.others == MISSING and form != BARE:
+            return math.nan
+        is_harmless = not has_digits(form) or (j in self.irregular and not notation.is_near(form))
+        if notation.others == COUNTED and is_harmless and not self.strict:
+            return codes.get(None, math.nan)
+        return STRAY
 
     def read_table(self, X: Any, owner: str) -> Table:
         """X as a table, under the model's names for its columns."""

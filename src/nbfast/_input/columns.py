@@ -212,3 +212,11 @@ def check_message(cell: Any) -> None:
             "or a dict from string to a count from 0 to 1e100",
             cell,
         )
+
+
+def first_value(column: Column, is_chosen: Array) -> Any:
+    """Return the value of the first of the chosen rows."""
+    row = int(is_chosen.argmax())
+    return (
+        column.levels[column.codes[row]] if isinstance(column, Coded) else column.values[row].item()
+    )

@@ -14,10 +14,9 @@ import numpy as np
 from .._support.lazy import lazy
 from .._support.typing import Key, Scalar
 from .cells import as_name, shown
-from .notation import Notation
+from .notation import PLAIN_NUMBERS, Notation
 from .spelling import SpellingIndex, are_near, commonest, name_spelling, plain_spelling
 from .table import DictTable, Table
-from .times import NUMBER
 
 LEAST_ROWS = 20
 """Fewer training rows are no proof that a key is always there."""
@@ -44,6 +43,7 @@ class Schema:
         # How training settled that columns are read, by name. Neither is ever changed in place.
         self.notations: Mapping[Scalar, Notation] = {}
         self.identifiers: frozenset[Scalar] = frozenset()  # which are ignored
+        self.is_stream = False  # it began with an update, so its numbers may yet come as strings
         self._spellings = SpellingIndex(name_spelling)
         # Both may go on beyond `size`: see `extended`.
         self._names = list(names or ())
@@ -86,22 +86,30 @@ class Schema:
 
     def _reading_as(self, other: "Schema") -> "Schema":
         self.notations, self.identifiers = other.notations, other.identifiers
+        self.is_stream = other.is_stream
         return self
 
     def settled(
-        self, notations: Mapping[Scalar, Notation], identifiers: Iterable[Scalar]
+        self,
+        notations: Mapping[Scalar, Notation],
+        identifiers: Collection[Scalar],
+        dropped: Collection[Scalar] = (),
     ) -> "Schema":
-        """This schema, or one that has these too."""
-        if not (notations or identifiers):
+        """Return a schema with these readings, and without its own of the `dropped` columns."""
+        if not (notations or identifiers or dropped):
             return self
         result = copy.copy(self)
-        result.notations = {**self.notations, **notations}
-        result.identifiers = self.identifiers.union(identifiers)
+        kept = {name: x for name, x in self.notations.items() if name not in dropped}
+        result.notations = {**kept, **notations}
+        result.identifiers = self.identifiers.difference(dropped).union(identifiers)
         return result
 
-    def time_columns(self) -> list[Scalar]:
-        """The names of the columns of dates or durations."""
-        return [name for name, notation in self.notations.items() if notation.measure != NUMBER]
+    def notation(self, j: int) -> Notation:
+        return self.notations.get(self.name(j), PLAIN_NUMBERS)
+
+    def parsed_columns(self) -> list[Scalar]:
+        """Return the names of the columns in which even a bare number is not the one to score."""
+        return [name for name, x in self.notations.items() if not x.takes_numbers_as_they_are]
 
     def known_as(self, key: Any) -> Any:
         """Return a key as it is, unless it is unknown and one column's name is spelt like it."""
@@ -322,7 +330,7 @@ class KeyRule(NamedTuple):
             spelling = name_spelling(key) if isinstance(key, str) and lacking else ""
             for j, name in lacking.items():
                 is_near = are_near(spelling, name, min(2, (len(name) - 1) // 2))
-                if is_near and re.sub(r"\d", "", spelling) != re.sub(r"\d", "", name):
+                if is_near and re.sub(r"[\d.]", "", spelling) != re.sub(r"[\d.]", "", name):
                     raise ValueError(
                         f"row {number} has the unknown key {shown(key)}, and lacks the column "
                         f"{self.schema.name(j)!r}; spell each key as the model does, and send "

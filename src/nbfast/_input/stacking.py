@@ -157,7 +157,7 @@ def _stacked_levels(columns: Sequence[Column]) -> Coded:
     codes = []
     for column in columns:
         own, levels, _ = as_coded(column)
-        if strings and isinstance(column, Numbers):
+        if strings and str not in map(type, levels):
             levels = spelt_out(levels, strings, numerals)
         found = [-1 if x is None else numbers.setdefault(x, len(numbers)) for x in levels]
         codes.append(np.array([*found, -1], np.int32)[own])

@@ -108,7 +108,15 @@ def write_c(recipe: Recipe, name: str) -> str:
         "scores": recipe.start,
         **{
             x: getattr(recipe, x)
-            for x in ("markers", "gaussians", "shared", "lookups", "pairs", "linear")
+            for x in (
+                "markers",
+                "markers_among_numbers",
+                "gaussians",
+                "shared",
+                "lookups",
+                "pairs",
+                "linear",
+            )
         },
     }
     constants = {f"n_{key}": len(items) for key, items in sizes.items()}
@@ -126,6 +134,16 @@ def write_c(recipe: Recipe, name: str) -> str:
         )
     data.array("static const double @_start[]", map(_number, recipe.start))
     data.cells("markers", recipe.markers)
+    as_strings = (int(j in recipe.numbers_as_strings) for j in range(len(recipe.columns)))
+    data.array("static const char @_numbers_as_strings[]", as_strings)
+    spellings = [
+        _braced([j, _cell(text), _number(number) if number == number else 0, int(number != number)])
+        for j, numbers in recipe.numbers_as_strings.items()
+        for text, number in numbers.items()
+    ]
+    data.constants(n_spellings=len(spellings))
+    data.array("static const @_spelling @_spellings[]", spellings, "{0, {0, NULL, 0}, 0, 0}")
+    data.cells("markers_among_numbers", recipe.markers_among_numbers)
     data.array("static const long @_gaussian_columns[]", (x.column for x in gaussians))
     data.table("gaussians", (line for x in gaussians for line in (x.mean, x.scale, x.log_norm)))
     data.array("static const long @_shared_columns[]", (x.column for x in shared))

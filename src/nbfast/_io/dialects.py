@@ -4,6 +4,7 @@ import math
 from typing import Any, ClassVar
 
 from .._input.cells import shown
+from .._input.notation import ASCII_SPACE
 from .._support.typing import Scalar
 
 
@@ -15,6 +16,7 @@ class Dialect:
 
     name: ClassVar[str] = "duckdb"
     greatest: ClassVar[str] = "GREATEST"
+    trim: ClassVar[str] = "trim"
     fence: ClassVar[str] = ""  # keeps the engine from copying a step's expressions into the next
     mixes_types: ClassVar[bool] = False  # a column may hold both strings and numbers
 
@@ -66,6 +68,14 @@ class Dialect:
     def as_text(self, cell: str) -> str:
         return f'CAST({cell} AS TEXT) COLLATE "C"'
 
+    def trimmed(self, text: str) -> str:
+        """Return an expression for a string without the ASCII white space around it."""
+        return f"{self.trim}({text}, {self.string(ASCII_SPACE)})"
+
+    def has_final_period(self, text: str) -> str:
+        """Return a test of whether a string ends with an ASCII letter and a period."""
+        return f"{text} GLOB '*[A-Za-z].'"
+
     def joinable(self, column: str) -> str:
         """A column, as it must be written for a join on it to use an index."""
         return column
@@ -83,7 +93,7 @@ class Dialect:
 class PostgreSQL(Dialect):
     """PostgreSQL's dialect. Its names keep their case, but only their first 63 bytes."""
 
-    name, fence = "postgresql", " OFFSET 0"
+    name, trim, fence = "postgresql", "btrim", " OFFSET 0"
 
     def identity(self, name: Scalar) -> Any:
         return str(name).encode("utf-8", "replace")[:63].decode("utf-8", "ignore")
@@ -103,6 +113,9 @@ class PostgreSQL(Dialect):
     def as_text(self, cell: str) -> str:
         """A cast would strip the padding of a char(n), which drivers keep."""
         return f'(CASE WHEN {cell} IS NOT NULL THEN concat({cell}) END) COLLATE "C"'
+
+    def has_final_period(self, text: str) -> str:
+        return f"{text} ~ '[A-Za-z][.]$'"
 
     def is_string(self, cell: str) -> str:
         others = "'smallint', 'integer', 'bigint', 'real', 'double precision', 'numeric', 'boolean'"

@@ -18,7 +18,7 @@ from .migration import migrate
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 MAGIC = b"\x89NBF\r\n\x1a\n"
-VERSION = 3
+VERSION = 4
 _PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
 _CHECKSUM = struct.Struct("<I")
 _DTYPES = {None: "<f8", "u1": "u1", "u2": "<u2", "u4": "<u4", "u8": "<u8"}

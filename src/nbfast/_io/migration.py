@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from .._kernels.text.messages import WORDS_OF_FORMAT_1, pack
+from .._input.forms import split_number
+from .._input.notation import MISSING, REFUSED
+from .._input.times import NUMBER
+from .._kernels.text.messages import WORDS_OF_FORMAT_1, pack, trim
 from .._statistics.errors import expect
 from .._statistics.stored import dump_strings, floats, narrowest
 from .._support.typing import Tree
@@ -10,8 +13,39 @@ from .._support.typing import Tree
 
 def migrate(tree: Tree, version: int) -> None:
     """In place. The tree may hold anything, so a fault may raise nearly any error."""
-    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+    for step in (_from_format_1, _from_format_2, _from_format_3)[version - 1 :]:
         step(tree)
+
+
+def _from_format_3(tree: Tree) -> None:
+    if tree["class"] != "NaiveBayes":
+        return
+    statistic = tree["statistic"]
+    notations = [_notation_from_format_3(*fields) for fields in statistic["notations"]]
+    statistic.update(notations=notations, stream=False, tallies=[])
+    for column in statistic["columns"]:
+        column.update(forms=None)
+        if column["type"] == "levels":
+            column["apart"] = list(map(trim, column["apart"]))
+    for joint in statistic["pairs"] + statistic.get("ferns", []):
+        for bins in joint["cells"]:
+            bins.update(forms=[])
+
+
+def _notation_from_format_3(
+    column: int, measure: str, decimal: str, unit: str, order: str, skips_strays: bool
+) -> Tree:
+    """Return a notation that takes the same strings. It has no forms, then or later."""
+    expect(type(skips_strays) is bool and decimal in (".", ","), "a notation is not valid")
+    return {
+        "column": column,
+        "measure": measure,
+        "form": split_number(f"1 {unit}", ".").form,
+        "decimal": decimal if measure == NUMBER else "",
+        "order": order,
+        "others": MISSING if skips_strays else REFUSED,
+        "is_plain": decimal == "." and not (unit or skips_strays),
+    }
 
 
 def _from_format_2(tree: Tree) -> None:

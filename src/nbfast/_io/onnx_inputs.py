@@ -5,12 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from onnx import helper
 
+from .._input.notation import ASCII_SPACE, PLAIN_NUMBER
 from .._support.typing import Scalar
 from .lines import utf8
 from .onnx_graph import DOUBLE, STRING, Graph
 from .recipe import Lookup, Recipe
 
-_PLAIN_NUMBER = r"(?i)nan|[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
+
+def _padded(pattern: str) -> str:
+    return f"(?i)[{ASCII_SPACE}]*({pattern})[{ASCII_SPACE}]*"
 
 
 def has_strings(lookup: Lookup) -> bool:
@@ -36,6 +39,7 @@ class Inputs:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe, self._are_named = recipe, not isinstance(recipe.columns, range)
         self._strings = {lookup.column for lookup in recipe.lookups if has_strings(lookup)}
+        self._strings.update(recipe.numbers_as_strings)
         self._missing = _spellings(["", *recipe.markers])
         if self._are_named:
             read = sorted({*recipe.used_columns(), *(x.column for x in recipe.shared)}) or [0]
@@ -78,9 +82,15 @@ class Inputs:
     def numbers(self, columns: Sequence[int], kind: str) -> tuple[str, str]:
         """These columns' doubles, and which are missing. `kind` names them in an error."""
         recipe, op = self._recipe, self.graph.op
-        values = self._cells(columns)
-        if self._strings and not self._are_named:
-            values = self._parsed(values, kind)
+        are_strings = [
+            j in self._strings if self._are_named else bool(self._strings) for j in columns
+        ]
+        if any(are_strings):
+            both = zip(columns, are_strings, strict=True)
+            lines = [self._parsed(j, kind) if is_text else self._cells([j]) for j, is_text in both]
+            values = op("Concat", *lines, axis=0)
+        else:
+            values = self._cells(columns)
         is_missing = op("IsNaN", values)
         for marker in recipe.markers:
             if not isinstance(marker, str):
@@ -98,11 +108,22 @@ class Inputs:
             self.graph.refuse(mask, f"{kind} has {fault}")
         return values, is_missing
 
-    def _parsed(self, strings: str, kind: str) -> str:
-        """Cast alone would read "1,200" as 1."""
+    def _parsed(self, column: int, kind: str) -> str:
+        """Return the numbers in a column of strings. Cast alone would read "1,200" as 1."""
         graph, op, nan = self.graph, self.graph.op, np.array("NaN", object)
+        strings = self._cells([column])
+        if spelt := self._recipe.numbers_as_strings.get(column):
+            places = graph.number_strings(strings, {utf8(x): i for i, x in enumerate(spelt)}, -1)
+            numerals = np.array([repr(number) for number in spelt.values()], object)
+            strings = op("Where", op("Less", places, 0), strings, op("Gather", numerals, places))
         marks = graph.number_strings(strings, dict.fromkeys(sorted(self._missing), 1), 0)
-        strings = op("Where", op("Equal", marks, 1), nan, strings)
-        is_number = op("RegexFullMatch", strings, pattern=_PLAIN_NUMBER)
-        graph.refuse(op("Not", is_number), f"{kind} has a string that is no plain number")
-        return op("Cast", op("Where", is_number, strings, nan), to=DOUBLE)
+        markers = self._recipe.markers_among_numbers
+        escaped = ("".join(f"\\x{ord(c):02x}" for c in marker) for marker in markers)
+        is_marker = op("RegexFullMatch", strings, pattern=_padded("|".join(escaped)))
+        is_marker = op("Or", is_marker, op("Equal", marks, 1))
+        is_number = op("RegexFullMatch", strings, pattern=_padded(PLAIN_NUMBER))
+        is_neither = op("Not", op("Or", is_marker, is_number))
+        name = self._recipe.columns[column]
+        graph.refuse(is_neither, f"{kind} has a string that is no plain number: {name!a}")
+        is_read = op("And", is_number, op("Not", is_marker))
+        return op("Cast", op("Where", is_read, strings, nan), to=DOUBLE)

@@ -3,12 +3,18 @@
 Code that adds the parts in their order here, as the kernels do, breaks ties as they do.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from .._encoding.levels import LevelReader, as_levels
+from .._encoding.forms import LAST_NUMBER
+from .._encoding.levels import LevelReader, as_levels, usual_variants
+from .._encoding.rows import RowFormat
+from .._input.notation import COUNTED, STRAY
+from .._input.times import NUMBER
 from .._kernels.common import BY_CUT, BY_VALUE, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
 from .._math.multinomial import Entries
 from .._scoring.compiled import CompiledModel
@@ -76,6 +82,11 @@ class Recipe(NamedTuple):
     bounded: bool  # no term is infinite, so an infinite score is an overflow
     markers: Sequence[Scalar]
     float32_markers: Sequence[float]  # more of them, for a column of that type
+    # What else is missing in a column of numbers, once it is trimmed and in lower case.
+    markers_among_numbers: Sequence[str]
+    # The columns of numbers that were trained on strings. Each has the number to look up, or NaN,
+    # for the few of those strings that are neither plain numbers nor such markers.
+    numbers_as_strings: Mapping[int, Mapping[str, float]]
     takes_missing: bool
     takes_negatives: bool
     only_binary: bool
@@ -129,6 +140,10 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
             levels, chosen = _spelt(numbers), np.maximum(list(numbers.values()), -1).astype(np.intp)
             table_rows = np.vstack([table_rows, missing])[chosen]
             bins = None if bins is None else np.append(bins, -1)[chosen]
+        elif len(model.format.forms.get(j, ())) == 1:  # only the level of an unseen form follows
+            keys = keys[keys < LAST_NUMBER]
+            table_rows = table_rows[: len(keys) + 1]
+            bins = None if bins is None else bins[: len(keys) + 1]
         lookups.append(
             Lookup(
                 j,
@@ -158,6 +173,13 @@ def _ferns(model: CompiledModel, lookups: Sequence[Lookup]) -> Ferns | None:
     return Ferns(table.offsets, tests, *table.entries.in_order().live())
 
 
+def _numbers_of_spellings(rows: RowFormat, j: int) -> dict[str, float]:
+    """Return what the model scores for each of the odd strings that column j had in training."""
+    spellings = chain.from_iterable(map(usual_variants, rows.schema.notation(j).spellings))
+    numbers = {spelling: rows.as_number(j, spelling) for spelling in spellings}
+    return {text: math.nan if x is None else x for text, x in numbers.items() if x != STRAY}
+
+
 def _check_size(n_numbers: int) -> None:
     if n_numbers > MOST_NUMBERS:
         raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
@@ -170,13 +192,26 @@ def recipe_of(model: CompiledModel) -> Recipe:
             raise ValueError(
                 f"column {names[j]!r} is text, which cannot be exported; ignore it in training"
             )
-    for name in model.format.schema.time_columns():
-        raise ValueError(
-            f"column {name!r} holds dates or durations, which each engine writes in its own way, "
-            "so it cannot be exported; fit on it as a number, such as days since 1970"
-        )
+    for name, notation in model.format.schema.notations.items():
+        if notation.measure != NUMBER:
+            raise ValueError(
+                f"column {name!r} holds dates or durations, which each engine writes in its own "
+                "way, so it cannot be exported; fit on it as a number, such as days since 1970"
+            )
+        if not notation.is_plain:
+            raise ValueError(
+                f"column {name!r} was trained on strings that are no plain numbers, such as those "
+                "with a unit, a currency sign or a decimal comma, which an export cannot read; "
+                "convert it to numbers before you fit, or give kinds 'categorical' for it"
+            )
     for key in model.computed:
-        raise ValueError(f"the term {model.format.schema.name_of_term(key)!r} cannot be exported")
+        name = model.format.schema.name_of_term(key)
+        if isinstance(key, int):
+            raise ValueError(
+                f"column {name!r} is Gaussian and also holds words, which an export cannot score; "
+                "give it the kind 'binned', or list the words in missing_values"
+            )
+        raise ValueError(f"the term {name!r} cannot be exported")
     start, normals = tables.log_prior if tables.bias is None else tables.bias, tables.gaussians
     gaussians, shared = [], []
     if normals is not None:
@@ -190,11 +225,16 @@ def recipe_of(model: CompiledModel) -> Recipe:
     if tables.sparse is not None:
         _check_size(len(names) * n)
         linear = tables.linear_rows()
+    size = linear.size + (
+        0 if tables.lookups is None else n * int(tables.lookups.encoder.sizes.sum())
+    )
+    _check_size(size)
     lookups, pairs = _lookups(model)
-    size = linear.size + sum(x.table_rows.size for x in lookups) + sum(x.table.size for x in pairs)
+    size += sum(x.table.size for x in pairs)
     ferns = _ferns(model, lookups)
     size += 2 * (len(ferns.cells) + len(ferns.entries.values)) if ferns else 0
     _check_size(size + 3 * n * len(gaussians))
+    missing_rule = model.format.missing_rule
     return Recipe(
         names,
         model.classes.labels,
@@ -202,6 +242,12 @@ def recipe_of(model: CompiledModel) -> Recipe:
         tables.bounded,
         _spelt(sorted(model.format.missing_rule.markers, key=repr)),
         model.format.missing_rule.only_in_float32,
+        [] if model.refused & HAS_NAN else sorted(filter(str.isascii, missing_rule.among_numbers)),
+        {
+            j: _numbers_of_spellings(model.format, j)
+            for j in model.readers
+            if model.format.schema.notation(j).others == COUNTED
+        },
         not model.refused & HAS_NAN,
         not model.refused & HAS_NEGATIVE,
         bool(model.refused & HAS_NOT_BINARY),

@@ -1,10 +1,11 @@
 """Writes a recipe as one SELECT. Its steps find the levels, sum the scores, and decide."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._encoding.coders import EXACT_INTEGERS
+from .._input.notation import ASCII_SPACE
 from .._support.typing import Floats, Scalar
 from .dialects import Dialect
 from .recipe import Gaussian, Lookup, Recipe
@@ -70,19 +71,44 @@ class _Writer:
         is_text = bool(levels) and all(strings)
         has_no_levels = lookup is not None and lookup.levels == []
         if is_text or has_no_levels:
-            value = sql.as_text(cell)
+            value = self._without_padding(sql.as_text(cell), levels)
         elif any(strings) or any(type(x) is int and abs(x) >= EXACT_INTEGERS for x in levels):
             value = sql.uncast(cell)
         else:
             value = sql.as_number(cell, bool(levels) and set(levels) <= {0, 1})
+        if spelt := recipe.numbers_as_strings.get(j):
+            value = self._number_of_spelling(cell, spelt, value)
         bad = self._is_marked(cell, None if is_text or has_no_levels else value, is_text)
-        if sql.mixes_types and not any(strings):
-            bad.append(f"{sql.is_string(cell)} AND trim({cell}) = ''")
+        markers = recipe.markers_among_numbers or [""] * sql.mixes_types
+        if markers and not any(strings):
+            # This test comes first, since an engine may stop at a string that it reads as a number.
+            listed = ", ".join(sql.string(x) for x in markers if sql.can_hold(x))
+            plain = f"lower({sql.trimmed(sql.as_text(cell))})"
+            bad.insert(0, f"{sql.is_string(cell)} AND {plain} IN ({listed})")
         if not recipe.takes_negatives:
             bad.append(f"{value} < 0")
         if recipe.only_binary:
             bad.append(f"{value} NOT IN (0, 1)")
         return _case("", ((test, "NULL") for test in bad), value)
+
+    def _without_padding(self, text: str, levels: Sequence[Any]) -> str:
+        """Return an expression for a string without its padding, unless it is a level with that."""
+        sql, trimmed = self.sql, self.sql.trimmed(text)
+        padded = [x for x in levels if x != x.strip(ASCII_SPACE).rstrip(".") and sql.can_hold(x)]
+        branches = [(sql.has_final_period(trimmed), f"rtrim({trimmed}, '.')")]
+        if padded:
+            branches.insert(0, (f"{text} IN ({', '.join(map(sql.string, padded))})", text))
+        return _case("", branches, trimmed)
+
+    def _number_of_spelling(self, cell: str, numbers: Mapping[str, float], otherwise: str) -> str:
+        """Return an expression for the number that a cell's string stands for, if it has one."""
+        sql = self.sql
+        branches = [
+            (sql.string(text), sql.key(number) if number == number else "NULL")
+            for text, number in numbers.items()
+            if sql.can_hold(text)
+        ]
+        return _case(self._without_padding(sql.as_text(cell), list(numbers)), branches, otherwise)
 
     def _is_no_number(self, j: int) -> list[str]:
         """A test for a string that the model would refuse, where the engine would read it as 0."""
@@ -91,7 +117,10 @@ class _Writer:
         if not sql.mixes_types or any(isinstance(level, str) for level in levels):
             return []
         cell = f"t.{sql.identifier(self.recipe.columns[j])}"
-        return [f"(CAST({cell} AS NUMERIC) <> {cell} AND {self._read(j)} IS NOT NULL)"]
+        is_unread = f"CAST({cell} AS NUMERIC) <> {cell} AND {self._read(j)} IS NOT NULL"
+        if spelt := self.recipe.numbers_as_strings.get(j):
+            is_unread += f" AND {self._number_of_spelling(cell, spelt, 'NULL')} IS NULL"
+        return [f"({is_unread})"]
 
     def _is_marked(self, cell: str, number: str | None, is_text: bool) -> list[str]:
         """Tests for the markers of a missing value.

@@ -8,9 +8,11 @@
  * Do not compile it with -ffast-math. */
 #include <math.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A string has `text` in UTF-8, and needs its `size` in bytes only if it holds a zero.
+ * In a column of numbers that was trained on strings, it may be a plain number or a marker ("NA").
  * Any other cell has a `text` of NULL, and a `number`: NAN if missing, and 0 or 1 for a boolean. */
 typedef struct {
     double number;
@@ -38,6 +40,14 @@ typedef struct {
     long lookup, low, high;
 } NAME_test;
 
+/* A string that training saw in a column of numbers, and the number to look up for it. */
+typedef struct {
+    long column;
+    NAME_cell text;
+    double number;
+    int is_missing;
+} NAME_spelling;
+
 /* Every array has a spare last item, since C has no empty ones. */
 DATA
 
@@ -64,6 +74,51 @@ static int NAME_is_missing(const NAME_cell *cell) {
     return 0;
 }
 
+static int NAME_is_space(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; }
+
+static char NAME_lower(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
+
+/* A string without the white space around it, and without a final period after a letter. */
+static NAME_cell NAME_without_padding(const NAME_cell *cell) {
+    NAME_cell inner = *cell;
+    inner.size = NAME_size_of(cell);
+    while (inner.size && NAME_is_space(inner.text[0])) inner.text++, inner.size--;
+    while (inner.size && NAME_is_space(inner.text[inner.size - 1])) inner.size--;
+    if (inner.size > 1 && inner.text[inner.size - 1] == '.') {
+        const char before = NAME_lower(inner.text[inner.size - 2]);
+        inner.size -= before >= 'a' && before <= 'z';
+    }
+    if (!inner.size) inner.text = "";
+    return inner;
+}
+
+/* One cell of a row. In a column of numbers that was trained on strings, a string becomes the
+ * number that it stands for, or NAN for a marker. Any other string stays, to be refused, and so
+ * does one with a decimal point if the locale has none. */
+static NAME_cell NAME_read(const NAME_cell *row, long column) {
+    const NAME_cell *cell = row + column;
+    NAME_cell inner, number = {0, NULL, 0};
+    char lower[128], *end;
+    long i;
+    if (!cell->text || !NAME_numbers_as_strings[column] || NAME_is_missing(cell)) return *cell;
+    inner = NAME_without_padding(cell);
+    for (i = 0; i < NAME_n_spellings; i++) {
+        const NAME_spelling *known = &NAME_spellings[i];
+        if (known->column != column) continue;
+        number.number = known->is_missing ? NAN : known->number;
+        if (!NAME_compare(cell, &known->text) || !NAME_compare(&inner, &known->text)) return number;
+    }
+    if (inner.size >= sizeof lower) return *cell;
+    for (i = 0; i < (long)inner.size; i++) lower[i] = NAME_lower(inner.text[i]);
+    lower[inner.size] = 0;
+    inner.text = lower;
+    number.number = NAN;
+    for (i = 0; i < NAME_n_markers_among_numbers; i++)
+        if (NAME_compare(&inner, &NAME_markers_among_numbers[i]) == 0) return number;
+    number.number = strtod(lower, &end);
+    return strspn(lower, "0123456789+-.e") == inner.size && !*end ? number : *cell;
+}
+
 static int NAME_is_refused(const NAME_cell *cell, long takes_strings, long takes_numbers) {
     if (NAME_is_missing(cell)) return !NAME_takes_missing;
     if (cell->text) return !takes_strings;
@@ -71,7 +126,7 @@ static int NAME_is_refused(const NAME_cell *cell, long takes_strings, long takes
     return !takes_numbers || isinf(cell->number) || (cell->number < 0 && !NAME_takes_negatives);
 }
 
-static long NAME_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
+static long NAME_exact_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
     const NAME_cell *keys = NAME_keys + lookup->key;
     const long unseen = lookup->line + lookup->size + 1;
     long low = 0, high = lookup->size - (lookup->way == NAME_by_cut);
@@ -86,6 +141,14 @@ static long NAME_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
     if (lookup->way == NAME_by_level && (low == lookup->size || NAME_compare(&keys[low], cell)))
         return unseen;
     return lookup->line + low;
+}
+
+static long NAME_line_of(const NAME_lookup *lookup, const NAME_cell *cell) {
+    const long line = NAME_exact_line_of(lookup, cell);
+    NAME_cell inner;
+    if (line <= lookup->line + lookup->size || !cell->text) return line;
+    inner = NAME_without_padding(cell);
+    return NAME_exact_line_of(lookup, &inner);
 }
 
 /* Products pass through a volatile, so that no compiler fuses them with the sum that follows. */
@@ -108,15 +171,15 @@ static double NAME_square(double x, double mean, double scale) {
 static int NAME_add_gaussians(const NAME_cell *row, double *scores) {
     long i, k;
     for (i = 0; i < NAME_n_gaussians; i++) {
-        const NAME_cell *cell = row + NAME_gaussian_columns[i];
-        if (NAME_is_refused(cell, 0, 1)) return 0;
-        NAME_add(scores, NAME_gaussians[3 * i + 2], !NAME_is_missing(cell));
+        const NAME_cell cell = NAME_read(row, NAME_gaussian_columns[i]);
+        if (NAME_is_refused(&cell, 0, 1)) return 0;
+        NAME_add(scores, NAME_gaussians[3 * i + 2], !NAME_is_missing(&cell));
     }
     for (i = 0; i < NAME_n_gaussians; i++) {
-        const NAME_cell *cell = row + NAME_gaussian_columns[i];
-        if (NAME_is_missing(cell)) continue;
+        const NAME_cell cell = NAME_read(row, NAME_gaussian_columns[i]);
+        if (NAME_is_missing(&cell)) continue;
         for (k = 0; k < NAME_n_classes; k++)
-            scores[k] -= NAME_square(cell->number, NAME_gaussians[3 * i][k], NAME_gaussians[3 * i + 1][k]);
+            scores[k] -= NAME_square(cell.number, NAME_gaussians[3 * i][k], NAME_gaussians[3 * i + 1][k]);
     }
     return 1;
 }
@@ -146,10 +209,10 @@ static int NAME_add_lookups(const NAME_cell *row, double *scores) {
     long i;
     for (i = 0; i < NAME_n_lookups; i++) {
         const NAME_lookup *lookup = &NAME_lookups[i];
+        const NAME_cell cell = NAME_read(row, lookup->column);
         long line;
-        if (NAME_is_refused(row + lookup->column, lookup->takes_strings, lookup->takes_numbers))
-            return 0;
-        line = NAME_line_of(lookup, row + lookup->column);
+        if (NAME_is_refused(&cell, lookup->takes_strings, lookup->takes_numbers)) return 0;
+        line = NAME_line_of(lookup, &cell);
         bins[i] = NAME_bins[line];
         NAME_add(scores, NAME_lines[line], 1);
     }
@@ -177,9 +240,9 @@ static double NAME_common(const NAME_cell *row) {
     double common = 0;
     long i;
     for (i = 0; i < NAME_n_shared; i++) {
-        const NAME_cell *cell = row + NAME_shared_columns[i];
-        if (!NAME_is_missing(cell))
-            common += NAME_shared[i][2] - NAME_square(cell->number, NAME_shared[i][0], NAME_shared[i][1]);
+        const NAME_cell cell = NAME_read(row, NAME_shared_columns[i]);
+        if (!NAME_is_missing(&cell))
+            common += NAME_shared[i][2] - NAME_square(cell.number, NAME_shared[i][0], NAME_shared[i][1]);
     }
     return common;
 }

@@ -1,4 +1,4 @@
-"""A column's mutual information with the class, in nats."""
+"""Measures of what a column tells about the class. Information is in nats."""
 
 import math
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from .._support.typing import Floats
 from .normal import log_density
+
+_PRIOR_ROWS = 0.25
 
 
 def entropy(counts: Floats) -> Floats:
@@ -47,3 +49,14 @@ def mutual_information_of_normals(weight: Floats, mean: Floats, variance: Floats
         gain = logs[:, k] - np.logaddexp.reduce(logs + np.log(share), axis=1)
         total += share[k] * (node_weights @ gain) / node_weights.sum()
     return max(0.0, total)
+
+
+def per_count(class_counts: Floats) -> Floats:
+    """Return by class what a count is multiplied by. Its evidence is the log of 1 plus that."""
+    shares = class_counts / class_counts.sum() if class_counts.any() else class_counts
+    return np.divide(1, _PRIOR_ROWS * shares, out=np.zeros(len(shares)), where=shares > 1e-200)
+
+
+def beats_chance(leads: Floats) -> bool:
+    """Return whether the leads of rows' true classes sum to three standard errors above 0."""
+    return bool(leads.sum() >= 3 * math.sqrt(leads @ leads) > 0)

@@ -128,7 +128,7 @@ class Learning(ModelCore):
             rows = trainer.examples(X, y, sample_weight, classes=classes, is_first_batch=not state)
             if state is None:
                 return self._compile_and_hold(trainer.fit(InMemory(rows)))
-            self._state = trainer.update(state, rows, 1)
+            self._state = trainer.update(state, rows)
         return self
 
     def learn_one(self, row: Any, label: Any) -> Self:
@@ -191,7 +191,8 @@ class Learning(ModelCore):
         """
         with self._lock():
             state, trainer = self._unshared() or self._fitted(), self._trainer()
-            self._state = trainer.update(state, trainer.examples(X, y, sample_weight), -1)
+            rows = trainer.examples(X, y, sample_weight, is_forgotten=True)
+            self._state = trainer.update(state, rows)
         return self
 
     def merge(self, other: Self) -> Self:

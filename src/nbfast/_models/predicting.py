@@ -1,5 +1,6 @@
 """The methods by which a model scores batches and single rows."""
 
+import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -247,6 +248,7 @@ class Predicting(ModelCore):
         strict : bool, default=False
             Refuse a dict with a key that is none of the model's columns. Otherwise it is
             refused only if it also lacks a column that training always had, or has no known key.
+            Also refuse a word that training never saw in a column of numbers or dates.
 
         Returns
         -------
@@ -264,7 +266,11 @@ class Predicting(ModelCore):
             state = self._fitted().sort_classes()
             twin = self._builtin(**state.settings.arguments())
             twin._state, state.is_shared = state, True
-            return Scorer(self._compiled(), batch.score_declined, twin, flag("strict", strict))
+            compiled = self._compiled()
+            if flag("strict", strict):
+                compiled = copy.copy(compiled)
+                compiled.format = compiled.format._replace(strict=True)
+            return Scorer(compiled, batch.score_declined, twin, bool(strict))
 
     def _score_uncompiled(self, row: Any, want: int) -> Any:
         """Score one row without compiling, or return None if the caller should compile."""

@@ -31,7 +31,7 @@ class CompiledModel(ABC):
     estimates: tuple[Estimate | None, ...] | None = None
     needs_whole_rows: bool = False  # a row adds more than the estimates of the values that it has
     in_tables: Sequence[JointKey] = ()  # the joint terms that are not `computed`
-    computed: Mapping[JointKey, Computed] = field(default_factory=dict)
+    computed: Mapping[Key, Computed] = field(default_factory=dict)
     # Columns whose scores, by class and column, `tables.log_prior` holds beside the true prior.
     in_start: tuple[Array, Floats] | None = None
     log_prior: Any = None
@@ -49,7 +49,7 @@ class CompiledModel(ABC):
         # What turns a column's values into numbers, for the columns that add anything.
         self.readers = {j: x.reader for j, x in enumerate(self.estimates or ()) if x is not None}
         # An array of numbers can be scored as it is.
-        is_plain = not (self.computed or self.format.schema.time_columns())
+        is_plain = not (self.computed or self.format.schema.parsed_columns())
         self.reads_arrays = is_plain and all(x is None for x in self.readers.values())
 
     @abstractmethod

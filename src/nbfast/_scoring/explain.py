@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.coders import levels_of
 from .._encoding.rows import Messages
 from .._input.columns import check_message
 from .._input.sparse import Sparse
@@ -18,13 +17,14 @@ from .batch import score
 from .compiled import CompiledModel
 from .contributions import contributions, contributions_of_entries, log_odds
 from .explanation import Explanation
+from .unseen import scored_levels
 
 
 def _unseen(model: CompiledModel, x: Floats, cells: dict[int, Any]) -> set[int]:
     unseen = {j for j in cells if model.estimates and model.estimates[j] is None}
     if model.tables.lookups is not None:
         encoder = model.tables.lookups.encoder
-        unseen.update(encoder.sources[levels_of(x[None], encoder)[0] == UNSEEN].tolist())
+        unseen.update(encoder.sources[scored_levels(x[None], encoder)[0] == UNSEEN].tolist())
     return unseen
 
 
@@ -71,7 +71,8 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     unseen = _unseen(model, x, cells)
     for j in column_keys_of(batch.computed):
         text = batch.computed[j]
-        assert isinstance(text, Messages)
+        if not isinstance(text, Messages):
+            continue
         logs = word_scores(text.scorer, text.cells[0], pair)
         counts = shares.any() or all(np.isfinite(by_class).all() for _, by_class in logs.values())
         words[text.name] = {

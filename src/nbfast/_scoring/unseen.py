@@ -3,10 +3,12 @@
 import numpy as np
 
 from .._encoding.coders import levels_of
+from .._encoding.forms import UNSEEN_FORM
 from .._input import advice
 from .._input.dense import Dense
 from .._input.sparse import Sparse
 from .._kernels.common import MISSING, UNSEEN
+from .._kernels.encode.encoder import Encoder
 from .._support.typing import Array
 from .compiled import CompiledModel
 
@@ -21,12 +23,20 @@ def sampled(n_rows: int) -> Array:
     return np.arange(n, dtype=np.intp) * n_rows // n
 
 
+def scored_levels(values: Array, encoder: Encoder) -> Array:
+    """Return the level of each cell of the encoder's columns, with UNSEEN for an unseen form."""
+    levels = levels_of(values, encoder)
+    if values.dtype == np.float64:
+        levels[values[:, encoder.sources] == UNSEEN_FORM] = UNSEEN
+    return levels
+
+
 def warn_of_unseen(model: CompiledModel, data: Dense | Sparse) -> None:
     lookups = model.tables.lookups
     if lookups is None or data.n_rows < _LEAST_PRESENT or not lookups.can_be_unseen.any():
         return
     assert isinstance(data, Dense)
-    levels = levels_of(data.rows(sampled(data.n_rows)), lookups.encoder)
+    levels = scored_levels(data.rows(sampled(data.n_rows)), lookups.encoder)
     if UNSEEN not in levels:
         return
     unseen, present = (levels == UNSEEN).sum(axis=0), (levels != MISSING).sum(axis=0)

@@ -29,6 +29,7 @@ def _joint_schema(first: State, second: State) -> Schema:
     schema = Schema(
         joint.size, names, grows, is_float32, ragged, own.positional or theirs.positional
     )
+    schema.is_stream = own.is_stream and theirs.is_stream
     return schema.settled(_joint_notations(first, second), own.identifiers | theirs.identifiers)
 
 
@@ -41,13 +42,12 @@ def _joint_notations(first: State, second: State) -> dict[Scalar, Notation]:
             if term is None or (term.is_undecided and name in own.notations):
                 continue
             theirs = other.schema.notations.get(name, PLAIN_NUMBERS)
-            merged = own.notations[name].merged(theirs) if name in own.notations else None
-            if merged is None:
+            if name not in own.notations or not own.notations[name].reads_like(theirs):
                 raise ValueError(
                     f"column {name!r} is read in another way, or ignored, in one of the models; "
                     "start both from the same model's empty()"
                 )
-            notations[name] = merged
+            notations[name] = own.notations[name].merged(theirs)
     return notations
 
 
@@ -64,7 +64,8 @@ def _with_columns(state: State, schema: Schema) -> State:
     if places != list(range(schema.size)):
         order = np.array(places)
         terms = {moved(key): term.moved(order, schema.size) for key, term in terms.items()}
-    return State(state.settings, schema, state.classes, state.class_counts, terms, weights)
+    tallies = {places[j]: tally for j, tally in state.tallies.items()}
+    return State(state.settings, schema, state.classes, state.class_counts, terms, weights, tallies)
 
 
 def _check_same_terms(first: State, second: State) -> None:
@@ -98,4 +99,9 @@ def merge(first: State, second: State) -> State:
     check_size(table_rows, len(classes), f"{table_rows:,} levels")
     total, change = first.copy(classes), _with_columns(second.copy(classes), schema)
     _check_same_terms(total, change)
+    # A column stays open only if its tally has all its values.
+    for own, other, given in ((total, change, second), (change, total, first)):
+        for j in own.tallies.keys() - other.tallies.keys():
+            if j in other.terms or schema.name(j) in given.schema.identifiers:
+                del own.tallies[j]
     return total.add(change, 1)

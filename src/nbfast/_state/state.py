@@ -12,6 +12,7 @@ from .._kernels.count.update import ROUNDING, Journal
 from .._settings.base import Settings
 from .._statistics.counts import Counts
 from .._statistics.errors import TermError, never_learnt
+from .._statistics.tally import Tally
 from .._support.limits import check_size
 from .._support.typing import Floats, Key, column_keys_of, joint_keys_of, sorted_keys
 from .._terms.base import AnyTerm, Context
@@ -28,6 +29,11 @@ class State:
     place, so a model's state is read under the model's lock.
     """
 
+    # In the counts of an update: the columns whose tallies end with it, and those whose counts so
+    # far it replaces.
+    settled: Collection[int] = ()
+    recounted: Collection[int] = ()
+
     def __init__(
         self,
         settings: Any,
@@ -36,10 +42,12 @@ class State:
         class_counts: Counts,
         terms: dict[Key, Any],
         weights: dict[Key, float] | None = None,
+        tallies: dict[int, Tally] | None = None,
     ) -> None:
         self.settings, self.schema, self.classes = settings, schema, classes
         self.class_counts, self.terms = class_counts, terms
         self.weights = weights or {}  # those that were fitted
+        self.tallies = tallies or {}  # of the columns that a stream may yet read in another way
         self.joint_keys = joint_keys_of(terms)  # updates bring no new ones
         self.n_table_rows = sum(term.n_dense_rows for term in terms.values())
         self.cache = Cache()
@@ -79,6 +87,11 @@ class State:
 
     def copy(self, classes: Classes | None = None) -> "State":
         """A copy that shares nothing and has its classes sorted, perhaps with more `classes`."""
+        twin = self._with_sorted_classes(classes)
+        twin.tallies = {j: tally.copy() for j, tally in self.tallies.items()}
+        return twin
+
+    def _with_sorted_classes(self, classes: Classes | None = None) -> "State":
         classes = (classes or self.classes).in_order()
         class_order = tuple(self.classes.ids_of(classes.labels).tolist())
         counts, terms = (
@@ -91,6 +104,7 @@ class State:
         """A copy without counts."""
         terms = self.sort_classes().mapped(empty)
         counts, schema = self.class_counts.emptied(), self.schema.copy()
+        schema.is_stream = False
         return State(
             self.settings, schema, self.classes.in_order(), counts, terms, dict(self.weights)
         )
@@ -99,23 +113,33 @@ class State:
         """A copy with every count multiplied."""
         self.sort_classes()
         counts, terms = self.class_counts.scaled(factor), self.mapped(lambda _, x: x.scaled(factor))
-        return State(self.settings, self.schema, self.classes, counts, terms, self.weights)
+        tallies = {j: tally.scaled(factor) for j, tally in self.tallies.items()}
+        return State(self.settings, self.schema, self.classes, counts, terms, self.weights, tallies)
 
     def with_terms(self, terms: dict[Key, Any], weights: dict[Key, float]) -> "State":
-        """A state that takes this one's place, and shares the rest with it."""
+        """Return a state with other terms that takes this one's place. Its columns are settled."""
         return State(self.settings, self.schema, self.classes, self.class_counts, terms, weights)
 
     def with_settings(self, settings: Settings) -> "State":
-        """Likewise, under other settings. It keeps the fitted weights if those ask for any."""
+        """Return a state that takes this one's place, under other settings.
+
+        It keeps the fitted weights if those ask for any.
+        """
         name_of = self.schema.name_of_term
         terms = self.mapped(lambda key, term: term.with_settings(settings, name_of(key)))
         weights = self.weights if settings.fits_weights else {}
-        return State(settings, self.schema, self.classes, self.class_counts, terms, weights)
+        return State(
+            settings, self.schema, self.classes, self.class_counts, terms, weights, self.tallies
+        )
 
     def sort_classes(self) -> "State":
         """Put late classes in their sorted places, as whatever reads the whole model expects."""
         if self._has_late_classes:
-            ordered, self.cache.presence, self.cache.tick_boxes = self.copy(), None, None
+            ordered, self.cache.presence, self.cache.tick_boxes = (
+                self._with_sorted_classes(),
+                None,
+                None,
+            )
             names = ("classes", "class_counts", "terms", "n_table_rows", "_has_late_classes")
             vars(self).update({name: vars(ordered)[name] for name in names})
         return self
@@ -133,15 +157,20 @@ class State:
                 f"class {label!r} would have a count below zero: these rows were not all learnt"
             ) from None
         self.stage_classes(change.classes, journal)
-        sums = change.mapped(lambda key, term: self._sum(key, term, sign, journal))
+        for j in self.terms.keys() & change.recounted:
+            journal.new_table_rows -= self.terms[j].n_dense_rows
+            journal.defer(self.terms.pop, j)
+            self.cache.never_missing = None
+        sums = change.mapped(lambda key, term: self._sum(key, term, sign, journal, change))
         journal.defer(self.terms.update, sums)
+        self._stage_tallies(change, sign, journal)
         if sign < 0:
             self._check_forget(change)
             self.cache.never_missing = None
         elif change.schema is not self.schema:
             self.cache.row_reader = None
             journal.defer(setattr, self, "schema", change.schema)
-        self.commit(journal, sums, n_classes)
+        self.commit(journal, [*sums, *change.recounted], n_classes)
         return self
 
     def stage_classes(self, classes: Classes, journal: Journal) -> None:
@@ -151,8 +180,20 @@ class State:
             self.cache.estimates = {}
             journal.defer(vars(self).update, {"classes": classes, "_has_late_classes": True})
 
-    def _sum(self, key: Key, other: AnyTerm, sign: int, journal: Journal) -> AnyTerm:
-        term = self.terms.get(key)
+    def _stage_tallies(self, change: "State", sign: int, journal: Journal) -> None:
+        """Stage the change's tallies. A tally ends if it lacks rows that are forgotten."""
+        for j in change.settled:
+            journal.defer(self.tallies.pop, j, None)
+        for j, tally in change.tallies.items():
+            if j not in self.tallies:
+                journal.defer(self.tallies.__setitem__, j, tally)
+            elif not self.tallies[j].add(tally, sign, journal):
+                journal.defer(self.tallies.pop, j)
+
+    def _sum(
+        self, key: Key, other: AnyTerm, sign: int, journal: Journal, change: "State"
+    ) -> AnyTerm:
+        term = None if key in change.recounted else self.terms.get(key)
         if term is None:
             if sign < 0:
                 raise never_learnt()

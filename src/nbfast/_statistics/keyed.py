@@ -82,6 +82,12 @@ class KeyedCounts(Counts):
         order = sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i]))
         return [keys[i] for i in order], self.array[table_rows[order]]
 
+    def commonest(self, most: int) -> tuple[Any, ...]:
+        """Return at most so many of the commonest keys, sorted. A tie goes to the first."""
+        keys, counts = self.in_sorted_order()
+        chosen = np.argsort(-counts.sum(axis=1), kind="stable")[:most]
+        return tuple(keys[i] for i in sorted(chosen))
+
     def is_separable(self, alpha: float | None) -> bool:
         """Whether one table row can be estimated without the others, and that is worth doing."""
         return bool(alpha) and self.live > 1 and self.size * self.width > _LARGE

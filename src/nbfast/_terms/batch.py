@@ -12,10 +12,11 @@ from .._encoding.distinct import Span, find_tails, scan
 from .._encoding.levels import Reader
 from .._encoding.missing import MissingRule
 from .._input.cells import CellError, in_column
-from .._input.columns import Coded, Column, Numbers, without
+from .._input.census import Census
+from .._input.columns import Coded, Column, Numbers, first_value, without
 from .._input.dense import Columns, Dense, Matrix
 from .._input.faults import Checker
-from .._input.notation import PLAIN_NUMBERS, Notation, infer_notation
+from .._input.notation import COUNTED, MISSING, PLAIN_NUMBERS, REFUSED, Notation, Parsed
 from .._input.schema import Schema
 from .._input.table import Table
 from .._input.times import NUMBER
@@ -40,6 +41,8 @@ _SHARED_WITH_PARTS = (
     "known",
     "notations",
     "is_part_of_a_fit",
+    "all_places",
+    "censuses",
 )
 
 
@@ -48,7 +51,8 @@ class Features:
 
     weightless: Array | None = None  # the rows of weight zero
     known: Mapping[Key, Any] = MappingProxyType({})  # the terms that the model has so far
-    is_part_of_a_fit = False  # so it may show that a column of numbers also holds other strings
+    is_part_of_a_fit = False  # so its columns may have other types of value than the sample's
+    censuses: Mapping[Scalar, Census] = MappingProxyType({})  # of all the rows, if it is a sample
 
     def __init__(
         self,
@@ -59,12 +63,12 @@ class Features:
         owner: str,
     ) -> None:
         places = schema.match(table, owner, ignores)
-        found = ((j, j) for j in range(schema.size)) if places is None else places.items()
+        self.all_places = {j: j for j in range(schema.size)} if places is None else places
         # Where the table has each column that the model reads, in the table's order.
-        self.places = {j: i for j, i in found if not ignores(schema.name(j))}
+        self.places = {j: i for j, i in self.all_places.items() if not ignores(schema.name(j))}
         self.table, self.schema, self.missing_rule, self._owner = table, schema, missing_rule, owner
         self.notations: dict[Scalar, Notation] = {}  # those that these rows have settled
-        if table.matrix is not None and schema.time_columns():  # whose numbers must be refused
+        if table.matrix is not None and schema.parsed_columns():  # whose numbers must be refused
             self.table = copy.copy(table)
             self.table.matrix = None
         self._row_numbers: Any = range(table.n_rows)
@@ -75,7 +79,7 @@ class Features:
         assert isinstance(j, int)
         if j not in self._columns:
             name, known = self.schema.name(j), self.known.get(j)
-            self._columns[j] = BatchColumn(self, self.places.get(j, -1), name, known)
+            self._columns[j] = BatchColumn(self, self.all_places.get(j, -1), name, known)
         return self._columns[j]
 
     def dense(
@@ -143,6 +147,13 @@ class Batch(Features):
         if own.weights is None or own.weights_are_copies():
             return own.weights
         return None if self.weightless is None else np.sign(own.weights)
+
+    @property
+    def share_at_hand(self) -> float:
+        """The share of the counts that the rows weigh themselves: below 1 if they are a sample."""
+        if self.own_weights is None or self.targets.weights is None:
+            return 1.0
+        return float(self.own_weights.sum() / self.targets.weights.sum())
 
     @lazy
     def sample(self) -> Array | None:
@@ -217,6 +228,9 @@ class BatchColumn:
         self._missing_rule: MissingRule = batch.missing_rule
         self._settled, self.is_part_of_a_fit = batch.notations, batch.is_part_of_a_fit
         self.notation = batch.schema.notations.get(name, PLAIN_NUMBERS)
+        self._learns = isinstance(batch, Batch)
+        # Whether strings may still show that a column of numbers also holds other values.
+        self._takes_forms = known is None or batch.is_part_of_a_fit or batch.schema.is_stream
         self.pair_bins: Array | None = None  # once a pair has found them
 
     @lazy
@@ -235,36 +249,51 @@ class BatchColumn:
         return column
 
     @lazy
-    def numbers(self) -> Numbers:
-        """The cells as numbers, in the column's notation."""
-        cells, notation = self.cells, self.notation
-        try:
-            return self._missing_rule.read_numbers(cells, notation)
-        except CellError as error:
-            if (
-                not (self.is_part_of_a_fit and isinstance(error.value, str))
-                or notation.skips_strays
-            ):
-                raise in_column(error, self.name) from None
-        self.notation = self._settled[self.name] = notation._replace(skips_strays=True)
-        return self.numbers
+    def strings(self) -> list[str]:
+        """The distinct strings among the cells."""
+        if self.dtype is not None or isinstance(self.cells, Numbers):
+            return []
+        return [level for level in self.cells.levels if type(level) is str]
 
-    def infer_notation(self, copies: Floats | None, is_asked_for: bool) -> bool:
-        """For a new column: settle how it is read, if it holds numbers or dates."""
-        cells, found = self.cells, None
-        if isinstance(cells, Numbers):
-            found = Notation(cells.measure), cells
-        elif str in map(type, cells.levels):
-            try:
-                found = infer_notation(
-                    cells, copies, self._missing_rule.among_numbers, is_asked_for
-                )
-            except CellError as error:
-                raise in_column(error, self.name) from None
-        if found and (found[1] is not cells or found[1].measure != NUMBER):
-            self.notation = self._settled[self.name] = found[0]
-            self.numbers = self._missing_rule.clear_numbers(found[1])
-        return found is not None
+    @lazy
+    def parsed(self) -> Parsed:
+        """The cells as numbers and forms. In training, the notation first learns from them."""
+        if self._learns and self.strings:
+            notation = self.notation
+            if self._takes_forms and notation.others == REFUSED:
+                notation = notation._replace(others=COUNTED)
+            notation = notation.after(self.strings, self._missing_rule.among_numbers)
+            if notation != self.notation:
+                self.settle(notation)
+        cells = self.cells
+        try:
+            parsed = self._missing_rule.parse(cells, self.notation)
+            return self._countable(parsed) if self._learns else parsed
+        except CellError as error:
+            raise in_column(error, self.name) from None
+
+    def _countable(self, parsed: Parsed) -> Parsed:
+        """Return the parsed cells as training counts them, or refuse a form that it may not."""
+        notation, cells = self.notation, self.cells
+        if parsed.forms is None or notation.others == MISSING:
+            return Parsed(parsed.numbers)
+        is_refused = [form is not None for form in parsed.forms.levels]
+        if notation.others == COUNTED:
+            levels = cells.levels if isinstance(cells, Coded) else [0]
+            both = zip(is_refused, levels, strict=True)
+            is_refused = [has_form and notation.cannot_order(level) for has_form, level in both]
+        if any(is_refused) and (rows := np.array([*is_refused, False])[parsed.forms.codes]).any():
+            raise notation.refusal(first_value(cells, rows))
+        return parsed
+
+    @property
+    def numbers(self) -> Numbers:
+        """The cells as numbers, with NaN for a value that has a form."""
+        return self.parsed.numbers
+
+    def settle(self, notation: Notation) -> None:
+        """Have the column read in this notation, here and by the model from now on."""
+        self.notation = self._settled[self.name] = notation
 
     @property
     def dtype(self) -> "np.dtype[Any] | None":

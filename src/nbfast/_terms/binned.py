@@ -11,13 +11,16 @@ import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS, Coder, by_cut, by_value, interval_of
 from .._encoding.distinct import Span, distinct
-from .._encoding.levels import as_levels
+from .._encoding.forms import FormCodes, by_cut_and_form, coded_numbers, codes_of, for_requests
+from .._encoding.levels import Reader, as_levels
 from .._input.cells import NUMBERS, shown, value_types_of
+from .._input.columns import Numbers
 from .._input.notation import PLAIN_NUMBERS
 from .._input.times import NUMBER, bin_names
-from .._kernels.common import MOST_JOINT_BINS
+from .._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from .._kernels.count.update import Journal
 from .._kernels.estimate.mdl import mdl
+from .._kernels.score.row import Lookup
 from .._math.binning import (
     Grid,
     Intervals,
@@ -35,18 +38,20 @@ from .._statistics.keyed import restore_keyed
 from .._statistics.stored import floats
 from .._support.display import bounds_of
 from .._support.threads import slices
-from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
+from .._support.typing import ClassOrder, Floats, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
 from .batch_intervals import batch_intervals, needs_span, sampled_intervals, usual_range
 from .joint_bins import QUANTILES, IntervalBins, Joinable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
+from .numbers import NumberTerm
 from .table import ColumnTerm, Freezable, TableContext, TablePlace
 
 _NONE = np.empty(0)
+_MOST_FORMS_IN_FERNS = 32
 
 
-class Binned(LookupTerm, Joinable, Freezable):
+class Binned(NumberTerm, LookupTerm, Joinable, Freezable):
     """The term of a column of numbers that is cut into bins.
 
     `counts` has a row for each of `intervals` once they are frozen, and until then for each of
@@ -58,7 +63,6 @@ class Binned(LookupTerm, Joinable, Freezable):
 
     kind = "binned"
     saved_as = ("values", "cells")
-    takes_numbers = True
     bins_type = IntervalBins
     measure = NUMBER  # of a view that is to be shown: see `summands`
     counts: Counts
@@ -72,11 +76,10 @@ class Binned(LookupTerm, Joinable, Freezable):
 
     @property
     def has_one_value(self) -> bool:
-        return self.counts.size == 1 == self.counts.live
+        return self.counts.size == 1 == self.counts.live and not self.n_forms
 
     @classmethod
-    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
-        columns = list(map(batch.column, keys))
+    def count_numbers(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
         rules = {column: batch.settings.rule_of(column.name) for column in columns}
         given = {column: _given_intervals(column.known, rule) for column, rule in rules.items()}
         spans = batch.spans(
@@ -128,14 +131,14 @@ class Binned(LookupTerm, Joinable, Freezable):
         self.counts.insert_one(table_row, class_id, journal)
         return True
 
-    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+    def plus_numbers(self, other: Self, sign: int, journal: Journal) -> Self:
         if self.intervals:
             return self._plus_frozen(self.intervals, other._frozen(self.intervals), sign, journal)
         if other.intervals:
             if sign < 0:
                 raise never_learnt()
             own = self._frozen(other.intervals).changed(edges=other.edges)
-            return own.plus(other, sign, journal)
+            return own.plus_numbers(other, sign, journal)
         values = np.union1d(self.values, other.values)
         counts = self.counts.moved(slice(None), values.searchsorted(self.values), len(values))
         try:
@@ -160,10 +163,10 @@ class Binned(LookupTerm, Joinable, Freezable):
         return self._of_intervals(both, counts)
 
     def scaled(self, factor: float) -> Self:
-        counts = self.counts.scaled(factor)
+        term = super().scaled(factor)
         if self.intervals:
-            return self._of_intervals(self.intervals, counts)
-        return self._of_values(self.values, counts)
+            return term._of_intervals(self.intervals, term.counts)
+        return term._of_values(self.values, term.counts)
 
     def _of_intervals(self, intervals: Intervals, counts: Counts) -> Self:
         """With those of their outer intervals that have counts."""
@@ -192,7 +195,8 @@ class Binned(LookupTerm, Joinable, Freezable):
         intervals = intervals.with_outer(intervals.outer[:0]).holding(self.values)
         summed = np.zeros((len(intervals.cuts) + 1, counts.shape[1]))
         np.add.at(summed, intervals.cuts.searchsorted(self.values), counts)
-        return type(self)(Counts(summed, None, self.counts.peak), self.rule, intervals)
+        term = type(self)(Counts(summed, None, self.counts.peak), self.rule, intervals)
+        return term.changed(forms=self.forms)
 
     def _settled(self) -> Self:
         return self if len(self.values) <= self.rule.most_values else self._frozen(self.reserve)
@@ -210,7 +214,9 @@ class Binned(LookupTerm, Joinable, Freezable):
         assert term.intervals
         are_bins = term.intervals.final and not len(term.intervals.outer)
         edges = None if are_bins else self.bins()[0]
-        return term._of_intervals(term.intervals, term.counts.emptied()).changed(edges=edges)
+        return NumberTerm.emptied(
+            term._of_intervals(term.intervals, term.counts.emptied())
+        ).changed(edges=edges)
 
     def for_pieces(self, tails: Tails | None) -> Self:
         """A column with few values in the sample keeps exact counts, so that rare values get their
@@ -222,7 +228,7 @@ class Binned(LookupTerm, Joinable, Freezable):
             intervals = Intervals(intervals.inner, False, intervals.grid)
             intervals = with_tails(intervals, Tails(_NONE, _NONE), tails) if tails else intervals
         n_table_rows = len(intervals.cuts) + 1 if self.intervals else 0
-        term = self.changed(
+        term = NumberTerm.emptied(self).changed(
             counts=Counts(np.zeros((n_table_rows, self.counts.width))), values=_NONE
         )
         return (
@@ -232,12 +238,17 @@ class Binned(LookupTerm, Joinable, Freezable):
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
         values, cumulative = distinct(column.floats(), weights)
         cuts = choose_intervals(values, cumulative, Rule("quantile", QUANTILES)).cuts
-        return IntervalBins(tuple(cuts.tolist()), column.notation.measure)
+        forms = self._commonest_forms(MOST_PAIR_BINS - QUANTILES)
+        return IntervalBins(tuple(cuts.tolist()), column.notation.measure, forms)
 
     def fern_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
         values, cumulative = distinct(column.floats(), weights)
-        cuts = fine_cuts(values, cumulative, self.bins()[0], MOST_JOINT_BINS - 1)
-        return IntervalBins(tuple(cuts.tolist()), column.notation.measure)
+        forms = self._commonest_forms(_MOST_FORMS_IN_FERNS)
+        cuts = fine_cuts(values, cumulative, self.bins()[0], MOST_JOINT_BINS - 1 - len(forms))
+        return IntervalBins(tuple(cuts.tolist()), column.notation.measure, forms)
+
+    def _commonest_forms(self, most: int) -> tuple[str, ...]:
+        return self.forms.commonest(most) if self.forms else ()
 
     def bins(self, class_order: ClassOrder | None = None) -> tuple[Floats, Floats]:
         """The cut points, and the counts in each bin. By default the classes are as stored."""
@@ -253,7 +264,20 @@ class Binned(LookupTerm, Joinable, Freezable):
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
         cuts, counts = self.bins(class_order)
-        return by_cut(cuts), counts, None
+        if not self.n_forms:
+            return by_cut(cuts), counts, None
+        forms, of_forms = self.form_counts(class_order)
+        return by_cut_and_form(cuts, forms), np.vstack([counts, of_forms]), None
+
+    def estimate(self, context: TableContext, weight: float) -> Lookup:
+        lookup = super().estimate(context, weight)
+        return for_requests(lookup, self.form_names()) if self.forms else lookup
+
+    def form_codes(self) -> FormCodes:
+        return codes_of(self.form_names()) if self.forms else {}
+
+    def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
+        return coded_numbers(column.parsed, self.form_names())
 
     def summands(self, context: TableContext, name: Scalar) -> Sequence[ColumnTerm]:
         measure = context.notations.get(name, PLAIN_NUMBERS).measure
@@ -261,8 +285,8 @@ class Binned(LookupTerm, Joinable, Freezable):
         return ColumnTerm.summands(term, context, name)
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
-        cuts, counts = self.bins()
-        return bin_names(cuts, self.measure, self.values), counts
+        names = bin_names(self.bins()[0], self.measure, self.values) + self.form_names()
+        return names, self.tabulate(tuple(range(self.counts.width)))[1]
 
     def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
         bounds = bounds_of(self.bins()[0].tolist())

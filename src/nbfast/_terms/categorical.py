@@ -193,16 +193,10 @@ class Categorical(LookupTerm, Joinable, Prunable):
         return [not self._has(level) for level in bins.names()]
 
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
-        return self._commonest(MOST_PAIR_BINS)
+        return LevelBins(self.counts.commonest(MOST_PAIR_BINS), self.counts.keys.rule)
 
     def fern_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
-        return self._commonest(MOST_JOINT_BINS)
-
-    def _commonest(self, most: int) -> LevelBins:
-        """A tie goes to the level that sorts first."""
-        levels, counts = self.counts.in_sorted_order()
-        chosen = np.argsort(-counts.sum(axis=1), kind="stable")[:most]
-        return LevelBins(tuple(levels[i] for i in sorted(chosen)), self.counts.keys.rule)
+        return LevelBins(self.counts.commonest(MOST_JOINT_BINS), self.counts.keys.rule)
 
     def _table_rows(self) -> tuple[Coder, Array, LevelReader | None]:
         """The coder, the table row of each of its levels, and the reader.
@@ -259,7 +253,10 @@ class Categorical(LookupTerm, Joinable, Prunable):
         exact = keys.find_exactly(value)
         table_rows = self.counts.existing(np.array([] if exact is None else [exact], np.intp))
         if not len(table_rows):
-            table_rows = self.counts.existing(np.array(keys.spelt_like(value), np.intp))
+            alike = keys.spelt_like(value)
+            if type(value) is str and value.strip().isdigit():
+                alike += keys.numerals.find(value, keys.values, len(keys))
+            table_rows = self.counts.existing(np.unique(np.array(alike, np.intp)))
         reader = LevelReader(keys.select(table_rows).values, value_type, self.missing_rule)
         table = self._log_conditional(table_rows, context, weight)
         return Lookup(by_code(len(table_rows)), table, reader)
@@ -304,7 +301,7 @@ def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
     has_strings = known is not None and known.value_types == STRINGS
     if span is None or has_strings or max(-span.low, span.high) >= EXACT_INTEGERS:
         coded = as_coded(column.cells) if known is None else known.read_levels(column)
-        of_levels = partial(_of_levels, coded.levels, rule, known, batch.missing_rule)
+        of_levels = partial(_of_levels, coded.levels, rule, known, batch)
         return Plan(by_code(len(coded.levels)), of_levels, Numbers(coded.codes))
     if is_short_range(span, batch) or _fills_its_range(column, span, batch):
         coder, values = whole_range(span)
@@ -335,10 +332,11 @@ def _of_levels(
     levels: list[Any],
     rule: SpellingRule,
     known: Categorical | None,
-    missing_rule: MissingRule,
+    batch: Batch,
     counts: Floats,
 ) -> Categorical:
     """The term of a batch, in which a level that the model has already is taken as it is."""
+    missing_rule = batch.missing_rule
     missing, exact = (
         missing_rule.spellings if rule.joins else {""},
         known.counts.keys if known else None,
@@ -363,7 +361,7 @@ def _of_levels(
             group = groups.setdefault(rule.identity(level) if level in plain else (level,), {})
             group[level] = group.get(level, 0) + by_class
     if known is None:
-        rule = rule._replace(apart=_telling_spellings(groups))
+        rule = rule._replace(apart=_telling_spellings(groups, batch.share_at_hand))
     summed = {}
     for identity, group in groups.items():
         if identity in rule.apart:
@@ -377,14 +375,16 @@ def _of_levels(
     return Categorical(KeyedCounts(Levels(summed, rule=rule), array), missing_rule, None, strings)
 
 
-def _telling_spellings(groups: Mapping[Any, Mapping[Scalar, Floats]]) -> frozenset[str]:
+def _telling_spellings(
+    groups: Mapping[Any, Mapping[Scalar, Floats]], share: float
+) -> frozenset[str]:
     """The plain spellings whose variants tell the classes apart, by the MDL criterion.
 
     Among many a few would by chance, so the column's variants must also pay for themselves
-    together.
+    together. Only the `share` of the counts that are rows at hand is evidence.
     """
     savings = {
-        plain: saving_of_split(np.array(list(group.values())))
+        plain: saving_of_split(share * np.array(list(group.values())))
         for plain, group in groups.items()
         if len(group) > 1
     }

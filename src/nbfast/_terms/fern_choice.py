@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS, MOST_JOINT_BINS
+from .._kernels.common import MOST_FERN_TESTS
 from .._kernels.count.ferns import CANDIDATES, Choosers, grow_fern
+from .._math.information import beats_chance, per_count
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._statistics.counting import Targets
 from .._support.threads import for_slices
 from .._support.typing import Array, Floats, column_keys_of
 from .counted_rows import CountedRows
-from .fern_counts import NO_TEST, count_ferns, per_count, write_evidence
+from .fern_counts import NO_TEST, count_ferns, write_evidence
 from .joint_bins import BinFinder, IntervalBins, Joinable, JointBins
 from .table import Schedule
 from .weights import WeightFit, has_something_to_learn
@@ -118,8 +119,8 @@ class Grower:
             places = places[_order_of(bins.take(places, axis=1), batch.targets.class_ids[places])]
             rows, self._counted_bins = more[places], bins[varies]
             self._sampled_bins = self._counted_bins.take(places, axis=1)
-            weights = batch.targets.weights
-            self._medians = np.array([_median_bin(own, weights) for own in self._counted_bins])
+            both = zip(self._counted_bins, map(_n_intervals, self.bins.values()), strict=True)
+            self._medians = np.array([_median_bin(*x, batch.targets.weights) for x in both])
         self.rows, self.targets = rows, counted.held_out(rows).targets
         self._counted_targets = batch.targets
         self.importance = self.targets.row_weights() / self.targets.row_weights().mean()
@@ -172,18 +173,18 @@ class Grower:
         """Tests by fern: each is of a random column, and a random chooser's bin in it.
 
         A number's test is of the cut above that bin, and passes the side that lacks the median.
-        So a missing number, which passes neither side, gets the median's answer.
+        So a missing number or a form, which passes neither side, gets the median's answer.
         """
         shape = n_ferns, self._depth * CANDIDATES
         places = self._rng.randint(bins.shape[1], size=shape)
         drawn = bins[self._rng.randint(len(bins), size=shape), places].astype(np.int32)
-        is_number = np.array([isinstance(own, IntervalBins) for own in self.bins.values()])
-        sizes = np.array([own.size for own in self.bins.values()])
-        drawn[is_number[places] & (drawn == sizes[places])] = 0  # no cut lies above the last bin
-        has_cut = is_number[places] & (drawn > 0)
+        n_intervals = np.array(list(map(_n_intervals, self.bins.values())))[places]
+        tops = np.array([getattr(own, "above_every_cut", 0) for own in self.bins.values()])
+        drawn[drawn == n_intervals] = 0  # no cut lies above the last interval
+        has_cut = (drawn > 0) & (drawn < n_intervals)
         sides = [has_cut & (drawn < self._medians[places]), has_cut]
         lows = np.select(sides, [1, drawn + 1], drawn)
-        highs = np.select(sides, [drawn, MOST_JOINT_BINS], drawn)
+        highs = np.select(sides, [drawn, tops[places]], drawn)
         return np.stack([places, lows, highs - lows], axis=-1).astype(np.int32)
 
     def ferns(self) -> tuple[dict[int, JointBins], Array]:
@@ -195,19 +196,25 @@ class Grower:
         for place, own_tests in [(x, is_test & (places == x)) for x in np.unique(places[is_test])]:
             j, bins = offered[place]
             if isinstance(bins, IntervalBins):
-                below, above = own_tests & (lows == 1), own_tests & (lows > 1)
+                below, of_forms = own_tests & (lows == 1), own_tests & (lows > bins.n_intervals)
+                above = own_tests & (lows > 1) & ~of_forms
                 used = np.union1d(spans[below], lows[above] - 2)
+                lows[of_forms] -= len(bins.cuts) - len(used)
                 bins = bins._replace(cuts=tuple(bins.cuts[i] for i in used))
                 spans[below] = used.searchsorted(spans[below])
                 lows[above] = used.searchsorted(lows[above] - 2) + 2
-                spans[above] = MOST_JOINT_BINS - lows[above]
+                spans[above] = bins.above_every_cut - lows[above]
             places[own_tests], kept[j] = len(kept), bins
         return kept, tests
 
 
-def _median_bin(bins: Array, weights: Floats | None) -> int:
-    """Of the rows that are in a bin. The bins are from 1."""
-    cumulative = np.bincount(bins, weights, minlength=2)[1:].cumsum()
+def _n_intervals(bins: JointBins) -> int:
+    return bins.n_intervals if isinstance(bins, IntervalBins) else 0
+
+
+def _median_bin(bins: Array, n_intervals: int, weights: Floats | None) -> int:
+    """Return the median bin of the rows that have a number. The bins are numbered from 1."""
+    cumulative = np.bincount(bins, weights, minlength=2)[1 : max(n_intervals, 1) + 1].cumsum()
     return 1 + int(cumulative.searchsorted(cumulative[-1] / 2))
 
 
@@ -222,5 +229,4 @@ def _has_signal(evidence: Floats, grower: Grower, has_chosen: Array) -> bool:
     class_ids, importance = grower.targets.class_ids, grower.importance
     shares = np.bincount(class_ids, importance, len(evidence)) / importance.sum()
     leads = importance * (evidence[class_ids, np.arange(len(class_ids))] - shares @ evidence)
-    leads = leads[~has_chosen]
-    return bool(leads.sum() >= 3 * math.sqrt(leads @ leads) > 0)
+    return beats_chance(leads[~has_chosen])

@@ -6,20 +6,14 @@ import numpy as np
 
 from .._kernels.common import MOST_JOINT_BINS
 from .._kernels.count.ferns import count_cells, fern_cells, leave_out
+from .._math.information import per_count
 from .._math.multinomial import Entries
 from .._statistics.counting import Targets
 from .._support.threads import for_slices
-from .._support.typing import Array, Floats
+from .._support.typing import Array
 
 NO_TEST = (0, 0, MOST_JOINT_BINS)
 """Every row passes it. It fills up a fern that has fewer tests than the others."""
-_PRIOR_ROWS = 0.25
-
-
-def per_count(class_counts: Floats) -> Floats:
-    """By class, what a count is multiplied by: its evidence is the log of 1 plus that."""
-    shares = class_counts / class_counts.sum() if class_counts.any() else class_counts
-    return np.divide(1, _PRIOR_ROWS * shares, out=np.zeros(len(shares)), where=shares > 1e-200)
 
 
 def count_ferns(bins: Array, tests: Array, targets: Targets) -> list[Entries]:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_BINS, MOST_JOINT_COLUMNS
+from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_COLUMNS
 from .._kernels.count.update import Journal
+from .._math.information import per_count
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
@@ -18,7 +19,7 @@ from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, 
 from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import FernTable
-from .fern_counts import NO_TEST, count_ferns, per_count, write_evidence
+from .fern_counts import NO_TEST, count_ferns, write_evidence
 from .joint_bins import BinFinder, JointBins, LevelBins, restore_bins
 from .table import HasInnerWeights, JointTerm, TableContext, TablePlace, offsets_in
 
@@ -175,6 +176,8 @@ class Ferns(HasInnerWeights, JointTerm):
         if isinstance(bins, LevelBins):
             levels = bins.levels
             return Test(name, "==", levels[low - 1]) if low else Test(name, "not in", levels)
+        if low > bins.n_intervals:
+            return Test(name, "==", bins.forms[low - 1 - bins.n_intervals])
         if low > 1:
             return Test(name, ">", bins.cuts[low - 2])
         return Test(name, "<=", bins.cuts[span]) if low else Test(name, "is", None)
@@ -217,9 +220,9 @@ class Ferns(HasInnerWeights, JointTerm):
 
 
 def _is_test_of(bins: JointBins, low: int, span: int) -> bool:
-    """Whether it passes one level, any other value, or the numbers on one side of a cut."""
+    """Return whether a test passes one level or form, any other value, or one side of a cut."""
     if low > bins.size:
         return False
-    if isinstance(bins, LevelBins) or low == 0:
+    if isinstance(bins, LevelBins) or not 0 < low <= bins.n_intervals:
         return span == 0
-    return span < len(bins.cuts) if low == 1 else low + span == MOST_JOINT_BINS
+    return span < len(bins.cuts) if low == 1 else low + span == bins.above_every_cut

@@ -1,12 +1,15 @@
 """Gaussian terms, with a mean and a variance for each class: of one column, or of all."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS
-from .._input.dense import Dense
+from .._encoding.forms import FormCodes, coded_numbers, codes_of, for_requests
+from .._encoding.rows import WriteScores
+from .._input.dense import Columns, Dense
 from .._kernels.count.update import ROUNDING, Journal, add_to_moments
 from .._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density, densities
 from .._kernels.score.row import Normal
@@ -19,27 +22,26 @@ from .._statistics.moments import Moments, restore_moments
 from .._support.display import LevelTable
 from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .base import Context, Place
-from .batch import Batch
-from .estimates import Tables, gaussians_of, new_parameters
+from .batch import Batch, BatchColumn, Features
+from .estimates import Computed, Tables, gaussians_of, new_parameters
 from .lookup import Present
 from .matrix import MatrixBatch, MatrixTerm
+from .numbers import NumberTerm
 from .table import ColumnTerm, TableContext, TablePlace
 
 NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
 
 
-class Gaussian(ColumnTerm):
+class Gaussian(NumberTerm):
     """The term of a Gaussian column of NaiveBayes. `counts` are its moments."""
 
     kind = "gaussian"
     saved_as = ("moments",)
-    takes_numbers = True
     scorecard_note = NO_LINES
     counts: Moments
 
     @classmethod
-    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
-        columns = list(map(batch.column, keys))
+    def count_numbers(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
         data, sources, checker = batch.dense(columns)
         try:
             moments = count_moments(data, sources, batch.targets, checker)
@@ -55,11 +57,48 @@ class Gaussian(ColumnTerm):
         moments.make_room(class_id + 1)
         return add_to_moments(moments.planes, value, class_id, journal)
 
-    def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+    def with_missing(
+        self, missing_counts: Floats | None, class_order: ClassOrder
+    ) -> Sequence[ColumnTerm]:
+        forms, counts = self.form_names(), self.counts.gather_totals(class_order)
+        if forms:
+            counts = np.vstack([counts, self.form_counts(class_order)[1]])
         return [
             self,
-            Present(self.rows_present(class_order), missing_counts, lambda column: column.numbers),
+            Present(counts, missing_counts, lambda x: coded_numbers(x.parsed, forms), forms),
         ]
+
+    def summands(self, context: TableContext, name: Scalar) -> Sequence[ColumnTerm]:
+        summands = super().summands(context, name)
+        if self.n_forms and len(summands) == 1:
+            return self.with_missing(None, context.class_order)
+        return summands
+
+    def form_codes(self) -> FormCodes:
+        """The density skips a value that has a form, as it does a missing one."""
+        return dict.fromkeys(self.form_names(), math.nan)
+
+    def estimate_forms(
+        self, j: int, name: Scalar, context: TableContext, weight: float
+    ) -> Computed:
+        """Return the estimate of P(form | class), for column j.
+
+        The kernels read one number for a column, which is the density's, so this is worked out
+        apart from them. It includes the level of a missing value, if there is one.
+        """
+        forms = self.form_names()
+        summand: Any = self.summands(context, name)[-1]
+        lookup, codes = for_requests(summand.estimate(context, weight), forms), codes_of(forms)
+        missing = np.zeros(len(context.class_order)) if lookup.missing is None else lookup.missing
+        table = np.vstack([lookup.table, missing])
+
+        def scores_for(features: Features) -> WriteScores:
+            numbers = features.column(j).parsed.coded(lambda form: codes.get(form, codes[None]))
+            values = Columns([numbers], features.table.n_rows).column(0)
+            table_rows = np.where(np.isnan(values), -1, lookup.coder.keys.searchsorted(values))
+            return lambda rows, out: np.copyto(out, table[table_rows[rows]])
+
+        return Computed(scores_for)
 
     def estimate(self, context: TableContext, weight: float) -> Normal:
         return Normal(

@@ -17,9 +17,9 @@ from .._encoding.coders import (
     interval_of,
     levels_of,
 )
+from .._encoding.forms import by_cut_and_form, coded_numbers
 from .._input.cells import as_known, as_level
 from .._input.columns import Numbers
-from .._input.notation import PLAIN_NUMBERS
 from .._input.schema import Schema
 from .._input.spelling import SpellingRule
 from .._input.times import NUMBER, bin_names
@@ -36,37 +36,55 @@ QUANTILES = 8
 
 
 class IntervalBins(NamedTuple):
-    """The joint bins of a binned column: the intervals between `cuts`, and not its own."""
+    """The joint bins of a binned column: the intervals between `cuts`, and then some `forms`.
+
+    The cuts are not the column's own.
+    """
 
     cuts: tuple[float, ...]
     measure: str = NUMBER
+    forms: tuple[str, ...] = ()
+
+    @property
+    def n_intervals(self) -> int:
+        return len(self.cuts) + 1
 
     @property
     def size(self) -> int:
-        return len(self.cuts) + 1
+        return self.n_intervals + len(self.forms)
+
+    @property
+    def above_every_cut(self) -> int:
+        """The bin, numbered from 1, at which a fern's test for numbers above a cut ends."""
+        return self.n_intervals if self.forms else MOST_JOINT_BINS
 
     def names(self) -> Sequence[Scalar]:
-        return bin_names(np.array(self.cuts), self.measure)
+        return [*bin_names(np.array(self.cuts), self.measure), *self.forms]
 
     def bounds(self) -> Sequence[tuple[Any, Any]]:
-        return bounds_of(self.cuts)
+        return [*bounds_of(self.cuts), *[(None, None)] * len(self.forms)]
 
     def bin_of(self, value: Scalar) -> int | None:
         return interval_of(np.array(self.cuts), float(value))
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:
         """Return a coder from values to bins, and recoded values (None to use the column's)."""
-        return by_cut(np.array(self.cuts)), None
+        coder = by_cut_and_form(np.array(self.cuts), self.forms)
+        return coder, coded_numbers(column.parsed, self.forms) if self.forms else None
 
     def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
         """Split the lookup's intervals at these cuts. Return it, and each interval's joint bin."""
-        cuts = np.union1d(lookup.coder.keys, self.cuts)
-        ends = np.append(cuts, np.inf)
+        coder = by_cut(np.union1d(lookup.coder.keys, self.cuts), lookup.coder.usual)
+        coder.forms, ends = lookup.coder.forms, np.append(coder.keys, np.inf)
+        bins = np.searchsorted(self.cuts, ends)
+        of_forms = {form: number for number, form in enumerate(self.forms, self.n_intervals)}
+        for form, code in coder.forms.items():
+            bins[ends.searchsorted(code)] = of_forms.get(form or "", -1)
         table = lookup.table[lookup.coder.keys.searchsorted(ends)]
-        return Lookup(by_cut(cuts), table, missing=lookup.missing), np.searchsorted(self.cuts, ends)
+        return Lookup(coder, table, None, lookup.can_be_unseen, lookup.missing), bins
 
     def dump(self) -> Tree:
-        return {"cuts": np.array(self.cuts)}
+        return {"cuts": np.array(self.cuts), "forms": list(self.forms)}
 
 
 class LevelBins(NamedTuple):
@@ -205,8 +223,9 @@ def restore_bins(tree: Tree, j: int, terms: Mapping[Key, Any], schema: Schema) -
     wanted = IntervalBins if "cuts" in tree else LevelBins
     expect(getattr(column, "bins_type", None) is wanted, "joint bins do not suit their column")
     if "cuts" in tree:
-        notation = schema.notations.get(schema.name(j), PLAIN_NUMBERS)
-        bins = IntervalBins(tuple(floats(tree, "cuts", (None,)).tolist()), notation.measure)
+        cuts, forms = floats(tree, "cuts", (None,)).tolist(), tree["forms"]
+        expect(forms == sorted(set(map(str, forms))), "a joint bin's forms are not valid")
+        bins = IntervalBins(tuple(cuts), schema.notation(j).measure, tuple(forms))
     else:
         bins = LevelBins(tuple(tree["levels"]), column.counts.keys.rule)
         expect(None not in map(as_level, bins.levels), "a joint bin's level is missing")

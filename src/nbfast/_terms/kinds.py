@@ -1,117 +1,163 @@
 """NaiveBayes's kinds of column, and which one a column is. To add one, import it here."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input.cells import STRINGS, value_types_of
-from .._input.columns import Coded, is_present, rows_by_level
+from .._input.cells import STRINGS, CellError, in_column, value_types_of
+from .._input.census import Census
+from .._input.columns import Coded, Numbers, is_present
+from .._input.inference import AmbiguousDates, infer_notation
+from .._input.notation import PLAIN_NUMBERS, Notation
+from .._input.phrases import are_phrases, are_sentences
 from .._input.schema import Schema
-from .._input.spelling import plain_spelling
+from .._input.spelling import name_spelling
 from .._input.times import NUMBER
-from .._kernels.encode.factorize import all_strings
 from .._settings.naive_bayes import TableSettings
 from .._support.typing import Scalar, Tree, joint_keys_of
 from . import binned, categorical, ferns, gaussian, ngrams, pair, text  # noqa: F401
 from .batch import Batch, BatchColumn
+from .numbers import NumberTerm
 from .table import JOINT_KINDS, KINDS, ColumnTerm, JointTerm
 
+LEAST_IDENTIFIERS = 20
+"""Fewer rows do not show that a column is an identifier."""
+
 _DEFAULT = categorical.Categorical
-_NEARLY_ALL = 0.9
-_LEAST_DISTINCT_TEXTS, _LEAST_WORDS, _LEAST_IDENTIFIERS = 0.3, 5, 20
-_IDENTIFIER_NAME = r"(?s)(?i:|index|unnamed: \d+|(.*[\W_])?id)|.*[a-z\d]I[dD]"
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, of which two characters count as a word.
-_UNSPACED = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
+_LEAST_DISTINCT_NUMBERS, _LEAST_DISTINCT_TEXTS, _LEAST_UNIQUE_STRINGS = 0.9, 0.3, 2 / 3
+_ENDS_IN_ID = r"(?s)(?i:|(.*[\W_])?id)|.*[a-z\d]I[dD]"
+# Without their punctuation. Most are what pandas, polars or DuckDB call an index that was saved.
+_INDEX_NAME = r"index|row(n[or]|number|names)?|unnamed[\d.]+|indexlevel\d+|level0|column0+"
+
+
+class Reading(NamedTuple):
+    """A column's kind, which is None for an identifier; and the notation of its strings."""
+
+    kind: type[ColumnTerm] | None
+    notation: Notation | None = None
 
 
 def kind_names() -> list[str]:
     return sorted(KINDS, key=lambda kind: (kind != _DEFAULT.kind, kind))
 
 
-def kind_for(column: BatchColumn, batch: Batch) -> type[ColumnTerm] | None:
-    """A column's kind, or None for an identifier, which is ignored.
+def goes_by_values(settings: TableSettings, name: Scalar) -> bool:
+    """Return whether a column's kind or its notation is to be inferred."""
+    asked = settings.kind_of(name)
+    return asked is None or issubclass(KINDS.get(asked, object), NumberTerm)
+
+
+def has_an_identifiers_name(name: Scalar) -> bool:
+    if not isinstance(name, str):
+        return False
+    ends_in_id = re.fullmatch(_ENDS_IN_ID, name.strip("\ufeff \t"))
+    return bool(ends_in_id or re.fullmatch(_INDEX_NAME, name_spelling(name)))
+
+
+def kind_for(column: BatchColumn, batch: Batch, may_wait: bool) -> type[ColumnTerm] | None:
+    """Return a column's kind, or None for an identifier, and settle its notation.
 
     A column keeps its kind. A new one has the kind that is asked for, or else goes by its values.
+    If it `may_wait`, it will be judged again when it has more of them.
     """
-    if column.known is not None:
-        if (
-            column.known.is_undecided
-            and not joint_keys_of(batch.known)
-            and _holds_numbers(column, batch)
-        ):
-            column.known = None
-            return binned.Binned
-        return type(column.known)
-    if name := batch.settings.kind_of(column.name):
-        if KINDS[name].takes_numbers and batch.table.matrix is None:
-            column.infer_notation(batch.copies, is_asked_for=True)
-        return KINDS[name]
-    if _holds_numbers(column, batch):
-        return None if _is_numbered_identifier(column, batch) else binned.Binned
-    if column.dtype is not None or not isinstance(column.cells, Coded) or column.cells.declared:
-        return _DEFAULT
-    return _kind_of_strings(column.cells, batch)
+    known = column.known
+    if known is not None and not (known.is_undecided and not joint_keys_of(batch.known)):
+        return type(known)
+    asked = batch.settings.kind_of(column.name)
+    if asked and not goes_by_values(batch.settings, column.name):
+        return KINDS[asked]
+    kind, notation = _reading_of(column, batch, may_wait)
+    if known is not None and kind is not binned.Binned:
+        return type(known)
+    column.known = None
+    if notation:
+        column.settle(notation)
+    return kind
 
 
-def _holds_numbers(column: BatchColumn, batch: Batch) -> bool:
-    """Or dates. If it does, its notation is settled."""
-    if column.dtype is not None:
-        return column.dtype.kind != "b"
-    cells = column.cells
-    if isinstance(cells, Coded) and cells.declared:
+def _reading_of(column: BatchColumn, batch: Batch, may_wait: bool) -> Reading:
+    asked, census = batch.settings.kind_of(column.name), batch.censuses.get(column.name)
+    cells = None if column.dtype is not None else column.cells
+    if not asked and isinstance(cells, Coded):
+        is_whole_column = census is None and batch.copies is None
+        if cells.declared or (is_whole_column and _are_few_words(cells)):
+            return Reading(_DEFAULT)
+    if census is None and column.strings:
+        assert isinstance(cells, Coded)
+        labels = Coded(batch.targets.class_ids, list(range(batch.targets.n_classes)))
+        census = Census.of(cells, labels, batch.copies, batch.missing_rule.spellings)
+    if census is not None:
+        return judge(column.name, census, batch, may_wait)
+    if isinstance(cells, Numbers):  # so it has dates or durations
+        return Reading(KINDS[asked or binned.Binned.kind], Notation(cells.measure))
+    if asked:
+        return Reading(KINDS[asked])
+    if column.dtype == bool or (cells and set(map(type, cells.levels)) - {type(None)} == {bool}):
+        return Reading(_DEFAULT)
+    return Reading(None if _is_numbered_identifier(column, batch) else binned.Binned)
+
+
+def _are_few_words(column: Coded) -> bool:
+    """Return whether a column's first rows prove it categorical, which spares it a census."""
+    levels = column.levels
+    if len(levels) > 1000 or set(map(type, levels)) - {str, type(None)}:
         return False
-    if isinstance(cells, Coded) and str not in map(type, cells.levels):
-        return set(map(type, cells.levels)) - {type(None)} != {bool}
-    return column.infer_notation(batch.copies, is_asked_for=False)
+    if re.search(r"\d", "".join(filter(None, levels))) or not any(levels):
+        return False
+    is_value = np.array([*(bool(level) and not level.isspace() for level in levels), False])
+    n_values = int(is_value[column.codes[: 8 * len(levels) + 64]].sum())
+    return len(levels) < _LEAST_DISTINCT_TEXTS * n_values
 
 
 def _is_numbered_identifier(column: BatchColumn, batch: Batch) -> bool:
-    if not (
-        isinstance(column.name, str)
-        and re.fullmatch(_IDENTIFIER_NAME, column.name.strip("\ufeff \t"))
-    ):
+    """Return whether a column that came as numbers is an identifier."""
+    if not has_an_identifiers_name(column.name):
         return False
-    values, _, measure = column.numbers
-    rows = np.ones(len(values)) if batch.copies is None else batch.copies
+    rows = np.ones(batch.table.n_rows) if batch.copies is None else batch.copies
     is_counted = is_present(column.numbers) & (rows > 0)
-    values, n_rows = values[is_counted], rows[is_counted].sum()
-    is_whole = measure == NUMBER and bool((values == np.round(values)).all())
+    values, n_rows = column.numbers.values[is_counted], rows[is_counted].sum()
+    return _are_row_numbers(values, len(np.unique(values)) / max(n_rows, 1), n_rows)
+
+
+def _are_row_numbers(values: Any, share_of_distinct: float, n_rows: float) -> bool:
+    are_whole = bool((values == np.round(values)).all())
     return (
-        is_whole and n_rows >= _LEAST_IDENTIFIERS and len(np.unique(values)) >= _NEARLY_ALL * n_rows
+        are_whole and n_rows >= LEAST_IDENTIFIERS and share_of_distinct >= _LEAST_DISTINCT_NUMBERS
     )
 
 
-def _kind_of_strings(column: Coded, batch: Batch) -> type[ColumnTerm] | None:
-    """For strings that are no numbers or dates."""
-    levels, copies = column.levels, batch.copies
-    if copies is None and _first_rows_repeat(column):
-        return _DEFAULT
-    counted = zip(levels, rows_by_level(column, copies).tolist(), strict=True)
-    spelt = [(plain_spelling(level), n_rows) for level, n_rows in counted if n_rows]
-    n_rows, n_distinct = sum(n for text, n in spelt if text), len({x for x, _ in spelt} - {""})
-    may_be_text = (
-        n_distinct >= _LEAST_DISTINCT_TEXTS * n_rows > 0 and value_types_of(levels) == STRINGS
-    )
-    if may_be_text and sum(n * _n_words(text) for text, n in spelt) >= _LEAST_WORDS * n_rows:
-        return ngrams.Ngrams
-    return None if n_rows >= _LEAST_IDENTIFIERS and n_distinct >= _NEARLY_ALL * n_rows else _DEFAULT
-
-
-def _first_rows_repeat(column: Coded) -> bool:
-    """Whether those alone prove that few values are distinct, which spares counting them all."""
-    levels, codes = column.levels, column.codes[: 8 * len(column.levels) + 64].tolist()
-    if len(levels) > 1000 or not all_strings(levels):
-        return False
-    is_value = [*(not level.isspace() and bool(level) for level in levels), False]
-    return len(levels) < _LEAST_DISTINCT_TEXTS * sum(map(is_value.__getitem__, codes))
-
-
-def _n_words(text: str) -> float:
-    if text.isascii():
-        return len(text.split())
-    spaced, n_unspaced = re.subn(_UNSPACED, " ", text)
-    return len(spaced.split()) + n_unspaced / 2
+def judge(name: Scalar, census: Census, batch: Batch, may_wait: bool) -> Reading:
+    """Return how a column is to be read, given its census. Every way of training comes here."""
+    asked = batch.settings.kind_of(name)
+    types, notation = set(map(type, census.values)), None
+    try:
+        if str in types:
+            notation = infer_notation(census, is_asked_for=bool(asked))
+        is_early = may_wait and census.n_rows < LEAST_IDENTIFIERS
+        if asked and str in types and not (notation or is_early):
+            raise PLAIN_NUMBERS.refusal(next(x for x in census.values if isinstance(x, str)))
+    except CellError as error:
+        if asked or not (may_wait and isinstance(error, AmbiguousDates)):
+            raise in_column(error, name) from None
+    if asked:
+        return Reading(KINDS[asked], notation)
+    if notation or (str not in types and types - {bool}):
+        used = notation or PLAIN_NUMBERS
+        if has_an_identifiers_name(name) and used.measure == NUMBER:
+            numbers = [x for x in map(used.parse, census.values) if not isinstance(x, str)]
+            n_rows = float(census.rows_by_value().sum())
+            if _are_row_numbers(np.array(numbers), census.n_distinct() / n_rows, n_rows):
+                return Reading(None)
+        return Reading(binned.Binned, notation)
+    is_varied = census.n_distinct() >= _LEAST_DISTINCT_TEXTS * census.share * census.n_rows
+    if is_varied and value_types_of(census.values) == STRINGS:
+        if are_sentences(census):
+            return Reading(ngrams.Ngrams)
+        if are_phrases(census):
+            return Reading(ngrams.Ngrams if batch.schema.size == 1 else text.Text)
+    are_unique = census.n_unique() >= _LEAST_UNIQUE_STRINGS * census.share * census.n_rows
+    return Reading(None if are_unique and census.n_rows >= LEAST_IDENTIFIERS else _DEFAULT)
 
 
 def kind_shown(

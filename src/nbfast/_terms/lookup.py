@@ -6,8 +6,9 @@ from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._encoding.coders import Coder, by_code, by_cut, encoder_of, levels_of
+from .._encoding.coders import Coder, by_code, encoder_of, levels_of
 from .._encoding.distinct import Span
+from .._encoding.forms import by_cut_and_form
 from .._encoding.levels import Reader
 from .._input.columns import Numbers
 from .._input.dense import Columns
@@ -163,22 +164,28 @@ class LookupTerm(ColumnTerm):
 
 
 class Present(LookupTerm):
-    """Whether a value is present: under missing="level", a summand for kinds without levels.
+    """A summand for kinds without levels: whether a value is present, is missing or has a form.
 
-    It is made for reading, and is never counted or stored.
-    `numbers` gives a column's cells as any numbers, with NaN for a missing value.
+    It is made for reading, and is never counted or stored. `counts` has a row for the values that
+    are present, and then one for each of the `forms`. `numbers` gives a column's cells as any
+    numbers or the codes of those forms, with NaN for a missing value.
     """
 
     def __init__(
-        self, present: Floats, missing_counts: Floats, numbers: Callable[[BatchColumn], Numbers]
+        self,
+        counts: Floats,
+        missing_counts: Floats | None,
+        numbers: Callable[[BatchColumn], Numbers],
+        forms: Sequence[str] = (),
     ) -> None:
-        self._present, self.missing_counts, self._numbers = present, missing_counts, numbers
+        self._counts, self.missing_counts = np.atleast_2d(counts), missing_counts
+        self._numbers, self._forms = numbers, forms
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
-        return by_cut(np.empty(0)), np.array([self._present]), None
+        return by_cut_and_form(np.empty(0), self._forms), self._counts.copy(), None
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
-        return ["(present)"], np.array([self._present])
+        return ["(present)", *self._forms], self._counts.copy()
 
     def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
         return self._numbers(column)

@@ -58,7 +58,6 @@ class ColumnTerm(TableTerm):
 
     penalty = Penalty(1, 1)
     saved_as: ClassVar[tuple[str, ...]]  # the values of "type" in what `dump` gives
-    takes_numbers: ClassVar[bool] = False  # or dates, which it reads from strings too
     auto_smoothing: ClassVar[str] = "laplace"  # what smoothing="auto" stands for
     unlisted: Counts | None = None
 

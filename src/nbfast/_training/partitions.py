@@ -112,6 +112,8 @@ class Partitions(Pieces):
         if y is None:
             raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
         self._parts, self._settings = _partitions(X, y, sample_weight), settings
+        dtypes = X.dtypes if hasattr(X, "columns") else [X.dtype]
+        self.may_have_strings = any(dtype.kind not in "biuf" for dtype in dtypes)
         super().__init__(len(self._parts), start)
 
     def total(self, new: Callable[[], T]) -> T:

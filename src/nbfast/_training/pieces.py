@@ -37,9 +37,11 @@ class Pieces(ABC):
     """
 
     origins: Array | None = None  # of the sample's rows: each one's piece, and its place there
+    may_have_strings = True
 
     def __init__(self, n_apart: int = 1, start: State | None = None) -> None:
-        self._n_apart, self._start = n_apart, start
+        self._n_apart = n_apart
+        self._start = start and start.with_terms(start.terms, start.weights)  # with no tallies
         self._unit: float | None = None  # the weight that stands for one row, once it is known
 
     @abstractmethod
@@ -47,7 +49,9 @@ class Pieces(ABC):
         """One pass, which adds every piece to a new total."""
 
     def sample(self, trainer: Trainer) -> Sample | None:
-        if self._start is not None or not trainer.backend.needs_sample(trainer.settings):
+        if self._start is not None or not trainer.backend.needs_sample(
+            trainer.settings, self.may_have_strings
+        ):
             return None
         draw = self.total(partial(Draw, trainer, self._n_apart))
         found, self._unit = draw.sample(), draw.summary.unit()

@@ -7,7 +7,8 @@ threshold of its own, and a column that has few values in the sample keeps some 
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,17 @@ from .._backends.base import Sample
 from .._encoding.distinct import find_tails
 from .._encoding.missing import MissingRule
 from .._input.cells import CellError
-from .._input.columns import Numbers
+from .._input.columns import Column, Numbers
 from .._input.dense import Columns, Dense
 from .._input.labels import Labels, WeightSummary, read_labels
-from .._input.notation import infer_notation
+from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
 from .._input.stacking import Rows, has_values, stacked
 from .._input.table import Table
 from .._math.binning import Tails
 from .._support.threads import slices
 from .._support.typing import Array, Floats, Scalar
+from .censuses import Censuses
 from .piece import Piece
 from .trainer import Trainer
 
@@ -63,6 +65,8 @@ class Draw:
         self._sizes = Counter[Scalar]()  # of the classes, in rows
         self._rare_columns: list[int] = []
         self._tails: dict[int, list[Tails]] = {}  # the first of each has the ends so far
+        self._notations: dict[int, set[Notation]] = {}  # in which the tails were read from strings
+        self._censuses = Censuses(trainer.settings)  # type: ignore[arg-type]
         self._has_weights, self.summary = False, WeightSummary.joined()
 
     @property
@@ -91,7 +95,12 @@ class Draw:
         self._sizes.update(dict(zip(labels.found, sizes, strict=True)))
         self._has_weights |= piece.weights is not None
         self.summary = WeightSummary.joined(self.summary, piece.summary())
-        self._add_tails(table, places, None if weights.all() else weights == 0)
+        if self._schema is None or table.dicts is not None:
+            names = dict(enumerate(table.names or range(table.n_columns)))
+        else:
+            names = dict(zip(places, self._schema.keys, strict=True))
+        read = self._censuses.add(table, names, labels, piece.weights)
+        self._add_tails(table, places, read, None if weights.all() else weights == 0)
 
         keys = np.random.RandomState(piece.number).random_sample(table.n_rows)
         is_kept, clear = self._passes(labels, keys) & (weights > 0), self._missing_rule.clear_column
@@ -160,13 +169,31 @@ class Draw:
     def _lower(self, label: Scalar, threshold: float) -> None:
         self._class_thresholds[label] = min(self._class_thresholds.get(label, 1.0), threshold)
 
-    def _add_tails(self, table: Table, places: Sequence[int], skipped: Array | None) -> None:
+    def _as_numbers(self, j: int, column: Column, notation: Notation | None) -> Numbers | None:
+        """Return a column of a piece as numbers, if most of it is numbers or dates."""
+        if isinstance(column, Numbers):
+            return column
+        if notation:
+            self._notations.setdefault(j, set()).add(notation)
+        elif str in map(type, column.levels):
+            return None
+        with contextlib.suppress(CellError):  # counting refuses any fault in the column
+            return self._missing_rule.parse(column, notation or PLAIN_NUMBERS).numbers
+        return None
+
+    def _add_tails(
+        self,
+        table: Table,
+        places: Sequence[int],
+        read: Mapping[int, tuple[Column, Notation | None]],
+        skipped: Array | None,
+    ) -> None:
         """A column's first piece gives its tails two ends, and later ones the values beyond."""
         data: Dense
         if table.matrix is not None and list(places) == list(range(table.n_columns)):
             data, columns = self._missing_rule.clear_matrix(table.matrix), list(places)
         else:
-            found = {j: _as_numbers(table, i, self._missing_rule) for j, i in enumerate(places)}
+            found = {j: self._as_numbers(j, *read[i]) for j, i in enumerate(places) if i in read}
             columns = [j for j, numbers in found.items() if numbers is not None]
             if not columns:
                 return
@@ -197,9 +224,12 @@ class Draw:
                 total._lower(label, threshold)
             for j, tails in draw._tails.items():
                 total._tails[j] = [Tails.joined(total._tails.get(j, []) + tails)]
+            for j, notations in draw._notations.items():
+                total._notations[j] = total._notations.get(j, set()) | notations
             total._sizes.update(draw._sizes)
             total._has_weights |= draw._has_weights
             total.summary = WeightSummary.joined(total.summary, draw.summary)
+        total._censuses = self._censuses.joined(draw._censuses for draw in others)
         if total._parts:
             total._thin(total._quota)
         return total
@@ -210,6 +240,7 @@ class Draw:
             return None
         drawn, examples = self._thin(self._most), self._trainer.examples
         X, labels = drawn.rows.as_X(len(drawn.keys)), drawn.labels
+        censuses = self._censuses.whole()
         if self._threshold == 1:
             weights = drawn.weights if self._has_weights else None
             return Sample(examples(X, labels, weights, may_be_shares=True)), drawn.origins
@@ -219,21 +250,15 @@ class Draw:
         sizes = np.array([self._sizes[label] for label in labels.found])[: len(n_drawn)]
         each = (sizes - (n_drawn - n_fair)) / np.maximum(n_fair, 1)
         weights, stands_for = drawn.weights / self.summary.unit(), np.where(is_fair, each[codes], 1)
-        tails = {j: Tails.joined(own) for j, own in self._tails.items()}
-        return Sample(examples(X, labels, weights, stands_for=stands_for), tails), drawn.origins
+        tails = {
+            j: Tails.joined(own)
+            for j, own in self._tails.items()
+            if all(a.reads_like(b) for a, b in combinations(self._notations.get(j, ()), 2))
+        }
+        rows = examples(X, labels, weights, stands_for=stands_for, censuses=censuses)
+        return Sample(rows, tails), drawn.origins
 
 
 def _lowest(keys: Floats, rows: Array) -> Array:
     """Those of these rows that a rare column keeps."""
     return rows[keys[rows].argsort()[:_LEAST_OF_A_COLUMN]]
-
-
-def _as_numbers(table: Table, i: int, missing_rule: MissingRule) -> Numbers | None:
-    """A column, if most of it is numbers or dates. Counting refuses any fault in it."""
-    with contextlib.suppress(CellError):
-        column = table.column(i, missing_rule.clear_column)
-        if isinstance(column, Numbers):
-            return column
-        if found := infer_notation(column, None, missing_rule.among_numbers, True):
-            return missing_rule.clear_numbers(found[1])
-    return None

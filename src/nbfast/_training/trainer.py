@@ -65,13 +65,13 @@ class Trainer:
         ):
             return self.backend.count(rows, self.settings, known)
 
-    def update(self, state: State, rows: Examples, sign: int) -> State:
+    def update(self, state: State, rows: Examples) -> State:
         """Add or subtract rows. The result is `state` itself, unless the settings have changed."""
         state = self.under_settings(state)
         change = self.count(rows, state)
         change.check()
         with self.backend.row_format(self.settings, state.schema).locating(rows.X):
-            return state.add(change, sign)
+            return state.add(change, -1 if rows.is_forgotten else 1)
 
     def under_settings(self, state: State) -> State:
         """A state under this trainer's settings: itself, or a copy if they differ."""

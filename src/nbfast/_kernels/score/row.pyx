@@ -268,12 +268,15 @@ cdef class RowScorer:
         value = self.reader.value_of(cell)
         if value is None:
             return 0
+        cdef int flags = 0
         if estimate.reader is None and self.reader.must_parse(position, value):
             value = self.reader.as_number(position, value)
             if value is None:
                 return 0
+            if <double>value == self.reader.unseen_form:
+                flags = HAS_UNSEEN
         cdef Summand* summand = &summands.items[summands.count]
-        cdef int flags = read_summand(estimate, value, summand, held)
+        flags |= read_summand(estimate, value, summand, held)
         summand.position = position
         if self.needs_whole_rows:
             values[position] = summand.value

@@ -28,18 +28,19 @@ cdef class RowReader:
 
     cdef object schema, missing_rule, plain, keys, as_number
     cdef dict positions
-    cdef frozenset markers, time_columns
+    cdef frozenset markers, parsed_columns
     cdef Py_ssize_t n_columns
+    cdef double unseen_form
     cdef bint messages, has_markers, rounds_markers, strict
 
     def __cinit__(self, row_format, plain):
         schema, missing_rule = self.schema, self.missing_rule = row_format[:2]
         self.plain, self.keys, self.as_number = plain, row_format.keys, row_format.as_number
         self.n_columns, self.positions = schema.size, schema.positions
-        self.messages = row_format.messages
+        self.messages, self.unseen_form = row_format.messages, row_format.unseen_form
         self.markers, self.has_markers = missing_rule.markers, len(missing_rule.markers) > 0
         self.rounds_markers = len(missing_rule.only_in_float32) > 0
-        self.time_columns = frozenset(map(schema.position, schema.time_columns())) or None
+        self.parsed_columns = frozenset(map(schema.position, schema.parsed_columns())) or None
 
     cdef inline object shaped(self, row):
         """A dict, or a tuple with a cell for each column; None for any other row."""
@@ -91,7 +92,7 @@ cdef class RowReader:
         """Whether a value of a column of numbers or dates is not yet the number to score."""
         if type(value) is str:
             return True
-        return self.time_columns is not None and position in self.time_columns
+        return self.parsed_columns is not None and position in self.parsed_columns
 
     cdef inline object value_of(self, cell):
         """`MissingRule.clear_cell`: None if it is missing. What is no scalar stays as it is."""

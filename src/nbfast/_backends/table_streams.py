@@ -1,0 +1,249 @@
+"""How a stream judges its columns again as they grow, so that its first rows do not bind it.
+
+A column that first comes in an update is open: the model keeps a `Tally` of its raw values. From
+time to time the tally is judged as `fit` would judge those rows. If the verdict is a new one, the
+column's term is counted afresh from the tally.
+"""
+
+import math
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .._encoding.levels import as_levels
+from .._input.cells import CellError, value_types_of
+from .._input.census import Census
+from .._input.columns import as_coded, factorize
+from .._input.forms import BARE
+from .._input.labels import Classes
+from .._input.notation import PLAIN_NUMBERS, REFUSED, Notation
+from .._input.schema import Schema
+from .._input.stacking import has_values
+from .._input.table import Table
+from .._kernels.count.update import Journal
+from .._state.state import State
+from .._statistics.counting import Targets
+from .._statistics.tally import Entry, Tally
+from .._support.typing import Key, Scalar
+from .._terms.batch import Batch, BatchColumn
+from .._terms.binned import Binned
+from .._terms.categorical import Categorical
+from .._terms.kinds import (
+    LEAST_IDENTIFIERS,
+    Reading,
+    goes_by_values,
+    has_an_identifiers_name,
+    judge,
+)
+from .._terms.numbers import NumberTerm
+from .._terms.table import ColumnTerm
+from .._terms.text import Text
+
+MOST_ROWS, MOST_CHARACTERS = 1 << 17, 1 << 24
+"""A column is settled once it has had so many values, or its distinct ones are so long in all."""
+FEW_VALUES = 256
+"""A tally of at most so many distinct values is quick to judge, and is saved with its model."""
+
+
+def _doubles(before: float, after: float) -> bool:
+    """Return whether a growing count reaches a power of two, or enough for an identifier."""
+    return math.frexp(before)[1] < math.frexp(after)[1] or before < LEAST_IDENTIFIERS <= after
+
+
+def _is_due(tally: Tally, n_rows: float, n_new_values: int, term: ColumnTerm | None) -> bool:
+    """Return whether a column is to be judged when it gets more rows, with some new values."""
+    n_values, n_seen = len(tally.counts), tally.n_seen + n_rows
+    if n_values + n_new_values == 1 and isinstance(term, Categorical):  # as a tick box stays
+        return n_seen >= MOST_ROWS
+    if n_new_values and n_values < LEAST_IDENTIFIERS:
+        return True
+    return _doubles(tally.n_seen, n_seen) or _doubles(n_values, n_values + n_new_values)
+
+
+def _by_form_alone(notation: Notation) -> Notation:
+    """Return a notation under which a bare number, such as `5` among `5k`, has a form."""
+    return notation._replace(reads_bare=notation.form == BARE)
+
+
+def stage_row(
+    state: State, cells: Iterable[tuple[int, Any]], label: Scalar, journal: Journal
+) -> bool:
+    """Stage a row's values in the tallies, or return False if a column's reading may change."""
+    missing_rule, schema = state.settings.missing_rule, state.schema
+    for j, value in cells:
+        tally = state.tallies.get(j)
+        if notation := schema.notations.get(schema.name(j)):
+            if (
+                type(value) is str
+                and notation.after([value], missing_rule.among_numbers) != notation
+            ):
+                return False
+            may_be_bare = tally and notation.form != BARE
+            if may_be_bare and missing_rule.parse_one(value, _by_form_alone(notation)) == BARE:
+                return False
+        if tally:
+            if type(value) not in (str, int, float, bool) or value in (math.inf, -math.inf):
+                return False
+            if _is_due(tally, 1, value not in tally.counts, state.terms.get(j)):
+                return False
+            tally.add_one(value, label, journal)
+    return True
+
+
+def saved_tallies(state: State) -> dict[int, Tally]:
+    """Return the tallies that a model's file holds. None has a message or an identifier."""
+    saved = {}
+    for j, tally in sorted(state.tallies.items()):
+        if state.schema.name(j) in state.schema.identifiers:
+            saved[j] = Tally((), tally.n_seen)
+        elif len(tally.counts) <= FEW_VALUES and not isinstance(state.terms.get(j), Text):
+            saved[j] = tally
+    return saved
+
+
+class Review:
+    """What one update does to a model's open columns.
+
+    `tallies` are the update's own, with None for a column that it settles. `recounted` has the new
+    reading of each column whose counts so far are replaced by those in `terms`, or dropped.
+    """
+
+    def __init__(self, known: State | None, classes: Classes, is_forgotten: bool) -> None:
+        self._tallies = known.tallies if known else {}
+        self._classes, self._is_forgotten = classes, is_forgotten
+        self.tallies: dict[int, Tally | None] = {}
+        self.recounted: dict[int, Reading] = {}
+        self.terms: dict[Key, ColumnTerm] = {}
+
+    def add(self, j: int, batch: Batch) -> None:
+        """Tally a column of the update if it is open, and judge it again if that is due."""
+        before = self._tallies.get(j)
+        if before is None and (self._is_forgotten or j not in batch.places):
+            return
+        column = batch.column(j)
+        if before is not None:
+            self.tallies[j] = None
+        if not goes_by_values(batch.settings, column.name):
+            return
+        try:
+            earlier = before or self._first_tally(column, batch)
+            added = None if earlier is None else self._tally_of(column, batch)
+        except CellError:  # a list of tokens, or what only an ignored column may hold
+            return
+        if earlier is None or added is None or not (before or added.counts):
+            return
+        change = added if before else Tally(chain(earlier, added))
+        is_open = earlier.n_seen + added.n_seen < MOST_ROWS
+        if earlier.n_seen and added.counts and not self._is_forgotten:
+            n_new_values = len(added.counts.keys() - earlier.counts.keys())
+            is_due = _is_due(earlier, added.n_seen, n_new_values, column.known)
+            if is_due or (n_new_values and _is_surprising(column, added, earlier, batch)):
+                whole = Tally(chain(earlier, added))
+                self._judge(j, list(whole), batch)
+                is_open &= sum(len(x) for x in whole.counts if type(x) is str) < MOST_CHARACTERS
+        if is_open or self._is_forgotten:
+            self.tallies[j] = change
+
+    def _first_tally(self, column: BatchColumn, batch: Batch) -> Tally | None:
+        """Return what a column has had before this update, if it is to be open from now on."""
+        term = column.known
+        if term is None:
+            if not (column.strings or has_an_identifiers_name(column.name)):
+                return None
+            is_declared = getattr(column.cells, "declared", False)
+            is_long = np.count_nonzero(has_values(column.cells)) >= MOST_ROWS
+            return None if is_declared or is_long else Tally()
+        # A column of numbers needs no tally until strings come, while it counts each value.
+        is_exact = (
+            isinstance(term, Binned) and not term.intervals and column.notation == PLAIN_NUMBERS
+        )
+        if not (is_exact and batch.schema.is_stream and column.strings):
+            return None
+        counts, values, labels = term.counts.array, as_levels(term.values), self._classes.by_id
+        return Tally(
+            Entry(values[i], labels[k], float(np.ceil(counts[i, k])), float(counts[i, k]))
+            for i, k in np.argwhere(counts).tolist()
+        )
+
+    def _tally_of(self, column: BatchColumn, batch: Batch) -> Tally:
+        codes, levels, _ = as_coded(column.cells)
+        weights, n_classes = batch.targets.row_weights(), batch.targets.n_classes
+        cells = codes.astype(np.int64) * n_classes + batch.targets.class_ids
+        cells, places = np.unique(cells, return_inverse=True)
+        value_ids, class_ids = np.divmod(cells, n_classes)
+        values, labels = [*levels, None], self._classes.by_id
+        rows, sums = np.bincount(places, batch.copies) * 1.0, np.bincount(places, weights)
+        found = zip(
+            value_ids.tolist(), class_ids.tolist(), rows.tolist(), sums.tolist(), strict=True
+        )
+        return Tally(
+            Entry(values[i], labels[k], n_rows, weight)
+            for i, k, n_rows, weight in found
+            if weight and values[i] is not None
+        )
+
+    def _judge(self, j: int, entries: list[Entry], batch: Batch) -> None:
+        """Judge a column on all its values, and count them afresh if the verdict is a new one."""
+        column = batch.column(j)
+        values, labels, rows, weights = zip(*entries, strict=True)
+        blanks = batch.missing_rule.spellings
+        census = Census.of(factorize(values), factorize(labels), np.array(rows), blanks)
+        if j not in batch.places and census.n_rows < LEAST_IDENTIFIERS:
+            return  # a suspected identifier, whose values were not saved
+        try:
+            reading = judge(column.name, census, batch, may_wait=True)
+        except CellError:  # a kind of numbers was asked for, and the notation that it has stays
+            return
+        if _is_unchanged(reading, column, j not in batch.places):
+            return
+        if reading.kind is not None:
+            targets = Targets(
+                self._classes.ids_of(labels), np.array(weights), len(self._classes), 1
+            )
+            table = Table((len(values), 1), lambda _: values, None, [column.name])
+            again = Batch(table, Schema(1, [column.name]), batch.settings, "", targets, {})
+            again.column(0).settle(reading.notation or PLAIN_NUMBERS)
+            (term,) = reading.kind.count([0], again)
+            notation = again.column(0).notation
+            reading = reading._replace(notation=None if notation == PLAIN_NUMBERS else notation)
+            if not term.is_empty:
+                self.terms[j] = term
+        self.recounted[j] = reading
+
+
+def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Batch) -> bool:
+    """Return whether an update's new values speak against the way that its column is read."""
+    term, notation = column.known, column.notation
+    if isinstance(term, Categorical):
+        return term.is_undecided or bool(value_types_of(added.counts) & ~term.value_types)
+    if not isinstance(term, NumberTerm):
+        return term is None and column.name not in batch.schema.identifiers
+    markers = batch.missing_rule.among_numbers
+    if column.strings and (
+        notation.others == REFUSED or notation.after(column.strings, markers) != notation
+    ):
+        return True
+    parsed = (
+        _by_form_alone(notation).parse(x, markers)
+        for x in added.counts.keys() - earlier.counts.keys()
+    )
+    new_forms = {x for x in parsed if isinstance(x, str)}.difference(term.form_names())
+    if len(earlier.counts) <= FEW_VALUES or BARE in new_forms:
+        return bool(new_forms)
+    return _doubles(term.n_forms, term.n_forms + len(new_forms))
+
+
+def _is_unchanged(reading: Reading, column: BatchColumn, is_ignored: bool) -> bool:
+    """Return whether a column's counts are already those of this reading.
+
+    A categorical column's never are, since more rows may show that spellings tell classes apart.
+    """
+    if reading.kind is None or is_ignored:
+        return reading.kind is None and is_ignored
+    if reading.kind is not type(column.known) or reading.kind is Categorical:
+        return False
+    new, old = reading.notation or PLAIN_NUMBERS, column.notation
+    fields = ("measure", "form", "reads_bare", "decimal", "order", "years")
+    return all(getattr(new, field) == getattr(old, field) for field in fields)
