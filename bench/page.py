@@ -163,6 +163,7 @@ def accuracies(measured: Measurements) -> dict[str, str]:
             "other_tables": shipped,
             "text": text,
             "other_text": shipped_text,
+            "more_raw_tables": measured.scores(raw.more_raw_tables, raw.table_models, rounds=1),
             "raw_tables": measured.scores(raw.raw_tables, raw.table_models, rounds=1),
             "rare_classes": measured.scores(raw.with_rare_classes, raw.text_models, rounds=1),
         }.items()

@@ -14,13 +14,20 @@ from . import accuracy, data
 from .harness import Skip
 
 TABLES = "titanic telco birdstrikes movies flights salaries midwest lending"
+MORE_TABLES = (
+    "rent_br cars_in flats_tr flats_cn bikes_de kidney tweets playstore car_claims payments"
+)
 MANY_CLASSES = "banking77 clinc150 langid"
 
 
-def raw_tables() -> Iterator[accuracy.Split]:
-    for name in TABLES.split():
+def raw_tables(names: str = TABLES) -> Iterator[accuracy.Split]:
+    for name in names.split():
         frame = pd.read_csv(data.path_of(name))
         yield accuracy.split(name, frame.drop(columns="label"), frame["label"])
+
+
+def more_raw_tables() -> Iterator[accuracy.Split]:
+    return raw_tables(MORE_TABLES)
 
 
 def with_rare_classes() -> Iterator[accuracy.Split]:
@@ -54,10 +61,12 @@ def text_models(X: Any, y: Any) -> dict[str, Any]:
 
 
 def tables() -> list[str]:
-    return [
-        accuracy.table({"mean": accuracy.compare(sets, models, 1)})
-        for sets, models in ((raw_tables(), table_models), (with_rare_classes(), text_models))
-    ]
+    raw = {
+        group: accuracy.compare(raw_tables(names), table_models, 1)
+        for group, names in (("mean of eight", TABLES), ("mean of ten more", MORE_TABLES))
+    }
+    text = {"mean": accuracy.compare(with_rare_classes(), text_models, 1)}
+    return [accuracy.table(raw), accuracy.table(text)]
 
 
 if __name__ == "__main__":

@@ -16,6 +16,11 @@ sys.stdout.reconfigure(errors="backslashreplace")
 warnings.simplefilter("error", pd.errors.ParserWarning)  # which says that values would be lost
 
 try:
+    with open(path, encoding="utf-8-sig") as file:
+        if file.readline().lower().startswith(("sep=", '"sep=')):
+            sys.exit(
+                f"{path} starts with Excel's sep= line. Delete it, or give read_csv skiprows=1."
+            )
     # pandas finds the separator, and leaves every value as a string for the model to read.
     # Without index_col=False, a separator at the end of each row would shift the columns.
     frame = pd.read_csv(
