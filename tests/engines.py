@@ -3,9 +3,11 @@
 import contextlib
 import ctypes
 import os
+import platform
 import shutil
 import sqlite3
 import subprocess
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from nbfast import export
 
 SQL = ["sqlite", "duckdb", *["postgresql"] * ("NBFAST_POSTGRES" in os.environ)]
 ENGINES = [*SQL, "c", "onnx"]
+# On Windows, `platform.machine` names the processor even to a Python that is emulated on it.
+PLATFORM = sysconfig.get_platform() if os.name == "nt" else platform.machine()
 TYPES = {str: "TEXT", bool: "BOOLEAN", int: "BIGINT", float: "FLOAT8"}
 
 
@@ -73,6 +77,9 @@ def as_cell(value):
 
 def run_c(model, rows):
     compiler = shutil.which(os.environ.get("CC", "cc")) or pytest.skip("there is no C compiler")
+    target = subprocess.run([compiler, "-dumpmachine"], capture_output=True, text=True).stdout
+    if target.startswith(("aarch64", "arm64")) != ("arm64" in PLATFORM or "aarch64" in PLATFORM):
+        pytest.skip(f"the C compiler builds for {target.strip()}, which this Python cannot load")
     # Windows does not delete a library that is loaded.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "m.c").write_text(export.to_c(model, "m"), encoding="ascii")

@@ -15,11 +15,14 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: pipx run build --sdist
-      - run: pipx run twine check --strict dist/*
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - name: Describe the package for PyPI
+        shell: bash
+        run: python .ci/describe.py "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_SHA"
+      - run: pipx run build --sdist
+      - run: pipx run twine check --strict dist/*
       - name: The sdist builds, and passes its own tests
         run: |
           tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP"
@@ -53,6 +56,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - name: Describe the package for PyPI
+        shell: bash
+        run: python .ci/describe.py "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_SHA"
       - run: python -m pip install "cibuildwheel>=4,<5"
       - run: python -m cibuildwheel --output-dir wheelhouse
       - uses: actions/upload-artifact@v6
