@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ NEEDS = {
     "matplotlib": r"import matplotlib|\.plot\(",
     "scipy": r'="fit"',
     "tqdm": r"import tqdm",
+    "filelock": r"from filelock",
     "mlflow": r"import mlflow",
     "onnx": r"to_onnx",
     "onnxruntime": r"to_onnx",
@@ -164,6 +166,7 @@ def test_the_csv_example(tmp_path):
         (lambda text: text.replace(",", ";").encode(), None),
         (lambda text: text.replace(",", "\t").encode(), None),
         (lambda text: b"", "cannot be read"),
+        (lambda text: f"sep=,\n{text}".encode(), "Excel's sep= line"),
     ],
 )
 def test_the_csv_example_on_a_file_that_was_saved_otherwise(resaved, cause, tmp_path):
@@ -176,3 +179,37 @@ def test_the_csv_example_on_a_file_that_was_saved_otherwise(resaved, cause, tmp_
         assert cause in done.stderr and "Traceback" not in done.stderr
     else:
         assert done.stdout and done.stdout in (ROOT / "docs/tables.md").read_text(encoding="utf-8")
+
+
+def test_two_workers_of_the_serving_example_keep_every_correction(tmp_path):
+    pytest.importorskip("filelock")
+    examples = doctest.DocTestParser().get_examples((ROOT / "docs/serving.md").read_text("utf-8"))
+    program = "import nbfast\n" + "".join(x.source for x in examples if "FileLock" in x.source)
+    program += "print(flush=True); input()\nfor i in range(50): correct({'age': i}, 'rent')"
+    nbfast.NaiveBayes().fit([{"age": 23}, {"age": 52}], ["rent", "own"]).save(tmp_path / "home.nbf")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    workers = [
+        subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, **pipes) for _ in "12"
+    ]
+    for worker in workers:
+        worker.stdout.readline()
+    for worker in workers:  # so that they start together
+        worker.stdin.write(b"\n")
+        worker.stdin.flush()
+    for worker in workers:
+        worker.communicate()
+    assert nbfast.load(tmp_path / "home.nbf").class_count_.tolist() == [1, 101]
+
+
+def test_the_description_for_pypi_has_no_relative_link(tmp_path):
+    if not (ROOT / ".ci").exists():
+        pytest.skip("an sdist has been described already")
+    for name in ("README.md", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    python(ROOT / ".ci/describe.py", "https://example.org/nbfast", "v1", cwd=tmp_path)
+    text = (tmp_path / "README.md").read_text("utf-8")
+    links = re.findall(r"\]\((.*?)\)", text)
+    assert links and all(x.startswith("https://example.org/nbfast/blob/v1/") for x in links)
+    assert "not on PyPI" not in text
+    project = tomllib.loads((tmp_path / "pyproject.toml").read_text("utf-8"))["project"]
+    assert project["urls"]["Source"] == "https://example.org/nbfast"
