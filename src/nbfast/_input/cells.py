@@ -114,7 +114,7 @@ def plain(cell: Any) -> Scalar | None:
         return int(cell)
     if isinstance(cell, Real) or (isinstance(cell, Number) and not isinstance(cell, Complex)):
         return _plain_number(cell)
-    if type(cell).__name__ == "Interval":  # as pandas.cut gives
+    if type(cell).__name__ in ("Interval", "UUID"):  # pandas.cut gives the first
         return str(cell)
     raise wrong_type(cell)
 

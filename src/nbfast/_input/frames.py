@@ -1,5 +1,6 @@
 """Columns of pandas, polars and pyarrow, recognised without importing those packages."""
 
+import datetime
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -48,7 +49,15 @@ def _pyarrow_list(array: Any) -> list[Any]:
         array.validate(full=True)  # to_pylist trusts the offsets, and crashes on bad ones
     except (ValueError, IndexError) as error:
         raise CellError(f"is a damaged Arrow array, or is not valid UTF-8: {error}") from None
-    return array.to_pylist()
+    cells = array.to_pylist()
+    if str(array.type) == "month_day_nano_interval":
+        return [None if cell is None else _as_duration(*cell) for cell in cells]
+    return cells
+
+
+def _as_duration(months: int, days: int, nanoseconds: int) -> datetime.timedelta:
+    """Return one of Arrow's intervals as a duration. A month has 30 days, as it has in SQL."""
+    return datetime.timedelta(30 * months + days, microseconds=nanoseconds // 1000)
 
 
 def _joined_chunks(array: Any) -> Any:
@@ -100,7 +109,7 @@ def _from_pandas(series: Any) -> Column:
         return Numbers(values, mask if mask.any() else None)
     if dtype.name.startswith("period"):
         return from_times(series.array.start_time.to_numpy())
-    if dtype.kind == "M":  # with a time zone
+    if getattr(dtype, "tz", None):
         return from_times(series.array.tz_convert(None).to_numpy())
     return from_array(np.asarray(series))
 
