@@ -1,4 +1,4 @@
-"""Two things that Dask does to data without a word, and that would give wrong answers."""
+"""Things that Dask does to data without a word, and that would give wrong answers."""
 
 import re
 from collections.abc import Sequence
@@ -79,3 +79,35 @@ def check_token_lists(X: Any, settings: Settings) -> None:
                 "or counts of tokens that Dask has turned into strings; build the frame under "
                 "dask.config.set({'dataframe.convert-string': False})"
             )
+
+
+def _labels_made_strings(label: Any) -> ValueError:
+    return ValueError(
+        f"y holds the string {shown(str(label))}, which Dask seems to have made of an object, so "
+        "the classes would not be your labels; give the column a dtype such as bool, int or "
+        "category before Dask gets it"
+    )
+
+
+def check_label_objects(collection: Any, name: Any) -> None:
+    """Refuse a column of labels that came from pandas as objects, and that Dask made strings."""
+    if not hasattr(collection, "divisions"):
+        return
+    labels = collection[name] if collection.ndim == 2 and name is not None else collection
+    if type(getattr(labels, "dtype", None)).__name__ != "StringDtype":
+        return
+    for step in collection.expr.walk():
+        if type(step).__name__ == "FromPandas":
+            given = step.operand("frame").head(100)
+            given = given if given.ndim == 1 else given.get(name)
+            if given is not None and given.name == name and given.dtype == object:
+                for label in given.dropna():
+                    if not isinstance(label, str):
+                        raise _labels_made_strings(label)
+
+
+def check_label_strings(y: Any) -> None:
+    """Refuse one partition's labels if they are booleans as Dask prints them, from any source."""
+    is_strings = type(getattr(y, "dtype", None)).__name__ == "StringDtype" and len(y)
+    if is_strings and y.iloc[:100].isin(["True", "False"]).all():
+        raise _labels_made_strings(y.iloc[0])

@@ -15,6 +15,8 @@ from .._state.state import State
 from .._support.typing import Array
 from .dask_faults import (
     are_persisted_apart,
+    check_label_objects,
+    check_label_strings,
     check_order,
     check_paired,
     check_token_lists,
@@ -91,6 +93,10 @@ def _partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]
             raise ValueError(
                 f"{key} is {name!r}, but X has no such column: {shown(list(X.columns))}"
             )
+    if "y" in names:
+        check_label_objects(X, names["y"])
+    else:
+        check_label_objects(y, getattr(y, "name", None))
     blocks = _blocks(X, "X")
     beside = [
         [block[names[key]] for block in blocks]
@@ -112,7 +118,7 @@ class Partitions(Pieces):
         if y is None:
             raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
         self._parts, self._settings = _partitions(X, y, sample_weight), settings
-        dtypes = X.dtypes if hasattr(X, "columns") else [X.dtype]
+        dtypes = X.dtypes if hasattr(X, "divisions") and X.ndim == 2 else [X.dtype]
         self.may_have_strings = any(dtype.kind not in "biuf" for dtype in dtypes)
         super().__init__(len(self._parts), start)
 
@@ -134,6 +140,7 @@ def _run(
             f"a partition of X has {X.shape[0]} rows, but y or sample_weight has another number; "
             "partition them alike"
         )
+    check_label_strings(y)
     check_order(X, y, "y")
     check_order(X, sample_weight, "sample_weight")
     check_token_lists(X, settings)
