@@ -96,8 +96,8 @@ class NaiveBayes(Model):
         ``(column, "==", level)`` or ``(column, "not in", levels)`` for a categorical one. A missing
         value passes only "is" and "not in".
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's mutual information with the class, with natural logarithms. It is measured
-        on the training rows, so it flatters a column with many values.
+        Each column's mutual information with the class, with natural logarithms, less what chance
+        alone would give a column with as many values.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     class_count_ : ndarray of shape (n_classes,)
@@ -278,7 +278,7 @@ class NaiveBayes(Model):
 
     @fitted
     def feature_importances_(self, state: State) -> Floats:
-        """Each column's mutual information with the class, in nats."""
+        """Each column's mutual information with the class beyond chance, in nats."""
         information, context = np.zeros(state.schema.size), state.context()
         for j in state.columns():
             information[j] = sum(term.information(context) for term in state.summands(j, context))
