@@ -120,10 +120,8 @@ class Multinomial(Sums[CountSettings]):
     def estimate(self, context: Context[CountSettings], weight: float) -> Tables:
         alpha, log_prior = context.settings.used_alpha, context.log_prior
         if self.is_sparse:
-            entries = self.counts.nonzero()
-            if self.counts.size * len(log_prior) > MAX_ENTRIES or _are_few(entries, len(log_prior)):
-                sparse = self._sparse_table(entries, alpha)
-                return Tables(log_prior, bool(np.min(alpha) > 0), sparse=sparse)
+            sparse = self._sparse_table(self.counts.nonzero(), alpha)
+            return Tables(log_prior, bool(np.min(alpha) > 0), sparse=sparse)
         if np.ndim(alpha) == 0 and alpha > 0:
             return Tables(log_prior, True, linear=self._laplace(self.dense_counts(), alpha))
         table = log_table(self.dense_counts(), alpha)
@@ -161,9 +159,3 @@ class Multinomial(Sums[CountSettings]):
         if "lengths" not in tree:
             return super().restore(tree, place)
         return cls(restore_sparse(tree, place.schema.size, place.n_classes))
-
-
-def _are_few(counts: Entries, n_classes: int) -> bool:
-    """Whether rows like the counted ones meet so few entries that a dense table is slower."""
-    sums = counts.sums()
-    return bool(sums @ np.diff(counts.starts) <= MOST_FILLED * n_classes * sums.sum())
