@@ -107,4 +107,6 @@ def predict(
     if keep_index is None:
         keep_index = hasattr(X, "divisions")
     answer = partitions.predict_with_index if keep_index else partitions.predict
-    return answer(frozen, X, method, lambda dtype: _no_answers(compiled, labels, dtype))
+    if labels:
+        return answer(frozen, X, method, lambda dtype: compiled.classes.array[:0])
+    return answer(frozen, X, method, lambda dtype: _no_answers(compiled, False, dtype))

@@ -85,7 +85,9 @@ def _published(model: CompiledModel, raw: Array, given: "np.dtype[Any]") -> Arra
 def no_answers(model: CompiledModel, labels: bool, given: "np.dtype[Any]") -> Array:
     """An empty array like the labels, or the probabilities, of an X of this dtype."""
     raw = np.empty(0, np.intp) if labels else np.empty((0, len(model.classes)))
-    return _published(model, raw, given)
+    answers = _published(model, raw, given)
+    # Nothing in an empty array of objects would show that they are strings.
+    return answers.astype(str) if labels and isinstance(model.classes.labels[0], str) else answers
 
 
 def score(

@@ -9,12 +9,14 @@ import numpy as np
 from .._state.state import State
 from .._support.bars import Bar, draw_bars
 from .._support.display import Grid, cell_text, distinct_texts, level_texts
+from .._support.limits import MAX_ENTRIES
 from .._support.typing import Floats, Scalar, sorted_keys
 from .._terms.base import Section
 from .compiled import CompiledModel
 from .contributions import log_odds
 
 _MOST_PRINTED, _MOST_DRAWN, _MOST_CLASSES = 200, 40, 6
+_MOST_RANKED = 1 << 30
 
 
 class Line(NamedTuple):
@@ -24,7 +26,7 @@ class Line(NamedTuple):
     level: Any
     low: Any
     high: Any
-    counts: Sequence[float]
+    counts: Floats
     points: float
 
 
@@ -96,7 +98,7 @@ class Scorecard:
         lines = self._lines
         names = {name: [getattr(line, name) for line in lines] for name in Line._fields[:4]}
         counts = {
-            f"count_{label}": [line.counts[k] for line in lines]
+            f"count_{label}": [float(line.counts[k]) for line in lines]
             for k, label in enumerate(self._classes)
         }
         return names | counts | {"points": [line.points for line in lines]}
@@ -194,6 +196,12 @@ def scorecard(
     state: State, model: CompiledModel, label: int, against: int | None, top: int | None
 ) -> Scorecard:
     labels, log_prior = model.classes.labels, model.log_prior
+    n_lines = sum(term.n_scorecard_lines for term in state.terms.values())
+    if n_lines * len(labels) > (MAX_ENTRIES if top is None else _MOST_RANKED):
+        raise ValueError(
+            f"a scorecard of {n_lines:,} lines and {len(labels):,} classes would need more counts "
+            "than its limit of 2**27, or 2**30 with top; use explain on the rows that matter"
+        )
     others = [k for k in range(len(labels)) if k != label] if against is None else [against]
     others = others or [label]
     total = np.logaddexp.reduce(log_prior[others])
@@ -209,7 +217,7 @@ def scorecard(
             for i in order[:top]:
                 low, high = section.bounds[i] if i < len(section.bounds) else (None, None)
                 name = state.schema.name(section.columns[i]) if section.columns else column
-                counts = section.counts[i].tolist()
+                counts = section.counts[i].copy()
                 kept.append(Line(name, section.levels[i], low, high, counts, float(points[i])))
             if top is not None:
                 kept = sorted(kept, key=lambda line: -abs(line.points))[:top]

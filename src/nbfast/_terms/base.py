@@ -76,6 +76,11 @@ class Term(ABC, Generic[S, B]):
         """How many of its table rows hold a count for every class, which is what is limited."""
         return self.counts.size
 
+    @property
+    def n_scorecard_lines(self) -> int:
+        """About how many lines it has in a scorecard."""
+        return max(self.counts.size, self.counts.live)
+
     def changed(self, **attributes: Any) -> Self:
         """A term like this one, with which it shares all but these attributes."""
         twin = object.__new__(type(self))
