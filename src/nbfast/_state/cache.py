@@ -26,7 +26,7 @@ class PresenceIndex:
         if len(self.listed):
             dropped = [j for j in self.stale if isinstance(j, int) and j < len(self.listed)]
             self.listed[dropped], self.present[:, dropped] = False, 0
-            self._make_room(n_classes, 0)
+        self._make_room(n_classes, 0)
         class_order = tuple(range(n_classes))
         for j in chosen:
             self._make_room(n_classes, j + 1)

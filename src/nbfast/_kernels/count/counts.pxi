@@ -356,7 +356,7 @@ cdef class SparseCore(Summed):
         """Of some table rows, or all: (starts, classes, counts), where class k has the id
         class_order[k].
         """
-        cdef Py_ssize_t i, k, e, table_row, class_id, found = 0
+        cdef Py_ssize_t i, k, e, table_row, class_id, found = 0, unchecked = 1 << 16
         cdef Py_ssize_t size = <Py_ssize_t>self.n_table_rows
         cdef Py_ssize_t n = size if table_rows is None else table_rows.shape[0]
         cdef Py_ssize_t most = min(self.n_entries, n * self.sums.shape[0])
@@ -381,6 +381,9 @@ cdef class SparseCore(Summed):
                     found += 1
                 e = self.entry[e].next
             starts[i + 1] = found
+            if found > unchecked:
+                unchecked = found + (1 << 16)
+                allow_interrupt(0, 1)
         return arrays[0], arrays[1][:found], counts.array()[:found]
 
     def stage(

@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ..common cimport require, scratch, start_of
+from ..common cimport allow_interrupt, require, scratch, start_of
 from .layout cimport OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, moment_at, order_of
 
 include "../float64_buffer.pxi"
