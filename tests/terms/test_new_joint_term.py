@@ -49,11 +49,13 @@ class Triple(JointTerm):
 
     @classmethod
     def count(cls, keys, batch):
-        weights = batch.targets.by_class()
+        weights = batch.taken.dense(batch.targets.n_classes)
         return [cls(Counts(np.eye(2)[answers(key, batch)].T @ weights), key) for key in keys]
 
     def leave_one_out(self, key, held_out, context):
-        counts = self.counts.array[answers(key, held_out)] - held_out.targets.by_class()
+        counts = self.counts.array[answers(key, held_out)] - held_out.taken.dense(
+            held_out.targets.n_classes
+        )
         return log_ratio(counts, context.class_counts)
 
     def estimate(self, context, weight):

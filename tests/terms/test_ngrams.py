@@ -79,21 +79,23 @@ def test_leaving_a_row_out_equals_counting_without_it():
 
 def test_fitted_weights_and_offsets_minimise_their_loss():
     minimize = pytest.importorskip("scipy.optimize").minimize
-    model, ones = (
-        NaiveBayes(kinds="ngrams", smoothing="laplace", feature_weights="fit").fit(X, y),
-        np.ones(len(y)),
-    )
+    # Without copies, which would be left out together.
+    X, y = map(list, zip(*dict(zip(*messages(60), strict=True)).items(), strict=True))
+    model = NaiveBayes(kinds="ngrams", smoothing="laplace", feature_weights="fit").fit(X, y)
+    ones, y = np.ones(len(y)), np.array(y)
     evidence, has_offset = own_evidence(model, X, y, ones)
 
     def loss(point):
         scores = np.einsum("f,fnk->nk", point[:3], evidence) + has_offset[:, None] * point[3:]
+        scores += np.log(np.bincount(y))
         losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(y)), y]
         return losses.sum() + point @ point / 2
 
+    log_prior = np.log((np.bincount(y) + 1) / (len(y) + 3))
     best = minimize(loss, np.ones(6), bounds=[(0, None)] * 3 + [(None, None)] * 3).x
     for query, joint in zip(QUERIES, model.predict_joint_log_proba(QUERIES), strict=True):
         terms, n = family_terms(X, y, ones, query)
-        close(joint, best[:3] @ terms + best[3:] * (n > 0) - np.log(3), 0.01)
+        close(joint, best[:3] @ terms + best[3:] * (n > 0) + log_prior, 0.01)
 
 
 @pytest.fixture(params=[None, "fit"])

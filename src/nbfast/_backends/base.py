@@ -15,7 +15,7 @@ from .._scoring.compiled import CompiledModel
 from .._settings.base import Settings
 from .._state.merge import merge
 from .._state.state import State
-from .._support.typing import Floats, Scalar, Tree
+from .._support.typing import Array, Floats, Scalar, Tree
 from .._terms.counted_rows import CountedRows
 
 S = TypeVar("S", bound=Settings)
@@ -33,6 +33,9 @@ class Examples(NamedTuple):
     stands_for: Floats | None = None  # in a sample: how many rows of its weight each row is
     is_part_of_a_fit: bool = False  # a piece of the rows, of which a sample was frozen
     is_first_batch: bool = False  # of partial_fit, so more will come
+    # In a piece of a fit: the sorted hashes of the sample's rows, whose copies are to be counted,
+    # and the number of its classes.
+    sampled: tuple[Array, int] | None = None
     is_forgotten: bool = False  # its counts are to be subtracted
     censuses: Mapping[Scalar, Census] = MappingProxyType({})  # in a sample: of all the rows
 

@@ -74,6 +74,7 @@ class TableBackend(Backend[TableSettings]):
         counted = CountedRows(batch.against(state.terms), importance, state.context())
         if rows.is_first_batch:
             _check_fair_sample(counted)
+        counted = counted.with_repeats()
         for kind in joint_kinds(settings):
             chosen: dict[Any, TableTerm] = dict(kind.choose(counted))
             chosen |= table_counting.count_joint_terms(chosen, batch.against(state.terms | chosen))
@@ -83,13 +84,20 @@ class TableBackend(Backend[TableSettings]):
     def finish(self, state: State, frozen: Frozen) -> State:
         if frozen.rows is None:
             return state
-        batch = frozen.rows.batch.against(state.terms)
+        counted = frozen.rows.against(state.terms)
         if state is not frozen.state:  # it may have classes that the sample lacks
-            class_ids = state.classes.ids_of(frozen.state.classes.by_id)[batch.targets.class_ids]
+            class_ids, batch = state.classes.ids_of(frozen.state.classes.by_id), counted.batch
+            n_classes = len(state.classes)
             batch.targets = batch.targets._replace(
-                class_ids=class_ids, n_classes=len(state.classes)
+                class_ids=class_ids[batch.targets.class_ids], n_classes=n_classes
             )
-        counted = CountedRows(batch, frozen.rows.importance, state.context())
+            copies = state.copies
+            if copies is not None:
+                places, old_ids = np.divmod(copies.cells, len(class_ids))
+                copies = copies._replace(cells=places * n_classes + class_ids[old_ids])
+            counted = CountedRows(batch, counted.given_importance, state.context()).with_repeats(
+                copies
+            )
         return state.with_terms(*fit_term_weights(counted))
 
     def merge(self, first: State, second: State, has_declared_labels: bool = False) -> State:
@@ -142,7 +150,7 @@ class TableBackend(Backend[TableSettings]):
         statistic["notations"] = [
             {"column": j, **notations[j]._asdict()} for j in sorted(notations)
         ]
-        statistic["stream"] = schema.is_stream
+        statistic["stream"], statistic["shares"] = schema.is_stream, schema.shares
         statistic["tallies"] = [
             {"column": j, **tally.dump(state.classes)} for j, tally in saved_tallies(state).items()
         ]
@@ -157,6 +165,11 @@ class TableBackend(Backend[TableSettings]):
         )
         empty.schema.is_stream, tallies = lists.pop("stream"), lists.pop("tallies")
         expect(type(empty.schema.is_stream) is bool, "a flag is not a boolean")
+        shares = empty.schema.shares = lists.pop("shares")
+        are_shares = (
+            shares is None or [type(x) is float and 0 < x < 1e300 for x in shares] == [True] * 2
+        )
+        expect(are_shares, "its shares are not valid")
         place = Place(0, empty.settings, empty.schema, len(empty.classes), terms)
         weights: dict[Key, float] = dict(lists.pop("weights"))
         for item in lists.pop("columns"):

@@ -1,5 +1,6 @@
 """How NaiveBayes counts: a batch by the kinds of its columns, or one row value by value."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ from .._statistics.counting import count_targets
 from .._support.typing import Floats, JointKey, Key, Scalar
 from .._terms.batch import Batch
 from .._terms.kinds import kind_for, rows_are_messages
+from .._terms.repeats import Copies
 from .._terms.table import TableTerm
 from .base import Examples
 from .table_rows import as_numbers, key_rule, read_row
@@ -40,7 +42,13 @@ def count_table(
     labels, weights = rows.read_targets(table.n_rows, owner)
     check_same_order(rows.X, rows.y, rows.sample_weight)
     if weights is not None and rows.may_be_shares and weights.min(where=weights > 0, initial=1) < 1:
-        weights = weights / WeightSummary.of(labels, weights).unit()
+        summary = WeightSummary.of(labels, weights)
+        weights, schema.shares = weights / summary.unit(), summary.shares()
+    elif weights is not None and schema.shares and not rows.is_part_of_a_fit:
+        # An update may give weights as `fit` got them, or as numbers of rows.
+        unit, largest = schema.shares
+        if weights.max() <= max(largest * (1 + 1e-6), math.sqrt(unit)):
+            weights = weights / unit
     labels, classes = _admit(labels, weights, known.classes if known else None, rows.classes, owner)
     advice.about_labels(
         classes.since(known.classes if known else ()), settings.missing_rule.markers
@@ -68,6 +76,8 @@ def count_table(
         review.tallies.keys() - state.tallies.keys(),
         review.recounted.keys(),
     )
+    if rows.sampled:
+        state.copies = Copies.in_batch(batch, *rows.sampled)
     return state, batch
 
 

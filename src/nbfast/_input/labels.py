@@ -415,6 +415,10 @@ class WeightSummary(NamedTuple):
         totals, n_rows, largest, labels = zip((0.0, 0, 0.0, frozenset()), *parts, strict=True)
         return cls(sum(totals), sum(n_rows), max(largest), frozenset().union(*labels))
 
+    def shares(self) -> tuple[float, float] | None:
+        """Return the `unit` and the largest weight, if the weights are shares."""
+        return None if self.unit() == 1 else (self.unit(), self.largest)
+
     def unit(self) -> float:
         """The weight that stands for one row. That is 1, unless the weights are shares.
 

@@ -44,6 +44,8 @@ class Schema:
         self.notations: Mapping[Scalar, Notation] = {}
         self.identifiers: frozenset[Scalar] = frozenset()  # which are ignored
         self.is_stream = False  # it began with an update, so its numbers may yet come as strings
+        # If `fit` was given shares as sample weights: that of one row, and the largest.
+        self.shares: tuple[float, float] | None = None
         self._spellings = SpellingIndex(name_spelling)
         # Both may go on beyond `size`: see `extended`.
         self._names = list(names or ())
@@ -86,7 +88,7 @@ class Schema:
 
     def _reading_as(self, other: "Schema") -> "Schema":
         self.notations, self.identifiers = other.notations, other.identifiers
-        self.is_stream = other.is_stream
+        self.is_stream, self.shares = other.is_stream, other.shares
         return self
 
     def settled(

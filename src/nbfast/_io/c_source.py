@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._input.cells import STRINGS, value_types_of
+from .._kernels.common import STAND_INS
 from .._math.multinomial import Entries
 from .._support.typing import Floats, Scalar
 from .lines import lines_of, utf8
@@ -84,14 +85,20 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
 
 def _add_ferns(data: _Data, recipe: Recipe) -> None:
     no_tests = np.empty((0, 0, 3), np.intp)
-    ferns = recipe.ferns or Ferns(np.empty(0), no_tests, np.empty(0), Entries.zeros(0))
+    no_stand_ins = np.full((len(recipe.lookups), STAND_INS), -1)
+    ferns = recipe.ferns or Ferns(
+        np.empty(0), no_tests, np.empty(0), Entries.zeros(0), no_stand_ins
+    )
     tests = ferns.tests.reshape(-1, 3).tolist()
     data.constants(
         n_offsets=len(ferns.offsets),
         n_ferns=ferns.tests.shape[0],
         depth=ferns.tests.shape[1],
         n_cells=len(ferns.cells),
+        n_stand_ins=STAND_INS,
     )
+    stand_ins = map(_braced, ferns.stand_ins.tolist())
+    data.array("static const short @_stand_ins[][@_n_stand_ins]", stand_ins, "{0}")
     data.array("static const double @_offsets[]", map(_number, ferns.offsets))
     data.array("static const @_test @_tests[]", map(_braced, tests), _braced([0] * 3))
     data.array("static const long @_cells[]", ferns.cells.tolist())

@@ -5,6 +5,7 @@ import numpy as np
 from .._input.forms import split_number
 from .._input.notation import MISSING, REFUSED
 from .._input.times import NUMBER
+from .._kernels.common import STAND_INS
 from .._kernels.text.messages import WORDS_OF_FORMAT_1, pack, trim
 from .._statistics.errors import expect
 from .._statistics.stored import dump_strings, floats, narrowest
@@ -22,7 +23,7 @@ def _from_format_3(tree: Tree) -> None:
         return
     statistic = tree["statistic"]
     notations = [_notation_from_format_3(*fields) for fields in statistic["notations"]]
-    statistic.update(notations=notations, stream=False, tallies=[])
+    statistic.update(notations=notations, stream=False, shares=None, tallies=[])
     for column in statistic["columns"]:
         column.update(forms=None)
         if column["type"] == "levels":
@@ -30,6 +31,8 @@ def _from_format_3(tree: Tree) -> None:
     for joint in statistic["pairs"] + statistic.get("ferns", []):
         for bins in joint["cells"]:
             bins.update(forms=[])
+    for ferns in statistic.get("ferns", []):
+        ferns.update(stand_ins=np.zeros((len(ferns["cells"]), STAND_INS), np.uint8))
 
 
 def _notation_from_format_3(

@@ -82,7 +82,9 @@ def _find_lines(inputs: Inputs, lines: Lines) -> str:
     return op("Gather", op("Concat", *found, axis=0), np.argsort(of_strings + of_numbers))
 
 
-def _add_lookups(inputs: Inputs, scores: str, recipe: Recipe) -> str:
+def _add_lookups(inputs: Inputs, scores: str, recipe: Recipe) -> tuple[str, str]:
+    """Add the look-ups and the pairs. Return the scores, and the joint bins by look-up and row."""
+
     def step(body: Graph, total: str, line: str) -> str:
         return body.op("Add", total, body.op("Gather", table, line))
 
@@ -96,31 +98,51 @@ def _add_lookups(inputs: Inputs, scores: str, recipe: Recipe) -> str:
         cells = op("Add", op("Add", op("Mul", a, strides[:, None]), b), starts[:, None])
         cells = op("Where", op("Less", op("Min", a, b), 0), len(table) - 1, cells)
         found = op("Concat", found, cells, axis=0)
-    scores = graph.fold(scores, step, (found, INT64))
-    return _add_ferns(graph, scores, bins, recipe.ferns) if recipe.ferns else scores
+    return graph.fold(scores, step, (found, INT64)), bins
 
 
-def _add_ferns(graph: Graph, scores: str, bins: str, ferns: Ferns) -> str:
-    """Their evidence is keyed by cell * n_classes + class, since most of it is 0."""
+def _add_cells(graph: Graph, scores: str, bins: str, ferns: Ferns, n_turns: int) -> str:
+    """Add each fern's mean over some turns, given the bins by turn, look-up and row.
+
+    The evidence is keyed by cell * n_classes + class, since most of it is 0.
+    """
 
     def step(body: Graph, total: str, first_key: str) -> str:
         wanted = body.op("Add", first_key, np.arange(n_classes))
-        return body.op("Add", total, body.sparse_gather(keys, entries.values, wanted))
+        return body.op("Add", total, body.sparse_gather(keys, entries.values / n_turns, wanted))
 
     op, entries, n_classes = graph.op, ferns.entries, len(ferns.offsets)
     keys = (
         ferns.cells.astype(np.int64).repeat(np.diff(entries.starts)) * n_classes + entries.classes
     )
-    scores = op("Add", scores, ferns.offsets)
-    if not len(keys):
-        return scores
     cells = graph.value(np.arange(len(ferns.tests))[:, None])
     for places, lows, highs in ferns.tests.transpose(1, 2, 0):
-        tested = op("Gather", bins, places)
+        tested = op("Gather", bins, places, axis=1)
         above = op("GreaterOrEqual", tested, lows[:, None])
         passes = op("And", above, op("LessOrEqual", tested, highs[:, None]))
         cells = op("Add", op("Mul", cells, 2), op("Cast", passes, to=INT64))
-    return graph.fold(scores, step, (op("Unsqueeze", op("Mul", cells, n_classes), [2]), INT64))
+    first_keys = op("Unsqueeze", op("Flatten", op("Mul", cells, n_classes), axis=2), [2])
+    return graph.fold(scores, step, (first_keys, INT64))
+
+
+def _add_ferns(graph: Graph, scores: str, bins: str, ferns: Ferns) -> str:
+    """Add the ferns, given the bins by look-up and row. Only rows that need stand-ins get them."""
+    op, has_stand_ins = graph.op, ferns.stand_ins[:, :1] >= 0
+    plain = _add_cells(graph, scores, op("Unsqueeze", bins, [0]), ferns, 1)
+    if not has_stand_ins.any():
+        return plain
+    n_unknown = op("Squeeze", graph.count(op("And", op("Less", bins, 0), has_stand_ins), [0]), [0])
+    numbers = op("Range", 0, op("Size", n_unknown), 1)
+    has_unknown = op("Greater", n_unknown, 0)
+    # The first row is always among them, so that no tensor is empty.
+    rows = op("Compress", numbers, op("Or", has_unknown, op("Equal", numbers, 0)), axis=0)
+    given = op("Gather", bins, rows, axis=1)
+    filled = op("Where", op("Less", given, 0), ferns.stand_ins.T[:, :, None], given)
+    averaged = _add_cells(
+        graph, op("Gather", scores, rows), filled, ferns, ferns.stand_ins.shape[1]
+    )
+    averaged = op("ScatterND", plain, op("Unsqueeze", rows, [1]), averaged)
+    return op("Where", op("Unsqueeze", has_unknown, [1]), averaged, plain)
 
 
 def _scores(inputs: Inputs, recipe: Recipe) -> str:
@@ -130,7 +152,11 @@ def _scores(inputs: Inputs, recipe: Recipe) -> str:
     if recipe.gaussians:
         scores = _add_gaussians(inputs, scores, recipe.gaussians)
     if recipe.lookups:
-        scores = _add_lookups(inputs, scores, recipe)
+        scores, bins = _add_lookups(inputs, scores, recipe)
+    if recipe.ferns:
+        scores = op("Add", scores, recipe.ferns.offsets)
+        if len(recipe.ferns.cells):
+            scores = _add_ferns(inputs.graph, scores, bins, recipe.ferns)
     if len(recipe.linear):
         factors, _ = inputs.numbers(range(len(recipe.linear)), "a column")
         if recipe.threshold is not None:

@@ -15,7 +15,7 @@ from .._encoding.levels import LevelReader, as_levels, usual_variants
 from .._encoding.rows import RowFormat
 from .._input.notation import COUNTED, STRAY
 from .._input.times import NUMBER
-from .._kernels.common import BY_CUT, BY_VALUE, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
+from .._kernels.common import BY_CUT, BY_VALUE, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY, STAND_INS
 from .._math.multinomial import Entries
 from .._scoring.compiled import CompiledModel
 from .._support.typing import Array, Floats, Scalar
@@ -58,13 +58,15 @@ class Ferns(NamedTuple):
     `tests` has a row for each fern's each test: a look-up's place, and the lowest and the highest
     joint bin that pass, of which -1 is any other value. The first test is a cell's highest bit.
     `entries` has what each of the `cells` adds, which are numbered through all the ferns. Others
-    add nothing.
+    add nothing. `stand_ins` has some bins for each look-up, or only -1. A row that has bin -1 where
+    there are others gets the mean of the ferns: with the first of them, with the second, and so on.
     """
 
     offsets: Floats
     tests: Array
     cells: Array
     entries: Entries
+    stand_ins: Array
 
 
 class Recipe(NamedTuple):
@@ -168,9 +170,12 @@ def _ferns(model: CompiledModel, lookups: Sequence[Lookup]) -> Ferns | None:
         return None
     places, lows, spans = table.tests.transpose(2, 0, 1)
     place_of = {lookup.column: i for i, lookup in enumerate(lookups)}
-    tested = np.array([place_of.get(j, -1) for j in model.in_tables[0].columns], np.intp)[places]
-    tests = np.stack([tested, lows - 1, lows - 1 + spans], axis=-1)
-    return Ferns(table.offsets, tests, *table.entries.in_order().live())
+    tested = np.array([place_of.get(j, -1) for j in model.in_tables[0].columns], np.intp)
+    tests = np.stack([tested[places], lows - 1, lows - 1 + spans], axis=-1)
+    stand_ins = np.full((len(lookups), STAND_INS), -1)
+    if len(tests):
+        stand_ins[tested] += table.stand_ins
+    return Ferns(table.offsets, tests, *table.entries.in_order().live(), stand_ins)
 
 
 def _numbers_of_spellings(rows: RowFormat, j: int) -> dict[str, float]:

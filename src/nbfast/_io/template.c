@@ -185,10 +185,9 @@ static int NAME_add_gaussians(const NAME_cell *row, double *scores) {
 }
 
 /* Only the cells that add anything are listed, in order and numbered through all the ferns. */
-static void NAME_add_ferns(const short *bins, double *scores) {
+static void NAME_add_cells(const short *bins, double share, double *scores) {
     const NAME_test *test = NAME_tests;
     long fern, i;
-    for (i = 0; i < NAME_n_offsets; i++) scores[i] += NAME_offsets[i];
     for (fern = 0; fern < NAME_n_ferns; fern++) {
         long cell = fern, low = 0, high = NAME_n_cells;
         for (i = 0; i < NAME_depth; i++, test++)
@@ -200,7 +199,20 @@ static void NAME_add_ferns(const short *bins, double *scores) {
         }
         if (low == NAME_n_cells || NAME_cells[low] != cell) continue;
         for (i = NAME_starts[low]; i < NAME_starts[low + 1]; i++)
-            scores[NAME_classes[i]] += NAME_evidence[i];
+            scores[NAME_classes[i]] += NAME_evidence[i] * share;
+    }
+}
+
+/* A value that the ferns cannot test is averaged over its column's stand-ins, if that has any. */
+static void NAME_add_ferns(const short *bins, double *scores) {
+    short filled[NAME_n_lookups + 1] = {0};
+    long i, turn, n_turns = 1;
+    for (i = 0; i < NAME_n_offsets; i++) scores[i] += NAME_offsets[i];
+    for (i = 0; i < NAME_n_lookups; i++)
+        if (bins[i] < 0 && NAME_stand_ins[i][0] >= 0) n_turns = NAME_n_stand_ins;
+    for (turn = 0; turn < n_turns; turn++) {
+        for (i = 0; i < NAME_n_lookups; i++) filled[i] = bins[i] < 0 ? NAME_stand_ins[i][turn] : bins[i];
+        NAME_add_cells(filled, 1.0 / (double)n_turns, scores);
     }
 }
 

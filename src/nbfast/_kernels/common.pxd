@@ -41,6 +41,7 @@ cpdef enum:
     MOST_PAIR_BINS = 16
     MOST_FERNS = 128
     MOST_FERN_TESTS = 12
+    STAND_INS = 16  # bins, over which ferns average a value that they cannot test
     MOST_JOINT_COLUMNS = 2048
 
 
@@ -145,6 +146,11 @@ cdef struct Ferns:
     const int32_t* classes
     const double* values
     const double* offsets  # by class
+    # Column unknowable[i] takes each of the STAND_INS bins from stand_ins[i * STAND_INS] on, in
+    # place of bin 0.
+    Py_ssize_t n_unknowable
+    const int32_t* unknowable
+    const uint8_t* stand_ins
     # bits[(firsts[j] + b) * count + i] has the bits that bin b of column j sets in fern i's cell.
     const uint16_t* bits
     const Py_ssize_t* firsts

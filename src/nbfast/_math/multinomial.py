@@ -10,6 +10,7 @@ from .._kernels.estimate.parameters import laplace, log_gains
 from .._support.limits import check_size
 from .._support.typing import Array, Floats
 from .good_turing import simple_good_turing
+from .information import chance_information
 from .smoothing import PseudoCount, log_laplace, log_of
 
 ONLY_ENTRIES = "this model keeps only the counts that are not zero, so ask it for scores instead"
@@ -177,13 +178,14 @@ def _good_turing(counts: Entries, n_classes: int, weight: float) -> tuple[Entrie
 
 
 def mutual_information(counts: Entries) -> float:
-    """Of an item with the class, in nats."""
+    """Return that of an item with the class, in nats, beyond what chance would give."""
     if not len(counts.values):
         return 0.0
     by_class, total = np.bincount(counts.classes, counts.values), counts.values.sum()
     logs = np.log(counts.values) - np.log(counts.sums()[counts.items()])
     logs -= np.log(by_class[counts.classes]) - np.log(total)
-    return max(0.0, float(counts.values / total @ logs))
+    chance = chance_information(counts.sums(), by_class.astype(np.float64))
+    return max(0.0, float(counts.values / total @ logs) - chance)
 
 
 def left_out(
@@ -191,10 +193,9 @@ def left_out(
     totals: Floats,
     alpha: PseudoCount,
     messages: tuple[Array, Array, Floats | None],
-    classes: Array,
-    weights: Floats,
+    taken: Entries,
 ) -> tuple[Floats, Floats]:
-    """log P(message | class) by message and class, each with its own weight taken out of its class.
+    """log P(message | class) by message and class, each with its `taken` out of the counts.
 
     An item that only that message has is unseen. The second result is how many items are known.
     `messages` is one n-gram type, as the tokeniser gives it. This needs SciPy, as fitting weights
@@ -203,26 +204,35 @@ def left_out(
     from scipy.sparse import csr_array
 
     starts, numbers, amounts = messages
-    n_rows, shape = len(classes), (counts.size, len(totals))
+    n_rows, shape = taken.size, (counts.size, len(totals))
     if not len(numbers):
         return np.zeros((n_rows, len(totals))), np.zeros(n_rows)
     given = np.ones(len(numbers)) if amounts is None else amounts
     X = csr_array((given, numbers, starts), (n_rows, counts.size), copy=True)
     X.sum_duplicates()
-    rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))
-    by_item, taken = counts.sums(), X.data * weights[rows]
-    is_kept = by_item[X.indices] - taken > ROUNDING * by_item[X.indices]
+    rows, by_item = np.repeat(np.arange(n_rows), np.diff(X.indptr)), counts.sums()
+    is_kept = by_item[X.indices] - X.data * taken.sums()[rows] > ROUNDING * by_item[X.indices]
     table = csr_array((counts.values, counts.classes, counts.starts), shape, copy=True)
     table.sort_indices()
-    own = np.maximum(np.ravel(table[X.indices, classes[rows]]) - taken, 0)
+    # A message's items stand once more for each further class that it is taken from.
+    taken_rows, n_taken = taken.items(), len(taken.values)
+    places = Entries(X.indptr, np.arange(len(rows)), X.data).take(taken_rows)
+    owners, is_own_kept = places.items(), is_kept[places.classes]
+    classes, removed = taken.classes[owners], places.values * taken.values[owners]
+    own = np.maximum(np.ravel(table[X.indices[places.classes], classes]) - removed, 0)
+
     # Each count enters by how far its log lies above that of a count of 0.
     alphas = np.full(len(totals), alpha)
     table.data = np.log(table.data + alphas[table.indices]) - np.log(alphas)[table.indices]
-    logs, kept = (X @ table).toarray(), X.data * is_kept
-    own_logs = kept * (np.log(own + alphas[classes[rows]]) - np.log(alphas)[classes[rows]])
-    logs[np.arange(n_rows), classes] = np.bincount(rows, own_logs, n_rows)
+    kept = X.data * is_kept
+    logs = (csr_array((kept, X.indices, X.indptr), X.shape) @ table).toarray()
+    gains = np.log(own + alphas[classes]) - np.log(alphas)[classes]
+    logs[taken_rows, taken.classes] = np.bincount(
+        owners, places.values * is_own_kept * gains, n_taken
+    )
+
     left = np.tile(totals, (n_rows, 1))
-    left[np.arange(n_rows), classes] -= np.bincount(rows, taken, n_rows)
+    left[taken_rows, taken.classes] -= np.bincount(owners, removed, n_taken)
     levels = np.maximum(np.count_nonzero(by_item) - np.bincount(rows[~is_kept], None, n_rows), 1)
     known = np.bincount(rows, kept, n_rows).astype(np.float64)
     return logs + known[:, None] * log_laplace(np.zeros(1), left, levels[:, None], alpha), known

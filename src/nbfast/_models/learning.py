@@ -101,7 +101,8 @@ class Learning(ModelCore):
         Parameters
         ----------
         X, y, sample_weight
-            As in `fit`, but weights are never scaled.
+            As in `fit`. Weights are numbers of rows, unless they are shares like those that `fit`
+            was given: then they are scaled as those were.
         classes : array-like, optional
             Every label that will occur. `NaiveBayes` takes new labels at any time; the other
             five classes need this on the first call.
@@ -169,8 +170,7 @@ class Learning(ModelCore):
         Parameters
         ----------
         X, y, sample_weight
-            As they were given to `fit`, `partial_fit` or `learn_one`. If `fit` scaled the weights,
-            give the scaled ones.
+            As they were given to `fit`, `partial_fit` or `learn_one`.
 
         Returns
         -------

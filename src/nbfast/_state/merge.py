@@ -1,5 +1,6 @@
 """Adds up states that were counted apart, whose columns and classes may differ."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 
 import numpy as np
@@ -15,11 +16,16 @@ from .state import State
 def _joint_schema(first: State, second: State) -> Schema:
     """With the first's columns first."""
     own, theirs = first.schema, second.schema
-    joint, grows = own.copy().extended(theirs.keys), own.grows or theirs.grows
+    joint = own if own.keys == theirs.keys else own.copy().extended(theirs.keys)
+    grows = own.grows or theirs.grows
     if not grows and not joint.size == own.size == theirs.size:
         lone = next(x for x in joint.keys if None in (own.position(x), theirs.position(x)))
         raise ValueError(f"column {lone!r} is in only one of the models, so they cannot merge")
-    if (own.positional or theirs.positional) and tuple(own.keys) != tuple(theirs.keys):
+    if (
+        (own.positional or theirs.positional)
+        and joint is not own
+        and tuple(own.keys) != tuple(theirs.keys)
+    ):
         raise ValueError(
             "one model came from scikit-learn without its columns' names, and the other has names; "
             "fit the other on an array with the same columns"
@@ -30,6 +36,7 @@ def _joint_schema(first: State, second: State) -> Schema:
         joint.size, names, grows, is_float32, ragged, own.positional or theirs.positional
     )
     schema.is_stream = own.is_stream and theirs.is_stream
+    schema.shares = own.shares or theirs.shares
     return schema.settled(_joint_notations(first, second), own.identifiers | theirs.identifiers)
 
 
@@ -53,7 +60,10 @@ def _joint_notations(first: State, second: State) -> dict[Scalar, Notation]:
 
 def _with_columns(state: State, schema: Schema) -> State:
     """A state that takes the place of this one, with the columns of `schema`, which has its own."""
-    places = [schema.position(name) or 0 for name in state.schema.keys]
+    places: Sequence[int] = range(schema.size)
+    is_moved = state.schema.keys != schema.keys
+    if is_moved:
+        places = [schema.position(name) or 0 for name in state.schema.keys]
 
     def moved(key: Key) -> Key:
         if isinstance(key, int):
@@ -61,7 +71,7 @@ def _with_columns(state: State, schema: Schema) -> State:
         return key._replace(columns=tuple(places[j] for j in key.columns))
 
     terms, weights = state.terms, {moved(key): x for key, x in state.weights.items()}
-    if places != list(range(schema.size)):
+    if is_moved and places != list(range(schema.size)):
         order = np.array(places)
         terms = {moved(key): term.moved(order, schema.size) for key, term in terms.items()}
     tallies = {places[j]: tally for j, tally in state.tallies.items()}

@@ -16,6 +16,7 @@ from .._statistics.tally import Tally
 from .._support.limits import check_size
 from .._support.typing import Floats, Key, column_keys_of, joint_keys_of, sorted_keys
 from .._terms.base import AnyTerm, Context
+from .._terms.repeats import Copies
 from .._terms.table import ColumnTerm
 from .cache import Cache, PresenceIndex
 
@@ -33,6 +34,7 @@ class State:
     # far it replaces.
     settled: Collection[int] = ()
     recounted: Collection[int] = ()
+    copies: Copies | None = None  # in the counts of a fit's pieces: those of the sample's rows
 
     def __init__(
         self,

@@ -55,10 +55,6 @@ class Targets(NamedTuple):
         one_of_each[class_ids] = weights
         return not (weights % 1).any() and bool((weights != one_of_each[class_ids]).any())
 
-    def by_class(self) -> Floats:
-        """Rows by classes, with each row's weight in its own class."""
-        return (self.class_ids[:, None] == np.arange(self.n_classes)) * self.row_weights()[:, None]
-
 
 def count_targets(
     labels: Labels, weights: Floats | None, classes: Classes, threads: int

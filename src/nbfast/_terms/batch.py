@@ -22,6 +22,7 @@ from .._input.table import Table
 from .._input.times import NUMBER
 from .._kernels.common import HAS_INFINITY
 from .._math.binning import Tails
+from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counting import Targets
 from .._support.lazy import lazy
@@ -139,6 +140,12 @@ class Batch(Features):
             part.weightless = self.weightless[rows]
         part._row_numbers, part._columns, part._sampled = rows, {}, None
         return part
+
+    @lazy
+    def taken(self) -> Entries:
+        """What leaving each row out takes from the counts of each class: by default, its weight."""
+        starts = np.arange(self.table.n_rows + 1, dtype=np.intp)
+        return Entries(starts, self.targets.class_ids, self.targets.row_weights())
 
     @lazy
     def copies(self) -> Floats | None:

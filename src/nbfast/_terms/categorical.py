@@ -9,7 +9,7 @@ import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS, Coder, by_code, by_value
 from .._encoding.distinct import Span, distinct
-from .._encoding.levels import LevelReader, Levels, as_number_level
+from .._encoding.levels import LevelReader, Levels, as_number_level, usual_variants
 from .._encoding.missing import MissingRule
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
 from .._input.columns import Coded, Numbers, as_coded, spelt_out
@@ -184,7 +184,10 @@ class Categorical(LookupTerm, Joinable, Prunable):
         gone = counts.array[is_rare].sum(axis=0, keepdims=True)
         kept = np.flatnonzero(~is_rare)
         left = KeyedCounts(counts.keys.select(kept), counts.array[kept], None, counts.peak)
-        term = type(self)(left, self.missing_rule, None, self.spellings)
+        # Should such a level come back in its usual spelling, an export must know this one too.
+        rare = counts.keys.select(np.flatnonzero(is_rare)).values if counts.keys.rule.joins else []
+        unusual = [x for x in rare if type(x) is str and x not in usual_variants(plain_spelling(x))]
+        term = type(self)(left, self.missing_rule, None, [*self.spellings, *unusual])
         return term.changed(
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
         )

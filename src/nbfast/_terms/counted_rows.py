@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
 from .._support.lazy import lazy
 from .._support.typing import Array, Floats, Key
 from .base import Context
 from .batch import Batch
+from .repeats import Copies, Repeats, find_repeats
 
 _LEAST_OF_A_CLASS = 256
 
@@ -17,16 +19,38 @@ _LEAST_OF_A_CLASS = 256
 class CountedRows:
     """A batch whose rows are all in the counts of its `known` terms.
 
-    `importance` is how much each row's loss weighs.
+    `importance` is how much each row's loss weighs, and `weights` is how much it counts. Of the
+    copies of a row that `repeats` has, the first stands for all, and the others have neither.
     """
 
-    def __init__(self, batch: Batch, importance: Floats, context: Context[TableSettings]) -> None:
-        self.batch, self.importance, self.context = batch, importance, context
-        self.targets = batch.targets
+    def __init__(
+        self,
+        batch: Batch,
+        importance: Floats,
+        context: Context[TableSettings],
+        repeats: Repeats | None = None,
+    ) -> None:
+        self.batch, self.context, self.repeats = batch, context, repeats
+        self.targets, self.given_importance = batch.targets, importance
+        self.importance, self.weights = importance, batch.targets.weights
+        if repeats:
+            self.weights = repeats.folded(batch.targets.row_weights())
+            # Copies are no new evidence, so they must not outweigh the penalties either.
+            self.importance = repeats.folded(importance) * self.share_of_observations
 
     def against(self, known: Mapping[Key, Any]) -> "CountedRows":
         """The same rows, for a model that has these terms."""
-        return CountedRows(self.batch.against(known), self.importance, self.context)
+        return CountedRows(
+            self.batch.against(known), self.given_importance, self.context, self.repeats
+        )
+
+    def with_repeats(self, copies: Copies | None = None) -> "CountedRows":
+        """Return these rows with their repeats found. `copies` is as in `find_repeats`."""
+        weights = self.targets.row_weights()
+        alone = np.ones(len(weights)) if self.weights_are_copies else weights
+        n_rows = self.context.class_counts.sum() / alone[weights > 0].mean()
+        repeats = find_repeats(self.batch, alone, n_rows, copies)
+        return CountedRows(self.batch, self.given_importance, self.context, repeats)
 
     def sample(self, most: int) -> tuple[Array, Floats]:
         """A seeded choice among the rows that have a weight, and their importance."""
@@ -35,14 +59,40 @@ class CountedRows:
 
     @lazy
     def weights_are_copies(self) -> bool:
-        """Whether leaving a row out takes one copy of it, and not its whole weight."""
+        """Whether leaving a row out alone takes one copy of it, and not its whole weight."""
         return self.targets.weights_are_copies()
 
+    @lazy
+    def _copies(self) -> Floats:
+        weights = self.targets.row_weights()
+        return weights if self.weights_are_copies else np.sign(weights)
+
+    @lazy
+    def observations(self) -> Floats:
+        """The number of independent observations that each row is. Repeats are one in all."""
+        if self.repeats is None:
+            return self._copies
+        is_first = self.repeats.firsts == np.arange(len(self._copies))
+        return np.where(self.repeats.groups < 0, self._copies, is_first)
+
+    @lazy
+    def share_of_observations(self) -> float:
+        return float(self.observations.sum() / self._copies.sum())
+
     def held_out(self, rows: Array) -> Batch:
-        """These rows, each with the weight that leaving it out takes from the counts."""
+        """Return these rows, with what leaving each out takes from the counts.
+
+        That is its `taken`, and for its own class alone, its weight.
+        """
         batch = self.batch.take(rows)
         if self.weights_are_copies:
             batch.targets = batch.targets._replace(weights=None)
+        if self.repeats and self.weights is not None:
+            groups, of_groups = self.repeats.groups[rows], self.repeats.weights
+            items = np.where(groups < 0, of_groups.size + np.arange(len(rows)), groups)
+            batch.taken = Entries.joined([of_groups, batch.taken]).take(items)
+            weights = np.where(groups < 0, batch.targets.row_weights(), self.weights[rows])
+            batch.targets = batch.targets._replace(weights=weights)
         return batch
 
 

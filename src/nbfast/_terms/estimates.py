@@ -32,6 +32,7 @@ class FernTable(NamedTuple):
     tests: Array
     entries: Entries
     offsets: Floats
+    stand_ins: Array
 
 
 class Computed(NamedTuple):

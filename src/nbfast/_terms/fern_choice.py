@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS
+from .._kernels.common import MOST_FERN_TESTS, STAND_INS
 from .._kernels.count.ferns import CANDIDATES, Choosers, grow_fern
 from .._math.information import beats_chance, per_count
 from .._math.log_loss import Penalty
@@ -18,7 +18,7 @@ from .._support.threads import for_slices
 from .._support.typing import Array, Floats, column_keys_of
 from .counted_rows import CountedRows
 from .fern_counts import NO_TEST, count_ferns, write_evidence
-from .joint_bins import BinFinder, IntervalBins, Joinable, JointBins
+from .joint_bins import BinFinder, IntervalBins, JointBins, can_join
 from .table import Schedule
 from .weights import WeightFit, has_something_to_learn
 
@@ -32,6 +32,7 @@ ROUNDS, MOST_IN_A_ROUND, LEAST_TESTS = 5, 20, 3
 STEPS_IN_A_ROUND, LAST_STEPS = 5, 20
 _COLUMN_PENALTY, _PENALTY_WITHOUT_SIGNAL = Penalty(0, 5), Penalty(0, 80)
 _LEAST_RIVAL, _LEAST_RIVALS = 0.01, 0.02
+_LEAST_LACKING = 0.01
 
 
 class Choice(NamedTuple):
@@ -39,6 +40,7 @@ class Choice(NamedTuple):
 
     bins: dict[int, JointBins]
     tests: Array
+    stand_ins: Array
     has_chosen: Array
     schedule: Schedule
 
@@ -77,8 +79,7 @@ def sample_by_turns(counted: CountedRows, most: int) -> Array:
 
     A row that stands for several copies can be drawn as often.
     """
-    class_ids, weights = counted.targets.class_ids, counted.targets.row_weights()
-    copies = np.minimum(weights, 2**24) if counted.weights_are_copies else np.sign(weights)
+    class_ids, copies = counted.targets.class_ids, np.minimum(counted.observations, 2**24)
     sizes, rng = np.bincount(class_ids, copies), np.random.RandomState(SEED)
     in_order = np.sort(sizes)
     turns = (most - in_order.cumsum() + in_order) / np.arange(len(sizes), 0, -1)
@@ -103,10 +104,12 @@ class Grower:
 
     def __init__(self, counted: CountedRows, rows: Array, rng: np.random.RandomState) -> None:
         known, self._rng = counted.batch.known, rng
-        columns = [j for j in column_keys_of(known) if isinstance(known[j], Joinable)]
+        columns = [j for j in column_keys_of(known) if can_join(known[j])]
         most = min(MAX_COUNTED, MAX_BINS_HELD // max(len(columns), 1))
         more = np.union1d(counted.sample(max(most, 16))[0], rows)
         batch = counted.batch.take(more)
+        if counted.weights is not None:
+            batch.targets = batch.targets._replace(weights=counted.weights[more])
         copies = batch.targets.weights if counted.weights_are_copies else None
         self.bins: dict[int, JointBins] = {
             j: known[j].fern_bins(batch.column(j), copies) for j in columns
@@ -121,11 +124,22 @@ class Grower:
             self._sampled_bins = self._counted_bins.take(places, axis=1)
             both = zip(self._counted_bins, map(_n_intervals, self.bins.values()), strict=True)
             self._medians = np.array([_median_bin(*x, batch.targets.weights) for x in both])
-        self.rows, self.targets = rows, counted.held_out(rows).targets
+        held_out = counted.held_out(rows)
+        self.rows, self.targets, self._taken = rows, held_out.targets, held_out.taken
+        # For each row, the first with its X, if the two are left out together.
+        self._leaders = np.arange(len(rows))
+        if counted.repeats:
+            groups = counted.repeats.groups[rows]
+            _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+            self._leaders = np.where(groups < 0, self._leaders, firsts[places])
         self._counted_targets = batch.targets
         self.importance = self.targets.row_weights() / self.targets.row_weights().mean()
         n_rows = counted.context.class_counts.sum()
-        n_rows = n_rows if counted.weights_are_copies else np.count_nonzero(counted.importance)
+        n_rows = (
+            n_rows * counted.share_of_observations
+            if counted.weights_are_copies
+            else counted.observations.sum()
+        )
         self._depth = min(max(round(math.log2(n_rows)), LEAST_TESTS), MOST_FERN_TESTS)
         self.tests: list[Array] = []
         self.has_chosen: list[Array] = []
@@ -135,6 +149,8 @@ class Grower:
         n_rows, counted = len(self.importance), self._counted_targets
         has_chosen = np.zeros(n_rows, bool)
         has_chosen[self._rng.permutation(n_rows)[: min(n_rows // 2, MAX_CHOOSERS)]] = True
+        if 0 < np.count_nonzero(has_chosen[self._leaders]) < n_rows:
+            has_chosen = has_chosen[self._leaders]
         bins = np.ascontiguousarray(self._sampled_bins[:, has_chosen].T)
         choosers = self._choosers(bins, has_chosen, posterior[:, has_chosen].T)
         candidates = self._candidates(bins, len(evidence))
@@ -146,7 +162,7 @@ class Grower:
                 grow_fern(choosers, candidates[i], tests[i])
                 (counts,) = count_ferns(self._counted_bins, tests[i : i + 1], counted)
                 fern = tests[i], counts, has_chosen, evidence[i]
-                write_evidence(self._sampled_bins, self.targets, class_counts, *fern)
+                write_evidence(self._sampled_bins, self._taken, class_counts, *fern)
             return 0
 
         for_slices(task, len(tests), 1, counted.threads)
@@ -187,25 +203,43 @@ class Grower:
         highs = np.select(sides, [drawn, tops[places]], drawn)
         return np.stack([places, lows, highs - lows], axis=-1).astype(np.int32)
 
-    def ferns(self) -> tuple[dict[int, JointBins], Array]:
-        """The bins and the tests, with only the columns and the cuts that are tested."""
+    def ferns(self) -> tuple[dict[int, JointBins], Array, Array]:
+        """Return the bins, tests and stand-ins, with only the columns and cuts that are tested."""
         tests = np.array(self.tests, np.int32).reshape(-1, self._depth, 3)
         places, lows, spans = tests.transpose(2, 0, 1)
         is_test, offered = spans != NO_TEST[2], list(self.bins.items())
         kept: dict[int, JointBins] = {}
+        stand_ins = np.zeros((len(np.unique(places[is_test])), STAND_INS), np.uint8)
         for place, own_tests in [(x, is_test & (places == x)) for x in np.unique(places[is_test])]:
             j, bins = offered[place]
+            usual = self._stand_ins(self._counted_bins[place])
             if isinstance(bins, IntervalBins):
                 below, of_forms = own_tests & (lows == 1), own_tests & (lows > bins.n_intervals)
                 above = own_tests & (lows > 1) & ~of_forms
                 used = np.union1d(spans[below], lows[above] - 2)
-                lows[of_forms] -= len(bins.cuts) - len(used)
+                n_intervals, n_dropped = bins.n_intervals, len(bins.cuts) - len(used)
+                renumbered = used.searchsorted(usual - 1) + np.sign(usual)
+                usual = np.where(usual > n_intervals, usual - n_dropped, renumbered)
+                lows[of_forms] -= n_dropped
                 bins = bins._replace(cuts=tuple(bins.cuts[i] for i in used))
                 spans[below] = used.searchsorted(spans[below])
                 lows[above] = used.searchsorted(lows[above] - 2) + 2
                 spans[above] = bins.above_every_cut - lows[above]
+            stand_ins[len(kept)] = usual
             places[own_tests], kept[j] = len(kept), bins
-        return kept, tests
+        return kept, tests, stand_ins
+
+    def _stand_ins(self, bins: Array) -> Array:
+        """Return bins that a column has in proportion to their shares, in a random order.
+
+        They are all 0 if so many rows lack a bin that the ferns have learnt what that means.
+        """
+        rows = np.bincount(bins, self._counted_targets.weights)
+        if rows[0] >= _LEAST_LACKING * rows.sum():
+            return np.zeros(STAND_INS, np.intp)
+        cumulative = rows[1:].cumsum()
+        marks = (self._rng.permutation(STAND_INS) + 0.5) / STAND_INS * cumulative[-1]
+        return 1 + cumulative.searchsorted(marks)
 
 
 def _n_intervals(bins: JointBins) -> int:

@@ -34,7 +34,7 @@ def count_ferns(bins: Array, tests: Array, targets: Targets) -> list[Entries]:
 
 def write_evidence(
     bins: Array,
-    targets: Targets,
+    taken: Entries,
     class_counts: Array,
     tests: Array,
     counts: Entries,
@@ -46,5 +46,4 @@ def write_evidence(
     It would flatter the rows that chose the fern, so they get none, and the others make up for it.
     """
     factors = (~has_chosen * (len(has_chosen) / np.count_nonzero(~has_chosen))).astype(np.float32)
-    rows = targets.class_ids, targets.row_weights(), factors
-    leave_out(fern_cells(bins, tests), *rows, counts, per_count(class_counts), out)
+    leave_out(fern_cells(bins, tests), taken, factors, counts, per_count(class_counts), out)

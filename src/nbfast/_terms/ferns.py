@@ -5,7 +5,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_COLUMNS
+from .._kernels.common import (
+    MOST_FERN_TESTS,
+    MOST_FERNS,
+    MOST_JOINT_BINS,
+    MOST_JOINT_COLUMNS,
+    STAND_INS,
+)
 from .._kernels.count.update import Journal
 from .._math.information import per_count
 from .._math.log_loss import Penalty
@@ -49,6 +55,8 @@ class Ferns(HasInnerWeights, JointTerm):
     a place among those columns, the lowest bin that passes, and how many more do. There bins are
     numbered from 1, and 0 is any other value. `counts` has a row for each fern's each cell.
 
+    `stand_ins` has a row of bins for each column, over which a value in bin 0 is averaged; or a row
+    of zeros, if training had enough such values for the ferns to know them.
     Until the weights are fitted, `has_chosen` says which of the schedule's rows chose each fern.
     """
 
@@ -56,12 +64,14 @@ class Ferns(HasInnerWeights, JointTerm):
     scorecard_note = "the ferns are left out, so the points do not add up to the log-odds"
     penalty = Penalty(1, 1)  # on a weight that multiplies nothing
     inner_penalty = Penalty(0, 80)
-    n_dense_rows = 0
+    n_dense_rows = n_scorecard_lines = 0
     counts: SparseCounts
     has_chosen: Array | None = None
 
-    def __init__(self, bins: Sequence[JointBins], tests: Array, n_classes: int) -> None:
-        self.bins, self.tests = tuple(bins), tests
+    def __init__(
+        self, bins: Sequence[JointBins], tests: Array, stand_ins: Array, n_classes: int
+    ) -> None:
+        self.bins, self.tests, self.stand_ins = tuple(bins), tests, stand_ins
         self.counts = SparseCounts(n_classes).holding(Entries.zeros(len(tests) * self.n_cells))
         self.weights, self.offsets = np.zeros(len(tests)), np.zeros(n_classes)
 
@@ -84,12 +94,12 @@ class Ferns(HasInnerWeights, JointTerm):
 
         n_classes = rows.targets.n_classes
         only_offsets: dict[Key, Self] = {
-            JointKey((), NAME): cls((), np.empty((0, 1, 3), np.int32), n_classes)
+            JointKey((), NAME): cls((), np.empty((0, 1, 3), np.int32), np.empty(0), n_classes)
         }
         found = choose_ferns(rows.against({**rows.batch.known, **only_offsets}), cls.inner_penalty)
         if found is None:
             return {}
-        ferns = cls(list(found.bins.values()), found.tests, n_classes)
+        ferns = cls(list(found.bins.values()), found.tests, found.stand_ins, n_classes)
         ferns.has_chosen, ferns.schedule = found.has_chosen, found.schedule
         return {JointKey(tuple(found.bins), NAME): ferns}
 
@@ -124,7 +134,8 @@ class Ferns(HasInnerWeights, JointTerm):
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         class_order = tuple(range(max(len(self.offsets), len(other.offsets))))
         own, theirs = (
-            (x.tests, x.weights, offsets_in(x.offsets, class_order)) for x in (self, other)
+            (x.tests, x.stand_ins, x.weights, offsets_in(x.offsets, class_order))
+            for x in (self, other)
         )
         if self.bins != other.bins or not all(map(np.array_equal, own, theirs)):
             raise TermError("differ in the two models; start both from the same model's empty()")
@@ -144,7 +155,9 @@ class Ferns(HasInnerWeights, JointTerm):
         evidence = np.log1p(counts.values * per_count(context.class_counts)[counts.classes])
         evidence *= np.repeat(self.weights, np.diff(counts.starts[:: self.n_cells]))
         offsets = offsets_in(self.offsets, context.class_order)
-        return FernTable(self.bins, self.tests, counts._replace(values=evidence), offsets)
+        return FernTable(
+            self.bins, self.tests, counts._replace(values=evidence), offsets, self.stand_ins
+        )
 
     def leave_one_out_by_weight(
         self, key: Any, held_out: Batch, context: TableContext, out: Array
@@ -154,14 +167,14 @@ class Ferns(HasInnerWeights, JointTerm):
             bins = BinFinder(held_out, dict(zip(key.columns, self.bins, strict=True))).find_bytes()
             counts = self.counts.nonzero(context.class_order).split(self.n_cells)
             for fern in zip(self.tests, counts, self.has_chosen, out, strict=True):
-                write_evidence(bins, held_out.targets, context.class_counts, *fern)
+                write_evidence(bins, held_out.taken, context.class_counts, *fern)
         return np.ones(held_out.table.n_rows, bool)
 
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
         """Ferns of weight 0 are dropped."""
         kept, by_fern = np.flatnonzero(weights), self.counts.nonzero().split(self.n_cells)
         counts = SparseCounts(len(offsets)).holding(Entries.joined([by_fern[i] for i in kept]))
-        ferns = type(self)(self.bins, self.tests[kept], len(offsets))
+        ferns = type(self)(self.bins, self.tests[kept], self.stand_ins, len(offsets))
         return ferns.changed(counts=counts, weights=weights[kept], offsets=offsets)
 
     def described(self, names: Sequence[Scalar]) -> list[Fern]:
@@ -188,6 +201,7 @@ class Ferns(HasInnerWeights, JointTerm):
             "cells": [bins.dump() for bins in self.bins],
             "depth": self.tests.shape[1],
             "tests": narrowest(self.tests.reshape(-1, 3)),
+            "stand_ins": self.stand_ins,
             "weights": self.weights,
             "offsets": self.offsets,
         }
@@ -212,7 +226,11 @@ class Ferns(HasInnerWeights, JointTerm):
         ]
         tests = wholes(tree, "tests", (len(weights) * depth, 3), MOST_JOINT_COLUMNS)
         expect((tests[:, 0] < len(bins)).all(), "a test's column is not known")
-        ferns = cls(bins, tests.astype(np.int32).reshape(-1, depth, 3), place.n_classes)
+        stand_ins = wholes(tree, "stand_ins", (len(bins), STAND_INS), MOST_JOINT_BINS).astype(
+            np.uint8
+        )
+        expect((stand_ins.max(axis=1) <= [own.size for own in bins]).all(), "a stand-in is no bin")
+        ferns = cls(bins, tests.astype(np.int32).reshape(-1, depth, 3), stand_ins, place.n_classes)
         for at, low, span in set(map(tuple, tests.tolist())) - {NO_TEST}:
             expect(_is_test_of(bins[at], low, span), "a test is not valid")
         counts = restore_sparse(tree, ferns.counts.size, place.n_classes)

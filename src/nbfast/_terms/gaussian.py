@@ -114,7 +114,7 @@ class Gaussian(NumberTerm):
         return mutual_information_of_normals(self.counts.weights[0], mean[0], variance[0])
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        column, taken = held_out.column(key), held_out.targets.by_class()
+        column, taken = held_out.column(key), held_out.taken.dense(held_out.targets.n_classes)
         mean, _, pooled_mean, pooled_variance = class_moments(self.counts.planes, False)
         if not pooled_variance.any():
             return np.zeros(taken.shape)

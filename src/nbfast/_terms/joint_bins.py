@@ -174,6 +174,11 @@ class Joinable(ABC):
         return [False] * bins.size
 
 
+def can_join(term: Any) -> bool:
+    """Return whether a column can be in a joint term. One of markers alone may yet be binned."""
+    return isinstance(term, Joinable) and not getattr(term, "is_undecided", False)
+
+
 class BinFinder:
     """An encoder of some of a batch's columns into their joint bins, given by position."""
 

@@ -62,8 +62,12 @@ def kind_for(column: BatchColumn, batch: Batch, may_wait: bool) -> type[ColumnTe
     If it `may_wait`, it will be judged again when it has more of them.
     """
     known = column.known
-    if known is not None and not (known.is_undecided and not joint_keys_of(batch.known)):
+    if known is not None and not known.is_undecided:
         return type(known)
+    if known is not None:
+        j = batch.schema.position(column.name)
+        if any(j in key.columns for key in joint_keys_of(batch.known)):  # only in format 3
+            return type(known)
     asked = batch.settings.kind_of(column.name)
     if asked and not goes_by_values(batch.settings, column.name):
         return KINDS[asked]

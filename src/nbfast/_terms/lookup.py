@@ -14,7 +14,7 @@ from .._input.columns import Numbers
 from .._input.dense import Columns
 from .._kernels.common import HAS_INFINITY, MISSING
 from .._kernels.score.row import Lookup
-from .._math.information import mutual_information
+from .._math.information import information_beyond_chance
 from .._math.smoothing import PseudoCount, log_conditional, log_laplace
 from .._statistics.counting import count_slots
 from .._statistics.counts import Counts, is_gone, rows_with_counts
@@ -134,28 +134,26 @@ class LookupTerm(ColumnTerm):
         ]
 
     def information(self, context: TableContext) -> float:
-        return mutual_information(self._and_missing(self.tabulate(context.class_order)[1]))
+        return information_beyond_chance(self._and_missing(self.tabulate(context.class_order)[1]))
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
         column, targets = held_out.column(key), held_out.targets
         coder, counts, reader = self.tabulate(context.class_order)
-        counts, y, taken = self._and_missing(counts), targets.class_ids, targets.row_weights()
-        alpha, rows = (
-            np.full(targets.n_classes, self.pseudo_count(context, counts)),
-            np.arange(len(y)),
-        )
-        values = Columns([self.read(column, reader)], len(rows)).column(0)
+        counts = self._and_missing(counts)
+        alpha = np.full(targets.n_classes, self.pseudo_count(context, counts))
+        rows, (_, y, taken) = held_out.taken.items(), held_out.taken
+        values = Columns([self.read(column, reader)], held_out.table.n_rows).column(0)
         levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
         if self.missing_counts is not None:
             levels[levels == MISSING] = coder.size
         table_rows, totals = np.maximum(levels, 0), counts.sum(axis=0)
         logs = log_laplace(counts, totals, len(counts), alpha).take(table_rows, axis=0)
         logs[rows, y] = log_laplace(
-            counts[table_rows, y] - taken, totals[y] - taken, len(counts), alpha[y]
+            counts[table_rows[rows], y] - taken, totals[y] - taken, len(counts), alpha[y]
         )
         before = counts.sum(axis=1, keepdims=True)[table_rows]
         may_go = self.can_be_unseen | (levels == coder.size)
-        logs[(levels < 0) | (may_go & is_gone(before - taken[:, None], before))] = 0
+        logs[(levels < 0) | (may_go & is_gone(before - held_out.taken.sums()[:, None], before))] = 0
         return logs
 
     def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:

@@ -19,6 +19,7 @@ from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.limits import check_size
 from .._support.typing import ClassOrder, Floats, Key, Tree
 from .batch import Batch, BatchColumn
+from .repeats import hashes_of_levels
 from .table import ColumnTerm, TablePlace
 
 _LEAST_RARE_FORMS, _RARE_SHARE = 2, 0.01
@@ -86,6 +87,12 @@ class NumberTerm(ColumnTerm):
     @abstractmethod
     def form_codes(self) -> FormCodes:
         """Return the number that the kernels are to get for each form."""
+
+    def value_keys(self, column: BatchColumn) -> Floats:
+        keys = column.floats()
+        if self.forms and (forms := column.parsed.forms):
+            keys = np.where(np.isnan(keys), hashes_of_levels(forms), keys)
+        return keys
 
     def rows_present(self, class_order: ClassOrder) -> Floats:
         rows = self.counts.gather_totals(class_order)

@@ -116,13 +116,7 @@ class Pair(JointTerm):
         table_rows = np.where((first < 0) | (second < 0), -1, first * self.bins[1].size + second)
         table = np.vstack([self._log_ratio(counts).reshape(counts.shape), np.zeros(rows.n_classes)])
         logs = table.take(table_rows, axis=0)
-        leave_out(
-            *self._margins(counts),
-            table_rows.astype(np.intp),
-            rows.class_ids,
-            rows.row_weights(),
-            logs,
-        )
+        leave_out(*self._margins(counts), table_rows.astype(np.intp), held_out.taken, logs)
         return logs
 
     def table(self, name: str, classes: Sequence[Scalar], swapped: bool) -> LevelTable:

@@ -16,7 +16,7 @@ from .._support.threads import for_slices
 from .._support.typing import Array, Floats, JointKey, Scalar
 from .batch import Batch
 from .counted_rows import CountedRows
-from .joint_bins import BinFinder, Joinable, JointBins
+from .joint_bins import BinFinder, Joinable, JointBins, can_join
 from .table import KINDS
 
 MAX_COLUMNS, MAX_ROWS = 512, 1 << 15
@@ -38,7 +38,10 @@ def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[JointBins, JointB
     elif len(bins) > 1:
         finder = BinFinder(batch, bins)
         found = finder.find()[:, [finder.places[j] for j in bins]]
-        gains = _gains(found, batch.targets, importance, counted.weights_are_copies)
+        targets = batch.targets
+        if counted.repeats and counted.weights_are_copies:
+            targets = targets._replace(weights=counted.observations[rows])
+        gains = _gains(found, targets, importance, counted.weights_are_copies)
         least, listed = math.log(math.comb(len(bins), 2)), list(bins)
         pairs = [(listed[i], listed[j]) for i, j in spanning_forests(gains, least, 2)]
     else:
@@ -78,7 +81,7 @@ def _with_bins(
 def _candidates(counted: CountedRows) -> list[int]:
     """If there are too many, those with the most information on the class."""
     terms, n_classes = counted.batch.known, counted.targets.n_classes
-    columns = sorted(j for j in counted.batch.places if isinstance(terms.get(j), Joinable))
+    columns = sorted(j for j in counted.batch.places if can_join(terms.get(j)))
     most = min(MAX_COLUMNS, math.isqrt(2 * MAX_ENTRIES_TRIED // (MOST_PAIR_BINS**2 * n_classes)))
     if len(columns) <= most:
         return columns
@@ -88,7 +91,7 @@ def _candidates(counted: CountedRows) -> list[int]:
 def _bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, JointBins]:
     """The bins of the columns that have more than one, in order."""
     unequal = None if (weights == 1).all() else weights
-    columns = {j: batch.column(j) for j in sorted(positions) if j in batch.known}
+    columns = {j: batch.column(j) for j in sorted(positions) if can_join(batch.known.get(j))}
     bins = {j: column.known.pair_bins(column, unequal) for j, column in columns.items()}
     return {j: own for j, own in bins.items() if own.size > 1}
 

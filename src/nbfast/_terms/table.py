@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from .._input.columns import as_coded
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._kernels.estimate.parameters import m_estimate
@@ -18,8 +19,9 @@ from .._statistics.errors import TermError
 from .._support.display import LevelTable
 from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
 from .base import Context, Place, Term
-from .batch import Batch
+from .batch import Batch, BatchColumn
 from .counted_rows import CountedRows
+from .repeats import hashes_of_levels
 
 KINDS: dict[str, type["ColumnTerm"]] = {}
 JOINT_KINDS: dict[str, type["JointTerm"]] = {}
@@ -47,7 +49,7 @@ class TableTerm(Term[TableSettings, Batch]):
 
     @abstractmethod
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        """The log-likelihood by row and class, with each row's weight taken out of the counts."""
+        """Return the log-likelihood by row and class, with each row's `taken` out of the counts."""
 
 
 class ColumnTerm(TableTerm):
@@ -59,6 +61,7 @@ class ColumnTerm(TableTerm):
     penalty = Penalty(1, 1)
     saved_as: ClassVar[tuple[str, ...]]  # the values of "type" in what `dump` gives
     auto_smoothing: ClassVar[str] = "laplace"  # what smoothing="auto" stands for
+    repeats_by_chance: ClassVar[bool] = True  # two rows may have one value without being copies
     unlisted: Counts | None = None
 
     def __init_subclass__(cls) -> None:
@@ -78,6 +81,10 @@ class ColumnTerm(TableTerm):
             return alpha and alpha * share
         totals = counts if counts.ndim == 1 else counts.sum(axis=0)
         return m_estimate(totals, alpha * share * max(context.n_with_rows, 1))
+
+    def value_keys(self, column: BatchColumn) -> Floats:
+        """Return a number for each row that is equal where the values are, and NaN if missing."""
+        return hashes_of_levels(as_coded(column.cells))
 
     def rows_present(self, class_order: ClassOrder) -> Floats:
         listed = self.counts.gather_totals(class_order)
@@ -141,7 +148,7 @@ class ColumnTerm(TableTerm):
 
     @abstractmethod
     def information(self, context: TableContext) -> float:
-        """The column's mutual information with the class."""
+        """The column's mutual information with the class, beyond what chance would give."""
 
     def dump(self) -> Tree:
         return {**super().dump(), "unlisted": self.unlisted and self.unlisted.dump()}

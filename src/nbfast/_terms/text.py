@@ -18,6 +18,7 @@ from .._kernels.text.messages import (
     MessageScorer,
     Vocabulary,
     encode,
+    hash_spellings,
 )
 from .._math import multinomial
 from .._settings.naive_bayes import TableSettings
@@ -50,6 +51,7 @@ class Text(ColumnTerm, Prunable):
     rules: ClassVar[tuple[int, ...]] = (WORDS, WORDS_OF_FORMAT_2, WORDS_OF_FORMAT_1)  # newest first
     n_types: ClassVar[int] = 1
     auto_smoothing = "m-estimate"
+    repeats_by_chance = False
     alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
     counts: ItemsByType
 
@@ -97,6 +99,16 @@ class Text(ColumnTerm, Prunable):
     @property
     def is_empty(self) -> bool:
         return not (self.counts.live or (self.unlisted and self.unlisted.live))
+
+    def value_keys(self, column: BatchColumn) -> Floats:
+        if column.index < 0:
+            return super().value_keys(column)
+        messages = column.messages()
+        texts = [
+            x if isinstance(x, str) else repr(x.tolist() if hasattr(x, "tolist") else x)
+            for x in messages
+        ]
+        return hash_spellings(texts) + presence_of(messages).values
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         try:
@@ -236,7 +248,7 @@ class Text(ColumnTerm, Prunable):
     ) -> list[tuple[Floats, Floats]]:
         """For each n-gram type, `multinomial.left_out`."""
         vocabularies = self.counts.vocabularies
-        column, own = held_out.column(key), held_out.targets
+        column = held_out.column(key)
         found, _ = encode(column.messages(), self.rule, vocabularies, False, check_message)
         return [
             multinomial.left_out(
@@ -244,8 +256,7 @@ class Text(ColumnTerm, Prunable):
                 of_type.totals,
                 self._alpha(context, of_type.totals),
                 messages,
-                own.class_ids,
-                own.row_weights(),
+                held_out.taken,
             )
             for of_type, messages in zip(self.counts, found, strict=True)
         ]

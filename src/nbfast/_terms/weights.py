@@ -2,7 +2,8 @@
 
 They minimise the rows' summed log-loss, plus a penalty that draws a column's weight to 1 and any
 other to 0. Each row's log-likelihood is computed with that row left out of the counts, or a column
-that only memorises its rows, such as an identifier, would earn a large weight.
+that only memorises its rows, such as an identifier, would earn a large weight. Its copies are left
+out with it: see repeats.py.
 """
 
 from typing import Any
@@ -49,9 +50,8 @@ def leave_one_out(key: Key, held_out: Batch, context: TableContext) -> Floats:
 
 def has_something_to_learn(counted: CountedRows) -> bool:
     """Whether there are two classes, and a row whose class is still there once it is left out."""
-    class_ids, weights = counted.targets.class_ids, counted.targets.row_weights()
-    totals, taken = np.bincount(class_ids, weights), 1 if counted.weights_are_copies else weights
-    return bool(np.count_nonzero(totals) > 1 and (totals[class_ids] > taken)[weights > 0].any())
+    observations = np.bincount(counted.targets.class_ids, counted.observations)
+    return bool(np.count_nonzero(observations) > 1 and observations.max() > 1)
 
 
 class WeightFit:

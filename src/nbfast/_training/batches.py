@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._backends.base import Sample
+from .._backends.base import Frozen, Sample
 from .._input.cells import CellError, WrongType, shown
 from .._input.frames import library_of
 from .._input.schema import Schema
@@ -47,10 +47,10 @@ class Batches(Pieces):
                 _name_batch(error, number)
             raise
 
-    def count(self, trainer: Trainer, sample: Sample | None, frozen: State | None) -> State:
+    def count(self, trainer: Trainer, sample: Sample | None, frozen: Frozen | None) -> State:
         """Even a sample of all the rows has a second pass, so that no size hides a bad source."""
         state = super().count(trainer, sample, frozen)
-        if state is frozen:
+        if frozen and state is frozen.state:
             self.total(_Nothing)
         return state
 

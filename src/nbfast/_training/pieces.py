@@ -2,19 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Protocol, Self, TypeVar
 
-from .._backends.base import Sample
-from .._input.labels import WeightSummary, is_categorical
+import numpy as np
+
+from .._backends.base import Frozen, Sample
+from .._input.labels import WeightSummary, is_categorical, read_labels
 from .._math.binning import Tails
 from .._state.state import State
 from .._support.typing import Array, Key
 from .._terms.base import AnyTerm
+from .._terms.repeats import Copies, hash_rows
 from .._terms.table import Freezable
 from .piece import Piece
 from .sample import Draw
 from .trainer import Trainer
+
+_MANY_CLASSES = 256
 
 
 class Total(Protocol):
@@ -60,19 +65,26 @@ class Pieces(ABC):
         sample, self.origins = found
         return sample
 
-    def count(self, trainer: Trainer, sample: Sample | None, frozen: State | None) -> State:
-        start = self._start
+    def count(self, trainer: Trainer, sample: Sample | None, frozen: Frozen | None) -> State:
+        start, sampled = self._start, None
         if sample is not None and frozen is not None:
             if sample.rows.stands_for is None:  # it has all the rows
-                return frozen
-            start = frozen.emptied(partial(_for_pieces, sample.tails))
-        total = self.total(partial(Counted, trainer, start, self._unit or 1.0))
+                return frozen.state
+            start = frozen.state.emptied(partial(_for_pieces, sample.tails))
+            if frozen.rows:
+                sampled = np.unique(hash_rows(frozen.rows.batch)), len(start.classes)
+        total = self.total(partial(Counted, trainer, start, self._unit or 1.0, sampled))
         if self._unit is None and trainer.backend.scales_shares and total.summary.unit() != 1:
             total = self.total(partial(Counted, trainer, start, total.summary.unit()))
-        if total.state is None or not total.state.class_counts.live:
+        state = total.state
+        if state is None or not state.class_counts.live:
             raise _no_rows()
         # Without what only the pieces needed.
-        return total.state.copy().with_settings(trainer.settings)
+        state = state.copy().with_settings(trainer.settings)
+        state.copies = total.copies
+        if trainer.backend.scales_shares:
+            state.schema.shares = total.summary.shares()
+        return state
 
 
 def _no_rows() -> ValueError:
@@ -86,9 +98,19 @@ def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> Any:
 class Counted:
     """The counts of some pieces, from an empty `start`. A weight of `unit` counts as one row."""
 
-    def __init__(self, trainer: Trainer, start: State | None, unit: float) -> None:
+    def __init__(
+        self,
+        trainer: Trainer,
+        start: State | None,
+        unit: float,
+        sampled: tuple[Array, int] | None = None,
+    ) -> None:
+        self._is_frozen = start is not None
+        self._sampled = sampled  # see `Examples`
+        self.copies: Copies | None = None
         self._trainer, self._start, self._unit = trainer, start, unit
-        self.state: State | None = None
+        self._state: State | None = None
+        self._earlier: list[State] = []  # each with at least twice the classes of the next
         self.summary, self._has_declared_labels = WeightSummary.joined(), False
 
     def add(self, piece: Piece) -> Self:
@@ -96,24 +118,58 @@ class Counted:
         if not len(piece.y) or (is_weightless and not trainer.backend.admits_weightless_rows):
             return self
         weights = None if is_weightless or piece.weights is None else piece.weights / self._unit
-        known = self.state or (self._start and self._start.copy())
-        rows = trainer.examples(piece.X, piece.y, weights, is_part_of_a_fit=True)
+        self._set_aside_for(piece)
+        known = self._state or (self._start and self._start.copy())
+        rows = trainer.examples(
+            piece.X, piece.y, weights, is_part_of_a_fit=True, sampled=self._sampled
+        )
         counted = trainer.count(rows, known)
+        self._add_copies(counted.copies)
         counted = counted.emptied() if is_weightless else counted
         with trainer.backend.row_format(trainer.settings, counted.schema).locating(piece.X):
-            self.state, self._start = counted if known is None else known.add(counted, 1), None
+            self._state, self._start = counted if known is None else known.add(counted, 1), None
         self._has_declared_labels |= is_categorical(piece.y)
         if trainer.backend.scales_shares:
             self.summary = WeightSummary.joined(self.summary, piece.summary())
         return self
+
+    def _set_aside_for(self, piece: Piece) -> None:
+        """Set the counts so far aside, if a piece brings a few more classes to many.
+
+        A piece costs more the more classes it is added to. So such pieces are counted apart, and
+        merged like the runs of a merge sort.
+        """
+        state = self._state
+        if state is None or self._is_frozen or len(state.classes) < _MANY_CLASSES:
+            return
+        labels, held = read_labels(piece.y, None, "fit").found, [*self._earlier, state]
+        is_new = any(all(label not in x.classes for x in held) for label in labels)
+        if is_new and 8 * len(labels) <= len(state.classes):
+            while self._earlier and len(self._earlier[-1].classes) < 2 * len(state.classes):
+                state = self._merged(self._earlier.pop(), state)
+            self._earlier, self._state = [*self._earlier, state], None
+
+    def _merged(self, first: State, second: State) -> State:
+        return self._trainer.backend.merge(first, second, self._has_declared_labels)
+
+    @property
+    def state(self) -> State | None:
+        """The counts of all the pieces, if there was any."""
+        states = [*self._earlier, self._state] if self._state else self._earlier
+        return reduce(lambda later, x: self._merged(x, later), states[::-1]) if states else None
+
+    def _add_copies(self, copies: Copies | None) -> None:
+        if copies:
+            self.copies = Copies.joined([self.copies, copies]) if self.copies else copies
 
     def joined(self, *others: "Counted") -> "Counted":
         total = Counted(self._trainer, None, self._unit)
         for part in (self, *others):
             total._has_declared_labels |= part._has_declared_labels
             total.summary = WeightSummary.joined(total.summary, part.summary)
-            if total.state and part.state:
-                merge = self._trainer.backend.merge
-                total.state = merge(total.state, part.state, total._has_declared_labels)
-            total.state = total.state or part.state
+            total._add_copies(part.copies)
+            state = part.state
+            if total._state and state:
+                state = total._merged(total._state, state)
+            total._state = state or total._state
         return total

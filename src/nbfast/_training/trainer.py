@@ -7,7 +7,7 @@ that fails or is interrupted changes nothing.
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from .._backends.base import Backend, Examples, Sample
+from .._backends.base import Backend, Examples, Frozen, Sample
 from .._settings.base import Settings
 from .._state.state import State
 from .._support.threads import read_n_jobs
@@ -19,7 +19,7 @@ class Source(Protocol):
     def sample(self, trainer: "Trainer") -> Sample | None:
         """None if the rows can be counted without one."""
 
-    def count(self, trainer: "Trainer", sample: Sample | None, frozen: State | None) -> State:
+    def count(self, trainer: "Trainer", sample: Sample | None, frozen: Frozen | None) -> State:
         """The merged counts of all the rows, in the terms that were frozen on the sample."""
 
 
@@ -32,9 +32,9 @@ class InMemory:
     def sample(self, trainer: "Trainer") -> Sample:
         return Sample(self.rows)
 
-    def count(self, trainer: "Trainer", sample: Sample | None, frozen: State | None) -> State:
+    def count(self, trainer: "Trainer", sample: Sample | None, frozen: Frozen | None) -> State:
         assert frozen is not None
-        return frozen
+        return frozen.state
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Trainer:
         if sample is not None:
             with self.backend.row_format(self.settings, None).locating(sample.rows.X):
                 frozen = self.backend.freeze(sample, self.settings)
-        state = source.count(self, sample, frozen.state if frozen else None)
+        state = source.count(self, sample, frozen)
         state.check()
         return self.backend.finish(state, frozen) if frozen else state
 

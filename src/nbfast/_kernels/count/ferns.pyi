@@ -14,8 +14,7 @@ def count_cells(
 ) -> tuple[Array, Array, Floats]: ...
 def leave_out(
     cells: Array,
-    class_ids: Array,
-    taken: Floats,
+    taken: Any,
     factors: Array,
     entries: Any,
     per_count: Floats,

@@ -90,30 +90,34 @@ def count_cells(
 
 
 def leave_out(
-    const uint16_t[::1] cells, const int32_t[::1] class_ids, const double[::1] taken,
-    const float[::1] factors, entries, const double[::1] per_count, float[:, ::1] out,
+    const uint16_t[::1] cells, taken, const float[::1] factors, entries,
+    const double[::1] per_count, float[:, ::1] out,
 ):
     """out[k, row] = factor * ln(1 + per_count[k] * the count of class k in the row's cell).
 
-    The row's own class has `taken` less. `entries` are one fern's, and `out` starts as zeros.
+    The counts are one fern's `entries`, less what `taken` has for the row. `out` starts as zeros.
     """
-    cdef const Py_ssize_t[::1] starts = entries.starts
-    cdef const int32_t[::1] classes = entries.classes
-    cdef const double[::1] counts = entries.values
-    cdef Py_ssize_t r, e, k, n_rows = cells.shape[0], n_classes = per_count.shape[0]
+    cdef const Py_ssize_t[::1] starts = entries.starts, taken_starts = taken.starts
+    cdef const int32_t[::1] classes = entries.classes, taken_classes = taken.classes
+    cdef const double[::1] counts = entries.values, taken_weights = taken.values
+    cdef Py_ssize_t r, e, t, k, n_rows = cells.shape[0], n_classes = per_count.shape[0]
+    cdef float evidence
     # Of each entry: its evidence, and that with one row less.
     scaled = np.maximum(entries.values - [[0], [1]], 0) * per_count.base[entries.classes]
     cdef const float[:, ::1] logs = np.log1p(scaled).astype(np.float32)
-    check_rows(cells, starts.shape[0] - 1, class_ids, n_classes)
-    require(out.shape[0] == n_classes and out.shape[1] == taken.shape[0] == len(factors) == n_rows)
+    require(cells.base.max(initial=0) < starts.shape[0] - 1)
+    require(out.shape[0] == n_classes and out.shape[1] == taken.size == len(factors) == n_rows)
     require(entries.classes.min(initial=0) >= 0 and classes.shape[0] == counts.shape[0])
     require(0 <= entries.starts.min() and entries.starts.max() <= counts.shape[0])
+    require(0 <= taken.starts.min() and taken.starts.max() <= len(taken_classes))
+    require(len(taken_classes) == len(taken_weights))
     with nogil:
         for r in range(n_rows):
             for e in range(starts[cells[r]], starts[cells[r] + 1] if factors[r] else 0):
-                k = classes[e]
-                out[k, r] = factors[r] * logs[<Py_ssize_t>(k == class_ids[r]), e]
-                if taken[r] != 1 and k == class_ids[r]:
-                    out[k, r] = factors[r] * <float>log1p(
-                        max(counts[e] - taken[r], 0.0) * per_count[k]
-                    )
+                k, evidence = classes[e], logs[0, e]
+                for t in range(taken_starts[r], taken_starts[r + 1]):
+                    if taken_classes[t] == k and taken_weights[t] == 1:
+                        evidence = logs[1, e]
+                    elif taken_classes[t] == k:
+                        evidence = log1p(max(counts[e] - taken_weights[t], 0.0) * per_count[k])
+                out[k, r] = factors[r] * evidence

@@ -1,3 +1,5 @@
+from typing import Any
+
 from ..._support.typing import Array, Floats
 
 def count_pairs(
@@ -9,8 +11,7 @@ def leave_out(
     seconds: Floats,
     totals: Floats,
     table_rows: Array,
-    class_ids: Array,
-    weights: Floats,
+    taken: Any,
     out: Floats,
 ) -> None: ...
 def pair_gains(

@@ -53,23 +53,29 @@ cdef inline double left_out(
 
 def leave_out(
     const double[:, :, ::1] counts, const double[:, ::1] firsts, const double[:, ::1] seconds,
-    const double[::1] totals, const Py_ssize_t[::1] table_rows, const int32_t[::1] class_ids,
-    const double[::1] weights, double[:, :] out,
+    const double[::1] totals, const Py_ssize_t[::1] table_rows, taken, double[:, :] out,
 ):
-    """out[row, its class] = I' of the row's table row, if it has one.
+    """out[row, k] = I' of the row's table row, if it has one, with some weight less in class k.
 
-    A, B and N follow `counts`.
+    `taken` has those classes and weights, as Entries by row. A, B and N follow `counts`.
     """
-    cdef Py_ssize_t r, a, b, k, stride = counts.shape[1], n = counts.shape[2]
+    cdef const Py_ssize_t[::1] starts = taken.starts
+    cdef const int32_t[::1] classes = taken.classes
+    cdef const double[::1] weights = taken.values
+    cdef Py_ssize_t r, e, a, b, k, stride = counts.shape[1], n = counts.shape[2]
     require(firsts.shape[0] == counts.shape[0] and seconds.shape[0] == stride)
     require(firsts.shape[1] == seconds.shape[1] == totals.shape[0] == out.shape[1] == n)
-    require(table_rows.shape[0] == class_ids.shape[0] == weights.shape[0] == out.shape[0])
+    require(table_rows.shape[0] == starts.shape[0] - 1 == out.shape[0])
+    require(0 <= taken.starts.min() and taken.starts.max() <= len(classes) == len(weights))
     for r in range(table_rows.shape[0]):
-        if table_rows[r] >= 0:
-            a, b, k = table_rows[r] // stride, table_rows[r] % stride, class_ids[r]
+        if table_rows[r] < 0:
+            continue
+        a, b = table_rows[r] // stride, table_rows[r] % stride
+        for e in range(starts[r], starts[r + 1]):
+            k = classes[e]
             require(a < counts.shape[0] and 0 <= k < n)
             out[r, k] = left_out(
-                counts[a, b, k], firsts[a, k], seconds[b, k], totals[k], weights[r]
+                counts[a, b, k], firsts[a, k], seconds[b, k], totals[k], weights[e]
             )
 
 

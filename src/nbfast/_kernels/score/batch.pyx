@@ -17,6 +17,7 @@ import numpy as np
 
 from ..common cimport (
     HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_COLUMNS,
+    STAND_INS,
     WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, ArrayView, Compiled, Encoding, Ferns, Gaussians, Linear,
     Rules, SharedGaussian, Test, encoding_of, model_of, require, round_up, scratch, start_of,
 )

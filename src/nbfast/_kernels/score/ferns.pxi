@@ -25,6 +25,18 @@ cdef class FernKernel:
         self.ferns.values = &value_view[0]
         if count:
             self.set_tests(table.tests.reshape(-1, 3), [bins.size for bins in table.bins])
+            self.set_stand_ins(table.stand_ins, [bins.size for bins in table.bins])
+
+    cdef int set_stand_ins(self, stand_ins, list sizes) except -1:
+        """`stand_ins` has a row for each column, which is all 0 if the column has none."""
+        require(stand_ins.shape == (len(sizes), STAND_INS) and (stand_ins.T <= sizes).all())
+        columns = np.flatnonzero(stand_ins[:, 0])
+        cdef const int32_t[::1] unknowable = np.append(columns, [0]).astype(np.int32)
+        cdef const uint8_t[:, ::1] bins = stand_ins[unknowable.base].astype(np.uint8)
+        self.held += [unknowable, bins]
+        self.ferns.n_unknowable = len(columns)
+        self.ferns.unknowable, self.ferns.stand_ins = &unknowable[0], &bins[0, 0]
+        return 0
 
     cdef int set_tests(self, const int32_t[:, ::1] tests, list sizes) except -1:
         cdef const Test* checked = checked_tests(tests, len(sizes))
@@ -67,18 +79,60 @@ cdef inline void add_ferns_of_row(
         add_cell(ferns, (fern << ferns.depth) + cells[fern], scores)
 
 
+cdef void add_averaged_ferns(
+    const Ferns* ferns, Py_ssize_t n_columns, const uint8_t* bins, Py_ssize_t step, double* scores
+) noexcept nogil:
+    """Add each fern's mean over the stand-ins, for one row whose columns are `step` apart."""
+    cdef uint16_t known[MOST_FERNS]
+    cdef uint16_t cells[STAND_INS][MOST_FERNS]
+    cdef const uint16_t* bits
+    cdef Py_ssize_t i = 0, j, turn, fern, e, table_row, count = ferns.count
+    cdef bint has_stand_ins
+    memset(known, 0, sizeof(known))
+    memset(cells, 0, sizeof(cells))
+    for j in range(n_columns):
+        has_stand_ins = i < ferns.n_unknowable and ferns.unknowable[i] == j
+        if has_stand_ins and bins[j * step] == 0:
+            for turn in range(STAND_INS):
+                bits = ferns.bits + (ferns.firsts[j] + ferns.stand_ins[i * STAND_INS + turn]) * count
+                for fern in range(count):
+                    cells[turn][fern] |= bits[fern]
+        else:
+            bits = ferns.bits + (ferns.firsts[j] + bins[j * step]) * count
+            for fern in range(count):
+                known[fern] |= bits[fern]
+        i += has_stand_ins
+    for turn in range(STAND_INS):
+        for fern in range(count):
+            table_row = (fern << ferns.depth) + (known[fern] | cells[turn][fern])
+            for e in range(ferns.starts[table_row], ferns.starts[table_row + 1]):
+                scores[ferns.classes[e]] += ferns.values[e] * (1.0 / STAND_INS)
+
+
 cdef void add_ferns(
     const Compiled* model, Py_ssize_t rows, const uint8_t* bins, double* scores
 ) noexcept nogil:
     cdef Ferns ferns = model.ferns[0]  # a copy, which no store can alias
     cdef uint16_t cells[TILE_ROWS]
-    cdef Py_ssize_t r, fern, width = model.width
+    cdef uint8_t has_unknown[TILE_ROWS]
+    cdef const uint8_t* column
+    cdef Py_ssize_t r, i, fern, width = model.width
+    cdef Py_ssize_t n_columns = model.encoding.n_joint_columns if ferns.count else 0
+    memset(has_unknown, 0, rows)
+    for i in range(ferns.n_unknowable):
+        column = bins + ferns.unknowable[i] * rows
+        for r in range(rows):
+            has_unknown[r] |= column[r] == 0
     for r in range(rows):
         add_scores(ferns.offsets, model.n_classes, scores + r * width)
-    if rows == 1 and ferns.count:
-        add_ferns_of_row(&ferns, model.encoding.n_joint_columns, bins, scores)
+        if has_unknown[r]:
+            add_averaged_ferns(&ferns, n_columns, bins + r, rows, scores + r * width)
+    if rows == 1:
+        if ferns.count and not has_unknown[0]:
+            add_ferns_of_row(&ferns, n_columns, bins, scores)
         return
     for fern in range(ferns.count):
         find_cells(ferns.tests + fern * ferns.depth, ferns.depth, bins, rows, rows, cells)
         for r in range(rows):
-            add_cell(&ferns, (fern << ferns.depth) + cells[r], scores + r * width)
+            if not has_unknown[r]:
+                add_cell(&ferns, (fern << ferns.depth) + cells[r], scores + r * width)
