@@ -64,6 +64,7 @@ def dotted(number):
         ("1.50-", ".", "#", -1.5), ("$(5.00)", ".", "#", -5), ("(5 kg)", ".", "#kg", -5),
         ("-R$ 5", ".", "r#", -5), ("\u20135", ".", "#", -5), ("+5", ".", "#", 5),
         ("12,-", ",", "#", 12), ("Rs.500/-", ".", "rs.#/-", 500), ("id-7", ".", "id-#", 7),
+        ("1.50- EUR", ".", "#eur", -1.5), ("5-year", ".", "#-year", 5),
         ("56 m²", ".", "#m2", 56), ("56m2", ".", "#m2", 56), ("10³", ".", "#3", 10),
         ("1\u2019200.5", ".", "#", 1200.5), ("\u0663\u0665", ".", "#", 35),
         ("#5", ".", "\uff03#", 5), ("1,5", ".", "#,#", None), ("3-5 days", ".", "#-#days", None),
@@ -85,9 +86,21 @@ def test_case_79_a_dot_for_thousands():
     same_model(["950", "1,250", "2,500", "3,750"], [950, 1250, 2500, 3750])
 
 
-def test_a_mark_that_training_never_showed_is_read_as_training_would_have():
+def test_only_the_columns_own_numbers_show_that_a_dot_marks_thousands():
+    eighths = [f"{i / 8:.3f}" for i in range(8, 88)]
+    model = fit([*eighths[:40], ">100"], eighths[40:])
+    assert share(model, "10.500") == share(model, 10.5) < 0.1
+    assert finds(fit(list(range(900, 950)), [f"{i}.100 €" for i in range(1, 50)]), 2100) == "B"
+    model = fit(eighths[:40], eighths[40:])
+    with refused(model, "may mark thousands"):
+        model.learn_one({"x": "950"}, "A")
+
+
+def test_a_request_must_show_a_mark_that_training_never_did():
     model = fit(["5", "10", "400"], ["900", "950", "980"])
-    assert share(model, "1.250") == share(model, 1250) != share(model, 1.25)
+    with pytest.raises(CellError, match=r"'1\.250'"):
+        model.predict_one({"x": "1.250"})
+    assert share(model, "1,250") == share(model, 1250) != share(model, 1.25)
     assert share(model, "0,5") == share(model, "0.5") == share(model, 0.5)
 
 
@@ -230,6 +243,13 @@ def test_case_87_two_digit_years(days, layout):
     same_model([day.strftime(layout) for day in days], days)
 
 
+@pytest.mark.parametrize("layout", ["%d-%b-%y", "%d.%m.%y"])
+@pytest.mark.parametrize("shift", [0, 14, -1])
+def test_a_monthly_series_has_its_year_last(layout, shift):
+    days = [dt.date(2015 + i // 12, 1 + i % 12, 1) + dt.timedelta(shift) for i in range(120)]
+    same_model([day.strftime(layout) for day in days], days)
+
+
 def test_a_word_among_dates_is_a_level():
     model = fit(["never"] * 9, [day.isoformat() for day in DAYS])
     assert (finds(model, "Never"), finds(model, DAYS[3])) == ("A", "B")
@@ -289,10 +309,10 @@ def test_case_92_spelling():
 
 
 def test_names_that_are_meant_to_differ_stay_apart():
-    names = ["c", "c#", "c++", "x1.5", "x15", "week1", "week2"]
+    names = ["c", "c#", "c++", "x1.5", "x15", "week1", "week2", "w[1]", "w[-1]", "sales", "sales%"]
     model = NaiveBayes()
     for i, name in enumerate(names):
-        model.learn_one({name: i}, 0).learn_one({name: -i - 1}, 1)
+        model.learn_one({name: i}, i % 2)
     assert list(model.kinds_) == names
     both = NaiveBayes().fit([{"a.b": 1, "a_b": 2}, {"a.b": 2, "a_b": 1}], [0, 1])
     assert both.predict_one({"A_B": 1, "A.B": 2}) == 1

@@ -127,7 +127,7 @@ BAD = {
     "a view past its buffer": lambda: unchecked(pa.string_view(), [20, 0, 0, 5] * 2, b"a" * 20),
     "an index": lambda: pa.DictionaryArray.from_arrays([0, 7], ["a"], safe=False),
     "a negative index": lambda: pa.DictionaryArray.from_arrays([0, -1], ["a"], safe=False),
-    "dates": lambda: pa.array([(1, 2, 3)] * 2, pa.month_day_nano_interval()),
+    "bytes": lambda: pa.array([b"a", b"b"]),
 }
 
 
@@ -136,7 +136,7 @@ def test_a_bad_column_is_named_and_released(fault):
     model = NaiveBayes().fit([{"x": "a"}, {"x": "b"}], [0, 1])
     gc.collect()
     before = pa.total_allocated_bytes()
-    good = pa.array(["a"] * 100).cast(BAD[fault]().type) if fault != "dates" else BAD[fault]()
+    good = pa.array(["a"] * 100).cast(BAD[fault]().type) if fault != "bytes" else BAD[fault]()
     table = pa.table({"x": pa.chunked_array([good, BAD[fault](), good])})
     assert pa.total_allocated_bytes() > before
     for call in (model.predict, lambda X: model.partial_fit(X, [0] * len(X))):
@@ -147,7 +147,7 @@ def test_a_bad_column_is_named_and_released(fault):
     assert pa.total_allocated_bytes() == before
 
 
-@pytest.mark.parametrize("fault", [fault for fault in BAD if fault != "dates"])
+@pytest.mark.parametrize("fault", [fault for fault in BAD if fault != "bytes"])
 def test_a_bad_column_of_messages_is_named(fault):
     model = NaiveBayes(kinds={"x": "text"}).fit([{"x": "aa"}, {"x": "bb"}], [0, 1])
     with refused(model, "column 'x' .*damaged"):

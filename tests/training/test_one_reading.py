@@ -1,6 +1,7 @@
 """`fit`, streams, batches, Dask and `merge` reach the same reading of a column, or refuse."""
 
 import datetime as dt
+import functools
 import io
 import pickle
 
@@ -94,6 +95,7 @@ def test_case_90_a_stream_of_customers(data_folder):
         ["01/01/2031", "01/02/2031", "01/03/2031", "01/13/2031"],
         [f"13/01/{year}" for year in (40, 50, 60, 70, 80, 90, 95, 97)],
         ["AA", "Aa"] * 32,
+        [True, False] * 3 + ["?", "maybe"],
         [f"shop {i}" for i in range(64)] * 2,
     ],
 )
@@ -126,6 +128,39 @@ def test_a_suspected_identifier_adds_nothing_and_is_not_saved(name, factor):
     for each in (model, loaded):
         assert streamed(rows * 3, y * 3, each).kinds_[name] != "ignore"
         assert each.score(rows, y) == 1 or name == "user_id"
+
+
+def test_a_suspect_is_cleared_although_the_model_is_saved_again_and_again():
+    shops, model = np.random.default_rng(0).integers(0, 1000, 8000), NaiveBayes()
+    rows = [{"shop": f"s{shop}", "mail": f"p{i}@example.org"} for i, shop in enumerate(shops)]
+    for i in range(0, len(rows), 100):
+        model = pickle.loads(
+            pickle.dumps(model.partial_fit(rows[i : i + 100], shops[i : i + 100] % 2))
+        )
+    assert model.kinds_ == {"shop": "categorical", "mail": "ignore"}
+    assert model.score(rows, shops % 2) > 0.98
+
+
+@pytest.mark.parametrize("kinds", [None, "binned"])
+def test_dates_wait_for_one_that_shows_their_order(kinds):
+    moments = [dt.datetime(2021, 1, 1) + dt.timedelta(hours=3 * i) for i in range(128)]
+    rows, y = [{"x": f"{x:%d/%m/%Y %H:%M}"} for x in moments], np.arange(128) // 64
+    model = streamed(rows[8:64], y[8:64], NaiveBayes(kinds=kinds))
+    assert model.kinds_ == {"x": kinds or "categorical"}
+    streamed(rows[:8] + rows[64:], [*y[:8], *y[64:]], model)
+    close(model.predict_proba(rows), NaiveBayes().fit(rows, y).predict_proba(rows))
+
+
+def test_merged_streams_are_judged_on_all_their_rows():
+    rows = [
+        {"mail": f"p{i}@example.org", "price": ["950", f"1.{100 + i}"][i >= 10]} for i in range(50)
+    ]
+    y = np.arange(50) % 2
+    streams = [streamed(rows[i : i + 10], y[i : i + 10]) for i in range(0, 50, 10)]
+    model, whole = functools.reduce(NaiveBayes.merge, streams), NaiveBayes().fit(rows, y)
+    assert b"example.org" not in saved(model)
+    same(model.bin_edges_["price"], whole.bin_edges_["price"])
+    close(model.predict_proba(rows), whole.predict_proba(rows))
 
 
 def test_forgotten_rows_do_not_come_back_when_a_column_is_judged_again():

@@ -12,7 +12,6 @@ from .._input.notation import Notation
 from .._input.schema import Schema
 from .._scoring.compiled import CompiledModel
 from .._settings.naive_bayes import TableSettings
-from .._state.merge import merge
 from .._state.state import State
 from .._statistics.counts import restore_counts
 from .._statistics.errors import expect
@@ -26,7 +25,7 @@ from .._terms.table import KINDS, ColumnTerm, Freezable, TablePlace, TableTerm
 from .._terms.weights import LEAST_ROWS, fit_term_weights, minimiser
 from . import table_counting, table_rows, table_scoring
 from .base import Backend, Examples, Frozen, Sample
-from .table_streams import saved_tallies
+from .table_streams import merge_streams, saved_tallies
 
 
 @dataclass(frozen=True)
@@ -111,8 +110,8 @@ class TableBackend(Backend[TableSettings]):
             second.classes = second.classes.renamed(names)
             for j, tally in second.tallies.items():
                 entries = (x._replace(label=names.get(x.label, x.label)) for x in tally)
-                second.tallies[j] = Tally(entries, tally.n_seen)
-        return merge(first, second)
+                second.tallies[j] = Tally(entries, tally.n_seen, tally.sketch)
+        return merge_streams(first, second)
 
     def known_labels(self, labels: Sequence[Scalar], classes: Classes) -> Sequence[Scalar]:
         return list(map(classes.known_as, labels))

@@ -66,10 +66,7 @@ def count_table(
     )
     if known and known.joint_keys:
         terms |= count_joint_terms(known.joint_keys, batch)
-    for j, (kind, notation) in review.recounted.items():
-        identifiers += [schema.name(j)] if kind is None else []
-        batch.notations |= {schema.name(j): notation} if notation else {}
-    schema = schema.settled(batch.notations, identifiers, list(map(schema.name, review.recounted)))
+    schema = review.settled(schema.settled(batch.notations, identifiers))
     state = State(settings, schema, classes, class_counts, {**terms, **review.terms})
     state.tallies = {j: tally for j, tally in review.tallies.items() if tally}
     state.settled, state.recounted = (

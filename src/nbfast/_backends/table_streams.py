@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._encoding.levels import as_levels
-from .._input.cells import CellError, value_types_of
+from .._input.cells import NUMBERS, CellError, value_types_of
 from .._input.census import Census
 from .._input.columns import as_coded, factorize
 from .._input.forms import BARE
@@ -23,6 +23,9 @@ from .._input.schema import Schema
 from .._input.stacking import has_values
 from .._input.table import Table
 from .._kernels.count.update import Journal
+from .._math.hyperloglog import n_distinct
+from .._settings.naive_bayes import TableSettings
+from .._state.merge import merge
 from .._state.state import State
 from .._statistics.counting import Targets
 from .._statistics.tally import Entry, Tally
@@ -45,6 +48,8 @@ MOST_ROWS, MOST_CHARACTERS = 1 << 17, 1 << 24
 """A column is settled once it has had so many values, or its distinct ones are so long in all."""
 FEW_VALUES = 256
 """A tally of at most so many distinct values is quick to judge, and is saved with its model."""
+_MOST_DISTINCT = 0.5
+"""A column is no identifier if a sketch puts its distinct values below this share of its rows."""
 
 
 def _doubles(before: float, after: float) -> bool:
@@ -97,7 +102,7 @@ def saved_tallies(state: State) -> dict[int, Tally]:
     saved = {}
     for j, tally in sorted(state.tallies.items()):
         if state.schema.name(j) in state.schema.identifiers:
-            saved[j] = Tally((), tally.n_seen)
+            saved[j] = tally.without_values()
         elif len(tally.counts) <= FEW_VALUES and not isinstance(state.terms.get(j), Text):
             saved[j] = tally
     return saved
@@ -140,8 +145,11 @@ class Review:
             n_new_values = len(added.counts.keys() - earlier.counts.keys())
             is_due = _is_due(earlier, added.n_seen, n_new_values, column.known)
             if is_due or (n_new_values and _is_surprising(column, added, earlier, batch)):
-                whole = Tally(chain(earlier, added))
-                self._judge(j, list(whole), batch)
+                whole = Tally(chain(earlier, added), earlier.n_seen + added.n_seen, earlier.sketch)
+                is_ignored = j not in batch.places
+                reading = _judged(column.name, whole, is_ignored, batch.settings, batch.schema)
+                if reading and not _is_unchanged(reading, column, is_ignored):
+                    self.recount(j, column.name, whole, reading, batch.settings)
                 is_open &= sum(len(x) for x in whole.counts if type(x) is str) < MOST_CHARACTERS
         if is_open or self._is_forgotten:
             self.tallies[j] = change
@@ -155,15 +163,27 @@ class Review:
             is_declared = getattr(column.cells, "declared", False)
             is_long = np.count_nonzero(has_values(column.cells)) >= MOST_ROWS
             return None if is_declared or is_long else Tally()
-        # A column of numbers needs no tally until strings come, while it counts each value.
-        is_exact = (
-            isinstance(term, Binned) and not term.intervals and column.notation == PLAIN_NUMBERS
-        )
-        if not (is_exact and batch.schema.is_stream and column.strings):
+        # Numbers and booleans need no tally until other values come, while each is still counted.
+        if not batch.schema.is_stream:
             return None
-        counts, values, labels = term.counts.array, as_levels(term.values), self._classes.by_id
+        if isinstance(term, Binned) and not term.intervals and column.notation == PLAIN_NUMBERS:
+            if not column.strings:
+                return None
+            values, counts = as_levels(term.values), term.counts.array
+        elif (
+            isinstance(term, Categorical)
+            and term.counts.keys.rule.joins
+            and term.value_types == NUMBERS
+        ):
+            if set(map(type, as_coded(column.cells).levels)) <= {bool, type(None)}:
+                return None
+            values, counts = term.counts.in_sorted_order()
+        else:
+            return None
         return Tally(
-            Entry(values[i], labels[k], float(np.ceil(counts[i, k])), float(counts[i, k]))
+            Entry(
+                values[i], self._classes.by_id[k], float(np.ceil(counts[i, k])), float(counts[i, k])
+            )
             for i, k in np.argwhere(counts).tolist()
         )
 
@@ -184,33 +204,93 @@ class Review:
             if weight and values[i] is not None
         )
 
-    def _judge(self, j: int, entries: list[Entry], batch: Batch) -> None:
-        """Judge a column on all its values, and count them afresh if the verdict is a new one."""
-        column = batch.column(j)
-        values, labels, rows, weights = zip(*entries, strict=True)
-        blanks = batch.missing_rule.spellings
-        census = Census.of(factorize(values), factorize(labels), np.array(rows), blanks)
-        if j not in batch.places and census.n_rows < LEAST_IDENTIFIERS:
-            return  # a suspected identifier, whose values were not saved
-        try:
-            reading = judge(column.name, census, batch, may_wait=True)
-        except CellError:  # a kind of numbers was asked for, and the notation that it has stays
-            return
-        if _is_unchanged(reading, column, j not in batch.places):
-            return
+    def recount(
+        self, j: int, name: Scalar, tally: Tally, reading: Reading, settings: TableSettings
+    ) -> None:
+        """Count all of a column's values afresh, under a new reading."""
         if reading.kind is not None:
+            values, labels, _, weights = zip(*tally, strict=True)
             targets = Targets(
                 self._classes.ids_of(labels), np.array(weights), len(self._classes), 1
             )
-            table = Table((len(values), 1), lambda _: values, None, [column.name])
-            again = Batch(table, Schema(1, [column.name]), batch.settings, "", targets, {})
-            again.column(0).settle(reading.notation or PLAIN_NUMBERS)
-            (term,) = reading.kind.count([0], again)
-            notation = again.column(0).notation
+            table = Table((len(values), 1), lambda _: values, None, [name])
+            batch = Batch(table, Schema(1, [name]), settings, "", targets, {})
+            batch.column(0).settle(reading.notation or PLAIN_NUMBERS)
+            (term,) = reading.kind.count([0], batch)
+            notation = batch.column(0).notation
             reading = reading._replace(notation=None if notation == PLAIN_NUMBERS else notation)
             if not term.is_empty:
                 self.terms[j] = term
         self.recounted[j] = reading
+
+    def settled(self, schema: Schema) -> Schema:
+        """Return a schema with the new readings in place of its own."""
+        readings = {schema.name(j): reading for j, reading in self.recounted.items()}
+        notations = {name: x.notation for name, x in readings.items() if x.notation}
+        return schema.settled(
+            notations, [name for name, x in readings.items() if not x.kind], readings
+        )
+
+
+def _judged(
+    name: Scalar, tally: Tally, is_ignored: bool, settings: TableSettings, schema: Schema
+) -> Reading | None:
+    """Return the reading that `fit` would give a tally's rows, or None if the column's stays."""
+    values, labels, rows, _ = zip(*tally, strict=True)
+    census = Census.of(
+        factorize(values), factorize(labels), np.array(rows), settings.missing_rule.spellings
+    )
+    # Of the values that came before the model was saved, only their number is known.
+    repeats = (
+        tally.sketch and n_distinct(tally.without_values().sketch) < _MOST_DISTINCT * tally.n_seen
+    )
+    if is_ignored and census.n_rows < LEAST_IDENTIFIERS and not repeats:
+        return None
+    try:
+        reading = judge(name, census, settings, schema, may_wait=True)
+    except CellError:  # a kind of numbers was asked for, and these are too few
+        return None
+    if repeats and reading.kind is None:
+        return Reading(Categorical if str in map(type, values) else Binned)
+    return reading
+
+
+def merge_streams(first: State, second: State) -> State:
+    """Return the merged state, in which a column that is open in both is judged on all its rows."""
+    states, settings = [first, second], first.settings
+    of_first, of_second = (
+        {x.schema.name(j) for j, tally in x.tallies.items() if tally.counts} for x in states
+    )
+    shared = {name for name in of_first & of_second if settings.kind_of(name) is None}
+    if not shared:
+        return merge(first, second)
+    for i, state in enumerate(states):
+        terms = {
+            j: term for j, term in state.terms.items() if state.schema.name_of_term(j) not in shared
+        }
+        schema = state.schema.settled({}, shared & state.schema.identifiers, shared)
+        states[i] = State(
+            state.settings,
+            schema,
+            state.classes,
+            state.class_counts,
+            terms,
+            state.weights,
+            state.tallies,
+        )
+    total = merge(*states)
+    review = Review(total, total.classes, False)
+    for j, tally in total.tallies.items():
+        name = total.schema.name(j)
+        if name in shared and (
+            reading := _judged(
+                name, tally, name in total.schema.identifiers, settings, total.schema
+            )
+        ):
+            review.recount(j, name, tally, reading, settings)
+    schema, terms = review.settled(total.schema), total.terms | review.terms
+    tallies = {j: tally for j, tally in total.tallies.items() if tally.n_seen < MOST_ROWS}
+    return State(settings, schema, total.classes, total.class_counts, terms, total.weights, tallies)
 
 
 def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Batch) -> bool:

@@ -195,7 +195,9 @@ class LevelReader:
         if not isinstance(level, str):
             return self._search_for_number(level) if number is None else number
         if number is not None:
-            return self.numbers.get(trim(level), UNSEEN) if number == UNSEEN else number
+            if number != UNSEEN:
+                return number
+            return self.numbers.get(level.strip(), self.numbers.get(trim(level), UNSEEN))
         if plain in self._missing_rule.spellings:
             return MISSING
         if self._value_types != NUMBERS:

@@ -85,6 +85,7 @@ def _in_a_form(text: str) -> str:
 def _form_and_sign(before: str, after: str) -> tuple[str, int]:
     """Return the form of a number between these two strings, and the sign that they give it."""
     is_hyphen = before[-2:-1].isalpha()  # as in "id-7"
+    is_before_unit = re.match(f"{_DASH}( |{CURRENCY})", after)  # as in "1.50- EUR"
     before, after = _in_a_form(before), _in_a_form(after)
     sign = -1
     if "(" in (before[:1], before[-1:]) and ")" in (after[:1], after[-1:]):
@@ -95,6 +96,8 @@ def _form_and_sign(before: str, after: str) -> tuple[str, int]:
         before = before[:-1]
     elif re.match(_DASH, after[-1:]) and after[-2:-1] != "/":  # "500/-" is a price
         after = after[:-1]
+    elif is_before_unit:
+        after = after[1:]
     else:
         before, sign = before.removeprefix("+"), 1
     return before + BARE + after, sign
@@ -108,9 +111,10 @@ def has_digits(form: str) -> bool:
     return BARE in form or any(map(str.isdigit, form))
 
 
-def has_three_bare_digits(split: Split) -> bool:
-    """Return whether a number is like 950, which shows that a column goes into the hundreds."""
-    return len(split.digits) == 3 and split.digits.isdigit()
+def is_in_the_hundreds(text: str, form: str) -> bool:
+    """Return whether a `folded` string has this form, and a number like 950: three bare digits."""
+    split = split_number(text, ".")
+    return split.form == form and len(split.digits) == 3 and split.digits.isdigit()
 
 
 def decimal_mark(texts: Mapping[str, int], has_hundreds: bool) -> str:

@@ -1,6 +1,7 @@
 """Infers from a column's census whether it holds numbers or dates, and in which notation."""
 
 import re
+from calendar import monthrange
 from collections import Counter
 from collections.abc import Sequence
 
@@ -38,12 +39,16 @@ def infer_notation(census: Census, is_asked_for: bool) -> Notation | None:
     n_bare = len(census.values) - len(strings)
     if not (n_bare or re.search(r"\d", "".join(strings))):
         return None
-    patterns = Counter(digit_patterns(strings))
-    patterns["1"] += n_bare
+    typed = (
+        "111" if type(x) is int and 100 <= abs(x) < 1000 else "1"
+        for x in census.values
+        if not isinstance(x, str | bool)
+    )
+    patterns = Counter(digit_patterns(strings)) + Counter(typed)
     return (
-        _number_notation(+patterns, is_strict=True)
+        _number_notation(patterns, is_strict=True)
         or _time_notation(census.values, _HALF if is_asked_for else _NEARLY_ALL)
-        or (_number_notation(+patterns, is_strict=False) if is_asked_for else None)
+        or (_number_notation(patterns, is_strict=False) if is_asked_for else None)
     )
 
 
@@ -52,15 +57,16 @@ def _number_notation(patterns: Counter[str], is_strict: bool) -> Notation | None
     n_values = patterns.total()
     if is_strict and _has_too_many_forms(patterns):
         return None
-    notation = Notation(others=COUNTED).with_mark(patterns)
-    splits = {x: split_number(folded(x), notation.decimal or ".") for x in patterns}
-    forms, numeric_forms = Counter[str](), Counter[str]()
+    # Only the column's own form can show that it goes into the hundreds, so find that first.
+    splits = {x: split_number(folded(x), ".") for x in patterns}
+    notation = Notation(form=_commonest_form(splits, patterns), others=COUNTED).with_mark(patterns)
+    if notation.decimal == ",":
+        splits = {x: split_number(folded(x), ",") for x in patterns}
+    form, forms = _commonest_form(splits, patterns), Counter[str]()
     for pattern, split in splits.items():
         forms[split.form] += patterns[pattern]
-        numeric_forms[split.form] += patterns[pattern] * bool(split.digits)
-    # A tie goes to the bare number, or else to the shortest form.
-    form = max(numeric_forms, key=lambda x: (numeric_forms[x], -len(x), x))
-    if not numeric_forms[form]:
+    n_numbers = sum(patterns[pattern] for pattern, split in splits.items() if split.digits)
+    if not n_numbers:
         return None
     if is_strict:
         covered = sum(n for _, n in forms.most_common(_MOST_FORMS))
@@ -70,10 +76,19 @@ def _number_notation(patterns: Counter[str], is_strict: bool) -> Notation | None
             return None
         if _are_codes({x: split for x, split in splits.items() if split.form == form}, patterns):
             return None
-    elif numeric_forms.total() < _HALF * n_values:
+    elif n_numbers < _HALF * n_values:
         return None
     reads_bare = form == BARE or BARE not in forms
     return notation._replace(form=form, reads_bare=reads_bare)
+
+
+def _commonest_form(splits: dict[str, Split], patterns: Counter[str]) -> str:
+    """Return the commonest form that has one number. A tie goes to the shortest."""
+    forms = Counter[str]()
+    for pattern, split in splits.items():
+        if split.digits:
+            forms[split.form] += patterns[pattern]
+    return max(forms, key=lambda form: (forms[form], -len(form), form), default=BARE)
 
 
 def _has_too_many_forms(patterns: Counter[str]) -> bool:
@@ -150,9 +165,24 @@ def _date_notation(dates: dict[str, WrittenDate], orders: list[str]) -> Notation
         )
     if not any(date.has_short_year for date in dates.values()):
         return Notation(DATE, order=orders[0], others=COUNTED)
+    if YEAR_FIRST in orders[1:] and _are_periodic(list(dates.values()), orders[0]):
+        orders = orders[:1]
     centuries = {order: _shortest_span(list(dates.values()), order) for order in orders}
     order = min(orders, key=lambda order: centuries[order][0])
     return Notation(DATE, order=order, years=centuries[order][1], others=COUNTED)
+
+
+def _are_periodic(dates: Sequence[WrittenDate], order: str) -> bool:
+    """Return whether some dates, with their year last, fall on the 1st, the 15th or a month's end.
+
+    Such a series would be shorter with the day taken for its year, which is not what it means. But
+    if the last field runs through a whole month, it does hold days.
+    """
+    days = [day for date in dates if date.has_short_year and (day := date.day(order))]
+    years = [year for year, _, _ in days]
+    are_ends = all(day == monthrange(2000 + year, month)[1] for year, month, day in days)
+    is_regular = are_ends or {day for _, _, day in days} in ({1}, {15})
+    return is_regular and max(years, default=0) - min(years, default=0) < 27
 
 
 def _shortest_span(dates: Sequence[WrittenDate], order: str) -> tuple[int, tuple[int, ...]]:

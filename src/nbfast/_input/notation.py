@@ -16,7 +16,7 @@ from .cells import CellError, shown
 from .columns import Coded, Column, Numbers, as_numbers, is_present
 from .dates import DAY_FIRST, MONTH_FIRST, ORDERS, parse_date, parse_duration
 from .dense import Columns
-from .forms import BARE, decimal_mark, folded, has_three_bare_digits, split_number
+from .forms import BARE, decimal_mark, folded, is_in_the_hundreds, split_number
 from .spelling import MARKERS
 from .times import DATE, DURATION, NUMBER, seconds_of
 
@@ -109,8 +109,10 @@ class Notation(NamedTuple):
             seconds = self._seconds(text)
             return split_number(text, ".").form if seconds is None else seconds
         decimal = self.decimal
-        if not decimal and self.others == COUNTED:  # so read it as training would have
-            decimal = decimal_mark({text: 1}, self.has_hundreds)
+        if not decimal and self.others == COUNTED:  # so the value itself must show the mark
+            decimal = decimal_mark({text: 1}, has_hundreds=False)
+            if self.has_hundreds and decimal != decimal_mark({text: 1}, has_hundreds=True):
+                return f"{BARE}.{BARE}"  # beside 950, a value like 1.250 could be either
         form, number, _ = split_number(text, decimal or ".")
         if form == self.form or (form == BARE and self.reads_bare):
             return number
@@ -200,7 +202,7 @@ class Notation(NamedTuple):
         for pattern, n_values in patterns.items():
             texts[folded(pattern)] += n_values
         has_hundreds = self.has_hundreds or any(
-            has_three_bare_digits(split_number(text, ".")) for text in texts
+            is_in_the_hundreds(text, self.form) for text in texts
         )
         decimal = self.decimal or decimal_mark(texts, has_hundreds)
         may_be_guessed = decimal == "." and (self.is_guessed or not self.decimal)
@@ -251,4 +253,6 @@ PLAIN_NUMBERS = Notation()
 def _is_plain(pattern: str, markers: Container[str]) -> bool:
     """Return whether the strings of a pattern of digits are plain numbers or markers."""
     text = pattern.strip(ASCII_SPACE)
-    return (text.isascii() and text.lower() in markers) or bool(re.fullmatch(PLAIN_NUMBER, text))
+    if re.fullmatch(PLAIN_NUMBER, text):
+        return not re.search(r"[eE]\+?[0-9]{3}", text)  # which may be beyond any double
+    return text.isascii() and text.lower() in markers

@@ -57,8 +57,8 @@ class SpellingRule(NamedTuple):
 def name_spelling(name: Scalar) -> str:
     """Return the plain spelling of a column's name, without its spaces and punctuation.
 
-    What would change the name's meaning stays: a mark between two digits, a minus sign at its
-    start, and the sign in `C#`.
+    What would change the name's meaning stays: a mark between two digits, a minus sign, a percent
+    sign, and the sign in `C#`.
     """
     plain = plain_spelling(name)
     if plain.isalnum():
@@ -70,11 +70,15 @@ def name_spelling(name: Scalar) -> str:
         after = plain[found.end() : found.end() + 1]
         if before.isdigit() and after.isdigit():
             return "."
-        if found[0] == "-" and not before and after.isdigit():
+        if (
+            found[0].endswith("-")
+            and after.isdigit()
+            and (not before or found[0][-2:-1] in ("[", "(", "="))
+        ):
             return "-"
         if found[0] == "#" and before.isalpha():
             return "#"
-        return "".join(c for c in found[0] if unicodedata.category(c)[0] not in "PZ")
+        return "".join(c for c in found[0] if c == "%" or unicodedata.category(c)[0] not in "PZ")
 
     return re.sub(r"[\W_]+", kept, plain) or plain
 

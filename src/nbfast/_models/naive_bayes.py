@@ -93,8 +93,8 @@ class NaiveBayes(Model):
     ferns_ : list of named tuples
         Each fern that was kept, as its `tests` and its `weight`. A test is ``(column, "<=",
         number)``, ``(column, ">", number)`` or ``(column, "is", None)`` for a binned column, and
-        ``(column, "==", level)`` or ``(column, "not in", levels)`` for a categorical one. A missing
-        value passes only "is" and "not in".
+        ``(column, "==", level)`` or ``(column, "not in", levels)`` for a categorical one. A form is
+        tested with "==". A missing value passes only "is" and "not in", if training had many.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's mutual information with the class, with natural logarithms, less what chance
         alone would give a column with as many values.

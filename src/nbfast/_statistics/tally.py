@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._input.cells import as_level
 from .._input.labels import Classes
 from .._kernels.count.update import ROUNDING, Journal
+from .._math.hyperloglog import REGISTERS, sketch_of
 from .._support.typing import Scalar, Tree
 from .counts import LEAST_COUNT
 from .errors import expect
@@ -26,11 +27,15 @@ class Tally:
 
     `counts` has the rows and the weight of each, where a weight is in units of `scale`, so that
     decay touches only that. `n_seen` is the number of rows that ever came: forgetting leaves it.
+    If `counts` lacks values that a file left out, `sketch` still tells about how many there were.
     """
 
-    __slots__ = ("counts", "n_seen", "scale")
+    __slots__ = ("counts", "n_seen", "scale", "sketch")
 
-    def __init__(self, entries: Iterable[Entry] = (), n_seen: float | None = None) -> None:
+    def __init__(
+        self, entries: Iterable[Entry] = (), n_seen: float | None = None, sketch: bytes = b""
+    ) -> None:
+        self.sketch = sketch
         self.counts: dict[Scalar, dict[Scalar, tuple[float, float]]] = {}
         self.scale, n_rows = 1.0, 0.0
         for value, label, rows, weight in entries:
@@ -52,10 +57,10 @@ class Tally:
 
     def scaled(self, factor: float) -> "Tally":
         """Return a tally that takes the place of this one, with every weight multiplied."""
-        twin = Tally((), self.n_seen)
+        twin = Tally((), self.n_seen, self.sketch)
         twin.counts, twin.scale = self.counts, self.scale * factor
         if twin.scale < 1e-20:  # before a later weight, divided by it, could overflow
-            return Tally((x for x in twin if x.weight >= LEAST_COUNT), self.n_seen)
+            return Tally((x for x in twin if x.weight >= LEAST_COUNT), self.n_seen, self.sketch)
         return twin
 
     def add_one(self, value: Scalar, label: Scalar, journal: Journal) -> None:
@@ -83,13 +88,23 @@ class Tally:
             journal.defer(self.counts.pop, value)
         if sign > 0:
             journal.defer(setattr, self, "n_seen", self.n_seen + other.n_seen)
+            journal.defer(
+                setattr,
+                self,
+                "sketch",
+                bytes(map(max, self.sketch, other.sketch)) or self.sketch or other.sketch,
+            )
         return True
+
+    def without_values(self) -> "Tally":
+        """Return a tally with only a sketch of this one's values, from which none can be read."""
+        return Tally((), self.n_seen, sketch_of(list(self.counts), self.sketch))
 
     def dump(self, classes: Classes) -> Tree:
         """Return what the model file holds. The classes must be sorted."""
         entries = sorted(self, key=lambda x: (isinstance(x.value, str), x))
         listed = [[x.value, classes.id_of(x.label), x.rows, x.weight] for x in entries]
-        return {"seen": self.n_seen, "entries": listed}
+        return {"seen": self.n_seen, "entries": listed, "sketch": list(self.sketch)}
 
 
 def restore_tally(tree: Tree, classes: Classes) -> Tally:
@@ -103,4 +118,8 @@ def restore_tally(tree: Tree, classes: Classes) -> Tally:
         expect(as_level(value) is not None and is_class and is_counted, "a tally is not valid")
         entries.append(Entry(value, classes.by_id[class_id], rows, weight))
     expect(is_positive(tree["seen"]), "a tally is not valid")
-    return Tally(entries, tree["seen"])
+    expect(
+        type(tree["sketch"]) is list and len(tree["sketch"]) in (0, REGISTERS),
+        "a sketch is not valid",
+    )
+    return Tally(entries, tree["seen"], bytes(tree["sketch"]))

@@ -270,6 +270,20 @@ class BatchColumn:
             if self._takes_forms and notation.others == REFUSED:
                 notation = notation._replace(others=COUNTED)
             notation = notation.after(self.strings, self._missing_rule.among_numbers)
+            is_contradicted = (
+                notation.is_guessed and notation.has_hundreds > self.notation.has_hundreds
+            )
+            if (
+                is_contradicted
+                and self.known
+                and self.notation.decimal
+                and not self.is_part_of_a_fit
+            ):
+                raise ValueError(
+                    f"column {self.name!r} has so far read the dot in values such as '1.250' as a "
+                    "decimal point, but a value of three digits now shows that it may mark "
+                    "thousands; fit again on all the rows, or convert the column to numbers"
+                )
             if notation != self.notation:
                 self.settle(notation)
         cells = self.cells

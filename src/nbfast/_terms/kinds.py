@@ -92,7 +92,7 @@ def _reading_of(column: BatchColumn, batch: Batch, may_wait: bool) -> Reading:
         labels = Coded(batch.targets.class_ids, list(range(batch.targets.n_classes)))
         census = Census.of(cells, labels, batch.copies, batch.missing_rule.spellings)
     if census is not None:
-        return judge(column.name, census, batch, may_wait)
+        return judge(column.name, census, batch.settings, batch.schema, may_wait)
     if isinstance(cells, Numbers):  # so it has dates or durations
         return Reading(KINDS[asked or binned.Binned.kind], Notation(cells.measure))
     if asked:
@@ -131,9 +131,11 @@ def _are_row_numbers(values: Any, share_of_distinct: float, n_rows: float) -> bo
     )
 
 
-def judge(name: Scalar, census: Census, batch: Batch, may_wait: bool) -> Reading:
+def judge(
+    name: Scalar, census: Census, settings: TableSettings, schema: Schema, may_wait: bool
+) -> Reading:
     """Return how a column is to be read, given its census. Every way of training comes here."""
-    asked = batch.settings.kind_of(name)
+    asked = settings.kind_of(name)
     types, notation = set(map(type, census.values)), None
     try:
         if str in types:
@@ -142,8 +144,9 @@ def judge(name: Scalar, census: Census, batch: Batch, may_wait: bool) -> Reading
         if asked and str in types and not (notation or is_early):
             raise PLAIN_NUMBERS.refusal(next(x for x in census.values if isinstance(x, str)))
     except CellError as error:
-        if asked or not (may_wait and isinstance(error, AmbiguousDates)):
-            raise in_column(error, name) from None
+        if may_wait and isinstance(error, AmbiguousDates):  # they are levels or forms meanwhile
+            return Reading(KINDS[asked] if asked else _DEFAULT)
+        raise in_column(error, name) from None
     if asked:
         return Reading(KINDS[asked], notation)
     if notation or (str not in types and types - {bool}):
@@ -159,7 +162,7 @@ def judge(name: Scalar, census: Census, batch: Batch, may_wait: bool) -> Reading
         if are_sentences(census):
             return Reading(ngrams.Ngrams)
         if are_phrases(census):
-            return Reading(ngrams.Ngrams if batch.schema.size == 1 else text.Text)
+            return Reading(ngrams.Ngrams if schema.size == 1 else text.Text)
     are_unique = census.n_unique() >= _LEAST_UNIQUE_STRINGS * census.share * census.n_rows
     return Reading(None if are_unique and census.n_rows >= LEAST_IDENTIFIERS else _DEFAULT)
 

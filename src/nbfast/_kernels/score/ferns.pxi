@@ -94,7 +94,8 @@ cdef void add_averaged_ferns(
         has_stand_ins = i < ferns.n_unknowable and ferns.unknowable[i] == j
         if has_stand_ins and bins[j * step] == 0:
             for turn in range(STAND_INS):
-                bits = ferns.bits + (ferns.firsts[j] + ferns.stand_ins[i * STAND_INS + turn]) * count
+                bits = ferns.bits + ferns.firsts[j] * count
+                bits += ferns.stand_ins[i * STAND_INS + turn] * count
                 for fern in range(count):
                     cells[turn][fern] |= bits[fern]
         else:
