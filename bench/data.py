@@ -49,9 +49,9 @@ def zipf(n_rows: int, n_columns: int, per_row: int, n_classes: int) -> tuple[Any
     return X.copy(), labels(n_rows, n_classes)
 
 
-def path_of(name: str) -> Path:
+def path_of(name: str, suffix: str = "[ct]sv*") -> Path:
     folder = os.environ.get("NBFAST_DATA")
-    found = sorted(Path(folder).rglob(f"{name}.*")) if folder else []
+    found = sorted(Path(folder).rglob(f"{name}.{suffix}")) if folder else []
     if not found:
         raise Skip(f"needs {name} in the folder NBFAST_DATA")
     return found[0]

@@ -18,7 +18,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from . import accuracy, charts, raw, report, text_accuracy
+from . import accuracy, charts, limits, raw, report, text_accuracy
 from .catalogue import BENCHMARKS
 from .harness import Result, Skip
 from .report import amount, figure, markdown
@@ -156,13 +156,15 @@ def accuracies(measured: Measurements) -> dict[str, str]:
         for sets in (text_accuracy.public_sets, text_accuracy.shipped_sets)
     )
     charts.draw_accuracy(DOCS / "accuracy.png", {"24 tables": ten | fourteen, "10 text sets": text})
-    return {
+    many_classes = measured.of("many_classes", limits.many_classes)
+    return {"many_classes": many_classes} | {
         name: accuracy.table({"mean": scores})
         for name, scores in {
             "tables": ten | fourteen,
             "other_tables": shipped,
             "text": text,
             "other_text": shipped_text,
+            "large_tables": measured.scores(limits.large_tables, limits.large_models, rounds=1),
             "more_raw_tables": measured.scores(raw.more_raw_tables, raw.table_models, rounds=1),
             "raw_tables": measured.scores(raw.raw_tables, raw.table_models, rounds=1),
             "rare_classes": measured.scores(raw.with_rare_classes, raw.text_models, rounds=1),

@@ -84,9 +84,11 @@ def row_dict() -> Iterator[Result]:
 def row_sparse() -> Iterator[Result]:
     X, y = data.zipf(20_000, 100_000, 82, 20)
     model, peer = nbfast.MultinomialNB().fit(X, y), sk.MultinomialNB().fit(X, y)
+    # In its own order, scikit-learn would copy this whole table for each row.
+    peer.feature_log_prob_ = np.asfortranarray(peer.feature_log_prob_)
     rows = [X[i] for i in range(ROWS)]
     agree([model.predict_one(row) for row in rows], peer.predict(X[:ROWS]))
-    yield from one_row("sparse row", model, rows, peer.predict, rows[:10], "scikit-learn", 1000)
+    yield from one_row("sparse row", model, rows, peer.predict, rows[:100], "scikit-learn", 100)
     yield small_batch("sparse row", model, peer, rows)
 
 

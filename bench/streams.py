@@ -29,13 +29,18 @@ def learn_one() -> Iterator[Result]:
 
     messages, y = data.sms()
     examples = list(zip(messages, y.tolist(), strict=True))
-    model = nbfast.NaiveBayes(kinds="text", priors="empirical").fit(messages, y)
-    peer = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
-    for example in examples:
-        peer.learn_one(*example)
-    agree(np.mean([model.predict_one(m) == peer.predict_one(m) for m in messages]), 1, 0.01)
-    times = race_rows((_step(model), examples[:ROWS]), (_step(peer), examples[:ROWS]))
-    yield Result("learn_one + predict_one, SMS", *times, 3, "river")
+
+    def ours() -> Any:
+        return nbfast.NaiveBayes(kinds="text", priors="empirical", smoothing="laplace")
+
+    def theirs() -> Any:
+        return feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
+
+    # Each message is new to the model, so its new words are paid for.
+    calls = [lambda make=make: _prequential(make, examples) for make in (ours, theirs)]
+    agree(np.mean(np.equal(*(call() for call in calls))), 1, 0.02)
+    times = [seconds / len(examples) for seconds in race(*calls)]
+    yield Result("predict_one + learn_one, SMS", *times, 3, "river")
     sized = [
         nbfast.NaiveBayes(kinds="text").fit([f"w{i}" for i in range(n)], np.resize(y, n))
         for n in (100_000, 10_000)
@@ -71,6 +76,13 @@ def stream() -> Iterator[Result]:
     gaussian, binned, river = (seconds / len(rows) for seconds in race(*calls, rounds=7))
     yield Result("predict_one + learn_one, 10 Gaussian columns", gaussian, river, 3, "river")
     yield Result("predict_one + learn_one, 10 binned columns", binned, river, 1, "river")
+
+    def stand_in() -> Any:
+        return nbfast.GaussianNB().partial_fit(rows[:3], y[:3], classes=[0, 1, 2])
+
+    times = race(lambda: _prequential(stand_in, examples), calls[2], rounds=7)
+    times = [seconds / len(rows) for seconds in times]
+    yield Result("predict_one + learn_one, `GaussianNB`", *times, 1, "river")
 
 
 @benchmark("stream-missing")
