@@ -28,7 +28,8 @@ def saved(model):
     return file.getvalue()
 
 
-def test_case_89_batches_see_the_repeats_that_their_sample_lacks():
+def test_case_89_batches_see_the_repeats_that_their_sample_lacks(monkeypatch):
+    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 100_000)
     pd = pytest.importorskip("pandas")
     shops = np.random.default_rng(0).permutation(900_000) // 2
     frame = pd.DataFrame({"shop_id": shops, "y": shops % 2})
