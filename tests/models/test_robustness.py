@@ -87,13 +87,14 @@ def interrupted_at(line, call):
             raise KeyboardInterrupt
         return trace
 
+    earlier_trace = sys.gettrace()
     sys.settrace(trace)
     try:
         call()
     except KeyboardInterrupt:
         return True
     finally:
-        sys.settrace(None)
+        sys.settrace(earlier_trace)
     return line <= 0
 
 

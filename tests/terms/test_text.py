@@ -284,3 +284,10 @@ def test_the_limit_is_on_counts_that_are_not_zero(monkeypatch):
     ):
         with refused(model, "column 0 would have 24,002 counts that are not zero"):
             call()
+
+
+@KINDS
+def test_the_importance_of_text_is_what_a_word_says_of_the_class(kind):
+    y = np.arange(4000) % 2
+    rows = [{"telling": ["good", "bad"][label], "idle": "the same words"} for label in y]
+    close(NaiveBayes(kinds=kind).fit(rows, y).feature_importances_, [np.log(2), 0], 1e-3)

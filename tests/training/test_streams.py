@@ -120,3 +120,29 @@ def test_an_update_may_not_take_the_sum_of_the_tables_past_the_limit(monkeypatch
             model.learn_one(row, label)
     with refused(model, "the limit is"):
         model.partial_fit([["z", "y"]], [0])
+
+
+def learnt_from_a_stream(n_rows):
+    """Return a model whose last call was an update, and the rows that it has learnt."""
+    model, examples = NaiveBayes(kinds=KINDS), list(stream(0, n_rows))
+    for row, label in examples:
+        model.learn_one(row, label)
+    return model, [row for row, _ in examples]
+
+
+def test_a_stream_that_pauses_is_compiled_and_keeps_its_answers():
+    model, rows = learnt_from_a_stream(250)
+    answers = [model.predict_proba_one(row) for row in rows[:200]]
+    assert model._state.cache.scorer is None
+    answers += [model.predict_proba_one(row) for row in rows[200:]]
+    assert model._state.cache.scorer is not None
+    same([list(answer.values()) for answer in answers], model.predict_proba(rows))
+
+
+@pytest.mark.parametrize("top", [1, 2, 99])
+def test_the_likeliest_labels_just_after_an_update(top):
+    model, rows = learnt_from_a_stream(250)
+    answers = [list(model.predict_proba_one(row, top=top).items()) for row in rows[:40]]
+    assert model._state.cache.scorer is None
+    scorer = model.scorer()
+    assert answers == [list(scorer.predict_proba_one(row, top).items()) for row in rows[:40]]
