@@ -40,7 +40,7 @@ class Examples(NamedTuple):
     censuses: Mapping[Scalar, Census] = MappingProxyType({})  # in a sample: of all the rows
 
     def read_targets(self, n_rows: int, owner: str) -> tuple[Labels, Floats | None]:
-        labels = read_labels(self.y, n_rows, owner, threads=self.threads)
+        labels = read_labels(self.y, n_rows, owner)
         return labels, read_weights(self.sample_weight, n_rows)
 
 

@@ -23,10 +23,12 @@ _NO_FORMS: Mapping[str | None, float] = MappingProxyType({})
 class Coder:
     """One column's `size` levels. Make one with `by_code`, `by_value` or `by_cut`."""
 
-    __slots__ = ("forms", "keys", "mode", "size", "usual")
+    __slots__ = ("forms", "keys", "mode", "size")
 
-    def __init__(self, mode: int, size: int, keys: Floats, usual: Floats | None = None) -> None:
-        self.mode, self.size, self.keys, self.usual = mode, size, keys, usual
+    def __init__(self, mode: int, size: int, keys: Floats) -> None:
+        self.mode = mode
+        self.size = size
+        self.keys = keys
         self.forms: Mapping[str | None, float] = (
             _NO_FORMS  # the codes that have levels: see forms.py
         )
@@ -42,12 +44,9 @@ def by_value(values: Floats) -> Coder:
     return Coder(BY_VALUE, len(values), values)
 
 
-def by_cut(cuts: Floats, usual: Floats | None = None) -> Coder:
-    """The levels are the intervals between these cut points. A value equal to one goes left.
-
-    Values between the two ends of `usual` are found sooner than the others.
-    """
-    return Coder(BY_CUT, len(cuts) + 1, cuts, usual)
+def by_cut(cuts: Floats) -> Coder:
+    """The levels are the intervals between these cut points. A value equal to one goes left."""
+    return Coder(BY_CUT, len(cuts) + 1, cuts)
 
 
 def interval_of(cuts: Floats, value: float) -> int:
@@ -64,8 +63,7 @@ def encoder_of(
     """
     modes, sizes = [coder.mode for coder in coders], [coder.size for coder in coders]
     keys = np.concatenate([coder.keys for coder in coders])
-    usual = {j: coder.usual for j, coder in enumerate(coders) if coder.usual is not None}
-    return Encoder(sources, modes, sizes, keys, step, pairs, bins, usual)
+    return Encoder(sources, modes, sizes, keys, step, pairs, bins)
 
 
 def code_encoder(sizes: Array, step: int = 1) -> Encoder:

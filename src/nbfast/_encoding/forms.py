@@ -46,8 +46,7 @@ def for_requests(lookup: Lookup, forms: Sequence[str]) -> Lookup:
     """
     codes, n_bins = codes_of(forms), lookup.coder.size - len(forms)
     cuts = np.minimum(lookup.coder.keys[: n_bins - 1], LAST_NUMBER - _STEP)
-    usual = cuts[[0, -1]] if len(cuts) else None
-    coder = by_cut(np.append(cuts, [LAST_NUMBER, *codes.values()]), usual)
+    coder = by_cut(np.append(cuts, [LAST_NUMBER, *codes.values()]))
     coder.forms = codes
     bins, of_forms = lookup.table[:n_bins], lookup.table[n_bins:]
     unseen = np.zeros(bins.shape[1]) if lookup.unseen is None else lookup.unseen

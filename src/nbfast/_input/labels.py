@@ -8,18 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.encode.factorize import are_numbers, recode, tally_small
+from .._kernels.encode.factorize import are_numbers
 from .._support.lazy import lazy
 from .._support.loaded import loaded
-from .._support.threads import accumulate
 from .._support.typing import Array, ClassOrder, Floats, Scalar
 from .cells import CellError, WrongType, plain, shown, warn
 from .columns import Coded, Numbers, as_flat_array, as_numbers, factorize, from_array
-from .dense import is_native
 from .frames import library_of
 from .spelling import SpellingIndex, commonest, plain_spelling, with_its_case
 
-_MANY_LABELS, _MOST_DECLARED = 4096, 1 << 20
+_MOST_DECLARED = 1 << 20
 
 
 def _common_dtype(labels: Sequence[Scalar]) -> Any:
@@ -153,7 +151,6 @@ class Labels(NamedTuple):
     found: list[Scalar]
     dtype: Any
     declared: bool = False  # y had a categorical dtype
-    sizes: Floats | None = None  # the number of rows of each label, if it is known
 
     @classmethod
     def joined(cls, parts: "Sequence[Labels]") -> "Labels":
@@ -254,28 +251,6 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
     return column, np.dtype(dtype).newbyteorder("=") if strings else None
 
 
-def _small_integers(y: Any, n_rows: int | None, threads: int) -> Labels | None:
-    """The usual labels, 0, 1, 2, ..., which one pass both encodes and counts. None for others."""
-    if not (type(y) is np.ndarray and y.shape == (n_rows,) and len(y) >= _MANY_LABELS):
-        return None
-    if not (y.dtype.kind in "biu" and y.itemsize != 2 and is_native(y)):
-        return None
-    values, codes = y.view(f"u{y.itemsize}"), np.empty(len(y), np.int32)
-    size = 2 if y.dtype == bool else 128 if y.itemsize == 1 else 1024
-
-    def task(part: slice, tally: Floats) -> int:
-        return not tally_small(values[part], codes[part], tally)
-
-    tallies, too_large = accumulate(task, (size,), slice(0, len(y)), 1 << 17, threads)
-    if too_large:
-        return None
-    sizes = np.sum(tallies, axis=0)
-    found = np.flatnonzero(sizes)
-    if len(found) <= found[-1]:
-        recode(codes, np.cumsum(sizes > 0, dtype=np.int32) - 1)
-    return Labels(codes, found.astype(y.dtype).tolist(), y.dtype, False, sizes[found])
-
-
 def _check_one_for_each(n_labels: int, n_rows: int | None) -> None:
     if n_rows is not None and n_labels != n_rows:
         raise ValueError(
@@ -284,13 +259,9 @@ def _check_one_for_each(n_labels: int, n_rows: int | None) -> None:
         )
 
 
-def read_labels(
-    y: Any, n_rows: int | None, owner: str, name: str = "y", threads: int = 1
-) -> Labels:
+def read_labels(y: Any, n_rows: int | None, owner: str, name: str = "y") -> Labels:
     if isinstance(y, Labels):
         return y._replace(codes=y.codes.copy())
-    if small := _small_integers(y, n_rows, threads):
-        return small
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
     if isinstance(y, range):

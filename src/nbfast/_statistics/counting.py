@@ -63,10 +63,7 @@ def count_targets(
     class_ids = classes.ids_of(labels.found, 0)  # any that are not among the classes have no weight
     if not np.array_equal(class_ids, np.arange(len(class_ids))):
         recode(labels.codes, class_ids)
-    if weights is None and labels.sizes is not None:
-        totals = np.bincount(class_ids, labels.sizes, len(classes)).astype(np.float64)[None]
-    else:
-        totals = count_classes(labels.codes, weights, len(classes))
+    totals = count_classes(labels.codes, weights, len(classes))
     return Targets(labels.codes, weights, len(classes), threads), Counts(totals)
 
 

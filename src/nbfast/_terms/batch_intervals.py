@@ -28,23 +28,6 @@ def batch_intervals(
     return choose_intervals(values, cumulative, rule, is_large=batch.sample is not None)
 
 
-def usual_range(column: BatchColumn, batch: Batch) -> Floats | None:
-    """One that holds about 98% of a long column's values."""
-    if batch.table.n_rows < _LEAST_SAMPLED:
-        return None
-    values = np.sort(column.floats(slice(None, None, batch.table.n_rows // 256)))
-    n_present = int(values.searchsorted(np.nan))
-    return values[[1, n_present - 2]] if n_present > 16 else None
-
-
-def needs_span(column: BatchColumn, rule: Rule, batch: Batch) -> bool:
-    """A large column that begins with fractions is no range of whole numbers, so spare a pass."""
-    if batch.sample is None or rule.method == "uniform":
-        return True
-    first = column.floats(slice(256))
-    return not (first > np.floor(first)).any()
-
-
 class _Sampled(NamedTuple):
     """A column's distinct values, as estimated from a sample; and where its tails begin."""
 
@@ -53,13 +36,13 @@ class _Sampled(NamedTuple):
     ends: Floats
 
 
-def _sampled(column: BatchColumn, span: Span | None, rule: Rule, batch: Batch) -> _Sampled | None:
+def _sampled(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> _Sampled | None:
     """None unless the sample proves that the column has too many values to count each, and has
     enough of them to choose intervals by. Uniform bins get the exact range, which `span` has unless
     some rows have no weight.
     """
     rows, weights = batch.sample, batch.targets.weights
-    if rows is None or (span and is_short_range(span, batch)):
+    if rows is None or is_short_range(span, batch):
         return None
     values = batch.sample_of(column)
     weights = None if weights is None else weights[rows]
@@ -74,14 +57,14 @@ def _sampled(column: BatchColumn, span: Span | None, rule: Rule, batch: Batch) -
     marks = np.array([_SAMPLED_IN_A_TAIL, ranks[-1] - _SAMPLED_IN_A_TAIL], ranks.dtype)
     ends = ranked[ranks.searchsorted(marks)]
     if rule.method == "uniform":
-        if span is None or batch.weightless is not None:
+        if batch.weightless is not None:
             return None
         values[0], values[-1] = span.low, span.high
     return _Sampled(values, cumulative * (batch.table.n_rows / len(rows)), ends)
 
 
 def sampled_intervals(
-    spans: Mapping[BatchColumn, Span | None], batch: Batch
+    spans: Mapping[BatchColumn, Span], batch: Batch
 ) -> dict[BatchColumn, Intervals]:
     """For those of these columns whose intervals can be chosen from the batch's sample.
 

@@ -41,7 +41,7 @@ from .._support.threads import slices
 from .._support.typing import ClassOrder, Floats, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
-from .batch_intervals import batch_intervals, needs_span, sampled_intervals, usual_range
+from .batch_intervals import batch_intervals, sampled_intervals
 from .joint_bins import QUANTILES, IntervalBins, Joinable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 from .numbers import NumberTerm
@@ -82,21 +82,18 @@ class Binned(NumberTerm, LookupTerm, Joinable, Freezable):
     def count_numbers(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
         rules = {column: batch.settings.rule_of(column.name) for column in columns}
         given = {column: _given_intervals(column.known, rule) for column, rule in rules.items()}
-        spans = batch.spans(
-            [x for x in columns if given[x] is None and needs_span(x, rules[x], batch)]
-        )
-        sampled = sampled_intervals({x: spans.get(x) for x in columns if not given[x]}, batch)
+        spans = batch.spans([column for column in columns if given[column] is None])
+        sampled = sampled_intervals(spans, batch)
         plans = []
         for column, rule in rules.items():
             if frozen := given[column]:
                 plans.append(_plan_frozen(column, frozen, rule, batch))
             elif column not in sampled:
-                plans.append(_plan_values(column, spans.get(column), rule, batch))
+                plans.append(_plan_values(column, spans[column], rule, batch))
             elif column.known and column.known.reserve:
                 plans.append(_plan_frozen(column, column.known.reserve, rule, batch))
             else:
-                usual = usual_range(column, batch) if rule.method == "mdl" else None
-                plans.append(_plan_intervals(sampled[column], rule, usual))
+                plans.append(_plan_intervals(sampled[column], rule))
         return count_plans(columns, plans, batch)
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
@@ -357,11 +354,9 @@ def _given_intervals(known: Binned | None, rule: Rule) -> Intervals | None:
     return None if isinstance(rule.method, str) else choose_intervals(_NONE, _NONE, rule)
 
 
-def _plan_intervals(intervals: Intervals, rule: Rule, usual: Floats | None = None) -> Plan:
+def _plan_intervals(intervals: Intervals, rule: Rule) -> Plan:
     """For values that are known to lie in these intervals."""
-    return Plan(
-        by_cut(intervals.cuts, usual), lambda counts: Binned(Counts(counts), rule, intervals)
-    )
+    return Plan(by_cut(intervals.cuts), lambda counts: Binned(Counts(counts), rule, intervals))
 
 
 def _plan_frozen(column: BatchColumn, intervals: Intervals, rule: Rule, batch: Batch) -> Plan:
@@ -380,13 +375,13 @@ def _plan_frozen(column: BatchColumn, intervals: Intervals, rule: Rule, batch: B
         return count_plans([column], [_plan_intervals(wider, rule)], batch)[0]
 
     cuts = np.concatenate([[low], inner.cuts, [high]])
-    return Plan(by_cut(cuts, usual_range(column, batch)), finish)
+    return Plan(by_cut(cuts), finish)
 
 
-def _plan_values(column: BatchColumn, span: Span | None, rule: Rule, batch: Batch) -> Plan:
+def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> Plan:
     """Count each value, unless there turn out to be so many that the column freezes at once."""
     known: Binned | None = column.known
-    if span and is_short_range(span, batch):
+    if is_short_range(span, batch):
         coder, values = whole_range(span)
     else:
         values, cumulative = distinct(column.floats(), batch.targets.weights)

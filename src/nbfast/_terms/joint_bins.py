@@ -74,7 +74,7 @@ class IntervalBins(NamedTuple):
 
     def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
         """Split the lookup's intervals at these cuts. Return it, and each interval's joint bin."""
-        coder = by_cut(np.union1d(lookup.coder.keys, self.cuts), lookup.coder.usual)
+        coder = by_cut(np.union1d(lookup.coder.keys, self.cuts))
         coder.forms, ends = lookup.coder.forms, np.append(coder.keys, np.inf)
         bins = np.searchsorted(self.cuts, ends)
         of_forms = {form: number for number, form in enumerate(self.forms, self.n_intervals)}

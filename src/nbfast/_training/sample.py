@@ -47,7 +47,7 @@ class _Drawn(NamedTuple):
     origins: Array
 
     def take(self, rows: Array) -> "_Drawn":
-        labels = self.labels._replace(codes=self.labels.codes[rows], sizes=None)
+        labels = self.labels._replace(codes=self.labels.codes[rows])
         return _Drawn(self.rows.take(rows), labels, *(x[rows] for x in self[2:]))
 
 
@@ -110,7 +110,7 @@ class Draw:
                 is_kept[_lowest(keys, rows[has_values(column)])] = True
         rows = np.flatnonzero(is_kept)
         if len(rows):
-            labels = labels._replace(codes=labels.codes[rows], sizes=None)
+            labels = labels._replace(codes=labels.codes[rows])
             origins = np.column_stack([np.full(len(rows), piece.number), rows])
             drawn = Rows.of(table, places, rows, clear), labels, weights[rows], keys[rows], origins
             self._parts.append(_Drawn(*drawn))

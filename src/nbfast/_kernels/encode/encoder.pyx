@@ -3,7 +3,7 @@
 """Numbers the slots of a table, and finds the slot of each cell of a batch."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, ceil, fabs, floor
+from libc.math cimport ceil, fabs, floor
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
@@ -23,7 +23,8 @@ from .tiles cimport (
 )
 
 use_simd(__package__)
-cdef tuple EVERYWHERE = (-INFINITY, INFINITY)
+# A grid leaves out the keys from here on, such as the codes that follow a column's last cut.
+cdef double HUGE_KEY = 1e290
 
 cdef enum:
     INT32_LIMIT = 2_000_000_000  # offsets and clamped values stay below this, so they fit int32
@@ -97,8 +98,7 @@ cdef class Encoder:
     how slots are numbered.
 
     `pairs` are pairs of the columns, each by its j. `bins[j]` is how many joint bins a column has,
-    and an array of each level's bin, with -1 for none. `usual[j]`, if given, is a range that holds
-    most of column j's values, which makes the search quicker if its keys go far beyond that.
+    and an array of each level's bin, with -1 for none.
     """
 
     cdef Encoding encoding
@@ -108,9 +108,7 @@ cdef class Encoder:
     cdef readonly object capsule, sources, sizes, joint_sizes
     cdef readonly Py_ssize_t slots
 
-    def __cinit__(
-        self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), bins=None, usual=None
-    ):
+    def __cinit__(self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), bins=None):
         self.sources, self.sizes = np.array(sources, np.intp), np.array(sizes, np.intp)
         cdef const Py_ssize_t[::1] source_view = self.sources, size_view = self.sizes
         cdef const int[::1] mode_view = np.asarray(modes, np.intc)
@@ -141,8 +139,7 @@ cdef class Encoder:
         require(used == key_view.shape[0] - 1 and <double>self.slots * step < <double>INT32_LIMIT)
         self.plan_ranges(coders)
         for j in range(n):
-            low, high = usual.get(j, EVERYWHERE) if usual else EVERYWHERE
-            self.plan_grid(&coders[j], low, high)
+            self.plan_grid(&coders[j])
         self.recipe = modes, key_view.base[:used], pairs, bins
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
 
@@ -230,14 +227,14 @@ cdef class Encoder:
         self.encoding.bins = &bin_view[0, 0]
         return 0
 
-    cdef int plan_grid(self, Coder* coder, double low, double high) except -1:
-        """Lay an `nbf_grid` over a coder's keys from `low` to `high`, if that speeds its search."""
+    cdef int plan_grid(self, Coder* coder) except -1:
+        """Lay an `nbf_grid` over a coder's keys, if that speeds its search."""
         cdef Py_ssize_t square, fraction, end, begin = 0, n = count_keys(coder)
         cdef bint is_direct = coder.mode == BY_CODE or (coder.mode == BY_VALUE and coder.direct)
         if is_direct or n >= GRID_KEY_LIMIT:
             return 0
-        cdef Py_ssize_t first = keys_below(coder.keys, n, low)
-        cdef Py_ssize_t last = keys_below(coder.keys, n, high) - 1
+        cdef Py_ssize_t first = keys_below(coder.keys, n, -HUGE_KEY)
+        cdef Py_ssize_t last = keys_below(coder.keys, n, HUGE_KEY) - 1
         if last - first < 3:
             return 0
         cdef Py_ssize_t n_squares = max(SQUARES_PER_KEY * (last - first), <Py_ssize_t>LEAST_SQUARES)

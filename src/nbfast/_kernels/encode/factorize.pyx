@@ -98,29 +98,6 @@ def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
     return list(known)
 
 
-ctypedef fused small:
-    uint8_t
-    uint32_t
-    uint64_t
-
-
-def tally_small(const small[:] values, int32_t[::1] codes, double[::1] tally):
-    """Take integers as their own codes, and count each. False if one is past the tally's end."""
-    cdef Py_ssize_t i, n = values.shape[0], size = tally.shape[0]
-    cdef uint32_t[:, ::1] counts = np.zeros((size, 4), np.uint32)  # four, so that few stores wait
-    cdef uint64_t value, seen = 0
-    require(codes.shape[0] == n < 1 << 31 and size > 0 and size & (size - 1) == 0)
-    with nogil:
-        for i in range(n):
-            value = values[i]
-            seen |= value
-            codes[i] = <int32_t>(value & (size - 1))
-            counts[value & (size - 1), i & 3] += 1
-        for i in range(size):
-            tally[i] += counts[i, 0] + counts[i, 1] + counts[i, 2] + counts[i, 3]
-    return seen < <uint64_t>size
-
-
 def recode(int32_t[::1] codes, const int32_t[::1] new):
     """codes = new[codes], in place."""
     cdef Py_ssize_t i
