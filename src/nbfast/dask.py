@@ -62,8 +62,8 @@ def fit(model: _M, X: _Any, y: _Any, sample_weight: _Any = None) -> _M:
     [[1.5], [5.5]]
     """
     partitions, trainer = _partitions(model), model._new_trainer()
-    rows = partitions.Partitions(X, y, sample_weight, trainer.settings, model._empty_state(trainer))
-    return model._with_state(trainer.fit(rows))
+    rows = partitions.Partitions(trainer, X, y, sample_weight, model._empty_state(trainer))
+    return model._with_state(rows.fit())
 
 
 def predict(

@@ -10,7 +10,8 @@ import nbfast
 from nbfast._statistics.counts import Counts, restore_counts
 from nbfast._support.typing import JointKey
 from nbfast._terms.estimates import Computed
-from nbfast._terms.table import JOINT_KINDS, JointTerm
+from nbfast._terms.kinds import JOINT_KINDS
+from nbfast._terms.table import JointTerm
 
 pytest.importorskip("scipy")
 RULES = {
@@ -70,9 +71,6 @@ class Triple(JointTerm):
     @classmethod
     def restore(cls, tree, place):
         return cls(restore_counts(tree, 2, place.n_classes), place.key)
-
-
-del JOINT_KINDS["triple"]  # so that the other tests do not see it
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ import nbfast
 from nbfast._encoding.coders import by_code
 from nbfast._input.columns import Numbers, as_coded
 from nbfast._statistics.counts import Counts, restore_counts
+from nbfast._terms.kinds import KINDS
 from nbfast._terms.lookup import LookupTerm, Plan, count_plans
-from nbfast._terms.table import KINDS
 
 
 class LengthReader:
@@ -48,9 +48,6 @@ class Length(LookupTerm):
     @classmethod
     def restore(cls, tree, place):
         return cls(restore_counts(tree, 6, place.n_classes))
-
-
-del KINDS["length"]  # so that the other tests do not see it
 
 
 @pytest.fixture(autouse=True)

@@ -115,7 +115,7 @@ def drawn(X, y, size, n_apart=1):
     draws = [Draw(trainer, n_apart) for _ in range(n_apart)]
     for number, batch in pieces:
         draws[number % n_apart].add(Piece.read(number, *batch, None))
-    return draws[0].joined(*draws[1:]).sample()[0]
+    return draws[0].joined(*draws[1:]).sample()
 
 
 def test_a_join_of_some_pieces_is_small_and_leaves_the_sample_as_it_is(monkeypatch):
@@ -125,7 +125,7 @@ def test_a_join_of_some_pieces_is_small_and_leaves_the_sample_as_it_is(monkeypat
     draws = [Draw(trainer, 120).add(piece) for piece in pieces]
     groups = [draws[i].joined(*draws[i + 1 : i + 8]) for i in range(0, 120, 8)]
     assert max(len(part.keys) for group in groups for part in group._parts) <= 4 * 4000 / 15
-    in_a_tree, at_once = (x[0].joined(*x[1:]).sample()[1] for x in (groups, draws))
+    in_a_tree, at_once = (x[0].joined(*x[1:]).sample().origins for x in (groups, draws))
     same(in_a_tree, at_once)
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from types import MappingProxyType
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -10,7 +11,6 @@ from .._encoding.rows import RowFormat
 from .._input.census import Census
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.schema import Schema
-from .._math.binning import Tails
 from .._scoring.compiled import CompiledModel
 from .._settings.base import Settings
 from .._state.merge import merge
@@ -21,44 +21,34 @@ from .._terms.counted_rows import CountedRows
 S = TypeVar("S", bound=Settings)
 
 
+class Purpose(Enum):
+    """The reason why some rows are counted."""
+
+    FIT = auto()  # They are all the rows of a fit, or a sample of those.
+    PART_OF_A_FIT = auto()  # They are one of its batches or partitions.
+    FIRST_BATCH = auto()  # They start a model in `partial_fit`, so more will come.
+    UPDATE = auto()
+    FORGET = auto()
+
+
 class Examples(NamedTuple):
     """The arguments of a training call, as they came. `classes` is that of partial_fit."""
 
     X: Any
     y: Any
-    sample_weight: Any = None
+    sample_weight: Any
+    purpose: Purpose
     classes: Any = None
     threads: int = 1
-    may_be_shares: bool = False  # said of the weights, which are otherwise counts
     stands_for: Floats | None = None  # in a sample: how many rows of its weight each row is
-    is_part_of_a_fit: bool = False  # a piece of the rows, of which a sample was frozen
-    is_first_batch: bool = False  # of partial_fit, so more will come
+    censuses: Mapping[Scalar, Census] = MappingProxyType({})  # in a sample: of all the rows
     # In a piece of a fit: the sorted hashes of the sample's rows, whose copies are to be counted,
     # and the number of its classes.
     sampled: tuple[Array, int] | None = None
-    is_forgotten: bool = False  # its counts are to be subtracted
-    censuses: Mapping[Scalar, Census] = MappingProxyType({})  # in a sample: of all the rows
 
     def read_targets(self, n_rows: int, owner: str) -> tuple[Labels, Floats | None]:
         labels = read_labels(self.y, n_rows, owner)
         return labels, read_weights(self.sample_weight, n_rows)
-
-
-class Sample(NamedTuple):
-    """The rows on which a fit chooses kinds, intervals, joint terms and weights.
-
-    Unless they are all the rows, `tails` has the extreme values of all.
-    """
-
-    rows: Examples
-    tails: Mapping[int, Tails] = MappingProxyType({})
-
-
-class Frozen(NamedTuple):
-    """A sample's counts, with all that was chosen on it. `rows` is for fitting the weights."""
-
-    state: State
-    rows: CountedRows | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,13 +86,16 @@ class Backend(ABC, Generic[S]):
         """Whether pieces of the rows can only be counted alike once a sample has been frozen."""
         return False
 
-    def freeze(self, sample: Sample, settings: S) -> Frozen:
-        """Count a sample, and choose on it whatever must stay fixed from then on."""
-        return Frozen(self.count(sample.rows, settings, None))
+    def freeze(self, rows: Examples, settings: S) -> tuple[State, CountedRows | None]:
+        """Count a sample, and choose on it whatever must stay fixed from then on.
 
-    def finish(self, state: State, frozen: Frozen) -> State:
-        """The model, from the counts of all the rows. `state` may be modified."""
-        return state
+        The second result has the sample's rows, if weights are to be fitted on them.
+        """
+        return self.count(rows, settings, None), None
+
+    def fit_weights(self, state: State, of_sample: State, rows: CountedRows) -> State:
+        """Return the counts of all the rows, with weights fitted on what `freeze` returned."""
+        raise NotImplementedError
 
     def merge(self, first: State, second: State, has_declared_labels: bool = False) -> State:
         """A new state, as if it were counted from the rows of both."""

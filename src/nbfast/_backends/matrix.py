@@ -24,7 +24,7 @@ from .._statistics.errors import TermError
 from .._support.typing import Floats, Key, Tree
 from .._terms.base import Place
 from .._terms.matrix import MATRIX, MatrixBatch, MatrixTerm
-from .base import Backend, Examples
+from .base import Backend, Examples, Purpose
 
 
 class CompiledMatrix(CompiledModel):
@@ -59,7 +59,7 @@ class MatrixBackend(Backend[MatrixSettings]):
         return RowFormat(columns, NO_MARKERS, lambda name: False, False, counts, KeyRule(columns))
 
     def count(self, rows: Examples, settings: MatrixSettings, known: State | None) -> State:
-        if rows.is_first_batch and rows.classes is None:
+        if rows.purpose is Purpose.FIRST_BATCH and rows.classes is None:
             raise ValueError(
                 "classes must be passed on the first call to partial_fit. "
                 f"{self.owner} needs that call, or fit, before learn_one."
@@ -69,7 +69,7 @@ class MatrixBackend(Backend[MatrixSettings]):
         data, schema = read_numbers(rows.X, keys, owner, settings.takes_counts, training=True)
         labels, weights = rows.read_targets(data.n_rows, owner)
         classes = known.classes if known else None
-        if classes and rows.is_part_of_a_fit:
+        if classes and rows.purpose is Purpose.PART_OF_A_FIT:
             classes = classes.extended(Classes(labels.found, labels.dtype))
         classes = _admit(labels, classes, rows.classes, owner)
         settings.check_columns(schema)

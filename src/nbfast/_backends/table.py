@@ -18,13 +18,14 @@ from .._statistics.errors import expect
 from .._statistics.tally import Tally, restore_tally
 from .._support.typing import JointKey, Key, Scalar, Tree, column_keys_of
 from .._terms.base import Place
+from .._terms.binned import Binned
 from .._terms.counted_rows import CountedRows
-from .._terms.kinds import joint_kinds, kind_names, kind_saved
+from .._terms.kinds import KINDS, joint_kinds, kind_names, kind_saved
 from .._terms.numbers import NumberTerm
-from .._terms.table import KINDS, ColumnTerm, Freezable, TablePlace, TableTerm
+from .._terms.table import ColumnTerm, TablePlace, TableTerm
 from .._terms.weights import LEAST_ROWS, fit_term_weights, minimiser
 from . import table_counting, table_rows, table_scoring
-from .base import Backend, Examples, Frozen, Sample
+from .base import Backend, Examples, Purpose
 from .table_streams import merge_streams, saved_tallies
 
 
@@ -46,16 +47,15 @@ class TableBackend(Backend[TableSettings]):
 
     def needs_sample(self, settings: TableSettings, may_have_strings: bool) -> bool:
         kind = KINDS.get(settings.kinds) if isinstance(settings.kinds, str) else None
-        if kind is None or issubclass(kind, Freezable) or settings.fits_weights:
+        if kind is None or kind is Binned or settings.fits_weights:
             return True
         return may_have_strings and issubclass(kind, NumberTerm)  # whose notation must be found
 
-    def freeze(self, sample: Sample, settings: TableSettings) -> Frozen:
+    def freeze(self, rows: Examples, settings: TableSettings) -> tuple[State, CountedRows | None]:
         if settings.fits_weights:
             minimiser(settings)  # fail before the counting, if SciPy is missing
-        rows = sample.rows
         state, batch = table_counting.count_table(rows, settings, None, self.owner)
-        if state.schema.identifiers and not (state.terms or rows.is_first_batch):
+        if state.schema.identifiers and not (state.terms or rows.purpose is Purpose.FIRST_BATCH):
             names = shown(sorted(state.schema.identifiers, key=state.schema.keys.index))
             raise ValueError(
                 f"no column is left to learn from, since most rows have a value of their own in "
@@ -63,7 +63,7 @@ class TableBackend(Backend[TableSettings]):
                 "'categorical' or 'binned'"
             )
         if not settings.fits_weights:
-            return Frozen(state)
+            return state, None
         state.check()
         importance = batch.targets.row_weights()
         if rows.stands_for is not None:
@@ -71,21 +71,19 @@ class TableBackend(Backend[TableSettings]):
             importance = importance / rows.stands_for.mean()
         batch.schema = state.schema
         counted = CountedRows(batch.against(state.terms), importance, state.context())
-        if rows.is_first_batch:
+        if rows.purpose is Purpose.FIRST_BATCH:
             _check_fair_sample(counted)
         counted = counted.with_repeats()
         for kind in joint_kinds(settings):
             chosen: dict[Any, TableTerm] = dict(kind.choose(counted))
             chosen |= table_counting.count_joint_terms(chosen, batch.against(state.terms | chosen))
             state = state.with_terms(state.terms | chosen, {})
-        return Frozen(state, counted)
+        return state, counted
 
-    def finish(self, state: State, frozen: Frozen) -> State:
-        if frozen.rows is None:
-            return state
-        counted = frozen.rows.against(state.terms)
-        if state is not frozen.state:  # it may have classes that the sample lacks
-            class_ids, batch = state.classes.ids_of(frozen.state.classes.by_id), counted.batch
+    def fit_weights(self, state: State, of_sample: State, rows: CountedRows) -> State:
+        counted = rows.against(state.terms)
+        if state is not of_sample:  # it may have classes that the sample lacks
+            class_ids, batch = state.classes.ids_of(of_sample.classes.by_id), counted.batch
             n_classes = len(state.classes)
             batch.targets = batch.targets._replace(
                 class_ids=class_ids[batch.targets.class_ids], n_classes=n_classes

@@ -29,7 +29,7 @@ from .._terms.batch import Batch
 from .._terms.kinds import kind_for, rows_are_messages
 from .._terms.repeats import Copies
 from .._terms.table import TableTerm
-from .base import Examples
+from .base import Examples, Purpose
 from .table_rows import as_numbers, key_rule, read_row
 from .table_streams import Review, stage_row
 
@@ -41,10 +41,12 @@ def count_table(
     table, schema = _read(rows, settings, known, owner)
     labels, weights = rows.read_targets(table.n_rows, owner)
     check_same_order(rows.X, rows.y, rows.sample_weight)
-    if weights is not None and rows.may_be_shares and weights.min(where=weights > 0, initial=1) < 1:
+    is_part_of_a_fit = rows.purpose is Purpose.PART_OF_A_FIT
+    is_whole_fit = rows.purpose is Purpose.FIT and rows.stands_for is None
+    if weights is not None and is_whole_fit and weights.min(where=weights > 0, initial=1) < 1:
         summary = WeightSummary.of(labels, weights)
         weights, schema.shares = weights / summary.unit(), summary.shares()
-    elif weights is not None and schema.shares and not rows.is_part_of_a_fit:
+    elif weights is not None and schema.shares and not is_part_of_a_fit:
         # An update may give weights as `fit` got them, or as numbers of rows.
         unit, largest = schema.shares
         if weights.max() <= max(largest * (1 + 1e-6), math.sqrt(unit)):
@@ -56,11 +58,12 @@ def count_table(
     counted = weights if weights is None or rows.stands_for is None else weights * rows.stands_for
     targets, class_counts = count_targets(labels, counted, classes, rows.threads)
     batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})
-    batch.own_weights, batch.is_part_of_a_fit = weights, rows.is_part_of_a_fit
+    batch.own_weights = weights
+    batch.is_part_of_a_fit = is_part_of_a_fit
     batch.censuses = rows.censuses
     # Fitted weights and joint terms hold only for the readings that they were fitted on.
-    is_update = rows.is_first_batch or (known is not None and not rows.is_part_of_a_fit)
-    review = Review(known, classes, rows.is_forgotten)
+    is_update = rows.purpose in (Purpose.FIRST_BATCH, Purpose.UPDATE, Purpose.FORGET)
+    review = Review(known, classes, rows.purpose is Purpose.FORGET)
     terms, identifiers = _count_columns(
         batch, review if is_update and not settings.fits_weights else None
     )
@@ -88,13 +91,14 @@ def _read(
     if state is None or known is None:
         check_shape(table.n_rows, table.n_columns)
         schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
-        schema.is_stream = rows.is_first_batch
+        schema.is_stream = rows.purpose is Purpose.FIRST_BATCH
         settings.check_names(schema)
         settings.check_cuts()
         return table, schema.after(table.dicts or ())
     if table.dicts is None:
         return table, known
-    if not rows.is_part_of_a_fit and any(known.position(x) is None for x in table.names or ()):
+    has_new_key = any(known.position(name) is None for name in table.names or ())
+    if has_new_key and rows.purpose is not Purpose.PART_OF_A_FIT:
         key_rule(state)._replace(needs_a_known_key=not known.grows).check_table(table)
     schema = known.extended(table.names or ())
     return table, schema.after(table.dicts) if schema.grows else schema

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._backends.base import Purpose
 from .._input.cells import class_name, shown
 from .._input.labels import Classes
 from .._settings import checks
 from .._state.state import State
 from .._support.typing import Scalar
-from .._training.trainer import InMemory
 from .core import ModelCore
 
 
@@ -51,8 +51,8 @@ class Learning(ModelCore):
         ['in', 'out']
         """
         trainer = self._new_trainer()
-        rows = trainer.examples(X, y, sample_weight, may_be_shares=True)
-        return self._start_from(trainer.fit(InMemory(rows)))
+        rows = trainer.examples(X, y, sample_weight, Purpose.FIT)
+        return self._start_from(trainer.fit(rows))
 
     def fit_batches(self, batches: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows than memory holds, in place of anything learnt before.
@@ -126,9 +126,10 @@ class Learning(ModelCore):
         """
         with self._lock():
             trainer, state = self._trainer(), self._unshared()
-            rows = trainer.examples(X, y, sample_weight, classes=classes, is_first_batch=not state)
+            purpose = Purpose.UPDATE if state else Purpose.FIRST_BATCH
+            rows = trainer.examples(X, y, sample_weight, purpose, classes=classes)
             if state is None:
-                return self._compile_and_hold(trainer.fit(InMemory(rows)))
+                return self._compile_and_hold(trainer.fit(rows))
             self._state = trainer.update(state, rows)
         return self
 
@@ -191,7 +192,7 @@ class Learning(ModelCore):
         """
         with self._lock():
             state, trainer = self._unshared() or self._fitted(), self._trainer()
-            rows = trainer.examples(X, y, sample_weight, is_forgotten=True)
+            rows = trainer.examples(X, y, sample_weight, Purpose.FORGET)
             self._state = trainer.update(state, rows)
         return self
 

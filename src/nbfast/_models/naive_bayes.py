@@ -15,7 +15,7 @@ from .._terms.binned import bin_edges
 from .._terms.ferns import Fern, Ferns
 from .._terms.kinds import kind_shown
 from .._terms.pair import Pair
-from .._terms.table import Prunable
+from .._terms.table import ColumnTerm
 from .fitted import fitted
 from .model import Model
 
@@ -183,7 +183,7 @@ class NaiveBayes(Model):
         ['sun']
         """
         least, state = checks.number("min_count", min_count), self._snapshot()
-        terms = state.mapped(lambda _, x: x.pruned(least) if isinstance(x, Prunable) else x)
+        terms = state.mapped(lambda _, x: x.pruned(least) if isinstance(x, ColumnTerm) else x)
         for key in state.joint_keys:
             terms[key] = state.terms[key].after_pruning([terms.get(j) for j in key.columns])
         twin = self._with_state(state.with_terms(terms, state.weights))

@@ -45,13 +45,13 @@ from .batch_intervals import batch_intervals, sampled_intervals
 from .joint_bins import QUANTILES, IntervalBins, Joinable
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 from .numbers import NumberTerm
-from .table import ColumnTerm, Freezable, TableContext, TablePlace
+from .table import ColumnTerm, TableContext, TablePlace
 
 _NONE = np.empty(0)
 _MOST_FORMS_IN_FERNS = 32
 
 
-class Binned(NumberTerm, LookupTerm, Joinable, Freezable):
+class Binned(NumberTerm, LookupTerm, Joinable):
     """The term of a column of numbers that is cut into bins.
 
     `counts` has a row for each of `intervals` once they are frozen, and until then for each of

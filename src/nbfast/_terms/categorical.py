@@ -29,12 +29,12 @@ from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .batch import Batch, BatchColumn
 from .joint_bins import Joinable, JointBins, LevelBins
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
-from .table import Prunable, TableContext, TablePlace
+from .table import TableContext, TablePlace
 
 _PLAIN = (str, int, float, bool)
 
 
-class Categorical(LookupTerm, Joinable, Prunable):
+class Categorical(LookupTerm, Joinable):
     """The term of a column whose values are its levels.
 
     `value_types` says whether the levels are strings, numbers or both. `spellings` are the other

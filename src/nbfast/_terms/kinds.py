@@ -1,4 +1,4 @@
-"""NaiveBayes's kinds of column, and which one a column is. To add one, import it here."""
+"""NaiveBayes's kinds of column, and which one a column is. To add one, list it here."""
 
 import re
 from typing import Any, NamedTuple
@@ -16,11 +16,19 @@ from .._input.spelling import name_spelling
 from .._input.times import NUMBER
 from .._settings.naive_bayes import TableSettings
 from .._support.typing import Scalar, Tree, joint_keys_of
-from . import binned, categorical, ferns, gaussian, ngrams, pair, text  # noqa: F401
+from . import binned, categorical, ferns, gaussian, ngrams, pair, text
 from .batch import Batch, BatchColumn
 from .numbers import NumberTerm
-from .table import JOINT_KINDS, KINDS, ColumnTerm, JointTerm
+from .table import ColumnTerm, JointTerm
 
+KINDS: dict[str, type[ColumnTerm]] = {
+    "categorical": categorical.Categorical,
+    "binned": binned.Binned,
+    "gaussian": gaussian.Gaussian,
+    "text": text.Text,
+    "ngrams": ngrams.Ngrams,
+}
+JOINT_KINDS: dict[str, type[JointTerm]] = {"ferns": ferns.Ferns, "pair": pair.Pair}
 LEAST_IDENTIFIERS = 20
 """Fewer rows do not show that a column is an identifier."""
 

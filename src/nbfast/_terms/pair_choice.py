@@ -16,8 +16,7 @@ from .._support.threads import for_slices
 from .._support.typing import Array, Floats, JointKey, Scalar
 from .batch import Batch
 from .counted_rows import CountedRows
-from .joint_bins import BinFinder, Joinable, JointBins, can_join
-from .table import KINDS
+from .joint_bins import BinFinder, JointBins, can_join
 
 MAX_COLUMNS, MAX_ROWS = 512, 1 << 15
 MAX_COUNTED, MAX_ENTRIES_TRIED = 1 << 30, 1 << 28
@@ -53,7 +52,7 @@ def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[JointBins, JointB
 
 def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[int, int]]:
     """The positions of pairs of names, whose columns must be of kinds that can join a pair."""
-    kinds = sorted((name for name in KINDS if issubclass(KINDS[name], Joinable)), reverse=True)
+    kinds = ["categorical", "binned"]
     positions = [(batch.schema.position(a) or 0, batch.schema.position(b) or 0) for a, b in pairs]
     for column in map(batch.column, chain(*positions)):
         kind = column.known.kind if column.known else batch.settings.kind_of(column.name)

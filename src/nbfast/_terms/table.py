@@ -11,7 +11,6 @@ from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._kernels.estimate.parameters import m_estimate
 from .._kernels.score.row import Estimate
-from .._math.binning import Tails
 from .._math.log_loss import Penalty
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, shortfall
@@ -23,9 +22,6 @@ from .batch import Batch, BatchColumn
 from .counted_rows import CountedRows
 from .repeats import hashes_of_levels
 
-KINDS: dict[str, type["ColumnTerm"]] = {}
-JOINT_KINDS: dict[str, type["JointTerm"]] = {}
-"""The kinds of term by name. A subclass that sets `kind` enters itself."""
 TableContext: TypeAlias = Context[TableSettings]
 TablePlace: TypeAlias = Place[TableSettings]
 
@@ -63,10 +59,6 @@ class ColumnTerm(TableTerm):
     auto_smoothing: ClassVar[str] = "laplace"  # what smoothing="auto" stands for
     repeats_by_chance: ClassVar[bool] = True  # two rows may have one value without being copies
     unlisted: Counts | None = None
-
-    def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            KINDS[cls.kind] = cls
 
     def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
         return f"column {schema.name_of_term(key)!r}"
@@ -111,6 +103,10 @@ class ColumnTerm(TableTerm):
     def scaled(self, factor: float) -> Self:
         unlisted = self.unlisted and self.unlisted.scaled(factor)
         return super().scaled(factor).changed(unlisted=unlisted)
+
+    def pruned(self, min_count: float) -> Self:
+        """Return it without the levels that were seen less often. This term may be modified."""
+        return self
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         if (kind := settings.kind_of(name)) not in (None, self.kind):
@@ -174,10 +170,6 @@ class JointTerm(TableTerm):
     saved_as: ClassVar[str]  # the name of their list in the model file
     schedule: Schedule | None = None  # if it was chosen while the weights were being fitted
 
-    def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            JOINT_KINDS[cls.kind] = cls
-
     @classmethod
     @abstractmethod
     def is_asked_for(cls, settings: TableSettings) -> bool: ...
@@ -190,22 +182,6 @@ class JointTerm(TableTerm):
     def after_pruning(self, columns: Sequence[ColumnTerm | None]) -> Self:
         """Without the counts of levels that its columns' terms have lost."""
         return self
-
-
-class Prunable(ABC):
-    """A column whose rare levels can be dropped."""
-
-    @abstractmethod
-    def pruned(self, min_count: float) -> Self:
-        """Without the levels that were seen less often. This term may be modified."""
-
-
-class Freezable(ABC):
-    """A column whose pieces can only be merged if they agree on its intervals beforehand."""
-
-    @abstractmethod
-    def for_pieces(self, tails: Tails | None) -> Self:
-        """What each piece starts from, if this was counted on a sample of rows with these tails."""
 
 
 class HasInnerWeights(ABC):

@@ -32,14 +32,14 @@ from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
 from .base import Section
 from .batch import Batch, BatchColumn
 from .lookup import Present, probability_table
-from .table import ColumnTerm, Prunable, TableContext, TablePlace
+from .table import ColumnTerm, TableContext, TablePlace
 
 _MESSAGES_AT_A_TIME, _CELLS_IN_A_SECTION = 1024, 1 << 16
 _LARGE = 256
 """From this many items on, it is quicker to estimate a message's own than all of them."""
 
 
-class Text(ColumnTerm, Prunable):
+class Text(ColumnTerm):
     """The term of a text column that is cut into words.
 
     `rule` says how a message is cut. Its rows are `unlisted`, which old models may not know.

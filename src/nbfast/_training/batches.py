@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .._backends.base import Frozen, Sample
 from .._input.cells import CellError, WrongType, shown
 from .._input.frames import library_of
 from .._input.schema import Schema
@@ -14,7 +13,7 @@ from .._input.sparse import is_sparse
 from .._input.spelling import name_spelling
 from .._state.state import State
 from .piece import Piece
-from .pieces import Pieces, T
+from .pieces import Pieces, Total
 from .trainer import Trainer
 
 _FUNCTION = "give a list, or a function that returns a fresh iterable each time"
@@ -24,8 +23,7 @@ class Batches(Pieces):
     """A user's batches. `y` and `sample_weight` are None, or name columns of each."""
 
     def __init__(self, trainer: Trainer, batches: Any, y: Any, sample_weight: Any) -> None:
-        super().__init__()
-        self._trainer = trainer
+        super().__init__(trainer)
         if y is None and sample_weight is not None:
             raise ValueError("sample_weight names a column, so y must name one too")
         for argument, name in (("y", y), ("sample_weight", sample_weight)):
@@ -36,40 +34,43 @@ class Batches(Pieces):
         self._columns: dict[str, Any] | None = None  # of the first frame, by plain spelling
 
     def fit(self) -> State:
-        """`Trainer.fit`. An error about a row of the sample names where that came from."""
+        """Call `Pieces.fit`. An error about a row of the sample names where that came from."""
         try:
-            return self._trainer.fit(self)
+            state = super().fit()
         except CellError as error:
-            if self.origins is not None and error.row is not None and not _names_a_batch(error):
-                number, row = self.origins[error.row].tolist()
+            if self._sample and error.row is not None and not _names_a_batch(error):
+                number, row = self._sample.origins[error.row].tolist()
                 error.args = (re.sub(rf"\brow {error.row}\b", f"row {row}", str(error)),)
                 error.row = row
                 _name_batch(error, number)
             raise
-
-    def count(self, trainer: Trainer, sample: Sample | None, frozen: Frozen | None) -> State:
-        """Even a sample of all the rows has a second pass, so that no size hides a bad source."""
-        state = super().count(trainer, sample, frozen)
-        if frozen and state is frozen.state:
-            self.total(_Nothing)
+        # Even a sample of all the rows has a second pass, so that no size hides a spent iterator.
+        if self._sample and self._sample.rows.stands_for is None:
+            self._for_each_batch(lambda _: None)
         return state
 
-    def total(self, new: Callable[[], T]) -> T:
-        total, n_rows = new(), 0
+    def total(self, new: Callable[[], Total]) -> Total:
+        total = new()
+        self._for_each_batch(total.add)
+        return total
+
+    def _for_each_batch(self, take: Callable[[Piece], object]) -> None:
+        """Make one pass over the batches, and check that it has as many rows as the first."""
+        n_rows = 0
         for number, batch in enumerate(self._fresh()):
             try:
                 piece = self._read(number, batch)
-                total, n_rows = total.add(piece), n_rows + len(piece.y)
+                take(piece)
             except (ValueError, TypeError) as error:
                 _name_batch(error, number)
                 raise
+            n_rows += len(piece.y)
         if self._n_rows not in (None, n_rows):
             raise ValueError(
                 f"batches gave {self._n_rows:,} rows in one pass and {n_rows:,} in the next, as "
                 f"an iterator that is spent would; {_FUNCTION}"
             )
         self._n_rows = n_rows
-        return total
 
     def _fresh(self) -> Iterator[Any]:
         batches = self._batches() if callable(self._batches) else self._batches
@@ -127,16 +128,6 @@ class Batches(Pieces):
                 if key in first:
                     raise ValueError(f"it lacks the column {first[key]!r}, which the first has")
                 raise ValueError(f"it has the column {columns[key]!r}, which the first lacks")
-
-
-class _Nothing:
-    """The total of a pass that only checks the batches."""
-
-    def add(self, piece: Piece) -> Self:
-        return self
-
-    def joined(self, *others: Self) -> Self:
-        return self
 
 
 def _names_a_batch(error: Exception) -> bool:

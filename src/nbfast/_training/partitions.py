@@ -24,7 +24,8 @@ from .dask_faults import (
     shuffled_apart,
 )
 from .piece import Piece
-from .pieces import Pieces, T
+from .pieces import Pieces, Total
+from .trainer import Trainer
 
 _FAN_IN = 8
 
@@ -113,28 +114,28 @@ class Partitions(Pieces):
     """The rows of Dask collections. Each partition is a piece."""
 
     def __init__(
-        self, X: Any, y: Any, sample_weight: Any, settings: Settings, start: State | None
+        self, trainer: Trainer, X: Any, y: Any, sample_weight: Any, start: State | None
     ) -> None:
         if y is None:
             raise ValueError("nbfast.dask.fit requires y to be passed, but the target y is None")
-        self._parts, self._settings = _partitions(X, y, sample_weight), settings
+        self._parts = _partitions(X, y, sample_weight)
         dtypes = X.dtypes if hasattr(X, "divisions") and X.ndim == 2 else [X.dtype]
         self.may_have_strings = any(dtype.kind not in "biuf" for dtype in dtypes)
-        super().__init__(len(self._parts), start)
+        super().__init__(trainer, len(self._parts), start)
 
-    def total(self, new: Callable[[], T]) -> T:
-        shared = _shared(new), _shared(self._settings)
+    def total(self, new: Callable[[], Total]) -> Total:
+        shared = _shared(new), _shared(self._trainer.settings)
         totals = [dask.delayed(_run)(*shared, i, *part) for i, part in enumerate(self._parts)]
         return _in_a_tree(_joined, totals).compute()
 
 
-def _joined(first: T, *others: T) -> T:
+def _joined(first: Total, *others: Total) -> Total:
     return first.joined(*others)
 
 
 def _run(
-    new: Callable[[], T], settings: Settings, number: int, X: Any, y: Any, sample_weight: Any
-) -> T:
+    new: Callable[[], Total], settings: Settings, number: int, X: Any, y: Any, sample_weight: Any
+) -> Total:
     if len(y) != X.shape[0] or (sample_weight is not None and len(sample_weight) != len(y)):
         raise ValueError(
             f"a partition of X has {X.shape[0]} rows, but y or sample_weight has another number; "

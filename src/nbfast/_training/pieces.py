@@ -3,83 +3,83 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial, reduce
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._backends.base import Frozen, Sample
+from .._backends.base import Purpose
 from .._input.labels import WeightSummary, is_categorical, read_labels
 from .._math.binning import Tails
 from .._state.state import State
 from .._support.typing import Array, Key
 from .._terms.base import AnyTerm
+from .._terms.binned import Binned
 from .._terms.repeats import Copies, hash_rows
-from .._terms.table import Freezable
 from .piece import Piece
-from .sample import Draw
+from .sample import Draw, Sample
 from .trainer import Trainer
 
 _MANY_CLASSES = 256
 
 
-class Total(Protocol):
-    """What is known of some pieces, and can be added to."""
-
-    def add(self, piece: Piece) -> Self:
-        """Itself, with one more piece."""
-
-    def joined(self, *others: Self) -> Self:
-        """A new one, of all their pieces in this order."""
-
-
-T = TypeVar("T", bound=Total)
+Total = TypeVar("Total", Draw, "Counted")
+"""What a pass adds the pieces to: a sample that is being drawn, or counts."""
 
 
 class Pieces(ABC):
-    """A `Source` of such rows. If there is an empty state to `start` from, it needs no sample.
+    """The rows of a fit, in pieces. If there is an empty state to `start` from, none is sampled.
 
     `n_apart` is the number of totals that a pass makes apart, and then joins.
     """
 
-    origins: Array | None = None  # of the sample's rows: each one's piece, and its place there
     may_have_strings = True
 
-    def __init__(self, n_apart: int = 1, start: State | None = None) -> None:
+    def __init__(self, trainer: Trainer, n_apart: int = 1, start: State | None = None) -> None:
+        self._trainer = trainer
         self._n_apart = n_apart
         self._start = start and start.with_terms(start.terms, start.weights)  # with no tallies
-        self._unit: float | None = None  # the weight that stands for one row, once it is known
+        self._sample: Sample | None = None
 
     @abstractmethod
-    def total(self, new: Callable[[], T]) -> T:
-        """One pass, which adds every piece to a new total."""
+    def total(self, new: Callable[[], Total]) -> Total:
+        """Make one pass, which adds every piece to a new total."""
 
-    def sample(self, trainer: Trainer) -> Sample | None:
-        if self._start is not None or not trainer.backend.needs_sample(
-            trainer.settings, self.may_have_strings
-        ):
-            return None
+    def fit(self) -> State:
+        """Return a new state: draw a sample, freeze its terms, count all the rows, and finish."""
+        trainer = self._trainer
+        needs_sample = trainer.backend.needs_sample(trainer.settings, self.may_have_strings)
+        if self._start is not None or not needs_sample:
+            state = self._count(self._start, None, None)
+            return trainer.finish(state, state, None)
         draw = self.total(partial(Draw, trainer, self._n_apart))
-        found, self._unit = draw.sample(), draw.summary.unit()
-        if found is None:
+        self._sample = draw.sample()
+        if self._sample is None:
             raise _no_rows()
-        sample, self.origins = found
-        return sample
+        of_sample, counted_rows = trainer.freeze(self._sample.rows)
+        if self._sample.rows.stands_for is None:  # The sample has all the rows.
+            return trainer.finish(of_sample, of_sample, counted_rows)
+        start = of_sample.emptied(partial(_for_pieces, self._sample.tails))
+        sampled = None
+        if counted_rows:
+            sampled = np.unique(hash_rows(counted_rows.batch)), len(start.classes)
+        state = self._count(start, draw.summary.unit(), sampled)
+        return trainer.finish(state, of_sample, counted_rows)
 
-    def count(self, trainer: Trainer, sample: Sample | None, frozen: Frozen | None) -> State:
-        start, sampled = self._start, None
-        if sample is not None and frozen is not None:
-            if sample.rows.stands_for is None:  # it has all the rows
-                return frozen.state
-            start = frozen.state.emptied(partial(_for_pieces, sample.tails))
-            if frozen.rows:
-                sampled = np.unique(hash_rows(frozen.rows.batch)), len(start.classes)
-        total = self.total(partial(Counted, trainer, start, self._unit or 1.0, sampled))
-        if self._unit is None and trainer.backend.scales_shares and total.summary.unit() != 1:
+    def _count(
+        self, start: State | None, unit: float | None, sampled: tuple[Array, int] | None
+    ) -> State:
+        """Return the counts of all the rows. `Counted` describes the arguments.
+
+        If the `unit` is not yet known and the weights turn out to be shares, it counts them again.
+        """
+        trainer = self._trainer
+        total = self.total(partial(Counted, trainer, start, unit or 1.0, sampled))
+        if unit is None and trainer.backend.scales_shares and total.summary.unit() != 1:
             total = self.total(partial(Counted, trainer, start, total.summary.unit()))
         state = total.state
         if state is None or not state.class_counts.live:
             raise _no_rows()
-        # Without what only the pieces needed.
+        # The copy drops what only the pieces needed.
         state = state.copy().with_settings(trainer.settings)
         state.copies = total.copies
         if trainer.backend.scales_shares:
@@ -92,7 +92,7 @@ def _no_rows() -> ValueError:
 
 
 def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> Any:
-    return term.for_pieces(tails.get(key)) if isinstance(term, Freezable) else term.emptied()
+    return term.for_pieces(tails.get(key)) if isinstance(term, Binned) else term.emptied()
 
 
 class Counted:
@@ -121,7 +121,7 @@ class Counted:
         self._set_aside_for(piece)
         known = self._state or (self._start and self._start.copy())
         rows = trainer.examples(
-            piece.X, piece.y, weights, is_part_of_a_fit=True, sampled=self._sampled
+            piece.X, piece.y, weights, Purpose.PART_OF_A_FIT, sampled=self._sampled
         )
         counted = trainer.count(rows, known)
         self._add_copies(counted.copies)

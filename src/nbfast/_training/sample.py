@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backends.base import Sample
+from .._backends.base import Examples, Purpose
 from .._encoding.distinct import find_tails
 from .._encoding.missing import MissingRule
 from .._input.cells import CellError
@@ -35,6 +35,14 @@ SAMPLE_ROWS, _LEAST_ROWS, _MOST_CELLS = 200_000, 16_384, 1 << 25
 _LEAST_OF_A_CLASS, _LEAST_OF_A_COLUMN = 256, 64
 _LEAST_OF_A_PIECE = 0.1  # as a share of the sample's rows, where the pieces are drawn apart
 _TAILS_AT_ONCE, _MOST_UNSORTED = 128, 8192
+
+
+class Sample(NamedTuple):
+    """The rows on which a fit chooses kinds, intervals, joint terms and weights."""
+
+    rows: Examples
+    tails: dict[int, Tails]  # each column's extreme values among all the rows
+    origins: Array  # each row's piece, and its position in that
 
 
 class _Drawn(NamedTuple):
@@ -234,8 +242,8 @@ class Draw:
             total._thin(total._quota)
         return total
 
-    def sample(self) -> tuple[Sample, Array] | None:
-        """The sample and its rows' origins, if there is any row."""
+    def sample(self) -> Sample | None:
+        """Return the sample, or None if there is no row."""
         if not self._parts:
             return None
         drawn, examples = self._thin(self._most), self._trainer.examples
@@ -243,7 +251,7 @@ class Draw:
         censuses = self._censuses.whole()
         if self._threshold == 1:
             weights = drawn.weights if self._has_weights else None
-            return Sample(examples(X, labels, weights, may_be_shares=True)), drawn.origins
+            return Sample(examples(X, labels, weights, Purpose.FIT), {}, drawn.origins)
         # A row that is only there for a rare column stands for itself.
         is_fair, codes = self._passes(labels, drawn.keys), labels.codes
         n_fair, n_drawn = np.bincount(codes, is_fair), np.bincount(codes)
@@ -255,8 +263,8 @@ class Draw:
             for j, own in self._tails.items()
             if all(a.reads_like(b) for a, b in combinations(self._notations.get(j, ()), 2))
         }
-        rows = examples(X, labels, weights, stands_for=stands_for, censuses=censuses)
-        return Sample(rows, tails), drawn.origins
+        rows = examples(X, labels, weights, Purpose.FIT, stands_for=stands_for, censuses=censuses)
+        return Sample(rows, tails, drawn.origins)
 
 
 def _lowest(keys: Floats, rows: Array) -> Array:

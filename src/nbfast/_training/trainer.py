@@ -5,36 +5,13 @@ that fails or is interrupted changes nothing.
 """
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-from .._backends.base import Backend, Examples, Frozen, Sample
+from .._backends.base import Backend, Examples, Purpose
 from .._settings.base import Settings
 from .._state.state import State
 from .._support.threads import read_n_jobs
-
-
-class Source(Protocol):
-    """The rows of a fit. Sources differ in how they are sampled, and how the counting is run."""
-
-    def sample(self, trainer: "Trainer") -> Sample | None:
-        """None if the rows can be counted without one."""
-
-    def count(self, trainer: "Trainer", sample: Sample | None, frozen: Frozen | None) -> State:
-        """The merged counts of all the rows, in the terms that were frozen on the sample."""
-
-
-@dataclass(frozen=True)
-class InMemory:
-    """Rows that are all at hand. They are their own sample, so freezing has counted them."""
-
-    rows: Examples
-
-    def sample(self, trainer: "Trainer") -> Sample:
-        return Sample(self.rows)
-
-    def count(self, trainer: "Trainer", sample: Sample | None, frozen: Frozen | None) -> State:
-        assert frozen is not None
-        return frozen.state
+from .._terms.counted_rows import CountedRows
 
 
 @dataclass(frozen=True)
@@ -45,21 +22,31 @@ class Trainer:
     settings: Settings
     n_jobs: int | None
 
-    def examples(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Examples:
-        return Examples(X, y, sample_weight, threads=read_n_jobs(self.n_jobs), **more)
+    def examples(
+        self, X: Any, y: Any, sample_weight: Any, purpose: Purpose, **more: Any
+    ) -> Examples:
+        """Return the arguments of a training call, with this trainer's number of threads."""
+        return Examples(X, y, sample_weight, purpose, threads=read_n_jobs(self.n_jobs), **more)
 
-    def fit(self, source: Source) -> State:
-        """A new state: sample, freeze, count and merge, finish."""
-        sample, frozen = source.sample(self), None
-        if sample is not None:
-            with self.backend.row_format(self.settings, None).locating(sample.rows.X):
-                frozen = self.backend.freeze(sample, self.settings)
-        state = source.count(self, sample, frozen)
+    def fit(self, rows: Examples) -> State:
+        """Return a new state from rows that are all in memory, and so are their own sample."""
+        state, counted_rows = self.freeze(rows)
+        return self.finish(state, state, counted_rows)
+
+    def freeze(self, sample: Examples) -> tuple[State, CountedRows | None]:
+        """Call `Backend.freeze`. An error about a value names its row."""
+        with self.backend.row_format(self.settings, None).locating(sample.X):
+            return self.backend.freeze(sample, self.settings)
+
+    def finish(self, state: State, of_sample: State, counted_rows: CountedRows | None) -> State:
+        """Check the counts of all the rows, and fit the weights on the sample if there are any."""
         state.check()
-        return self.backend.finish(state, frozen) if frozen else state
+        if counted_rows is None:
+            return state
+        return self.backend.fit_weights(state, of_sample, counted_rows)
 
     def count(self, rows: Examples, known: State | None) -> State:
-        """`Backend.count`. An error about a value names its row."""
+        """Call `Backend.count`. An error about a value names its row."""
         with self.backend.row_format(self.settings, known.schema if known else None).locating(
             rows.X
         ):
@@ -71,7 +58,7 @@ class Trainer:
         change = self.count(rows, state)
         change.check()
         with self.backend.row_format(self.settings, state.schema).locating(rows.X):
-            return state.add(change, -1 if rows.is_forgotten else 1)
+            return state.add(change, -1 if rows.purpose is Purpose.FORGET else 1)
 
     def under_settings(self, state: State) -> State:
         """A state under this trainer's settings: itself, or a copy if they differ."""
