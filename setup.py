@@ -16,7 +16,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("src", "nbfast")
-KERNELS = PACKAGE / "_kernels"
+CORE_KERNELS = PACKAGE / "core" / "_kernels"
 ABI3 = os.environ.get("NBFAST_ABI3") == "1"
 CHECKED = os.environ.get("NBFAST_CHECKED") == "1"
 VERSION = re.findall(r'__version__ = "(.+)"', (PACKAGE / "_version.py").read_text())[0]
@@ -45,19 +45,19 @@ class BuildKernels(build_ext):
 
 
 def private_name(source: Path) -> str:
-    return ".".join((PRIVATE, *source.relative_to(KERNELS).with_suffix("").parts))
+    return ".".join((PRIVATE, *source.relative_to(PACKAGE).with_suffix("").parts))
 
 
 def extensions() -> list[Extension]:
     # Cython looks for the .pxd files under that name too.
     declarations = BUILD / "declarations"
     shutil.rmtree(declarations, ignore_errors=True)
-    for path in [*KERNELS.rglob("*.pxd"), *KERNELS.rglob("__init__.py")]:
-        copy = declarations / PRIVATE / path.relative_to(KERNELS)
+    for path in [*PACKAGE.rglob("*.pxd"), *PACKAGE.rglob("__init__.py")]:
+        copy = declarations / PRIVATE / path.relative_to(PACKAGE)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, copy)
     headers = [path.as_posix() for path in sorted(PACKAGE.rglob("*.h"))]
-    sources = {private_name(path): [path.as_posix()] for path in sorted(KERNELS.rglob("*.pyx"))}
+    sources = {private_name(path): [path.as_posix()] for path in sorted(PACKAGE.rglob("*.pyx"))}
     shared = f"{PRIVATE}_shared"
     # Cython's own code for memoryviews is most of each extension, unless one holds it for all.
     sources[shared] = [f"{shared}.c"]
@@ -66,7 +66,7 @@ def extensions() -> list[Extension]:
             Extension(
                 name,
                 files,
-                include_dirs=[KERNELS.as_posix()],
+                include_dirs=[CORE_KERNELS.as_posix()],
                 depends=headers,
                 define_macros=[("Py_LIMITED_API", "0x030C0000")] if ABI3 else [],
                 py_limited_api=ABI3,
@@ -79,7 +79,10 @@ def extensions() -> list[Extension]:
         compiler_directives={"boundscheck": CHECKED, "initializedcheck": CHECKED},
     )
     for module in modules:
-        module.name = "nbfast._kernels." + module.name.removeprefix(f"{PRIVATE}.")
+        if module.name == shared:
+            module.name = f"nbfast.core._kernels.{shared}"
+        else:
+            module.name = "nbfast" + module.name.removeprefix(PRIVATE)
     return modules
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from nbfast._kernels import simd
+from nbfast.core._kernels import simd
 
 os.environ["MPLBACKEND"] = "agg"  # so that no plot needs a screen
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

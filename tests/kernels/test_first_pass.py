@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import COUNT_MODELS, same
 
 import nbfast
-from nbfast._kernels.score.first_pass import settle_rows
+from nbfast.core._kernels.score.first_pass import settle_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 seeds = st.integers(0, 2**32 - 1)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import METHODS, MODELS, close, empirical, python, same
 
 import nbfast
-from nbfast._kernels import simd
+from nbfast.core._kernels import simd
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 DTYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]

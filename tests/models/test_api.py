@@ -159,7 +159,7 @@ def test_the_package_carries_its_header_and_stubs():
         "nbfast.pxd",
     }
     kernels = [
-        {path.with_suffix("") for path in package.glob(f"_kernels/**/*.{end}")}
+        {path.with_suffix("") for path in package.glob(f"**/_kernels/**/*.{end}")}
         for end in ("pyx", "pyi")
     ]
     assert kernels[0] == kernels[1] != set()

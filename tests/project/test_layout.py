@@ -14,7 +14,7 @@ import nbfast
 
 PACKAGE = Path(nbfast.__path__[0])
 MAP = (Path(__file__).parents[2] / "docs/CONTRIBUTING.md").read_text(encoding="utf-8")
-ORDER = re.findall(r"^\| `(_\w+)/` \|", MAP, re.MULTILINE)
+ORDER = re.findall(r"^\| `(\w+)/` \|", MAP, re.MULTILINE)
 
 
 def imports(path):
@@ -48,12 +48,12 @@ def test_imports_between_the_folders_run_one_way():
 
 
 def test_no_included_file_includes_another():
-    for path in PACKAGE.glob("_kernels/**/*.px[id]"):
+    for path in PACKAGE.glob("**/_kernels/**/*.px[id]"):
         assert not re.search("^include ", path.read_text(encoding="utf-8"), re.MULTILINE), path
 
 
 def test_no_files_import_each_other_in_a_circle():
-    graph = {path: set(imported_files(path)) for path in PACKAGE.glob("_*/**/*.py")}
+    graph = {path: set(imported_files(path)) for path in PACKAGE.glob("*/**/*.py")}
     assert any(graph.values())
     TopologicalSorter(graph).prepare()
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import close, refused, same
 
 from nbfast import NaiveBayes
-from nbfast._support import limits
 from nbfast._terms.gaussian import Gaussian
+from nbfast.core import limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 KINDS = {"real": "gaussian", "same": "gaussian", "note": "text"}

@@ -6,15 +6,16 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-kernels = Path("src/host/_vendor/nbfast/_kernels")
+vendored = Path("src/host/_vendor")
+(core_kernels,) = vendored.glob("**/core/_kernels")
 modules = [
     Extension(
         ".".join(source.relative_to("src").with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=[kernels.as_posix()],
+        include_dirs=[core_kernels.as_posix()],
         extra_compile_args=[] if sys.platform == "win32" else ["-ffp-contract=off"],
     )
-    for source in sorted(kernels.rglob("*.pyx"))
+    for source in sorted(vendored.rglob("*.pyx"))
 ]
 setup(
     name="host",

@@ -15,8 +15,9 @@ from .._scoring.compiled import CompiledModel
 from .._settings.base import Settings
 from .._state.merge import merge
 from .._state.state import State
-from .._support.typing import Array, Floats, Scalar, Tree
+from .._support.typing import Scalar, Tree
 from .._terms.counted_rows import CountedRows
+from ..core._types import Array, Floats
 
 S = TypeVar("S", bound=Settings)
 

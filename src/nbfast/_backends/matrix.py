@@ -14,16 +14,17 @@ from .._input.labels import Classes, Labels, read_classes
 from .._input.numbers import read_numbers
 from .._input.schema import KeyRule, Schema
 from .._input.sparse import Sparse
-from .._kernels.common import WANT_CLASS
 from .._scoring.batch import score
 from .._scoring.compiled import CompiledModel
 from .._settings.sklearn import MatrixSettings
 from .._state.state import State
 from .._statistics.counting import count_targets
 from .._statistics.errors import TermError
-from .._support.typing import Floats, Key, Tree
+from .._support.typing import Key, Tree
 from .._terms.base import Place
 from .._terms.matrix import MATRIX, MatrixBatch, MatrixTerm
+from ..core._kernels.common import WANT_CLASS
+from ..core._types import Floats
 from .base import Backend, Examples, Purpose
 
 

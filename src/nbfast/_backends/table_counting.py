@@ -24,11 +24,12 @@ from .._kernels.count.update import Journal
 from .._settings.naive_bayes import TableSettings
 from .._state.state import State
 from .._statistics.counting import count_targets
-from .._support.typing import Floats, JointKey, Key, Scalar
+from .._support.typing import JointKey, Key, Scalar
 from .._terms.batch import Batch
 from .._terms.kinds import kind_for, rows_are_messages
 from .._terms.repeats import Copies
 from .._terms.table import TableTerm
+from ..core._types import Floats
 from .base import Examples, Purpose
 from .table_rows import as_numbers, key_rule, read_row
 from .table_streams import Review, stage_row

@@ -14,17 +14,14 @@ from .._encoding.rows import Encoded, Messages, WriteScores
 from .._input.cells import CellError, in_column
 from .._input.columns import Numbers, presence_of
 from .._input.dense import Columns, Matrix
-from .._kernels.common import HAS_INFINITY
 from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
-from .._kernels.score.batch import new_table, width_for
 from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
 from .._scoring.compiled import CompiledModel
 from .._state.state import State
 from .._statistics.counts import shortfall
 from .._support.lazy import lazy
-from .._support.limits import check_size
-from .._support.typing import Floats, JointKey, Key
+from .._support.typing import JointKey, Key
 from .._terms.batch import Features
 from .._terms.estimates import (
     Computed,
@@ -40,6 +37,10 @@ from .._terms.gaussian import Gaussian
 from .._terms.joint_bins import JointBins, LevelBins, bins_of
 from .._terms.numbers import NumberTerm
 from .._terms.table import TableContext
+from ..core._kernels.common import HAS_INFINITY
+from ..core._kernels.score.batch import new_table, width_for
+from ..core._limits import check_size
+from ..core._types import Floats
 from .table_rows import as_numbers, key_rule, read_row, row_format
 from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes
 

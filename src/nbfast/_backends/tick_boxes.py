@@ -14,8 +14,9 @@ from .._kernels.score.row import Lookup
 from .._state.cache import PresenceIndex
 from .._state.state import State
 from .._statistics.counts import shortfall
-from .._support.typing import Array, Floats, column_keys_of
+from .._support.typing import column_keys_of
 from .._terms.table import TableContext
+from ..core._types import Array, Floats
 
 
 class TickBoxes(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.common import BY_CODE, BY_CUT, BY_VALUE
-from .._kernels.encode.encoder import Encoder, find_level, find_slots
-from .._support.typing import Array, Floats
+from ..core._kernels.common import BY_CODE, BY_CUT, BY_VALUE
+from ..core._kernels.encode.encoder import Encoder, find_level, find_slots
+from ..core._types import Array, Floats
 
 EXACT_INTEGERS = 2**53
 """From here on, a double cannot tell integers apart."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input.dense import Dense
-from .._kernels.common import HAS_FRACTION
-from .._kernels.encode.scan import collapse, find_beyond, scan_columns
 from .._math.binning import Tails
-from .._support.threads import for_slices
-from .._support.typing import Array, Floats
+from ..core._kernels.common import HAS_FRACTION
+from ..core._kernels.encode.scan import collapse, find_beyond, scan_columns
+from ..core._threads import for_slices
+from ..core._types import Array, Floats
 
 _CHUNK = 1 << 16
 MOST_WITH_TAILS = 64

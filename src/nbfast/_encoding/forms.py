@@ -14,8 +14,8 @@ import numpy as np
 from .._input.columns import Numbers
 from .._input.notation import Parsed
 from .._kernels.score.row import Lookup
-from .._support.limits import MAX_ENTRIES
-from .._support.typing import Floats
+from ..core._limits import MAX_ENTRIES
+from ..core._types import Floats
 from .coders import Coder, by_cut
 
 FormCodes: TypeAlias = Mapping[str | None, float]

@@ -11,11 +11,12 @@ from .._input.cells import NUMBERS, STRINGS, as_known, as_level, value_types_of,
 from .._input.columns import Column, Numbers, as_coded
 from .._input.notation import PLAIN_NUMBERS
 from .._input.spelling import Numerals, SpellingIndex, SpellingRule, plain_spelling
-from .._kernels.common import MISSING, UNSEEN
 from .._kernels.encode.factorize import number_levels
 from .._kernels.text.messages import PackedLevels, trim
 from .._support.lazy import lazy
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._kernels.common import MISSING, UNSEEN
+from ..core._types import Array, Floats
 from .missing import MissingRule
 
 _EXACT = SpellingRule()

@@ -11,7 +11,8 @@ from .._input.dense import Matrix
 from .._input.notation import Notation, Parsed
 from .._input.spelling import MARKERS, plain_spelling
 from .._input.times import NUMBER
-from .._support.typing import Array, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array
 
 
 def _rounded(numbers: Iterable[float], dtype: Any) -> list[float]:

@@ -22,7 +22,8 @@ from .._input.sparse import Sparse, is_sparse, read_sparse
 from .._input.table import Table, fields_of, read_table
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
-from .._support.typing import Floats, Key, Scalar
+from .._support.typing import Key, Scalar
+from ..core._types import Floats
 from .forms import UNSEEN_FORM, FormCodes
 from .missing import MissingRule
 

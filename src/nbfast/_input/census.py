@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.text.messages import hash_spellings
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array, Floats
 from .columns import Coded, factorize, rows_by_level
 from .spelling import MARKERS
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._kernels.encode.factorize import all_strings, are_numbers, factorize_items, factorize_objects
 from .._kernels.text.messages import LONGEST_MESSAGE
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array, Floats
 from .cells import DATES, CellError, as_level, is_missing, plain, shown, wrong_type
 from .spelling import MARKERS, Numerals, plain_spelling
 from .times import NUMBER, seconds_of, seconds_of_array, time_text

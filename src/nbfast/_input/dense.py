@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._support.typing import Array, Floats
+from ..core._types import Array, Floats
 from .columns import Numbers, split_mask
 
 _ALL = slice(None)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.common import (
+from .._support.typing import Scalar
+from ..core._kernels.common import (
     HAS_BAD_INDEX,
     HAS_FRACTION,
     HAS_INFINITY,
@@ -15,8 +16,8 @@ from .._kernels.common import (
     HAS_NOT_BINARY,
     HAS_OVERFLOW,
 )
-from .._support.threads import slices
-from .._support.typing import Array, Scalar
+from ..core._threads import slices
+from ..core._types import Array
 from .cells import CellError, is_missing, warn
 from .dense import Dense
 from .sparse import Sparse

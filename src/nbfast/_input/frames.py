@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.encode.arrow import ArrowColumn
 from .._support.loaded import loaded
-from .._support.typing import Array
+from ..core._types import Array
 from .cells import CellError, in_column, is_missing
 from .columns import Coded, Column, Numbers, factorize, from_array, from_objects, from_times
 

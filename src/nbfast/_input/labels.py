@@ -11,7 +11,8 @@ import numpy as np
 from .._kernels.encode.factorize import are_numbers
 from .._support.lazy import lazy
 from .._support.loaded import loaded
-from .._support.typing import Array, ClassOrder, Floats, Scalar
+from .._support.typing import ClassOrder, Scalar
+from ..core._types import Array, Floats
 from .cells import CellError, WrongType, plain, shown, warn
 from .columns import Coded, Numbers, as_flat_array, as_numbers, factorize, from_array
 from .frames import library_of

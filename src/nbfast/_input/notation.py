@@ -11,7 +11,8 @@ import numpy as np
 
 from .._kernels.encode.factorize import parse_bare_numbers
 from .._kernels.text.messages import digit_patterns
-from .._support.typing import Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Floats
 from .cells import CellError, shown
 from .columns import Coded, Column, Numbers, as_numbers, is_present
 from .dates import DAY_FIRST, MONTH_FIRST, ORDERS, parse_date, parse_duration

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels.encode.factorize import are_numbers
-from .._support.limits import check_size
 from .._support.typing import Scalar
+from ..core._limits import check_size
 from .cells import CellError, in_column, shown
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
 from .dense import Columns, Dense, Matrix, native

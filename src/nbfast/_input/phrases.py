@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from .._math.information import beats_chance, per_count
-from .._support.typing import Array
+from ..core._types import Array
 from .census import Census
 from .columns import factorize
 from .spelling import plain_spelling

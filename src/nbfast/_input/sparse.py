@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.encode.sparse import count_rows, has_duplicates, scatter
 from .._support.loaded import loaded
-from .._support.threads import slices
-from .._support.typing import Array
+from ..core._kernels.encode.sparse import count_rows, has_duplicates, scatter
+from ..core._threads import slices
+from ..core._types import Array
 from .dense import Dense, native
 
 _SLICE_TERMS = 1 << 23

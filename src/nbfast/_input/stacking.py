@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._support.typing import Array, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array
 from .cells import CellError, is_missing
 from .columns import Coded, Column, Numbers, as_coded, from_objects, is_present, spelt_out, take
 from .spelling import MARKERS, Numerals

@@ -10,7 +10,8 @@ import numpy as np
 
 from .._kernels.encode.factorize import all_strings
 from .._support.loaded import loaded
-from .._support.typing import Array, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array
 from .advice import about_token_lists
 from .cells import WrongType, as_name, shown
 from .columns import Column, from_array, from_objects, take, with_plain_levels

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._support.display import interval_names, intervals_between
-from .._support.typing import Array, Floats
+from ..core._types import Array, Floats
 
 NUMBER, DATE, DURATION = "number", "date", "duration"
 """What a column of numbers measures. A time of day is the duration since midnight."""

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._input.cells import STRINGS, value_types_of
-from .._kernels.common import STAND_INS
 from .._math.multinomial import Entries
-from .._support.typing import Floats, Scalar
+from .._support.typing import Scalar
+from ..core._kernels.common import STAND_INS
+from ..core._types import Floats
 from .lines import lines_of, utf8
 from .recipe import Ferns, Recipe
 

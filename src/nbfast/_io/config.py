@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 
-from .._kernels import simd
-from .._support.threads import usable_cpus
 from .._version import __version__
+from ..core._kernels import simd
+from ..core._threads import usable_cpus
 
 
 def show_config() -> None:

@@ -12,7 +12,8 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from .._support.typing import Array, Tree
+from .._support.typing import Tree
+from ..core._types import Array
 from . import files
 from .migration import migrate
 

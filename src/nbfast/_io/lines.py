@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array, Floats
 from .recipe import Lookup, Recipe
 
 

@@ -5,11 +5,11 @@ import numpy as np
 from .._input.forms import split_number
 from .._input.notation import MISSING, REFUSED
 from .._input.times import NUMBER
-from .._kernels.common import STAND_INS
 from .._kernels.text.messages import WORDS_OF_FORMAT_1, pack, trim
 from .._statistics.errors import expect
 from .._statistics.stored import dump_strings, floats, narrowest
 from .._support.typing import Tree
+from ..core._kernels.common import STAND_INS
 
 
 def migrate(tree: Tree, version: int) -> None:

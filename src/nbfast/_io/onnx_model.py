@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import ModelProto, helper
 
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array, Floats
 from .lines import Lines, lines_of
 from .onnx_graph import DOUBLE, INT64, Graph
 from .onnx_inputs import Inputs, has_strings

@@ -15,10 +15,18 @@ from .._encoding.levels import LevelReader, as_levels, usual_variants
 from .._encoding.rows import RowFormat
 from .._input.notation import COUNTED, STRAY
 from .._input.times import NUMBER
-from .._kernels.common import BY_CUT, BY_VALUE, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY, STAND_INS
 from .._math.multinomial import Entries
 from .._scoring.compiled import CompiledModel
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._kernels.common import (
+    BY_CUT,
+    BY_VALUE,
+    HAS_NAN,
+    HAS_NEGATIVE,
+    HAS_NOT_BINARY,
+    STAND_INS,
+)
+from ..core._types import Array, Floats
 
 MOST_NUMBERS = 1 << 22
 

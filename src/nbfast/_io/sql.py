@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from .._encoding.coders import EXACT_INTEGERS
 from .._input.notation import ASCII_SPACE
-from .._support.typing import Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Floats
 from .dialects import Dialect
 from .recipe import Gaussian, Lookup, Recipe
 

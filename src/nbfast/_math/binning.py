@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.estimate.parameters import midpoints
 from .._support.lazy import lazy
-from .._support.typing import Array, Floats
+from ..core._kernels.estimate.parameters import midpoints
+from ..core._types import Array, Floats
 
 MAX_EXACT = 256
 _TAIL_ROWS = 2048

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.encode.factorize import are_numbers
-from .._support.typing import Floats
+from ..core._types import Floats
 
 
 def _slope(r: Floats, n_r: Floats) -> float:

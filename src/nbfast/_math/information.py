@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._support.typing import Floats
+from ..core._types import Floats
 from .normal import log_density
 
 _PRIOR_ROWS = 0.25

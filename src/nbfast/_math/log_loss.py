@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._support.typing import Array, Floats
+from ..core._types import Array, Floats
 
 _LARGEST_TOTAL = 50_000
 

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from .._support.typing import Floats
+from ..core._types import Floats
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

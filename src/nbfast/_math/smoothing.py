@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._kernels.estimate.parameters import laplace
-from .._support.typing import Array, Floats
+from ..core._kernels.estimate.parameters import laplace
+from ..core._types import Array, Floats
 from .good_turing import simple_good_turing
 
 PseudoCount: TypeAlias = float | Floats

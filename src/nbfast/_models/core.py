@@ -21,9 +21,9 @@ from .._scoring import batch
 from .._scoring.compiled import CompiledModel
 from .._settings.base import Settings
 from .._state.state import State
-from .._support.threads import read_n_jobs
-from .._support.typing import Array, Floats
 from .._training.trainer import Trainer
+from ..core._threads import read_n_jobs
+from ..core._types import Array, Floats
 from .fitted import fitted, hideable
 from .protocol import Estimator, defaults_of, not_fitted
 

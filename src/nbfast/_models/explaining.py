@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._kernels.score.row import check_top
 from .._state.state import State
-from .._support.threads import read_n_jobs
-from .._support.typing import Floats
+from ..core._threads import read_n_jobs
+from ..core._types import Floats
 from .core import ModelCore
 from .fitted import fitted
 

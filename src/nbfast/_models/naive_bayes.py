@@ -10,12 +10,13 @@ from .._input.cells import shown
 from .._settings import checks
 from .._state.state import State
 from .._support.display import LevelTable, cell_text
-from .._support.typing import Floats, JointKey, Scalar
+from .._support.typing import JointKey, Scalar
 from .._terms.binned import bin_edges
 from .._terms.ferns import Fern, Ferns
 from .._terms.kinds import kind_shown
 from .._terms.pair import Pair
 from .._terms.table import ColumnTerm
+from ..core._types import Floats
 from .fitted import fitted
 from .model import Model
 

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._input.labels import Classes, read_labels, read_weights
-from .._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from .._kernels.score.row import check_top
 from .._scoring import batch
 from .._scoring.scorer import Scorer
 from .._settings.checks import flag
-from .._support.typing import Array, Floats
+from ..core._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
+from ..core._types import Array, Floats
 from .core import ModelCore
 
 _ROWS_BEFORE_COMPILING = 200

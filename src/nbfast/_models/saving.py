@@ -10,8 +10,8 @@ from .. import _new_model
 from .._input.cells import WrongType, as_name, plain, shown, warn
 from .._io import contents, envelope
 from .._state.state import State
-from .._support.limits import MAX_ENTRIES
 from .._support.typing import Tree
+from ..core._limits import MAX_ENTRIES
 from .core import ModelCore
 from .fitted import fitted
 from .protocol import defaults_of

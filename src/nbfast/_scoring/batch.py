@@ -9,12 +9,12 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
 from .._input.table import has_no_rows
-from .._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
-from .._kernels.score.batch import add_columns, score_entries, score_rows, score_sums
-from .._kernels.score.first_pass import Costs, settle_entries, settle_rows
 from .._kernels.score.row import RowScorer
-from .._support.threads import for_slices, read_n_jobs
-from .._support.typing import Array, Floats
+from ..core._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
+from ..core._kernels.score.batch import add_columns, score_entries, score_rows, score_sums
+from ..core._kernels.score.first_pass import Costs, settle_entries, settle_rows
+from ..core._threads import for_slices, read_n_jobs
+from ..core._types import Array, Floats
 from .compiled import CompiledModel
 from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
 

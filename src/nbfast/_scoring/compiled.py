@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 from .._encoding.rows import Encoded, RowFormat
 from .._input.labels import Classes
-from .._kernels.score.batch import KernelModel
-from .._kernels.score.first_pass import Costs
 from .._kernels.score.row import Estimate
-from .._support.typing import Array, Floats, JointKey, Key
+from .._support.typing import JointKey, Key
 from .._terms.estimates import Computed, Tables
+from ..core._kernels.score.batch import KernelModel
+from ..core._kernels.score.first_pass import Costs
+from ..core._types import Array, Floats
 
 
 @dataclass(eq=False)

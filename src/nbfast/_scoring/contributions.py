@@ -4,11 +4,12 @@ import numpy as np
 
 from .._encoding.rows import Encoded
 from .._input.sparse import Sparse
-from .._kernels.common import WANT_JOINT
-from .._kernels.score.batch import split_odds
-from .._support.limits import MAX_ENTRIES
-from .._support.threads import for_slices
-from .._support.typing import Array, Floats, Key
+from .._support.typing import Key
+from ..core._kernels.common import WANT_JOINT
+from ..core._kernels.score.batch import split_odds
+from ..core._limits import MAX_ENTRIES
+from ..core._threads import for_slices
+from ..core._types import Array, Floats
 from .batch import computed_scores, score
 from .compiled import CompiledModel
 

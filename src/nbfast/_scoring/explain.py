@@ -9,10 +9,11 @@ import numpy as np
 from .._encoding.rows import Messages
 from .._input.columns import check_message
 from .._input.sparse import Sparse
-from .._kernels.common import UNSEEN, WANT_CLASS, WANT_LOG_PROBA
 from .._kernels.text.messages import MessageScorer, Vocabulary, encode
 from .._support.display import cell_text
-from .._support.typing import Array, Floats, column_keys_of, joint_keys_of
+from .._support.typing import column_keys_of, joint_keys_of
+from ..core._kernels.common import UNSEEN, WANT_CLASS, WANT_LOG_PROBA
+from ..core._types import Array, Floats
 from .batch import score
 from .compiled import CompiledModel
 from .contributions import contributions, contributions_of_entries, log_odds

@@ -9,7 +9,8 @@ import numpy as np
 from .._support.bars import Bar, draw_bars
 from .._support.display import Grid, cell_text, distinct_texts
 from .._support.lazy import lazy
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array, Floats
 
 _SHOWN, _WORDS_SHOWN = 20, 8
 

@@ -9,9 +9,10 @@ import numpy as np
 from .._state.state import State
 from .._support.bars import Bar, draw_bars
 from .._support.display import Grid, cell_text, distinct_texts, level_texts
-from .._support.limits import MAX_ENTRIES
-from .._support.typing import Floats, Scalar, sorted_keys
+from .._support.typing import Scalar, sorted_keys
 from .._terms.base import Section
+from ..core._limits import MAX_ENTRIES
+from ..core._types import Floats
 from .compiled import CompiledModel
 from .contributions import log_odds
 

@@ -5,7 +5,8 @@ from operator import methodcaller
 from typing import Any
 
 from .._kernels.score.row import RowScorer
-from .._support.typing import Array, Scalar
+from .._support.typing import Scalar
+from ..core._types import Array
 from .compiled import CompiledModel
 
 

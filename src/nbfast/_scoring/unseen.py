@@ -7,9 +7,9 @@ from .._encoding.forms import UNSEEN_FORM
 from .._input import advice
 from .._input.dense import Dense
 from .._input.sparse import Sparse
-from .._kernels.common import MISSING, UNSEEN
-from .._kernels.encode.encoder import Encoder
-from .._support.typing import Array
+from ..core._kernels.common import MISSING, UNSEEN
+from ..core._kernels.encode.encoder import Encoder
+from ..core._types import Array
 from .compiled import CompiledModel
 
 _SAMPLE, _LEAST_PRESENT = 64, 5

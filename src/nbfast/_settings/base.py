@@ -8,7 +8,8 @@ from typing import Any
 
 from .._input.labels import Classes
 from .._input.schema import Schema
-from .._support.typing import Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Floats
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 from .._input.cells import WrongType, as_name, plain, shown
 from .._input.columns import as_flat_array
 from .._kernels.encode.factorize import are_numbers
-from .._support.limits import MAX_ENTRIES
 from .._support.typing import Scalar
+from ..core._limits import MAX_ENTRIES
 
 T = TypeVar("T")
 _LARGEST = 1e100  # keeps every product of a setting and a count finite

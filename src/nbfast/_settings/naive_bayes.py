@@ -11,11 +11,12 @@ from .._encoding.missing import MissingRule
 from .._input.cells import as_name, shown, warn
 from .._input.labels import Classes
 from .._input.schema import Schema
-from .._kernels.common import MOST_JOINT_COLUMNS
 from .._math.binning import Rule
 from .._math.smoothing import log_of, log_prior
 from .._support.lazy import lazy
-from .._support.typing import Floats, Scalar
+from .._support.typing import Scalar
+from ..core._kernels.common import MOST_JOINT_COLUMNS
+from ..core._types import Floats
 from . import checks as check
 from .base import Settings
 

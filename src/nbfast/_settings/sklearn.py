@@ -12,11 +12,11 @@ from .._input.cells import shown, warn
 from .._input.columns import as_flat_array
 from .._input.labels import Classes
 from .._input.schema import Schema
-from .._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
 from .._math.smoothing import log_of, log_prior
 from .._support.lazy import lazy
-from .._support.limits import MAX_ENTRIES
-from .._support.typing import Floats
+from ..core._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
+from ..core._limits import MAX_ENTRIES
+from ..core._types import Floats
 from . import checks as check
 from .base import Settings
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._kernels.score.row import Estimate, RowReader, RowScorer
-from .._support.typing import Array, Floats, Key
+from .._support.typing import Key
 from .._terms.base import AnyTerm
+from ..core._types import Array, Floats
 
 
 class PresenceIndex:

@@ -8,8 +8,8 @@ import numpy as np
 from .._input.cells import shown
 from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
-from .._support.limits import check_size
 from .._support.typing import Key, Scalar, sorted_keys
+from ..core._limits import check_size
 from .state import State
 
 

@@ -13,11 +13,12 @@ from .._settings.base import Settings
 from .._statistics.counts import Counts
 from .._statistics.errors import TermError, never_learnt
 from .._statistics.tally import Tally
-from .._support.limits import check_size
-from .._support.typing import Floats, Key, column_keys_of, joint_keys_of, sorted_keys
+from .._support.typing import Key, column_keys_of, joint_keys_of, sorted_keys
 from .._terms.base import AnyTerm, Context
 from .._terms.repeats import Copies
 from .._terms.table import ColumnTerm
+from ..core._limits import check_size
+from ..core._types import Floats
 from .cache import Cache, PresenceIndex
 
 T = TypeVar("T")

@@ -3,7 +3,8 @@
 from typing import Any, Protocol
 
 from .._kernels.count.update import Journal
-from .._support.typing import ClassOrder, Floats, Tree
+from .._support.typing import ClassOrder, Tree
+from ..core._types import Floats
 
 
 class Statistic(Protocol):

@@ -11,15 +11,15 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.labels import Classes, Labels
 from .._input.sparse import Sparse
-from .._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE
-from .._kernels.count.batch import add_entries, add_values, count_classes, count_levels
 from .._kernels.count.update import Journal
-from .._kernels.encode.encoder import Encoder
 from .._kernels.encode.factorize import recode
 from .._math.multinomial import Entries
-from .._support.limits import check_size
-from .._support.threads import accumulate, for_slices, slices
-from .._support.typing import Array, Floats
+from ..core._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE
+from ..core._kernels.count.batch import add_entries, add_values, count_classes, count_levels
+from ..core._kernels.encode.encoder import Encoder
+from ..core._limits import check_size
+from ..core._threads import accumulate, for_slices, slices
+from ..core._types import Array, Floats
 from .counts import Counts
 from .moments import Moments
 from .sparse import SparseCounts

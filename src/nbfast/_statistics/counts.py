@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._kernels.count.update import ROUNDING, CountsCore, Journal
-from .._support.limits import check_size
-from .._support.typing import Array, ClassOrder, Floats, Tree
+from .._support.typing import ClassOrder, Tree
+from ..core._limits import check_size
+from ..core._types import Array, Floats
 from .errors import expect, never_learnt
 from .stored import floats
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._support.typing import Floats, Scalar
+from .._support.typing import Scalar
+from ..core._types import Floats
 
 
 class TermError(ValueError):

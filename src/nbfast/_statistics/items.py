@@ -10,7 +10,8 @@ from .._input.cells import shown
 from .._kernels.count.update import Journal
 from .._kernels.text.messages import Vocabulary, vocabulary_of
 from .._math.multinomial import Entries
-from .._support.typing import Array, ClassOrder, Floats, Tree
+from .._support.typing import ClassOrder, Tree
+from ..core._types import Array, Floats
 from .errors import TermError, expect
 from .sparse import SparseCounts, restore_entries
 from .stored import dump_strings, restore_strings

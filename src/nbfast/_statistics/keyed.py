@@ -10,7 +10,8 @@ from .._encoding.levels import Levels
 from .._input.cells import as_level, shown
 from .._kernels.count.update import Journal
 from .._kernels.text.messages import PackedLevels, pack, vocabulary_of
-from .._support.typing import Array, ClassOrder, Floats, Tree
+from .._support.typing import ClassOrder, Tree
+from ..core._types import Array, Floats
 from .counts import Counts, restore_counts
 from .errors import TermError, expect
 from .stored import dump_strings, floats, restore_strings

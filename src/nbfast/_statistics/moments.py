@@ -3,9 +3,10 @@
 import numpy as np
 
 from .._kernels.count.update import Journal, centre_moments, combine_moments
-from .._kernels.estimate.parameters import NOISE, class_moments
 from .._math.normal import ratio
-from .._support.typing import Array, ClassOrder, Floats, Tree
+from .._support.typing import ClassOrder, Tree
+from ..core._kernels.estimate.parameters import NOISE, class_moments
+from ..core._types import Array, Floats
 from .counts import LEAST_COUNT, Counts, restore_counts, times
 from .errors import TermError, expect, never_learnt
 from .stored import floats

@@ -6,8 +6,9 @@ import numpy as np
 
 from .._kernels.count.update import Journal, SparseCore
 from .._math.multinomial import Entries
-from .._support.limits import MAX_ENTRIES
-from .._support.typing import Array, ClassOrder, Floats, Tree
+from .._support.typing import ClassOrder, Tree
+from ..core._limits import MAX_ENTRIES
+from ..core._types import Array, Floats
 from .counts import restore_totals, times
 from .errors import TermError, expect, never_learnt
 from .stored import floats, narrowest, wholes

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._support.typing import Array, Floats, Tree
+from .._support.typing import Tree
+from ..core._types import Array, Floats
 from .errors import expect
 
 

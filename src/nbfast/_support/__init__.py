@@ -1,1 +1,1 @@
-"""Helpers that know nothing of naive Bayes: type names, the size limit, threads and printing."""
+"""Helpers that know nothing of naive Bayes: type names, lazy attributes and printing."""

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core._types import Floats
 from .lazy import lazy
-from .typing import Floats, Scalar
+from .typing import Scalar
 
 MAX_LINES = 40
 _NO_VALUES = np.empty(0)

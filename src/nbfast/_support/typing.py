@@ -3,10 +3,6 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 Scalar: TypeAlias = str | bool | int | float
 """A label, a level or a column's name."""
 

@@ -10,7 +10,8 @@ from .._kernels.count.update import Journal
 from .._settings.base import Settings
 from .._statistics import Statistic
 from .._statistics.errors import TermError, never_learnt
-from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._types import Array, Floats
 from .estimates import AnyEstimate
 
 S = TypeVar("S", bound=Settings)

@@ -20,13 +20,14 @@ from .._input.notation import COUNTED, MISSING, PLAIN_NUMBERS, REFUSED, Notation
 from .._input.schema import Schema
 from .._input.table import Table
 from .._input.times import NUMBER
-from .._kernels.common import HAS_INFINITY
 from .._math.binning import Tails
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counting import Targets
 from .._support.lazy import lazy
-from .._support.typing import Array, Floats, Key, Scalar
+from .._support.typing import Key, Scalar
+from ..core._kernels.common import HAS_INFINITY
+from ..core._types import Array, Floats
 
 MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 14
 _HANDFUL = 32

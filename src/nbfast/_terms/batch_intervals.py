@@ -7,8 +7,8 @@ import numpy as np
 
 from .._encoding.distinct import MOST_WITH_TAILS, Span, distinct, joined
 from .._math.binning import Intervals, Rule, choose_intervals, outermost, with_tails
-from .._support.threads import slices
-from .._support.typing import Array, Floats
+from ..core._threads import slices
+from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .lookup import is_short_range
 

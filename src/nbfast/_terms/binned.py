@@ -17,7 +17,6 @@ from .._input.cells import NUMBERS, shown, value_types_of
 from .._input.columns import Numbers
 from .._input.notation import PLAIN_NUMBERS
 from .._input.times import NUMBER, bin_names
-from .._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from .._kernels.count.update import Journal
 from .._kernels.estimate.mdl import mdl
 from .._kernels.score.row import Lookup
@@ -37,8 +36,10 @@ from .._statistics.errors import TermError, expect, never_learnt
 from .._statistics.keyed import restore_keyed
 from .._statistics.stored import floats
 from .._support.display import bounds_of
-from .._support.threads import slices
-from .._support.typing import ClassOrder, Floats, Scalar, Tree
+from .._support.typing import ClassOrder, Scalar, Tree
+from ..core._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
+from ..core._threads import slices
+from ..core._types import Floats
 from .base import Section
 from .batch import Batch, BatchColumn
 from .batch_intervals import batch_intervals, sampled_intervals

@@ -14,10 +14,8 @@ from .._encoding.missing import MissingRule
 from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
 from .._input.columns import Coded, Numbers, as_coded, spelt_out
 from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
-from .._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from .._kernels.count.update import Journal
 from .._kernels.encode.factorize import all_strings
-from .._kernels.estimate.parameters import laplace
 from .._kernels.score.row import Lookup
 from .._math.information import saving_of_split
 from .._math.smoothing import log_conditional
@@ -25,7 +23,10 @@ from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
 from .._statistics.errors import expect
 from .._statistics.keyed import KeyedCounts, restore_keyed
-from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
+from ..core._kernels.estimate.parameters import laplace
+from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .joint_bins import Joinable, JointBins, LevelBins
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty

@@ -11,14 +11,15 @@ from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.sparse import Sparse
 from .._kernels.count.update import Journal
-from .._kernels.score.batch import new_table, width_for
 from .._math.smoothing import log_conditional
 from .._settings.sklearn import CategoricalSettings
 from .._statistics.counting import Targets, count_slots, sum_columns
 from .._statistics.counts import Counts, restore_counts, rows_with_counts
 from .._statistics.errors import TermError, expect
-from .._support.limits import check_size
-from .._support.typing import Array, Floats, Key, Tree
+from .._support.typing import Key, Tree
+from ..core._kernels.score.batch import new_table, width_for
+from ..core._limits import check_size
+from ..core._types import Array, Floats
 from .base import Context, Place, Section
 from .estimates import Lookups, Tables
 from .matrix import MatrixBatch, MatrixTerm

@@ -8,7 +8,8 @@ import numpy as np
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
 from .._support.lazy import lazy
-from .._support.typing import Array, Floats, Key
+from .._support.typing import Key
+from ..core._types import Array, Floats
 from .base import Context
 from .batch import Batch
 from .repeats import Copies, Repeats, find_repeats

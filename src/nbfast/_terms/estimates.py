@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._encoding.rows import WriteScores
-from .._kernels.encode.encoder import Encoder
-from .._kernels.score.batch import new_table
 from .._kernels.score.row import Estimate
 from .._math.multinomial import Entries, SparseTable
-from .._support.typing import Array, Floats, JointKey
+from .._support.typing import JointKey
+from ..core._kernels.encode.encoder import Encoder
+from ..core._kernels.score.batch import new_table
+from ..core._types import Array, Floats
 from .batch import Features
 from .joint_bins import JointBins
 

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.common import MOST_FERN_TESTS, STAND_INS
 from .._kernels.count.ferns import CANDIDATES, Choosers, grow_fern
 from .._math.information import beats_chance, per_count
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._statistics.counting import Targets
-from .._support.threads import for_slices
-from .._support.typing import Array, Floats, column_keys_of
+from .._support.typing import column_keys_of
+from ..core._kernels.common import MOST_FERN_TESTS, STAND_INS
+from ..core._threads import for_slices
+from ..core._types import Array, Floats
 from .counted_rows import CountedRows
 from .fern_counts import NO_TEST, count_ferns, write_evidence
 from .joint_bins import BinFinder, IntervalBins, JointBins, can_join

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.common import MOST_JOINT_BINS
 from .._kernels.count.ferns import count_cells, fern_cells, leave_out
 from .._math.information import per_count
 from .._math.multinomial import Entries
 from .._statistics.counting import Targets
-from .._support.threads import for_slices
-from .._support.typing import Array
+from ..core._kernels.common import MOST_JOINT_BINS
+from ..core._threads import for_slices
+from ..core._types import Array
 
 NO_TEST = (0, 0, MOST_JOINT_BINS)
 """Every row passes it. It fills up a fern that has fewer tests than the others."""

@@ -5,13 +5,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.common import (
-    MOST_FERN_TESTS,
-    MOST_FERNS,
-    MOST_JOINT_BINS,
-    MOST_JOINT_COLUMNS,
-    STAND_INS,
-)
 from .._kernels.count.update import Journal
 from .._math.information import per_count
 from .._math.log_loss import Penalty
@@ -20,8 +13,16 @@ from .._settings.naive_bayes import TableSettings
 from .._statistics.errors import TermError, expect
 from .._statistics.sparse import SparseCounts, restore_sparse
 from .._statistics.stored import floats, narrowest, wholes
-from .._support.threads import slices
-from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
+from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
+from ..core._kernels.common import (
+    MOST_FERN_TESTS,
+    MOST_FERNS,
+    MOST_JOINT_BINS,
+    MOST_JOINT_COLUMNS,
+    STAND_INS,
+)
+from ..core._threads import slices
+from ..core._types import Array, Floats
 from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import FernTable

@@ -11,7 +11,6 @@ from .._encoding.forms import FormCodes, coded_numbers, codes_of, for_requests
 from .._encoding.rows import WriteScores
 from .._input.dense import Columns, Dense
 from .._kernels.count.update import ROUNDING, Journal, add_to_moments
-from .._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density, densities
 from .._kernels.score.row import Normal
 from .._math.information import mutual_information_of_normals
 from .._math.normal import log_density, ratio
@@ -20,7 +19,14 @@ from .._statistics.counting import count_moments
 from .._statistics.errors import TermError
 from .._statistics.moments import Moments, restore_moments
 from .._support.display import LevelTable
-from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._kernels.estimate.parameters import (
+    VARIANCE_FLOOR,
+    class_moments,
+    column_density,
+    densities,
+)
+from ..core._types import Array, Floats
 from .base import Context, Place
 from .batch import Batch, BatchColumn, Features
 from .estimates import Computed, Tables, gaussians_of, new_parameters

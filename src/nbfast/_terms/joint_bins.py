@@ -23,13 +23,14 @@ from .._input.columns import Numbers
 from .._input.schema import Schema
 from .._input.spelling import SpellingRule
 from .._input.times import NUMBER, bin_names
-from .._kernels.common import MOST_JOINT_BINS
 from .._kernels.score.row import Lookup
 from .._statistics.errors import expect
 from .._statistics.stored import floats
 from .._support.display import bounds_of
-from .._support.threads import slices
-from .._support.typing import Array, Floats, JointKey, Key, Scalar, Tree
+from .._support.typing import JointKey, Key, Scalar, Tree
+from ..core._kernels.common import MOST_JOINT_BINS
+from ..core._threads import slices
+from ..core._types import Array, Floats
 from .batch import BatchColumn, Features
 
 QUANTILES = 8

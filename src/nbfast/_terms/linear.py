@@ -9,17 +9,18 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._input.sparse import Sparse
-from .._kernels.common import HAS_NEGATIVE
 from .._kernels.count.update import Journal
-from .._kernels.estimate.parameters import laplace
-from .._kernels.score.batch import new_table
 from .._math.smoothing import log_conditional
 from .._settings.sklearn import BernoulliSettings, ComplementSettings, CountSettings
 from .._statistics.counting import sum_columns
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.errors import never_learnt
-from .._support.limits import check_size
-from .._support.typing import Array, Floats, Key, Tree
+from .._support.typing import Key, Tree
+from ..core._kernels.common import HAS_NEGATIVE
+from ..core._kernels.estimate.parameters import laplace
+from ..core._kernels.score.batch import new_table
+from ..core._limits import check_size
+from ..core._types import Array, Floats
 from .base import Context, Place, Section
 from .estimates import Presence, Tables
 from .matrix import MatrixBatch, MatrixTerm

@@ -12,7 +12,6 @@ from .._encoding.forms import by_cut_and_form
 from .._encoding.levels import Reader
 from .._input.columns import Numbers
 from .._input.dense import Columns
-from .._kernels.common import HAS_INFINITY, MISSING
 from .._kernels.score.row import Lookup
 from .._math.information import information_beyond_chance
 from .._math.smoothing import PseudoCount, log_conditional, log_laplace
@@ -20,8 +19,10 @@ from .._statistics.counting import count_slots
 from .._statistics.counts import Counts, is_gone, rows_with_counts
 from .._statistics.errors import check_whole
 from .._support.display import LevelTable
-from .._support.limits import check_size
-from .._support.typing import ClassOrder, Floats, Key, Scalar, Tree
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._kernels.common import HAS_INFINITY, MISSING
+from ..core._limits import check_size
+from ..core._types import Floats
 from .base import Section
 from .batch import Batch, BatchColumn
 from .table import ColumnTerm, TableContext, TablePlace

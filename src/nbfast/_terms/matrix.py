@@ -10,7 +10,8 @@ from .._input.sparse import Sparse
 from .._settings.sklearn import MatrixSettings
 from .._statistics.counting import Targets
 from .._statistics.errors import TermError
-from .._support.typing import Array, Floats, JointKey, Key, Tree
+from .._support.typing import JointKey, Key, Tree
+from ..core._types import Array, Floats
 from .base import Context, Term
 from .estimates import Tables
 

@@ -8,16 +8,17 @@ import numpy as np
 from .._input.dense import Dense
 from .._input.sparse import Sparse, as_sparse
 from .._kernels.count.update import Journal
-from .._kernels.estimate.parameters import laplace
-from .._kernels.score.batch import new_table
 from .._math.multinomial import ONLY_ENTRIES, Entries, SparseTable
 from .._settings.sklearn import CountSettings
 from .._statistics.counting import sum_entries
 from .._statistics.errors import never_learnt
 from .._statistics.sparse import SparseCounts, restore_sparse
-from .._support.limits import MAX_ENTRIES, check_size
-from .._support.threads import slices
-from .._support.typing import Array, ClassOrder, Floats, Key, Tree
+from .._support.typing import ClassOrder, Key, Tree
+from ..core._kernels.estimate.parameters import laplace
+from ..core._kernels.score.batch import new_table
+from ..core._limits import MAX_ENTRIES, check_size
+from ..core._threads import slices
+from ..core._types import Array, Floats
 from .base import Context, Place, Section
 from .estimates import Tables
 from .linear import Sums, is_bounded, log_table

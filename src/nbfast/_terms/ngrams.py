@@ -10,7 +10,8 @@ from .._kernels.text.messages import NGRAMS, NGRAMS_OF_FORMAT_2
 from .._settings.naive_bayes import TableSettings
 from .._statistics.errors import TermError, expect
 from .._statistics.stored import floats
-from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._types import Array, Floats
 from .batch import Batch
 from .table import HasInnerWeights, TableContext, TablePlace, offsets_in
 from .text import Text

@@ -16,8 +16,9 @@ from .._kernels.count.update import Journal
 from .._statistics.counting import Targets
 from .._statistics.errors import check_whole, expect, never_learnt
 from .._statistics.keyed import KeyedCounts, restore_keyed
-from .._support.limits import check_size
-from .._support.typing import ClassOrder, Floats, Key, Tree
+from .._support.typing import ClassOrder, Key, Tree
+from ..core._limits import check_size
+from ..core._types import Floats
 from .batch import Batch, BatchColumn
 from .repeats import hashes_of_levels
 from .table import ColumnTerm, TablePlace

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.count.pairs import count_pairs, leave_out
 from .._kernels.count.update import Journal
 from .._settings.naive_bayes import TableSettings
@@ -14,8 +13,10 @@ from .._statistics.counting import count_parts
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.errors import TermError, expect
 from .._support.display import LevelTable
-from .._support.limits import check_size
-from .._support.typing import Array, Floats, JointKey, Scalar, Tree
+from .._support.typing import JointKey, Scalar, Tree
+from ..core._kernels.common import MOST_PAIR_BINS
+from ..core._limits import check_size
+from ..core._types import Array, Floats
 from .base import Section
 from .batch import Batch
 from .counted_rows import CountedRows

@@ -8,12 +8,13 @@ import numpy as np
 
 from .._input.cells import warn
 from .._input.schema import Schema
-from .._kernels.common import MOST_PAIR_BINS
 from .._kernels.count.pairs import pair_gains
 from .._statistics.counting import Targets
-from .._support.limits import check_size
-from .._support.threads import for_slices
-from .._support.typing import Array, Floats, JointKey, Scalar
+from .._support.typing import JointKey, Scalar
+from ..core._kernels.common import MOST_PAIR_BINS
+from ..core._limits import check_size
+from ..core._threads import for_slices
+from ..core._types import Array, Floats
 from .batch import Batch
 from .counted_rows import CountedRows
 from .joint_bins import BinFinder, JointBins, can_join

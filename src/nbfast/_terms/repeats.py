@@ -12,7 +12,8 @@ import numpy as np
 from .._input.columns import Coded
 from .._kernels.text.messages import hash_spellings
 from .._math.multinomial import Entries
-from .._support.typing import Array, Floats, column_keys_of
+from .._support.typing import column_keys_of
+from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 
 _LEAST_EXPECTED = 0.01

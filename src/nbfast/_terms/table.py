@@ -9,14 +9,15 @@ import numpy as np
 from .._input.columns import as_coded
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
-from .._kernels.estimate.parameters import m_estimate
 from .._kernels.score.row import Estimate
 from .._math.log_loss import Penalty
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, shortfall
 from .._statistics.errors import TermError
 from .._support.display import LevelTable
-from .._support.typing import Array, ClassOrder, Floats, JointKey, Key, Scalar, Tree
+from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
+from ..core._kernels.estimate.parameters import m_estimate
+from ..core._types import Array, Floats
 from .base import Context, Place, Term
 from .batch import Batch, BatchColumn
 from .counted_rows import CountedRows

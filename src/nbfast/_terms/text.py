@@ -8,7 +8,6 @@ import numpy as np
 from .._input import advice
 from .._input.cells import CellError, in_column, shown
 from .._input.columns import check_message, presence_of
-from .._kernels.count.batch import count_classes
 from .._kernels.count.update import Journal
 from .._kernels.score.row import Tokens
 from .._kernels.text.messages import (
@@ -26,9 +25,11 @@ from .._statistics.counts import Counts
 from .._statistics.errors import TermError, check_whole, expect
 from .._statistics.items import ItemsByType, restore_items
 from .._support.display import LevelTable
-from .._support.limits import check_size
-from .._support.threads import slices
-from .._support.typing import Array, ClassOrder, Floats, Key, Scalar, Tree
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._kernels.count.batch import count_classes
+from ..core._limits import check_size
+from ..core._threads import slices
+from ..core._types import Array, Floats
 from .base import Section
 from .batch import Batch, BatchColumn
 from .lookup import Present, probability_table

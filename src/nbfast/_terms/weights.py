@@ -14,7 +14,8 @@ from .._math.log_loss import Penalty, Problem, Search, fit_weights
 from .._math.smoothing import log_prior
 from .._settings.naive_bayes import TableSettings
 from .._statistics.errors import expect
-from .._support.typing import Array, Floats, Key, column_keys_of, joint_keys_of, sorted_keys
+from .._support.typing import Key, column_keys_of, joint_keys_of, sorted_keys
+from ..core._types import Array, Floats
 from .batch import Batch
 from .counted_rows import CountedRows
 from .table import HasInnerWeights, Schedule, TableContext, TableTerm

@@ -17,8 +17,9 @@ from .._input.notation import Notation
 from .._input.table import Table
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counting import Targets
-from .._support.typing import Floats, Scalar
+from .._support.typing import Scalar
 from .._terms.kinds import goes_by_values, has_an_identifiers_name
+from ..core._types import Floats
 
 _MOST_PARTS, _FIRST_ROWS = 32, 1024
 

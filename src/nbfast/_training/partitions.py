@@ -12,7 +12,7 @@ from .._input.cells import shown
 from .._input.schema import Schema
 from .._settings.base import Settings
 from .._state.state import State
-from .._support.typing import Array
+from ..core._types import Array
 from .dask_faults import (
     are_persisted_apart,
     check_label_objects,

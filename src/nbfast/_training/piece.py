@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input.labels import WeightSummary, read_labels, read_weights
-from .._support.typing import Floats
+from ..core._types import Floats
 
 
 class Piece(NamedTuple):

@@ -11,10 +11,11 @@ from .._backends.base import Purpose
 from .._input.labels import WeightSummary, is_categorical, read_labels
 from .._math.binning import Tails
 from .._state.state import State
-from .._support.typing import Array, Key
+from .._support.typing import Key
 from .._terms.base import AnyTerm
 from .._terms.binned import Binned
 from .._terms.repeats import Copies, hash_rows
+from ..core._types import Array
 from .piece import Piece
 from .sample import Draw, Sample
 from .trainer import Trainer

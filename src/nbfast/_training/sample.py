@@ -25,8 +25,9 @@ from .._input.schema import Schema
 from .._input.stacking import Rows, has_values, stacked
 from .._input.table import Table
 from .._math.binning import Tails
-from .._support.threads import slices
-from .._support.typing import Array, Floats, Scalar
+from .._support.typing import Scalar
+from ..core._threads import slices
+from ..core._types import Array, Floats
 from .censuses import Censuses
 from .piece import Piece
 from .trainer import Trainer

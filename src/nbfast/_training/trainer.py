@@ -10,8 +10,8 @@ from typing import Any
 from .._backends.base import Backend, Examples, Purpose
 from .._settings.base import Settings
 from .._state.state import State
-from .._support.threads import read_n_jobs
 from .._terms.counted_rows import CountedRows
+from ..core._threads import read_n_jobs
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""From codes to counts and moments: of a batch, or as an update to a model's own."""
+"""Updates of counts and moments, and the counts of pairs and ferns."""

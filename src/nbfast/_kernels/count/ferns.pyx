@@ -9,9 +9,9 @@ from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
-from ..common cimport MOST_FERN_TESTS, Test, require, scratch, start_of
-from ..encode.fern_cells cimport checked_tests, find_cells, passes
-from ..encode.tiles cimport TILE_ROWS, tiles
+from ...core._kernels.common cimport MOST_FERN_TESTS, Test, require, scratch, start_of
+from ...core._kernels.encode.fern_cells cimport checked_tests, find_cells, passes
+from ...core._kernels.encode.tiles cimport TILE_ROWS, tiles
 
 include "fern_growth.pxi"
 

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..._support.typing import Array, Floats
+from ...core._types import Array, Floats
 
 def count_pairs(
     bins: Array, pairs: Array, class_ids: Array, weights: Floats, counts: Floats

@@ -6,7 +6,7 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from ..common cimport MOST_PAIR_BINS, require
+from ...core._kernels.common cimport MOST_PAIR_BINS, require
 
 
 cdef enum:

@@ -1,7 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..._support.typing import Array, ClassOrder, Floats
+from ..._support.typing import ClassOrder
+from ...core._types import Array, Floats
 
 ROUNDING: float
 

@@ -9,10 +9,12 @@ from libc.string cimport memset
 
 import numpy as np
 
-from ..common cimport allow_interrupt, require, scratch, start_of
-from .layout cimport OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, moment_at, order_of
+from ...core._kernels.common cimport allow_interrupt, require, scratch, start_of
+from ...core._kernels.count.layout cimport (
+    OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, moment_at, order_of,
+)
 
-include "../float64_buffer.pxi"
+include "../../core/_kernels/float64_buffer.pxi"
 
 cdef object zeros = np.zeros
 

@@ -1,1 +1,1 @@
-"""From the caller's arrays to codes, slots and tiles, which counting and scoring both read."""
+"""From Python's objects and Arrow's columns to codes."""

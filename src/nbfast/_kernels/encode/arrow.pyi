@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..._support.typing import Array
+from ...core._types import Array
 
 class ArrowColumn:
     format: str

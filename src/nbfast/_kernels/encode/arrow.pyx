@@ -15,8 +15,8 @@ from itertools import islice
 
 import numpy as np
 
-from ..common cimport MISSING, allow_interrupt, require
-from .tiles cimport type_of, widen
+from ...core._kernels.common cimport MISSING, allow_interrupt, require
+from ...core._kernels.encode.tiles cimport type_of, widen
 
 cdef object frombuffer = np.frombuffer
 cdef object INT32 = np.dtype(np.int32)

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..._support.typing import Array, Floats
+from ...core._types import Array, Floats
 
 def all_strings(cells: Iterable[Any]) -> bool: ...
 def factorize_items(items: Array, codes: Array) -> list[bytes]: ...

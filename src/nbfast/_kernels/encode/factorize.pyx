@@ -15,7 +15,7 @@ from numbers import Number
 
 import numpy as np
 
-from ..common cimport MISSING, allow_interrupt, require, scratch, start_of
+from ...core._kernels.common cimport MISSING, allow_interrupt, require, scratch, start_of
 
 include "distinct_values.pxi"
 

@@ -1,1 +1,1 @@
-"""From counts and moments to log-probabilities, normal densities and bins."""
+"""From counts to bins."""

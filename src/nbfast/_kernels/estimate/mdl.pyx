@@ -12,10 +12,10 @@ from libc.string cimport memchr, memcpy, memset
 
 import numpy as np
 
-from ..common cimport require, scratch, start_of
-from ..count.layout cimport order_of
+from ...core._kernels.common cimport require, scratch, start_of
+from ...core._kernels.count.layout cimport order_of
 
-include "../float64_buffer.pxi"
+include "../../core/_kernels/float64_buffer.pxi"
 
 cdef enum:
     TABULATED = 1 << 15

@@ -1,1 +1,1 @@
-"""From a compiled model and rows to labels and probabilities: for a batch, or for one row."""
+"""From a compiled model and one raw row to a label or probabilities."""

@@ -1,6 +1,6 @@
 # The C interface of include/nbfast.h, through which a host scores rows of doubles without the GIL.
 
-cdef extern from "../include/nbfast.h" nogil:
+cdef extern from "../../include/nbfast.h" nogil:
     const char* NBFAST_CAPSULE_NAME
     enum:
         NBFAST_API_VERSION, NBFAST_OK, NBFAST_BAD_VALUE, NBFAST_BAD_ARGUMENT, NBFAST_NO_MEMORY

@@ -1,7 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..._support.typing import Array, Floats, Scalar
+from ..._support.typing import Scalar
+from ...core._types import Array, Floats
 
 class Estimate:
     table: Any

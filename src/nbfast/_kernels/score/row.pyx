@@ -22,21 +22,24 @@ import reprlib
 
 import numpy as np
 
-from ..common cimport (
+from ...core._kernels.common cimport (
     BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN,
     LOG_NORM, MEAN, MISSING, N_PARAMETERS, SCALE, UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
     WANT_PROBA, ArrayView, Coder, Compiled, model_of, require, round_up,
 )
-from ..encode.chunks cimport SparseView, holds_indices, sparse_from
-from ..encode.slots cimport coder_of, level_of
-from ..encode.tiles cimport check_values, fill_view, value_at
-from ..vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
-from .row_terms cimport (
+from ...core._kernels.encode.chunks cimport SparseView, holds_indices, sparse_from
+from ...core._kernels.encode.slots cimport coder_of, level_of
+from ...core._kernels.encode.tiles cimport check_values, fill_view, value_at
+from ...core._kernels.vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
+from ...core._kernels.score.row_terms cimport (
     RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
 )
+from ..packages cimport in_core
 
-use_simd(__package__)
-cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")
+use_simd(in_core(__package__))
+cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(
+    in_core(__package__), "batch", "nbfast.rows"
+)
 cdef object ndarray = np.ndarray
 cdef int DECLINED = HAS_BAD_INDEX  # so a kernel that meets one declines the row too
 
@@ -95,7 +98,7 @@ cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
     return flags & (model.rules.refused | HAS_BAD_INDEX | HAS_OVERFLOW) != 0
 
 
-include "../float64_buffer.pxi"
+include "../../core/_kernels/float64_buffer.pxi"
 include "c_api.pxi"
 include "row_reader.pxi"
 include "estimates.pxi"

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..._support.typing import Array, Floats
+from ...core._types import Array, Floats
 
 WORDS_OF_FORMAT_1: int
 WORDS_OF_FORMAT_2: int

@@ -18,13 +18,14 @@ from numbers import Real
 
 import numpy as np
 
-from ..common cimport allow_interrupt, require, scratch, start_of
-from ..vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
+from ...core._kernels.common cimport allow_interrupt, require, scratch, start_of
+from ...core._kernels.vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
+from ..packages cimport in_core
 
-use_simd(__package__)
+use_simd(in_core(__package__))
 cdef tuple AMOUNT = (int, float, Real, np.bool_)  # the types of a bag's counts
 
-include "../float64_buffer.pxi"
+include "../../core/_kernels/float64_buffer.pxi"
 include "../short_strings.pxi"
 include "utf8.pxi"
 include "vocabulary.pxi"

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from ..._backends.matrix import MatrixBackend
 from ..._settings.sklearn import BernoulliSettings, ComplementSettings, CountSettings
 from ..._state.state import State
-from ..._support.typing import Floats
 from ..._terms.linear import Bernoulli, Complement
 from ..._terms.matrix import MATRIX
 from ..._terms.multinomial import Multinomial
+from ...core._types import Floats
 from ..fitted import fitted
 from .base import SklearnModel
 

@@ -7,9 +7,9 @@ import numpy as np
 from ..._backends.matrix import MatrixBackend
 from ..._settings.sklearn import GaussianSettings
 from ..._state.state import State
-from ..._support.typing import Array, Floats
 from ..._terms.gaussian import Normals
 from ..._terms.matrix import MATRIX
+from ...core._types import Array, Floats
 from ..fitted import fitted
 from .base import SklearnModel
 

@@ -1,4 +1,4 @@
-from ..._support.typing import Array, Floats
+from ..._types import Array, Floats
 from ..encode.encoder import Encoder
 
 def count_levels(

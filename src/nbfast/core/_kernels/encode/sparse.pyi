@@ -1,4 +1,4 @@
-from ..._support.typing import Array, Floats
+from ..._types import Array, Floats
 
 def count_rows(rows: Array, sizes: Array) -> bool: ...
 def scatter(

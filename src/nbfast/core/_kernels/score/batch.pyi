@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..._support.typing import Array, Floats
+from ..._types import Array, Floats
 
 class KernelModel:
     capsule: object

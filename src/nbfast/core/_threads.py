@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .typing import Floats
+from ._types import Floats
 
 _PRIVATE_BYTES = 4 << 20
 

@@ -1,4 +1,4 @@
-from ..._support.typing import Array
+from ..._types import Array
 from ..encode.encoder import Encoder
 from .batch import KernelModel
 

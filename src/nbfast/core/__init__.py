@@ -1,0 +1,1 @@
+"""Naive Bayes on numeric arrays: count, estimate and score."""

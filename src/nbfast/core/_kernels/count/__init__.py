@@ -1,0 +1,1 @@
+"""From a batch to counts, sums and moments by class."""

@@ -1,0 +1,1 @@
+"""From the caller's arrays to codes, slots and tiles, which counting and scoring both read."""

@@ -1,0 +1,1 @@
+"""From counts and moments to log-probabilities and normal densities."""

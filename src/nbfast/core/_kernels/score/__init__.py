@@ -1,0 +1,1 @@
+"""From a compiled model and a batch to classes and probabilities."""
