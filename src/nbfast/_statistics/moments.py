@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._kernels.count.update import Journal, centre_moments, combine_moments
+from .._kernels.count.update import Journal
+from ..core._kernels.count.batch import centre_moments, combine_moments
 from .._math.normal import ratio
 from .._support.typing import ClassOrder, Tree
 from ..core._kernels.estimate.parameters import NOISE, class_moments

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core._kernels.common cimport allow_interrupt, require, scratch, start_of
 from ...core._kernels.count.layout cimport (
-    OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, moment_at, order_of,
+    OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, combined, moment_at, order_of,
 )
 
 include "../../core/_kernels/float64_buffer.pxi"

@@ -2,7 +2,7 @@
 # cython: freethreading_compatible=True
 """Adds a batch to counts, sums or moments by class.
 
-`class_ids` are the rows' classes. _input made them, and they are checked again here. `weights` may
+`class_ids` are the rows' classes. The caller checked them, and so does this. `weights` may
 be None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and
 encode/chunks.pxd.
 """
@@ -28,6 +28,7 @@ from ..vector cimport (
     NBF_CACHE_LINE, NBF_COMPARED, NBF_F64, NBF_LOOKAHEAD, NBF_MOST_BYTE_LANES, NBF_MOST_LANES,
     NBF_NOT_INT32, NBF_PREFETCH, nbf_lines, nbf_ranges, nbf_tile, simd, use_simd,
 )
+from .layout cimport OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, centred, combined, moment_at
 
 use_simd(__package__)
 
@@ -37,6 +38,7 @@ cdef enum:
     SUMMED_ROWS = 1 << 18  # rows in one partial sum: short sums keep the rounding small
 
 include "by_comparison.pxi"
+include "moments.pxi"
 
 
 cdef int check_targets(

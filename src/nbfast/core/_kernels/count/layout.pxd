@@ -33,3 +33,20 @@ cdef inline bytes order_of(tuple class_order, Py_ssize_t width):
     for k, class_id in enumerate(class_order):
         order[k] = class_id if 0 <= class_id < width else -1
     return memory
+
+
+cdef inline Moment centred(Moment moment) noexcept:
+    """With the mean as the origin, and what rounding took from it as the offset (TwoSum)."""
+    cdef double mean = moment.origin + moment.offset
+    cdef double moved = mean - moment.origin
+    cdef double rest = (moment.origin - (mean - moved)) + (moment.offset - moved)
+    return Moment(moment.weight, mean, rest, moment.squares)
+
+
+cdef inline Moment combined(Moment own, Moment other, int sign, double weight) noexcept:
+    """Chan, Golub and LeVeque's pairwise update, or its inverse. `weight` is the result's."""
+    cdef double origin = own.origin if own.weight > 0 else other.origin
+    cdef double distance = other.origin - origin + other.offset - own.offset
+    cdef double move = sign * distance * (other.weight / weight if weight > 0 else 0)
+    cdef double squares = own.squares + sign * other.squares + move * distance * own.weight
+    return centred(Moment(weight, origin, own.offset + move, squares))
