@@ -19,14 +19,14 @@ nudges = st.sampled_from([0, 1e-15, 1e-9, 1e-7, 1e-5, 1e-3, 1])
 
 @pytest.fixture(autouse=True)
 def for_small_batches_too(monkeypatch):
-    monkeypatch.setattr("nbfast._scoring.batch._LEAST_WORK", 0)
+    monkeypatch.setattr("nbfast.core._scoring._FIRST_PASS_WORK", 0)
 
 
 def costs_of(model, queries, sparse=False):
     """Make the tables now, however few cells have been scored."""
-    model._compiled().cells_scored = 10**12
+    model._compiled().batch_scorer.cells_scored = 10**12
     model.predict(queries)
-    return model._compiled().costs[sparse]
+    return model._compiled().batch_scorer.costs[sparse]
 
 
 def wrong_labels(model, queries):
@@ -248,9 +248,9 @@ def test_it_settles_clear_rows_and_gives_up_on_ties(simd_path, form):
 def test_a_small_batch_after_an_update_makes_no_tables():
     model, queries = look_up_problem(0, 10, 131, 1)
     model.predict(np.tile(queries, (20, 1)))
-    assert model._compiled().costs
+    assert model._compiled().batch_scorer.costs
     model.partial_fit(queries[:2], [0, 1]).predict(queries)
-    assert not model._compiled().costs
+    assert not model._compiled().batch_scorer.costs
 
 
 @pytest.mark.parametrize("cls", [*COUNT_MODELS, nbfast.GaussianNB])
@@ -265,7 +265,7 @@ def test_bad_cells_are_refused_as_without_it(cls):
                 model.predict(X)
         if cls is not nbfast.GaussianNB:
             X = pytest.importorskip("scipy.sparse").csr_array(queries)
-            model._compiled().cells_scored = 10**12
+            model._compiled().batch_scorer.cells_scored = 10**12
             with pytest.raises(ValueError, match="column 7 holds"):
                 model.predict(X)
 
@@ -275,4 +275,4 @@ def test_threads_and_labels_of_any_type():
     X, y = rng.integers(0, 5, (70_000, 64), np.uint8), rng.choice(list("abcdefg"), 70_000)
     model = nbfast.CategoricalNB(n_jobs=2).fit(X, y)
     same(model.predict(X), model.classes_[model.predict_joint_log_proba(X).argmax(axis=1)])
-    assert model._compiled().costs[False].usable
+    assert model._compiled().batch_scorer.costs[False].usable

@@ -13,9 +13,9 @@ from support import close, held_out, left_out, refused, same
 import nbfast
 from nbfast import NaiveBayes
 from nbfast._math.log_loss import Problem
-from nbfast._statistics.counting import Targets
 from nbfast._terms import pair_choice as choosing
 from nbfast._terms.pair_choice import spanning_forests
+from nbfast.core._counting import Targets
 
 minimize = pytest.importorskip("scipy.optimize").minimize
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
@@ -101,7 +101,7 @@ def test_the_oracle(simd_path, seed, n_columns, levels, n_classes, kind, order):
     close(joint, expected)
     for _ in range(8):  # the first pass begins once enough cells have been scored
         same(model.predict(np.tile(table, (8, 1)))[-1500:], joint.argmax(axis=1))
-    assert n_classes < 5 or model._row_scorer()._compiled.costs[False].usable
+    assert n_classes < 5 or model._row_scorer()._compiled.batch_scorer.costs[False].usable
     for row, probabilities in zip(table[:9], model.predict_proba(table), strict=False):
         for form in (row, row.tolist(), dict(enumerate(row))):
             same(list(model.predict_proba_one(form).values()), probabilities)

@@ -13,7 +13,6 @@ from .._input.faults import Checker
 from .._input.labels import Classes, Labels, read_classes
 from .._input.numbers import read_numbers
 from .._input.schema import KeyRule, Schema
-from .._input.sparse import Sparse
 from .._scoring.batch import score
 from .._scoring.compiled import CompiledModel
 from .._settings.sklearn import MatrixSettings
@@ -24,6 +23,7 @@ from .._support.typing import Key, Tree
 from .._terms.base import Place
 from .._terms.matrix import MATRIX, MatrixBatch, MatrixTerm
 from ..core._kernels.common import WANT_CLASS
+from ..core._sparse import Sparse
 from ..core._types import Floats
 from .base import Backend, Examples, Purpose
 

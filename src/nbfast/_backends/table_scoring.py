@@ -10,10 +10,10 @@ import numpy as np
 
 from .._encoding.coders import by_code, encoder_of
 from .._encoding.levels import LevelReader
-from .._encoding.rows import Encoded, Messages, WriteScores
+from .._encoding.rows import Encoded, Messages
 from .._input.cells import CellError, in_column
 from .._input.columns import Numbers, presence_of
-from .._input.dense import Columns, Matrix
+from .._input.dense import Columns
 from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
 from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
@@ -26,20 +26,19 @@ from .._terms.batch import Features
 from .._terms.estimates import (
     Computed,
     FernTable,
-    Gaussians,
     Lookups,
     PairTable,
     Tables,
-    gaussians_of,
-    new_parameters,
 )
 from .._terms.gaussian import Gaussian
 from .._terms.joint_bins import JointBins, LevelBins, bins_of
 from .._terms.numbers import NumberTerm
 from .._terms.table import TableContext
+from ..core._dense import Matrix
 from ..core._kernels.common import HAS_INFINITY
 from ..core._kernels.score.batch import new_table, width_for
 from ..core._limits import check_size
+from ..core._scoring import Gaussians, WriteScores
 from ..core._types import Floats
 from .table_rows import as_numbers, key_rule, read_row, row_format
 from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes
@@ -259,10 +258,10 @@ def _join_lookups(
 
 def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
     joined = np.frombuffer(b"".join(normal.table for normal in normals.values()))
-    parameters = new_parameters(len(normals), n_classes)
+    parameters = new_table(3 * len(normals), n_classes).reshape(3, len(normals), -1)
     parameters[..., :n_classes] = joined.reshape(len(normals), 3, -1).transpose(1, 0, 2)
     is_shared = np.array([normal.shared for normal in normals.values()])
-    return gaussians_of(np.array(list(normals), np.intp), parameters, is_shared)
+    return Gaussians.of_planes(np.array(list(normals), np.intp), parameters, is_shared)
 
 
 def score_uncompiled(state: State, row: Any, want: int) -> Any:

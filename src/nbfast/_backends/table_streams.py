@@ -27,7 +27,6 @@ from .._math.hyperloglog import n_distinct
 from .._settings.naive_bayes import TableSettings
 from .._state.merge import merge
 from .._state.state import State
-from .._statistics.counting import Targets
 from .._statistics.tally import Entry, Tally
 from .._support.typing import Key, Scalar
 from .._terms.batch import Batch, BatchColumn
@@ -43,6 +42,7 @@ from .._terms.kinds import (
 from .._terms.numbers import NumberTerm
 from .._terms.table import ColumnTerm
 from .._terms.text import Text
+from ..core._counting import Targets
 
 MOST_ROWS, MOST_CHARACTERS = 1 << 17, 1 << 24
 """A column is settled once it has had so many values, or its distinct ones are so long in all."""

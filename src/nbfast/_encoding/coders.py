@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..core._kernels.common import BY_CODE, BY_CUT, BY_VALUE
-from ..core._kernels.encode.encoder import Encoder, find_level, find_slots
-from ..core._types import Array, Floats
+from ..core._kernels.encode.encoder import Encoder, find_level
+from ..core._types import Floats
 
 EXACT_INTEGERS = 2**53
 """From here on, a double cannot tell integers apart."""
@@ -64,23 +64,3 @@ def encoder_of(
     modes, sizes = [coder.mode for coder in coders], [coder.size for coder in coders]
     keys = np.concatenate([coder.keys for coder in coders])
     return Encoder(sources, modes, sizes, keys, step, pairs, bins)
-
-
-def code_encoder(sizes: Array, step: int = 1) -> Encoder:
-    """For an X whose every column holds codes from 0."""
-    n = len(sizes)
-    return Encoder(np.arange(n, dtype=np.intp), np.full(n, BY_CODE), sizes, np.zeros(n), step)
-
-
-def slots_of(values: Array, encoder: Encoder) -> Array:
-    """The slot of each cell of the encoder's columns."""
-    slots = np.empty((len(values), len(encoder.sizes)), np.int32)
-    find_slots(values, encoder, slots)
-    return slots
-
-
-def levels_of(values: Array, encoder: Encoder) -> Array:
-    """The level of each cell of the encoder's columns, or MISSING or UNSEEN."""
-    levels = slots_of(values, encoder)
-    encoder.to_levels(levels)
-    return levels

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input.dense import Dense
 from .._math.binning import Tails
+from ..core._dense import Dense
 from ..core._kernels.common import HAS_FRACTION
-from ..core._kernels.encode.scan import collapse, find_beyond, scan_columns
+from ..core._kernels.encode.scan import collapse, find_beyond
 from ..core._threads import for_slices
 from ..core._types import Array, Floats
 
@@ -27,22 +27,6 @@ class Span(NamedTuple):
         """How many whole numbers it spans, if it holds no others and they fit 32 bits."""
         whole = not self.flags & HAS_FRACTION and -2e9 <= self.low <= self.high <= 2e9
         return int(self.high - self.low) + 1 if whole else None
-
-
-def scan(data: Dense, sources: Array, threads: int) -> tuple[Floats, Floats, Array]:
-    """The lowest value, the highest value and the flags of each of these columns."""
-    found = []
-
-    def task(part: slice) -> int:
-        ends, flags = np.empty((len(sources), 2)), np.zeros(len(sources), np.intc)
-        ends[:] = np.inf, -np.inf
-        scan_columns(data.rows(part), sources, ends, flags)
-        found.append((ends, flags))
-        return 0
-
-    for_slices(task, data.n_rows, data.step(), threads)
-    ends, flags = map(np.array, zip(*found, strict=True))
-    return ends[..., 0].min(axis=0), ends[..., 1].max(axis=0), np.bitwise_or.reduce(flags)
 
 
 def find_tails(

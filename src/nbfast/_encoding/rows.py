@@ -6,29 +6,28 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._input.cells import CellError, WrongType, in_column, plain, shown
 from .._input.columns import Column, Numbers, check_message, first_value
-from .._input.dense import Dense
 from .._input.faults import set_row
 from .._input.forms import BARE, has_digits
 from .._input.frames import library_of
 from .._input.notation import COUNTED, MISSING, STRAY
 from .._input.schema import KeyRule, Schema
-from .._input.sparse import Sparse, is_sparse, read_sparse
+from .._input.sparse import dense_rows, is_sparse
 from .._input.table import Table, fields_of, read_table
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
 from .._support.typing import Key, Scalar
+from ..core._dense import Dense
+from ..core._scoring import WriteScores
+from ..core._sparse import Sparse, read_sparse
 from ..core._types import Floats
 from .forms import UNSEEN_FORM, FormCodes
 from .missing import MissingRule
-
-WriteScores: TypeAlias = Callable[[slice, Floats], None]
-"""Writes what a term adds to a slice of a batch's rows, by row and class."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ class RowFormat(NamedTuple):
             if self.takes_counts:
                 return sparse
             sparse.check_indices()
-            return sparse.by_rows().dense_rows(slice(0, 1))
+            return dense_rows(sparse.by_rows(), slice(0, 1))
         if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not self.messages):
             return row[None]
         if series := library_of(row, "series"):

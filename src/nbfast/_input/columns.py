@@ -8,6 +8,7 @@ import numpy as np
 from .._kernels.encode.factorize import all_strings, are_numbers, factorize_items, factorize_objects
 from .._kernels.text.messages import LONGEST_MESSAGE
 from .._support.typing import Scalar
+from ..core._dense import split_mask
 from ..core._types import Array, Floats
 from .cells import DATES, CellError, as_level, is_missing, plain, shown, wrong_type
 from .spelling import MARKERS, Numerals, plain_spelling
@@ -31,12 +32,6 @@ class Coded(NamedTuple):
 
 
 Column: TypeAlias = Numbers | Coded
-
-
-def split_mask(array: Array) -> tuple[Array, Array | None]:
-    """A plain array, and its mask if it has a masked cell."""
-    mask = getattr(array, "mask", None)
-    return np.asarray(array), mask if mask is not None and np.any(mask) else None
 
 
 def as_flat_array(value: Any) -> Array:

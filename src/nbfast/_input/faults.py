@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support.typing import Scalar
+from ..core._dense import Dense
+from ..core._faults import OVERFLOW, TESTS, find_cell
 from ..core._kernels.common import (
     HAS_BAD_INDEX,
     HAS_FRACTION,
@@ -16,29 +18,24 @@ from ..core._kernels.common import (
     HAS_NOT_BINARY,
     HAS_OVERFLOW,
 )
-from ..core._threads import slices
+from ..core._sparse import Sparse
 from ..core._types import Array
 from .cells import CellError, is_missing, warn
-from .dense import Dense
-from .sparse import Sparse
 from .table import Table
 from .times import seconds_of, time_text
 
-_FAULTS: dict[int, tuple[Callable[[Array], Array], str]] = {
-    HAS_INFINITY: (np.isinf, "Input X contains infinity: {where}; replace it with a finite value"),
+_MESSAGES = {
+    HAS_INFINITY: "Input X contains infinity: {where}; replace it with a finite value",
     HAS_NAN: (
-        np.isnan,
         "Input X contains NaN: {where}. {owner} takes no missing values; "
-        "fill them in, or use NaiveBayes, which skips them",
+        "fill them in, or use NaiveBayes, which skips them"
     ),
     HAS_NEGATIVE: (
-        lambda values: values < 0,
         "Negative values in data passed to {owner} (input X): {where}; "
-        "counts and codes must be 0 or more",
+        "counts and codes must be 0 or more"
     ),
     HAS_NOT_BINARY: (
-        lambda values: (values != 0) & (values != 1),
-        "{owner} with binarize=None takes only 0 and 1, but {where}; set binarize to a threshold",
+        "{owner} with binarize=None takes only 0 and 1, but {where}; set binarize to a threshold"
     ),
 }
 
@@ -51,30 +48,15 @@ class Checker(NamedTuple):
     refused: int
     row_numbers: Sequence[int] = range(sys.maxsize)  # in X, if the data is only some of its rows
 
-    def _locate(
-        self, data: Dense | Sparse, test: Callable[[Array], Array], sources: Array | None
-    ) -> CellError:
-        """An error that only says where the first cell is that fails the test."""
-
-        def where(column: int, value: Any, row: int) -> CellError:
-            name, number = self.name_of(int(column)), int(self.row_numbers[row])
-            text = f"column {name!r} holds {value} in row {number}"
-            return CellError(text, value.item(), name, number)
-
-        if isinstance(data, Sparse):
-            bad = test(data.values)
-            if bad.any():
-                (rows, columns), at = data.coordinates(), bad.argmax()
-                return where(columns[at], data.values[at], rows[at])
-        else:
-            sources = np.arange(data.n_columns) if sources is None else sources
-            for part in slices(data.n_rows, data.step(256)):
-                values = data.rows(part)[:, sources]
-                bad = test(values)
-                if bad.any():
-                    row, j = np.argwhere(bad)[0]
-                    return where(sources[j], values[row, j], part.start + row)
-        return CellError("X changed while it was read")
+    def _locate(self, data: Dense | Sparse, flag: int, sources: Array | None) -> CellError:
+        """Return an error that only says where the first cell with this fault is."""
+        cell = find_cell(data, TESTS[flag], sources)
+        if cell is None:
+            return CellError("X changed while it was read")
+        row, column, value = cell
+        name = self.name_of(column)
+        row = int(self.row_numbers[row])
+        return CellError(f"column {name!r} holds {value} in row {row}", value.item(), name, row)
 
     def check(self, flags: int, data: Dense | Sparse, sources: Array | None = None) -> None:
         """`sources` are the columns that the kernel read, if not all."""
@@ -84,16 +66,14 @@ class Checker(NamedTuple):
             data.check_indices()
         if flags & HAS_BAD_INDEX:
             raise ValueError("the sparse matrix X changed while it was read")
-        for flag, (test, message) in _FAULTS.items():
+        for flag, message in _MESSAGES.items():
             if flags & self.refused & flag:
-                where = self._locate(data, test, sources)
+                where = self._locate(data, flag, sources)
                 where.args = (message.format(owner=self.owner, where=where),)
                 raise where
         if flags & HAS_OVERFLOW:
-            raise ValueError(
-                "X holds values so large that a row's log-probability overflows; scale them down"
-            )
-        where = self._locate(data, lambda values: values % 1 > 0, sources)
+            raise ValueError(OVERFLOW)
+        where = self._locate(data, HAS_FRACTION, sources)
         warn(
             f"{self.owner} truncates fractional codes: {where}. "
             "NaiveBayes takes floats as levels, or bins them"

@@ -7,13 +7,15 @@ import numpy as np
 
 from .._kernels.encode.factorize import are_numbers
 from .._support.typing import Scalar
+from ..core._dense import Dense, Matrix, native
 from ..core._limits import check_size
+from ..core._sparse import Sparse, read_sparse
 from .cells import CellError, in_column, shown
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
-from .dense import Columns, Dense, Matrix, native
+from .dense import Columns
 from .frames import is_sparse_frame, sparse_entries
 from .schema import KeyRule, Schema
-from .sparse import Sparse, is_sparse, read_sparse
+from .sparse import is_sparse
 from .table import Table, check_shape, read_table
 
 

@@ -130,7 +130,9 @@ def _spelt(levels: Iterable[Scalar]) -> list[Scalar]:
 def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
     if model.tables.lookups is None:
         return [], []
-    (encoder, table, _, pairs), n = model.tables.lookups, len(model.classes)
+    encoder = model.tables.lookups.encoder
+    table = model.tables.lookups.table
+    n = len(model.classes)
     lookups = []
     for place, (j, (mode, keys, bins), table_rows, missing) in enumerate(
         zip(
@@ -168,7 +170,7 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
     tables = encoder.split_pairs(table)
     return lookups, [
         Pair(key.columns[0], key.columns[1], x[..., :n])
-        for key, x in zip(pairs, tables, strict=True)
+        for key, x in zip(model.tables.lookups.pairs, tables, strict=True)
     ]
 
 

@@ -1,4 +1,4 @@
-"""Gale and Sampson's Simple Good-Turing, bounded so that it is defined on every table."""
+"""The public function for Simple Good-Turing."""
 
 import math
 import reprlib
@@ -8,51 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels.encode.factorize import are_numbers
+from ..core._smoothing import simple_good_turing
 from ..core._types import Floats
-
-
-def _slope(r: Floats, n_r: Floats) -> float:
-    """The slope of log Z_r on log r, where Z_r spreads N_r over the gap to its neighbours."""
-    if len(r) == 1:
-        return -1.0
-    below = np.append(0, r[:-1])
-    above = np.append(r[1:], 2 * r[-1] - r[-2])
-    x, y = np.log(r), np.log(2 * n_r / (above - below))
-    x -= x.mean()
-    spread = float(x @ x)
-    return min(-1.0, float(x @ (y - y.mean())) / spread) if spread else -1.0
-
-
-def _adjusted_counts(r: Floats, n_r: Floats, z: float) -> Floats:
-    """Turing's estimate while it differs significantly from the smoothed one, then that."""
-    exponent = _slope(r, n_r) + 1
-    adjusted = r * (1 + 1 / r) ** exponent
-    last = 0.0
-    for i in range(len(r) - 1):
-        if r[i + 1] != i + 2:
-            break
-        turing = r[i + 1] * n_r[i + 1] / n_r[i]
-        deviation = r[i + 1] / n_r[i] * math.sqrt(n_r[i + 1] * (1 + n_r[i + 1] / n_r[i]))
-        if abs(turing - adjusted[i]) <= z * deviation or not last < turing < adjusted[i + 1]:
-            break
-        adjusted[i] = last = turing
-    return adjusted
-
-
-def simple_good_turing(counts: Floats, z: float = 1.96) -> Floats:
-    seen = counts > 0
-    if not seen.any():
-        return np.full(len(counts), 1 / len(counts))
-    r, place, levels = np.unique(counts[seen], return_inverse=True, return_counts=True)
-    n_r = levels.astype(np.float64)
-    adjusted = _adjusted_counts(r, n_r, z)
-    q = adjusted / (n_r @ adjusted)
-    total, n_0, n_1 = r @ n_r, len(counts) - len(place), n_r[0] if r[0] == 1 else 0.0
-    odds = 1 / (total + 1) if n_1 == 0 else math.inf if n_1 == total else n_1 / (total - n_1)
-    q_0 = min(odds / n_0, q.min() / 2) if n_0 else 0.0
-    probabilities = np.full(len(counts), q_0)
-    probabilities[seen] = q[place]
-    return probabilities / (1 + n_0 * q_0)
 
 
 def good_turing(counts: Any, *, z: float = 1.96) -> Floats:

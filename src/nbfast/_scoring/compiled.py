@@ -10,8 +10,7 @@ from .._input.labels import Classes
 from .._kernels.score.row import Estimate
 from .._support.typing import JointKey, Key
 from .._terms.estimates import Computed, Tables
-from ..core._kernels.score.batch import KernelModel
-from ..core._kernels.score.first_pass import Costs
+from ..core._scoring import BatchScorer
 from ..core._types import Array, Floats
 
 
@@ -36,17 +35,15 @@ class CompiledModel(ABC):
     # Columns whose scores, by class and column, `tables.log_prior` holds beside the true prior.
     in_start: tuple[Array, Floats] | None = None
     log_prior: Any = None
-    # The tables of the first pass, for sparse rows or not. See `batch.costs_for`.
-    costs: dict[bool, Costs] = field(default_factory=dict, init=False)
-    cells_scored: int = field(default=0, init=False)
     accepts_empty_X: ClassVar[bool] = False  # an X without rows gets an empty answer
 
     def __post_init__(self) -> None:
         if self.log_prior is None:
             self.log_prior = self.tables.log_prior
-        self.kernel = KernelModel(
+        self.batch_scorer = BatchScorer(
             self.tables, self.format.schema.size, self.refused, self.threshold
         )
+        self.kernel = self.batch_scorer.kernel
         # What turns a column's values into numbers, for the columns that add anything.
         self.readers = {j: x.reader for j, x in enumerate(self.estimates or ()) if x is not None}
         # An array of numbers can be scored as it is.

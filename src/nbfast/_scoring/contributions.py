@@ -1,16 +1,20 @@
 """Takes a batch's log-odds of one class against another apart by term."""
 
+from functools import partial
+
 import numpy as np
 
 from .._encoding.rows import Encoded
-from .._input.sparse import Sparse
+from .._input.sparse import dense_rows
 from .._support.typing import Key
 from ..core._kernels.common import WANT_JOINT
 from ..core._kernels.score.batch import split_odds
 from ..core._limits import MAX_ENTRIES
+from ..core._scoring import computed_scores
+from ..core._sparse import Sparse
 from ..core._threads import for_slices
 from ..core._types import Array, Floats
-from .batch import computed_scores, score
+from .batch import score
 from .compiled import CompiledModel
 
 PRIOR = "(prior)"
@@ -64,7 +68,7 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
             "2**27 cells; ask for fewer rows at a time"
         )
     had_no_say = _had_no_say(model, batch, pair, threads)
-    rows_of = data.by_rows().dense_rows if isinstance(data, Sparse) else data.rows
+    rows_of = partial(dense_rows, data.by_rows()) if isinstance(data, Sparse) else data.rows
     (places, place_of), out = _places(model), np.zeros((data.n_rows, n_terms + 1))
     if presence is not None:  # its tables have the absent columns' terms only as a sum
         absent, present = (
@@ -86,8 +90,8 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         if model.in_start is not None:
             columns, in_start = model.in_start
             shares_of_rows[:, places[columns]] += log_odds(in_start[pair].T)
-        scores = computed_scores(model, batch, part)
-        for key, added in zip(batch.computed, () if scores is None else scores, strict=True):
+        scores = computed_scores(batch.computed.values(), part, len(model.classes))
+        for key, added in zip(batch.computed, scores, strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
                 shares_of_rows[:, place_of[key]] += log_odds(added[:, pair])
         shares_of_rows[had_no_say[part]] = 0

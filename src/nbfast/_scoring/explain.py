@@ -8,11 +8,12 @@ import numpy as np
 
 from .._encoding.rows import Messages
 from .._input.columns import check_message
-from .._input.sparse import Sparse
+from .._input.sparse import dense_rows
 from .._kernels.text.messages import MessageScorer, Vocabulary, encode
 from .._support.display import cell_text
 from .._support.typing import column_keys_of, joint_keys_of
 from ..core._kernels.common import UNSEEN, WANT_CLASS, WANT_LOG_PROBA
+from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .batch import score
 from .compiled import CompiledModel
@@ -66,7 +67,7 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
             {},
         )
     shares = contributions(model, batch, pair, 1)[0, 1:]
-    rows = data.by_rows().dense_rows(first) if isinstance(data, Sparse) else data.rows(first)
+    rows = dense_rows(data.by_rows(), first) if isinstance(data, Sparse) else data.rows(first)
     x = rows[0].astype(np.float64, copy=False)
     cells, words = model.given_values(X, x), {}
     unseen = _unseen(model, x, cells)

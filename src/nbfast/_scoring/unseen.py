@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._encoding.coders import levels_of
 from .._encoding.forms import UNSEEN_FORM
 from .._input import advice
-from .._input.dense import Dense
-from .._input.sparse import Sparse
+from ..core._dense import Dense
 from ..core._kernels.common import MISSING, UNSEEN
 from ..core._kernels.encode.encoder import Encoder
+from ..core._levels import levels_of
+from ..core._sparse import Sparse
 from ..core._types import Array
 from .compiled import CompiledModel
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._kernels.count.update import Journal
-from ..core._kernels.count.batch import centre_moments, combine_moments
 from .._math.normal import ratio
 from .._support.typing import ClassOrder, Tree
+from ..core._kernels.count.batch import centre_moments, combine_moments
 from ..core._kernels.estimate.parameters import NOISE, class_moments
 from ..core._types import Array, Floats
 from .counts import LEAST_COUNT, Counts, restore_counts, times

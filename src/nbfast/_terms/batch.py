@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.distinct import Span, find_tails, scan
+from .._encoding.distinct import Span, find_tails
 from .._encoding.levels import Reader
 from .._encoding.missing import MissingRule
 from .._input.cells import CellError, in_column
 from .._input.census import Census
 from .._input.columns import Coded, Column, Numbers, first_value, without
-from .._input.dense import Columns, Dense, Matrix
+from .._input.dense import Columns
 from .._input.faults import Checker
 from .._input.notation import COUNTED, MISSING, PLAIN_NUMBERS, REFUSED, Notation, Parsed
 from .._input.schema import Schema
@@ -23,10 +23,13 @@ from .._input.times import NUMBER
 from .._math.binning import Tails
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
-from .._statistics.counting import Targets
+from .._statistics.counting import weights_are_copies
 from .._support.lazy import lazy
 from .._support.typing import Key, Scalar
+from ..core._counting import Targets
+from ..core._dense import Dense, Matrix
 from ..core._kernels.common import HAS_INFINITY
+from ..core._levels import scan
 from ..core._types import Array, Floats
 
 MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 14
@@ -152,7 +155,7 @@ class Batch(Features):
     def copies(self) -> Floats | None:
         """How many rows of the table each row is, if that is not 1 for all."""
         own = self.targets._replace(weights=self.own_weights)
-        if own.weights is None or own.weights_are_copies():
+        if own.weights is None or weights_are_copies(own):
             return own.weights
         return None if self.weightless is None else np.sign(own.weights)
 

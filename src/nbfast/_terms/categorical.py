@@ -18,7 +18,6 @@ from .._kernels.count.update import Journal
 from .._kernels.encode.factorize import all_strings
 from .._kernels.score.row import Lookup
 from .._math.information import saving_of_split
-from .._math.smoothing import log_conditional
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts
 from .._statistics.errors import expect
@@ -26,6 +25,7 @@ from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import ClassOrder, Key, Scalar, Tree
 from ..core._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from ..core._kernels.estimate.parameters import laplace
+from ..core._smoothing import log_conditional
 from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .joint_bins import Joinable, JointBins, LevelBins

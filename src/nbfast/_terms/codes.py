@@ -5,20 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._encoding.coders import code_encoder, slots_of
-from .._encoding.distinct import scan
-from .._input.dense import Dense
 from .._input.faults import Checker
-from .._input.sparse import Sparse
+from .._input.sparse import narrowed
 from .._kernels.count.update import Journal
-from .._math.smoothing import log_conditional
 from .._settings.sklearn import CategoricalSettings
-from .._statistics.counting import Targets, count_slots, sum_columns
 from .._statistics.counts import Counts, restore_counts, rows_with_counts
 from .._statistics.errors import TermError, expect
 from .._support.typing import Key, Tree
+from ..core._counting import Targets, count_slots, sum_columns
+from ..core._dense import Dense
 from ..core._kernels.score.batch import new_table, width_for
+from ..core._levels import code_encoder, scan, slots_of
 from ..core._limits import check_size
+from ..core._smoothing import log_conditional
+from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .base import Context, Place, Section
 from .estimates import Lookups, Tables
@@ -61,9 +61,9 @@ class Codes(MatrixTerm[CategoricalSettings]):
             return [cls(Counts(counts), sizes)]
         slots = slots_of(data.rows(slice(0, data.n_rows)), encoder).ravel()
         starts = np.arange(0, len(slots) + 1, data.n_columns, dtype=np.int32)
-        ones, table_rows = Sparse(
-            starts, slots, np.ones(len(slots)), data.n_rows, encoder.slots
-        ).narrowed()
+        ones, table_rows = narrowed(
+            Sparse(starts, slots, np.ones(len(slots)), data.n_rows, encoder.slots)
+        )
         return [cls(Counts(sum_columns(ones, targets, 0, None)[0]), sizes, table_rows)]
 
     @classmethod

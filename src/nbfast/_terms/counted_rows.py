@@ -7,6 +7,7 @@ import numpy as np
 
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
+from .._statistics.counting import weights_are_copies
 from .._support.lazy import lazy
 from .._support.typing import Key
 from ..core._types import Array, Floats
@@ -61,7 +62,7 @@ class CountedRows:
     @lazy
     def weights_are_copies(self) -> bool:
         """Whether leaving a row out alone takes one copy of it, and not its whole weight."""
-        return self.targets.weights_are_copies()
+        return weights_are_copies(self.targets)
 
     @lazy
     def _copies(self) -> Floats:

@@ -8,8 +8,7 @@ import numpy as np
 
 from .._encoding.coders import EXACT_INTEGERS
 from .._encoding.forms import FormCodes, coded_numbers, codes_of, for_requests
-from .._encoding.rows import WriteScores
-from .._input.dense import Columns, Dense
+from .._input.dense import Columns
 from .._kernels.count.update import ROUNDING, Journal, add_to_moments
 from .._kernels.score.row import Normal
 from .._math.information import mutual_information_of_normals
@@ -20,16 +19,17 @@ from .._statistics.errors import TermError
 from .._statistics.moments import Moments, restore_moments
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._dense import Dense
 from ..core._kernels.estimate.parameters import (
     VARIANCE_FLOOR,
     class_moments,
     column_density,
-    densities,
 )
+from ..core._scoring import Gaussians, WriteScores
 from ..core._types import Array, Floats
 from .base import Context, Place
 from .batch import Batch, BatchColumn, Features
-from .estimates import Computed, Tables, gaussians_of, new_parameters
+from .estimates import Computed, Tables
 from .lookup import Present
 from .matrix import MatrixBatch, MatrixTerm
 from .numbers import NumberTerm
@@ -167,9 +167,7 @@ class Normals(MatrixTerm[GaussianSettings]):
 
     def estimate(self, context: Context[GaussianSettings], weight: float) -> Tables:
         mean, variance, floor = self.parameters(context.settings)
-        parameters = new_parameters(*mean.shape)
-        is_shared = densities(mean, variance, context.possible, parameters)
-        gaussians = gaussians_of(np.arange(len(mean), dtype=np.intp), parameters, is_shared)
+        gaussians = Gaussians.of_moments(mean, variance, context.log_prior)
         return Tables(context.log_prior, floor > 0, gaussians=gaussians)
 
     @classmethod

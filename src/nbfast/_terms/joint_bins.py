@@ -15,7 +15,6 @@ from .._encoding.coders import (
     by_value,
     encoder_of,
     interval_of,
-    levels_of,
 )
 from .._encoding.forms import by_cut_and_form, coded_numbers
 from .._input.cells import as_known, as_level
@@ -29,6 +28,7 @@ from .._statistics.stored import floats
 from .._support.display import bounds_of
 from .._support.typing import JointKey, Key, Scalar, Tree
 from ..core._kernels.common import MOST_JOINT_BINS
+from ..core._levels import levels_of
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .batch import BatchColumn, Features

@@ -8,18 +8,19 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._input.sparse import Sparse
+from .._input.sparse import narrowed
 from .._kernels.count.update import Journal
-from .._math.smoothing import log_conditional
 from .._settings.sklearn import BernoulliSettings, ComplementSettings, CountSettings
-from .._statistics.counting import sum_columns
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.errors import never_learnt
 from .._support.typing import Key, Tree
+from ..core._counting import sum_columns
 from ..core._kernels.common import HAS_NEGATIVE
 from ..core._kernels.estimate.parameters import laplace
 from ..core._kernels.score.batch import new_table
 from ..core._limits import check_size
+from ..core._smoothing import log_conditional
+from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .base import Context, Place, Section
 from .estimates import Presence, Tables
@@ -39,11 +40,10 @@ class Sums(MatrixTerm[C]):
         data, targets, checker, settings, known = batch
         n = data.n_columns
         check_size(n, targets.n_classes, f"{n:,} columns", "use fewer columns")
-        used, table_rows = data.narrowed() if known and isinstance(data, Sparse) else (data, None)
+        used, table_rows = narrowed(data) if known and isinstance(data, Sparse) else (data, None)
         sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
-        negative = flags & checker.refused & HAS_NEGATIVE
-        if negative and isinstance(data, Sparse) and (summed := data.summed()) is not data:
-            return cls.count(keys, batch._replace(data=summed))
+        if flags & checker.refused & HAS_NEGATIVE and isinstance(data, Sparse):
+            data = data.summed()  # so that the error names a cell that is truly negative
         checker.check(flags, data)
         return [cls(Counts(sums)).changed(table_rows=table_rows)]
 

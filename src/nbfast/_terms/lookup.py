@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._encoding.coders import Coder, by_code, encoder_of, levels_of
+from .._encoding.coders import Coder, by_code, encoder_of
 from .._encoding.distinct import Span
 from .._encoding.forms import by_cut_and_form
 from .._encoding.levels import Reader
@@ -14,14 +14,16 @@ from .._input.columns import Numbers
 from .._input.dense import Columns
 from .._kernels.score.row import Lookup
 from .._math.information import information_beyond_chance
-from .._math.smoothing import PseudoCount, log_conditional, log_laplace
-from .._statistics.counting import count_slots
+from .._math.smoothing import PseudoCount, log_laplace
 from .._statistics.counts import Counts, is_gone, rows_with_counts
 from .._statistics.errors import check_whole
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._counting import count_slots
 from ..core._kernels.common import HAS_INFINITY, MISSING
+from ..core._levels import levels_of
 from ..core._limits import check_size
+from ..core._smoothing import log_conditional
 from ..core._types import Floats
 from .base import Section
 from .batch import Batch, BatchColumn

@@ -3,14 +3,14 @@
 from abc import abstractmethod
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
-from .._input.dense import Dense
 from .._input.faults import Checker
 from .._input.schema import Schema
-from .._input.sparse import Sparse
 from .._settings.sklearn import MatrixSettings
-from .._statistics.counting import Targets
 from .._statistics.errors import TermError
 from .._support.typing import JointKey, Key, Tree
+from ..core._counting import Targets
+from ..core._dense import Dense
+from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .base import Context, Term
 from .estimates import Tables

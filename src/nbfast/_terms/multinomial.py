@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._input.dense import Dense
-from .._input.sparse import Sparse, as_sparse
+from .._input.sparse import as_sparse, narrowed
 from .._kernels.count.update import Journal
 from .._math.multinomial import ONLY_ENTRIES, Entries, SparseTable
 from .._settings.sklearn import CountSettings
@@ -14,9 +13,11 @@ from .._statistics.counting import sum_entries
 from .._statistics.errors import never_learnt
 from .._statistics.sparse import SparseCounts, restore_sparse
 from .._support.typing import ClassOrder, Key, Tree
+from ..core._dense import Dense
 from ..core._kernels.estimate.parameters import laplace
 from ..core._kernels.score.batch import new_table
 from ..core._limits import MAX_ENTRIES, check_size
+from ..core._sparse import Sparse
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .base import Context, Place, Section
@@ -61,7 +62,7 @@ class Multinomial(Sums[CountSettings]):
         if not is_sparse or (isinstance(data, Dense) and shape[0] * shape[1] <= MAX_ENTRIES):
             return super().count(keys, batch)
         check_size(data.n_columns, 1, f"{data.n_columns:,} columns", "use fewer columns")
-        used, table_rows = as_sparse(data).narrowed() if known else (as_sparse(data), None)
+        used, table_rows = narrowed(as_sparse(data)) if known else (as_sparse(data), None)
         counts, flags = sum_entries(used, targets)
         checker.check(flags, data)
         return [cls(counts).changed(table_rows=table_rows)]
@@ -134,7 +135,7 @@ class Multinomial(Sums[CountSettings]):
         alpha, log_prior = context.settings.used_alpha, context.log_prior
         if self.counts.size * len(log_prior) <= _FEW_COUNTS or np.ndim(alpha) or not alpha:
             return None
-        row, columns = row.narrowed()
+        row, columns = narrowed(row)
         if columns is None:
             return None
         if self.is_sparse:

@@ -9,11 +9,11 @@ import numpy as np
 from .._kernels.count.pairs import count_pairs, leave_out
 from .._kernels.count.update import Journal
 from .._settings.naive_bayes import TableSettings
-from .._statistics.counting import count_parts
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.errors import TermError, expect
 from .._support.display import LevelTable
 from .._support.typing import JointKey, Scalar, Tree
+from ..core._counting import add_up
 from ..core._kernels.common import MOST_PAIR_BINS
 from ..core._limits import check_size
 from ..core._types import Array, Floats
@@ -72,7 +72,7 @@ class Pair(JointTerm):
             return 0
 
         step = max(1, finder.data.step() // 8)  # a slice's bins are copied
-        counts, _ = count_parts(task, starts[-1], finder.data.n_rows, step, targets)
+        counts, _ = add_up(task, (starts[-1], targets.n_classes), step, targets)
         parts = zip(known.values(), np.split(counts, starts[1:-1]), strict=True)
         return [pair.changed(counts=Counts(table_rows)) for pair, table_rows in parts]
 

@@ -16,9 +16,10 @@ from .._input.labels import Labels
 from .._input.notation import Notation
 from .._input.table import Table
 from .._settings.naive_bayes import TableSettings
-from .._statistics.counting import Targets
+from .._statistics.counting import weights_are_copies
 from .._support.typing import Scalar
 from .._terms.kinds import goes_by_values, has_an_identifiers_name
+from ..core._counting import Targets
 from ..core._types import Floats
 
 _MOST_PARTS, _FIRST_ROWS = 32, 1024
@@ -41,7 +42,7 @@ class Censuses:
         Return the columns that it read whole, each with the notation that its own strings have.
         """
         targets = Targets(labels.codes, weights, len(labels.found), 1)
-        copies = weights if weights is None or targets.weights_are_copies() else np.sign(weights)
+        copies = weights if weights is None or weights_are_copies(targets) else np.sign(weights)
         rare, missing_rule, found = table.rare_columns(), self._settings.missing_rule, {}
         for i, name in names.items():
             if not goes_by_values(self._settings, name):

@@ -18,7 +18,7 @@ from .._encoding.distinct import find_tails
 from .._encoding.missing import MissingRule
 from .._input.cells import CellError
 from .._input.columns import Column, Numbers
-from .._input.dense import Columns, Dense
+from .._input.dense import Columns
 from .._input.labels import Labels, WeightSummary, read_labels
 from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
@@ -26,6 +26,7 @@ from .._input.stacking import Rows, has_values, stacked
 from .._input.table import Table
 from .._math.binning import Tails
 from .._support.typing import Scalar
+from ..core._dense import Dense
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .censuses import Censuses

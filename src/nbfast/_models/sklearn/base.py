@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._backends.matrix import MatrixBackend
-from ..._input.sparse import Sparse
+from ..._input.sparse import dense_rows
 from ..._support.loaded import loaded
+from ...core._sparse import Sparse
 from ..fitted import fitted
 from ..model import Model
 
@@ -50,5 +51,5 @@ class SklearnModel(Model):
         if compiled.threshold is not None:
             rows = rows._replace(values=(rows.values > [compiled.threshold]) * 1.0)
         if csr_matrix is None:  # X was dicts
-            return rows.dense_rows(slice(0, rows.n_rows))
+            return dense_rows(rows, slice(0, rows.n_rows))
         return csr_matrix((rows.values, rows.indices, rows.starts), (rows.n_rows, rows.n_columns))

@@ -1,0 +1,218 @@
+"""A model's estimates as tables, and the running of the scoring kernels over slices of rows."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._dense import Dense
+from ._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
+from ._kernels.encode.encoder import Encoder
+from ._kernels.estimate.parameters import densities
+from ._kernels.score import batch as kernels
+from ._sparse import Sparse
+from ._threads import for_slices
+from ._types import Array, Floats
+
+try:
+    from ._kernels.score.first_pass import Costs, settle_entries, settle_rows
+except ModuleNotFoundError:  # A host may leave this extension out.
+    _FIRST_PASS_CLASSES = range(0)
+else:
+    _FIRST_PASS_CLASSES = range(2, 1 << 15)
+_FIRST_PASS_ROWS = 64
+_FIRST_PASS_WORK = 250_000  # cells times (classes + 8); with less, it does not repay its start
+_CELLS_FOR_A_TABLE_ROW = 30  # as many are scored in the time that it takes to make one
+_SCORES_IN_A_SLICE = 1 << 18
+
+WriteScores: TypeAlias = Callable[[slice, Floats], None]
+"""A function that writes what a term adds to a slice of rows, by row and class."""
+ScoreSlice: TypeAlias = Callable[[slice, Array], int]
+"""A function that scores a slice of rows into an array, and returns their flags."""
+
+
+@dataclass(eq=False)
+class Lookups:
+    """A table with a row for each of the encoder's slots. Each cell adds the row of its level."""
+
+    encoder: Encoder
+    table: Floats
+
+
+class Gaussians(NamedTuple):
+    """The columns `sources`, each of which adds log_norm - ((x - mean) * scale)^2.
+
+    A column that is the same for all classes has zeros there, so that it cannot drown the others.
+    It enters only the joint probability, as a row of `shared`: source, mean, scale, log_norm.
+    """
+
+    sources: Array
+    mean: Floats
+    scale: Floats
+    log_norm: Floats
+    shared: Floats
+
+    @classmethod
+    def of_planes(cls, sources: Array, planes: Floats, is_shared: Array) -> "Gaussians":
+        """Make them from planes of the mean, the scale and log_norm, which are modified."""
+        shared = np.column_stack([sources[is_shared], *planes[:, is_shared, 0]])
+        planes[:, is_shared] = 0
+        return cls(sources, planes[0], planes[1], planes[2], shared)
+
+    @classmethod
+    def of_moments(cls, mean: Floats, variance: Floats, log_prior: Floats) -> "Gaussians":
+        """Make them from the means and the variances of all the columns, by column and class."""
+        n, n_classes = mean.shape
+        planes = kernels.new_table(3 * n, n_classes).reshape(3, n, -1)
+        is_shared = densities(mean, variance, np.isfinite(log_prior).tobytes(), planes)
+        return cls.of_planes(np.arange(n, dtype=np.intp), planes, is_shared)
+
+
+@dataclass(eq=False)
+class Tables:
+    """The parts of a log-posterior, of which a model has some. See `score/tables.pxi`."""
+
+    log_prior: Floats
+    bounded: bool  # No term is infinite.
+    lookups: Lookups | None = None
+    gaussians: Gaussians | None = None
+    linear: Floats | None = None  # Each column adds its value times its row of this.
+    bias: Floats | None = None  # The scores start from this, if not from the prior.
+    n_computed: int = 0  # So many terms write their own scores.
+    ferns: object = None  # The kernels also sum these two, which are made outside the core.
+    sparse: object = None
+
+
+def computed_scores(terms: Collection[WriteScores], rows: slice, n_classes: int) -> Floats:
+    """Return what the terms that write their own scores add, by term, row and class."""
+    scores = np.empty((len(terms), rows.stop - rows.start, n_classes))
+    for out, write in zip(scores, terms, strict=True):
+        write(rows, out)
+    return scores
+
+
+class BatchScorer:
+    """A model's tables, compiled for the kernels. `refused` has the flags of the bad values."""
+
+    def __init__(
+        self, tables: Tables, n_columns: int, refused: int, threshold: float | None = None
+    ) -> None:
+        self.tables = tables
+        self.n_columns = n_columns
+        self.n_classes = len(tables.log_prior)
+        self.refused = refused
+        self.is_binary = threshold is not None or bool(refused & HAS_NOT_BINARY)
+        self.kernel = kernels.KernelModel(tables, n_columns, refused, threshold)
+        self.costs: dict[bool, Costs] = {}  # the first pass's tables, for sparse rows or not
+        self.cells_scored = 0
+
+    def score(
+        self,
+        data: Dense | Sparse,
+        want: int,
+        threads: int,
+        out: Array,
+        computed: Collection[WriteScores] = (),
+        convert: Callable[[Array, Array], object] | None = None,
+    ) -> tuple[int, Dense | Sparse]:
+        """Write class ids or scores to `out`, or have `convert` write each slice's to its part.
+
+        Return the flags, and the data in the form to which they apply.
+        """
+        if isinstance(data, Sparse):
+            data = data.summed() if self.is_binary else data
+            score_slice, data, step = self._plan_sparse(data, want)
+        else:
+            score_slice, step = self._plan_dense(data, want, computed)
+        if convert and want != WANT_CLASS:
+            step = min(step, max(8, _SCORES_IN_A_SLICE // self.n_classes))
+
+        def task(rows: slice) -> int:
+            if convert is None:
+                return score_slice(rows, out[rows])
+            raw = self.new_output(rows.stop - rows.start, want)
+            flags = score_slice(rows, raw)
+            convert(raw, out[rows])
+            return flags
+
+        flags = for_slices(task, data.n_rows, step, threads)
+        # A negative entry is no fault if a duplicate of it makes up for it.
+        may_cancel = flags & self.refused & HAS_NEGATIVE
+        if may_cancel and isinstance(data, Sparse) and (summed := data.summed()) is not data:
+            return self.score(summed, want, threads, out, computed, convert)
+        return flags, data
+
+    def new_output(self, n_rows: int, want: int) -> Array:
+        if want == WANT_CLASS:
+            return np.empty(n_rows, np.intp)
+        return np.empty((n_rows, self.n_classes))
+
+    def _plan_dense(
+        self, data: Dense, want: int, computed: Collection[WriteScores]
+    ) -> tuple[ScoreSlice, int]:
+        """Return the function that scores a slice, and the number of rows in one."""
+        costs = self._first_pass(want, data.n_rows, data.n_rows * data.n_columns, is_sparse=False)
+
+        def score_slice(rows: slice, out: Array) -> int:
+            n_done, flags = settle_rows(data.as_they_lie(rows), costs, out) if costs else (0, 0)
+            if n_done < len(out):
+                rest = slice(rows.start + n_done, rows.stop)
+                added = computed_scores(computed, rest, self.n_classes) if computed else None
+                flags |= kernels.score_rows(data.rows(rest), added, self.kernel, want, out[n_done:])
+            return flags
+
+        group = _FIRST_PASS_ROWS if costs else 8
+        step = max(1, data.step(self.n_classes) // group) * group
+        if computed:
+            most = 4 * _SCORES_IN_A_SLICE // (len(computed) * self.n_classes)
+            step = min(step, 8192, max(8, most))
+        return score_slice, step
+
+    def _plan_sparse(self, data: Sparse, want: int) -> tuple[ScoreSlice, Sparse, int]:
+        """Return the function that scores a slice, the matrix that it reads, and a slice's rows."""
+        # CSC is scored as it lies if the classes are so few that all the scores stay in cache.
+        has_few_classes = self.n_classes <= 8 and self.tables.sparse is None
+        if data.by_column and has_few_classes and data.n_rows <= len(data.values) // 8 + (1 << 17):
+            sums = np.tile(self.kernel.bias, (data.n_rows, 1))
+
+            def add(columns: slice) -> int:
+                entries = data.compressed(columns)
+                return kernels.add_columns(*entries, columns.start, self.kernel, sums)
+
+            column_flags = for_slices(add, data.n_columns, data.step(self.n_classes), 1)
+
+            def from_sums(rows: slice, out: Array) -> int:
+                return column_flags | kernels.score_sums(sums[rows], self.kernel, want, out)
+
+            return from_sums, data, max(1, (1 << 20) // self.n_classes)
+        csr = data.by_rows()
+        costs = self._first_pass(want, csr.n_rows, len(csr.values), is_sparse=True)
+
+        def from_rows(rows: slice, out: Array) -> int:
+            n_done, flags = settle_entries(*csr.compressed(rows), costs, out) if costs else (0, 0)
+            if n_done < len(out):
+                rest = csr.compressed(slice(rows.start + n_done, rows.stop))
+                flags |= kernels.score_entries(*rest, self.kernel, want, out[n_done:])
+            return flags
+
+        work = self.n_classes if self.tables.sparse is None else self.n_classes // 8
+        return from_rows, csr, csr.step(work)
+
+    def _first_pass(self, want: int, n_rows: int, n_cells: int, is_sparse: bool) -> "Costs | None":
+        """Return the tables of a first pass in low precision, if one pays. See `costs.pxi`."""
+        tables = self.tables
+        is_small = n_rows < _FIRST_PASS_ROWS or n_cells * (self.n_classes + 8) < _FIRST_PASS_WORK
+        if want != WANT_CLASS or is_small or self.n_classes not in _FIRST_PASS_CLASSES:
+            return None
+        has_infinite_products = tables.linear is not None and not tables.bounded
+        if tables.n_computed or tables.ferns or tables.sparse or has_infinite_products:
+            return None
+        if is_sparse not in self.costs:
+            encoder = tables.lookups.encoder if tables.lookups else None
+            n_table_rows = encoder.slots if encoder else self.n_columns
+            self.cells_scored += n_cells
+            if self.cells_scored < _CELLS_FOR_A_TABLE_ROW * n_table_rows + 20_000:
+                return None
+            self.costs[is_sparse] = Costs(self.kernel, encoder, is_sparse)
+        return self.costs[is_sparse] if self.costs[is_sparse].usable else None
