@@ -26,7 +26,7 @@ _HOMES = {
     "load": "._models.loading",
     "show_config": "._io.config",
 }
-_MODULES = ("dask", "export")
+_MODULES = ("core", "dask", "export")
 __all__ = list(_HOMES)
 
 

@@ -1,3 +1,4 @@
+from . import core as core
 from . import dask as dask
 from . import export as export
 from ._input.cells import CellError as CellError

@@ -13,7 +13,7 @@ from .._encoding.levels import LevelReader
 from .._encoding.rows import Encoded, Messages
 from .._input.cells import CellError, in_column
 from .._input.columns import Numbers, presence_of
-from .._input.dense import Columns
+from .._input.dense import Columns, Matrix
 from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
 from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
@@ -34,11 +34,10 @@ from .._terms.gaussian import Gaussian
 from .._terms.joint_bins import JointBins, LevelBins, bins_of
 from .._terms.numbers import NumberTerm
 from .._terms.table import TableContext
-from ..core._dense import Matrix
+from ..core._batch_scoring import Gaussians, WriteScores
 from ..core._kernels.common import HAS_INFINITY
 from ..core._kernels.score.batch import new_table, width_for
 from ..core._limits import check_size
-from ..core._scoring import Gaussians, WriteScores
 from ..core._types import Floats
 from .table_rows import as_numbers, key_rule, read_row, row_format
 from .tick_boxes import TickBoxes, estimate_tick_boxes, find_tick_boxes

@@ -42,7 +42,7 @@ from .._terms.kinds import (
 from .._terms.numbers import NumberTerm
 from .._terms.table import ColumnTerm
 from .._terms.text import Text
-from ..core._counting import Targets
+from ..core._batch_counting import Targets
 
 MOST_ROWS, MOST_CHARACTERS = 1 << 17, 1 << 24
 """A column is settled once it has had so many values, or its distinct ones are so long in all."""

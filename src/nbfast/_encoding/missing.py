@@ -7,11 +7,11 @@ import numpy as np
 
 from .._input.cells import CellError, plain
 from .._input.columns import Coded, Column, Numbers
+from .._input.dense import Matrix
 from .._input.notation import Notation, Parsed
 from .._input.spelling import MARKERS, plain_spelling
 from .._input.times import NUMBER
 from .._support.typing import Scalar
-from ..core._dense import Matrix
 from ..core._types import Array
 
 

@@ -22,8 +22,8 @@ from .._input.table import Table, fields_of, read_table
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
 from .._support.typing import Key, Scalar
+from ..core._batch_scoring import WriteScores
 from ..core._dense import Dense
-from ..core._scoring import WriteScores
 from ..core._sparse import Sparse, read_sparse
 from ..core._types import Floats
 from .forms import UNSEEN_FORM, FormCodes

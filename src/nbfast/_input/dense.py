@@ -1,14 +1,33 @@
-"""A dense matrix whose columns lie apart, as a data frame's do."""
+"""The dense matrices that the models read: an array with markers, and a frame's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..core._dense import Dense, native
+from ..core._dense import Dense, DenseArray, native
 from ..core._types import Array, Floats
 from .columns import Numbers
 
 _ALL = slice(None)
+
+
+class Matrix(DenseArray):
+    """One array. `is_marked`, if given, says which of some values stand for a missing value."""
+
+    def __init__(self, array: Array, is_marked: Callable[[Array], Array] | None = None) -> None:
+        super().__init__(array)
+        self._is_marked = is_marked
+        self.in_place &= is_marked is None
+
+    def rows(self, rows: slice | Array, columns: slice | int = _ALL) -> Array:
+        values = super().rows(rows, columns)
+        if self._is_marked and (marked := self._is_marked(self._array[rows, columns])).any():
+            return np.where(marked, np.nan, values)
+        return values
+
+    def column(self, j: int, rows: slice | Array = _ALL) -> Floats:
+        """Return a copy of a column, which the caller may sort."""
+        return self.rows(rows, j).astype(np.float64)
 
 
 class Columns(Dense):

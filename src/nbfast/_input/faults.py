@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._support.typing import Scalar
+from ..core._checks import OVERFLOW, TESTS, find_cell
 from ..core._dense import Dense
-from ..core._faults import OVERFLOW, TESTS, find_cell
 from ..core._kernels.common import (
     HAS_BAD_INDEX,
     HAS_FRACTION,

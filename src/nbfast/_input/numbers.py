@@ -7,12 +7,12 @@ import numpy as np
 
 from .._kernels.encode.factorize import are_numbers
 from .._support.typing import Scalar
-from ..core._dense import Dense, Matrix, native
+from ..core._dense import Dense, native
 from ..core._limits import check_size
 from ..core._sparse import Sparse, read_sparse
 from .cells import CellError, in_column, shown
 from .columns import Numbers, as_numbers, from_objects, with_plain_levels
-from .dense import Columns
+from .dense import Columns, Matrix
 from .frames import is_sparse_frame, sparse_entries
 from .schema import KeyRule, Schema
 from .sparse import is_sparse

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._support.loaded import loaded
 from ..core._dense import Dense
+from ..core._kernels.encode.sparse import has_duplicates
 from ..core._sparse import Sparse, to_csr
 from ..core._threads import slices
 from ..core._types import Array, Floats
@@ -47,3 +48,18 @@ def narrowed(data: Sparse) -> tuple[Sparse, Array | None]:
     columns = np.union1d(data.indices, [0]).astype(np.intp)
     indices = columns.searchsorted(data.indices).astype(data.indices.dtype)
     return data._replace(indices=indices, n_columns=len(columns)), columns
+
+
+def summed(data: Sparse) -> Sparse:
+    """Return a matrix with its duplicate entries added up, or the same one if it has none."""
+    limit = data.n_rows if data.by_column else data.n_columns
+    if not has_duplicates(data.starts, data.indices, limit):
+        return data
+    copy = data._replace(indices=data.indices.copy())  # No other thread can change it.
+    copy.check_indices()
+    rows, columns = copy.coordinates()
+    cells = rows.astype(np.int64) * data.n_columns + columns
+    cells, cell_of_entry = np.unique(cells, return_inverse=True)
+    rows, columns = np.divmod(cells, data.n_columns)
+    sums = np.bincount(cell_of_entry, data.values)
+    return to_csr(rows, columns, sums, (data.n_rows, data.n_columns))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.encode.factorize import are_numbers
-from ..core._smoothing import simple_good_turing
+from ..core._estimate import simple_good_turing
 from ..core._types import Floats
 
 

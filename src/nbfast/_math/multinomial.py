@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.count.update import ROUNDING
+from ..core._estimate import simple_good_turing
 from ..core._kernels.estimate.parameters import laplace, log_gains
 from ..core._limits import check_size
-from ..core._smoothing import simple_good_turing
 from ..core._types import Array, Floats
 from .information import chance_information
 from .smoothing import PseudoCount, log_laplace, log_of

@@ -1,20 +1,27 @@
 """Scores a batch against a compiled model: encode it, have the core score it, and convert that."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from .._encoding.rows import Encoded
 from .._input.faults import Checker
+from .._input.sparse import summed
 from .._input.table import has_no_rows
 from .._kernels.score.row import RowScorer
-from ..core._kernels.common import WANT_CLASS
+from ..core._batch_scoring import BatchScorer, ScoreSlice, WriteScores
+from ..core._dense import Dense
+from ..core._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
+from ..core._kernels.score.batch import add_columns, score_sums
 from ..core._sparse import Sparse
-from ..core._threads import read_n_jobs
+from ..core._threads import for_slices, read_n_jobs
 from ..core._types import Array
 from .compiled import CompiledModel
 from .unseen import LEAST_UNSEEN, sampled, warn_of_unseen
 
+_MESSAGES_IN_A_SLICE = 8192
+_SCORES_IN_A_SLICE = 1 << 18
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -93,17 +100,15 @@ def score(
     The scores have the classes at the places in `only`, or all.
     """
     data = batch.values
-    scorer = model.batch_scorer
     given = data.values.dtype if isinstance(data, Sparse) else data.dtype
-
-    def convert(raw: Array, out: Array) -> None:
-        if only:
-            out[:] = raw[:, only]
-        elif want == WANT_CLASS:
-            model.classes.array.take(raw, out=out, mode="clip")
-        else:
-            out[:] = _published(model, raw, given)
-
+    if isinstance(data, Sparse):
+        if model.threshold is not None or model.refused & HAS_NOT_BINARY:
+            data = summed(data)
+        score_slice, data, step = _plan_sparse(model.batch_scorer, data, want)
+    else:
+        score_slice, step = _plan_dense(model.batch_scorer, data, batch.computed.values(), want)
+    if only:
+        step = min(step, max(8, _SCORES_IN_A_SLICE // len(model.classes)))
     if want == WANT_CLASS:
         converts = public and not model.classes.are_indices
         out = np.empty(data.n_rows, model.classes.array.dtype if converts else np.intp)
@@ -111,10 +116,59 @@ def score(
         dtype = _dtype_for(model, given) if public else _FLOAT64
         converts = bool(only) or dtype != _FLOAT64
         out = np.empty((data.n_rows, len(only or model.classes)), dtype)
-    computed = batch.computed.values()
-    flags, data = scorer.score(data, want, threads, out, computed, convert if converts else None)
+
+    def task(rows: slice) -> int:
+        if not converts:
+            return score_slice(rows, out[rows])
+        raw = model.batch_scorer.new_output(rows.stop - rows.start, want)
+        flags = score_slice(rows, raw)
+        if want == WANT_CLASS:
+            model.classes.array.take(raw, out=out[rows], mode="clip")
+        else:
+            out[rows] = raw[:, only] if only else _published(model, raw, given)
+        return flags
+
+    flags = for_slices(task, data.n_rows, step, threads)
+    # A negative entry is no fault if a duplicate of it makes up for it.
+    negative = flags & model.refused & HAS_NEGATIVE
+    if negative and isinstance(data, Sparse) and (net := summed(data)) is not data:
+        return score(model, Encoded(net), want, threads, public, only)
     if flags:
         sources = np.array(list(model.readers), np.intp) if model.readers else None
         Checker(model.owner, model.format.schema.name, model.refused).check(flags, data, sources)
     warn_of_unseen(model, data)
     return out
+
+
+def _plan_dense(
+    scorer: BatchScorer, data: Dense, computed: Collection[WriteScores], want: int
+) -> tuple[ScoreSlice, int]:
+    """Return the core's plan, with shorter slices if some terms write their own scores."""
+    score_slice, step = scorer.plan_dense(data, want, computed)
+    if computed:
+        most = 4 * _SCORES_IN_A_SLICE // (len(computed) * scorer.n_classes)
+        step = min(step, _MESSAGES_IN_A_SLICE, max(8, most))
+    return score_slice, step
+
+
+def _plan_sparse(scorer: BatchScorer, data: Sparse, want: int) -> tuple[ScoreSlice, Sparse, int]:
+    """Return the function that scores a slice, the matrix that it reads, and a slice's rows.
+
+    CSC is scored as it lies if the classes are so few that all the scores stay in the cache.
+    """
+    has_few_classes = scorer.n_classes <= 8 and scorer.tables.sparse is None
+    if not (data.by_column and has_few_classes) or data.n_rows > len(data.values) // 8 + (1 << 17):
+        csr = data.by_rows()
+        score_slice, step = scorer.plan_sparse(csr, want)
+        return score_slice, csr, step
+    sums = np.tile(scorer.kernel.bias, (data.n_rows, 1))
+
+    def add(columns: slice) -> int:
+        return add_columns(*data.compressed(columns), columns.start, scorer.kernel, sums)
+
+    flags = for_slices(add, data.n_columns, data.step(scorer.n_classes), 1)
+
+    def from_sums(rows: slice, out: Array) -> int:
+        return flags | score_sums(sums[rows], scorer.kernel, want, out)
+
+    return from_sums, data, max(1, (1 << 20) // scorer.n_classes)

@@ -10,7 +10,7 @@ from .._input.labels import Classes
 from .._kernels.score.row import Estimate
 from .._support.typing import JointKey, Key
 from .._terms.estimates import Computed, Tables
-from ..core._scoring import BatchScorer
+from ..core._batch_scoring import BatchScorer
 from ..core._types import Array, Floats
 
 

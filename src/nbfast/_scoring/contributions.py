@@ -7,10 +7,10 @@ import numpy as np
 from .._encoding.rows import Encoded
 from .._input.sparse import dense_rows
 from .._support.typing import Key
+from ..core._batch_scoring import computed_scores
 from ..core._kernels.common import WANT_JOINT
 from ..core._kernels.score.batch import split_odds
 from ..core._limits import MAX_ENTRIES
-from ..core._scoring import computed_scores
 from ..core._sparse import Sparse
 from ..core._threads import for_slices
 from ..core._types import Array, Floats

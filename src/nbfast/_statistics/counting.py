@@ -4,9 +4,10 @@ import numpy as np
 
 from .._input.faults import Checker
 from .._input.labels import Classes, Labels
+from .._input.sparse import summed
 from .._kernels.encode.factorize import recode
 from .._math.multinomial import Entries
-from ..core._counting import Targets, sum_moments
+from ..core._batch_counting import Targets, sum_moments
 from ..core._dense import Dense
 from ..core._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE
 from ..core._kernels.count.batch import count_classes
@@ -56,7 +57,7 @@ def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
     """Each column's weighted sum by class, as sparse counts; or else the flags of a bad value."""
     counts = SparseCounts(targets.n_classes)
     data.check_indices()
-    data = data.summed() if data.values.min(initial=0) < 0 else data
+    data = summed(data) if data.values.min(initial=0) < 0 else data
     low, high = data.values.min(initial=0), data.values.max(initial=0)
     if flags := HAS_NAN * (low != low) | HAS_INFINITY * (high == np.inf) | HAS_NEGATIVE * (low < 0):
         return counts, int(flags)

@@ -14,7 +14,7 @@ from .._encoding.missing import MissingRule
 from .._input.cells import CellError, in_column
 from .._input.census import Census
 from .._input.columns import Coded, Column, Numbers, first_value, without
-from .._input.dense import Columns
+from .._input.dense import Columns, Matrix
 from .._input.faults import Checker
 from .._input.notation import COUNTED, MISSING, PLAIN_NUMBERS, REFUSED, Notation, Parsed
 from .._input.schema import Schema
@@ -26,8 +26,8 @@ from .._settings.naive_bayes import TableSettings
 from .._statistics.counting import weights_are_copies
 from .._support.lazy import lazy
 from .._support.typing import Key, Scalar
-from ..core._counting import Targets
-from ..core._dense import Dense, Matrix
+from ..core._batch_counting import Targets
+from ..core._dense import Dense
 from ..core._kernels.common import HAS_INFINITY
 from ..core._levels import scan
 from ..core._types import Array, Floats

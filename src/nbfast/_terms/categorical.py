@@ -23,9 +23,9 @@ from .._statistics.counts import Counts
 from .._statistics.errors import expect
 from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._estimate import log_conditional
 from ..core._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
 from ..core._kernels.estimate.parameters import laplace
-from ..core._smoothing import log_conditional
 from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .joint_bins import Joinable, JointBins, LevelBins

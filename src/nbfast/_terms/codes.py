@@ -12,12 +12,12 @@ from .._settings.sklearn import CategoricalSettings
 from .._statistics.counts import Counts, restore_counts, rows_with_counts
 from .._statistics.errors import TermError, expect
 from .._support.typing import Key, Tree
-from ..core._counting import Targets, count_slots, sum_columns
+from ..core._batch_counting import Targets, count_slots, sum_columns
 from ..core._dense import Dense
+from ..core._estimate import log_conditional
 from ..core._kernels.score.batch import new_table, width_for
 from ..core._levels import code_encoder, scan, slots_of
 from ..core._limits import check_size
-from ..core._smoothing import log_conditional
 from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .base import Context, Place, Section

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 from .._kernels.score.row import Estimate
 from .._math.multinomial import Entries, SparseTable
 from .._support.typing import JointKey
-from ..core import _scoring
-from ..core._scoring import WriteScores
+from ..core import _batch_scoring
+from ..core._batch_scoring import WriteScores
 from ..core._types import Array, Floats
 from .batch import Features
 from .joint_bins import JointBins
@@ -44,7 +44,7 @@ class Computed(NamedTuple):
 
 
 @dataclass(eq=False)
-class Lookups(_scoring.Lookups):
+class Lookups(_batch_scoring.Lookups):
     """The core's look-ups, with what else a model knows of the encoder's columns and pairs."""
 
     can_be_unseen: Array  # for each of those columns
@@ -59,7 +59,7 @@ class Presence(NamedTuple):
 
 
 @dataclass(eq=False)
-class Tables(_scoring.Tables):
+class Tables(_batch_scoring.Tables):
     """All of a model's estimates, with the parts that are made outside the core."""
 
     lookups: Lookups | None = None

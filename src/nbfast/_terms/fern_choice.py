@@ -13,7 +13,7 @@ from .._math.information import beats_chance, per_count
 from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._support.typing import column_keys_of
-from ..core._counting import Targets
+from ..core._batch_counting import Targets
 from ..core._kernels.common import MOST_FERN_TESTS, STAND_INS
 from ..core._threads import for_slices
 from ..core._types import Array, Floats

@@ -7,7 +7,7 @@ import numpy as np
 from .._kernels.count.ferns import count_cells, fern_cells, leave_out
 from .._math.information import per_count
 from .._math.multinomial import Entries
-from ..core._counting import Targets
+from ..core._batch_counting import Targets
 from ..core._kernels.common import MOST_JOINT_BINS
 from ..core._threads import for_slices
 from ..core._types import Array

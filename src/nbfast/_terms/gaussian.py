@@ -19,13 +19,13 @@ from .._statistics.errors import TermError
 from .._statistics.moments import Moments, restore_moments
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._batch_scoring import Gaussians, WriteScores
 from ..core._dense import Dense
 from ..core._kernels.estimate.parameters import (
     VARIANCE_FLOOR,
     class_moments,
     column_density,
 )
-from ..core._scoring import Gaussians, WriteScores
 from ..core._types import Array, Floats
 from .base import Context, Place
 from .batch import Batch, BatchColumn, Features

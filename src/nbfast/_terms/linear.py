@@ -8,18 +8,18 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .._input.sparse import narrowed
+from .._input.sparse import narrowed, summed
 from .._kernels.count.update import Journal
 from .._settings.sklearn import BernoulliSettings, ComplementSettings, CountSettings
 from .._statistics.counts import Counts, restore_counts
 from .._statistics.errors import never_learnt
 from .._support.typing import Key, Tree
-from ..core._counting import sum_columns
+from ..core._batch_counting import sum_columns
+from ..core._estimate import log_conditional
 from ..core._kernels.common import HAS_NEGATIVE
 from ..core._kernels.estimate.parameters import laplace
 from ..core._kernels.score.batch import new_table
 from ..core._limits import check_size
-from ..core._smoothing import log_conditional
 from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .base import Context, Place, Section
@@ -42,8 +42,10 @@ class Sums(MatrixTerm[C]):
         check_size(n, targets.n_classes, f"{n:,} columns", "use fewer columns")
         used, table_rows = narrowed(data) if known and isinstance(data, Sparse) else (data, None)
         sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
-        if flags & checker.refused & HAS_NEGATIVE and isinstance(data, Sparse):
-            data = data.summed()  # so that the error names a cell that is truly negative
+        # A negative entry is no fault if a duplicate of it makes up for it.
+        negative = flags & checker.refused & HAS_NEGATIVE
+        if negative and isinstance(data, Sparse) and (net := summed(data)) is not data:
+            return cls.count(keys, batch._replace(data=net))
         checker.check(flags, data)
         return [cls(Counts(sums)).changed(table_rows=table_rows)]
 
@@ -108,7 +110,7 @@ class Bernoulli(Sums[BernoulliSettings]):
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: MatrixBatch[BernoulliSettings]) -> Sequence[Self]:
-        data = batch.data.summed() if isinstance(batch.data, Sparse) else batch.data
+        data = summed(batch.data) if isinstance(batch.data, Sparse) else batch.data
         return super().count(keys, batch._replace(data=data))
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:

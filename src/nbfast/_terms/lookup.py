@@ -19,11 +19,11 @@ from .._statistics.counts import Counts, is_gone, rows_with_counts
 from .._statistics.errors import check_whole
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
-from ..core._counting import count_slots
+from ..core._batch_counting import count_slots
+from ..core._estimate import log_conditional
 from ..core._kernels.common import HAS_INFINITY, MISSING
 from ..core._levels import levels_of
 from ..core._limits import check_size
-from ..core._smoothing import log_conditional
 from ..core._types import Floats
 from .base import Section
 from .batch import Batch, BatchColumn

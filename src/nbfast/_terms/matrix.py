@@ -8,7 +8,7 @@ from .._input.schema import Schema
 from .._settings.sklearn import MatrixSettings
 from .._statistics.errors import TermError
 from .._support.typing import JointKey, Key, Tree
-from ..core._counting import Targets
+from ..core._batch_counting import Targets
 from ..core._dense import Dense
 from ..core._sparse import Sparse
 from ..core._types import Array, Floats

@@ -16,7 +16,7 @@ from .._kernels.count.update import Journal
 from .._statistics.errors import check_whole, expect, never_learnt
 from .._statistics.keyed import KeyedCounts, restore_keyed
 from .._support.typing import ClassOrder, Key, Tree
-from ..core._counting import Targets
+from ..core._batch_counting import Targets
 from ..core._limits import check_size
 from ..core._types import Floats
 from .batch import Batch, BatchColumn

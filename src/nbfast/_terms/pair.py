@@ -13,7 +13,7 @@ from .._statistics.counts import Counts, restore_counts
 from .._statistics.errors import TermError, expect
 from .._support.display import LevelTable
 from .._support.typing import JointKey, Scalar, Tree
-from ..core._counting import add_up
+from ..core._batch_counting import add_up
 from ..core._kernels.common import MOST_PAIR_BINS
 from ..core._limits import check_size
 from ..core._types import Array, Floats

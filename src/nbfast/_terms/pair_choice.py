@@ -10,7 +10,7 @@ from .._input.cells import warn
 from .._input.schema import Schema
 from .._kernels.count.pairs import pair_gains
 from .._support.typing import JointKey, Scalar
-from ..core._counting import Targets
+from ..core._batch_counting import Targets
 from ..core._kernels.common import MOST_PAIR_BINS
 from ..core._limits import check_size
 from ..core._threads import for_slices

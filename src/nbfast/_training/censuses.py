@@ -19,7 +19,7 @@ from .._settings.naive_bayes import TableSettings
 from .._statistics.counting import weights_are_copies
 from .._support.typing import Scalar
 from .._terms.kinds import goes_by_values, has_an_identifiers_name
-from ..core._counting import Targets
+from ..core._batch_counting import Targets
 from ..core._types import Floats
 
 _MOST_PARTS, _FIRST_ROWS = 32, 1024

@@ -1,7 +1,6 @@
 """Dense matrices, which are handed to the kernels a slice of rows at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
@@ -54,25 +53,15 @@ class Dense(ABC):
         return max(1, min(cells, _CELLS_TIMES_CLASSES // n_classes) // max(8, self.n_columns))
 
 
-class Matrix(Dense):
-    """One array. `is_marked`, if given, says which of some values stand for a missing value."""
+class DenseArray(Dense):
+    """A matrix that is one array, in which a masked cell is missing."""
 
-    def __init__(self, array: Array, is_marked: Callable[[Array], Array] | None = None) -> None:
+    def __init__(self, array: Array) -> None:
         self._array, self._mask = split_mask(array)
-        self._is_marked = is_marked
         self.n_rows, self.n_columns = array.shape
         self.dtype = array.dtype
-        self.in_place = self._mask is None and is_marked is None and is_native(self._array)
+        self.in_place = self._mask is None and is_native(self._array)
 
     def rows(self, rows: slice | Array, columns: slice | int = slice(None)) -> Array:
-        given = self._array[rows, columns]
-        values = native(given)
-        if self._mask is not None:
-            values = np.where(self._mask[rows, columns], np.nan, values)
-        if self._is_marked is not None and (marked := self._is_marked(given)).any():
-            values = np.where(marked, np.nan, values)
-        return values
-
-    def column(self, j: int, rows: slice | Array = slice(None)) -> Array:
-        """Return a copy of a column as float64, which the caller may sort."""
-        return self.rows(rows, j).astype(np.float64)
+        values = native(self._array[rows, columns])
+        return values if self._mask is None else np.where(self._mask[rows, columns], np.nan, values)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._dense import native
-from ._kernels.encode.sparse import count_rows, has_duplicates, scatter
+from ._kernels.encode.sparse import count_rows, scatter
 from ._types import Array
 
 _ENTRIES_TIMES_CLASSES = 1 << 23
@@ -58,20 +58,6 @@ class Sparse(NamedTuple):
         """Return each entry's row, and each entry's column."""
         major = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
         return (self.indices, major) if self.by_column else (major, self.indices)
-
-    def summed(self) -> "Sparse":
-        """Return the matrix with its duplicate entries added up, which is what they mean."""
-        limit = self.n_rows if self.by_column else self.n_columns
-        if not has_duplicates(self.starts, self.indices, limit):
-            return self
-        copy = self._replace(indices=self.indices.copy())  # No other thread can change it.
-        copy.check_indices()
-        rows, columns = copy.coordinates()
-        cells = rows.astype(np.int64) * self.n_columns + columns
-        cells, cell_of_entry = np.unique(cells, return_inverse=True)
-        rows, columns = np.divmod(cells, self.n_columns)
-        sums = np.bincount(cell_of_entry, self.values)
-        return to_csr(rows, columns, sums, (self.n_rows, self.n_columns))
 
 
 def to_csr(

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._backends.matrix import MatrixBackend
-from ..._input.sparse import dense_rows
+from ..._input.sparse import dense_rows, summed
 from ..._support.loaded import loaded
 from ...core._sparse import Sparse
 from ..fitted import fitted
@@ -47,7 +47,7 @@ class SklearnModel(Model):
             values = data.rows(slice(0, data.n_rows))
             return values if compiled.threshold is None else (values > [compiled.threshold]) * 1.0
         data.check_indices()
-        rows, csr_matrix = data.summed().by_rows(), loaded("scipy.sparse", "csr_matrix")
+        rows, csr_matrix = summed(data).by_rows(), loaded("scipy.sparse", "csr_matrix")
         if compiled.threshold is not None:
             rows = rows._replace(values=(rows.values > [compiled.threshold]) * 1.0)
         if csr_matrix is None:  # X was dicts

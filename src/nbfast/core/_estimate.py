@@ -1,11 +1,50 @@
-"""Probabilities from counts. A count is r, and N_r is the number of levels with that count."""
+"""The second step: from counts by level (and class) to log-probabilities of the levels.
+
+As in Gale and Sampson, r is a count, and N_r is the number of levels that have it.
+"""
 
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ._checks import check, read_floats
 from ._kernels.estimate.parameters import laplace
 from ._types import Floats
+
+
+def log_maximum_likelihood(counts: ArrayLike) -> Floats:
+    """Return log(count / total) along the first axis. Counts that are all 0 share equally.
+
+    >>> log_maximum_likelihood([3, 0]).tolist()
+    [0.0, -inf]
+    """
+    return log_laplace(counts, 0)
+
+
+def log_laplace(counts: ArrayLike, alpha: float = 1.0) -> Floats:
+    """Return log((count + alpha) / (total + n_levels * alpha)) along the first axis.
+
+    >>> np.exp(log_laplace([3, 0])).round(9).tolist()
+    [0.8, 0.2]
+    """
+    alpha = float(read_floats("alpha", alpha, (0,), 0))
+    return _estimate(read_floats("counts", counts, (2, 1), 0), alpha)
+
+
+def log_good_turing(counts: ArrayLike) -> Floats:
+    """Return the logs of the Simple Good-Turing estimate along the first axis, from whole counts.
+
+    >>> (np.exp(log_good_turing([2, 3, 0])) * 35).round(9).tolist()
+    [12.0, 18.0, 5.0]
+    """
+    counts = read_floats("counts", counts, (2, 1), 0)
+    check(not np.any(counts % 1), "counts holds a fraction, and Good-Turing needs whole counts")
+    return _estimate(counts, None)
+
+
+def _estimate(counts: Floats, alpha: float | None) -> Floats:
+    return log_conditional(counts.reshape(len(counts), -1), alpha).reshape(counts.shape)
 
 
 def log_conditional(

@@ -7,12 +7,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ._dense import Dense
-from ._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, WANT_CLASS
+from ._kernels.common import WANT_CLASS
 from ._kernels.encode.encoder import Encoder
 from ._kernels.estimate.parameters import densities
 from ._kernels.score import batch as kernels
 from ._sparse import Sparse
-from ._threads import for_slices
 from ._types import Array, Floats
 
 try:
@@ -24,7 +23,6 @@ else:
 _FIRST_PASS_ROWS = 64
 _FIRST_PASS_WORK = 250_000  # cells times (classes + 8); with less, it does not repay its start
 _CELLS_FOR_A_TABLE_ROW = 30  # as many are scored in the time that it takes to make one
-_SCORES_IN_A_SLICE = 1 << 18
 
 WriteScores: TypeAlias = Callable[[slice, Floats], None]
 """A function that writes what a term adds to a slice of rows, by row and class."""
@@ -102,54 +100,18 @@ class BatchScorer:
         self.n_columns = n_columns
         self.n_classes = len(tables.log_prior)
         self.refused = refused
-        self.is_binary = threshold is not None or bool(refused & HAS_NOT_BINARY)
         self.kernel = kernels.KernelModel(tables, n_columns, refused, threshold)
         self.costs: dict[bool, Costs] = {}  # the first pass's tables, for sparse rows or not
         self.cells_scored = 0
 
-    def score(
-        self,
-        data: Dense | Sparse,
-        want: int,
-        threads: int,
-        out: Array,
-        computed: Collection[WriteScores] = (),
-        convert: Callable[[Array, Array], object] | None = None,
-    ) -> tuple[int, Dense | Sparse]:
-        """Write class ids or scores to `out`, or have `convert` write each slice's to its part.
-
-        Return the flags, and the data in the form to which they apply.
-        """
-        if isinstance(data, Sparse):
-            data = data.summed() if self.is_binary else data
-            score_slice, data, step = self._plan_sparse(data, want)
-        else:
-            score_slice, step = self._plan_dense(data, want, computed)
-        if convert and want != WANT_CLASS:
-            step = min(step, max(8, _SCORES_IN_A_SLICE // self.n_classes))
-
-        def task(rows: slice) -> int:
-            if convert is None:
-                return score_slice(rows, out[rows])
-            raw = self.new_output(rows.stop - rows.start, want)
-            flags = score_slice(rows, raw)
-            convert(raw, out[rows])
-            return flags
-
-        flags = for_slices(task, data.n_rows, step, threads)
-        # A negative entry is no fault if a duplicate of it makes up for it.
-        may_cancel = flags & self.refused & HAS_NEGATIVE
-        if may_cancel and isinstance(data, Sparse) and (summed := data.summed()) is not data:
-            return self.score(summed, want, threads, out, computed, convert)
-        return flags, data
-
     def new_output(self, n_rows: int, want: int) -> Array:
+        """Return an empty array for the class ids or the scores of some rows."""
         if want == WANT_CLASS:
             return np.empty(n_rows, np.intp)
         return np.empty((n_rows, self.n_classes))
 
-    def _plan_dense(
-        self, data: Dense, want: int, computed: Collection[WriteScores]
+    def plan_dense(
+        self, data: Dense, want: int, computed: Collection[WriteScores] = ()
     ) -> tuple[ScoreSlice, int]:
         """Return the function that scores a slice, and the number of rows in one."""
         costs = self._first_pass(want, data.n_rows, data.n_rows * data.n_columns, is_sparse=False)
@@ -163,33 +125,13 @@ class BatchScorer:
             return flags
 
         group = _FIRST_PASS_ROWS if costs else 8
-        step = max(1, data.step(self.n_classes) // group) * group
-        if computed:
-            most = 4 * _SCORES_IN_A_SLICE // (len(computed) * self.n_classes)
-            step = min(step, 8192, max(8, most))
-        return score_slice, step
+        return score_slice, max(1, data.step(self.n_classes) // group) * group
 
-    def _plan_sparse(self, data: Sparse, want: int) -> tuple[ScoreSlice, Sparse, int]:
-        """Return the function that scores a slice, the matrix that it reads, and a slice's rows."""
-        # CSC is scored as it lies if the classes are so few that all the scores stay in cache.
-        has_few_classes = self.n_classes <= 8 and self.tables.sparse is None
-        if data.by_column and has_few_classes and data.n_rows <= len(data.values) // 8 + (1 << 17):
-            sums = np.tile(self.kernel.bias, (data.n_rows, 1))
-
-            def add(columns: slice) -> int:
-                entries = data.compressed(columns)
-                return kernels.add_columns(*entries, columns.start, self.kernel, sums)
-
-            column_flags = for_slices(add, data.n_columns, data.step(self.n_classes), 1)
-
-            def from_sums(rows: slice, out: Array) -> int:
-                return column_flags | kernels.score_sums(sums[rows], self.kernel, want, out)
-
-            return from_sums, data, max(1, (1 << 20) // self.n_classes)
-        csr = data.by_rows()
+    def plan_sparse(self, csr: Sparse, want: int) -> tuple[ScoreSlice, int]:
+        """Return the function that scores a slice, and the number of rows in one."""
         costs = self._first_pass(want, csr.n_rows, len(csr.values), is_sparse=True)
 
-        def from_rows(rows: slice, out: Array) -> int:
+        def score_slice(rows: slice, out: Array) -> int:
             n_done, flags = settle_entries(*csr.compressed(rows), costs, out) if costs else (0, 0)
             if n_done < len(out):
                 rest = csr.compressed(slice(rows.start + n_done, rows.stop))
@@ -197,7 +139,7 @@ class BatchScorer:
             return flags
 
         work = self.n_classes if self.tables.sparse is None else self.n_classes // 8
-        return from_rows, csr, csr.step(work)
+        return score_slice, csr.step(work)
 
     def _first_pass(self, want: int, n_rows: int, n_cells: int, is_sparse: bool) -> "Costs | None":
         """Return the tables of a first pass in low precision, if one pays. See `costs.pxi`."""

@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ._dense import Dense
-from ._kernels.common import HAS_NEGATIVE
 from ._kernels.count import batch as kernels
 from ._kernels.encode.encoder import Encoder
 from ._limits import check_size
@@ -124,13 +123,8 @@ def sum_columns(
         entries = *data.compressed(part), data.by_column
         return kernels.add_entries(*entries, rows.class_ids, rows.weights, refused, threshold, out)
 
-    if data.by_column:
-        sums = np.zeros((n, targets.n_classes))
-        step = max(data.step(), n * data.n_rows // (16 * len(data.values) + 1))
-        flags = for_slices(lambda part: add(part, sums[part]), n, step, targets.threads)
-    else:
-        sums, flags = add_up(add, (n, targets.n_classes), data.step(), targets)
-    # A negative entry is no fault if a duplicate of it makes up for it.
-    if flags & refused & HAS_NEGATIVE and (summed := data.summed()) is not data:
-        return sum_columns(summed, targets, refused, threshold)
-    return sums, flags
+    if not data.by_column:
+        return add_up(add, (n, targets.n_classes), data.step(), targets)
+    sums = np.zeros((n, targets.n_classes))
+    step = max(data.step(), n * data.n_rows // (16 * len(data.values) + 1))
+    return sums, for_slices(lambda part: add(part, sums[part]), n, step, targets.threads)
