@@ -12,7 +12,7 @@ from nbfast._support.typing import sorted_keys
 from nbfast._terms.batch import Batch
 from nbfast._terms.counted_rows import CountedRows
 from nbfast._terms.weights import leave_one_out
-from nbfast.core._counting import Targets
+from nbfast.core._batch_counting import Targets
 
 COUNT_MODELS = [nbfast.MultinomialNB, nbfast.ComplementNB, nbfast.BernoulliNB]
 STAND_INS = [nbfast.CategoricalNB, nbfast.GaussianNB, *COUNT_MODELS]

@@ -19,7 +19,7 @@ nudges = st.sampled_from([0, 1e-15, 1e-9, 1e-7, 1e-5, 1e-3, 1])
 
 @pytest.fixture(autouse=True)
 def for_small_batches_too(monkeypatch):
-    monkeypatch.setattr("nbfast.core._scoring._FIRST_PASS_WORK", 0)
+    monkeypatch.setattr("nbfast.core._batch_scoring._FIRST_PASS_WORK", 0)
 
 
 def costs_of(model, queries, sparse=False):

@@ -123,7 +123,12 @@ def test_everything_else():
         "Model",
         "LevelTable",
     }
-    assert public(nbfast) == {*nbfast.__all__, "dask", "export"}
+    assert public(nbfast) == {*nbfast.__all__, "core", "dask", "export"}
+    assert public(nbfast.core) == {
+        *("quantise", "count_classes", "count_levels", "sum_features", "compute_moments"),
+        *("log_maximum_likelihood", "log_laplace", "log_good_turing"),
+        *("CategoricalModel", "MultinomialModel", "GaussianModel"),
+    }
     assert public(nbfast.export) == {"to_sql", "to_c", "to_onnx"}
     assert public(nbfast.dask) == {"fit", "predict"}
     assert public(nbfast.Scorer) == {

@@ -9,6 +9,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import MODELS, python
 
@@ -60,12 +61,12 @@ def listed(thing, section):
     return {name for line in lines for name in re.findall(r"\w+", line)}
 
 
-def run(text, name):
+def run(text, name, names=()):
     code = "\n".join(example.source for example in doctest.DocTestParser().get_examples(text))
     for package, sign in NEEDS.items():
         if re.search(sign, code):
             pytest.importorskip(package, LOWEST.get(package))
-    test = doctest.DocTestParser().get_doctest(text, {}, name, name, 0)
+    test = doctest.DocTestParser().get_doctest(text, dict(names), name, name, 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
     assert not result.failed
     return result.attempted
@@ -75,6 +76,12 @@ def run(text, name):
 def test_every_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run(THINGS[name].__doc__, name)
+
+
+@pytest.mark.parametrize("name", nbfast.core.__all__)
+def test_every_docstring_of_the_core_has_an_example_that_runs(name):
+    names = {"np": np, **vars(nbfast.core)}
+    assert run(names[name].__doc__, name, names)
 
 
 def test_docstrings_list_every_parameter():
@@ -126,6 +133,13 @@ def test_the_digits_example():
     assert float(re.findall(r"([\d.]+)%", python(ROOT / "docs/examples/digits.py"))[0]) > 85
 
 
+def test_the_core_gives_the_tutorials_accuracies():
+    pytest.importorskip("sklearn")
+    percents = re.findall(r"([\d.]+)%", python(ROOT / "docs/examples/core_digits.py"))
+    accuracies = [round(float(percent) / 100, 3) for percent in percents]
+    assert f"\n{accuracies}\n" in (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+
+
 def test_the_tutorials_pictures_can_be_drawn(tmp_path):
     pytest.importorskip("sklearn")
     pytest.importorskip("matplotlib")
@@ -139,6 +153,7 @@ def test_the_reference_has_every_public_name():
     names = set(re.findall(r"^\.\. auto\w+:: ([\w.]+)", reference, re.M))
     wanted = {
         *nbfast.__all__,
+        *(f"core.{name}" for name in nbfast.core.__all__),
         "dask.fit",
         "dask.predict",
         *(f"export.{x}" for x in nbfast.export.__all__),

@@ -47,6 +47,11 @@ def test_imports_between_the_folders_run_one_way():
                 assert set(imports(path)) <= {"_version", "_new_model", *ORDER[: rank + 1]}, path
 
 
+def test_the_core_is_small():
+    sources = [path.read_text(encoding="utf-8") for path in PACKAGE.glob("core/**/*.py")]
+    assert 0 < sum(source.count("\n") for source in sources) <= 1200
+
+
 def test_no_included_file_includes_another():
     for path in PACKAGE.glob("**/_kernels/**/*.px[id]"):
         assert not re.search("^include ", path.read_text(encoding="utf-8"), re.MULTILINE), path
@@ -76,4 +81,10 @@ def test_a_pickle_names_no_private_module():
 
 def test_type_checkers_see_the_public_names():
     stub = (PACKAGE / "__init__.pyi").read_text(encoding="utf-8")
-    assert set(re.findall(r" as (\w+)", stub)) == {*nbfast.__all__, "dask", "export", "__version__"}
+    assert set(re.findall(r" as (\w+)", stub)) == {
+        *nbfast.__all__,
+        "core",
+        "dask",
+        "export",
+        "__version__",
+    }

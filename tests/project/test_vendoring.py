@@ -36,6 +36,13 @@ print(host.spam_filter().learn_one("win now", "spam").predict_one("win"))
 """
 
 
+def compile_sources(host):
+    pytest.importorskip("Cython")
+    pytest.importorskip("setuptools")
+    quick = {**os.environ, "CFLAGS": "-O0 -g0"}
+    python("setup.py", "build_ext", "--inplace", "--parallel", "2", cwd=host, env=quick)
+
+
 @pytest.mark.parametrize("way", ["built", "sources"])
 def test_a_host(way, tmp_path):
     host = tmp_path / "host"
@@ -43,16 +50,29 @@ def test_a_host(way, tmp_path):
     left_out = shutil.ignore_patterns("*.so", "*.pyd") if way == "sources" else None
     shutil.copytree(nbfast.__path__[0], host / "src/host/_vendor/nbfast", ignore=left_out)
     if way == "sources":
-        pytest.importorskip("Cython")
-        pytest.importorskip("setuptools")
-        quick = {**os.environ, "CFLAGS": "-O0 -g0"}
-        python("setup.py", "build_ext", "--inplace", "--parallel", "2", cwd=host, env=quick)
+        compile_sources(host)
     for imports in (
         "import host; from nbfast import *; import nbfast",
         "from nbfast import *; import nbfast, host",
     ):
         assert python("-c", BESIDE.format(imports), cwd=host / "src").split() == ["spam", "1"]
     assert python("-c", ALONE, cwd=host / "src").strip() == "spam"
+
+
+@pytest.mark.parametrize("way", ["built", "sources"])
+def test_a_host_of_the_core_alone(way, tmp_path):
+    """The host that compiles the sources also leaves out the first pass."""
+    tests, host = Path(__file__).parents[1], tmp_path / "host"
+    shutil.copytree(tests.parent / "docs/examples/host", host)
+    (host / "src/host/__init__.py").write_text("import sys; sys.modules['nbfast'] = None")
+    left_out = shutil.ignore_patterns("*.so", "*.pyd", "first_pass.*") if way == "sources" else None
+    shutil.copytree(nbfast.core.__path__[0], host / "src/host/_vendor/core", ignore=left_out)
+    if way == "sources":
+        compile_sources(host)
+    for name in ("oracle.py", "core/test_core.py"):
+        shutil.copy(tests / name, host / "src")
+    vendored = {**os.environ, "NBFAST_CORE": "host._vendor.core"}
+    assert " passed" in python("-m", "pytest", "-q", "test_core.py", cwd=host / "src", env=vendored)
 
 
 def test_the_recipe_for_a_built_copy_gives_a_platform_wheel_with_the_licence(tmp_path):

@@ -15,7 +15,7 @@ from nbfast import NaiveBayes
 from nbfast._math.log_loss import Problem
 from nbfast._terms import pair_choice as choosing
 from nbfast._terms.pair_choice import spanning_forests
-from nbfast.core._counting import Targets
+from nbfast.core._batch_counting import Targets
 
 minimize = pytest.importorskip("scipy.optimize").minimize
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
