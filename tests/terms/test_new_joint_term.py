@@ -10,7 +10,7 @@ import nbfast
 from nbfast._statistics.counts import Counts, restore_counts
 from nbfast._support.typing import JointKey
 from nbfast._terms.estimates import Computed
-from nbfast._terms.kinds import JOINT_KINDS
+from nbfast._terms.joint_kinds import JOINT_KINDS
 from nbfast._terms.table import JointTerm
 
 pytest.importorskip("scipy")

@@ -1,14 +1,15 @@
 """The interface of a family of models, and what its methods are given."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from types import MappingProxyType
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from .._encoding.rows import RowFormat
-from .._input.census import Census
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.schema import Schema
 from .._scoring.compiled import CompiledModel
@@ -16,8 +17,11 @@ from .._settings.base import Settings
 from .._state.merge import merge
 from .._state.state import State
 from .._support.typing import Scalar, Tree
-from .._terms.counted_rows import CountedRows
 from ..core._types import Array, Floats
+
+if TYPE_CHECKING:
+    from .._input.census import Census
+    from .._terms.counted_rows import CountedRows
 
 S = TypeVar("S", bound=Settings)
 

@@ -23,7 +23,6 @@ from .._terms.counted_rows import CountedRows
 from .._terms.kinds import KINDS, joint_kinds, kind_names, kind_saved
 from .._terms.numbers import NumberTerm
 from .._terms.table import ColumnTerm, TablePlace, TableTerm
-from .._terms.weights import LEAST_ROWS, fit_term_weights, minimiser
 from . import table_counting, table_rows, table_scoring
 from .base import Backend, Examples, Purpose
 from .table_streams import merge_streams, saved_tallies
@@ -53,6 +52,8 @@ class TableBackend(Backend[TableSettings]):
 
     def freeze(self, rows: Examples, settings: TableSettings) -> tuple[State, CountedRows | None]:
         if settings.fits_weights:
+            from .._terms.weights import minimiser
+
             minimiser(settings)  # fail before the counting, if SciPy is missing
         state, batch = table_counting.count_table(rows, settings, None, self.owner)
         if state.schema.identifiers and not (state.terms or rows.purpose is Purpose.FIRST_BATCH):
@@ -81,6 +82,8 @@ class TableBackend(Backend[TableSettings]):
         return state, counted
 
     def fit_weights(self, state: State, of_sample: State, rows: CountedRows) -> State:
+        from .._terms.weights import fit_term_weights
+
         counted = rows.against(state.terms)
         if state is not of_sample:  # it may have classes that the sample lacks
             class_ids, batch = state.classes.ids_of(of_sample.classes.by_id), counted.batch
@@ -230,6 +233,8 @@ def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
 
 def _check_fair_sample(rows: CountedRows) -> None:
     """Refuse a first batch that is too poor to fix weights and joint terms for all that follow."""
+    from .._terms.weights import LEAST_ROWS
+
     totals, weights = rows.context.class_counts, rows.targets.row_weights()
     n_rows = totals.sum() if rows.weights_are_copies else np.count_nonzero(weights)
     if n_rows < LEAST_ROWS or np.count_nonzero(totals) < 2:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._input import advice
+from .._input.advice import warn_about_labels
 from .._input.cells import CellError, plain
 from .._input.labels import (
     Classes,
@@ -53,9 +53,7 @@ def count_table(
         if weights.max() <= max(largest * (1 + 1e-6), math.sqrt(unit)):
             weights = weights / unit
     labels, classes = _admit(labels, weights, known.classes if known else None, rows.classes, owner)
-    advice.about_labels(
-        classes.since(known.classes if known else ()), settings.missing_rule.markers
-    )
+    warn_about_labels(classes.since(known.classes if known else ()), settings.missing_rule.markers)
     counted = weights if weights is None or rows.stands_for is None else weights * rows.stands_for
     targets, class_counts = count_targets(labels, counted, classes, rows.threads)
     batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})

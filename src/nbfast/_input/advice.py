@@ -13,7 +13,7 @@ def _listed(examples: Mapping[Scalar, str]) -> str:
     return ("columns " if len(named) > 1 else "column ") + ", ".join(named) + more
 
 
-def about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
+def warn_about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
     """Of labels that are new among the classes."""
     for label in labels:
         if isinstance(label, str) and label in markers:
@@ -23,7 +23,7 @@ def about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
             )
 
 
-def about_unseen(shares: Mapping[Scalar, float]) -> None:
+def warn_about_unseen(shares: Mapping[Scalar, float]) -> None:
     examples = {key: f"{share:.0%}" for key, share in shares.items()}
     warn(
         f"Most cells are unseen levels, which add nothing, in {_listed(examples)}. Check that "
@@ -31,7 +31,7 @@ def about_unseen(shares: Mapping[Scalar, float]) -> None:
     )
 
 
-def about_unspaced(column: Scalar) -> None:
+def warn_about_unspaced(column: Scalar) -> None:
     warn(
         f"Column {column!r} holds Thai, Lao, Khmer or Myanmar in at least one message, and "
         "kinds='text' does not cut those into words. If that is more than a stray emoticon, use "
@@ -39,7 +39,7 @@ def about_unspaced(column: Scalar) -> None:
     )
 
 
-def about_token_lists(messages: Sequence[Any]) -> None:
+def warn_about_token_lists(messages: Sequence[Any]) -> None:
     sample = messages[:100]
     if all(
         isinstance(tokens, list | tuple)

@@ -195,7 +195,8 @@ def shown(value: Any) -> str:
 
 def class_name(thing: object) -> str:
     """With its module, of which only the public part is named."""
-    return f"{type(thing).__module__.partition('._models.')[0]}.{type(thing).__name__}"
+    package = re.split(r"\._(?:models?|sklearn|table)\.", type(thing).__module__)[0]
+    return f"{package}.{type(thing).__name__}"
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

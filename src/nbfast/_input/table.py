@@ -12,7 +12,7 @@ from .._kernels.encode.factorize import all_strings
 from .._support.loaded import loaded
 from .._support.typing import Scalar
 from ..core._types import Array
-from .advice import about_token_lists
+from .advice import warn_about_token_lists
 from .cells import WrongType, as_name, shown
 from .columns import Column, from_array, from_objects, take, with_plain_levels
 from .frames import Library, library_of
@@ -190,7 +190,7 @@ def _from_list(rows: Sequence[Any], text: bool, position_of: Any) -> Table:
     if fields := _fields_among(rows):
         return _from_named_rows(rows, fields)
     if text:
-        about_token_lists(rows)
+        warn_about_token_lists(rows)
         return Table((len(rows), 1), lambda _: rows)
     if not _is_row(rows[0]):
         raise _one_dimensional(rows[0])

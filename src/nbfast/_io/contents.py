@@ -16,7 +16,7 @@ _LABEL_DTYPES = {"str", "object", "bool", "float16", "float32", "float64"} | {
 }
 
 
-def dump(state: State) -> Tree:
+def dump_state(state: State) -> Tree:
     """All but the terms, which the model's backend adds. The classes must be sorted."""
     schema, dtype = state.schema, state.classes.array.dtype
     return {
@@ -32,7 +32,7 @@ def dump(state: State) -> Tree:
     }
 
 
-def restore(tree: Tree, settings: Settings) -> State:
+def restore_state(tree: Tree, settings: Settings) -> State:
     """A state without terms. The tree may hold anything, so a fault may raise nearly any error."""
     schema, classes = _restore_schema(tree), _restore_classes(tree)
     counts = restore_counts(tree["class_counts"], 1, len(classes))

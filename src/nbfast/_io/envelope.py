@@ -14,7 +14,7 @@ import numpy as np
 
 from .._support.typing import Tree
 from ..core._types import Array
-from . import files
+from .files import open_to_read, write_whole
 from .migration import migrate
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -163,7 +163,7 @@ def read(file: Any) -> bytearray:
     """The bytes for `decode`, which says what is wrong with them."""
     if _is_stream(file, "read"):
         return _read_model(file)
-    with files.open_to_read(file) as stream:
+    with open_to_read(file) as stream:
         return _read_up_to(stream, 1, _read_model(stream))  # a file holds nothing but the model
 
 
@@ -183,4 +183,4 @@ def write(file: Any, data: bytes) -> None:
     if _is_stream(file, "write"):
         _write_all(file, data)
     else:
-        files.write(file, data)
+        write_whole(file, data)

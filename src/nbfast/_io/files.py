@@ -25,7 +25,7 @@ def open_to_read(path: "str | os.PathLike[str]") -> IO[bytes]:
     return _patiently(lambda: open(os.fspath(path), "rb"))
 
 
-def write(path: "str | os.PathLike[str]", data: bytes) -> None:
+def write_whole(path: "str | os.PathLike[str]", data: bytes) -> None:
     """An error names `path`: not the temporary file, and not none, as a full disk's would."""
     try:
         _write(path, data)

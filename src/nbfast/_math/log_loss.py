@@ -5,16 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._terms.table import Penalty
 from ..core._types import Array, Floats
 
 _LARGEST_TOTAL = 50_000
-
-
-class Penalty(NamedTuple):
-    """The penalty on one weight: curvature * (weight - centre)^2 / 2."""
-
-    centre: float
-    curvature: float
 
 
 class Problem(NamedTuple):

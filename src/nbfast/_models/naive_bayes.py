@@ -1,7 +1,9 @@
 """NaiveBayes: its arguments, and what a fitted one shows."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -12,13 +14,15 @@ from .._state.state import State
 from .._support.display import LevelTable, cell_text
 from .._support.typing import JointKey, Scalar
 from .._terms.binned import bin_edges
-from .._terms.ferns import Fern, Ferns
 from .._terms.kinds import kind_shown
-from .._terms.pair import Pair
 from .._terms.table import ColumnTerm
 from ..core._types import Floats
 from .fitted import fitted
 from .model import Model
+
+if TYPE_CHECKING:
+    from .._terms.ferns import Fern
+    from .._terms.pair import Pair
 
 Kind: TypeAlias = Literal["categorical", "binned", "gaussian", "text", "ngrams", "ignore"]
 Binning: TypeAlias = Literal["mdl", "quantile", "uniform"]
@@ -26,7 +30,7 @@ Missing: TypeAlias = Literal["auto", "skip", "level"]
 
 
 def _pairs(state: State) -> dict[JointKey, Pair]:
-    return {key: term for key in state.joint_keys if isinstance(term := state.terms[key], Pair)}
+    return {key: term for key in state.joint_keys if (term := state.terms[key]).kind == "pair"}
 
 
 def _pair_table(state: State, names: tuple[Scalar, ...]) -> LevelTable:
@@ -273,7 +277,7 @@ class NaiveBayes(Model):
     def ferns_(self, state: State) -> list[Fern]:
         """The tests and the weight of each fern that was kept."""
         for key in state.joint_keys:
-            if isinstance(term := state.terms[key], Ferns):
+            if (term := state.terms[key]).kind == "ferns":
                 return term.described(list(map(state.schema.name, key.columns)))
         return []
 

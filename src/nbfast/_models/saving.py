@@ -94,7 +94,9 @@ class Saving(ModelCore):
         with self._lock():
             head = {"class": self._builtin.__name__, "params": params, "metadata": metadata}
             state = self._fitted().sort_classes()
-            return envelope.encode(head | contents.dump(state) | self._backend.dump_terms(state))
+            return envelope.encode(
+                head | contents.dump_state(state) | self._backend.dump_terms(state)
+            )
 
     def _restore(self, tree: Any) -> None:
         try:
@@ -102,7 +104,7 @@ class Saving(ModelCore):
                 raise ValueError("it holds another class")
             settings = self._backend.check_arguments(tree["settings"])
             with np.errstate(over="raise", invalid="raise"):
-                state = self._backend.restore_terms(tree, contents.restore(tree, settings))
+                state = self._backend.restore_terms(tree, contents.restore_state(tree, settings))
                 del tree["statistic"]  # and so the file's bytes, unless the state views them
                 state.check()
                 self._compile_and_hold(state)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._encoding.forms import UNSEEN_FORM
-from .._input import advice
+from .._input.advice import warn_about_unseen
 from ..core._dense import Dense
 from ..core._kernels.common import MISSING, UNSEEN
 from ..core._kernels.encode.encoder import Encoder
@@ -45,4 +45,4 @@ def warn_of_unseen(model: CompiledModel, data: Dense | Sparse) -> None:
     )
     if len(most):
         names = map(model.format.schema.name, lookups.encoder.sources[most].tolist())
-        advice.about_unseen(dict(zip(names, unseen[most] / present[most], strict=True)))
+        warn_about_unseen(dict(zip(names, unseen[most] / present[most], strict=True)))

@@ -1,7 +1,9 @@
 """Everything that a fitted model knows, and how a change is added to it: all of it, or nothing."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -12,14 +14,16 @@ from .._kernels.count.update import ROUNDING, Journal
 from .._settings.base import Settings
 from .._statistics.counts import Counts
 from .._statistics.errors import TermError, never_learnt
-from .._statistics.tally import Tally
 from .._support.typing import Key, column_keys_of, joint_keys_of, sorted_keys
 from .._terms.base import AnyTerm, Context
-from .._terms.repeats import Copies
-from .._terms.table import ColumnTerm
 from ..core._limits import check_size
 from ..core._types import Floats
 from .cache import Cache, PresenceIndex
+
+if TYPE_CHECKING:
+    from .._statistics.tally import Tally
+    from .._terms.repeats import Copies
+    from .._terms.table import ColumnTerm
 
 T = TypeVar("T")
 
@@ -88,13 +92,13 @@ class State:
 
     # Copies.
 
-    def copy(self, classes: Classes | None = None) -> "State":
+    def copy(self, classes: Classes | None = None) -> State:
         """A copy that shares nothing and has its classes sorted, perhaps with more `classes`."""
         twin = self._with_sorted_classes(classes)
         twin.tallies = {j: tally.copy() for j, tally in self.tallies.items()}
         return twin
 
-    def _with_sorted_classes(self, classes: Classes | None = None) -> "State":
+    def _with_sorted_classes(self, classes: Classes | None = None) -> State:
         classes = (classes or self.classes).in_order()
         class_order = tuple(self.classes.ids_of(classes.labels).tolist())
         counts, terms = (
@@ -103,7 +107,7 @@ class State:
         )
         return State(self.settings, self.schema.copy(), classes, counts, terms, dict(self.weights))
 
-    def emptied(self, empty: Callable[[Key, Any], Any] = lambda _, term: term.emptied()) -> "State":
+    def emptied(self, empty: Callable[[Key, Any], Any] = lambda _, term: term.emptied()) -> State:
         """A copy without counts."""
         terms = self.sort_classes().mapped(empty)
         counts, schema = self.class_counts.emptied(), self.schema.copy()
@@ -112,18 +116,18 @@ class State:
             self.settings, schema, self.classes.in_order(), counts, terms, dict(self.weights)
         )
 
-    def scaled(self, factor: float) -> "State":
+    def scaled(self, factor: float) -> State:
         """A copy with every count multiplied."""
         self.sort_classes()
         counts, terms = self.class_counts.scaled(factor), self.mapped(lambda _, x: x.scaled(factor))
         tallies = {j: tally.scaled(factor) for j, tally in self.tallies.items()}
         return State(self.settings, self.schema, self.classes, counts, terms, self.weights, tallies)
 
-    def with_terms(self, terms: dict[Key, Any], weights: dict[Key, float]) -> "State":
+    def with_terms(self, terms: dict[Key, Any], weights: dict[Key, float]) -> State:
         """Return a state with other terms that takes this one's place. Its columns are settled."""
         return State(self.settings, self.schema, self.classes, self.class_counts, terms, weights)
 
-    def with_settings(self, settings: Settings) -> "State":
+    def with_settings(self, settings: Settings) -> State:
         """Return a state that takes this one's place, under other settings.
 
         It keeps the fitted weights if those ask for any.
@@ -135,7 +139,7 @@ class State:
             settings, self.schema, self.classes, self.class_counts, terms, weights, self.tallies
         )
 
-    def sort_classes(self) -> "State":
+    def sort_classes(self) -> State:
         """Put late classes in their sorted places, as whatever reads the whole model expects."""
         if self._has_late_classes:
             ordered, self.cache.presence, self.cache.tick_boxes = (
@@ -149,7 +153,7 @@ class State:
 
     # Updates.
 
-    def add(self, change: "State", sign: int) -> "State":
+    def add(self, change: State, sign: int) -> State:
         """Add or subtract a change that has this state's columns and classes, and perhaps more."""
         journal, n_classes = Journal(), len(change.classes)
         try:
@@ -183,7 +187,7 @@ class State:
             self.cache.estimates = {}
             journal.defer(vars(self).update, {"classes": classes, "_has_late_classes": True})
 
-    def _stage_tallies(self, change: "State", sign: int, journal: Journal) -> None:
+    def _stage_tallies(self, change: State, sign: int, journal: Journal) -> None:
         """Stage the change's tallies. A tally ends if it lacks rows that are forgotten."""
         for j in change.settled:
             journal.defer(self.tallies.pop, j, None)
@@ -193,9 +197,7 @@ class State:
             elif not self.tallies[j].add(tally, sign, journal):
                 journal.defer(self.tallies.pop, j)
 
-    def _sum(
-        self, key: Key, other: AnyTerm, sign: int, journal: Journal, change: "State"
-    ) -> AnyTerm:
+    def _sum(self, key: Key, other: AnyTerm, sign: int, journal: Journal, change: State) -> AnyTerm:
         term = None if key in change.recounted else self.terms.get(key)
         if term is None:
             if sign < 0:
@@ -215,13 +217,13 @@ class State:
         journal.new_table_rows += result.n_dense_rows - term.n_dense_rows
         return result
 
-    def _rows_left(self, change: "State") -> Floats:
+    def _rows_left(self, change: State) -> Floats:
         """Of each class, after forgetting `change`, with an allowance for rounding."""
         rows = self.class_counts.gather_totals(tuple(range(len(change.classes))))
         slack = ROUNDING * np.maximum(rows, self.class_counts.peak)
         return rows - change.class_counts.totals + slack
 
-    def _check_forget(self, change: "State") -> None:
+    def _check_forget(self, change: State) -> None:
         """No column may be left with more rows than the model, whether the change has it or not."""
         rows_left, keys = self._rows_left(change), self.terms.keys() & change.terms.keys()
         if len(keys) < len(self.terms):

@@ -1,6 +1,6 @@
 """Weighted counts, table rows by classes. The arithmetic is in `_kernels/count/update.pyx`."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,6 +16,39 @@ LEAST_COUNT = 1e-250
 
 def rows_with_counts(array: Floats) -> Array:
     return np.einsum("lk->l", array).nonzero()[0]
+
+
+class Statistic(Protocol):
+    """Numbers by level and class, that a term is estimated from."""
+
+    @property
+    def size(self) -> int:
+        """The number of levels that have a count for every class."""
+
+    @property
+    def live(self) -> int:
+        """The number of levels that are not empty."""
+
+    def plus(self, other: Any, sign: int, journal: Journal) -> "Statistic":
+        """Stage a change in place and return this statistic, or return a new one.
+
+        Either way this one is unchanged until the journal is committed.
+        """
+
+    def copy(self, class_order: ClassOrder) -> "Statistic":
+        """One that shares nothing, with the classes in this order."""
+
+    def gather_totals(self, class_order: ClassOrder) -> Floats:
+        """The total weight of each class."""
+
+    def emptied(self) -> "Statistic":
+        """One of the same shape, with no counts."""
+
+    def scaled(self, factor: float) -> "Statistic":
+        """A copy with every count multiplied. One that would underflow becomes 0."""
+
+    def dump(self) -> Tree:
+        """What the model file holds."""
 
 
 def times(counts: Floats, factor: float) -> Floats:

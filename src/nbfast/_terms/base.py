@@ -8,12 +8,13 @@ from .._input.notation import Notation
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._settings.base import Settings
-from .._statistics import Statistic
+from .._statistics.counts import Statistic
 from .._statistics.errors import TermError, never_learnt
 from .._support.typing import ClassOrder, Key, Scalar, Tree
 from ..core._types import Array, Floats
 from .estimates import AnyEstimate
 
+NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
 S = TypeVar("S", bound=Settings)
 B = TypeVar("B")
 

@@ -3,9 +3,11 @@
 `Tables` is all of a model's together, as the scoring kernels sum them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._kernels.score.row import Estimate
 from .._math.multinomial import Entries, SparseTable
@@ -13,8 +15,10 @@ from .._support.typing import JointKey
 from ..core import _batch_scoring
 from ..core._batch_scoring import WriteScores
 from ..core._types import Array, Floats
-from .batch import Features
-from .joint_bins import JointBins
+
+if TYPE_CHECKING:
+    from .batch import Features
+    from .joint_bins import JointBins
 
 
 class PairTable(NamedTuple):

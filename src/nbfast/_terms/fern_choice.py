@@ -10,7 +10,6 @@ import numpy as np
 
 from .._kernels.count.ferns import CANDIDATES, Choosers, grow_fern
 from .._math.information import beats_chance, per_count
-from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._support.typing import column_keys_of
 from ..core._batch_counting import Targets
@@ -20,7 +19,7 @@ from ..core._types import Array, Floats
 from .counted_rows import CountedRows
 from .fern_counts import NO_TEST, count_ferns, write_evidence
 from .joint_bins import BinFinder, IntervalBins, JointBins, can_join
-from .table import Schedule
+from .table import Penalty, Schedule
 from .weights import WeightFit, has_something_to_learn
 
 SEED = 0

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._kernels.count.update import Journal
 from .._math.information import per_count
-from .._math.log_loss import Penalty
 from .._math.multinomial import Entries
 from .._settings.naive_bayes import TableSettings
 from .._statistics.errors import TermError, expect
@@ -26,9 +25,10 @@ from ..core._types import Array, Floats
 from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import FernTable
+from .fern_choice import choose_ferns
 from .fern_counts import NO_TEST, count_ferns, write_evidence
 from .joint_bins import BinFinder, JointBins, LevelBins, restore_bins
-from .table import HasInnerWeights, JointTerm, TableContext, TablePlace, offsets_in
+from .table import HasInnerWeights, JointTerm, Penalty, TableContext, TablePlace, offsets_in
 
 NAME = "(ferns)"
 _BINS_IN_A_SLICE, _ROWS_IN_A_SLICE = 1 << 24, 1 << 18
@@ -91,8 +91,6 @@ class Ferns(HasInnerWeights, JointTerm):
 
     @classmethod
     def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
-        from .fern_choice import choose_ferns  # here, because most programs never need it
-
         n_classes = rows.targets.n_classes
         only_offsets: dict[Key, Self] = {
             JointKey((), NAME): cls((), np.empty((0, 1, 3), np.int32), np.empty(0), n_classes)

@@ -16,7 +16,7 @@ from .._input.spelling import name_spelling
 from .._input.times import NUMBER
 from .._settings.naive_bayes import TableSettings
 from .._support.typing import Scalar, Tree, joint_keys_of
-from . import binned, categorical, ferns, gaussian, ngrams, pair, text
+from . import binned, categorical, gaussian, ngrams, text
 from .batch import Batch, BatchColumn
 from .numbers import NumberTerm
 from .table import ColumnTerm, JointTerm
@@ -28,7 +28,6 @@ KINDS: dict[str, type[ColumnTerm]] = {
     "text": text.Text,
     "ngrams": ngrams.Ngrams,
 }
-JOINT_KINDS: dict[str, type[JointTerm]] = {"ferns": ferns.Ferns, "pair": pair.Pair}
 LEAST_IDENTIFIERS = 20
 """Fewer rows do not show that a column is an identifier."""
 
@@ -198,4 +197,9 @@ def is_text(kind: Any) -> bool:
 
 
 def joint_kinds(settings: TableSettings) -> list[type[JointTerm]]:
+    """Return the kinds of joint term that the settings ask for. Only then are those imported."""
+    if not settings.fits_weights:
+        return []
+    from .joint_kinds import JOINT_KINDS
+
     return [kind for kind in JOINT_KINDS.values() if kind.is_asked_for(settings)]

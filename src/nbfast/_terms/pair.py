@@ -22,6 +22,7 @@ from .batch import Batch
 from .counted_rows import CountedRows
 from .estimates import PairTable
 from .joint_bins import BinFinder, JointBins, bins_of, restore_bins
+from .pair_choice import choose_pairs
 from .table import JointTerm, TableContext, TablePlace
 
 
@@ -44,8 +45,6 @@ class Pair(JointTerm):
 
     @classmethod
     def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
-        from .pair_choice import choose_pairs  # here, because most programs never need it
-
         return {
             key: cls(Counts(np.zeros((a.size * b.size, rows.targets.n_classes))), (a, b))
             for key, (a, b) in choose_pairs(rows).items()

@@ -10,7 +10,6 @@ from .._input.columns import as_coded
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._kernels.score.row import Estimate
-from .._math.log_loss import Penalty
 from .._settings.naive_bayes import TableSettings
 from .._statistics.counts import Counts, shortfall
 from .._statistics.errors import TermError
@@ -25,6 +24,13 @@ from .repeats import hashes_of_levels
 
 TableContext: TypeAlias = Context[TableSettings]
 TablePlace: TypeAlias = Place[TableSettings]
+
+
+class Penalty(NamedTuple):
+    """The penalty on one weight: curvature * (weight - centre)^2 / 2."""
+
+    centre: float
+    curvature: float
 
 
 class TableTerm(Term[TableSettings, Batch]):

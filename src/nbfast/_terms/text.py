@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._input import advice
+from .._input.advice import warn_about_unspaced
 from .._input.cells import CellError, in_column, shown
 from .._input.columns import check_message, presence_of
 from .._kernels.count.update import Journal
@@ -91,7 +91,7 @@ class Text(ColumnTerm):
             term.counts.tally(found, targets.class_ids[rows], weights[rows])
             is_badly_cut |= unspaced
         if is_badly_cut:
-            advice.about_unspaced(column.name)
+            warn_about_unspaced(column.name)
         if column.known is None or column.known.unlisted:
             present = weights * (presence_of(messages).values == 0) if missing else targets.weights
             term.unlisted = Counts(count_classes(targets.class_ids, present, targets.n_classes))

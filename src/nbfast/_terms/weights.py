@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._math.log_loss import Penalty, Problem, Search, fit_weights
+from .._math.log_loss import Problem, Search, fit_weights
 from .._math.smoothing import log_prior
 from .._settings.naive_bayes import TableSettings
 from .._statistics.errors import expect
@@ -18,7 +18,7 @@ from .._support.typing import Key, column_keys_of, joint_keys_of, sorted_keys
 from ..core._types import Array, Floats
 from .batch import Batch
 from .counted_rows import CountedRows
-from .table import HasInnerWeights, Schedule, TableContext, TableTerm
+from .table import HasInnerWeights, Penalty, Schedule, TableContext, TableTerm
 
 LEAST_ROWS = 100
 """For fitted weights to be trusted."""

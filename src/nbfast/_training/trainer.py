@@ -4,14 +4,18 @@ A batch is counted and checked apart from the model, and then added to it in one
 that fails or is interrupted changes nothing.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._backends.base import Backend, Examples, Purpose
 from .._settings.base import Settings
 from .._state.state import State
-from .._terms.counted_rows import CountedRows
 from ..core._threads import read_n_jobs
+
+if TYPE_CHECKING:
+    from .._terms.counted_rows import CountedRows
 
 
 @dataclass(frozen=True)

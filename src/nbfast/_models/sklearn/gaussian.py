@@ -7,8 +7,8 @@ import numpy as np
 from ..._backends.matrix import MatrixBackend
 from ..._settings.sklearn import GaussianSettings
 from ..._state.state import State
-from ..._terms.gaussian import Normals
 from ..._terms.matrix import MATRIX
+from ..._terms.normals import Normals
 from ...core._types import Array, Floats
 from ..fitted import fitted
 from .base import SklearnModel
