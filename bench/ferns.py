@@ -32,7 +32,7 @@ def tables() -> Iterator[Result]:
     for _, X, y, *held_out in (*accuracy.first_ten(), *accuracy.further_fourteen()):
         for seed in range(3):
             model = NaiveBayes(ferns="fit")
-            with mock.patch("nbfast._terms.fern_choice.SEED", seed):
+            with mock.patch("nbfast._joint.fern_choice.SEED", seed):
                 ours.append((_seconds_to_fit(model, X, y), *accuracy.measure(model, *held_out)))
         peer = peers.boosting(X, y)
         theirs.append((_seconds_to_fit(peer, X, y), *accuracy.measure(peer, *held_out)))

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import nbfast
+from nbfast._joint.weights import leave_one_out
 from nbfast._support.typing import sorted_keys
-from nbfast._terms.batch import Batch
-from nbfast._terms.counted_rows import CountedRows
-from nbfast._terms.weights import leave_one_out
+from nbfast._table.batch import Batch
+from nbfast._table.counted_rows import CountedRows
 from nbfast.core._batch_counting import Targets
 
 COUNT_MODELS = [nbfast.MultinomialNB, nbfast.ComplementNB, nbfast.BernoulliNB]

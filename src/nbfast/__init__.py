@@ -8,23 +8,23 @@ from ._version import __version__ as __version__
 # A name is imported when it is first used, so a program pays only for the models that it runs.
 # Editors and type checkers find the same names in __init__.pyi.
 _HOMES = {
-    "BernoulliNB": "._models.sklearn.counts",
-    "CategoricalNB": "._models.sklearn.categorical",
+    "BernoulliNB": "._sklearn.counts",
+    "CategoricalNB": "._sklearn.categorical",
     "CellError": "._input.cells",
-    "ComplementNB": "._models.sklearn.counts",
-    "Explanation": "._scoring.explanation",
-    "GaussianNB": "._models.sklearn.gaussian",
+    "ComplementNB": "._sklearn.counts",
+    "Explanation": "._explain.explanation",
+    "GaussianNB": "._sklearn.gaussian",
     "LevelTable": "._support.display",
-    "Model": "._models.model",
-    "MultinomialNB": "._models.sklearn.counts",
-    "NaiveBayes": "._models.naive_bayes",
-    "Scorecard": "._scoring.scorecard",
-    "Scorer": "._scoring.scorer",
-    "from_sklearn": "._models.loading",
-    "get_include": "._scoring.scorer",
-    "good_turing": "._math.good_turing",
-    "load": "._models.loading",
-    "show_config": "._io.config",
+    "Model": "._model.model",
+    "MultinomialNB": "._sklearn.counts",
+    "NaiveBayes": "._table.naive_bayes",
+    "Scorecard": "._explain.scorecard",
+    "Scorer": "._model.scorer",
+    "from_sklearn": "._loading",
+    "get_include": "._model.scorer",
+    "good_turing": "._model.formulas",
+    "load": "._loading",
+    "show_config": "._config",
 }
 _MODULES = ("core", "dask", "export")
 __all__ = list(_HOMES)

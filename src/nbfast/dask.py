@@ -4,10 +4,10 @@ import copy as _copy
 import typing as _typing
 from typing import Any as _Any
 
-from ._models.model import Model as _Model
-from ._models.model import check_model as _check_model
-from ._scoring.batch import no_answers as _no_answers
-from ._settings import checks as _check
+from ._model import checks as _check
+from ._model.model import Model as _Model
+from ._model.model import check_model as _check_model
+from ._model.scoring import no_answers as _no_answers
 
 __all__ = ["fit", "predict"]
 
@@ -24,7 +24,7 @@ def _partitions(model: _Any) -> _Any:
         raise ImportError(
             "nbfast.dask needs Dask; run: pip install 'dask[array,dataframe]'"
         ) from error
-    from ._training import partitions
+    from ._large import partitions
 
     _check_model(model)
     return partitions

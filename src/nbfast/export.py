@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 from typing import Literal as _Literal
 
-from ._io import c_source as _c_source
-from ._io import sql as _sql
-from ._io.dialects import DIALECTS as _DIALECTS
-from ._io.recipe import recipe_of as _recipe_of
-from ._models.model import Model as _Model
-from ._models.model import check_model as _check_model
-from ._settings import checks as _check
+from ._export import c_source as _c_source
+from ._export import sql as _sql
+from ._export.recipe import recipe_of as _recipe_of
+from ._export.sql import DIALECTS as _DIALECTS
+from ._model import checks as _check
+from ._model.model import Model as _Model
+from ._model.model import check_model as _check_model
 
 if _TYPE_CHECKING:
     from onnx import ModelProto
@@ -141,6 +141,6 @@ def to_onnx(model: _Model) -> "ModelProto":
         import onnx  # noqa: F401
     except ImportError as error:
         raise ImportError("to_onnx needs onnx; run: pip install onnx") from error
-    from ._io.onnx_model import write_onnx
+    from ._export.onnx_model import write_onnx
 
     return write_onnx(_recipe(model))

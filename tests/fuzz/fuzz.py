@@ -23,7 +23,7 @@ with atheris.instrument_imports(include=["nbfast"]):
     from nbfast._input.notation import Notation
     from nbfast._input.spelling import MARKERS
     from nbfast._input.times import time_text
-    from nbfast._models.loading import from_bytes
+    from nbfast._loading import from_bytes
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import tokenisers

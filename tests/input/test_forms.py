@@ -12,7 +12,7 @@ from support import close, refused, same
 
 import nbfast
 from nbfast import CellError, NaiveBayes
-from nbfast._input.forms import folded, split_number
+from nbfast._input.notation import folded, split_number
 
 
 def rows_of(values):

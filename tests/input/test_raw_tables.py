@@ -356,7 +356,7 @@ def test_a_table_written_otherwise_gives_the_clean_model(seed, params):
 
 def test_dasks_workers_read_as_the_sample_did(monkeypatch):
     dd, pd = pytest.importorskip("dask.dataframe"), pytest.importorskip("pandas")
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 90)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 90)
     i = np.arange(600)
     frame = pd.DataFrame(
         {

@@ -12,8 +12,8 @@ import pytest
 from support import T, close, empirical, same
 
 import nbfast
-from nbfast._io import envelope
-from nbfast._models.loading import from_bytes
+from nbfast._loading import from_bytes
+from nbfast._model import model_file as envelope
 
 SAVED = Path(__file__).parents[1] / "saved"
 FILES = sorted(SAVED.glob("v*/*.nbf"))

@@ -78,7 +78,7 @@ def test_a_file_that_windows_has_in_use_is_tried_again(tmp_path, monkeypatch, re
             raise PermissionError(13, "in use")
         replace(*paths)
 
-    monkeypatch.setattr("nbfast._io.files._PAUSES", [0] * 10)
+    monkeypatch.setattr("nbfast._model.model_file._PAUSES", [0] * 10)
     monkeypatch.setattr(os, "replace", busy)
     with pytest.raises(PermissionError) if refusals > 10 else contextlib.nullcontext():
         NaiveBayes().fit(X, Y).save(tmp_path / "model")

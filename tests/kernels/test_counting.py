@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import same
 
 import nbfast
-from nbfast._terms.batch import MOST_UNSAMPLED
+from nbfast._table.batch import MOST_UNSAMPLED
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 seeds = st.integers(0, 2**32 - 1)

@@ -70,7 +70,7 @@ def test_many_rare_values_have_no_importance(kinds, n_classes):
 @pytest.mark.parametrize("in_batches", [False, True])
 def test_case_98_shares_in_an_update(in_batches, monkeypatch):
     X, y, shares = np.arange(900)[:, None] % 7, np.arange(900) % 2, np.full(900, 1 / 900)
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 99)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 99)
     model = (
         NaiveBayes().fit_batches([(X, y, shares)]) if in_batches else NaiveBayes().fit(X, y, shares)
     )

@@ -8,7 +8,7 @@ from functools import partial
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from support import MODELS
+from support import MODELS, python
 
 import nbfast
 
@@ -17,23 +17,36 @@ MAP = (Path(__file__).parents[2] / "docs/CONTRIBUTING.md").read_text(encoding="u
 ORDER = re.findall(r"^\| `(\w+)/` \|", MAP, re.MULTILINE)
 
 
+OPTIONAL = ORDER[-4:]
+
+
+def running_imports(node, in_function=False):
+    """Yield each relative import that can run, and whether it waits inside a function."""
+    if isinstance(node, ast.ImportFrom) and node.level:
+        yield node, in_function
+    elif not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)):
+        for child in ast.iter_child_nodes(node):
+            yield from running_imports(child, in_function or isinstance(node, ast.FunctionDef))
+
+
 def imports(path):
-    """The top-level names within the package that a file imports from."""
+    """Yield the path of each name that a file imports, but for optional features that wait."""
     folders = path.relative_to(PACKAGE).parts[:-1]
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            base = folders[: len(folders) - node.level + 1]
-            for alias in node.names:
-                yield [*base, *(node.module or alias.name).split(".")][0]
+    for node, waits in running_imports(ast.parse(path.read_text(encoding="utf-8"))):
+        module = [
+            *folders[: len(folders) - node.level + 1],
+            *filter(None, (node.module or "").split(".")),
+        ]
+        for alias in node.names:
+            parts = [*module, alias.name]
+            if not (waits and parts[0] in OPTIONAL):
+                yield parts
 
 
 def imported_files(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            source = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
-            for file in (source, *(source / alias.name for alias in node.names)):
-                if file.with_suffix(".py").exists():
-                    yield file.with_suffix(".py")
+    for parts in imports(path):
+        files = (PACKAGE.joinpath(*x).with_suffix(".py") for x in (parts, parts[:-1]))
+        yield from filter(Path.is_file, files)
 
 
 def test_the_map_has_every_folder():
@@ -44,7 +57,19 @@ def test_imports_between_the_folders_run_one_way():
     for rank, folder in enumerate(ORDER):
         for path in (PACKAGE / folder).rglob("*.py*"):
             if path.suffix in (".py", ".pyi"):
-                assert set(imports(path)) <= {"_version", "_new_model", *ORDER[: rank + 1]}, path
+                assert {parts[0] for parts in imports(path)} <= {
+                    "_version",
+                    "_new_model",
+                    *ORDER[: rank + 1],
+                }, path
+
+
+def test_a_plain_model_loads_no_optional_feature():
+    program = "import sys, nbfast; nbfast.{}().fit([[0]], [0]).predict([[0]]); print(*sys.modules)"
+    for name, unneeded in (("NaiveBayes", "_sklearn"), ("MultinomialNB", "_table")):
+        loaded = python("-c", program.format(name)).split()
+        assert "nbfast._model" in loaded
+        assert not {f"nbfast.{folder}" for folder in (*OPTIONAL, unneeded)} & set(loaded)
 
 
 def test_the_core_is_small():

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.naive_bayes import MultinomialNB
 
 import nbfast
-from nbfast._io.envelope import VERSION
+from nbfast._model.model_file import VERSION
 
 COUNTS = [[2, 1, 0], [3, 0, 1], [0, 1, 4], [1, 2, 2], [0, 4, 1], [1, 3, 0]]
 LABELS = ["a", "a", "b", "b", "c", "c"]

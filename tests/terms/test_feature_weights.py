@@ -5,7 +5,7 @@ import pytest
 from support import T, close, empirical, left_out, refused
 
 from nbfast import NaiveBayes
-from nbfast._math.log_loss import Problem
+from nbfast._joint.weights import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 

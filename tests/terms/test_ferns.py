@@ -12,9 +12,9 @@ from support import close, refused, same, small
 
 import nbfast
 from nbfast import NaiveBayes
+from nbfast._joint import fern_choice
 from nbfast._kernels.count.ferns import CANDIDATES, Choosers, grow_fern
-from nbfast._math.multinomial import Entries
-from nbfast._terms import fern_choice
+from nbfast._model.multinomial import Entries
 
 pytest.importorskip("scipy")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

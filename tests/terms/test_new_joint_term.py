@@ -7,11 +7,11 @@ import pytest
 from support import close, same
 
 import nbfast
-from nbfast._statistics.counts import Counts, restore_counts
+from nbfast._joint import JOINT_KINDS
+from nbfast._model.counts import Counts, restore_counts
+from nbfast._model.terms import Computed
 from nbfast._support.typing import JointKey
-from nbfast._terms.estimates import Computed
-from nbfast._terms.joint_kinds import JOINT_KINDS
-from nbfast._terms.table import JointTerm
+from nbfast._table.terms import JointTerm
 
 pytest.importorskip("scipy")
 RULES = {

@@ -7,11 +7,11 @@ import pytest
 from support import close, same
 
 import nbfast
-from nbfast._encoding.coders import by_code
+from nbfast._input.coders import by_code
 from nbfast._input.columns import Numbers, as_coded
-from nbfast._statistics.counts import Counts, restore_counts
-from nbfast._terms.kinds import KINDS
-from nbfast._terms.lookup import LookupTerm, Plan, count_plans
+from nbfast._model.counts import Counts, restore_counts
+from nbfast._table.kinds import KINDS
+from nbfast._table.lookup import LookupTerm, Plan, count_plans
 
 
 class LengthReader:

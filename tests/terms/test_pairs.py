@@ -12,9 +12,9 @@ from support import close, held_out, left_out, refused, same
 
 import nbfast
 from nbfast import NaiveBayes
-from nbfast._math.log_loss import Problem
-from nbfast._terms import pair_choice as choosing
-from nbfast._terms.pair_choice import spanning_forests
+from nbfast._joint import pairs as choosing
+from nbfast._joint.pairs import spanning_forests
+from nbfast._joint.weights import Problem
 from nbfast.core._batch_counting import Targets
 
 minimize = pytest.importorskip("scipy.optimize").minimize
@@ -282,7 +282,7 @@ def test_explanations_and_tables():
 
 def test_dask_chooses_on_its_sample_and_counts_all_rows(monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 900)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 900)
     table, labels = chained(np.random.default_rng(0), 5000, 6, 5, 3)
     parts = da.from_array(table, (700, 6)), da.from_array(labels, 700)
     model = nbfast.dask.fit(NaiveBayes(pairs="fit"), *parts)

@@ -6,8 +6,8 @@ from support import close, held_out
 
 import nbfast
 from nbfast import NaiveBayes
-from nbfast._terms.counted_rows import CountedRows
-from nbfast._terms.weights import leave_one_out
+from nbfast._joint.weights import leave_one_out
+from nbfast._table.counted_rows import CountedRows
 
 pd = pytest.importorskip("pandas")
 pytest.importorskip("scipy")
@@ -62,7 +62,7 @@ def test_other_ways_to_repeat_rows(params, way, monkeypatch):
     once = log_loss(NaiveBayes(**params).fit(X, y), *test)
     rows = np.random.default_rng(0).integers(0, 900, 2700)
     model, frame = NaiveBayes(**params, priors="uniform"), X.assign(y=y).iloc[rows]
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 700)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 700)
     if way == "weights":
         model.fit(X, y, np.bincount(rows, minlength=900))
     elif way == "batches":

@@ -15,7 +15,7 @@ from support import close, refused, same
 
 import nbfast
 from nbfast import MultinomialNB
-from nbfast._terms.matrix import MATRIX
+from nbfast._sklearn.base import MATRIX
 
 sparse = pytest.importorskip("scipy.sparse")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from support import close, refused, same
 
 from nbfast import NaiveBayes
-from nbfast._math.binning import Grid
-from nbfast._terms import batch
+from nbfast._table import batch
+from nbfast._table.binning import Grid
 
 SHAPES = {
     "lognormal": lambda rng, n: rng.lognormal(3, 1.2, n).round(2),

@@ -277,7 +277,7 @@ def test_the_limit_is_on_counts_that_are_not_zero(monkeypatch):
     messages, labels = [f"a{i} b{i} c{i} d{i}" for i in range(6000)], np.arange(6000)
     model = NaiveBayes(kinds="text").fit(messages, labels)  # 144 million cells, were it dense
     same(pickle.loads(pickle.dumps(model)).predict(messages[:9]), labels[:9])
-    monkeypatch.setattr("nbfast._statistics.sparse.MAX_ENTRIES", 24_001)
+    monkeypatch.setattr("nbfast._model.multinomial.MAX_ENTRIES", 24_001)
     for call in (
         lambda: model.learn_one("new words", 0),
         lambda: model.fit([*messages, "aa bb"], [*labels, 0]),

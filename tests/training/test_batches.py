@@ -11,8 +11,7 @@ from support import MODELS, close, refused, same, small
 
 import nbfast
 from nbfast import NaiveBayes
-from nbfast._training.piece import Piece
-from nbfast._training.sample import Draw
+from nbfast._large.sample import Draw, Piece
 
 pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -20,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.fixture(params=[200_000, 150], ids=["all in the sample", "sampled"])
 def sample_rows(request, monkeypatch):
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", request.param)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", request.param)
     return request.param
 
 
@@ -119,7 +118,7 @@ def drawn(X, y, size, n_apart=1):
 
 
 def test_a_join_of_some_pieces_is_small_and_leaves_the_sample_as_it_is(monkeypatch):
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 4000)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 4000)
     X, y, trainer = np.arange(120_000)[:, None], np.zeros(120_000), NaiveBayes()._new_trainer()
     pieces = (Piece.read(i, *batch, None) for i, batch in enumerate(cut(1000, X, y)))
     draws = [Draw(trainer, 120).add(piece) for piece in pieces]
@@ -131,7 +130,7 @@ def test_a_join_of_some_pieces_is_small_and_leaves_the_sample_as_it_is(monkeypat
 
 @pytest.mark.parametrize(("size", "n_apart"), [(700, 1), (100_000, 1), (2500, 40)])
 def test_the_sample_of_sorted_rows_is_fair(monkeypatch, size, n_apart):
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 4000)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 4000)
     X = np.column_stack([np.arange(100_000), np.full(100_000, np.nan)])
     y, X[50_000:50_010, 1] = np.searchsorted([600, 700], X[:, 0], "right"), 1
     sample = drawn(X, y, size, n_apart)
@@ -146,7 +145,7 @@ def test_the_sample_of_sorted_rows_is_fair(monkeypatch, size, n_apart):
 
 
 def test_a_rare_class_in_a_tail_is_found_as_by_fit(monkeypatch):
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 2000)
     x = np.sort(np.random.default_rng(0).lognormal(0, 2, 100_000))[:, None]
     y = x[:, 0] > x[-60, 0]
     assert NaiveBayes().fit_batches(cut(700, x, y)).predict(x)[y].mean() > 0.9
@@ -165,12 +164,12 @@ def test_adult_sorted_by_label_and_age(public, tmp_path, monkeypatch, params):
         (200_000, lambda: pd.read_csv(tmp_path / "a.csv", chunksize=700)),
         (10_000, lambda: pq.ParquetFile(tmp_path / "a.parquet").iter_batches(700)),
     ):
-        monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", most)
+        monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", most)
         assert NaiveBayes(**params).fit_batches(batches, "income").score(*held_out) > wanted - 0.004
 
 
 def test_ten_times_the_batches_take_no_more_memory(monkeypatch):
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 2000)
 
     def batches(count):
         for rng in map(np.random.default_rng, range(count)):

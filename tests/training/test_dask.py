@@ -75,7 +75,7 @@ def test_a_series_of_messages():
 
 def test_a_small_sample_spans_a_sorted_file(monkeypatch):
     """With 200 rows the column looks exact; every worker must then freeze it alike."""
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 200)
     X, y = frame()
     model = nbfast.dask.fit(NaiveBayes(binning="quantile", bins=4, kinds=KINDS), *parts(X, y, n=5))
     close(
@@ -207,7 +207,7 @@ def test_token_lists_that_dask_made_strings_are_refused():
 def test_a_column_of_numbers_that_the_sample_misses(dtype, gap, as_array, monkeypatch):
     import dask
 
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 2)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 2)
     table = pd.DataFrame({"y": np.arange(4000) // 2000, "rare": np.arange(4000.0).astype(dtype)})
     for seed in range(2):
         table.loc[2000 * seed + np.random.RandomState(seed).choice(2000, 1, False), "rare"] = gap

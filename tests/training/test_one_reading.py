@@ -29,7 +29,7 @@ def saved(model):
 
 
 def test_case_89_batches_see_the_repeats_that_their_sample_lacks(monkeypatch):
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 100_000)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 100_000)
     pd = pytest.importorskip("pandas")
     shops = np.random.default_rng(0).permutation(900_000) // 2
     frame = pd.DataFrame({"shop_id": shops, "y": shops % 2})
@@ -41,7 +41,7 @@ def test_case_89_batches_see_the_repeats_that_their_sample_lacks(monkeypatch):
 def test_a_census_of_some_values_gives_the_verdict_of_all(monkeypatch, n_values):
     """The rows are sorted, so each batch has values of its own; and one value is very common."""
     pd, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 500)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 500)
     i = np.arange(30_000)
     frame = pd.DataFrame({"shop": [f"s{x % n_values}" for x in i], "y": i % 2})
     frame["user"] = np.where(i % 10 < 4, "guest", [f"u{x}" for x in i])
@@ -59,7 +59,7 @@ def test_a_census_of_some_values_gives_the_verdict_of_all(monkeypatch, n_values)
 
 
 def test_one_value_outside_the_sample_shows_the_mark(monkeypatch):
-    monkeypatch.setattr("nbfast._training.sample.SAMPLE_ROWS", 50)
+    monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 50)
     rows, y = [[f"1.{100 + i % 9}"] for i in range(2000)] + [["950"]], [0, 1] * 1000 + [0]
     model = NaiveBayes().fit_batches(
         [(rows[i : i + 500], y[i : i + 500]) for i in range(0, 2001, 500)]
@@ -315,8 +315,8 @@ def test_every_way_in_reads_every_notation_alike(seed, number, whole, layout, n_
     for rows in np.array_split(order, 16):
         in_batches.partial_fit(X.iloc[rows], y[rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("nbfast._training.sample.SAMPLE_ROWS", n_sampled)
-        patch.setattr("nbfast._training.sample._LEAST_OF_A_CLASS", 1)
+        patch.setattr("nbfast._large.sample.SAMPLE_ROWS", n_sampled)
+        patch.setattr("nbfast._large.sample._LEAST_OF_A_CLASS", 1)
         models = [
             NaiveBayes(kinds=kinds).fit_batches(batches, "y"),
             nbfast.dask.fit(NaiveBayes(kinds=kinds), dd.from_pandas(frame, npartitions=5), "y"),

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import close, refused, same
 
 from nbfast import NaiveBayes
-from nbfast._terms.gaussian import Gaussian
-from nbfast.core import limits
+from nbfast._table.gaussian import Gaussian
+from nbfast.core import _limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:Most cells")
 KINDS = {"real": "gaussian", "same": "gaussian", "note": "text"}
@@ -113,7 +113,7 @@ def test_a_mapping_that_is_edited_in_place(size):
 def test_an_update_may_not_take_the_sum_of_the_tables_past_the_limit(monkeypatch):
     model = NaiveBayes(kinds="categorical")
     model.fit([[f"a{i}", f"b{i}"] for i in range(24)], np.arange(24) % 2)
-    monkeypatch.setattr(limits, "MAX_ENTRIES", 100)
+    monkeypatch.setattr(_limits, "MAX_ENTRIES", 100)
     model.learn_one(["x", "y"], 0)
     for row, label in ((["z", "y"], 0), (["x", "y"], 2)):
         with refused(model, "the limit is"):

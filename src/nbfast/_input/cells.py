@@ -1,4 +1,4 @@
-"""Single cells: what they may be, and which of them are missing."""
+"""Single cells: what they may be, which are missing, and the errors and warnings about them."""
 
 import datetime
 import math
@@ -6,7 +6,7 @@ import re
 import reprlib
 import sys
 import warnings
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from itertools import islice, product
 from numbers import Complex, Integral, Number, Real
 from types import FrameType
@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from .._support.typing import PACKAGE, Scalar
+
+# Single cells: what they may be, and which of them are missing.
 
 DATES = "holds dates or times, which only the columns of NaiveBayes can; convert them to numbers"
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -206,3 +208,52 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame is not None and frame.f_globals.get("__name__", "").startswith(PACKAGE + "."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+# Warnings about input that is legal, but probably a mistake. Each is given once for a call.
+
+
+def _listed(examples: Mapping[Scalar, str]) -> str:
+    named = [f"{key!r} ({example})" for key, example in list(examples.items())[:5]]
+    more = f" and {len(examples) - 5} more" if len(examples) > 5 else ""
+    return ("columns " if len(named) > 1 else "column ") + ", ".join(named) + more
+
+
+def warn_about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
+    """Of labels that are new among the classes."""
+    for label in labels:
+        if isinstance(label, str) and label in markers:
+            warn(
+                f"The label {shown(label)} is in missing_values, which applies only to X, so it "
+                "counts as a class; drop those rows if they have no label"
+            )
+
+
+def warn_about_unseen(shares: Mapping[Scalar, float]) -> None:
+    examples = {key: f"{share:.0%}" for key, share in shares.items()}
+    warn(
+        f"Most cells are unseen levels, which add nothing, in {_listed(examples)}. Check that "
+        "the values are spelt and coded as in training, or ignore the column if it is an identifier"
+    )
+
+
+def warn_about_unspaced(column: Scalar) -> None:
+    warn(
+        f"Column {column!r} holds Thai, Lao, Khmer or Myanmar in at least one message, and "
+        "kinds='text' does not cut those into words. If that is more than a stray emoticon, use "
+        "kinds='ngrams', or give each message as a list of tokens"
+    )
+
+
+def warn_about_token_lists(messages: Sequence[Any]) -> None:
+    sample = messages[:100]
+    if all(
+        isinstance(tokens, list | tuple)
+        and len(tokens) == (len(sample[0]) if len(sample) > 1 else 1)
+        and any(isinstance(token, str) and " " in token for token in tokens)
+        for tokens in sample
+    ):
+        warn(
+            "With kinds='text' each inner list is one message's tokens, but these look like rows "
+            "of messages. Pass each message as a bare string, or use a frame for several columns"
+        )

@@ -216,3 +216,13 @@ def first_value(column: Column, is_chosen: Array) -> Any:
     return (
         column.levels[column.codes[row]] if isinstance(column, Coded) else column.values[row].item()
     )
+
+
+def has_values(column: Column | list[Any]) -> Array:
+    """Return for each row whether it has a value."""
+    if isinstance(column, list):
+        return np.array([not is_missing(cell) for cell in column], bool)
+    if isinstance(column, Coded):
+        is_value = [level is not None and level not in MARKERS for level in column.levels]
+        return np.array([*is_value, False])[column.codes]
+    return is_present(column)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.encode.arrow import ArrowColumn
-from .._support.loaded import loaded
+from .._support.lazy import loaded
 from ..core._types import Array
 from .cells import CellError, in_column, is_missing
 from .columns import Coded, Column, Numbers, factorize, from_array, from_objects, from_times

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.encode.factorize import are_numbers
-from .._support.lazy import lazy
-from .._support.loaded import loaded
+from .._support.lazy import lazy, loaded
 from .._support.typing import ClassOrder, Scalar
 from ..core._types import Array, Floats
 from .cells import CellError, WrongType, plain, shown, warn

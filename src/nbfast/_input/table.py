@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from .._kernels.encode.factorize import all_strings
-from .._support.loaded import loaded
+from .._support.lazy import loaded
 from .._support.typing import Scalar
 from ..core._types import Array
-from .advice import warn_about_token_lists
-from .cells import WrongType, as_name, shown
+from .cells import WrongType, as_name, shown, warn_about_token_lists
 from .columns import Column, from_array, from_objects, take, with_plain_levels
 from .frames import Library, library_of
-from .sparse import is_sparse
+from .matrices import is_sparse
 
 _WAYS_TO_A_FRAME = ("compute", "collect", "to_pandas", "df", "read_all", "to_table", "toPandas")
 

@@ -1,7 +1,10 @@
-"""An attribute that is computed when it is first read."""
+"""Helpers that put work off: an attribute that waits to be read, and a package not yet imported."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
+
+# An attribute that is computed when it is first read.
 
 T = TypeVar("T")
 
@@ -20,3 +23,12 @@ class lazy(Generic[T]):
             return self  # type: ignore[return-value]
         value = vars(instance)[self._compute.__name__] = self._compute(instance)
         return value
+
+
+# Finds names in other packages without importing those.
+
+
+def loaded(module: str, name: str, default: Any = None) -> Any:
+    """`default` if the module is not imported, or another thread is half way through it."""
+    found = sys.modules.get(module)
+    return default if found is None else getattr(found, name, default)

@@ -111,7 +111,7 @@ cdef int decide_rows(
 
 
 cdef inline void apply_vetoes(const Compiled* model, double* by_class) noexcept nogil:
-    """A class whose second score is negative is impossible: see Bernoulli in _terms/linear.py."""
+    """A class whose second score is negative is impossible: see Bernoulli in _sklearn/sums.py."""
     cdef Py_ssize_t k
     for k in range(model.n_classes):
         if by_class[model.n_classes + k] < 0:

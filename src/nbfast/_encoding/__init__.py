@@ -1,1 +1,0 @@
-"""Values to codes, for training and for scoring alike: missing values, levels, bins and tokens."""

@@ -1,0 +1,1 @@
+"""Explanations and scorecards, which are imported on first use."""

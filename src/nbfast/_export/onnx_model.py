@@ -1,0 +1,425 @@
+"""Writes a model as an ONNX graph."""
+
+import itertools
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from .._input.notation import ASCII_SPACE, PLAIN_NUMBER
+from .._support.typing import Scalar
+from .._version import __version__
+from ..core._types import Array, Floats
+from .recipe import Ferns, Gaussian, Lines, Lookup, Recipe, lines_of, utf8
+
+# A builder of ONNX graphs, in which a string names a value and anything else is a constant.
+
+DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
+_ML = "ai.onnx.ml"
+_OPSETS = {"": 20, _ML: 4}  # the first with RegexFullMatch, and with doubles in LabelEncoder
+
+
+class Graph:
+    """The nodes and constants of a graph. `names` has a new name for each."""
+
+    def __init__(self, names: Iterator[str]) -> None:
+        self._names = names
+        self._nodes: list[Any] = []
+        self._constants: list[TensorProto] = []
+        self._checks: list[str] = []
+
+    @classmethod
+    def avoiding(cls, taken: Sequence[str]) -> "Graph":
+        reserved = set(taken)
+        return cls(name for i in itertools.count() if (name := f"_{i}") not in reserved)
+
+    def value(self, value: Any) -> str:
+        """Python's floats become doubles, and its integers int64."""
+        if isinstance(value, str):
+            return value
+        array, name = np.asarray(value), next(self._names)
+        array = array.astype(np.int64) if array.dtype.kind == "i" else array
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
+
+    def op(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        """Add a node, and return its output."""
+        output, values = output or next(self._names), list(map(self.value, inputs))
+        self._nodes.append(helper.make_node(operator, values, [output], **attributes))
+        return output
+
+    def count(self, mask: str, axes: Sequence[int] = ()) -> str:
+        """How many are true along these axes, or in all."""
+        ones = self.op("Cast", mask, to=INT64)
+        return self.op("ReduceSum", ones, axes) if axes else self.op("ReduceSum", ones, keepdims=0)
+
+    def number_strings(self, strings: str, numbers: Mapping[bytes, int], default: int) -> str:
+        keys, values = list(numbers), list(numbers.values())
+        attributes: Any = {"keys_strings": keys, "values_int64s": values, "default_int64": default}
+        return self.op("LabelEncoder", strings, domain=_ML, **attributes)
+
+    def sparse_gather(self, keys: Any, values: Any, wanted: str) -> str:
+        """The double of each key that is wanted, or 0 where there is none."""
+        arrays = {"keys": keys.astype(np.int64), "values": values, "default": np.zeros(1)}
+        attributes: Any = {f"{x}_tensor": numpy_helper.from_array(arrays[x]) for x in arrays}
+        return self.op("LabelEncoder", wanted, domain=_ML, **attributes)
+
+    def refuse(self, mask: str, reason: str) -> None:
+        """Stop the run if any is true.
+
+        No operator raises an error, but an index out of range does, under its node's name.
+        """
+        self._checks.append(self.op("Gather", [0.0], self.count(mask), name=reason))
+
+    def checked(self, doubles: str) -> str:
+        """The same doubles, once nothing has been refused."""
+        return self.op("Sum", doubles, *self._checks)
+
+    def fold(self, start: str, step: Callable[..., str], *sequences: tuple[Any, int]) -> str:
+        """Apply `step(graph, total, *items)` in turn to the items along some values' first axes.
+
+        The total is a matrix of doubles, and each value comes with its type. Unlike ReduceSum and
+        MatMul, this fixes the order of a sum.
+        """
+        body, types = Graph(self._names), [DOUBLE, *(kind for _, kind in sequences)]
+        inputs = [helper.make_tensor_value_info(next(self._names), x, None) for x in types]
+        total = step(body, *(x.name for x in inputs))
+        output = helper.make_tensor_value_info(total, DOUBLE, [None, None])
+        graph = body._finished(inputs, [output])
+        values = (value for value, _ in sequences)
+        return self.op("Scan", start, *values, body=graph, num_scan_inputs=len(sequences))
+
+    def _finished(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> Any:
+        return helper.make_graph(self._nodes, "nbfast", inputs, outputs, self._constants)
+
+    def model(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> ModelProto:
+        return helper.make_model_gen_version(
+            self._finished(inputs, outputs),
+            opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+            producer_name="nbfast",
+            producer_version=__version__,
+        )
+
+
+# The inputs of an ONNX model, and the nodes that read their cells.
+
+
+def _padded(pattern: str) -> str:
+    return f"(?i)[{ASCII_SPACE}]*({pattern})[{ASCII_SPACE}]*"
+
+
+def has_strings(lookup: Lookup) -> bool:
+    return any(isinstance(level, str) for level in lookup.levels or ())
+
+
+def _spellings(values: Iterable[Scalar]) -> set[bytes]:
+    """In an input of strings, a number is written as Python prints it. 1 may also be 1.0."""
+    strings = set()
+    for value in values:
+        strings.add(str(value))
+        if not isinstance(value, str):
+            strings.add(str(float(value)))
+    return set(map(utf8, strings))
+
+
+class Inputs:
+    """A graph's inputs: a column each, if the columns have names, or else one matrix.
+
+    Cells that have been read have a line for each column, so that `Graph.fold` goes through those.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe, self._are_named = recipe, not isinstance(recipe.columns, range)
+        self._strings = {lookup.column for lookup in recipe.lookups if has_strings(lookup)}
+        self._strings.update(recipe.numbers_as_strings)
+        self._missing = _spellings(["", *recipe.markers])
+        if self._are_named:
+            read = sorted({*recipe.used_columns(), *(x.column for x in recipe.shared)}) or [0]
+            inputs = [(str(recipe.columns[j]), j in self._strings, 1) for j in read]
+        else:
+            inputs = [("X", bool(self._strings), len(recipe.columns))]
+        self.names = [name for name, _, _ in inputs]
+        if "" in self.names or len(set(self.names)) < len(inputs):
+            raise ValueError(
+                "an ONNX input needs a name of its own, but a column's is empty, or is another's "
+                "as a string; rename it and fit again"
+            )
+        self.declarations = [
+            helper.make_tensor_value_info(name, STRING if is_text else DOUBLE, ["rows", width])
+            for name, is_text, width in inputs
+        ]
+        self.graph = Graph.avoiding(self.names)
+
+    def _cells(self, columns: Sequence[int]) -> str:
+        op = self.graph.op
+        if self._are_named:
+            names = (str(self._recipe.columns[j]) for j in columns)
+            return op("Transpose", op("Concat", *names, axis=1))
+        return op("Transpose", op("Gather", "X", columns, axis=1))
+
+    def level_of_strings(self, lookup: Lookup, start: int) -> str:
+        """The line of each cell of a column that has strings, whose own lines begin at `start`."""
+        levels, lines = lookup.levels or (), dict[bytes, int]()
+        for line, level in enumerate(levels, start):
+            for spelling in _spellings([level]):
+                if lines.setdefault(spelling, line) != line:
+                    raise ValueError(
+                        f"column {self._recipe.columns[lookup.column]!r} has {level!r} as a string "
+                        "and as a number, which an ONNX input cannot; convert it to strings"
+                    )
+        missing = start + len(levels)
+        lines = dict.fromkeys(sorted(self._missing), missing) | lines
+        return self.graph.number_strings(self._cells([lookup.column]), lines, missing + 1)
+
+    def numbers(self, columns: Sequence[int], kind: str) -> tuple[str, str]:
+        """These columns' doubles, and which are missing. `kind` names them in an error."""
+        recipe, op = self._recipe, self.graph.op
+        are_strings = [
+            j in self._strings if self._are_named else bool(self._strings) for j in columns
+        ]
+        if any(are_strings):
+            both = zip(columns, are_strings, strict=True)
+            lines = [self._parsed(j, kind) if is_text else self._cells([j]) for j, is_text in both]
+            values = op("Concat", *lines, axis=0)
+        else:
+            values = self._cells(columns)
+        is_missing = op("IsNaN", values)
+        for marker in recipe.markers:
+            if not isinstance(marker, str):
+                is_missing = op("Or", is_missing, op("Equal", values, float(marker)))
+        values = op("Where", is_missing, 0.0, values)
+        faults = {"infinity": op("IsInf", values)}
+        if not recipe.takes_missing:
+            faults["a missing value"] = is_missing
+        if not recipe.takes_negatives:
+            faults["a negative number"] = op("Less", values, 0.0)
+        if recipe.only_binary:
+            is_binary = op("Or", op("Equal", values, 0.0), op("Equal", values, 1.0))
+            faults["a number other than 0 and 1"] = op("Not", is_binary)
+        for fault, mask in faults.items():
+            self.graph.refuse(mask, f"{kind} has {fault}")
+        return values, is_missing
+
+    def _parsed(self, column: int, kind: str) -> str:
+        """Return the numbers in a column of strings. Cast alone would read "1,200" as 1."""
+        graph, op, nan = self.graph, self.graph.op, np.array("NaN", object)
+        strings = self._cells([column])
+        if spelt := self._recipe.numbers_as_strings.get(column):
+            places = graph.number_strings(strings, {utf8(x): i for i, x in enumerate(spelt)}, -1)
+            numerals = np.array([repr(number) for number in spelt.values()], object)
+            strings = op("Where", op("Less", places, 0), strings, op("Gather", numerals, places))
+        marks = graph.number_strings(strings, dict.fromkeys(sorted(self._missing), 1), 0)
+        markers = self._recipe.markers_among_numbers
+        escaped = ("".join(f"\\x{ord(c):02x}" for c in marker) for marker in markers)
+        is_marker = op("RegexFullMatch", strings, pattern=_padded("|".join(escaped)))
+        is_marker = op("Or", is_marker, op("Equal", marks, 1))
+        is_number = op("RegexFullMatch", strings, pattern=_padded(PLAIN_NUMBER))
+        is_neither = op("Not", op("Or", is_marker, is_number))
+        name = self._recipe.columns[column]
+        graph.refuse(is_neither, f"{kind} has a string that is no plain number: {name!a}")
+        is_read = op("And", is_number, op("Not", is_marker))
+        return op("Cast", op("Where", is_read, strings, nan), to=DOUBLE)
+
+
+# Writes a recipe as an ONNX model. It adds a row's terms in the order in which the kernels do.
+
+
+def _add_products(graph: Graph, scores: str, factors: str, table: Floats) -> str:
+    """Add each column's factors times its line of the table, where 0 times infinity is 0.
+
+    Columns that are all 0, as most of a few rows of counts are, are left out; but not the first,
+    since a Scan must have a step.
+    """
+
+    def step(body: Graph, total: str, factor: str, line: str) -> str:
+        term = body.op("Where", body.op("Equal", factor, 0.0), 0.0, body.op("Mul", factor, line))
+        return body.op("Add", total, term)
+
+    op = graph.op
+    n_others = op("Squeeze", graph.count(op("Not", op("Equal", factors, 0.0)), [1]), [1])
+    kept = op("Or", op("Greater", n_others, 0), np.arange(len(table)) == 0)
+    factors = op("Unsqueeze", op("Compress", factors, kept, axis=0), [2])
+    return graph.fold(
+        scores, step, (factors, DOUBLE), (op("Compress", table, kept, axis=0), DOUBLE)
+    )
+
+
+def _add_gaussians(inputs: Inputs, scores: str, gaussians: Sequence[Gaussian]) -> str:
+    def step(body: Graph, total: str, x: str, presence: str, mean: str, scale: str) -> str:
+        z = body.op("Mul", body.op("Sub", x, mean), scale)
+        square = body.op("Where", body.op("Equal", presence, 0.0), 0.0, body.op("Mul", z, z))
+        return body.op("Sub", total, square)
+
+    graph, op = inputs.graph, inputs.graph.op
+    columns, means, scales, log_norms = map(np.array, zip(*gaussians, strict=True))
+    values, is_missing = inputs.numbers(columns.tolist(), "a Gaussian column")
+    presence = op("Cast", op("Not", is_missing), to=DOUBLE)
+    scores = _add_products(graph, scores, presence, log_norms)
+    sequences = op("Unsqueeze", values, [2]), op("Unsqueeze", presence, [2]), means, scales
+    return graph.fold(scores, step, *((x, DOUBLE) for x in sequences))
+
+
+def _search(inputs: Inputs, lines: Lines, places: Sequence[int]) -> str:
+    """The lines of the cells of these look-ups of numbers, by one binary search of them all."""
+    op, lookups = inputs.graph.op, [lines.lookups[i] for i in places]
+    keys = np.full(len(lines.bins), np.inf)  # each line's level, or the upper edge of its bin
+    starts = np.array([[lines.starts[i]] for i in places])
+    sizes = np.array([[len(lookup.table_rows)] for lookup in lookups])
+    are_binned = np.array([[lookup.cuts is not None] for lookup in lookups])
+    are_codes = np.array([[x.cuts is None and x.levels is None] for x in lookups])
+    for lookup, start, size in zip(lookups, starts.flat, sizes.flat, strict=True):
+        own = lookup.cuts if lookup.cuts is not None else lookup.levels or range(size)
+        keys[start : start + len(own)] = own
+    values, is_missing = inputs.numbers([x.column for x in lookups], "a column of numbers")
+    if are_codes.any():
+        values = op("Where", are_codes, op("Floor", values), values)
+    key_of, found, missing = map(inputs.graph.value, (keys, starts, starts + sizes))
+    for bit in reversed(range(int(sizes.max()).bit_length())):
+        tried = op("Min", op("Add", found, (1 << bit) - 1), missing)
+        is_beyond = op("Greater", values, op("Gather", key_of, tried))
+        found = op("Where", is_beyond, op("Add", tried, 1), found)
+    is_seen = op("Or", are_binned, op("Equal", values, op("Gather", key_of, found)))
+    return op("Where", is_missing, missing, op("Where", is_seen, found, op("Add", missing, 1)))
+
+
+def _find_lines(inputs: Inputs, lines: Lines) -> str:
+    """For each look-up and each row, the line of its cell."""
+    op, of_strings, of_numbers = inputs.graph.op, list[int](), list[int]()
+    for i, lookup in enumerate(lines.lookups):
+        (of_strings if has_strings(lookup) else of_numbers).append(i)
+    found = [inputs.level_of_strings(lines.lookups[i], lines.starts[i]) for i in of_strings]
+    if of_numbers:
+        found.append(_search(inputs, lines, of_numbers))
+    return op("Gather", op("Concat", *found, axis=0), np.argsort(of_strings + of_numbers))
+
+
+def _add_lookups(inputs: Inputs, scores: str, recipe: Recipe) -> tuple[str, str]:
+    """Add the look-ups and the pairs. Return the scores, and the joint bins by look-up and row."""
+
+    def step(body: Graph, total: str, line: str) -> str:
+        return body.op("Add", total, body.op("Gather", table, line))
+
+    graph, op, lines = inputs.graph, inputs.graph.op, lines_of(recipe)
+    table = np.vstack([lines.table, np.zeros(len(recipe.start))])
+    found = _find_lines(inputs, lines)
+    bins = op("Gather", lines.bins, found) if lines.pairs or recipe.ferns else ""
+    if lines.pairs:
+        firsts, seconds, strides, starts = np.array(lines.pairs).T
+        a, b = op("Gather", bins, firsts), op("Gather", bins, seconds)
+        cells = op("Add", op("Add", op("Mul", a, strides[:, None]), b), starts[:, None])
+        cells = op("Where", op("Less", op("Min", a, b), 0), len(table) - 1, cells)
+        found = op("Concat", found, cells, axis=0)
+    return graph.fold(scores, step, (found, INT64)), bins
+
+
+def _add_cells(graph: Graph, scores: str, bins: str, ferns: Ferns, n_turns: int) -> str:
+    """Add each fern's mean over some turns, given the bins by turn, look-up and row.
+
+    The evidence is keyed by cell * n_classes + class, since most of it is 0.
+    """
+
+    def step(body: Graph, total: str, first_key: str) -> str:
+        wanted = body.op("Add", first_key, np.arange(n_classes))
+        return body.op("Add", total, body.sparse_gather(keys, entries.values / n_turns, wanted))
+
+    op, entries, n_classes = graph.op, ferns.entries, len(ferns.offsets)
+    keys = (
+        ferns.cells.astype(np.int64).repeat(np.diff(entries.starts)) * n_classes + entries.classes
+    )
+    cells = graph.value(np.arange(len(ferns.tests))[:, None])
+    for places, lows, highs in ferns.tests.transpose(1, 2, 0):
+        tested = op("Gather", bins, places, axis=1)
+        above = op("GreaterOrEqual", tested, lows[:, None])
+        passes = op("And", above, op("LessOrEqual", tested, highs[:, None]))
+        cells = op("Add", op("Mul", cells, 2), op("Cast", passes, to=INT64))
+    first_keys = op("Unsqueeze", op("Flatten", op("Mul", cells, n_classes), axis=2), [2])
+    return graph.fold(scores, step, (first_keys, INT64))
+
+
+def _add_ferns(graph: Graph, scores: str, bins: str, ferns: Ferns) -> str:
+    """Add the ferns, given the bins by look-up and row. Only rows that need stand-ins get them."""
+    op, has_stand_ins = graph.op, ferns.stand_ins[:, :1] >= 0
+    plain = _add_cells(graph, scores, op("Unsqueeze", bins, [0]), ferns, 1)
+    if not has_stand_ins.any():
+        return plain
+    n_unknown = op("Squeeze", graph.count(op("And", op("Less", bins, 0), has_stand_ins), [0]), [0])
+    numbers = op("Range", 0, op("Size", n_unknown), 1)
+    has_unknown = op("Greater", n_unknown, 0)
+    # The first row is always among them, so that no tensor is empty.
+    rows = op("Compress", numbers, op("Or", has_unknown, op("Equal", numbers, 0)), axis=0)
+    given = op("Gather", bins, rows, axis=1)
+    filled = op("Where", op("Less", given, 0), ferns.stand_ins.T[:, :, None], given)
+    averaged = _add_cells(
+        graph, op("Gather", scores, rows), filled, ferns, ferns.stand_ins.shape[1]
+    )
+    averaged = op("ScatterND", plain, op("Unsqueeze", rows, [1]), averaged)
+    return op("Where", op("Unsqueeze", has_unknown, [1]), averaged, plain)
+
+
+def _scores(inputs: Inputs, recipe: Recipe) -> str:
+    op, n = inputs.graph.op, len(recipe.labels)
+    n_rows = op("Shape", inputs.names[0], end=1)
+    scores = op("Expand", recipe.start, op("Concat", n_rows, [len(recipe.start)], axis=0))
+    if recipe.gaussians:
+        scores = _add_gaussians(inputs, scores, recipe.gaussians)
+    if recipe.lookups:
+        scores, bins = _add_lookups(inputs, scores, recipe)
+    if recipe.ferns:
+        scores = op("Add", scores, recipe.ferns.offsets)
+        if len(recipe.ferns.cells):
+            scores = _add_ferns(inputs.graph, scores, bins, recipe.ferns)
+    if len(recipe.linear):
+        factors, _ = inputs.numbers(range(len(recipe.linear)), "a column")
+        if recipe.threshold is not None:
+            factors = op("Cast", op("Greater", factors, float(recipe.threshold)), to=DOUBLE)
+        scores = _add_products(inputs.graph, scores, factors, recipe.linear)
+    if len(recipe.start) == n:
+        return scores
+    first, second = (op("Slice", scores, [start], [start + n], [1]) for start in (0, n))
+    return op("Where", op("Less", second, 0.0), -np.inf, first)
+
+
+def _finite_at_best(graph: Graph, scores: str, recipe: Recipe) -> str:
+    """Scores that Softmax takes.
+
+    A row for which all classes are impossible gets the prior. Classes that are certain share alike.
+    """
+    op = graph.op
+    best = op("GatherElements", scores, op("ArgMax", scores, axis=1), axis=1)
+    overflows = op("IsNaN", scores)
+    overflows = op("Or", overflows, op("IsInf", best)) if recipe.bounded else overflows
+    graph.refuse(overflows, "a row's score overflows")
+    certain = op("Where", op("Equal", scores, np.inf), 0.0, -np.inf)
+    scores = op("Where", op("Equal", best, np.inf), certain, scores)
+    return graph.checked(op("Where", op("Equal", best, -np.inf), recipe.log_prior, scores))
+
+
+def _labels(labels: Sequence[Scalar]) -> Array:
+    """As strings, unless they are all booleans, all int64s or all doubles."""
+    array = np.array(labels)
+    if array.dtype.kind in "bif" and array.tolist() == list(labels):
+        return array.astype(np.int64) if array.dtype.kind == "i" else array
+    return np.array(list(map(str, labels)), object)
+
+
+def write_onnx(recipe: Recipe) -> ModelProto:
+    inputs, labels, names = Inputs(recipe), _labels(recipe.labels), []
+    for name in ("label", "probabilities"):
+        while name in inputs.names:
+            name += "_"
+        names.append(name)
+    graph, op = inputs.graph, inputs.graph.op
+    scores = _finite_at_best(graph, _scores(inputs, recipe), recipe)
+    op("Gather", labels, op("ArgMax", scores, axis=1, keepdims=0), output=names[0])
+    op("Softmax", scores, axis=1, output=names[1])
+    outputs = [
+        helper.make_tensor_value_info(
+            names[0], helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]
+        ),
+        helper.make_tensor_value_info(names[1], DOUBLE, ["rows", len(labels)]),
+    ]
+    model = graph.model(inputs.declarations, outputs)
+    helper.set_model_props(model, {"classes": json.dumps(labels.tolist())})
+    return model

@@ -1,0 +1,151 @@
+"""How a fitted model reads the rows that it is given, in a batch and one at a time."""
+
+import contextlib
+import math
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.score.row import RowReader
+from .._kernels.text.messages import MessageScorer
+from .._support.typing import Key, Scalar
+from ..core._batch_scoring import WriteScores
+from ..core._dense import Dense
+from ..core._sparse import Sparse, read_sparse
+from ..core._types import Floats
+from .cells import CellError, WrongType, in_column, plain, shown
+from .coders import UNSEEN_FORM, FormCodes
+from .columns import Column, Numbers, check_message, first_value
+from .faults import set_row
+from .frames import library_of
+from .matrices import dense_rows, is_sparse
+from .missing import MissingRule
+from .notation import BARE, COUNTED, MISSING, STRAY, has_digits
+from .schema import KeyRule, Schema
+from .table import Table, fields_of, read_table
+
+
+@dataclass(frozen=True)
+class Messages:
+    """A batch's text column, as a `WriteScores`."""
+
+    name: Scalar
+    scorer: MessageScorer
+    cells: Sequence[Any]
+
+    def __call__(self, rows: slice, out: Floats) -> None:
+        try:
+            self.scorer.score(self.cells[rows], check_message, out)
+        except CellError as error:
+            raise in_column(error, self.name) from None
+
+
+class Encoded(NamedTuple):
+    """A batch for the scoring kernels: numbers in the order of the model's columns.
+
+    Text columns and some joint terms work out their own scores, and are `computed`.
+    """
+
+    values: Dense | Sparse
+    computed: Mapping[Key, WriteScores] = MappingProxyType({})
+
+
+class RowFormat(NamedTuple):
+    """What a model's rows look like."""
+
+    schema: Schema
+    missing_rule: MissingRule
+    ignores: Callable[[Scalar], bool]  # whether a column may be absent, and hold anything
+    messages: bool  # a row is one message, so a list is its tokens
+    takes_counts: bool  # a sparse row stays sparse, and a key that a dict lacks is 0
+    keys: KeyRule
+    forms: Mapping[int, FormCodes] = MappingProxyType({})  # by column
+    irregular: Container[int] = ()  # the columns that take unseen forms with digits too
+    strict: bool = False  # a form that training never saw is refused, even without digits
+    unseen_form: float = UNSEEN_FORM  # for the compiled reader
+
+    def row_reader(self) -> RowReader:
+        return RowReader(self, plain)
+
+    def as_number(self, j: int, value: Any) -> float | None:
+        """Return a value of a column of numbers or dates as the number or code that is scored.
+
+        That is None if it is missing, and STRAY if the column cannot take it.
+        """
+        parsed = self.missing_rule.parse_one(value, self.schema.notation(j))
+        if isinstance(parsed, str):
+            parsed = self._code_of(j, parsed) if isinstance(value, str | int | float) else STRAY
+        return parsed if parsed == parsed else None
+
+    def as_numbers(self, j: int, column: Column) -> Numbers:
+        """Return `as_number` of each cell of a column, with NaN for None. A stray is refused."""
+        notation = self.schema.notation(j)
+        parsed = self.missing_rule.parse(column, notation)
+        numbers = parsed.coded(partial(self._code_of, j))
+        if parsed.forms and STRAY in numbers.values:
+            raise notation.refusal(first_value(column, numbers.values == STRAY))
+        return numbers
+
+    def _code_of(self, j: int, form: str) -> float:
+        """Return the code of a value's form in column j, or NaN or STRAY as `as_number` says."""
+        codes, notation = self.forms.get(j, {}), self.schema.notation(j)
+        if form in codes:
+            return codes[form]
+        if notation.others == MISSING and form != BARE:
+            return math.nan
+        is_harmless = not has_digits(form) or (j in self.irregular and not notation.is_near(form))
+        if notation.others == COUNTED and is_harmless and not self.strict:
+            return codes.get(None, math.nan)
+        return STRAY
+
+    def read_table(self, X: Any, owner: str) -> Table:
+        """X as a table, under the model's names for its columns."""
+        table = read_table(X, owner, self.messages, self.schema.position)
+        return self.schema.respelt_table(table) if self.keys.by_spelling else table
+
+    def as_batch(self, row: Any) -> Any:
+        """One row as a batch of one."""
+        if is_sparse(row):
+            sparse = read_sparse(row, one_row=True)
+            if sparse.n_rows != 1:
+                raise ValueError(f"expected one row, but the sparse matrix has {sparse.n_rows}")
+            if self.takes_counts:
+                return sparse
+            sparse.check_indices()
+            return dense_rows(sparse.by_rows(), slice(0, 1))
+        if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not self.messages):
+            return row[None]
+        if series := library_of(row, "series"):
+            tokens = self.messages and len(row) != 1 and not self.schema.named
+            by_name = hasattr(row, "iloc") and not tokens
+            return row.to_frame().T if by_name else [series.to_list(row)]
+        is_table = (isinstance(row, np.ndarray) and row.ndim == 2) or library_of(row, "frames")
+        if is_table and len(row) == 1:
+            return row
+        if isinstance(row, Mapping | list | tuple) or self.messages or fields_of(row):
+            return [row]
+        raise WrongType(
+            f"the row is {shown(row)}; give a dict, list, tuple, 1-D array or one-row sparse matrix"
+        )
+
+    def match(self, X: Any, owner: str) -> tuple[Table, dict[int, int] | None]:
+        """X as a table, and where it has the model's columns: see `Schema.match`."""
+        table = self.read_table(X, owner)
+        self.keys.check_table(table)
+        return table, self.schema.match(table, owner, self.ignores)
+
+    @contextlib.contextmanager
+    def locating(self, X: Any) -> Iterator[None]:
+        """Give a CellError its row. The checks only see a column's distinct values."""
+        try:
+            yield
+        except CellError as error:
+            if error.row is None and error.column is not None:
+                with contextlib.suppress(ValueError):
+                    table = self.read_table(X, "")
+                    set_row(error, table, self.schema.position(error.column))
+            raise

@@ -1,1 +1,0 @@
-"""What leaves or enters the process: the model file, and the report of the installation."""

@@ -1,0 +1,288 @@
+"""Pairs of columns: which ones get a term, and that term."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, product
+from typing import Any, Self
+
+import numpy as np
+
+from .._input.cells import warn
+from .._input.schema import Schema
+from .._kernels.count.pairs import count_pairs, leave_out, pair_gains
+from .._kernels.count.update import Journal
+from .._model.counts import Counts, TermError, expect, restore_counts
+from .._model.terms import PairTable, Section
+from .._support.display import LevelTable
+from .._support.typing import JointKey, Scalar, Tree
+from .._table.batch import Batch
+from .._table.counted_rows import CountedRows
+from .._table.joint_bins import BinFinder, JointBins, bins_of, can_join, restore_bins
+from .._table.settings import TableSettings
+from .._table.terms import JointTerm, TableContext, TablePlace
+from ..core._batch_counting import Targets, add_up
+from ..core._kernels.common import MOST_PAIR_BINS
+from ..core._limits import check_size
+from ..core._threads import for_slices
+from ..core._types import Array, Floats
+
+# Chooses which pairs of columns get a term, and the bins that their columns have there.
+
+MAX_COLUMNS, MAX_ROWS = 512, 1 << 15
+MAX_COUNTED, MAX_ENTRIES_TRIED = 1 << 30, 1 << 28
+"""The most candidates times rows, and the most candidates times bins times classes."""
+
+
+def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[JointBins, JointBins]]:
+    """The pairs that the settings name, or those that gain the most; and their bins."""
+    asked, n_classes = counted.batch.settings.pairs, counted.targets.n_classes
+    named = _named(asked, counted.batch) if isinstance(asked, tuple) else None
+    positions = _candidates(counted) if named is None else {j for pair in named for j in pair}
+    n_tried = math.comb(len(positions), 2) if named is None else 0
+    rows, importance = counted.sample(min(MAX_ROWS, MAX_COUNTED // max(n_tried, 1)))
+    batch = counted.batch.take(rows)
+    bins = _bins(positions, batch, importance)
+    if named is not None:
+        pairs = _with_bins(named, bins, batch.schema)
+    elif len(bins) > 1:
+        finder = BinFinder(batch, bins)
+        found = finder.find()[:, [finder.places[j] for j in bins]]
+        targets = batch.targets
+        if counted.repeats and counted.weights_are_copies:
+            targets = targets._replace(weights=counted.observations[rows])
+        gains = _gains(found, targets, importance, counted.weights_are_copies)
+        least, listed = math.log(math.comb(len(bins), 2)), list(bins)
+        pairs = [(listed[i], listed[j]) for i, j in spanning_forests(gains, least, 2)]
+    else:
+        pairs = []
+    table_rows = sum(bins[i].size * bins[j].size for i, j in pairs)
+    check_size(table_rows, n_classes, f"{table_rows:,} pairs of bins", "name fewer pairs")
+    return {JointKey((i, j)): (bins[i], bins[j]) for i, j in pairs}
+
+
+def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[int, int]]:
+    """The positions of pairs of names, whose columns must be of kinds that can join a pair."""
+    kinds = ["categorical", "binned"]
+    positions = [(batch.schema.position(a) or 0, batch.schema.position(b) or 0) for a, b in pairs]
+    for column in map(batch.column, chain(*positions)):
+        kind = column.known.kind if column.known else batch.settings.kind_of(column.name)
+        if kind and kind not in kinds:
+            raise ValueError(
+                f"pairs names the column {column.name!r}, whose kind is {kind!r}; "
+                f"only {' and '.join(kinds)} columns can join a pair"
+            )
+    return positions
+
+
+def _with_bins(
+    pairs: list[tuple[int, int]], bins: Mapping[int, JointBins], schema: Schema
+) -> list[tuple[int, int]]:
+    """Those of the pairs whose columns both have bins. The others get a warning."""
+    for pair in pairs:
+        if not bins.keys() >= set(pair):
+            warn(
+                f"The pair {schema.name_of_term(JointKey(pair))!r} is left out, because one of its "
+                "columns has fewer than two values in these rows"
+            )
+    return [pair for pair in pairs if bins.keys() >= set(pair)]
+
+
+def _candidates(counted: CountedRows) -> list[int]:
+    """If there are too many, those with the most information on the class."""
+    terms, n_classes = counted.batch.known, counted.targets.n_classes
+    columns = sorted(j for j in counted.batch.places if can_join(terms.get(j)))
+    most = min(MAX_COLUMNS, math.isqrt(2 * MAX_ENTRIES_TRIED // (MOST_PAIR_BINS**2 * n_classes)))
+    if len(columns) <= most:
+        return columns
+    return sorted(columns, key=lambda j: -terms[j].information(counted.context))[:most]
+
+
+def _bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, JointBins]:
+    """The bins of the columns that have more than one, in order."""
+    unequal = None if (weights == 1).all() else weights
+    columns = {j: batch.column(j) for j in sorted(positions) if can_join(batch.known.get(j))}
+    bins = {j: column.known.pair_bins(column, unequal) for j, column in columns.items()}
+    return {j: own for j, own in bins.items() if own.size > 1}
+
+
+def _gains(bins: Array, targets: Targets, importance: Floats, are_copies: bool) -> Floats:
+    """gains[i, j] for each j < i, from the bins by row and column.
+
+    A gain is a log-likelihood, summed over rows. So a class weighs what its sampled rows do, and a
+    row that is no number of copies weighs at most 1 on average.
+    """
+    class_ids, order = targets.class_ids, targets.class_ids.argsort(kind="stable")
+    totals = np.bincount(class_ids, targets.row_weights())[class_ids]
+    weights = importance * (totals / np.bincount(class_ids, importance)[class_ids])
+    own: Array = np.ones(class_ids.max() + 1)
+    if not are_copies:  # the weight of the row that a unit of the class's weight is in
+        own = np.bincount(class_ids, weights * (weights / totals))
+        weights, own = weights / np.maximum(own, 1)[class_ids], np.minimum(own, 1)
+    by_column = np.ascontiguousarray(np.maximum(bins[order] + 1, 0).T, np.uint8)
+    starts, in_order = np.cumsum([0, *np.bincount(class_ids)], dtype=np.intp), weights[order]
+    gains = np.full((len(by_column),) * 2, -np.inf)
+
+    def task(part: slice) -> int:
+        for i in range(part.start, part.stop):
+            pair_gains(by_column, starts, in_order, own, i, gains[i])
+        return 0
+
+    for_slices(task, len(by_column), 8, targets.threads)
+    return gains
+
+
+def spanning_forests(gains: Floats, least: float, count: int) -> list[tuple[int, int]]:
+    """The edges (i, j), with i < j, of `count` forests, each made of what those before it left.
+
+    gains[j, i] is an edge's gain, and only those above `least` are taken.
+    """
+    seconds, firsts = np.nonzero(gains > least)
+    order = np.argsort(-gains[seconds, firsts], kind="stable")
+    forests = [list(range(len(gains))) for _ in range(count)]  # each node's tree
+    edges = []
+    for i, j in zip(firsts[order].tolist(), seconds[order].tolist(), strict=True):
+        for trees in forests:
+            kept, joined = trees[i], trees[j]
+            if kept != joined:
+                trees[:] = [kept if tree == joined else tree for tree in trees]
+                edges.append((i, j))
+                break
+    return edges
+
+
+# A pair of columns: how much likelier two bins are together, in a class, than apart.
+
+
+class Pair(JointTerm):
+    """The term of two columns together.
+
+    `counts` has a row for each bin of the first column with each of the second.
+    """
+
+    kind = "pair"
+    saved_as = "pairs"
+    counts: Counts
+
+    def __init__(self, counts: Counts, bins: tuple[JointBins, JointBins]) -> None:
+        self.counts, self.bins = counts, bins
+
+    @classmethod
+    def is_asked_for(cls, settings: TableSettings) -> bool:
+        return settings.pairs is not None
+
+    @classmethod
+    def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
+        return {
+            key: cls(Counts(np.zeros((a.size * b.size, rows.targets.n_classes))), (a, b))
+            for key, (a, b) in choose_pairs(rows).items()
+        }
+
+    @classmethod
+    def count(cls, keys: Sequence[Any], batch: Batch) -> Sequence[Self]:
+        known: dict[JointKey, Self] = {key: batch.known[key] for key in keys}
+        finder = BinFinder(batch, bins_of({key: pair.bins for key, pair in known.items()}))
+        targets = batch.targets
+        starts = np.cumsum([0, *(pair.counts.size for pair in known.values())]).tolist()
+        check_size(starts[-1], targets.n_classes, f"{starts[-1]:,} pairs of bins")
+        layout = np.array(
+            [
+                (*map(finder.places.get, key.columns), start, pair.bins[1].size)
+                for (key, pair), start in zip(known.items(), starts, strict=False)
+            ],
+            np.intp,
+        )
+
+        def task(part: slice, out: Floats) -> int:
+            rows = targets.take(part)
+            count_pairs(finder.find(part), layout, rows.class_ids, rows.row_weights(), out)
+            return 0
+
+        step = max(1, finder.data.step() // 8)  # a slice's bins are copied
+        counts, _ = add_up(task, (starts[-1], targets.n_classes), step, targets)
+        parts = zip(known.values(), np.split(counts, starts[1:-1]), strict=True)
+        return [pair.changed(counts=Counts(table_rows)) for pair, table_rows in parts]
+
+    def learn_row(self, values: tuple[Any, Any], class_id: int, journal: Journal) -> bool:
+        if values[0] is not None and values[1] is not None:
+            a, b = self.bins[0].bin_of(values[0]), self.bins[1].bin_of(values[1])
+            if a is not None and b is not None:
+                self.counts.add_one(a * self.bins[1].size + b, class_id, journal)
+        return True
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        if self.bins != other.bins:
+            raise TermError(
+                "has other bins in each model; start both from the same model's empty()"
+            )
+        return super().plus(other, sign, journal)
+
+    def after_pruning(self, columns: Sequence[Any]) -> Self:
+        gone = [column.pruned_bins(bins) for column, bins in zip(columns, self.bins, strict=True)]
+        table_rows = self.counts.array * ~np.logical_or.outer(*gone).reshape(-1, 1)
+        return self.changed(counts=Counts(table_rows, None, self.counts.peak))
+
+    def _margins(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """O, by first bin, second bin and class; then its margins A and B, and its total N."""
+        both = counts.reshape(self.bins[0].size, self.bins[1].size, -1)
+        firsts = both.sum(axis=1)
+        return both, firsts, both.sum(axis=0), firsts.sum(axis=0)
+
+    def _log_ratio(self, counts: Floats) -> Floats:
+        """Smoothed log(observed / expected if independent), by first bin, second bin and class."""
+        both, firsts, seconds, totals = self._margins(counts)
+        return np.log((both + 1) / (firsts[:, None] * (seconds / np.maximum(totals, 1)) + 1))
+
+    def estimate(self, context: TableContext, weight: float) -> PairTable:
+        return PairTable(
+            self.bins, weight * self._log_ratio(self.counts.gather(context.class_order))
+        )
+
+    def leave_one_out(self, key: Any, held_out: Batch, context: TableContext) -> Floats:
+        counts, rows = self.counts.gather(context.class_order), held_out.targets
+        first, second = map(_bins_in, (held_out, held_out), key.columns, self.bins)
+        table_rows = np.where((first < 0) | (second < 0), -1, first * self.bins[1].size + second)
+        table = np.vstack([self._log_ratio(counts).reshape(counts.shape), np.zeros(rows.n_classes)])
+        logs = table.take(table_rows, axis=0)
+        leave_out(*self._margins(counts), table_rows.astype(np.intp), held_out.taken, logs)
+        return logs
+
+    def table(self, name: str, classes: Sequence[Scalar], swapped: bool) -> LevelTable:
+        names, values = [bins.names() for bins in self.bins], self._log_ratio(self.counts.array)
+        if swapped:
+            names, values = names[::-1], values.transpose(1, 0, 2)
+        title = f"log P({name} | class), less that of independent columns"
+        return LevelTable(title, list(product(*names)), classes, values.reshape(-1, len(classes)))
+
+    def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
+        (first, second), counts = self.bins, self.counts.array
+        levels = list(product(first.names(), second.names()))
+        bounds = [
+            tuple(zip(*both, strict=True)) for both in product(first.bounds(), second.bounds())
+        ]
+        logs = self._log_ratio(counts).reshape(counts.shape)
+        return [Section(levels, counts, logs, weight, bounds)]
+
+    def dump(self) -> Tree:
+        return {**super().dump(), "cells": [bins.dump() for bins in self.bins]}
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        columns = tuple(tree["columns"])
+        expect(len(columns) == len(set(columns)) == 2, "a pair is not of two columns")
+        expect(JointKey(columns[::-1]) not in place.terms, "a pair stands twice")
+        first, second = (
+            restore_bins(own, j, place.terms, place.schema)
+            for j, own in zip(columns, tree["cells"], strict=True)
+        )
+        sizes = first.size, second.size
+        is_sized = 1 < min(sizes) <= max(sizes) <= MOST_PAIR_BINS
+        expect(is_sized, "a pair's bins are too few or too many")
+        return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
+
+
+def _bins_in(batch: Batch, j: int, bins: JointBins) -> Array:
+    """Each row's bin in a column. It is found once for all the column's pairs."""
+    column = batch.column(j)
+    if column.pair_bins is None:
+        column.pair_bins = BinFinder(batch, {j: bins}).find()[:, 0]
+    return column.pair_bins

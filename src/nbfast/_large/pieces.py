@@ -1,0 +1,306 @@
+"""A fit on rows that come in pieces, such as the batches of `fit_batches`."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial, reduce
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .._input.cells import CellError, WrongType, shown
+from .._input.frames import library_of
+from .._input.labels import WeightSummary, is_categorical, read_labels
+from .._input.matrices import is_sparse
+from .._input.schema import Schema
+from .._input.spelling import name_spelling
+from .._model.state import State
+from .._model.terms import AnyTerm
+from .._model.training import Purpose, Trainer
+from .._support.typing import Key
+from .._table.binned import Binned
+from .._table.binning import Tails
+from .._table.counted_rows import Copies, hash_rows
+from ..core._types import Array
+from .sample import Draw, Piece, Sample
+
+# A fit on rows that come in pieces: one pass to draw a sample, and one to count them all.
+
+_MANY_CLASSES = 256
+
+
+Total = TypeVar("Total", Draw, "Counted")
+"""What a pass adds the pieces to: a sample that is being drawn, or counts."""
+
+
+class Pieces(ABC):
+    """The rows of a fit, in pieces. If there is an empty state to `start` from, none is sampled.
+
+    `n_apart` is the number of totals that a pass makes apart, and then joins.
+    """
+
+    may_have_strings = True
+
+    def __init__(self, trainer: Trainer, n_apart: int = 1, start: State | None = None) -> None:
+        self._trainer = trainer
+        self._n_apart = n_apart
+        self._start = start and start.with_terms(start.terms, start.weights)  # with no tallies
+        self._sample: Sample | None = None
+
+    @abstractmethod
+    def total(self, new: Callable[[], Total]) -> Total:
+        """Make one pass, which adds every piece to a new total."""
+
+    def fit(self) -> State:
+        """Return a new state: draw a sample, freeze its terms, count all the rows, and finish."""
+        trainer = self._trainer
+        needs_sample = trainer.backend.needs_sample(trainer.settings, self.may_have_strings)
+        if self._start is not None or not needs_sample:
+            state = self._count(self._start, None, None)
+            return trainer.finish(state, state, None)
+        draw = self.total(partial(Draw, trainer, self._n_apart))
+        self._sample = draw.sample()
+        if self._sample is None:
+            raise _no_rows()
+        of_sample, counted_rows = trainer.freeze(self._sample.rows)
+        if self._sample.rows.stands_for is None:  # The sample has all the rows.
+            return trainer.finish(of_sample, of_sample, counted_rows)
+        start = of_sample.emptied(partial(_for_pieces, self._sample.tails))
+        sampled = None
+        if counted_rows:
+            sampled = np.unique(hash_rows(counted_rows.batch)), len(start.classes)
+        state = self._count(start, draw.summary.unit(), sampled)
+        return trainer.finish(state, of_sample, counted_rows)
+
+    def _count(
+        self, start: State | None, unit: float | None, sampled: tuple[Array, int] | None
+    ) -> State:
+        """Return the counts of all the rows. `Counted` describes the arguments.
+
+        If the `unit` is not yet known and the weights turn out to be shares, it counts them again.
+        """
+        trainer = self._trainer
+        total = self.total(partial(Counted, trainer, start, unit or 1.0, sampled))
+        if unit is None and trainer.backend.scales_shares and total.summary.unit() != 1:
+            total = self.total(partial(Counted, trainer, start, total.summary.unit()))
+        state = total.state
+        if state is None or not state.class_counts.live:
+            raise _no_rows()
+        # The copy drops what only the pieces needed.
+        state = state.copy().with_settings(trainer.settings)
+        state.copies = total.copies
+        if trainer.backend.scales_shares:
+            state.schema.shares = total.summary.shares()
+        return state
+
+
+def _no_rows() -> ValueError:
+    return ValueError("X has no rows, or sample_weight is zero for every row")
+
+
+def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> Any:
+    return term.for_pieces(tails.get(key)) if isinstance(term, Binned) else term.emptied()
+
+
+class Counted:
+    """The counts of some pieces, from an empty `start`. A weight of `unit` counts as one row."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        start: State | None,
+        unit: float,
+        sampled: tuple[Array, int] | None = None,
+    ) -> None:
+        self._is_frozen = start is not None
+        self._sampled = sampled  # see `Examples`
+        self.copies: Copies | None = None
+        self._trainer, self._start, self._unit = trainer, start, unit
+        self._state: State | None = None
+        self._earlier: list[State] = []  # each with at least twice the classes of the next
+        self.summary, self._has_declared_labels = WeightSummary.joined(), False
+
+    def add(self, piece: Piece) -> Self:
+        trainer, is_weightless = self._trainer, piece.is_weightless
+        if not len(piece.y) or (is_weightless and not trainer.backend.admits_weightless_rows):
+            return self
+        weights = None if is_weightless or piece.weights is None else piece.weights / self._unit
+        self._set_aside_for(piece)
+        known = self._state or (self._start and self._start.copy())
+        rows = trainer.examples(
+            piece.X, piece.y, weights, Purpose.PART_OF_A_FIT, sampled=self._sampled
+        )
+        counted = trainer.count(rows, known)
+        self._add_copies(counted.copies)
+        counted = counted.emptied() if is_weightless else counted
+        with trainer.backend.row_format(trainer.settings, counted.schema).locating(piece.X):
+            self._state, self._start = counted if known is None else known.add(counted, 1), None
+        self._has_declared_labels |= is_categorical(piece.y)
+        if trainer.backend.scales_shares:
+            self.summary = WeightSummary.joined(self.summary, piece.summary())
+        return self
+
+    def _set_aside_for(self, piece: Piece) -> None:
+        """Set the counts so far aside, if a piece brings a few more classes to many.
+
+        A piece costs more the more classes it is added to. So such pieces are counted apart, and
+        merged like the runs of a merge sort.
+        """
+        state = self._state
+        if state is None or self._is_frozen or len(state.classes) < _MANY_CLASSES:
+            return
+        labels, held = read_labels(piece.y, None, "fit").found, [*self._earlier, state]
+        is_new = any(all(label not in x.classes for x in held) for label in labels)
+        if is_new and 8 * len(labels) <= len(state.classes):
+            while self._earlier and len(self._earlier[-1].classes) < 2 * len(state.classes):
+                state = self._merged(self._earlier.pop(), state)
+            self._earlier, self._state = [*self._earlier, state], None
+
+    def _merged(self, first: State, second: State) -> State:
+        return self._trainer.backend.merge(first, second, self._has_declared_labels)
+
+    @property
+    def state(self) -> State | None:
+        """The counts of all the pieces, if there was any."""
+        states = [*self._earlier, self._state] if self._state else self._earlier
+        return reduce(lambda later, x: self._merged(x, later), states[::-1]) if states else None
+
+    def _add_copies(self, copies: Copies | None) -> None:
+        if copies:
+            self.copies = Copies.joined([self.copies, copies]) if self.copies else copies
+
+    def joined(self, *others: "Counted") -> "Counted":
+        total = Counted(self._trainer, None, self._unit)
+        for part in (self, *others):
+            total._has_declared_labels |= part._has_declared_labels
+            total.summary = WeightSummary.joined(total.summary, part.summary)
+            total._add_copies(part.copies)
+            state = part.state
+            if total._state and state:
+                state = total._merged(total._state, state)
+            total._state = state or total._state
+        return total
+
+
+# The rows of `fit_batches`, which are read a batch at a time in each pass.
+
+_FUNCTION = "give a list, or a function that returns a fresh iterable each time"
+
+
+class Batches(Pieces):
+    """A user's batches. `y` and `sample_weight` are None, or name columns of each."""
+
+    def __init__(self, trainer: Trainer, batches: Any, y: Any, sample_weight: Any) -> None:
+        super().__init__(trainer)
+        if y is None and sample_weight is not None:
+            raise ValueError("sample_weight names a column, so y must name one too")
+        for argument, name in (("y", y), ("sample_weight", sample_weight)):
+            if not isinstance(name, str | int | np.integer | None):
+                raise WrongType(f"{argument} is {shown(name)}; give the name of a column")
+        self._batches, self._names = batches, {"y": y, "sample_weight": sample_weight}
+        self._n_rows: int | None = None  # in the first pass
+        self._columns: dict[str, Any] | None = None  # of the first frame, by plain spelling
+
+    def fit(self) -> State:
+        """Call `Pieces.fit`. An error about a row of the sample names where that came from."""
+        try:
+            state = super().fit()
+        except CellError as error:
+            if self._sample and error.row is not None and not _names_a_batch(error):
+                number, row = self._sample.origins[error.row].tolist()
+                error.args = (re.sub(rf"\brow {error.row}\b", f"row {row}", str(error)),)
+                error.row = row
+                _name_batch(error, number)
+            raise
+        # Even a sample of all the rows has a second pass, so that no size hides a spent iterator.
+        if self._sample and self._sample.rows.stands_for is None:
+            self._for_each_batch(lambda _: None)
+        return state
+
+    def total(self, new: Callable[[], Total]) -> Total:
+        total = new()
+        self._for_each_batch(total.add)
+        return total
+
+    def _for_each_batch(self, take: Callable[[Piece], object]) -> None:
+        """Make one pass over the batches, and check that it has as many rows as the first."""
+        n_rows = 0
+        for number, batch in enumerate(self._fresh()):
+            try:
+                piece = self._read(number, batch)
+                take(piece)
+            except (ValueError, TypeError) as error:
+                _name_batch(error, number)
+                raise
+            n_rows += len(piece.y)
+        if self._n_rows not in (None, n_rows):
+            raise ValueError(
+                f"batches gave {self._n_rows:,} rows in one pass and {n_rows:,} in the next, as "
+                f"an iterator that is spent would; {_FUNCTION}"
+            )
+        self._n_rows = n_rows
+
+    def _fresh(self) -> Iterator[Any]:
+        batches = self._batches() if callable(self._batches) else self._batches
+        is_one = isinstance(batches, str | bytes | Mapping | np.ndarray) or is_sparse(batches)
+        if is_one or library_of(batches, "frames") or not isinstance(batches, Iterable):
+            raise WrongType(f"batches is a {type(batches).__name__}; {_FUNCTION}")
+        return iter(batches)
+
+    def _read(self, number: int, batch: Any) -> Piece:
+        if self._names["y"] is not None:
+            batch = self._split(batch)
+        if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
+            raise WrongType(
+                f"it is a {type(batch).__name__} of the wrong form; give (X, y) or "
+                "(X, y, sample_weight), or give frames and the name of their column as y"
+            )
+        X, y, sample_weight = batch[0], batch[1], batch[2] if batch[2:] else None
+        n_rows = X.shape[0] if getattr(X, "shape", ()) else len(X)
+        for name, beside in zip(("y", "sample_weight"), batch[1:], strict=False):
+            if beside is not None and len(beside) != n_rows:
+                raise ValueError(f"X has {n_rows} rows, but {name} has {len(beside)}")
+        if y is None:
+            raise ValueError("its y is None")
+        if n_rows:
+            self._check_columns(X)
+        self._trainer.backend.check_pairing(X, y, sample_weight)
+        return Piece.read(number, X, y, sample_weight)
+
+    def _split(self, frame: Any) -> tuple[Any, ...]:
+        """X and the columns that are named."""
+        library = library_of(frame, "frames")
+        if library is None:
+            raise WrongType(
+                f"it is a {type(frame).__name__}, but y names a column; give pandas or polars "
+                "frames, or pyarrow tables or record batches"
+            )
+        if not len(frame):
+            return [], []
+        names, places = library.names(frame), []
+        schema = Schema(len(names), names)
+        for argument, name in self._names.items():
+            name = schema.known_as(name)
+            if name is not None and name not in names:
+                raise ValueError(f"{argument} is {name!r}, but its columns are {shown(names)}")
+            places += [] if name is None else [names.index(name)]
+        others = [i for i in range(len(names)) if i not in places]
+        return library.select(frame, others), *library.columns(library.select(frame, places))
+
+    def _check_columns(self, X: Any) -> None:
+        """An update would ignore a further column, and so depend on the order of the batches."""
+        if library := library_of(X, "frames"):
+            columns = {name_spelling(str(name)): name for name in library.names(X)}
+            first = self._columns = self._columns or columns
+            for key in first.keys() ^ columns.keys():
+                if key in first:
+                    raise ValueError(f"it lacks the column {first[key]!r}, which the first has")
+                raise ValueError(f"it has the column {columns[key]!r}, which the first lacks")
+
+
+def _names_a_batch(error: Exception) -> bool:
+    return re.match(r"batch \d+: ", str(error)) is not None
+
+
+def _name_batch(error: Exception, number: int) -> None:
+    error.args = (f"batch {number}: {error}",)

@@ -1,1 +1,0 @@
-"""The formulas, as plain functions on arrays, under their textbook names."""

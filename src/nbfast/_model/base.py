@@ -1,0 +1,282 @@
+"""What every public method of a model stands on: its state, its lock and its fitted attributes."""
+
+import copy
+import operator
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
+
+import numpy as np
+
+from .._input.cells import warn
+from .._kernels.score.row import RowScorer
+from ..core._threads import read_n_jobs
+from ..core._types import Array, Floats
+from . import scoring
+from .protocol import Estimator, defaults_of, not_fitted
+from .scoring import CompiledModel
+from .settings import Settings
+from .state import State
+from .training import Backend, Trainer
+
+# Fitted attributes: derived from the state when first read, and never writable.
+
+T = TypeVar("T")
+_READ_ONLY = "fitted attributes are read-only, since changing one would not change the model"
+
+
+def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
+    raise TypeError(_READ_ONLY)
+
+
+class _List(list[Any]):
+    """A list that cannot be edited. Its copies are plain lists."""
+
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = extend = insert = pop = remove = clear = sort = reverse = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+class _Dict(dict[Any, Any]):
+    """The same for a dict."""
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    pop = popitem = clear = update = setdefault = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        value = np.array(value, order="C")
+        value.flags.writeable = False
+    elif isinstance(value, list):
+        return _List(map(_frozen, value))
+    elif isinstance(value, dict):
+        return _Dict({key: _frozen(item) for key, item in value.items()})
+    return value
+
+
+class fitted(Generic[T]):
+    """A fitted attribute. It decorates a method of (model, state)."""
+
+    def __init__(self, derive: Callable[[Any, Any], T]) -> None:
+        self._derive, self._name, self.__doc__ = derive, derive.__name__, derive.__doc__
+
+    def __get__(self, model: Any, owner: Any = None) -> T:
+        if model is None:
+            return self  # type: ignore[return-value]
+        known = model._fitted().cache.attributes
+        if self._name not in known:
+            with model._lock():
+                state = model._fitted().sort_classes()
+                known = state.cache.attributes
+                known[self._name] = _frozen(self._derive(model, state))
+        return known[self._name]
+
+    def __set__(self, model: Any, value: Any) -> None:
+        raise AttributeError(
+            f"cannot assign {self._name}: {_READ_ONLY}; use set_params and train again, "
+            "or with_priors for a prior"
+        )
+
+
+class hideable(fitted[T]):
+    """One that can be set to None or deleted, as shap does to the names of a model's columns.
+
+    That only hides it: the model takes arrays anyway, and still matches a frame by name.
+    """
+
+    def __get__(self, model: Any, owner: Any = None) -> T:
+        hidden = getattr(model, "_hidden", None)
+        if hidden == "deleted":
+            raise AttributeError(f"{self._name} was deleted")
+        return None if hidden else super().__get__(model, owner)  # type: ignore[return-value]
+
+    def __set__(self, model: Any, value: Any) -> None:
+        if value is not None:
+            super().__set__(model, value)
+        model._hidden = "none"
+
+    def __delete__(self, model: Any) -> None:
+        self.__get__(model)
+        model._hidden = "deleted"
+
+
+# What every public method of a model stands on: its state, its lock and its checked arguments.
+#
+# Writers take turns under the model's lock. Readers take it only to make what an update has left
+# stale, and otherwise read a compiled model that never changes.
+
+_IMMUTABLE = {str, int, float, bool, tuple, type(None)}
+MOST_COMPARED = 256
+"""A longer dict, list or array is only seen to change with its length, or by `set_params`."""
+_SKLEARN_HOOKS = (
+    "_check_X",
+    "_check_X_y",
+    "_check_alpha",
+    "_count",
+    "_init_counters",
+    "_partial_fit",
+    "_update_class_log_prior",
+    "_update_feature_log_prob",
+    "_update_mean_variance",
+)
+"""Private methods of scikit-learn's classes, which a subclass may expect to be called."""
+
+_locks: "weakref.WeakKeyDictionary[ModelCore, Any]" = weakref.WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):  # a thread that held a lock does not exist in the child
+    os.register_at_fork(after_in_child=_locks.clear)
+
+
+class ModelCore(Estimator):
+    """A model's private part, and the fitted attributes that all models have."""
+
+    _backend: ClassVar[Backend[Any]]
+    _builtin: ClassVar[Any]  # the one of the six classes that this is, or derives from
+    _read_arguments: ClassVar[Any]  # gives a model's arguments, as far as that class has them
+    _state: State | None = None
+    _metadata: str | None = None  # as JSON
+    n_jobs: int | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_backend" in vars(cls):
+            cls._builtin, cls._read_arguments = cls, operator.attrgetter(*defaults_of(cls))
+        if hasattr(cls, "_backend"):
+            cls._backend = replace(cls._backend, owner=cls.__name__)
+
+    @fitted
+    def classes_(self, state: State) -> Array:
+        """The labels, sorted."""
+        return state.classes.array
+
+    @fitted
+    def class_count_(self, state: State) -> Floats:
+        """The weight of each class's rows."""
+        return state.class_totals()
+
+    @fitted
+    def n_features_in_(self, state: State) -> int:
+        """The number of columns."""
+        return state.schema.size
+
+    @hideable
+    def feature_names_in_(self, state: State) -> Array:
+        """The columns' names, if they are all strings. It can be set to None, or deleted."""
+        names = state.schema.keys
+        if not all(isinstance(name, str) for name in names):
+            raise AttributeError(
+                f"{type(self).__name__} was not fitted on columns named by strings"
+            )
+        return np.array(names, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def _lock(self) -> Any:
+        return _locks.get(self) or _locks.setdefault(self, threading.RLock())
+
+    def _fitted(self) -> State:
+        state = self._state
+        if state is None:
+            raise not_fitted(self)
+        return state
+
+    def _snapshot(self) -> State:
+        with self._lock():
+            return self._fitted().copy()
+
+    def _unshared(self) -> State | None:
+        """The state for an update, under the lock. If a scorer has it, the model takes a copy."""
+        if self._state is not None and self._state.is_shared:
+            self._state = self._state.copy()
+        return self._state
+
+    def _settings(self) -> Settings:
+        """The arguments, checked afresh."""
+        read_n_jobs(self.n_jobs)
+        arguments = zip(defaults_of(self._builtin), self._read_arguments(self), strict=True)
+        return self._backend.check_arguments(dict(arguments))
+
+    def _new_trainer(self) -> Trainer:
+        """A trainer under the model's arguments, which are checked afresh."""
+        if hooks := [name for name in _SKLEARN_HOOKS if hasattr(type(self), name)]:
+            warn(
+                f"{type(self).__name__} overrides {', '.join(hooks)}, which nbfast never calls. "
+                "Override fit and partial_fit instead"
+            )
+        return Trainer(self._backend, self._settings(), self.n_jobs)
+
+    def _trainer(self) -> Trainer:
+        """For an update: a new one, unless the arguments are those that were checked last."""
+        values, checked = self._read_arguments(self), self._checked
+        if checked is None or not checked[0].are(values):
+            trainer = self._new_trainer()
+            checked = self._checked = Arguments(values), trainer
+        return checked[1]
+
+    def _empty_state(self, trainer: Trainer) -> State | None:
+        """For a fit to start from: a copy of the model's state, if that holds no rows."""
+        with self._lock():
+            state = self._state
+            is_empty = state is not None and not state.class_counts.live
+            return trainer.under_settings(self._snapshot()) if is_empty else None
+
+    def _with_state(self, state: State) -> Self:
+        """A model with the same arguments, and a state that nothing else holds."""
+        state.check()
+        return self.__sklearn_clone__()._compile_and_hold(state)
+
+    def _compile_and_hold(self, state: State) -> Self:
+        """Compile this unshared state, and only if that succeeds make it the model's."""
+        self._compile(state)
+        with self._lock():
+            self._state, self._checked = state, None
+        return self
+
+    def _compile(self, state: State) -> RowScorer:
+        state.cache.scorer = RowScorer(self._backend.compile(state), scoring.score_declined)
+        return state.cache.scorer
+
+    def _row_scorer(self) -> RowScorer:
+        scorer = self._fitted().cache.scorer
+        if scorer is not None:
+            return scorer
+        with self._lock():
+            state = self._fitted()
+            return state.cache.scorer or self._compile(state)
+
+    def _compiled(self) -> CompiledModel:
+        return self._row_scorer()._compiled
+
+
+class Arguments:
+    """A model's arguments at one time. Users may assign others, or edit a dict or list in place.
+
+    To tell whether they have costs far less than to check the arguments again.
+    """
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self._values = values
+        mutable = [value for value in values if type(value) not in _IMMUTABLE]
+        self._long = [(x, len(x)) for x in mutable if operator.length_hint(x) > MOST_COMPARED]
+        self._short = [x for x in mutable if operator.length_hint(x) <= MOST_COMPARED]
+        self._comparable = all(isinstance(value, dict | list) for value in self._short)
+        self._copies = copy.deepcopy(self._short) if self._comparable else None
+
+    def are(self, values: tuple[Any, ...]) -> bool:
+        if not (self._comparable and all(map(operator.is_, values, self._values))):
+            return False
+        if self._long and any(len(value) != length for value, length in self._long):
+            return False
+        try:
+            return self._short == self._copies
+        except ValueError:  # they hold an array
+            return False

@@ -1,0 +1,70 @@
+"""Counts a batch into the statistics that a model keeps."""
+
+import numpy as np
+
+from .._input.faults import Checker
+from .._input.labels import Classes, Labels
+from .._input.matrices import summed
+from .._kernels.encode.factorize import recode
+from ..core._batch_counting import Targets, sum_moments
+from ..core._dense import Dense
+from ..core._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE
+from ..core._kernels.count.batch import count_classes
+from ..core._sparse import Sparse
+from ..core._threads import slices
+from ..core._types import Array, Floats
+from .counts import Counts
+from .moments import Moments
+from .multinomial import Entries, SparseCounts
+
+
+def weights_are_copies(targets: Targets) -> bool:
+    """Return whether a row's weight is the number of copies of it.
+
+    Weights that are the same throughout each class only say how much that class matters.
+    """
+    if targets.weights is None:
+        return True
+    class_ids = targets.class_ids[targets.weights > 0]
+    weights = targets.weights[targets.weights > 0]
+    one_of_each = np.zeros(targets.n_classes)
+    one_of_each[class_ids] = weights
+    return not (weights % 1).any() and bool((weights != one_of_each[class_ids]).any())
+
+
+def count_targets(
+    labels: Labels, weights: Floats | None, classes: Classes, threads: int
+) -> tuple[Targets, Counts]:
+    """The targets, and the weight of each class. `labels` may be modified."""
+    class_ids = classes.ids_of(labels.found, 0)  # any that are not among the classes have no weight
+    if not np.array_equal(class_ids, np.arange(len(class_ids))):
+        recode(labels.codes, class_ids)
+    totals = count_classes(labels.codes, weights, len(classes))
+    return Targets(labels.codes, weights, len(classes), threads), Counts(totals)
+
+
+def count_moments(data: Dense, sources: Array, targets: Targets, checker: Checker) -> Moments:
+    """Return the moments of the columns `sources`, or refuse a value in them."""
+    planes, flags = sum_moments(data, sources, targets, checker.refused)
+    checker.check(flags, data, sources)
+    weights = targets.weights
+    least = 1.0 if weights is None else float(weights.min(where=weights > 0, initial=1e300))
+    return Moments(planes, least).checked()
+
+
+def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
+    """Each column's weighted sum by class, as sparse counts; or else the flags of a bad value."""
+    counts = SparseCounts(targets.n_classes)
+    data.check_indices()
+    data = summed(data) if data.values.min(initial=0) < 0 else data
+    low, high = data.values.min(initial=0), data.values.max(initial=0)
+    if flags := HAS_NAN * (low != low) | HAS_INFINITY * (high == np.inf) | HAS_NEGATIVE * (low < 0):
+        return counts, int(flags)
+    rows = Entries(*data.by_rows()[:3])
+    by_class, weights = targets.class_ids.argsort(kind="stable"), targets.row_weights()
+    for part in slices(data.n_rows, data.step()):
+        starts, columns, values = rows.take(chosen := by_class[part])
+        found = starts.astype(np.intp), columns.astype(np.int32), values.astype(np.float64)
+        counts.tally(*found, targets.class_ids[chosen], weights[chosen], data.n_columns)
+        counts.check_size()
+    return counts, 0

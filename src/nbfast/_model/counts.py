@@ -1,0 +1,228 @@
+"""What a model remembers: statistics that add and subtract, their errors, and their stored form."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._kernels.count.update import ROUNDING, CountsCore, Journal
+from .._support.typing import ClassOrder, Scalar, Tree
+from ..core._limits import check_size
+from ..core._types import Array, Floats
+
+# Why statistics cannot be combined, or cannot be read from a file.
+
+
+class TermError(ValueError):
+    """A reason in words that follow a column's name. `table_row` is where the fault lies."""
+
+    def __init__(self, reason: str, table_row: int = 0) -> None:
+        super().__init__(reason)
+        self.table_row = table_row
+
+    def named(self, column: Scalar) -> ValueError:
+        return ValueError(f"column {column!r} {self}")
+
+
+def never_learnt(table_row: int = 0) -> TermError:
+    return TermError("would have a count below zero: these rows were not all learnt", table_row)
+
+
+def check_whole(counts: Floats) -> None:
+    if not ((counts == np.floor(counts)) & (counts < 1e150)).all():
+        raise TermError(
+            "has fractional counts, and Good-Turing needs whole ones; give whole numbers as "
+            "sample_weight, or use smoothing='laplace'"
+        )
+
+
+def expect(condition: object, what: str) -> None:
+    """A check of a model file's contents."""
+    if not condition:
+        raise ValueError(what)
+
+
+# The arrays of a model file: how they are stored, and their checks when they are read.
+
+
+def _array(tree: Tree, name: str, shape: tuple[int | None, ...]) -> Array:
+    array = tree[name]
+    expect(isinstance(array, np.ndarray), f"{name} is no array")
+    expect(
+        array.ndim == len(shape)
+        and all(size in (None, found) for size, found in zip(shape, array.shape, strict=True)),
+        f"{name} has shape {array.shape}",
+    )
+    return array
+
+
+def floats(tree: Tree, name: str, shape: tuple[int | None, ...]) -> Floats:
+    """An array of a model file, with None in `shape` for any length."""
+    array = _array(tree, name, shape)
+    expect(array.dtype == np.float64, f"{name} is not float64")
+    expect(np.isfinite(array).all(), f"{name} is not finite")
+    return array
+
+
+def wholes(tree: Tree, name: str, shape: tuple[int | None, ...], most: int) -> Array:
+    """The same for an array of whole numbers, from 0 to `most`."""
+    array = _array(tree, name, shape)
+    expect(array.dtype.kind == "u", f"{name} is not of whole numbers")
+    expect(not array.size or int(array.max()) <= most, f"{name} is out of range")
+    return array
+
+
+def narrowest(numbers: Array) -> Array:
+    """Whole numbers that are not negative, as a model file holds them."""
+    return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))))
+
+
+def dump_strings(text: Array, sizes: Array) -> Tree:
+    """Packed strings, as a model file holds them."""
+    return {"text": text, "sizes": narrowest(sizes)}
+
+
+def restore_strings(tree: Tree) -> tuple[Array, Array]:
+    text = wholes(tree, "text", (None,), 255).astype(np.uint8, copy=False)
+    return text, wholes(tree, "sizes", (None,), len(text))
+
+
+# Weighted counts, table rows by classes. The arithmetic is in `_kernels/count/update.pyx`.
+
+LEAST_COUNT = 1e-250
+
+
+def rows_with_counts(array: Floats) -> Array:
+    return np.einsum("lk->l", array).nonzero()[0]
+
+
+class Statistic(Protocol):
+    """Numbers by level and class, that a term is estimated from."""
+
+    @property
+    def size(self) -> int:
+        """The number of levels that have a count for every class."""
+
+    @property
+    def live(self) -> int:
+        """The number of levels that are not empty."""
+
+    def plus(self, other: Any, sign: int, journal: Journal) -> "Statistic":
+        """Stage a change in place and return this statistic, or return a new one.
+
+        Either way this one is unchanged until the journal is committed.
+        """
+
+    def copy(self, class_order: ClassOrder) -> "Statistic":
+        """One that shares nothing, with the classes in this order."""
+
+    def gather_totals(self, class_order: ClassOrder) -> Floats:
+        """The total weight of each class."""
+
+    def emptied(self) -> "Statistic":
+        """One of the same shape, with no counts."""
+
+    def scaled(self, factor: float) -> "Statistic":
+        """A copy with every count multiplied. One that would underflow becomes 0."""
+
+    def dump(self) -> Tree:
+        """What the model file holds."""
+
+
+def times(counts: Floats, factor: float) -> Floats:
+    """Below LEAST_COUNT a count becomes 0, before underflow can take its digits."""
+    product = counts * factor
+    product[product < LEAST_COUNT] = 0
+    return product
+
+
+class Counts(CountsCore):
+    """A statistic with a fixed meaning for each table row: a bin, a code or a column."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Counts, (np.array(self.array), self.totals, self.peak)
+
+    def live_rows(self) -> Array:
+        if self.live == self.size:
+            return np.arange(self.size, dtype=np.intp)
+        return rows_with_counts(self.array)
+
+    def add(
+        self,
+        change: Floats,
+        sign: int,
+        journal: Journal,
+        table_rows: Array | None = None,
+        size: int = 0,
+    ) -> None:
+        """Stage adding `change` to distinct `table_rows`, or to all, after growing to `size` table
+        rows.
+        """
+        if size > self.size:
+            check_size(size, max(self.width, change.shape[1]), f"{size:,} levels")
+        failed = self.stage(change, sign, table_rows, max(size, self.size), journal)
+        if failed >= 0:
+            raise never_learnt(failed)
+
+    def added(self, change: Floats, sign: int, table_rows: Array | None = None) -> "Counts":
+        """`add` at once, to counts that no model holds yet."""
+        journal = Journal()
+        self.add(change, sign, journal, table_rows)
+        journal.commit()
+        return self
+
+    def plus(self, other: Any, sign: int, journal: Journal) -> "Counts":
+        self.add(other.array, sign, journal)
+        return self
+
+    def moved(self, old: Array | slice, new: Array | slice, size: int) -> "Counts":
+        """A copy of `size` table rows, with table rows `old`, which include all live ones, at
+        `new`.
+        """
+        array = np.zeros((size, self.width))
+        array[new] = self.array[old]
+        return Counts(array, self.totals, self.peak)
+
+    def copy(self, class_order: ClassOrder) -> "Counts":
+        check_size(self.size, len(class_order), f"{self.size:,} levels")
+        return Counts(self.gather(class_order), self.gather_totals(class_order), self.peak)
+
+    def scaled(self, factor: float) -> "Counts":
+        return Counts(times(self.array, factor), None, self.peak * factor)
+
+    def emptied(self) -> "Counts":
+        return Counts(np.zeros((self.size, self.width)))
+
+    def dump(self) -> Tree:
+        return {"counts": self.array, "totals": self.totals, "peak": self.peak}
+
+
+def restore_counts(tree: Tree, size: int | None, n_classes: int) -> Counts:
+    array = floats(tree, "counts", (size, n_classes))
+    expect(not (array < 0).any(), "a count is negative")
+    return Counts(array, *restore_totals(tree, Counts(array).totals))
+
+
+def restore_totals(tree: Tree, sums: Floats) -> tuple[Floats, float]:
+    """The running totals, which may differ from the counts' `sums` by rounding, and the peak."""
+    totals, peak = floats(tree, "totals", sums.shape), tree["peak"]
+    expect(not (totals < 0).any(), "a count is negative")
+    expect(type(peak) is float and 0 <= peak < 1e300, "a peak is out of range")
+    expect((abs(totals - sums) <= 1e-6 * (sums + peak)).all(), "totals do not match their counts")
+    return totals, peak
+
+
+def is_gone(left: Floats, table_rows: Floats) -> Array:
+    """Whether only rounding is `left` of each of these table rows of counts."""
+    return left.sum(axis=1) <= ROUNDING * table_rows.sum(axis=1)
+
+
+def shortfall(total: Floats, part: Floats, peak: float) -> Floats:
+    """total - part, with 0 where that is only rounding, or counts that have decayed to 0."""
+    rest = np.maximum(total - part, 0.0)
+    is_doubtful = (rest > 0) & (rest <= ROUNDING * np.maximum(total, peak) + LEAST_COUNT / ROUNDING)
+    if is_doubtful.any():
+        is_exact = (total % 1 == 0) & (part % 1 == 0) & (total < 2**53)
+        rest[is_doubtful & ~is_exact] = 0
+    return rest

@@ -1,0 +1,189 @@
+"""The formulas that several kinds of term share, as functions on arrays."""
+
+import math
+import reprlib
+import sys
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._kernels.encode.factorize import are_numbers
+from ..core._estimate import simple_good_turing
+from ..core._kernels.estimate.parameters import laplace
+from ..core._types import Array, Floats
+
+# The normal density. Its parameters come from `_kernels/estimate/parameters.pyx`.
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """With 0 where `bottom` is 0."""
+    return top / np.where(bottom > 0, bottom, np.inf)
+
+
+def log_density(x: Floats, mean: Floats, variance: Floats) -> Floats:
+    """0 for a missing x."""
+    variance = np.maximum(variance, sys.float_info.min)
+    with np.errstate(over="ignore"):
+        logs = np.log(variance) + math.log(2 * math.pi) + (x - mean) ** 2 / variance
+    return np.where(np.isnan(x), 0.0, -0.5 * logs)
+
+
+# Priors, and Laplace's estimate with a row left out. The core has the other estimates.
+
+PseudoCount: TypeAlias = float | Floats
+"""What is added to every count: Laplace's lambda, or the m-estimate's number for each class."""
+
+
+def log_prior(class_counts: Floats, alpha: float) -> Floats:
+    """(N_k + alpha) / (N + K alpha)"""
+    return laplace(class_counts[:, None], None, len(class_counts), alpha, 1.0).ravel()
+
+
+def log_of(probabilities: Sequence[float]) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def log_laplace(
+    counts: Floats, totals: Floats, levels: "Array | int", alpha: PseudoCount
+) -> Floats:
+    """Laplace's estimate for counts from which a row was taken, each with a total of its own."""
+    return np.log(np.maximum(counts, 0) + alpha) - np.log(np.maximum(totals, 0) + levels * alpha)
+
+
+# Measures of what a column tells about the class. Information is in nats.
+
+_PRIOR_ROWS = 0.25
+_FEW_EXPECTED = 20
+
+
+def entropy(counts: Floats) -> Floats:
+    """In nats, along the last axis."""
+    share = counts / counts.sum(axis=-1, keepdims=True)
+    return -(share * np.log(np.where(share > 0, share, 1))).sum(axis=-1)
+
+
+def mutual_information(counts: Floats) -> float:
+    """From counts by level and class."""
+    counts = counts[counts.any(axis=1)]
+    if not len(counts):
+        return 0.0
+    share = counts.sum(axis=1) / counts.sum()
+    return max(0.0, float(entropy(counts.sum(axis=0)) - share @ entropy(counts)))
+
+
+def chance_information(level_sizes: Floats, class_sizes: Floats) -> float:
+    """Return the mutual information that levels and classes of these sizes have if independent.
+
+    It is the sum of E[x log(x / E[x])] / N over the cells. Where a cell expects few rows, its count
+    x is taken as binomial, and otherwise the sum has the chi-squared limit.
+    """
+    sizes, n_levels = np.unique(np.ceil(level_sizes[level_sizes > 0]), return_counts=True)
+    shares, n_classes = np.unique(class_sizes[class_sizes > 0], return_counts=True)
+    if n_levels.sum() < 2 or n_classes.sum() < 2:
+        return 0.0
+    total = sizes @ n_levels
+    n, p = np.meshgrid(sizes, np.minimum(shares / class_sizes.sum(), 1 - 1e-9), indexing="ij")
+    cells, is_small = (1 - p) / 2, n * p < _FEW_EXPECTED
+    n, p = n[is_small], p[is_small]
+    probability, expected = (1 - p) ** n, np.zeros(len(n))
+    for x in range(1, 3 * _FEW_EXPECTED):
+        probability *= np.maximum(n - x + 1, 0) / x * p / (1 - p)
+        expected += probability * x * (math.log(x) - np.log(np.maximum(n * p, 1e-300)))
+    cells[is_small] = expected
+    return float(n_levels * (1 - sizes / total) @ cells @ n_classes / total)
+
+
+def information_beyond_chance(counts: Floats) -> float:
+    """Return `mutual_information`, less what chance alone would give, and at least 0."""
+    chance = chance_information(counts.sum(axis=1), counts.sum(axis=0))
+    return max(0.0, mutual_information(counts) - chance)
+
+
+def saving_of_split(counts: Floats) -> float:
+    """How much shorter the classes' description is by these levels than without them, in nats.
+
+    Each level past the first costs what a cut does in Fayyad and Irani's criterion, but for the
+    part that they deduct, which would let two rows justify a split.
+    """
+    n_rows, n_classes = float(counts.sum()), int(counts.any(axis=0).sum())
+    cost = math.log(max(n_rows, 1)) + math.log(3**n_classes - 2)
+    return n_rows * mutual_information(counts) - (len(counts) - 1) * cost
+
+
+def mutual_information_of_normals(weight: Floats, mean: Floats, variance: Floats) -> float:
+    """The expected log of p(x | class) / p(x), by Gauss-Hermite quadrature in each class.
+
+    What chance alone would give is taken off: half for each further mean and variance, over N.
+    """
+    mean, variance, weight = mean[weight > 0], variance[weight > 0], weight[weight > 0]
+    if not variance.any():
+        return 0.0
+    share = weight / weight.sum()
+    nodes, node_weights = np.polynomial.hermite_e.hermegauss(64)
+    total = 0.0
+    for k in range(len(share)):
+        logs = log_density(math.sqrt(variance[k]) * nodes[:, None], mean - mean[k], variance)
+        gain = logs[:, k] - np.logaddexp.reduce(logs + np.log(share), axis=1)
+        total += share[k] * (node_weights @ gain) / node_weights.sum()
+    return max(0.0, total - (len(share) - 1) / max(weight.sum(), len(share)))
+
+
+def per_count(class_counts: Floats) -> Floats:
+    """Return by class what a count is multiplied by. Its evidence is the log of 1 plus that."""
+    shares = class_counts / class_counts.sum() if class_counts.any() else class_counts
+    return np.divide(1, _PRIOR_ROWS * shares, out=np.zeros(len(shares)), where=shares > 1e-200)
+
+
+def beats_chance(leads: Floats) -> bool:
+    """Return whether the leads of rows' true classes sum to three standard errors above 0."""
+    return bool(leads.sum() >= 3 * math.sqrt(leads @ leads) > 0)
+
+
+# The public function for Simple Good-Turing.
+
+
+def good_turing(counts: Any, *, z: float = 1.96) -> Floats:
+    """Estimate probabilities from counts by Simple Good-Turing.
+
+    Parameters
+    ----------
+    counts : array-like of shape (n_levels,)
+        How often each level was seen: whole numbers, with 0 for a level that was not.
+    z : float, default=1.96
+        Turing's estimate is used while it is this many standard deviations from the smoothed one.
+
+    Returns
+    -------
+    probabilities : ndarray of shape (n_levels,)
+        All positive. They sum to 1, and rise with the count.
+
+    Raises
+    ------
+    ValueError
+        If a count is fractional or negative.
+
+    Examples
+    --------
+    >>> from nbfast import good_turing
+    >>> (good_turing([2, 3, 0]) * 35).round(9).tolist()
+    [12.0, 18.0, 5.0]
+    """
+    is_nested = isinstance(counts, list | tuple) and not are_numbers(counts)
+    array = np.empty(len(counts), object) if is_nested else np.asarray(counts)
+    if array.ndim != 1 or not len(array) or array.dtype.kind not in "biuf":
+        raise ValueError(
+            f"counts has shape {array.shape} and dtype {array.dtype}; give a list of whole numbers"
+        )
+    if not isinstance(z, Real) or not 0 <= z < math.inf:
+        raise ValueError(f"z is {reprlib.repr(z)}; give a finite number that is not negative")
+    array = array.astype(np.float64)
+    bad = ~((array >= 0) & (array < 1e150) & (array == np.floor(array)))
+    if bad.any():
+        raise ValueError(
+            f"counts[{bad.argmax()}] is {array[bad.argmax()]}; Good-Turing needs whole counts, "
+            "neither fractional nor negative"
+        )
+    return simple_good_turing(array, float(z))

@@ -1,0 +1,277 @@
+"""The compiled model, and the scoring of a batch against it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._input.cells import warn_about_unseen
+from .._input.coders import UNSEEN_FORM
+from .._input.faults import Checker
+from .._input.labels import Classes
+from .._input.matrices import summed
+from .._input.rows import Encoded, RowFormat
+from .._input.table import has_no_rows
+from .._kernels.score.row import Estimate, RowScorer
+from .._support.typing import JointKey, Key
+from ..core._batch_scoring import BatchScorer, ScoreSlice, WriteScores
+from ..core._dense import Dense
+from ..core._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, MISSING, UNSEEN, WANT_CLASS
+from ..core._kernels.encode.encoder import Encoder
+from ..core._kernels.score.batch import add_columns, score_sums
+from ..core._levels import levels_of
+from ..core._sparse import Sparse
+from ..core._threads import for_slices, read_n_jobs
+from ..core._types import Array, Floats
+from .terms import Computed, Tables
+
+# The compiled model: all that scoring reads, as plain data that later training leaves alone.
+
+
+@dataclass(eq=False)
+class CompiledModel(ABC):
+    """A model's estimates, joined into tables. Each backend has a subclass that reads its X.
+
+    Batches, the Scorer, the C interface, explanations and exports all read this.
+    """
+
+    owner: str
+    classes: Classes
+    format: RowFormat
+    tables: Tables
+    refused: int  # the flags of the values that X may not hold
+    threshold: float | None = None
+    # Each column's own estimate, if columns have one. They share their memory with `tables`.
+    estimates: tuple[Estimate | None, ...] | None = None
+    needs_whole_rows: bool = False  # a row adds more than the estimates of the values that it has
+    in_tables: Sequence[JointKey] = ()  # the joint terms that are not `computed`
+    computed: Mapping[Key, Computed] = field(default_factory=dict)
+    # Columns whose scores, by class and column, `tables.log_prior` holds beside the true prior.
+    in_start: tuple[Array, Floats] | None = None
+    log_prior: Any = None
+    accepts_empty_X: ClassVar[bool] = False  # an X without rows gets an empty answer
+
+    def __post_init__(self) -> None:
+        if self.log_prior is None:
+            self.log_prior = self.tables.log_prior
+        self.batch_scorer = BatchScorer(
+            self.tables, self.format.schema.size, self.refused, self.threshold
+        )
+        self.kernel = self.batch_scorer.kernel
+        # What turns a column's values into numbers, for the columns that add anything.
+        self.readers = {j: x.reader for j, x in enumerate(self.estimates or ()) if x is not None}
+        # An array of numbers can be scored as it is.
+        is_plain = not (self.computed or self.format.schema.parsed_columns())
+        self.reads_arrays = is_plain and all(x is None for x in self.readers.values())
+
+    @abstractmethod
+    def encode(self, X: Any) -> Encoded:
+        """X, checked and in the form that the kernels score."""
+
+    @abstractmethod
+    def term_keys(self) -> Sequence[Key]:
+        """The terms of an explanation, after the prior: the columns, and then the joint terms."""
+
+    @abstractmethod
+    def term_names(self) -> Sequence[Any]:
+        """The names of those."""
+
+    @abstractmethod
+    def given_values(self, X: Any, encoded: Floats) -> dict[int, Any]:
+        """The values of X's one row that an explanation shows, with None for a missing one."""
+
+
+# Warns when most of a batch's cells in some column are levels that training never saw.
+
+_SAMPLE, _LEAST_PRESENT = 64, 5
+LEAST_UNSEEN = _LEAST_PRESENT // 2 + 1
+"""With fewer rows that have an unseen level, there can be no warning."""
+
+
+def sampled(n_rows: int) -> Array:
+    """The rows that are looked at."""
+    n = min(n_rows, _SAMPLE)
+    return np.arange(n, dtype=np.intp) * n_rows // n
+
+
+def scored_levels(values: Array, encoder: Encoder) -> Array:
+    """Return the level of each cell of the encoder's columns, with UNSEEN for an unseen form."""
+    levels = levels_of(values, encoder)
+    if values.dtype == np.float64:
+        levels[values[:, encoder.sources] == UNSEEN_FORM] = UNSEEN
+    return levels
+
+
+def warn_of_unseen(model: CompiledModel, data: Dense | Sparse) -> None:
+    lookups = model.tables.lookups
+    if lookups is None or data.n_rows < _LEAST_PRESENT or not lookups.can_be_unseen.any():
+        return
+    assert isinstance(data, Dense)
+    levels = scored_levels(data.rows(sampled(data.n_rows)), lookups.encoder)
+    if UNSEEN not in levels:
+        return
+    unseen, present = (levels == UNSEEN).sum(axis=0), (levels != MISSING).sum(axis=0)
+    most = np.flatnonzero(
+        lookups.can_be_unseen & (present >= _LEAST_PRESENT) & (2 * unseen > present)
+    )
+    if len(most):
+        names = map(model.format.schema.name, lookups.encoder.sources[most].tolist())
+        warn_about_unseen(dict(zip(names, unseen[most] / present[most], strict=True)))
+
+
+# Scores a batch against a compiled model: encode it, have the core score it, and convert that.
+
+_MESSAGES_IN_A_SLICE = 8192
+_SCORES_IN_A_SLICE = 1 << 18
+_FLOAT64 = np.dtype(np.float64)
+
+
+def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
+    """What `predict` and its like return: labels, or a number for each row and class."""
+    model: CompiledModel = scorer._compiled
+    threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
+    scored = None if rows is None else scorer._score_rows(rows, want)
+    if scored is None:
+        if model.accepts_empty_X and has_no_rows(X):
+            return no_answers(model, want == WANT_CLASS, _FLOAT64)
+        with model.format.locating(X):
+            return score(model, model.encode(X), want, threads, public=True)
+    raw, rows_with_unseen = scored
+    if rows_with_unseen >= LEAST_UNSEEN:
+        warn_of_unseen(model, model.encode([rows[i] for i in sampled(len(rows))]).values)
+    return _published(model, raw, getattr(X, "dtype", _FLOAT64))
+
+
+def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
+    """The rows of a batch for which the one-row scorer is quicker, or None."""
+    if type(X) is np.ndarray:
+        few = X.ndim == 2 and 0 < len(X) <= 4 and not model.format.messages
+        return X if few else None
+    if type(X) is list:
+        return X if X and isinstance(X[0], dict) else None
+    if model.format.takes_counts and getattr(X, "format", None) == "csr":
+        return (X,) if X.shape[:-1] == (1,) else None
+    return None
+
+
+def score_declined(model: CompiledModel, row: Any, want: int) -> Any:
+    """For a row that the one-row scorer declined."""
+    X = model.format.as_batch(row)
+    with model.format.locating(X):
+        return score(model, model.encode(X), want, 1)[0]
+
+
+def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
+    """As scikit-learn's does, a GaussianNB that was fitted on float32 answers narrow X in it."""
+    narrow = model.format.schema.is_float32 and model.tables.gaussians is not None
+    if narrow and given.kind in "biuf" and given.itemsize <= 4:
+        return np.result_type(np.float32, given)
+    return _FLOAT64
+
+
+def _published(model: CompiledModel, raw: Array, given: "np.dtype[Any]") -> Array:
+    """Class indices as labels, and float64 scores in the dtype that the user gets."""
+    if raw.ndim == 1:
+        return model.classes.array.take(raw)
+    dtype = _dtype_for(model, given)
+    if dtype == raw.dtype:
+        return raw
+    with np.errstate(over="ignore"):
+        return raw.astype(dtype)
+
+
+def no_answers(model: CompiledModel, labels: bool, given: "np.dtype[Any]") -> Array:
+    """An empty array like the labels, or the probabilities, of an X of this dtype."""
+    raw = np.empty(0, np.intp) if labels else np.empty((0, len(model.classes)))
+    answers = _published(model, raw, given)
+    # Nothing in an empty array of objects would show that they are strings.
+    return answers.astype(str) if labels and isinstance(model.classes.labels[0], str) else answers
+
+
+def score(
+    model: CompiledModel,
+    batch: Encoded,
+    want: int,
+    threads: int,
+    public: bool = False,
+    only: list[int] | None = None,
+) -> Array:
+    """Class indices or float64 scores; if `public`, labels or scores in the user's dtype.
+
+    The scores have the classes at the places in `only`, or all.
+    """
+    data = batch.values
+    given = data.values.dtype if isinstance(data, Sparse) else data.dtype
+    if isinstance(data, Sparse):
+        if model.threshold is not None or model.refused & HAS_NOT_BINARY:
+            data = summed(data)
+        score_slice, data, step = _plan_sparse(model.batch_scorer, data, want)
+    else:
+        score_slice, step = _plan_dense(model.batch_scorer, data, batch.computed.values(), want)
+    if only:
+        step = min(step, max(8, _SCORES_IN_A_SLICE // len(model.classes)))
+    if want == WANT_CLASS:
+        converts = public and not model.classes.are_indices
+        out = np.empty(data.n_rows, model.classes.array.dtype if converts else np.intp)
+    else:
+        dtype = _dtype_for(model, given) if public else _FLOAT64
+        converts = bool(only) or dtype != _FLOAT64
+        out = np.empty((data.n_rows, len(only or model.classes)), dtype)
+
+    def task(rows: slice) -> int:
+        if not converts:
+            return score_slice(rows, out[rows])
+        raw = model.batch_scorer.new_output(rows.stop - rows.start, want)
+        flags = score_slice(rows, raw)
+        if want == WANT_CLASS:
+            model.classes.array.take(raw, out=out[rows], mode="clip")
+        else:
+            out[rows] = raw[:, only] if only else _published(model, raw, given)
+        return flags
+
+    flags = for_slices(task, data.n_rows, step, threads)
+    # A negative entry is no fault if a duplicate of it makes up for it.
+    negative = flags & model.refused & HAS_NEGATIVE
+    if negative and isinstance(data, Sparse) and (net := summed(data)) is not data:
+        return score(model, Encoded(net), want, threads, public, only)
+    if flags:
+        sources = np.array(list(model.readers), np.intp) if model.readers else None
+        Checker(model.owner, model.format.schema.name, model.refused).check(flags, data, sources)
+    warn_of_unseen(model, data)
+    return out
+
+
+def _plan_dense(
+    scorer: BatchScorer, data: Dense, computed: Collection[WriteScores], want: int
+) -> tuple[ScoreSlice, int]:
+    """Return the core's plan, with shorter slices if some terms write their own scores."""
+    score_slice, step = scorer.plan_dense(data, want, computed)
+    if computed:
+        most = 4 * _SCORES_IN_A_SLICE // (len(computed) * scorer.n_classes)
+        step = min(step, _MESSAGES_IN_A_SLICE, max(8, most))
+    return score_slice, step
+
+
+def _plan_sparse(scorer: BatchScorer, data: Sparse, want: int) -> tuple[ScoreSlice, Sparse, int]:
+    """Return the function that scores a slice, the matrix that it reads, and a slice's rows.
+
+    CSC is scored as it lies if the classes are so few that all the scores stay in the cache.
+    """
+    has_few_classes = scorer.n_classes <= 8 and scorer.tables.sparse is None
+    if not (data.by_column and has_few_classes) or data.n_rows > len(data.values) // 8 + (1 << 17):
+        csr = data.by_rows()
+        score_slice, step = scorer.plan_sparse(csr, want)
+        return score_slice, csr, step
+    sums = np.tile(scorer.kernel.bias, (data.n_rows, 1))
+
+    def add(columns: slice) -> int:
+        return add_columns(*data.compressed(columns), columns.start, scorer.kernel, sums)
+
+    flags = for_slices(add, data.n_columns, data.step(scorer.n_classes), 1)
+
+    def from_sums(rows: slice, out: Array) -> int:
+        return flags | score_sums(sums[rows], scorer.kernel, want, out)
+
+    return from_sums, data, max(1, (1 << 20) // scorer.n_classes)

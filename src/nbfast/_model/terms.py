@@ -1,0 +1,257 @@
+"""The interface of a term, which is one summand of the log-posterior, and the forms of its
+estimate.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+
+from .._input.notation import Notation
+from .._input.schema import Schema
+from .._kernels.count.update import Journal
+from .._kernels.score.row import Estimate
+from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
+from ..core import _batch_scoring
+from ..core._batch_scoring import WriteScores
+from ..core._types import Array, Floats
+from .counts import Statistic, TermError, never_learnt
+from .multinomial import Entries, SparseTable
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .._table.batch import Features
+    from .._table.joint_bins import JointBins
+
+
+# The forms that an estimate can take, beside the kernels' own `Lookup`, `Normal` and `Tokens`.
+#
+# `Tables` is all of a model's together, as the scoring kernels sum them.
+
+
+class PairTable(NamedTuple):
+    """A pair's estimate: `table` goes by the first column's bin, the second's, and the class."""
+
+    bins: tuple[JointBins, JointBins]
+    table: Floats
+
+
+class FernTable(NamedTuple):
+    """The ferns' estimate: what each fern's each cell adds to some classes. See `Ferns`."""
+
+    bins: Sequence[JointBins]
+    tests: Array
+    entries: Entries
+    offsets: Floats
+    stand_ins: Array
+
+
+class Computed(NamedTuple):
+    """An estimate that works out its own scores, which the kernels only add.
+
+    `scores_for` takes the `Features` of a batch, and gives a function that writes their scores.
+    """
+
+    scores_for: Callable[[Features], WriteScores]
+
+
+@dataclass(eq=False)
+class Lookups(_batch_scoring.Lookups):
+    """The core's look-ups, with what else a model knows of the encoder's columns and pairs."""
+
+    can_be_unseen: Array  # for each of those columns
+    pairs: Sequence[JointKey] = ()
+
+
+class Presence(NamedTuple):
+    """Bernoulli's log P(present | class) and log P(absent | class), columns by classes."""
+
+    present: Floats
+    absent: Floats
+
+
+@dataclass(eq=False)
+class Tables(_batch_scoring.Tables):
+    """All of a model's estimates, with the parts that are made outside the core."""
+
+    lookups: Lookups | None = None
+    ferns: FernTable | None = None
+    sparse: SparseTable | None = None  # in place of `linear`
+    presence: Presence | None = None  # what `linear` and `bias` were made from
+
+    def linear_rows(self, columns: Array | None = None, classes: Any = slice(None)) -> Floats:
+        """Those of `linear` for some columns, or all, in whichever form it is kept."""
+        if self.sparse is not None:
+            return self.sparse.dense(columns, classes)
+        assert self.linear is not None
+        table = self.linear[:, : len(self.log_prior)]
+        return (table if columns is None else table[columns])[:, classes]
+
+
+AnyEstimate: TypeAlias = Estimate | PairTable | FernTable | Computed | Tables
+
+
+# The interface by which every term is counted, updated, estimated, shown and saved.
+
+NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
+S = TypeVar("S", bound=Settings)
+B = TypeVar("B")
+
+
+class Context(NamedTuple, Generic[S]):
+    """What a term's estimate may depend on, besides its own counts and its weight."""
+
+    settings: S
+    class_counts: Floats
+    n_with_rows: int  # the number of classes whose count is above 0
+    peak: float  # the largest class count that was ever subtracted from
+    log_prior: Floats
+    possible: bytes  # for each class, whether its prior is above 0
+    class_order: ClassOrder
+    notations: Mapping[Scalar, Notation]
+
+
+class Place(NamedTuple, Generic[S]):
+    """Where in a model a term stands. `terms` are those that come before it."""
+
+    key: Key
+    settings: S
+    schema: Schema
+    n_classes: int
+    terms: Mapping[Key, Term[S, Any]]
+
+    @property
+    def name(self) -> Any:
+        return self.schema.name_of_term(self.key)
+
+
+class Section(NamedTuple):
+    """A part of a scorecard: levels, with their counts and unweighted logs by class."""
+
+    levels: Sequence[Any]  # None stands for missing values
+    counts: Floats
+    logs: Floats
+    weight: float = 1.0
+    bounds: Sequence[Any] = ()  # (low, high) for each of the first levels, if they are bins
+    columns: Sequence[int] = ()  # each level's column, if the term has many
+
+
+class Term(ABC, Generic[S, B]):
+    """One summand of the log-posterior, for settings of type S and batches of type B.
+
+    It holds one statistic, `counts`, and leaves adding, copying and saving to that. Classes that
+    came late are stored last. Only the methods that update, estimate or take an order meet them
+    so; before any other is called, the classes have been sorted.
+    """
+
+    kind: ClassVar[str]
+    scorecard_note: ClassVar[str | None] = None  # if its points are not simply added up
+
+    is_undecided = False  # it has only seen markers, so that numbers may yet take its place
+
+    def __init__(self, counts: Statistic) -> None:
+        self.counts = counts
+
+    @property
+    def n_dense_rows(self) -> int:
+        """How many of its table rows hold a count for every class, which is what is limited."""
+        return self.counts.size
+
+    @property
+    def n_scorecard_lines(self) -> int:
+        """About how many lines it has in a scorecard."""
+        return max(self.counts.size, self.counts.live)
+
+    def changed(self, **attributes: Any) -> Self:
+        """A term like this one, with which it shares all but these attributes."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **attributes)
+        return twin
+
+    def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
+        return f"the {self.kind} {schema.name_of_term(key)!r}"
+
+    # Counting.
+
+    @classmethod
+    @abstractmethod
+    def count(cls, keys: Sequence[Key], batch: B) -> Sequence[Self]:
+        """A term for each key, with the batch's counts alone, that can be added to the model's."""
+
+    def learn_row(self, values: Any, class_id: int, journal: Journal) -> bool:
+        """Stage one row without the fixed costs of a batch, or return False to have it counted.
+
+        A column gets its value, unless that is missing. A joint term gets a tuple, which may hold
+        None, once its columns have accepted theirs.
+        """
+        return False
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        """Stage adding or subtracting `other`, which may be modified. Returns the sum to be."""
+        counts = self.counts.plus(other.counts, sign, journal)
+        return self if counts is self.counts else self.changed(counts=counts)
+
+    def rows_present(self, class_order: ClassOrder) -> Floats:
+        """The weight of the rows that it has counted, by class."""
+        return self.counts.gather_totals(class_order)
+
+    def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
+        """Refuse to keep more rows of a class than the model will have."""
+        class_order = tuple(range(len(rows_left)))
+        present = self.rows_present(class_order) - (
+            0 if taken is None else taken.rows_present(class_order)
+        )
+        if (present > rows_left).any():
+            raise never_learnt()
+
+    def check_whole(self) -> None:
+        """Refuse counts from which Good-Turing can estimate nothing, if it is used on them."""
+
+    # Copies.
+
+    def copy(self, class_order: ClassOrder) -> Self:
+        return self.changed(counts=self.counts.copy(class_order))
+
+    def scaled(self, factor: float) -> Self:
+        return self.changed(counts=self.counts.scaled(factor))
+
+    def emptied(self) -> Self:
+        """With no counts, and such that any two terms that start from it can be merged."""
+        return self.changed(counts=self.counts.emptied())
+
+    def with_settings(self, settings: S, name: Any) -> Self:
+        return self
+
+    def moved(self, places: Array, n_columns: int) -> Self:
+        """For a model whose column j has become column places[j]."""
+        return self
+
+    # Estimating and showing.
+
+    def summands(self, context: Context[S], name: Any) -> Sequence[Term[S, B]]:
+        """What stands for it in a score: itself, unless its missing values count too."""
+        return [self]
+
+    @abstractmethod
+    def estimate(self, context: Context[S], weight: float) -> AnyEstimate:
+        """weight * log P(values | class), sharing no memory with the term."""
+
+    def sections(self, context: Context[S], weight: float) -> Iterable[Section]:
+        """Its part of a scorecard."""
+        return []
+
+    # Saving.
+
+    def dump(self) -> Tree:
+        """What the model file holds. It may share memory with this term."""
+        return self.counts.dump()
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, tree: Tree, place: Place[S]) -> Self:
+        """The term that `dump` gave. The file may hold anything, so check it."""
+
+
+AnyTerm: TypeAlias = Term[Any, Any]

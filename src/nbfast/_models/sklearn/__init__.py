@@ -1,1 +1,0 @@
-"""The five classes that replace scikit-learn's."""

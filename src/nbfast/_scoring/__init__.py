@@ -1,1 +1,0 @@
-"""From estimates to answers: the compiled model, and everything that reads it."""

@@ -1,1 +1,0 @@
-"""The models' arguments once they are checked, as frozen dataclasses."""

@@ -1,0 +1,1 @@
+"""The five classes that stand in for scikit-learn's."""

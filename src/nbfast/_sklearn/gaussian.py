@@ -1,0 +1,174 @@
+"""GaussianNB and its term."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._model.base import fitted
+from .._model.counting import count_moments
+from .._model.moments import Moments, restore_moments
+from .._model.state import State
+from .._model.terms import NO_LINES, Context, Place, Tables
+from .._support.typing import Key, Tree
+from ..core._batch_scoring import Gaussians
+from ..core._dense import Dense
+from ..core._kernels.estimate.parameters import class_moments
+from ..core._types import Array, Floats
+from .base import MATRIX, MatrixBackend, MatrixBatch, MatrixTerm, SklearnModel
+from .settings import GaussianSettings
+
+# The term of GaussianNB.
+
+
+class Normals(MatrixTerm[GaussianSettings]):
+    """The term of GaussianNB: the moments of all its columns, whose variances share one floor."""
+
+    kind = "normals"
+    scorecard_note = NO_LINES
+    counts: Moments
+
+    @classmethod
+    def count(cls, keys: Sequence[Key], batch: MatrixBatch[GaussianSettings]) -> Sequence[Self]:
+        assert isinstance(batch.data, Dense)
+        columns = np.arange(batch.data.n_columns, dtype=np.intp)
+        return [cls(count_moments(batch.data, columns, batch.targets, batch.checker))]
+
+    def moved(self, places: Array, n_columns: int) -> Self:
+        return type(self)(self.counts.select(places.argsort()))
+
+    def parameters(self, settings: GaussianSettings) -> tuple[Floats, Floats, float]:
+        """Means and variances by column and class, and the floor that the variances include."""
+        mean, variance, _, pooled_variance = class_moments(self.counts.planes, False)
+        floor = min(settings.var_smoothing * float(pooled_variance.max()), 1e307)
+        variance += floor
+        return mean, variance, floor
+
+    def estimate(self, context: Context[GaussianSettings], weight: float) -> Tables:
+        mean, variance, floor = self.parameters(context.settings)
+        gaussians = Gaussians.of_moments(mean, variance, context.log_prior)
+        return Tables(context.log_prior, floor > 0, gaussians=gaussians)
+
+    @classmethod
+    def arguments_from_sklearn(cls, model: Any, settings: GaussianSettings) -> dict[str, Any]:
+        """Its floor may have come from one batch alone, and lie below the one that all rows give.
+
+        Then a lower `var_smoothing` keeps its variances.
+        """
+        widest, least = _with_their_floor(model)[1], float(model.var_.min())
+        is_below = least * (1 + 1e-6) < (widest - least) * settings.var_smoothing
+        return {"var_smoothing": max(least, 0) / (widest - least)} if is_below else {}
+
+    @classmethod
+    def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
+        """The floor that is taken off is the one that `parameters` will add again."""
+        planes, widest = _with_their_floor(model)
+        floor = widest * settings.var_smoothing / (1 + settings.var_smoothing)
+        variance = model.var_.T.astype(np.float64) - floor
+        planes[3] = planes[0] * np.where(variance > 1e-6 * floor, variance, 0)
+        return Moments(planes, 1.0).dump()
+
+    @classmethod
+    def restore(cls, tree: Tree, place: Place[GaussianSettings]) -> Self:
+        return cls(restore_moments(tree, place.schema.size, place.n_classes))
+
+
+def _with_their_floor(model: Any) -> tuple[Floats, float]:
+    """The moments of a scikit-learn model, and its widest column's variance."""
+    planes = np.zeros((5, *model.theta_.T.shape))
+    planes[0] = model.class_count_
+    planes[1], planes[3] = model.theta_.T, planes[0] * model.var_.T
+    return planes, float(class_moments(planes, False)[3].max())
+
+
+# GaussianNB: its arguments, and what a fitted one shows.
+
+
+def _parameters(state: State) -> tuple[Floats, Floats, float]:
+    return state.terms[MATRIX].parameters(state.settings)
+
+
+def _rounded(array: Any, state: State) -> Any:
+    with np.errstate(over="ignore"):
+        return np.asarray(array, np.float32 if state.schema.is_float32 else np.float64)[()]
+
+
+class GaussianNB(SklearnModel):
+    """Naive Bayes for real-valued columns, in place of scikit-learn's class.
+
+    It computes in float64. After fitting on float32, what it hands out is rounded to that.
+
+    Parameters
+    ----------
+    priors : array-like of shape (n_classes,), optional
+        By default, each class's share of the rows.
+    var_smoothing : float, default=1e-9
+        This share of the largest variance of a column is added to every variance.
+    n_jobs : int, optional
+        Threads. None is 1, and -1 is all the CPUs that the process may use.
+
+    Attributes
+    ----------
+    class_prior_ : ndarray of shape (n_classes,)
+        P(class).
+    theta_ : ndarray of shape (n_classes, n_features)
+        The mean of each column in each class.
+    var_ : ndarray of shape (n_classes, n_features)
+        The variance of each column in each class, plus `epsilon_`.
+    epsilon_ : float
+        What is added to every variance.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The number of rows in each class, or the sum of their weights.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names. It exists only if they are all strings.
+    terms_ : list
+        The names of the columns of `contributions`.
+    metadata_ : JSON data or None
+        What was saved with the file that this model came from.
+
+    Examples
+    --------
+    >>> from nbfast import GaussianNB
+    >>> GaussianNB().fit([[1.0], [2.0], [8.0], [9.0]], [0, 0, 1, 1]).predict([[7.0]]).tolist()
+    [1]
+    """
+
+    _backend = MatrixBackend(GaussianSettings, Normals)
+
+    def __init__(
+        self, *, priors: Any = None, var_smoothing: float = 1e-9, n_jobs: int | None = None
+    ) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.n_jobs = n_jobs
+
+    @fitted
+    def class_count_(self, state: State) -> Array:
+        """The weight of each class's rows."""
+        return _rounded(state.class_totals(), state)
+
+    @fitted
+    def class_prior_(self, state: State) -> Array:
+        """P(class)."""
+        priors, counts = state.settings.priors, state.class_totals()
+        shares = counts if counts.any() else np.ones(len(counts))
+        return _rounded(shares / shares.sum() if priors is None else priors, state)
+
+    @fitted
+    def theta_(self, state: State) -> Array:
+        """The means, by class and column."""
+        return _rounded(_parameters(state)[0].T, state)
+
+    @fitted
+    def var_(self, state: State) -> Array:
+        """The variances plus `epsilon_`, by class and column."""
+        return _rounded(_parameters(state)[1].T, state)
+
+    @fitted
+    def epsilon_(self, state: State) -> float:
+        """What is added to every variance."""
+        return _rounded(_parameters(state)[2], state)

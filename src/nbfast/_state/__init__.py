@@ -1,1 +1,0 @@
-"""What a fitted model knows, and how two such states are added up."""

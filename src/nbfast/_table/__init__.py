@@ -1,0 +1,1 @@
+"""NaiveBayes, and its kinds of column."""

@@ -1,0 +1,242 @@
+"""The backend of NaiveBayes: X is any table, with a term for each column and perhaps joint ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._input.cells import shown
+from .._input.labels import Classes, check_same_order, class_names
+from .._input.notation import Notation
+from .._input.schema import Schema
+from .._model.counts import expect, restore_counts
+from .._model.scoring import CompiledModel
+from .._model.state import State
+from .._model.terms import Place
+from .._model.training import Backend, Examples, Purpose
+from .._support.typing import JointKey, Key, Scalar, Tree, column_keys_of
+from . import counting, scoring
+from .binned import Binned
+from .counted_rows import CountedRows
+from .kinds import KINDS, joint_kinds, kind_names, kind_saved
+from .settings import TableSettings
+from .streams import Tally, merge_streams, restore_tally, saved_tallies
+from .terms import ColumnTerm, NumberTerm, TablePlace, TableTerm
+
+
+@dataclass(frozen=True)
+class TableBackend(Backend[TableSettings]):
+    """NaiveBayes's backend. The files beside this one, named table_*, have its longer methods."""
+
+    scales_shares = True
+    row_format = staticmethod(counting.row_format)
+    check_pairing = staticmethod(check_same_order)
+    learn_row = staticmethod(counting.learn_row)
+    score_uncompiled = staticmethod(scoring.score_uncompiled)
+
+    def check_arguments(self, arguments: Mapping[str, Any]) -> TableSettings:
+        return TableSettings.checked(arguments, kind_names())
+
+    def count(self, rows: Examples, settings: TableSettings, known: State | None) -> State:
+        return counting.count_table(rows, settings, known, self.owner)[0]
+
+    def needs_sample(self, settings: TableSettings, may_have_strings: bool) -> bool:
+        kind = KINDS.get(settings.kinds) if isinstance(settings.kinds, str) else None
+        if kind is None or kind is Binned or settings.fits_weights:
+            return True
+        return may_have_strings and issubclass(kind, NumberTerm)  # whose notation must be found
+
+    def freeze(self, rows: Examples, settings: TableSettings) -> tuple[State, CountedRows | None]:
+        if settings.fits_weights:
+            from .._joint.weights import minimiser
+
+            minimiser(settings)  # fail before the counting, if SciPy is missing
+        state, batch = counting.count_table(rows, settings, None, self.owner)
+        if state.schema.identifiers and not (state.terms or rows.purpose is Purpose.FIRST_BATCH):
+            names = shown(sorted(state.schema.identifiers, key=state.schema.keys.index))
+            raise ValueError(
+                f"no column is left to learn from, since most rows have a value of their own in "
+                f"{names}, as in an identifier; say how to read them with kinds, such as 'ngrams', "
+                "'categorical' or 'binned'"
+            )
+        if not settings.fits_weights:
+            return state, None
+        state.check()
+        importance = batch.targets.row_weights()
+        if rows.stands_for is not None:
+            batch.targets = batch.targets._replace(weights=batch.own_weights)
+            importance = importance / rows.stands_for.mean()
+        batch.schema = state.schema
+        counted = CountedRows(batch.against(state.terms), importance, state.context())
+        if rows.purpose is Purpose.FIRST_BATCH:
+            _check_fair_sample(counted)
+        counted = counted.with_repeats()
+        for kind in joint_kinds(settings):
+            chosen: dict[Any, TableTerm] = dict(kind.choose(counted))
+            chosen |= counting.count_joint_terms(chosen, batch.against(state.terms | chosen))
+            state = state.with_terms(state.terms | chosen, {})
+        return state, counted
+
+    def fit_weights(self, state: State, of_sample: State, rows: CountedRows) -> State:
+        from .._joint.weights import fit_term_weights
+
+        counted = rows.against(state.terms)
+        if state is not of_sample:  # it may have classes that the sample lacks
+            class_ids, batch = state.classes.ids_of(of_sample.classes.by_id), counted.batch
+            n_classes = len(state.classes)
+            batch.targets = batch.targets._replace(
+                class_ids=class_ids[batch.targets.class_ids], n_classes=n_classes
+            )
+            copies = state.copies
+            if copies is not None:
+                places, old_ids = np.divmod(copies.cells, len(class_ids))
+                copies = copies._replace(cells=places * n_classes + class_ids[old_ids])
+            counted = CountedRows(batch, counted.given_importance, state.context()).with_repeats(
+                copies
+            )
+        return state.with_terms(*fit_term_weights(counted))
+
+    def merge(self, first: State, second: State, has_declared_labels: bool = False) -> State:
+        labels = second.classes.by_id
+        listed = {*labels, *(first.classes.by_id if has_declared_labels else ())}
+        new = {label: 1.0 for label in labels if label not in first.classes}
+        names = class_names(new, first.classes, listed)
+        names = {old: name for old, name in names.items() if name not in second.classes}
+        if names and len(set(names.values())) == len(names):
+            second = second.copy()
+            second.classes = second.classes.renamed(names)
+            for j, tally in second.tallies.items():
+                entries = (x._replace(label=names.get(x.label, x.label)) for x in tally)
+                second.tallies[j] = Tally(entries, tally.n_seen, tally.sketch)
+        return merge_streams(first, second)
+
+    def known_labels(self, labels: Sequence[Scalar], classes: Classes) -> Sequence[Scalar]:
+        return list(map(classes.known_as, labels))
+
+    def check_change(self, state: State, settings: TableSettings) -> None:
+        for name in ("pairs", "ferns"):
+            if getattr(settings, name) != getattr(state.settings, name):
+                raise ValueError(
+                    f"{name} are learnt from all the rows at once; to change them, call fit"
+                )
+        if settings.fits_weights and not state.settings.fits_weights:
+            raise ValueError("feature_weights='fit' learns from all the rows at once; call fit")
+        settings.check_names(state.schema)
+
+    def compile(self, state: State) -> CompiledModel:
+        return scoring.compile_table(state, self.owner)
+
+    def dump_terms(self, state: State) -> Tree:
+        statistic: Tree = {
+            "columns": [{"column": j, **term.dump()} for j, term in state.columns().items()],
+            "weights": [[j, state.weights[j]] for j in column_keys_of(state.weights)],
+            "pairs": [],
+        }
+        for key in state.joint_keys:
+            term, name = state.terms[key], {"name": key.name} if key.name else {}
+            item = {"columns": list(key.columns), **name, "weight": state.weights[key]}
+            statistic.setdefault(term.saved_as, []).append(item | term.dump())
+        schema = state.schema
+        statistic["identifiers"] = sorted(schema.position(x) or 0 for x in schema.identifiers)
+        notations = {
+            j: _saved_notation(state, j)
+            for j in map(schema.position, schema.notations)
+            if j is not None
+        }
+        statistic["notations"] = [
+            {"column": j, **notations[j]._asdict()} for j in sorted(notations)
+        ]
+        statistic["stream"], statistic["shares"] = schema.is_stream, schema.shares
+        statistic["tallies"] = [
+            {"column": j, **tally.dump(state.classes)} for j, tally in saved_tallies(state).items()
+        ]
+        # Something of each column's is in the file, so its size bounds what loading allocates.
+        return {"columns": list(state.schema.keys), "statistic": statistic}
+
+    def restore_terms(self, tree: Tree, empty: State) -> State:
+        expect(type(tree["columns"]) is list, "the columns are not listed")
+        lists, terms = dict(tree["statistic"]), dict[Key, Any]()
+        empty.schema = _restore_readings(
+            lists.pop("notations"), lists.pop("identifiers"), empty.schema
+        )
+        empty.schema.is_stream, tallies = lists.pop("stream"), lists.pop("tallies")
+        expect(type(empty.schema.is_stream) is bool, "a flag is not a boolean")
+        shares = empty.schema.shares = lists.pop("shares")
+        are_shares = (
+            shares is None or [type(x) is float and 0 < x < 1e300 for x in shares] == [True] * 2
+        )
+        expect(are_shares, "its shares are not valid")
+        place = Place(0, empty.settings, empty.schema, len(empty.classes), terms)
+        weights: dict[Key, float] = dict(lists.pop("weights"))
+        for item in lists.pop("columns"):
+            terms[item["column"]] = _restore_column(item, place._replace(key=item["column"]))
+        expect(all(type(j) is int and j in terms for j in weights), "a feature weight is astray")
+        asked_for = {kind.saved_as: kind for kind in joint_kinds(empty.settings)}
+        for name, item in ((name, item) for name, items in lists.items() for item in items):
+            expect(name in asked_for, f"it has {name} that its settings do not ask for")
+            key = JointKey(tuple(item["columns"]), item.get("name", ""))
+            expect(all(type(j) is int and j in terms for j in key.columns), "a column is astray")
+            expect(type(key.name) is str and key not in terms, f"one of its {name} stands twice")
+            terms[key] = asked_for[name].restore(item, place._replace(key=key))
+            weights[key] = item["weight"]
+        for weight in weights.values():
+            expect(type(weight) is float and 0 <= weight <= 1e100, "a feature weight is not valid")
+        state = empty.with_terms(terms, weights)
+        for item in tallies:
+            j = item["column"]
+            is_column = type(j) is int and 0 <= j < state.schema.size
+            expect(is_column and not state.settings.fits_weights, "a tally is astray")
+            state.tallies[j] = restore_tally(item, state.classes)
+        return state
+
+
+def _saved_notation(state: State, j: int) -> Notation:
+    """Return a column's notation without the spellings of forms that have been forgotten."""
+    notation, term = state.schema.notation(j), state.terms.get(j)
+    kept = {None, *(term.form_names() if isinstance(term, NumberTerm) else ())}
+    parse_one = state.settings.missing_rule.parse_one
+    return notation._replace(
+        spellings=tuple(x for x in notation.spellings if parse_one(x, notation) in kept)
+    )
+
+
+def _restore_readings(notations: Any, identifiers: Any, schema: Schema) -> Schema:
+    """The schema with how its columns are read."""
+    positions = [*identifiers, *(item["column"] for item in notations)]
+    expect(all(type(j) is int and 0 <= j < schema.size for j in positions), "a column is astray")
+    by_name = {schema.name(item.pop("column")): Notation(**item) for item in notations}
+    expect(all(notation.is_valid() for notation in by_name.values()), "a notation is not valid")
+    return schema.settled(by_name, list(map(schema.name, identifiers)))
+
+
+def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
+    j, kind = place.key, kind_saved(item)
+    is_new = type(j) is int and 0 <= j < place.schema.size and j not in place.terms
+    expect(is_new, "a column is astray")
+    expect(place.settings.kind_of(place.name) in (None, kind.kind), "a column has another kind")
+    expect(not place.settings.ignores(place.schema, place.name), "an ignored column has counts")
+    expect(
+        issubclass(kind, NumberTerm) or place.name not in place.schema.notations,
+        "a notation is astray",
+    )
+    term = kind.restore(item, place)
+    if isinstance(term, NumberTerm):
+        term.restore_forms(item, place)
+    if item["unlisted"] is not None:
+        term.unlisted = restore_counts(item["unlisted"], 1, place.n_classes)
+    return term
+
+
+def _check_fair_sample(rows: CountedRows) -> None:
+    """Refuse a first batch that is too poor to fix weights and joint terms for all that follow."""
+    from .._joint.weights import LEAST_ROWS
+
+    totals, weights = rows.context.class_counts, rows.targets.row_weights()
+    n_rows = totals.sum() if rows.weights_are_copies else np.count_nonzero(weights)
+    if n_rows < LEAST_ROWS or np.count_nonzero(totals) < 2:
+        fault = f"fewer than {LEAST_ROWS} rows" if n_rows < LEAST_ROWS else "only one class"
+        raise ValueError(
+            f"{rows.batch.settings.fitted_argument} learns from the first batch alone, and this "
+            f"one has {fault}; call fit on a fair sample of the rows first, and update that model"
+        )

@@ -1,0 +1,395 @@
+"""A categorical column: a probability for each value that training saw."""
+
+import contextlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from .._input.cells import NUMBERS, STRINGS, as_level, value_types_of, wrong_value_type
+from .._input.coders import EXACT_INTEGERS, Coder, by_code, by_value
+from .._input.columns import Coded, Numbers, as_coded, spelt_out
+from .._input.missing import MissingRule
+from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
+from .._kernels.count.update import Journal
+from .._kernels.encode.factorize import all_strings
+from .._kernels.score.row import Lookup
+from .._model.counts import Counts, expect
+from .._model.formulas import saving_of_split
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._estimate import log_conditional
+from ..core._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
+from ..core._kernels.estimate.parameters import laplace
+from ..core._types import Array, Floats
+from .batch import Batch, BatchColumn
+from .binning import Span, distinct
+from .joint_bins import Joinable, JointBins, LevelBins
+from .levels import KeyedCounts, LevelReader, Levels, as_number_level, restore_keyed, usual_variants
+from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
+from .settings import TableSettings
+from .terms import TableContext, TablePlace
+
+_PLAIN = (str, int, float, bool)
+
+
+class Categorical(LookupTerm, Joinable):
+    """The term of a column whose values are its levels.
+
+    `value_types` says whether the levels are strings, numbers or both. `spellings` are the other
+    strings that training took for one of them, or for a missing value.
+    """
+
+    kind = "categorical"
+    saved_as = ("levels",)
+    can_be_unseen = True
+    bins_type = LevelBins
+    counts: KeyedCounts
+    is_part_of_a_fit = False  # whose other pieces may hold the column as strings, or as numbers
+
+    def __init__(
+        self,
+        counts: KeyedCounts,
+        missing_rule: MissingRule,
+        value_types: int | None = None,
+        spellings: Iterable[str] = (),
+    ) -> None:
+        self.counts, self.missing_rule, self.spellings = counts, missing_rule, set(spellings)
+        levels: Any = []
+        if value_types is None:
+            levels, value_types = _levels_and_types(counts)
+        self._value_types = value_types
+        self.is_undecided = counts.keys.rule.joins and bool(levels) and all(map(_is_marker, levels))
+
+    @property
+    def value_types(self) -> int:
+        return self._value_types if self.counts.live else 0
+
+    @property
+    def has_one_value(self) -> bool:
+        return self.counts.live == 1 and not (self.unlisted and self.unlisted.live)
+
+    @classmethod
+    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
+        columns = list(map(batch.column, keys))
+        spans = batch.spans([column for column in columns if column.dtype is not None])
+        plans = [_plan(column, spans.get(column), batch) for column in columns]
+        terms = count_plans(columns, plans, batch)
+        return (
+            [x.changed(is_part_of_a_fit=True) for x in terms] if batch.is_part_of_a_fit else terms
+        )
+
+    def read_levels(self, column: BatchColumn) -> Coded:
+        """The column of a later batch, with its new levels in this column's type of value."""
+        coded, keys = as_coded(column.cells), self.counts.keys
+        wanted = self.value_types
+        if wanted not in (STRINGS, NUMBERS) or not value_types_of(coded.levels) & ~wanted:
+            return coded
+        if wanted == NUMBERS and column.is_part_of_a_fit:
+            return coded
+        if wanted == NUMBERS:
+            rule = self.missing_rule
+            levels = [as_number_level(x, rule) if isinstance(x, str) else x for x in coded.levels]
+        elif column.is_part_of_a_fit or keys.numerals.are_among(keys.values):
+            levels = spelt_out(coded.levels, keys.values, keys.numerals)
+        else:
+            return coded
+        return coded._replace(levels=levels)
+
+    def _has(self, level: Scalar) -> bool:
+        """Keys outlive their counts, so it is not enough that the level is among them."""
+        table_row = self.counts.keys.find(level)
+        return (
+            table_row is not None
+            and table_row < self.counts.size
+            and self.counts.array[table_row].any()
+        )
+
+    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
+        value_type = STRINGS if type(value) is str else NUMBERS
+        if type(value) not in _PLAIN or not self.value_types & value_type:
+            return False
+        if value_type == NUMBERS and not abs(value) < EXACT_INTEGERS:
+            return False
+        keys = self.counts.keys
+        level: Any = as_level(value)
+        number = keys.find_exactly(level)
+        if number is None:
+            if self.is_undecided or plain_spelling(level) in self.missing_rule.spellings:
+                return False
+            number = keys.add(level)
+            if value_type == STRINGS and keys[number] != level:
+                journal.defer(self.spellings.add, level)
+        self.counts.add_one(number, class_id, journal)
+        return True
+
+    def _as_strings(self, strings: Levels) -> Self:
+        """Return a copy with its numbers spelt out, since other pieces of the fit have strings."""
+        levels, table_rows = self.counts.present()
+        keys = Levels(
+            spelt_out(levels, strings.values, strings.numerals), rule=self.counts.keys.rule
+        )
+        counts = KeyedCounts(keys, self.counts.array[table_rows])
+        return self.changed(counts=counts, _value_types=STRINGS)
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        if other.is_part_of_a_fit and self.value_types == NUMBERS and other.value_types & STRINGS:
+            return self._as_strings(other.counts.keys).plus(other, sign, journal)
+        if other.is_part_of_a_fit and self.value_types == STRINGS and other.value_types == NUMBERS:
+            other = other._as_strings(self.counts.keys)
+        if self.value_types in (STRINGS, NUMBERS) and other.value_types & ~self.value_types:
+            levels = other.counts.present()[0]
+            raise wrong_value_type(
+                next(x for x in levels if value_types_of([x]) != self.value_types)
+            )
+        own, theirs = self.counts.keys.rule, other.counts.keys.rule
+        term = self
+        if own != theirs:  # as in a merge of models that were fitted apart
+            term = self.copy(tuple(range(self.counts.width)))
+            term.counts.keys.rule = SpellingRule(
+                own.joins and theirs.joins, own.apart | theirs.apart
+            )
+        result = LookupTerm.plus(term, other, sign, journal)
+        if sign > 0:
+            keys, levels = result.counts.keys, other.counts.keys.values if own.joins else []
+            respelt = [x for x in levels if type(x) is str and keys.find_exactly(x) is None]
+            journal.defer(result.spellings.update, other.spellings, respelt)
+            is_undecided = other.is_undecided and (self.is_undecided or not self.counts.live)
+            changes = {
+                "_value_types": self.value_types | other.value_types,
+                "is_undecided": is_undecided,
+                "is_part_of_a_fit": other.is_part_of_a_fit,
+            }
+            journal.defer(vars(result).update, changes)
+        return result
+
+    def copy(self, class_order: ClassOrder) -> Self:
+        return super().copy(class_order).changed(spellings=set(self.spellings))
+
+    def emptied(self) -> Self:
+        return super().emptied().changed(spellings=set(), is_undecided=False)
+
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
+        is_undecided = self.is_undecided and settings.kind_of(name) is None
+        term = super().with_settings(settings, name)
+        return term.changed(
+            missing_rule=settings.missing_rule, is_undecided=is_undecided, is_part_of_a_fit=False
+        )
+
+    def pruned(self, min_count: float) -> Self:
+        """The rows of the levels that go still count as present."""
+        counts = self.counts
+        is_rare = counts.array.sum(axis=1) < min_count
+        gone = counts.array[is_rare].sum(axis=0, keepdims=True)
+        kept = np.flatnonzero(~is_rare)
+        left = KeyedCounts(counts.keys.select(kept), counts.array[kept], None, counts.peak)
+        # Should such a level come back in its usual spelling, an export must know this one too.
+        rare = counts.keys.select(np.flatnonzero(is_rare)).values if counts.keys.rule.joins else []
+        unusual = [x for x in rare if type(x) is str and x not in usual_variants(plain_spelling(x))]
+        term = type(self)(left, self.missing_rule, None, [*self.spellings, *unusual])
+        return term.changed(
+            unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
+        )
+
+    def pruned_bins(self, bins: JointBins) -> list[bool]:
+        return [not self._has(level) for level in bins.names()]
+
+    def pair_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
+        return LevelBins(self.counts.commonest(MOST_PAIR_BINS), self.counts.keys.rule)
+
+    def fern_bins(self, column: BatchColumn, weights: Floats | None) -> LevelBins:
+        return LevelBins(self.counts.commonest(MOST_JOINT_BINS), self.counts.keys.rule)
+
+    def _table_rows(self) -> tuple[Coder, Array, LevelReader | None]:
+        """The coder, the table row of each of its levels, and the reader.
+
+        Numbers need no reader.
+        """
+        keys, counts = self.counts.keys, self.counts
+        if keys.array is not None and counts.live == len(keys) > 0:
+            return by_value(keys.array), counts.live_rows(), None
+        if packed := counts.packed_keys():
+            reader = LevelReader(packed, STRINGS, self.missing_rule, self.spellings)
+            return by_code(len(packed)), counts.live_rows(), reader
+        levels, table_rows = counts.present()
+        is_all_strings = self.value_types == STRINGS
+        value_types = STRINGS if is_all_strings else value_types_of(levels)
+        if value_types == NUMBERS:
+            with contextlib.suppress(OverflowError):
+                values = np.array(levels, np.float64)
+                if abs(values).max() < EXACT_INTEGERS:
+                    order = values.argsort()
+                    return by_value(values[order]), table_rows[order], None
+        reader = LevelReader(levels, value_types, self.missing_rule, self.spellings)
+        return by_code(len(levels)), table_rows, reader
+
+    def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, LevelReader | None]:
+        coder, table_rows, reader = self._table_rows()
+        return coder, self.counts.gather(class_order, table_rows), reader
+
+    def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
+        return self.counts.in_sorted_order()
+
+    def _log_conditional(self, table_rows: Array, context: TableContext, weight: float) -> Floats:
+        """weight * log P(level | class) for all the levels or, if they are separable, for some."""
+        counts = self.counts.gather(context.class_order, table_rows)
+        totals = self.counts.gather_totals(context.class_order)
+        alpha = self.pseudo_count(context, totals)
+        if context.settings.conditional_alpha and weight:
+            return laplace(counts, totals, self.counts.live, alpha, weight)
+        return log_conditional(counts, alpha, weight)
+
+    def estimate(self, context: TableContext, weight: float) -> Lookup:
+        if self.missing_counts is not None:
+            return super().estimate(context, weight)
+        coder, table_rows, reader = self._table_rows()
+        table = self._log_conditional(table_rows, context, weight)
+        return Lookup(coder, table, reader, self.counts.live > 0)
+
+    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Lookup | None:
+        value_type = STRINGS if type(value) is str else NUMBERS
+        is_separable = self.counts.is_separable(context.settings.conditional_alpha)
+        if not (is_separable and type(value) in _PLAIN and self.value_types == value_type):
+            return None
+        keys = self.counts.keys
+        exact = keys.find_exactly(value)
+        table_rows = self.counts.existing(np.array([] if exact is None else [exact], np.intp))
+        if not len(table_rows):
+            alike = keys.spelt_like(value)
+            if type(value) is str and value.strip().isdigit():
+                alike += keys.numerals.find(value, keys.values, len(keys))
+            table_rows = self.counts.existing(np.unique(np.array(alike, np.intp)))
+        reader = LevelReader(keys.select(table_rows).values, value_type, self.missing_rule)
+        table = self._log_conditional(table_rows, context, weight)
+        return Lookup(by_code(len(table_rows)), table, reader)
+
+    def dump(self) -> Tree:
+        """Without the spellings of levels that have been forgotten or pruned."""
+        rule, missing = self.counts.keys.rule, self.missing_rule.spellings
+        kept = [x for x in self.spellings if self._has(x) or plain_spelling(x) in missing]
+        spelling = {"joins": rule.joins, "apart": sorted(rule.apart), "spellings": sorted(kept)}
+        return {"type": "levels", **super().dump(), **spelling}
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        counts, strings = restore_keyed(tree, place.n_classes), tree["apart"] + tree["spellings"]
+        expect(type(tree["joins"]) is bool, "joins is not a boolean")
+        expect(type(strings) is list and all_strings(strings), "a spelling is not a string")
+        counts.keys.rule = SpellingRule(tree["joins"], frozenset(tree["apart"]))
+        return cls(counts, place.settings.missing_rule, None, tree["spellings"])
+
+
+def _levels_and_types(counts: KeyedCounts) -> tuple[Any, int]:
+    """Without unpacking the levels. Those that are an array of numbers are left out."""
+    if packed := counts.packed_keys():
+        return packed, STRINGS
+    if counts.keys.array is not None:
+        return [], NUMBERS
+    levels = counts.present()[0]
+    return levels, value_types_of(levels)
+
+
+def _is_marker(level: Scalar) -> bool:
+    return isinstance(level, str) and plain_spelling(level) in MARKERS
+
+
+def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
+    known: Categorical | None = column.known
+    if known is not None:
+        rule = known.counts.keys.rule
+    else:
+        is_categorical = column.dtype is None and getattr(column.cells, "declared", False)
+        rule = SpellingRule(joins=not (is_categorical or batch.settings.kind_of(column.name)))
+    has_strings = known is not None and known.value_types == STRINGS
+    if span is None or has_strings or max(-span.low, span.high) >= EXACT_INTEGERS:
+        coded = as_coded(column.cells) if known is None else known.read_levels(column)
+        of_levels = partial(_of_levels, coded.levels, rule, known, batch)
+        return Plan(by_code(len(coded.levels)), of_levels, Numbers(coded.codes))
+    if is_short_range(span, batch) or _fills_its_range(column, span, batch):
+        coder, values = whole_range(span)
+    else:
+        values = distinct(column.floats(), batch.targets.weights)[0].copy()
+        coder = by_value(values)
+
+    def finish(counts: Floats) -> Categorical:
+        found, kept = without_empty(values, counts)
+        keys = Levels(found.astype(bool).tolist()) if column.dtype == bool else Levels(array=found)
+        keys.rule = rule
+        return Categorical(KeyedCounts(keys, kept), batch.missing_rule, NUMBERS)
+
+    return Plan(coder, finish)
+
+
+def _fills_its_range(column: BatchColumn, span: Span, batch: Batch) -> bool:
+    """Whether the first rows alone hold a third of the whole numbers that a column spans."""
+    size = span.whole_numbers()
+    if size is None or size > batch.table.n_rows:
+        return False
+    # A missing value is 0.
+    places = np.fmax(column.floats(slice(size)) - span.low, 0).astype(np.intp)
+    return 3 * len(np.bincount(places).nonzero()[0]) > size
+
+
+def _of_levels(
+    levels: list[Any],
+    rule: SpellingRule,
+    known: Categorical | None,
+    batch: Batch,
+    counts: Floats,
+) -> Categorical:
+    """The term of a batch, in which a level that the model has already is taken as it is."""
+    missing_rule = batch.missing_rule
+    missing, exact = (
+        missing_rule.spellings if rule.joins else {""},
+        known.counts.keys if known else None,
+    )
+    new = [x for x in levels if x is not None and (exact is None or exact.find_exactly(x) is None)]
+    plain = dict(zip(new, map(plain_spelling, new), strict=True))
+    distinct = set(plain.values())
+    if (
+        len(distinct) == len(new)
+        and distinct.isdisjoint(missing)
+        and len(set(levels) - {None}) == len(levels)
+    ):
+        return Categorical(KeyedCounts(Levels(levels, rule=rule), counts), missing_rule)
+    groups: dict[Hashable, dict[Scalar, Floats]] = {}
+    spellings = []
+    for level, by_class in zip(levels, counts, strict=True):
+        if level is None or not by_class.any():
+            continue
+        if plain.get(level) in missing:
+            spellings.append(level)
+        else:
+            group = groups.setdefault(rule.identity(level) if level in plain else (level,), {})
+            group[level] = group.get(level, 0) + by_class
+    if known is None:
+        rule = rule._replace(apart=_telling_spellings(groups, batch.share_at_hand))
+    summed = {}
+    for identity, group in groups.items():
+        if identity in rule.apart:
+            summed.update(group)
+        else:
+            name = commonest({level: own.sum() for level, own in group.items()})
+            summed[name] = np.sum(list(group.values()), axis=0)
+            spellings += [level for level in group if level not in summed]
+    array = np.array(list(summed.values())).reshape(-1, counts.shape[1])
+    strings = [spelling for spelling in spellings if isinstance(spelling, str)]
+    return Categorical(KeyedCounts(Levels(summed, rule=rule), array), missing_rule, None, strings)
+
+
+def _telling_spellings(
+    groups: Mapping[Any, Mapping[Scalar, Floats]], share: float
+) -> frozenset[str]:
+    """The plain spellings whose variants tell the classes apart, by the MDL criterion.
+
+    Among many a few would by chance, so the column's variants must also pay for themselves
+    together. Only the `share` of the counts that are rows at hand is evidence.
+    """
+    savings = {
+        plain: saving_of_split(share * np.array(list(group.values())))
+        for plain, group in groups.items()
+        if len(group) > 1
+    }
+    if sum(savings.values()) <= 0:
+        return frozenset()
+    return frozenset(plain for plain, saving in savings.items() if saving > 0)

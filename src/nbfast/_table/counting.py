@@ -1,0 +1,321 @@
+"""How NaiveBayes reads and counts rows: a batch by its columns' kinds, or one row by value."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from .._input.cells import CellError, plain, warn_about_labels
+from .._input.labels import (
+    Classes,
+    Labels,
+    WeightSummary,
+    check_present,
+    check_same_order,
+    class_names,
+    read_classes,
+)
+from .._input.notation import STRAY
+from .._input.rows import RowFormat
+from .._input.schema import LEAST_ROWS, KeyRule, Schema
+from .._input.spelling import plain_spelling
+from .._input.table import Table, check_shape, read_table
+from .._kernels.count.update import Journal
+from .._model.counting import count_targets
+from .._model.counts import shortfall
+from .._model.state import State
+from .._model.training import Examples, Purpose
+from .._support.typing import JointKey, Key, Scalar
+from ..core._types import Floats
+from .batch import Batch
+from .counted_rows import Copies
+from .kinds import kind_for, rows_are_messages
+from .settings import TableSettings
+from .streams import Review, stage_row
+from .terms import TableTerm
+
+# What NaiveBayes expects of a row: its shape, and which of a dict's keys it must have.
+
+_MOST_WATCHED = 256
+
+
+def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
+    """`Backend.row_format`."""
+    columns, messages = schema or Schema(0), rows_are_messages(settings, schema)
+    return RowFormat(
+        columns,
+        settings.missing_rule,
+        partial(settings.ignores, columns),
+        messages,
+        False,
+        KeyRule(columns, by_spelling=True),
+    )
+
+
+def read_row(state: State, row: Any, check_keys: Any) -> list[tuple[int, Any]] | None:
+    """Return a row's positions and values, as `RowReader.cells` does."""
+    if state.cache.row_reader is None:
+        state.cache.row_reader = row_format(state.settings, state.schema).row_reader()
+    return state.cache.row_reader.cells(row, check_keys)
+
+
+def as_numbers(state: State, cells: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
+    """Return a row's cells with a number for each value of a column that has a notation.
+
+    A value that has a form gets STRAY, which no term takes, so the row goes the way of a batch.
+    """
+    schema = state.schema
+    if not schema.notations:
+        return cells
+    read = []
+    for j, value in cells:
+        if notation := schema.notations.get(schema.name(j)):
+            value = state.settings.missing_rule.parse_one(value, notation)
+            value = STRAY if isinstance(value, str) else value
+        if value is not None:
+            read.append((j, value))
+    return read
+
+
+def key_rule(state: State) -> KeyRule:
+    schema, n_rows = state.schema, state.class_counts.totals.sum()
+    required = _never_missing(state) if schema.named and n_rows >= LEAST_ROWS else ()
+    rule = KeyRule.of(schema, map(schema.name, required), n_rows)
+    messages = rows_are_messages(state.settings, schema)
+    return rule._replace(messages=messages, by_spelling=True, watched=_watched(state))
+
+
+def _watched(state: State) -> dict[int, str]:
+    """Return the columns whose misspelling is noticed even though some rows lacked them.
+
+    Where keys are tags or words, one that is near another is just another. So none is watched in
+    a wide model or in a stream's first rows, and nor is a column of one value.
+    """
+    schema = state.schema
+    is_young = schema.is_stream and state.class_counts.totals.sum() < LEAST_ROWS
+    if not schema.named or schema.size > _MOST_WATCHED or is_young:
+        return {}
+    return {
+        j: schema.name_spellings[j] for j, term in state.columns().items() if not term.has_one_value
+    }
+
+
+def _never_missing(state: State) -> list[int]:
+    """Learning can only shorten this list of columns, so only those on it are looked at again."""
+    rows, columns = state.class_counts.totals, state.cache.never_missing
+    columns, class_order = (
+        list(state.columns()) if columns is None else columns,
+        tuple(range(len(rows))),
+    )
+    present = np.reshape(
+        [state.terms[j].rows_present(class_order) for j in columns], (-1, len(rows))
+    )
+    was_missing = shortfall(rows, present, state.class_counts.peak).sum(axis=1)
+    state.cache.never_missing = list(compress(columns, was_missing == 0))
+    return state.cache.never_missing
+
+
+# How NaiveBayes counts: a batch by the kinds of its columns, or one row value by value.
+
+
+def count_table(
+    rows: Examples, settings: TableSettings, known: State | None, owner: str
+) -> tuple[State, Batch]:
+    """`Backend.count`, and the batch as it was read."""
+    table, schema = _read(rows, settings, known, owner)
+    labels, weights = rows.read_targets(table.n_rows, owner)
+    check_same_order(rows.X, rows.y, rows.sample_weight)
+    is_part_of_a_fit = rows.purpose is Purpose.PART_OF_A_FIT
+    is_whole_fit = rows.purpose is Purpose.FIT and rows.stands_for is None
+    if weights is not None and is_whole_fit and weights.min(where=weights > 0, initial=1) < 1:
+        summary = WeightSummary.of(labels, weights)
+        weights, schema.shares = weights / summary.unit(), summary.shares()
+    elif weights is not None and schema.shares and not is_part_of_a_fit:
+        # An update may give weights as `fit` got them, or as numbers of rows.
+        unit, largest = schema.shares
+        if weights.max() <= max(largest * (1 + 1e-6), math.sqrt(unit)):
+            weights = weights / unit
+    labels, classes = _admit(labels, weights, known.classes if known else None, rows.classes, owner)
+    warn_about_labels(classes.since(known.classes if known else ()), settings.missing_rule.markers)
+    counted = weights if weights is None or rows.stands_for is None else weights * rows.stands_for
+    targets, class_counts = count_targets(labels, counted, classes, rows.threads)
+    batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})
+    batch.own_weights = weights
+    batch.is_part_of_a_fit = is_part_of_a_fit
+    batch.censuses = rows.censuses
+    # Fitted weights and joint terms hold only for the readings that they were fitted on.
+    is_update = rows.purpose in (Purpose.FIRST_BATCH, Purpose.UPDATE, Purpose.FORGET)
+    review = Review(known, classes, rows.purpose is Purpose.FORGET)
+    terms, identifiers = _count_columns(
+        batch, review if is_update and not settings.fits_weights else None
+    )
+    if known and known.joint_keys:
+        terms |= count_joint_terms(known.joint_keys, batch)
+    schema = review.settled(schema.settled(batch.notations, identifiers))
+    state = State(settings, schema, classes, class_counts, {**terms, **review.terms})
+    state.tallies = {j: tally for j, tally in review.tallies.items() if tally}
+    state.settled, state.recounted = (
+        review.tallies.keys() - state.tallies.keys(),
+        review.recounted.keys(),
+    )
+    if rows.sampled:
+        state.copies = Copies.in_batch(batch, *rows.sampled)
+    return state, batch
+
+
+def _read(
+    rows: Examples, settings: TableSettings, state: State | None, owner: str
+) -> tuple[Table, Schema]:
+    """X, and the model's columns once it has X's."""
+    known = state.schema if state else None
+    table = read_table(rows.X, owner, rows_are_messages(settings, known), known and known.position)
+    table = (known or Schema(0, ())).respelt_table(table, learns=True)
+    if state is None or known is None:
+        check_shape(table.n_rows, table.n_columns)
+        schema = Schema(table.n_columns, table.names, grows=table.dicts is not None)
+        schema.is_stream = rows.purpose is Purpose.FIRST_BATCH
+        settings.check_names(schema)
+        settings.check_cuts()
+        return table, schema.after(table.dicts or ())
+    if table.dicts is None:
+        return table, known
+    has_new_key = any(known.position(name) is None for name in table.names or ())
+    if has_new_key and rows.purpose is not Purpose.PART_OF_A_FIT:
+        key_rule(state)._replace(needs_a_known_key=not known.grows).check_table(table)
+    schema = known.extended(table.names or ())
+    return table, schema.after(table.dicts) if schema.grows else schema
+
+
+def _admit(
+    labels: Labels, weights: Floats | None, known: Classes | None, declared: Any, owner: str
+) -> tuple[Labels, Classes]:
+    """The labels as the model spells them, and its classes with them.
+
+    Weightless rows bring none.
+    """
+    listed = None if declared is None else read_classes(declared, owner)[0]
+    if names := _class_names(labels, known, listed):
+        labels = labels._replace(found=[names.get(label, label) for label in labels.found])
+        listed = listed and Classes([names.get(label, label) for label in listed.by_id])
+    admitted = Classes(labels.found, labels.dtype)
+    if weights is not None and not weights.all():
+        counted = np.zeros(len(labels.found), bool)
+        counted[labels.codes[weights > 0]] = True
+        admitted = Classes([labels.found[i] for i in np.flatnonzero(counted)], labels.dtype)
+    if listed is not None:
+        admitted = listed.extended(admitted).in_order()
+    return labels, admitted if known is None else known.extended(admitted)
+
+
+def _class_names(
+    labels: Labels, known: Classes | None, listed: Classes | None
+) -> dict[Scalar, Scalar]:
+    """`class_names` of a batch. A blank label is refused, as a missing one is."""
+    given, old = [*labels.found, *(listed.by_id if listed else ())], known or ()
+    new = [label for label in given if isinstance(label, str) and label not in old]
+    plain = set(map(plain_spelling, new))
+    if "" in plain:
+        check_present(labels.codes, [x if plain_spelling(x) else None for x in labels.found], "y")
+    if len(plain) == len(set(new)) and not (known and any(map(known.spelt_like, new))):
+        return {}
+    sizes = dict(zip(labels.found, np.bincount(labels.codes).tolist(), strict=True))
+    rows = {label: sizes.get(label, 0) + (2**62 if label in (listed or ()) else 0) for label in new}
+    allowed = {
+        *(listed.by_id if listed else ()),
+        *(known.by_id if known and labels.declared else ()),
+    }
+    return class_names(rows, known, allowed.union(labels.found if labels.declared else ()))
+
+
+def _count_columns(
+    batch: Batch, review: Review | None
+) -> tuple[dict[Key, TableTerm], list[Scalar]]:
+    """Return a term for each column in which the table has a value, and the new identifiers' names.
+
+    An update's `review` sees each column first, and keeps those that it counts afresh.
+    """
+    rare, places = batch.table.rare_columns(), batch.all_places if review else batch.places
+    parts = [(batch, [j for j, i in places.items() if i not in rare])]
+    parts += [(batch.take(rare[i]), [j]) for j, i in places.items() if i in rare]
+    terms: dict[Key, TableTerm] = {}
+    identifiers = []
+    for part, columns in parts:
+        kinds: dict[Key, type[TableTerm]] = {}
+        for j in columns:
+            if review:
+                review.add(j, part)
+            if j not in batch.places or (review and j in review.recounted):
+                continue
+            if kind := kind_for(
+                part.column(j), part, may_wait=bool(review and review.tallies.get(j))
+            ):
+                kinds[j] = kind
+            else:
+                identifiers.append(batch.schema.name(j))
+        terms |= _count_by_kind(kinds, part)
+    return terms, identifiers
+
+
+def count_joint_terms(keys: Iterable[JointKey], batch: Batch) -> dict[Key, TableTerm]:
+    """The batch's counts for those of its `known` joint terms in which it has any."""
+    return _count_by_kind({key: type(batch.known[key]) for key in keys}, batch)
+
+
+def _count_by_kind(kinds: Mapping[Key, type[TableTerm]], batch: Batch) -> dict[Key, TableTerm]:
+    """Terms of one kind are counted together, in one pass over the rows."""
+    by_kind: dict[type[TableTerm], list[Key]] = {}
+    for key, kind in kinds.items():
+        by_kind.setdefault(kind, []).append(key)
+    terms: dict[Key, TableTerm] = {}
+    for kind, keys in by_kind.items():
+        terms.update(zip(keys, kind.count(keys, batch), strict=True))
+    return {key: term for key, term in terms.items() if not term.is_empty}
+
+
+def learn_row(state: State, row: Any, label: Any) -> bool:
+    """`Backend.learn_row`. A row with anything new or doubtful needs the checks of a batch."""
+    try:
+        label = plain(label)
+    except CellError:
+        return False
+    cells, schema = read_row(state, row, None), state.schema
+    classes = state.classes if label in state.classes else _with_new_class(label, state)
+    if classes is None or cells is None:
+        return False
+    if isinstance(row, dict) and schema.grows and schema.after([row]) is not schema:
+        return False
+    journal, class_id, terms = Journal(), classes.id_of(label) or 0, state.terms
+    state.stage_classes(classes, journal)
+    if (state.tallies or schema.notations) and not stage_row(state, cells, label, journal):
+        return False
+    cells = as_numbers(state, cells)
+    for j, value in cells:
+        if j not in terms:
+            if not state.settings.ignores(schema, schema.name(j)):
+                return False
+        elif not terms[j].learn_row(value, class_id, journal):
+            return False
+    values = dict(cells)
+    for key in state.joint_keys:
+        if not terms[key].learn_row(tuple(map(values.get, key.columns)), class_id, journal):
+            return False
+    state.class_counts.add_one(0, class_id, journal)
+    state.commit(journal, [*values, *state.joint_keys], len(classes))
+    return True
+
+
+def _with_new_class(label: Any, state: State) -> Classes | None:
+    """The classes with one more, or None if that needs the checks of a batch."""
+    settings, classes = state.settings, state.classes
+    if type(label) not in (str, int) or isinstance(settings.priors, dict):
+        return None
+    if (
+        label in settings.missing_rule.markers
+        or not plain_spelling(label)
+        or classes.spelt_like(label)
+    ):
+        return None
+    return classes.extended(Classes([label]))

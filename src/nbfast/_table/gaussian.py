@@ -1,0 +1,129 @@
+"""A Gaussian column, which has a mean and a variance for each class."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._input.coders import EXACT_INTEGERS, FormCodes, coded_numbers, codes_of, for_requests
+from .._input.matrices import Columns
+from .._kernels.count.update import ROUNDING, Journal, add_to_moments
+from .._kernels.score.row import Normal
+from .._model.counting import count_moments
+from .._model.counts import TermError
+from .._model.formulas import log_density, mutual_information_of_normals, ratio
+from .._model.moments import Moments, restore_moments
+from .._model.terms import NO_LINES, Computed
+from .._support.display import LevelTable
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._batch_scoring import WriteScores
+from ..core._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density
+from ..core._types import Floats
+from .batch import Batch, BatchColumn, Features
+from .lookup import Present
+from .terms import ColumnTerm, NumberTerm, TableContext, TablePlace
+
+
+class Gaussian(NumberTerm):
+    """The term of a Gaussian column of NaiveBayes. `counts` are its moments."""
+
+    kind = "gaussian"
+    saved_as = ("moments",)
+    scorecard_note = NO_LINES
+    counts: Moments
+
+    @classmethod
+    def count_numbers(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
+        data, sources, checker = batch.dense(columns)
+        try:
+            moments = count_moments(data, sources, batch.targets, checker)
+        except TermError as error:
+            raise error.named(columns[error.table_row].name) from None
+        return [cls(moments.select([i])) for i in range(len(columns))]
+
+    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
+        is_number = type(value) is float or (type(value) is int and abs(value) < EXACT_INTEGERS)
+        moments = self.counts
+        if not is_number or moments.least > 1:
+            return False
+        moments.make_room(class_id + 1)
+        return add_to_moments(moments.planes, value, class_id, journal)
+
+    def with_missing(
+        self, missing_counts: Floats | None, class_order: ClassOrder
+    ) -> Sequence[ColumnTerm]:
+        forms, counts = self.form_names(), self.counts.gather_totals(class_order)
+        if forms:
+            counts = np.vstack([counts, self.form_counts(class_order)[1]])
+        return [
+            self,
+            Present(counts, missing_counts, lambda x: coded_numbers(x.parsed, forms), forms),
+        ]
+
+    def summands(self, context: TableContext, name: Scalar) -> Sequence[ColumnTerm]:
+        summands = super().summands(context, name)
+        if self.n_forms and len(summands) == 1:
+            return self.with_missing(None, context.class_order)
+        return summands
+
+    def form_codes(self) -> FormCodes:
+        """The density skips a value that has a form, as it does a missing one."""
+        return dict.fromkeys(self.form_names(), math.nan)
+
+    def estimate_forms(
+        self, j: int, name: Scalar, context: TableContext, weight: float
+    ) -> Computed:
+        """Return the estimate of P(form | class), for column j.
+
+        The kernels read one number for a column, which is the density's, so this is worked out
+        apart from them. It includes the level of a missing value, if there is one.
+        """
+        forms = self.form_names()
+        summand: Any = self.summands(context, name)[-1]
+        lookup, codes = for_requests(summand.estimate(context, weight), forms), codes_of(forms)
+        missing = np.zeros(len(context.class_order)) if lookup.missing is None else lookup.missing
+        table = np.vstack([lookup.table, missing])
+
+        def scores_for(features: Features) -> WriteScores:
+            numbers = features.column(j).parsed.coded(lambda form: codes.get(form, codes[None]))
+            values = Columns([numbers], features.table.n_rows).column(0)
+            table_rows = np.where(np.isnan(values), -1, lookup.coder.keys.searchsorted(values))
+            return lambda rows, out: np.copyto(out, table[table_rows[rows]])
+
+        return Computed(scores_for)
+
+    def estimate(self, context: TableContext, weight: float) -> Normal:
+        return Normal(
+            *column_density(self.counts.planes, context.class_order, weight, context.possible)
+        )
+
+    def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
+        values = np.vstack(class_moments(self.counts.planes, True)[:2])
+        return LevelTable(f"{name} by class", ["mean", "variance"], classes, values)
+
+    def information(self, context: TableContext) -> float:
+        mean, variance, _, _ = class_moments(self.counts.planes, True)
+        return mutual_information_of_normals(self.counts.weights[0], mean[0], variance[0])
+
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        column, taken = held_out.column(key), held_out.taken.dense(held_out.targets.n_classes)
+        mean, _, pooled_mean, pooled_variance = class_moments(self.counts.planes, False)
+        if not pooled_variance.any():
+            return np.zeros(taken.shape)
+        x, (weight, _, _, squares, _) = column.floats()[:, None], self.counts.planes
+        left = weight - taken
+        has_values = left > ROUNDING * weight
+        distance = np.where(np.isnan(x), 0.0, x - mean)
+        move = distance * ratio(taken, np.where(has_values, left, 0.0))
+        variance = ratio(np.maximum(squares - move * distance * weight, 0), left)
+        variance = np.where(has_values, variance, pooled_variance)
+        mean = np.where(has_values, mean - move, pooled_mean)
+        return log_density(x, mean, variance + VARIANCE_FLOOR * pooled_variance)
+
+    def dump(self) -> Tree:
+        return {"type": "moments", **super().dump()}
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        return cls(restore_moments(tree, 1, place.n_classes))

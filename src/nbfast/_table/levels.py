@@ -1,0 +1,404 @@
+"""The levels of a categorical column: their numbers, their spellings and their counts."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._input.cells import (
+    NUMBERS,
+    STRINGS,
+    as_known,
+    as_level,
+    shown,
+    value_types_of,
+    wrong_value_type,
+)
+from .._input.coders import EXACT_INTEGERS
+from .._input.columns import Column, Numbers, as_coded
+from .._input.missing import MissingRule
+from .._input.notation import PLAIN_NUMBERS
+from .._input.spelling import Numerals, SpellingIndex, SpellingRule, plain_spelling
+from .._kernels.count.update import Journal
+from .._kernels.encode.factorize import number_levels
+from .._kernels.text.messages import PackedLevels, pack, trim, vocabulary_of
+from .._model.counts import (
+    Counts,
+    TermError,
+    dump_strings,
+    expect,
+    floats,
+    restore_counts,
+    restore_strings,
+)
+from .._support.lazy import lazy
+from .._support.typing import ClassOrder, Scalar, Tree
+from ..core._kernels.common import MISSING, UNSEEN
+from ..core._types import Array, Floats
+
+# Numbers for levels that the kernels cannot compare: strings, and very large integers.
+
+_EXACT = SpellingRule()
+_STRANGER = min(MISSING, UNSEEN) - 1
+
+
+def as_levels(values: Floats) -> list[Scalar]:
+    """Whole floats become integers, so that 1.0 is shown and saved as 1."""
+    return [int(x) if x.is_integer() else x for x in values.tolist()]
+
+
+class Levels:
+    """Distinct values, numbered in the order in which they came; as a Vocabulary is for tokens."""
+
+    def __init__(
+        self,
+        values: Iterable[Scalar] = (),
+        array: Floats | None = None,
+        rule: SpellingRule = _EXACT,
+        packed: PackedLevels | None = None,
+    ) -> None:
+        """Numbers may come as a sorted `array`, and strings `packed`. They stay so until a list is
+        needed.
+        """
+        self._values, self.array, self.rule, self.packed = list(values), array, rule, packed
+        self._numbers: dict[Scalar, int] = {}
+        self._spellings = SpellingIndex()
+        self.numerals = Numerals()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers: packed levels do not pickle."""
+        return Levels, (list(self.packed or self._values), self.array, self.rule)
+
+    @property
+    def values(self) -> list[Scalar]:
+        if self.array is not None:
+            self._values, self.array = as_levels(self.array), None
+        if self.packed is not None:
+            self._values, self.packed = list(self.packed), None
+        return self._values
+
+    def __len__(self) -> int:
+        return len(self.packed or (self._values if self.array is None else self.array))
+
+    def __getitem__(self, number: int) -> Scalar:
+        return self.values[number]
+
+    def _index(self) -> dict[Scalar, int]:
+        values, numbers = self.values, self._numbers
+        for number in range(len(numbers), len(values)):  # only updates need the dict
+            numbers[values[number]] = number
+        return numbers
+
+    def find_exactly(self, value: Scalar) -> int | None:
+        numbers = self._index()
+        return numbers.get(value if value in numbers else as_known(value, numbers))
+
+    def spelt_like(self, value: Scalar) -> list[int]:
+        """The numbers of the values that have this one's plain spelling."""
+        return self._spellings.find(value, self.values, len(self.values))
+
+    def find(self, value: Scalar) -> int | None:
+        """The number of the value that is the same level, under the `rule`."""
+        number = self.find_exactly(value)
+        if number is None and self.rule.joins and plain_spelling(value) not in self.rule.apart:
+            return next(iter(self.spelt_like(value)), None)
+        return number
+
+    def add(self, value: Scalar) -> int:
+        """The number of a value, which may be new."""
+        number = self.find(value)
+        if number is None:
+            number = len(self._values)
+            self._values.append(value)
+        return number
+
+    def adopt(self, other: "Levels", count: int) -> Array:
+        """Learn another's first `count` values, and return their numbers here.
+
+        Two of them that are spelt differently may get one number.
+        """
+        return np.array(list(map(self.add, other.values[:count])), np.intp)
+
+    def select(self, numbers: Array) -> "Levels":
+        """Those at these ascending numbers."""
+        if self.packed is not None and len(numbers) == len(self):
+            return Levels(rule=self.rule, packed=self.packed)
+        return Levels(map(self.values.__getitem__, numbers.tolist()), rule=self.rule)
+
+
+class Reader(Protocol):
+    """What turns a column's cells into the numbers that its coder takes."""
+
+    def read(self, column: Column) -> Numbers: ...
+
+
+def as_number_level(text: str, missing_rule: MissingRule) -> Scalar | None:
+    """A string as a level among numbers: None if it is missing, and itself if it spells none."""
+    if re.fullmatch(r"\s*[-+]?[0-9]{16,99}\s*", text):  # which a float would round
+        return int(text)
+    parsed = missing_rule.parse_one(text, PLAIN_NUMBERS)
+    return text if isinstance(parsed, str) else as_level(parsed)
+
+
+def usual_variants(level: str) -> list[str]:
+    """Return the spellings of a level that a request is likely to have."""
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    variants = [case(text) for text in (level, trim(level)) for case in cases]
+    if level.isdigit():
+        variants.append(level.lstrip("0") or "0")
+    return list(dict.fromkeys(variants))
+
+
+class LevelReader:
+    """A reader with a mapping from each level, and each of its other `spellings`, to its number.
+
+    Packed levels are their own mapping, and leave those spellings to `search`.
+    """
+
+    def __init__(
+        self,
+        levels: Sequence[Scalar] | PackedLevels,
+        value_types: int,
+        missing_rule: MissingRule,
+        spellings: Collection[str] = (),
+    ) -> None:
+        self._levels, self._value_types, self._missing_rule = levels, value_types, missing_rule
+        self._spellings = sorted(spellings)
+        self._numerals = Numerals()
+        if isinstance(levels, PackedLevels):
+            self.numbers: Any = levels
+            return
+        self.numbers = dict(zip(levels, itertools.count()))
+        for spelling in self._spellings:
+            number = None if spelling in self.numbers else self.search(spelling)
+            if number is not None and number != UNSEEN:
+                self.numbers[spelling] = number
+
+    def extended(self, levels: Sequence[Scalar]) -> "LevelReader":
+        """With more levels, after its own."""
+        value_types = self._value_types | value_types_of(levels)
+        return LevelReader(
+            [*self._levels, *levels], value_types, self._missing_rule, self._spellings
+        )
+
+    @lazy
+    def _by_spelling(self) -> dict[str, int]:
+        """With UNSEEN for a plain spelling that several levels have."""
+        found: dict[str, int] = {}
+        for number, plain in enumerate(map(plain_spelling, self._levels)):
+            found[plain] = UNSEEN if plain in found else number
+        return found
+
+    def _spelt(self, plain: str) -> int | None:
+        if not isinstance(self._levels, PackedLevels):
+            return self._by_spelling.get(plain)
+        numbers = self._levels.spelt(plain)
+        return UNSEEN if len(numbers) > 1 else next(iter(numbers), None)
+
+    def _search_for_number(self, value: Scalar) -> int | None:
+        """Return the level that spells a number, or UNSEEN; or None if no level could."""
+        levels: Any = self._levels
+        number = None
+        if self._value_types & STRINGS:
+            number = self._spelt(plain_spelling(self._numerals.spell(value, levels)))
+        if number is None and (self._value_types != STRINGS or self._numerals.are_among(levels)):
+            return UNSEEN
+        return number
+
+    def search(self, level: Scalar) -> int | None:
+        """For a value that is not in `numbers`: its level's number, MISSING or UNSEEN.
+
+        None means that it is a string and the levels are numbers, or the reverse.
+        """
+        plain = plain_spelling(level)
+        number = self._spelt(plain)
+        if not isinstance(level, str):
+            return self._search_for_number(level) if number is None else number
+        if number is not None:
+            if number != UNSEEN:
+                return number
+            return self.numbers.get(level.strip(), self.numbers.get(trim(level), UNSEEN))
+        if plain in self._missing_rule.spellings:
+            return MISSING
+        if self._value_types != NUMBERS:
+            if re.fullmatch("0|[1-9][0-9]{0,99}", plain):  # which may have lost its leading zeros
+                number = self._search_for_number(int(plain))
+            return (
+                self.numbers.get(as_known(level, self.numbers), UNSEEN)
+                if number is None
+                else number
+            )
+        value = as_number_level(level, self._missing_rule)
+        if isinstance(value, str):
+            return None
+        return MISSING if value is None else self.numbers.get(value, UNSEEN)
+
+    def for_export(self, takes_blanks: bool) -> dict[Scalar, int]:
+        """Return the spellings that an export is to know, each with its level's number or MISSING.
+
+        They are those of training, also without padding, in the usual letter cases and without
+        leading zeros. With `takes_blanks` they include the spellings of a missing value.
+        """
+        if not self._value_types & STRINGS:
+            return {level: number for number, level in enumerate(self._levels)}
+        numbers = dict(
+            self.numbers if isinstance(self.numbers, dict) else self.extended(()).numbers
+        )
+        blanks = sorted(self._missing_rule.spellings) if takes_blanks else []
+        for level in [*numbers, *blanks]:
+            for variant in usual_variants(level) if isinstance(level, str) else ():
+                if variant in self._missing_rule.markers:
+                    number: int | None = MISSING
+                else:
+                    number = None if variant in numbers else self.search(variant)
+                if number not in (None, UNSEEN) and (number != MISSING or takes_blanks):
+                    numbers[variant] = number
+        return numbers
+
+    def read(self, column: Column) -> Numbers:
+        coded, strangers = as_coded(column), []
+
+        def search(level: Scalar) -> int:
+            number = self.search(level)
+            if number is None:
+                strangers.append(level)
+            return _STRANGER if number is None else number
+
+        codes = np.ascontiguousarray(coded.codes, np.int32)
+        numbers = number_levels(codes, coded.levels, self.numbers, search)
+        if strangers and _STRANGER in numbers:  # a dictionary may have levels that no row has
+            raise wrong_value_type(coded.levels[codes[(numbers == _STRANGER).argmax()]])
+        return Numbers(numbers)
+
+
+# Counts by key, for keys that come and go: a categorical column's levels.
+
+LEAST_PACKED = 1024
+"""Fewer strings are unpacked when they are loaded, since a dict finds them sooner."""
+_LARGE = 512
+"""From this many counts on, it is quicker to estimate one value's level than all of them."""
+
+
+class KeyedCounts(Counts):
+    """The counts of a categorical column, by level and class.
+
+    Row i of the counts belongs to key i of `keys`.
+
+    A key without counts does not exist. So keys can be added before an update is committed,
+    and need not be removed when one is forgotten.
+    """
+
+    __slots__ = ("keys",)
+
+    def __init__(
+        self, keys: Levels, array: Floats, totals: Floats | None = None, peak: float = 0.0
+    ) -> None:
+        super().__init__(array, totals, peak)
+        self.keys = keys
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeyedCounts, (self.keys, np.array(self.array), self.totals, self.peak)
+
+    def plus(self, other: "KeyedCounts", sign: int, journal: Journal) -> "KeyedCounts":
+        mostly_gone = len(self.keys) > 2 * self.live + 1024
+        result = self.copy(tuple(range(self.width))) if mostly_gone else self
+        table_rows, change = result.keys.adopt(other.keys, other.size), other.array
+        if len(set(table_rows.tolist())) < len(table_rows):
+            table_rows, places = np.unique(table_rows, return_inverse=True)
+            change = np.zeros((len(table_rows), other.width))
+            np.add.at(change, places, other.array)
+        try:
+            result.add(change, sign, journal, table_rows, len(result.keys))
+        except TermError as error:
+            raise TermError(f"at {shown(result.keys[error.table_row])} {error}") from None
+        return result
+
+    def copy(self, class_order: ClassOrder) -> "KeyedCounts":
+        """With only the keys that exist."""
+        live = self.live_rows()
+        counts, totals = self.gather(class_order, live), self.gather_totals(class_order)
+        return KeyedCounts(self.keys.select(live), counts, totals, self.peak)
+
+    def scaled(self, factor: float) -> "KeyedCounts":
+        counts = super().scaled(factor)
+        live = counts.live_rows()
+        return KeyedCounts(self.keys.select(live), counts.array[live], None, counts.peak)
+
+    def emptied(self) -> "KeyedCounts":
+        return KeyedCounts(Levels(rule=self.keys.rule), np.zeros((0, self.width)))
+
+    def present(self) -> tuple[list[Any], Array]:
+        """The keys that exist, and their table rows."""
+        live = self.live_rows()
+        if len(live) == len(self.keys):
+            return self.keys.values.copy(), live
+        return list(map(self.keys.values.__getitem__, live.tolist())), live
+
+    def in_sorted_order(self) -> tuple[list[Any], Floats]:
+        """The keys that exist, numbers before strings, and their counts."""
+        keys, table_rows = self.present()
+        order = sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i]))
+        return [keys[i] for i in order], self.array[table_rows[order]]
+
+    def commonest(self, most: int) -> tuple[Any, ...]:
+        """Return at most so many of the commonest keys, sorted. A tie goes to the first."""
+        keys, counts = self.in_sorted_order()
+        chosen = np.argsort(-counts.sum(axis=1), kind="stable")[:most]
+        return tuple(keys[i] for i in sorted(chosen))
+
+    def is_separable(self, alpha: float | None) -> bool:
+        """Whether one table row can be estimated without the others, and that is worth doing."""
+        return bool(alpha) and self.live > 1 and self.size * self.width > _LARGE
+
+    def existing(self, table_rows: Array) -> Array:
+        """Those of these table rows whose keys exist."""
+        table_rows = table_rows[table_rows < self.size]
+        return (
+            table_rows if self.live == self.size else table_rows[self.array[table_rows].any(axis=1)]
+        )
+
+    def packed_keys(self) -> PackedLevels | None:
+        """The keys, if they are packed and all exist."""
+        return self.keys.packed if self.live == len(self.keys) else None
+
+    def dump(self) -> Tree:
+        """Strings are packed, and numbers are a sorted array if doubles hold them."""
+        if packed := self.packed_keys():
+            return {**super().dump(), "keys": dump_strings(*packed.packed())}
+        keys, table_rows = self.present()
+        types = set(map(type, keys))
+        saved: Any = keys
+        if types == {str}:
+            saved = dump_strings(*pack(keys))
+        elif keys and types <= {int, float} and max(map(abs, keys)) < EXACT_INTEGERS:
+            values = np.array(keys, np.float64)
+            saved, table_rows = np.sort(values), table_rows[values.argsort()]
+        return {**super().dump(), "counts": self.array[table_rows], "keys": saved}
+
+
+def restore_keyed(tree: Tree, n_classes: int) -> KeyedCounts:
+    keys = _restore_keys(tree)
+    counts = restore_counts(tree, len(keys), n_classes)
+    return KeyedCounts(keys, counts.array, counts.totals, counts.peak)
+
+
+def _restore_keys(tree: Tree) -> Levels:
+    keys = tree["keys"]
+    if isinstance(keys, np.ndarray):
+        values = floats(tree, "keys", (None,))
+        are_exact = (abs(values) < EXACT_INTEGERS).all()
+        expect(are_exact and (values[1:] > values[:-1]).all(), "levels are out of order")
+        return Levels(array=values)
+    if isinstance(keys, dict):
+        text, sizes = restore_strings(keys)
+        if len(sizes) >= LEAST_PACKED:
+            with contextlib.suppress(OverflowError):
+                return Levels(packed=PackedLevels(text, sizes))
+        keys = list(vocabulary_of(text, sizes))
+        expect(len(keys) == len(sizes), "a level stands twice")
+    expect(type(keys) is list and len(set(keys)) == len(keys), "a level stands twice")
+    expect(all(as_level(key) is not None for key in keys), "a level is missing")
+    return Levels(keys)

@@ -1,0 +1,207 @@
+"""What the kinds that score by look-up share: a value has a level, and a level has a table row."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, NoReturn
+
+import numpy as np
+
+from .._input.coders import Coder, by_code, by_cut_and_form, encoder_of
+from .._input.columns import Numbers
+from .._input.matrices import Columns
+from .._kernels.score.row import Lookup
+from .._model.counts import Counts, check_whole, is_gone, rows_with_counts
+from .._model.formulas import PseudoCount, information_beyond_chance, log_laplace
+from .._model.terms import Section
+from .._support.display import LevelTable
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._batch_counting import count_slots
+from ..core._estimate import log_conditional
+from ..core._kernels.common import HAS_INFINITY, MISSING
+from ..core._levels import levels_of
+from ..core._limits import check_size
+from ..core._types import Floats
+from .batch import Batch, BatchColumn
+from .binning import Span
+from .levels import Reader
+from .terms import ColumnTerm, TableContext, TablePlace
+
+
+class Plan(NamedTuple):
+    """How to count one column: `coder` finds the levels, and `finish` makes a term of the counts.
+
+    `values`, if given, are counted in place of the column's own numbers.
+    """
+
+    coder: Coder
+    finish: Callable[[Floats], Any]
+    values: Numbers | None = None
+
+
+def count_plans(columns: Sequence[BatchColumn], plans: Sequence[Plan], batch: Batch) -> list[Any]:
+    """Count the columns together. Those of an array are read in place, in a pass of their own."""
+    levels = sum(plan.coder.size for plan in plans)
+    check_size(levels, batch.targets.n_classes, f"{levels:,} levels")
+    in_array = batch.table.matrix is not None
+    passes: dict[bool, dict[BatchColumn, Plan]] = {}
+    for column, plan in zip(columns, plans, strict=True):
+        passes.setdefault(in_array and plan.values is None, {})[column] = plan
+    terms = {}
+    for in_place, chosen in passes.items():
+        values = None if in_place else [plan.values or x.numbers for x, plan in chosen.items()]
+        data, sources, checker = batch.dense(list(chosen), values)
+        coders = [plan.coder for plan in chosen.values()]
+        encoder = encoder_of(sources.tolist(), coders, batch.targets.n_classes)
+        counts, flags = count_slots(data, encoder, batch.targets)
+        checker.check(flags & HAS_INFINITY, data, sources)
+        for (column, plan), table_rows in zip(chosen.items(), encoder.split(counts), strict=True):
+            terms[column] = plan.finish(table_rows)
+    return [terms[column] for column in columns]
+
+
+def is_short_range(span: Span, batch: Batch) -> bool:
+    """Whether to count a column as a range of whole numbers, without finding which occur."""
+    size = span.whole_numbers()
+    room = (1 << 19) // (batch.table.n_columns * batch.targets.n_classes)
+    return size is not None and size <= max(32, min(room, 4 * batch.table.n_rows))
+
+
+def whole_range(span: Span) -> tuple[Coder, Floats]:
+    """A coder for such a range, and the values that its levels stand for."""
+    values = np.arange(span.low, span.high + 1)
+    return by_code(len(values), span.low), values
+
+
+def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The values that occur, and their counts, which are moved up in place."""
+    live = rows_with_counts(counts)
+    if len(live) == len(values):
+        return values, counts
+    counts[: len(live)] = counts.take(live, axis=0)
+    return values[live], counts[: len(live)]
+
+
+class LookupTerm(ColumnTerm):
+    """The term of a column whose value chooses one row of a table.
+
+    A subclass says how it counts and is restored, and gives `tabulate` and `named_counts`.
+    """
+
+    can_be_unseen: ClassVar[bool] = False  # it has only the levels that its rows had
+    counts: Counts
+    # By class, if a missing value is one more level: see `with_missing`.
+    missing_counts: Floats | None = None
+
+    def check_whole(self) -> None:
+        check_whole(self.counts.array)
+
+    @abstractmethod
+    def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, Reader | None]:
+        """The coder, a new array of the counts by level and class, and the values' reader."""
+
+    @abstractmethod
+    def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
+        """The levels as a person should see them, and their counts."""
+
+    def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+        return [self.changed(missing_counts=missing_counts)]
+
+    def _and_missing(self, counts: Floats) -> Floats:
+        return counts if self.missing_counts is None else np.vstack([counts, self.missing_counts])
+
+    def estimate(self, context: TableContext, weight: float) -> Lookup:
+        coder, counts, reader = self.tabulate(context.class_order)
+        counts = self._and_missing(counts)
+        table = log_conditional(counts, self.pseudo_count(context, counts), weight, out=counts)
+        if self.missing_counts is None:
+            return Lookup(coder, table, reader, self.can_be_unseen)
+        return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
+
+    def _named_with_missing(self) -> tuple[Sequence[Scalar | None], Floats]:
+        levels, counts = self.named_counts()
+        return levels if self.missing_counts is None else [*levels, None], self._and_missing(counts)
+
+    def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
+        levels, counts = self._named_with_missing()
+        return probability_table(name, classes, levels, counts, self.pseudo_count(context, counts))
+
+    def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
+        levels, counts = self._named_with_missing()
+        return [
+            Section(
+                levels, counts, log_conditional(counts, self.pseudo_count(context, counts)), weight
+            )
+        ]
+
+    def information(self, context: TableContext) -> float:
+        return information_beyond_chance(self._and_missing(self.tabulate(context.class_order)[1]))
+
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        column, targets = held_out.column(key), held_out.targets
+        coder, counts, reader = self.tabulate(context.class_order)
+        counts = self._and_missing(counts)
+        alpha = np.full(targets.n_classes, self.pseudo_count(context, counts))
+        rows, (_, y, taken) = held_out.taken.items(), held_out.taken
+        values = Columns([self.read(column, reader)], held_out.table.n_rows).column(0)
+        levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
+        if self.missing_counts is not None:
+            levels[levels == MISSING] = coder.size
+        table_rows, totals = np.maximum(levels, 0), counts.sum(axis=0)
+        logs = log_laplace(counts, totals, len(counts), alpha).take(table_rows, axis=0)
+        logs[rows, y] = log_laplace(
+            counts[table_rows[rows], y] - taken, totals[y] - taken, len(counts), alpha[y]
+        )
+        before = counts.sum(axis=1, keepdims=True)[table_rows]
+        may_go = self.can_be_unseen | (levels == coder.size)
+        logs[(levels < 0) | (may_go & is_gone(before - held_out.taken.sums()[:, None], before))] = 0
+        return logs
+
+    def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
+        """The cells as the numbers that the coder takes."""
+        return column.read(reader)
+
+
+class Present(LookupTerm):
+    """A summand for kinds without levels: whether a value is present, is missing or has a form.
+
+    It is made for reading, and is never counted or stored. `counts` has a row for the values that
+    are present, and then one for each of the `forms`. `numbers` gives a column's cells as any
+    numbers or the codes of those forms, with NaN for a missing value.
+    """
+
+    def __init__(
+        self,
+        counts: Floats,
+        missing_counts: Floats | None,
+        numbers: Callable[[BatchColumn], Numbers],
+        forms: Sequence[str] = (),
+    ) -> None:
+        self._counts, self.missing_counts = np.atleast_2d(counts), missing_counts
+        self._numbers, self._forms = numbers, forms
+
+    def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
+        return by_cut_and_form(np.empty(0), self._forms), self._counts.copy(), None
+
+    def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
+        return ["(present)", *self._forms], self._counts.copy()
+
+    def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
+        return self._numbers(column)
+
+    @classmethod
+    def count(cls, keys: Sequence[Key], batch: Batch) -> NoReturn:
+        raise NotImplementedError
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> NoReturn:
+        raise NotImplementedError
+
+
+def probability_table(
+    name: str,
+    classes: Sequence[Scalar],
+    levels: Sequence[Scalar | None],
+    counts: Floats,
+    alpha: PseudoCount | None,
+) -> LevelTable:
+    return LevelTable(f"P({name} | class)", levels, classes, np.exp(log_conditional(counts, alpha)))

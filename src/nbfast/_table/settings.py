@@ -1,0 +1,284 @@
+"""NaiveBayes's arguments: their checks, and what they say about each column."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._input.cells import as_name, shown, warn
+from .._input.labels import Classes
+from .._input.missing import MissingRule
+from .._input.schema import Schema
+from .._model import checks as check
+from .._model.formulas import log_of, log_prior
+from .._model.settings import Settings
+from .._support.lazy import lazy
+from .._support.typing import Scalar
+from ..core._kernels.common import MOST_JOINT_COLUMNS
+from ..core._types import Floats
+from .binning import Rule
+
+METHODS = ("mdl", "quantile", "uniform")
+SMOOTHING = ("auto", "laplace", "m-estimate", "good-turing")
+MISSING = ("auto", "skip", "level")
+MAX_BINS = 2**16
+_BY_COLUMN = ", or a mapping from column to "
+
+
+def _priors(value: Any) -> Any:
+    if value is None:
+        return None
+    if not isinstance(value, Mapping):
+        besides = ", None, or a mapping from label to probability"
+        return check.choice("priors", value, ("empirical", "uniform"), besides)
+    priors = check.mapping("priors", value, check.number)
+    if not math.isclose(sum(priors.values()), 1, abs_tol=1e-5):
+        raise check.invalid("priors", value, "probabilities that sum to 1")
+    return priors
+
+
+def _kinds(value: Any, kinds: tuple[str, ...]) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("kinds", value, lambda name, kind: check.choice(name, kind, kinds))
+    return None if value is None else check.choice("kinds", value, kinds, _BY_COLUMN + "one")
+
+
+def _method(name: str, value: Any) -> str | Sequence[float]:
+    if isinstance(value, str):
+        return check.choice(name, value, METHODS, ", or a list of cut points")
+    cuts = check.numbers(name, value)
+    if (np.frombuffer(cuts)[1:] <= np.frombuffer(cuts)[:-1]).any():
+        raise check.invalid(name, value, "cut points in increasing order")
+    return cuts
+
+
+def _binning(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("binning", value, _method)
+    return check.choice("binning", value, METHODS, _BY_COLUMN + "one of these or to cut points")
+
+
+def _markers(value: Any) -> tuple[Scalar, ...]:
+    if isinstance(value, Mapping):
+        raise check.invalid("missing_values", value, "one list of markers for all the columns")
+    values = (
+        value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    )
+    if iter(values) is values:
+        raise check.invalid("missing_values", value, "a list, which can be read more than once")
+    markers = {marker for marker in check.scalars("missing_values", values) if marker is not None}
+    if not all(isinstance(marker, str) or abs(marker) < 1.7e308 for marker in markers):
+        raise check.invalid("missing_values", value, "finite; replace infinity in X by NaN")
+    return tuple(sorted(markers, key=repr))
+
+
+def _feature_weights(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("feature_weights", value, check.number)
+    if value is None:
+        return None
+    return check.choice("feature_weights", value, ("fit",), ", None" + _BY_COLUMN + "weight")
+
+
+def _column_name(name: Any) -> Scalar:
+    if not isinstance(name, Hashable):
+        raise check.invalid("pairs", name, "made of the names of columns")
+    return as_name(name)
+
+
+def _pairs(value: Any) -> Any:
+    wanted = "'fit', None, or a list of pairs of columns"
+    if value is None or isinstance(value, str):
+        if value not in (None, "fit"):
+            raise check.invalid("pairs", value, wanted)
+        return value
+    listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
+    if not listed or not all(isinstance(x, list | tuple | np.ndarray) for x in value):
+        raise check.invalid("pairs", value, wanted)
+    if len(value) > MOST_JOINT_COLUMNS // 2:
+        raise check.invalid("pairs", len(value), f"at most {MOST_JOINT_COLUMNS // 2:,} pairs")
+    pairs, seen = [tuple(map(_column_name, pair)) for pair in value], set()
+    for pair in pairs:
+        if len(pair) != 2:
+            raise check.invalid("pairs", pair, wanted)
+        if pair[0] == pair[1]:
+            raise ValueError(f"pairs joins the column {pair[0]!r} with itself; name two columns")
+        if frozenset(pair) in seen:
+            raise ValueError(f"pairs lists {pair!r} twice; their order makes no difference")
+        seen.add(frozenset(pair))
+    return tuple(pairs)
+
+
+def _ferns(value: Any) -> str | None:
+    return None if value is None else check.choice("ferns", value, ("fit",), ", or None")
+
+
+def _missing(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return check.mapping("missing", value, lambda name, way: check.choice(name, way, MISSING))
+    return check.choice("missing", value, MISSING, _BY_COLUMN + "one of these")
+
+
+@dataclass(frozen=True)
+class TableSettings(Settings):
+    """The arguments of `NaiveBayes`, which describes them."""
+
+    alpha: float
+    smoothing: str
+    priors: str | dict[Scalar, float] | None
+    kinds: str | dict[Scalar, str] | None
+    binning: str | dict[Scalar, str | Sequence[float]]
+    bins: int
+    missing_values: tuple[Scalar, ...]
+    feature_weights: str | dict[Scalar, float] | None
+    pairs: str | tuple[tuple[Scalar, Scalar], ...] | None
+    missing: str | dict[Scalar, str]
+    ferns: str | None
+
+    @staticmethod
+    def checked(arguments: Mapping[str, Any], kinds: Iterable[str]) -> "TableSettings":
+        """`kinds` are the names of the kinds of term."""
+        settings = TableSettings(
+            check.number("alpha", arguments["alpha"]),
+            check.choice("smoothing", arguments["smoothing"], SMOOTHING),
+            _priors(arguments["priors"]),
+            _kinds(arguments["kinds"], (*kinds, "ignore")),
+            _binning(arguments["binning"]),
+            check.whole("bins", arguments["bins"], 2, MAX_BINS),
+            _markers(arguments["missing_values"]),
+            _feature_weights(arguments["feature_weights"]),
+            _pairs(arguments["pairs"]),
+            _missing(arguments["missing"]),
+            _ferns(arguments["ferns"]),
+        )
+        if settings.fits_weights and not settings.conditional_alpha:
+            raise ValueError(
+                f"{settings.fitted_argument} needs smoothing='laplace' or 'm-estimate', and "
+                "alpha > 0, because it takes each row out of the counts"
+            )
+        if settings.pairs is not None and settings.ferns is not None:
+            raise ValueError("a model has pairs or ferns, and not both; leave one of them out")
+        if settings.fits_weights and isinstance(settings.feature_weights, dict):
+            raise ValueError(
+                f"with {settings.fitted_argument} the columns' weights are fitted too, so "
+                "feature_weights cannot be a mapping; leave it out"
+            )
+        return settings
+
+    @lazy
+    def missing_rule(self) -> MissingRule:
+        return MissingRule(self.missing_values)
+
+    @lazy
+    def conditional_alpha(self) -> float | None:
+        """For P(level | class): None means Good-Turing."""
+        return None if self.smoothing == "good-turing" else self.alpha
+
+    @property
+    def needs_whole_counts(self) -> bool:
+        return self.smoothing == "good-turing"
+
+    @lazy
+    def given_weights(self) -> Mapping[Scalar, float]:
+        return self.feature_weights if isinstance(self.feature_weights, dict) else {}
+
+    @property
+    def fits_weights(self) -> bool:
+        return self.feature_weights == "fit" or self.pairs is not None or self.ferns is not None
+
+    @property
+    def fitted_argument(self) -> str:
+        """For messages: the argument because of which weights are fitted."""
+        if self.pairs is not None:
+            return "pairs"
+        return "feature_weights='fit'" if self.ferns is None else "ferns"
+
+    @lazy
+    def counts_any_missing(self) -> bool:
+        """Whether any column's do, however many values it has."""
+        return "level" in (self.missing.values() if type(self.missing) is dict else [self.missing])
+
+    def counts_missing(self, name: Scalar, has_one_value: bool = False) -> bool:
+        """Whether a missing value in this column counts as one more level."""
+        way = self.missing.get(name, "skip") if type(self.missing) is dict else self.missing
+        return way == "level" or (way == "auto" and has_one_value)
+
+    def kind_of(self, column: Scalar) -> str | None:
+        """None if it is to be inferred. A column that `binning` names is binned."""
+        kind = self.kinds.get(column) if isinstance(self.kinds, dict) else self.kinds
+        has_rule = isinstance(self.binning, dict) and column in self.binning
+        return kind or ("binned" if has_rule else None)
+
+    def ignores(self, schema: Schema, name: Scalar) -> bool:
+        """Whether the user said so, or training found an identifier and the user said nothing."""
+        kind = self.kind_of(name)
+        return kind == "ignore" if kind else name in schema.identifiers
+
+    def rule_of(self, name: Scalar) -> Rule:
+        method = self.binning if isinstance(self.binning, str) else self.binning.get(name, "mdl")
+        return Rule(method, self.bins)
+
+    def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
+        """A class without rows is impossible, unless a mapping says otherwise or none has any."""
+        if isinstance(self.priors, dict):
+            return log_of([self.priors[label] for label in classes.labels])
+        if self.priors == "uniform":
+            return log_prior(np.sign(class_counts), 0)
+        added = self.alpha if self.priors is None else 0.0
+        if len(class_counts.nonzero()[0]) == len(class_counts):
+            return log_prior(class_counts, added)
+        return log_prior(class_counts + added * np.sign(class_counts), 0)
+
+    def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
+        return {"priors": priors}
+
+    def check_fit(self, schema: Schema, classes: Classes, class_counts: Floats) -> None:
+        if self.needs_whole_counts and self.counts_any_missing and (class_counts % 1).any():
+            raise ValueError(
+                "the classes have fractional counts, and Good-Turing needs whole counts of missing "
+                "values too; give whole numbers as sample_weight, or use smoothing='laplace'"
+            )
+        if not isinstance(self.priors, dict):
+            return
+        for label in classes.by_id:
+            if label not in self.priors:
+                raise ValueError(f"priors has no probability for the class {label!r}; add it")
+        if not any(self.priors[label] for label in classes.by_id):
+            raise ValueError("priors gives every class that y has a probability of 0")
+
+    def check_cuts(self) -> None:
+        """For a new model only, so that any that was saved still opens."""
+        for name, method in self.binning.items() if isinstance(self.binning, dict) else ():
+            if len(method) >= MAX_BINS:
+                raise check.invalid(f"binning[{name!r}]", len(method), "at most 65,535 cut points")
+
+    def check_names(self, schema: Schema) -> None:
+        """Refuse an argument that names a column which the model does not have."""
+        for argument in ("kinds", "binning", "feature_weights", "missing"):
+            if isinstance(mapping := getattr(self, argument), dict):
+                _check_names(argument, mapping, schema)
+        if isinstance(self.pairs, tuple):
+            absent = [name for pair in self.pairs for name in pair if schema.position(name) is None]
+            if absent:
+                raise ValueError(
+                    f"pairs names the column {absent[0]!r}, which X does not have; "
+                    f"it has {shown(list(schema.keys[:20]))}"
+                )
+
+
+def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> None:
+    """A dict's key may yet arrive, so there a name only gets a warning, if it looks misspelt."""
+    absent = [name for name in mapping if schema.position(name) is None]
+    if not absent:
+        return
+    import difflib
+
+    others = {str(name).lower(): name for name in schema.keys[:1000] if name not in mapping}
+    for name in absent:
+        message = f"{argument} names the column {name!r}, which X does not have"
+        if not schema.grows:
+            raise ValueError(f"{message}; it has {shown(list(schema.keys[:20]))}")
+        if near := difflib.get_close_matches(str(name).lower(), others, 1, 0.8):
+            warn(f"{message}; did you mean {others[near[0]]!r}?")

@@ -1,0 +1,457 @@
+"""How a stream judges its columns again as they grow, so that its first rows do not bind it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._input.cells import NUMBERS, CellError, as_level, value_types_of
+from .._input.columns import as_coded, factorize, has_values
+from .._input.labels import Classes
+from .._input.notation import BARE, PLAIN_NUMBERS, REFUSED, Notation
+from .._input.schema import Schema
+from .._input.table import Table
+from .._kernels.count.update import ROUNDING, Journal
+from .._kernels.text.messages import hash_spellings
+from .._model.counts import LEAST_COUNT, expect
+from .._model.state import State, merge
+from .._support.typing import Key, Scalar, Tree
+from ..core._batch_counting import Targets
+from .batch import Batch, BatchColumn
+from .binned import Binned
+from .categorical import Categorical
+from .inference import Census
+from .kinds import LEAST_IDENTIFIERS, Reading, goes_by_values, has_an_identifiers_name, judge
+from .levels import as_levels
+from .settings import TableSettings
+from .terms import ColumnTerm, NumberTerm
+from .text import Text
+
+# HyperLogLog (Flajolet and others, 2007): about how many distinct values there were, to 7%.
+
+REGISTERS = 256
+
+
+def sketch_of(values: list[Scalar], earlier: bytes = b"") -> bytes:
+    """Return the registers of some values, together with those of an `earlier` sketch."""
+    registers = np.frombuffer(earlier or bytes(REGISTERS), np.uint8).copy()
+    rest, places = np.modf(hash_spellings(values) * REGISTERS)
+    np.maximum.at(registers, places.astype(np.intp), (1 - np.frexp(rest)[1]).astype(np.uint8))
+    return registers.tobytes()
+
+
+def n_distinct(sketch: bytes) -> float:
+    """Return the estimate. While registers are empty, their number gives a better one."""
+    estimate = 0.718 * REGISTERS**2 / sum(2.0**-register for register in sketch)
+    n_empty = sketch.count(0)
+    if n_empty and estimate < 2.5 * REGISTERS:
+        return REGISTERS * math.log(REGISTERS / n_empty)
+    return estimate
+
+
+# A column's raw values by class, which a stream keeps so that it can judge the column again.
+
+
+class Entry(NamedTuple):
+    """The number of rows that had a value and a label, and the sum of their weights."""
+
+    value: Scalar
+    label: Scalar
+    rows: float
+    weight: float
+
+
+class Tally:
+    """The rows of one column, by their value as it was given and by their label.
+
+    `counts` has the rows and the weight of each, where a weight is in units of `scale`, so that
+    decay touches only that. `n_seen` is the number of rows that ever came: forgetting leaves it.
+    If `counts` lacks values that a file left out, `sketch` still tells about how many there were.
+    """
+
+    __slots__ = ("counts", "n_seen", "scale", "sketch")
+
+    def __init__(
+        self, entries: Iterable[Entry] = (), n_seen: float | None = None, sketch: bytes = b""
+    ) -> None:
+        self.sketch = sketch
+        self.counts: dict[Scalar, dict[Scalar, tuple[float, float]]] = {}
+        self.scale, n_rows = 1.0, 0.0
+        for value, label, rows, weight in entries:
+            by_label = self.counts.setdefault(value, {})
+            old_rows, old_weight = by_label.get(label, (0.0, 0.0))
+            by_label[label] = old_rows + rows, old_weight + weight
+            n_rows += rows
+        self.n_seen = n_rows if n_seen is None else n_seen
+
+    def __iter__(self) -> Iterator[Entry]:
+        for value, by_label in self.counts.items():
+            for label, (rows, weight) in by_label.items():
+                yield Entry(value, label, rows, weight * self.scale)
+
+    def copy(self) -> "Tally":
+        twin = self.scaled(1.0)
+        twin.counts = {value: by_label.copy() for value, by_label in self.counts.items()}
+        return twin
+
+    def scaled(self, factor: float) -> "Tally":
+        """Return a tally that takes the place of this one, with every weight multiplied."""
+        twin = Tally((), self.n_seen, self.sketch)
+        twin.counts, twin.scale = self.counts, self.scale * factor
+        if twin.scale < 1e-20:  # before a later weight, divided by it, could overflow
+            return Tally((x for x in twin if x.weight >= LEAST_COUNT), self.n_seen, self.sketch)
+        return twin
+
+    def add_one(self, value: Scalar, label: Scalar, journal: Journal) -> None:
+        """Stage adding one row."""
+        by_label = self.counts.get(value)
+        if by_label is None:
+            journal.defer(self.counts.__setitem__, value, {label: (1.0, 1 / self.scale)})
+        else:
+            rows, weight = by_label.get(label, (0.0, 0.0))
+            journal.defer(by_label.__setitem__, label, (rows + 1, weight + 1 / self.scale))
+        journal.defer(setattr, self, "n_seen", self.n_seen + 1)
+
+    def add(self, other: "Tally", sign: int, journal: Journal) -> bool:
+        """Stage adding or subtracting another tally, or return False if this one lacks its rows."""
+        changed = {value: self.counts.get(value, {}).copy() for value in other.counts}
+        for value, label, rows, weight in other:
+            old_rows, old_weight = changed[value].pop(label, (0.0, 0.0))
+            new_weight = old_weight + sign * weight / self.scale
+            if new_weight < -ROUNDING * old_weight:
+                return False
+            if new_weight > ROUNDING * old_weight:
+                changed[value][label] = max(old_rows + sign * rows, 1.0), new_weight
+        journal.defer(self.counts.update, changed)
+        for value in [value for value, by_label in changed.items() if not by_label]:
+            journal.defer(self.counts.pop, value)
+        if sign > 0:
+            journal.defer(setattr, self, "n_seen", self.n_seen + other.n_seen)
+            journal.defer(
+                setattr,
+                self,
+                "sketch",
+                bytes(map(max, self.sketch, other.sketch)) or self.sketch or other.sketch,
+            )
+        return True
+
+    def without_values(self) -> "Tally":
+        """Return a tally with only a sketch of this one's values, from which none can be read."""
+        return Tally((), self.n_seen, sketch_of(list(self.counts), self.sketch))
+
+    def dump(self, classes: Classes) -> Tree:
+        """Return what the model file holds. The classes must be sorted."""
+        entries = sorted(self, key=lambda x: (isinstance(x.value, str), x))
+        listed = [[x.value, classes.id_of(x.label), x.rows, x.weight] for x in entries]
+        return {"seen": self.n_seen, "entries": listed, "sketch": list(self.sketch)}
+
+
+def restore_tally(tree: Tree, classes: Classes) -> Tally:
+    def is_positive(number: Any) -> bool:
+        return type(number) is float and 0 < number < math.inf
+
+    entries = []
+    for value, class_id, rows, weight in tree["entries"]:
+        is_class = type(class_id) is int and 0 <= class_id < len(classes)
+        is_counted = is_positive(rows) and is_positive(weight)
+        expect(as_level(value) is not None and is_class and is_counted, "a tally is not valid")
+        entries.append(Entry(value, classes.by_id[class_id], rows, weight))
+    expect(is_positive(tree["seen"]), "a tally is not valid")
+    expect(
+        type(tree["sketch"]) is list and len(tree["sketch"]) in (0, REGISTERS),
+        "a sketch is not valid",
+    )
+    return Tally(entries, tree["seen"], bytes(tree["sketch"]))
+
+
+# How a stream judges its columns again as they grow, so that its first rows do not bind it.
+#
+# A column that first comes in an update is open: the model keeps a `Tally` of its raw values. From
+# time to time the tally is judged as `fit` would judge those rows. If the verdict is a new one, the
+# column's term is counted afresh from the tally.
+
+MOST_ROWS, MOST_CHARACTERS = 1 << 17, 1 << 24
+"""A column is settled once it has had so many values, or its distinct ones are so long in all."""
+FEW_VALUES = 256
+"""A tally of at most so many distinct values is quick to judge, and is saved with its model."""
+_MOST_DISTINCT = 0.5
+"""A column is no identifier if a sketch puts its distinct values below this share of its rows."""
+
+
+def _doubles(before: float, after: float) -> bool:
+    """Return whether a growing count reaches a power of two, or enough for an identifier."""
+    return math.frexp(before)[1] < math.frexp(after)[1] or before < LEAST_IDENTIFIERS <= after
+
+
+def _is_due(tally: Tally, n_rows: float, n_new_values: int, term: ColumnTerm | None) -> bool:
+    """Return whether a column is to be judged when it gets more rows, with some new values."""
+    n_values, n_seen = len(tally.counts), tally.n_seen + n_rows
+    if n_values + n_new_values == 1 and isinstance(term, Categorical):  # as a tick box stays
+        return n_seen >= MOST_ROWS
+    if n_new_values and n_values < LEAST_IDENTIFIERS:
+        return True
+    return _doubles(tally.n_seen, n_seen) or _doubles(n_values, n_values + n_new_values)
+
+
+def _by_form_alone(notation: Notation) -> Notation:
+    """Return a notation under which a bare number, such as `5` among `5k`, has a form."""
+    return notation._replace(reads_bare=notation.form == BARE)
+
+
+def stage_row(
+    state: State, cells: Iterable[tuple[int, Any]], label: Scalar, journal: Journal
+) -> bool:
+    """Stage a row's values in the tallies, or return False if a column's reading may change."""
+    missing_rule, schema = state.settings.missing_rule, state.schema
+    for j, value in cells:
+        tally = state.tallies.get(j)
+        if notation := schema.notations.get(schema.name(j)):
+            if (
+                type(value) is str
+                and notation.after([value], missing_rule.among_numbers) != notation
+            ):
+                return False
+            may_be_bare = tally and notation.form != BARE
+            if may_be_bare and missing_rule.parse_one(value, _by_form_alone(notation)) == BARE:
+                return False
+        if tally:
+            if type(value) not in (str, int, float, bool) or value in (math.inf, -math.inf):
+                return False
+            if _is_due(tally, 1, value not in tally.counts, state.terms.get(j)):
+                return False
+            tally.add_one(value, label, journal)
+    return True
+
+
+def saved_tallies(state: State) -> dict[int, Tally]:
+    """Return the tallies that a model's file holds. None has a message or an identifier."""
+    saved = {}
+    for j, tally in sorted(state.tallies.items()):
+        if state.schema.name(j) in state.schema.identifiers:
+            saved[j] = tally.without_values()
+        elif len(tally.counts) <= FEW_VALUES and not isinstance(state.terms.get(j), Text):
+            saved[j] = tally
+    return saved
+
+
+class Review:
+    """What one update does to a model's open columns.
+
+    `tallies` are the update's own, with None for a column that it settles. `recounted` has the new
+    reading of each column whose counts so far are replaced by those in `terms`, or dropped.
+    """
+
+    def __init__(self, known: State | None, classes: Classes, is_forgotten: bool) -> None:
+        self._tallies = known.tallies if known else {}
+        self._classes, self._is_forgotten = classes, is_forgotten
+        self.tallies: dict[int, Tally | None] = {}
+        self.recounted: dict[int, Reading] = {}
+        self.terms: dict[Key, ColumnTerm] = {}
+
+    def add(self, j: int, batch: Batch) -> None:
+        """Tally a column of the update if it is open, and judge it again if that is due."""
+        before = self._tallies.get(j)
+        if before is None and (self._is_forgotten or j not in batch.places):
+            return
+        column = batch.column(j)
+        if before is not None:
+            self.tallies[j] = None
+        if not goes_by_values(batch.settings, column.name):
+            return
+        try:
+            earlier = before or self._first_tally(column, batch)
+            added = None if earlier is None else self._tally_of(column, batch)
+        except CellError:  # a list of tokens, or what only an ignored column may hold
+            return
+        if earlier is None or added is None or not (before or added.counts):
+            return
+        change = added if before else Tally(chain(earlier, added))
+        is_open = earlier.n_seen + added.n_seen < MOST_ROWS
+        if earlier.n_seen and added.counts and not self._is_forgotten:
+            n_new_values = len(added.counts.keys() - earlier.counts.keys())
+            is_due = _is_due(earlier, added.n_seen, n_new_values, column.known)
+            if is_due or (n_new_values and _is_surprising(column, added, earlier, batch)):
+                whole = Tally(chain(earlier, added), earlier.n_seen + added.n_seen, earlier.sketch)
+                is_ignored = j not in batch.places
+                reading = _judged(column.name, whole, is_ignored, batch.settings, batch.schema)
+                if reading and not _is_unchanged(reading, column, is_ignored):
+                    self.recount(j, column.name, whole, reading, batch.settings)
+                is_open &= sum(len(x) for x in whole.counts if type(x) is str) < MOST_CHARACTERS
+        if is_open or self._is_forgotten:
+            self.tallies[j] = change
+
+    def _first_tally(self, column: BatchColumn, batch: Batch) -> Tally | None:
+        """Return what a column has had before this update, if it is to be open from now on."""
+        term = column.known
+        if term is None:
+            if not (column.strings or has_an_identifiers_name(column.name)):
+                return None
+            is_declared = getattr(column.cells, "declared", False)
+            is_long = np.count_nonzero(has_values(column.cells)) >= MOST_ROWS
+            return None if is_declared or is_long else Tally()
+        # Numbers and booleans need no tally until other values come, while each is still counted.
+        if not batch.schema.is_stream:
+            return None
+        if isinstance(term, Binned) and not term.intervals and column.notation == PLAIN_NUMBERS:
+            if not column.strings:
+                return None
+            values, counts = as_levels(term.values), term.counts.array
+        elif (
+            isinstance(term, Categorical)
+            and term.counts.keys.rule.joins
+            and term.value_types == NUMBERS
+        ):
+            if set(map(type, as_coded(column.cells).levels)) <= {bool, type(None)}:
+                return None
+            values, counts = term.counts.in_sorted_order()
+        else:
+            return None
+        return Tally(
+            Entry(
+                values[i], self._classes.by_id[k], float(np.ceil(counts[i, k])), float(counts[i, k])
+            )
+            for i, k in np.argwhere(counts).tolist()
+        )
+
+    def _tally_of(self, column: BatchColumn, batch: Batch) -> Tally:
+        codes, levels, _ = as_coded(column.cells)
+        weights, n_classes = batch.targets.row_weights(), batch.targets.n_classes
+        cells = codes.astype(np.int64) * n_classes + batch.targets.class_ids
+        cells, places = np.unique(cells, return_inverse=True)
+        value_ids, class_ids = np.divmod(cells, n_classes)
+        values, labels = [*levels, None], self._classes.by_id
+        rows, sums = np.bincount(places, batch.copies) * 1.0, np.bincount(places, weights)
+        found = zip(
+            value_ids.tolist(), class_ids.tolist(), rows.tolist(), sums.tolist(), strict=True
+        )
+        return Tally(
+            Entry(values[i], labels[k], n_rows, weight)
+            for i, k, n_rows, weight in found
+            if weight and values[i] is not None
+        )
+
+    def recount(
+        self, j: int, name: Scalar, tally: Tally, reading: Reading, settings: TableSettings
+    ) -> None:
+        """Count all of a column's values afresh, under a new reading."""
+        if reading.kind is not None:
+            values, labels, _, weights = zip(*tally, strict=True)
+            targets = Targets(
+                self._classes.ids_of(labels), np.array(weights), len(self._classes), 1
+            )
+            table = Table((len(values), 1), lambda _: values, None, [name])
+            batch = Batch(table, Schema(1, [name]), settings, "", targets, {})
+            batch.column(0).settle(reading.notation or PLAIN_NUMBERS)
+            (term,) = reading.kind.count([0], batch)
+            notation = batch.column(0).notation
+            reading = reading._replace(notation=None if notation == PLAIN_NUMBERS else notation)
+            if not term.is_empty:
+                self.terms[j] = term
+        self.recounted[j] = reading
+
+    def settled(self, schema: Schema) -> Schema:
+        """Return a schema with the new readings in place of its own."""
+        readings = {schema.name(j): reading for j, reading in self.recounted.items()}
+        notations = {name: x.notation for name, x in readings.items() if x.notation}
+        return schema.settled(
+            notations, [name for name, x in readings.items() if not x.kind], readings
+        )
+
+
+def _judged(
+    name: Scalar, tally: Tally, is_ignored: bool, settings: TableSettings, schema: Schema
+) -> Reading | None:
+    """Return the reading that `fit` would give a tally's rows, or None if the column's stays."""
+    values, labels, rows, _ = zip(*tally, strict=True)
+    census = Census.of(
+        factorize(values), factorize(labels), np.array(rows), settings.missing_rule.spellings
+    )
+    # Of the values that came before the model was saved, only their number is known.
+    repeats = (
+        tally.sketch and n_distinct(tally.without_values().sketch) < _MOST_DISTINCT * tally.n_seen
+    )
+    if is_ignored and census.n_rows < LEAST_IDENTIFIERS and not repeats:
+        return None
+    try:
+        reading = judge(name, census, settings, schema, may_wait=True)
+    except CellError:  # a kind of numbers was asked for, and these are too few
+        return None
+    if repeats and reading.kind is None:
+        return Reading(Categorical if str in map(type, values) else Binned)
+    return reading
+
+
+def merge_streams(first: State, second: State) -> State:
+    """Return the merged state, in which a column that is open in both is judged on all its rows."""
+    states, settings = [first, second], first.settings
+    of_first, of_second = (
+        {x.schema.name(j) for j, tally in x.tallies.items() if tally.counts} for x in states
+    )
+    shared = {name for name in of_first & of_second if settings.kind_of(name) is None}
+    if not shared:
+        return merge(first, second)
+    for i, state in enumerate(states):
+        terms = {
+            j: term for j, term in state.terms.items() if state.schema.name_of_term(j) not in shared
+        }
+        schema = state.schema.settled({}, shared & state.schema.identifiers, shared)
+        states[i] = State(
+            state.settings,
+            schema,
+            state.classes,
+            state.class_counts,
+            terms,
+            state.weights,
+            state.tallies,
+        )
+    total = merge(*states)
+    review = Review(total, total.classes, False)
+    for j, tally in total.tallies.items():
+        name = total.schema.name(j)
+        if name in shared and (
+            reading := _judged(
+                name, tally, name in total.schema.identifiers, settings, total.schema
+            )
+        ):
+            review.recount(j, name, tally, reading, settings)
+    schema, terms = review.settled(total.schema), total.terms | review.terms
+    tallies = {j: tally for j, tally in total.tallies.items() if tally.n_seen < MOST_ROWS}
+    return State(settings, schema, total.classes, total.class_counts, terms, total.weights, tallies)
+
+
+def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Batch) -> bool:
+    """Return whether an update's new values speak against the way that its column is read."""
+    term, notation = column.known, column.notation
+    if isinstance(term, Categorical):
+        return term.is_undecided or bool(value_types_of(added.counts) & ~term.value_types)
+    if not isinstance(term, NumberTerm):
+        return term is None and column.name not in batch.schema.identifiers
+    markers = batch.missing_rule.among_numbers
+    if column.strings and (
+        notation.others == REFUSED or notation.after(column.strings, markers) != notation
+    ):
+        return True
+    parsed = (
+        _by_form_alone(notation).parse(x, markers)
+        for x in added.counts.keys() - earlier.counts.keys()
+    )
+    new_forms = {x for x in parsed if isinstance(x, str)}.difference(term.form_names())
+    if len(earlier.counts) <= FEW_VALUES or BARE in new_forms:
+        return bool(new_forms)
+    return _doubles(term.n_forms, term.n_forms + len(new_forms))
+
+
+def _is_unchanged(reading: Reading, column: BatchColumn, is_ignored: bool) -> bool:
+    """Return whether a column's counts are already those of this reading.
+
+    A categorical column's never are, since more rows may show that spellings tell classes apart.
+    """
+    if reading.kind is None or is_ignored:
+        return reading.kind is None and is_ignored
+    if reading.kind is not type(column.known) or reading.kind is Categorical:
+        return False
+    new, old = reading.notation or PLAIN_NUMBERS, column.notation
+    fields = ("measure", "form", "reads_bare", "decimal", "order", "years")
+    return all(getattr(new, field) == getattr(old, field) for field in fields)

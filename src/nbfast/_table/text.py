@@ -1,0 +1,511 @@
+"""A text column, which is a multinomial over its words or its n-grams."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._input.cells import CellError, in_column, shown, warn_about_unspaced
+from .._input.columns import check_message, presence_of
+from .._kernels.count.update import Journal
+from .._kernels.score.row import Tokens
+from .._kernels.text.messages import (
+    NGRAMS,
+    NGRAMS_OF_FORMAT_2,
+    WORDS,
+    WORDS_OF_FORMAT_1,
+    WORDS_OF_FORMAT_2,
+    MessageScorer,
+    Vocabulary,
+    encode,
+    hash_spellings,
+    vocabulary_of,
+)
+from .._model import multinomial
+from .._model.counts import (
+    Counts,
+    TermError,
+    check_whole,
+    dump_strings,
+    expect,
+    floats,
+    restore_strings,
+)
+from .._model.multinomial import Entries, SparseCounts, restore_entries
+from .._model.terms import Section
+from .._support.display import LevelTable
+from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._kernels.count.batch import count_classes
+from ..core._limits import check_size
+from ..core._threads import slices
+from ..core._types import Array, Floats
+from .batch import Batch, BatchColumn
+from .lookup import Present, probability_table
+from .settings import TableSettings
+from .terms import ColumnTerm, HasInnerWeights, TableContext, TablePlace, offsets_in
+
+# A text column's counts: of its items, by class, stored by their entries.
+
+
+class ItemCounts(SparseCounts):
+    """The counts of one type of n-gram.
+
+    Row i belongs to item i of `keys`, which is gone if it has no count.
+    """
+
+    __slots__ = ("_are_lent", "keys")
+    way_out = "learn fewer messages at a time, and prune the model in between"
+
+    def __init__(self, keys: Vocabulary, width: int) -> None:
+        super().__init__(width)
+        self.keys, self._are_lent = keys, False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For Dask's workers: the compiled vocabulary does not pickle."""
+        return restore_items, (self.dump(), self.width)
+
+    def present(
+        self, class_order: ClassOrder | None = None, table_rows: Array | None = None
+    ) -> tuple[Vocabulary, Entries]:
+        """The items that exist, of all or among these distinct table rows. They never change."""
+        live, counts = self.nonzero(class_order, table_rows).live()
+        if table_rows is None and len(live) == len(self.keys):
+            self._are_lent = True
+            return self.keys, counts
+        return self.keys.select(live if table_rows is None else table_rows[live]), counts
+
+    def keys_to_add_to(self) -> Vocabulary:
+        """A copy takes their place if `present` has lent them."""
+        if self._are_lent:
+            self.keys = self.keys.select(np.arange(len(self.keys), dtype=np.intp))
+            self._are_lent = False
+        return self.keys
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        mostly_gone = len(self.keys) > 2 * self.live + 1024
+        result = self.copy(tuple(range(self.width))) if mostly_gone else self
+        if sign > 0:
+            result.check_size(other.n_entries)
+        table_rows = result.keys_to_add_to().adopt(other.keys, other.size)
+        try:
+            result.add(other.nonzero(), other.width, sign, table_rows, len(result.keys), journal)
+        except TermError as error:
+            raise TermError(f"at {shown(result.keys[error.table_row])} {error}") from None
+        return result
+
+    def add_message(
+        self, numbers: Array, amounts: Floats | None, class_id: int, journal: Journal
+    ) -> None:
+        """Stage one message whose items are among `keys`. Those with `amounts` are distinct."""
+        if amounts is None:
+            listed = numbers.tolist()
+            times = dict.fromkeys(listed, 1) if len(set(listed)) == len(listed) else Counter(listed)
+            numbers, amounts = np.array(list(times)), np.array(list(times.values()), np.float64)
+        self.add_row(numbers, amounts, class_id, len(self.keys), journal)
+
+    def _like(self, counts: Entries, width: int) -> Self:
+        """With only the items that exist."""
+        live, counts = counts.live()
+        return type(self)(self.keys.select(live), width).holding(counts)
+
+    def pruned(self, min_count: float) -> "ItemCounts":
+        keys, counts = self.present(table_rows=np.flatnonzero(self.nonzero().sums() >= min_count))
+        result = ItemCounts(keys, self.width).holding(counts)
+        result.resume(result.totals, self.peak)
+        return result
+
+    def dump(self) -> Tree:
+        keys, counts = self.present()
+        return {"keys": dump_strings(*keys.packed()), **self._dump_entries(counts)}
+
+
+def restore_items(tree: Tree, n_classes: int) -> ItemCounts:
+    text, sizes = restore_strings(tree["keys"])
+    keys = vocabulary_of(text, sizes)
+    expect(len(keys) == len(sizes), "a token stands twice")
+    counts = restore_entries(tree, len(keys), n_classes)
+    expect(tree["lengths"].all(), "a token has no counts")
+    return ItemCounts(keys, n_classes).restored(counts, tree)
+
+
+class ItemsByType(tuple[ItemCounts, ...]):
+    """All of a column's items, as one statistic.
+
+    It has no table rows with a count for every class.
+    """
+
+    size = 0
+
+    @classmethod
+    def new(cls, n_types: int, width: int) -> "ItemsByType":
+        return cls(ItemCounts(Vocabulary(), width) for _ in range(n_types))
+
+    @property
+    def live(self) -> int:
+        return sum(of_type.live for of_type in self)
+
+    @property
+    def vocabularies(self) -> tuple[Vocabulary, ...]:
+        return tuple(of_type.keys for of_type in self)
+
+    def tally(self, found: Iterable[Any], class_ids: Array, weights: Floats) -> None:
+        """Add what `encode` found. See `SparseCore.tally`."""
+        for of_type, (starts, numbers, amounts) in zip(self, found, strict=True):
+            of_type.tally(starts, numbers, amounts, class_ids, weights, len(of_type.keys))
+            of_type.check_size()
+
+    def gather_totals(self, class_order: ClassOrder) -> Floats:
+        """Items say nothing of rows."""
+        return np.zeros(len(class_order))
+
+    def plus(self, other: "ItemsByType", sign: int, journal: Journal) -> "ItemsByType":
+        return ItemsByType(a.plus(b, sign, journal) for a, b in zip(self, other, strict=True))
+
+    def copy(self, class_order: ClassOrder) -> "ItemsByType":
+        return ItemsByType(of_type.copy(class_order) for of_type in self)
+
+    def scaled(self, factor: float) -> "ItemsByType":
+        return ItemsByType(of_type.scaled(factor) for of_type in self)
+
+    def emptied(self) -> "ItemsByType":
+        return ItemsByType.new(len(self), self[0].width)
+
+    def dump(self) -> Tree:
+        return {"families": [of_type.dump() for of_type in self]}
+
+
+# A text column: multinomial over its tokens, with a vocabulary that grows.
+
+_MESSAGES_AT_A_TIME, _CELLS_IN_A_SECTION = 1024, 1 << 16
+_LARGE = 256
+"""From this many items on, it is quicker to estimate a message's own than all of them."""
+
+
+class Text(ColumnTerm):
+    """The term of a text column that is cut into words.
+
+    `rule` says how a message is cut. Its rows are `unlisted`, which old models may not know.
+    """
+
+    kind = "text"
+    saved_as = ("tokens",)
+    scorecard_note = "a token's points count each time that it occurs"
+    rules: ClassVar[tuple[int, ...]] = (WORDS, WORDS_OF_FORMAT_2, WORDS_OF_FORMAT_1)  # newest first
+    n_types: ClassVar[int] = 1
+    auto_smoothing = "m-estimate"
+    repeats_by_chance = False
+    alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
+    counts: ItemsByType
+
+    def __init__(self, counts: ItemsByType, rule: int) -> None:
+        self.counts, self.rule = counts, rule
+
+    @classmethod
+    def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
+        columns = list(map(batch.column, keys))
+        terms = []
+        for column in columns:
+            try:
+                terms.append(cls._count_column(column, batch))
+            except CellError as error:
+                raise in_column(error, column.name) from None
+            except TermError as error:
+                raise error.named(column.name) from None
+        return terms
+
+    @classmethod
+    def _count_column(cls, column: BatchColumn, batch: Batch) -> Self:
+        targets, messages = batch.targets, column.messages()
+        rule = column.known.rule if column.known else cls.rules[0]
+        term = cls(ItemsByType.new(cls.n_types, targets.n_classes), rule)
+        by_class, weights = targets.class_ids.argsort(kind="stable"), targets.row_weights()
+        is_badly_cut, missing = False, []
+
+        def skip(cell: Any) -> None:
+            check_message(cell)
+            missing.append(cell)
+
+        for part in slices(len(messages), _MESSAGES_AT_A_TIME):
+            rows = by_class[part]
+            chosen = map(messages.__getitem__, rows.tolist())
+            found, unspaced = encode(chosen, rule, term.counts.vocabularies, True, skip)
+            term.counts.tally(found, targets.class_ids[rows], weights[rows])
+            is_badly_cut |= unspaced
+        if is_badly_cut:
+            warn_about_unspaced(column.name)
+        if column.known is None or column.known.unlisted:
+            present = weights * (presence_of(messages).values == 0) if missing else targets.weights
+            term.unlisted = Counts(count_classes(targets.class_ids, present, targets.n_classes))
+        return term
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.counts.live or (self.unlisted and self.unlisted.live))
+
+    def value_keys(self, column: BatchColumn) -> Floats:
+        if column.index < 0:
+            return super().value_keys(column)
+        messages = column.messages()
+        texts = [
+            x if isinstance(x, str) else repr(x.tolist() if hasattr(x, "tolist") else x)
+            for x in messages
+        ]
+        return hash_spellings(texts) + presence_of(messages).values
+
+    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
+        try:
+            vocabularies = tuple(of_type.keys_to_add_to() for of_type in self.counts)
+            found, unspaced = encode([value], self.rule, vocabularies, True, check_message)
+            if unspaced:
+                return False
+            for of_type, (_, numbers, amounts) in zip(self.counts, found, strict=True):
+                if amounts is not None and (amounts % 1).any():  # Good-Turing would refuse them
+                    return False
+                of_type.add_message(numbers, amounts, class_id, journal)
+        except (CellError, TermError):
+            return False
+        if self.unlisted:
+            self.unlisted.add_one(0, class_id, journal)
+        return True
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        rule = max(self.rule, other.rule)
+        for term in (self, other) if self.rule != other.rule else ():
+            if (item := term._cut_differently(self.rule, other.rule)) is not None:
+                raise TermError(
+                    f"was cut by another rule in each model, and they differ on {shown(item)}; one "
+                    "comes from an older nbfast, so fit that again on its messages"
+                )
+        total = super().plus(other, sign, journal)
+        knows_its_rows = self.unlisted and other.unlisted
+        return total.changed(rule=rule, unlisted=total.unlisted if knows_its_rows else None)
+
+    def _cut_differently(self, first: int, second: int) -> str | None:
+        """An item of this column's on which two rules disagree. On ASCII none do."""
+        for of_type in self.counts:
+            for item in of_type.present()[0]:
+                if not item.isascii() and self._cut(item, first) != self._cut(item, second):
+                    return item
+        return None
+
+    def _cut(self, message: str, rule: int) -> list[list[str]]:
+        own = tuple(Vocabulary() for _ in self.counts)
+        encode([message], rule, own, True, check_message)
+        return [list(items) for items in own]
+
+    def pruned(self, min_count: float) -> Self:
+        return self.changed(
+            counts=ItemsByType(of_type.pruned(min_count) for of_type in self.counts)
+        )
+
+    def check_whole(self) -> None:
+        for of_type in self.counts:
+            check_whole(of_type.nonzero().values)
+
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
+        if settings.counts_missing(name) and not self.unlisted:
+            raise TermError(
+                "is text whose missing values were not counted, so missing='level' needs fit"
+            )
+        return super().with_settings(settings, name)
+
+    def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
+        present = self.rows_present(class_order)
+        return [
+            self,
+            Present(present, missing_counts, lambda column: presence_of(column.messages())),
+        ]
+
+    def _alpha(self, context: TableContext, totals: Floats) -> Any:
+        return self.pseudo_count(context, totals, self.alpha_share)
+
+    def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
+        """Each n-gram type's weight, and each class's offset, given the column's weight."""
+        return [weight], np.zeros(len(class_order))
+
+    def _estimate(
+        self, table_rows: Sequence[Array | None], context: TableContext, weight: float
+    ) -> Tokens:
+        weights, offsets = self._weights(weight, context.class_order)
+        vocabularies, tables = [], []
+        for of_type, chosen, share in zip(self.counts, table_rows, weights, strict=True):
+            keys, counts = of_type.present(context.class_order, chosen)
+            totals = of_type.gather_totals(context.class_order)
+            alpha = self._alpha(context, totals)
+            vocabularies.append(keys)
+            tables.append(multinomial.log_conditional(counts, totals, of_type.live, alpha, share))
+        return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
+
+    def estimate(self, context: TableContext, weight: float) -> Tokens:
+        return self._estimate([None] * self.n_types, context, weight)
+
+    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Tokens | None:
+        if context.settings.conditional_alpha is None or self.counts.live < _LARGE:
+            return None
+        try:
+            found, _ = encode([value], self.rule, self.counts.vocabularies, False, check_message)
+        except CellError:
+            return None
+        table_rows = [np.fromiter(set(numbers.tolist()), np.intp) for _, numbers, _ in found]
+        return self._estimate(table_rows, context, weight)
+
+    def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
+        keys, entries = self.counts[0].present()
+        check_size(len(keys), len(classes), f"{len(keys):,} tokens", "prune the model first")
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        tokens, counts = [keys[i] for i in order], entries.dense(len(classes))[order]
+        return probability_table(
+            name, classes, tokens, counts, self._alpha(context, self.counts[0].totals)
+        )
+
+    def sections(self, context: TableContext, weight: float) -> Iterator[Section]:
+        """A few items at a time, since a dense table of them all may be very large."""
+        n_classes = len(context.class_counts)
+        for number, share in enumerate(self._weights(weight, context.class_order)[0]):
+            of_type = self.counts[number]
+            keys, counts = of_type.present()
+            totals, items = of_type.totals, list(keys)
+            alpha = self._alpha(context, totals)
+            logs = counts._replace(values=counts.values.copy())
+            logs, base = multinomial.log_conditional(logs, totals, of_type.live, alpha, 1.0)
+            order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
+            for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
+                shown_counts = counts.take(order[part]).dense(n_classes)
+                added = logs.take(order[part]).dense(n_classes)
+                yield Section(
+                    [self._item_text(number, items[i]) for i in order[part].tolist()],
+                    shown_counts,
+                    added + np.where(np.isinf(base) & (shown_counts > 0), 0, base),
+                    share,
+                )
+
+    def _item_text(self, ngram_type: int, item: str) -> str:
+        return item
+
+    def information(self, context: TableContext) -> float:
+        return multinomial.mutual_information(self.counts[0].nonzero())
+
+    def _left_out(
+        self, key: Key, held_out: Batch, context: TableContext
+    ) -> list[tuple[Floats, Floats]]:
+        """For each n-gram type, `multinomial.left_out`."""
+        vocabularies = self.counts.vocabularies
+        column = held_out.column(key)
+        found, _ = encode(column.messages(), self.rule, vocabularies, False, check_message)
+        return [
+            multinomial.left_out(
+                of_type.nonzero(),
+                of_type.totals,
+                self._alpha(context, of_type.totals),
+                messages,
+                held_out.taken,
+            )
+            for of_type, messages in zip(self.counts, found, strict=True)
+        ]
+
+    def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
+        return self._left_out(key, held_out, context)[0][0]
+
+    def dump(self) -> Tree:
+        return {"type": self.saved_as[0], "rule": self.rule, **super().dump()}
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        expect(
+            type(tree["rule"]) is int and tree["rule"] in cls.rules, "a text's rule is not known"
+        )
+        expect(len(tree["families"]) == cls.n_types, "a text has other types of n-gram")
+        return cls(
+            ItemsByType(restore_items(x, place.n_classes) for x in tree["families"]), tree["rule"]
+        )
+
+
+# A text column by its n-grams: tokens, neighbouring tokens, and runs of four characters.
+
+_DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
+
+
+class Ngrams(HasInnerWeights, Text):
+    """The term of a text column that is cut into n-grams.
+
+    Each n-gram type is a multinomial. `weights` and `offsets`, by class id, are None until
+    fitted.
+
+    Fitted ones take the place of the column's weight, which is left with the column's missing
+    values.
+    """
+
+    kind = "ngrams"
+    saved_as = ("ngrams",)
+    rules = (NGRAMS, NGRAMS_OF_FORMAT_2)
+    n_types = n_inner_weights = 3
+    alpha_share = 0.3
+    scorecard_note = (
+        "a message's n-gram points are summed and divided by the square root of how many there "
+        "are, and a fitted offset may be added; ^ and $ are its start and end, and runs of "
+        "characters stand in brackets"
+    )
+    weights: Floats | None = None
+    offsets: Floats | None = None
+
+    def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
+        defaults = [weight * share for share in _DEFAULT_WEIGHTS]
+        return defaults if self.weights is None else self.weights.tolist(), offsets_in(
+            self.offsets, class_order
+        )
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        if other.weights is None:
+            return super().plus(other, sign, journal)
+        class_order = tuple(range(other.counts[0].width))
+        if self.weights is None or not np.array_equal(
+            np.append(*self._weights(1, class_order)), np.append(*other._weights(1, class_order))
+        ):
+            raise TermError(
+                "has different feature_weights in the two models; "
+                "start both from the same model's empty()"
+            )
+        return super().plus(other, sign, journal)
+
+    def copy(self, class_order: ClassOrder) -> Self:
+        offsets = None if self.offsets is None else offsets_in(self.offsets, class_order)
+        return super().copy(class_order).changed(offsets=offsets)
+
+    def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
+        term = super().with_settings(settings, name)
+        return term if settings.fits_weights else term.changed(weights=None, offsets=None)
+
+    def _item_text(self, ngram_type: int, item: str) -> str:
+        """Neighbours show the start and end as ^ and $, and characters stand in brackets."""
+        if ngram_type == 1:
+            first, _, second = item.partition(" ")
+            return f"{first or '^'} {second or '$'}"
+        return f"[{item}]" if ngram_type else item
+
+    def leave_one_out_by_weight(
+        self, key: Key, held_out: Batch, context: TableContext, out: Array
+    ) -> Array:
+        logs, known = map(np.array, zip(*self._left_out(key, held_out, context), strict=True))
+        n_items = known.sum(axis=0)
+        out[:] = (logs / np.sqrt(np.maximum(n_items, 1))[:, None]).transpose(0, 2, 1)
+        return n_items > 0
+
+    def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
+        return self.changed(weights=weights, offsets=offsets)
+
+    def dump(self) -> Tree:
+        return {**super().dump(), "weights": self.weights, "offsets": self.offsets}
+
+    @classmethod
+    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+        term = super().restore(tree, place)
+        if tree["weights"] is None and tree["offsets"] is None:
+            return term
+        weights, offsets = (
+            floats(tree, "weights", (3,)),
+            floats(tree, "offsets", (place.n_classes,)),
+        )
+        sizes = abs(np.append(weights, offsets))
+        expect(weights.min() >= 0 and sizes.max() <= 1e100, "a feature weight is not valid")
+        return term.with_inner_weights(weights, offsets)
