@@ -51,7 +51,7 @@ def with_gaps(X):
 
 
 def log_prior(y, weights):
-    return core.log_maximum_likelihood(core.count_classes(y, y.max() + 1, weights=weights))
+    return core.log_maximum_likelihood(core.count_classes(y, y.max() + 1, sample_weight=weights))
 
 
 def assert_agrees(model, X, joint):
@@ -66,7 +66,7 @@ def assert_agrees(model, X, joint):
 def test_levels(each_simd_path, n_rows, n_features, n_classes, is_weighted, alpha):
     X, y, weights = levels(n_rows, n_features, n_classes, is_weighted)
     for rows in (X, with_gaps(X)):
-        counts = core.count_levels(rows, y, n_classes, 5, weights=weights, n_jobs=2)
+        counts = core.count_levels(rows, y, n_classes, 5, sample_weight=weights, n_jobs=2)
         tables = [core.log_laplace(table, alpha) for table in counts]
         model = core.CategoricalModel(log_prior(y, weights), tables)
         assert_agrees(model, rows, oracle.categorical(rows, y, weights, rows, alpha, 0))
@@ -82,7 +82,7 @@ def test_sums(each_simd_path, n_rows, n_features, n_classes, is_weighted, alpha,
     rows = X
     if layout != "dense":
         rows = pytest.importorskip("scipy.sparse").csr_array(X).asformat(layout)
-    sums = core.sum_features(rows, y, n_classes, weights=weights)
+    sums = core.sum_features(rows, y, n_classes, sample_weight=weights)
     model = core.MultinomialModel(log_prior(y, weights), core.log_laplace(sums, alpha))
     assert_agrees(model, rows, oracle.multinomial(X, y, weights, X, alpha))
 
@@ -92,9 +92,10 @@ def test_sums(each_simd_path, n_rows, n_features, n_classes, is_weighted, alpha,
 def test_moments(each_simd_path, n_rows, n_features, n_classes, is_weighted):
     X, y, weights = levels(n_rows, n_features, n_classes, is_weighted)
     X = with_gaps(X + 1000.5)
-    counts, means, variances = core.compute_moments(X, y, n_classes, weights=weights)
+    counts, means, variances = core.compute_moments(X, y, n_classes, sample_weight=weights)
     assert_allclose(counts.T, oracle.membership(y, weights) @ ~np.isnan(X))
-    _, _, pooled = core.compute_moments(X, 0 * y, 1, weights=weights)
+    _, overall, pooled = core.compute_moments(X, 0 * y, 1, sample_weight=weights)
+    means, variances = np.where(counts, means, overall), np.where(counts, variances, pooled)
     model = core.GaussianModel(log_prior(y, weights), means, variances + 1e-9 * pooled)
     assert_agrees(model, X, oracle.gaussian(X, y, weights, X))
 
@@ -129,6 +130,12 @@ def test_features_may_have_their_own_numbers_of_levels():
     first, second = core.count_levels([[0, 2], [0, np.nan]], [0, 1], 3, [1, 3])
     assert first.tolist() == [[1, 1, 0]]
     assert second.tolist() == [[0, 0, 0], [0, 0, 0], [1, 0, 0]]
+
+
+def test_a_list_of_masked_rows_keeps_its_masks():
+    rows = list(np.ma.array([[1], [999]], mask=[[0], [1]]))
+    assert core.compute_moments(rows, [0, 0], 1)[1].tolist() == [[1]]
+    assert_array_equal(core.quantise(rows, [[5]]), [[0], [np.nan]])
 
 
 def test_good_turing_goes_by_class():
@@ -171,7 +178,7 @@ GAUSSIAN = core.GaussianModel(PRIOR, TABLE, -TABLE)
 ROWS = [[0, 1], [1, 1]]
 REFUSED = {
     "X has shape": lambda: core.sum_features([0, 1], [0, 1], 2),
-    r"X has shape \(0, 2\)": lambda: GAUSSIAN.predict(np.empty((0, 2))),
+    "X is empty": lambda: GAUSSIAN.predict(np.empty((0, 2))),
     "X has dtype <U1": lambda: core.quantise([["1"]], [[0]]),
     "X has dtype complex": lambda: MULTINOMIAL.predict([[1j, 0]]),
     "X has 3 features": lambda: CATEGORICAL.predict([[0, 0, 0]]),
@@ -190,11 +197,11 @@ REFUSED = {
     "y has dtype float": lambda: core.count_classes([0.5], 2),
     "y has masked": lambda: core.count_classes(np.ma.array([0, 1], mask=[0, 1]), 2),
     "but y has 1": lambda: core.compute_moments(ROWS, [0], 2),
-    "weights holds -1": lambda: core.count_classes([0], 1, weights=[-1]),
-    "a weight for each": lambda: core.count_classes([0], 1, weights=[1, 1]),
+    "sample_weight holds -1": lambda: core.count_classes([0], 1, sample_weight=[-1]),
+    "a weight for each": lambda: core.count_classes([0], 1, sample_weight=[1, 1]),
     "n_levels must": lambda: core.count_levels(ROWS, [0, 1], 2, [2, 2, 2]),
     "levels and 2 classes would need": lambda: core.count_levels(ROWS, [0, 1], 2, 2**62),
-    "classes would need": lambda: core.count_classes([0], 2**40),
+    "n_classes must": lambda: core.count_classes([0], 2**40),
     "n_jobs is 0": lambda: GAUSSIAN.predict(ROWS, n_jobs=0),
     "cuts for each": lambda: core.quantise(ROWS, [[0]]),
     "does not rise": lambda: core.quantise([[0]], [[1, 1]]),
@@ -205,8 +212,15 @@ REFUSED = {
     "every class impossible": lambda: core.MultinomialModel([-np.inf] * 2, TABLE),
     "log_likelihoods holds nan": lambda: core.MultinomialModel(PRIOR, TABLE * np.nan),
     "for 3 classes": lambda: core.CategoricalModel([0, 0, 0], [TABLE]),
-    "log_likelihoods is empty": lambda: core.CategoricalModel(PRIOR, []),
+    "give a table for each": lambda: core.CategoricalModel(PRIOR, []),
     "variances holds 0": lambda: core.GaussianModel(PRIOR, TABLE, 0 * TABLE + 0.0),
+    "logs of probabilities": lambda: core.CategoricalModel(PRIOR, [[[9, 1], [1, 9]]]),
+    "log_prior holds 0.9": lambda: core.GaussianModel([0.9, 0.1], TABLE, -TABLE),
+    "underflows": lambda: core.compute_moments([[1], [3]], [0, 0], 1, sample_weight=[1e-308] * 2),
+    "means holds nan": lambda: core.GaussianModel(
+        PRIOR, *core.compute_moments(ROWS, [0, 0], 2)[1:]
+    ),
+    "counts holds nan": lambda: core.log_laplace(np.ma.array([1, 2], mask=[0, 1])),
     "differ in shape": lambda: core.GaussianModel(PRIOR, TABLE, [[1, 1]]),
 }
 

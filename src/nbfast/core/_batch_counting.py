@@ -1,6 +1,7 @@
 """Runs the counting kernels over a batch, a slice of rows at a time and perhaps on threads.
 
-Each function returns its result, and the kernels' flags of what the data held.
+Each function returns its result, and the *flags* of what the data held: the `HAS_*` bits of
+`_kernels/common.pxd`. `refused` has the flags of the values that the caller will refuse.
 """
 
 from collections.abc import Callable
@@ -44,14 +45,16 @@ def add_up(
     targets: Targets,
     join: Callable[[Floats | None, Floats], Floats] | None = None,
 ) -> tuple[Floats, int]:
-    """Run a task on all the rows, in parts whose arrays are then summed, or else joined by `join`.
+    """Run a task on all the rows, in parts whose arrays are then summed.
 
-    No part has more than a million weights, since the rounding of their sum adds up.
+    `join`, if given, takes the place of that sum, and its first total is None. No part has more
+    than a million weights, which bounds the rounding error.
     """
     n_rows = len(targets.class_ids)
     total: Floats | None = None
     flags = 0
-    for block in slices(n_rows, n_rows if targets.weights is None else _MOST_WEIGHTS_IN_A_SUM):
+    block_size = n_rows if targets.weights is None else _MOST_WEIGHTS_IN_A_SUM
+    for block in slices(n_rows, block_size):
         parts, block_flags = accumulate(task, shape, block, step, targets.threads)
         flags |= block_flags
         with np.errstate(over="ignore", invalid="ignore"):  # The caller refuses what is not finite.
@@ -91,7 +94,11 @@ def _values_task(
 
 
 def sum_moments(data: Dense, columns: Array, targets: Targets, refused: int) -> tuple[Floats, int]:
-    """Find the moments of some columns, by plane, column and class. See `count/layout.pxd`."""
+    """Find the moments of some columns, by plane, column and class.
+
+    The five planes are the weight, the origin and the offset whose sum is the mean, the sum of
+    squares, and one that only subtraction uses.
+    """
     n = len(columns)
     check_size(n, targets.n_classes, f"{n:,} Gaussian columns", "use fewer columns")
 

@@ -16,7 +16,7 @@ from ._types import Array, Floats
 
 try:
     from ._kernels.score.first_pass import Costs, settle_entries, settle_rows
-except ModuleNotFoundError:  # A host may leave this extension out.
+except ModuleNotFoundError:  # A vendored copy may leave this extension out.
     _FIRST_PASS_CLASSES = range(0)
 else:
     _FIRST_PASS_CLASSES = range(2, 1 << 15)
@@ -41,8 +41,9 @@ class Lookups:
 class Gaussians(NamedTuple):
     """The columns `sources`, each of which adds log_norm - ((x - mean) * scale)^2.
 
-    A column that is the same for all classes has zeros there, so that it cannot drown the others.
-    It enters only the joint probability, as a row of `shared`: source, mean, scale, log_norm.
+    The scale is 1 / sqrt(2 * variance). A column that is the same for all classes has zeros in all
+    three tables, so that it cannot drown the others. It enters only the joint probability, as a row
+    of `shared`: source, mean, scale, log_norm.
     """
 
     sources: Array
@@ -69,7 +70,7 @@ class Gaussians(NamedTuple):
 
 @dataclass(eq=False)
 class Tables:
-    """The parts of a log-posterior, of which a model has some. See `score/tables.pxi`."""
+    """The parts of a log-posterior, of which a model has some. See `_kernels/score/tables.pxi`."""
 
     log_prior: Floats
     bounded: bool  # No term is infinite.
@@ -78,8 +79,8 @@ class Tables:
     linear: Floats | None = None  # Each column adds its value times its row of this.
     bias: Floats | None = None  # The scores start from this, if not from the prior.
     n_computed: int = 0  # So many terms write their own scores.
-    ferns: object = None  # The kernels also sum these two, which are made outside the core.
-    sparse: object = None
+    ferns: object = None  # Only NaiveBayes sets this, to the tables of its ferns.
+    sparse: object = None  # Only MultinomialNB sets this, to a sparse form of `linear`.
 
 
 def computed_scores(terms: Collection[WriteScores], rows: slice, n_classes: int) -> Floats:
@@ -142,7 +143,11 @@ class BatchScorer:
         return score_slice, csr.step(work)
 
     def _first_pass(self, want: int, n_rows: int, n_cells: int, is_sparse: bool) -> "Costs | None":
-        """Return the tables of a first pass in low precision, if one pays. See `costs.pxi`."""
+        """Return the tables of a first pass in low precision, if one pays.
+
+        That pass decides a slice's first rows, with exactly the answers of the full one: see
+        `_kernels/score/costs.pxi`. Threads that race here only make the same tables twice.
+        """
         tables = self.tables
         is_small = n_rows < _FIRST_PASS_ROWS or n_cells * (self.n_classes + 8) < _FIRST_PASS_WORK
         if want != WANT_CLASS or is_small or self.n_classes not in _FIRST_PASS_CLASSES:

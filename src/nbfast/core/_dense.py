@@ -48,7 +48,7 @@ class Dense(ABC):
         return self.rows(rows)
 
     def step(self, n_classes: int = 1) -> int:
-        """Return the rows in a slice: enough to hide the call, and few enough to interrupt."""
+        """Return the rows in a slice: enough to repay a call, and few enough for Ctrl-C to work."""
         cells = _CELLS_IN_PLACE if self.in_place else _CELLS_COPIED
         return max(1, min(cells, _CELLS_TIMES_CLASSES // n_classes) // max(8, self.n_columns))
 

@@ -50,15 +50,19 @@ def _estimate(counts: Floats, alpha: float | None) -> Floats:
 def log_conditional(
     counts: Floats, alpha: float | Floats | None, weight: float = 1.0, out: Floats | None = None
 ) -> Floats:
-    """Return weight * log P(level | class), by level and class. No `alpha` means Good-Turing.
+    """Return weight * log P(level | class), by level and class.
 
-    `out`, if given, may be wider than `counts`, or be `counts` itself.
+    If `alpha` is None the estimate is Good-Turing's. `weight` is the feature's. `out`, if given,
+    may be wider than `counts`, or be `counts` itself.
     """
     if alpha is not None and weight and len(counts):
         return laplace(counts, None, len(counts), alpha, weight, out)
     out = np.zeros(counts.shape) if out is None else out
-    for k in range(counts.shape[1] if len(counts) else 0):
-        out[:, k] = weight * np.log(simple_good_turing(counts[:, k])) if weight else 0
+    if weight and len(counts):
+        for k in range(counts.shape[1]):
+            out[:, k] = weight * np.log(simple_good_turing(counts[:, k]))
+    else:
+        out[:, : counts.shape[1]] = 0
     return out
 
 
@@ -92,7 +96,7 @@ def _adjusted_counts(r: Floats, n_r: Floats, z: float) -> Floats:
 
 
 def simple_good_turing(counts: Floats, z: float = 1.96) -> Floats:
-    """Return Gale and Sampson's probabilities, bounded so that they exist for any counts."""
+    """Return Gale and Sampson's probabilities, with the bounds that docs/model.md describes."""
     seen = counts > 0
     if not seen.any():
         return np.full(len(counts), 1 / len(counts))

@@ -6,6 +6,7 @@ from ._dense import Dense
 from ._kernels.common import BY_CODE
 from ._kernels.encode.encoder import Encoder, find_slots
 from ._kernels.encode.scan import scan_columns
+from ._limits import check_size
 from ._threads import for_slices
 from ._types import Array, Floats
 
@@ -14,6 +15,12 @@ def code_encoder(sizes: Array, step: int = 1) -> Encoder:
     """Return an encoder for codes from 0 in every column, and `step` doubles in a table row."""
     n = len(sizes)
     return Encoder(np.arange(n, dtype=np.intp), np.full(n, BY_CODE), sizes, np.zeros(n), step)
+
+
+def check_slots(n_levels: Array, n_classes: int) -> None:
+    """Refuse too large a table. Each column has a slot for missing values, and two for unseen."""
+    total = n_levels.sum(dtype=float)
+    check_size(total + 3 * len(n_levels), n_classes, f"{total:,.0f} levels", "use fewer levels")
 
 
 def slots_of(values: Array, encoder: Encoder) -> Array:

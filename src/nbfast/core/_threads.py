@@ -17,7 +17,7 @@ import numpy as np
 
 from ._types import Floats
 
-_PRIVATE_BYTES = 4 << 20
+_BYTES_OF_ALL_GROUPS = 4 << 20
 
 
 def read_n_jobs(n_jobs: Any) -> int:
@@ -41,21 +41,18 @@ def slices(n_rows: int, step: int, first: int = 0) -> list[slice]:
     return [slice(start, min(start + step, n_rows)) for start in range(first, n_rows, step)]
 
 
-def _run(task: Callable[[int, slice], int], parts: Sequence[list[slice]], threads: int) -> int:
-    """Call task(part, rows) for each slice, a part's in order, and join the flags returned."""
-    threads = min(threads, len(parts))
+def _run(task: Callable[[int, slice], int], groups: Sequence[list[slice]], threads: int) -> int:
+    """Call task(group's number, rows) for each group's slices in order, and join their flags."""
+    threads = min(threads, len(groups))
     # No lock guards the queue: Ctrl-C could leave one held, and the helpers waiting for ever.
-    queue = deque([*enumerate(parts), *[(-1, [])] * threads])
+    queue = deque([*enumerate(groups), *[None] * threads])  # Each None stops one thread.
     flags: list[int] = []
     errors: list[BaseException] = []
 
     def work() -> None:
         try:
-            while True:
-                number, part = queue.popleft()
-                if number < 0:
-                    return
-                for rows in part:
+            for number, group in iter(queue.popleft, None):
+                for rows in group:
                     if errors:
                         return
                     flags.append(task(number, rows))
@@ -90,17 +87,18 @@ def accumulate(
     step: int,
     threads: int,
 ) -> tuple[list[Floats], int]:
-    """Run a task that adds into an array, and return the parts' private arrays in order.
+    """Run a task that adds into an array, with an array for each group of slices. Return those.
 
-    The parts depend on the data alone, so sums have the same bits with any number of threads.
+    The groups depend on the data alone, so sums have the same bits with any number of threads.
     """
-    first, n_rows = np.zeros(shape), rows.stop - rows.start
+    first = np.zeros(shape)
+    n_rows = rows.stop - rows.start
     if n_rows <= step:
         return [first], task(rows, first)
-    room = max(1, min(16, n_rows // step, _PRIVATE_BYTES // max(1, first.nbytes)))
-    n_parts = 1 << (room.bit_length() - 1)
-    per_part = -(-n_rows // (n_parts * step))
-    pieces = slices(rows.stop, -(-n_rows // (n_parts * per_part)), rows.start)
-    parts = [pieces[i : i + per_part] for i in range(0, len(pieces), per_part)]
-    arrays = [first, *(np.zeros(shape) for _ in parts[1:])]
-    return arrays, _run(lambda part, rows: task(rows, arrays[part]), parts, threads)
+    most_groups = max(1, min(16, n_rows // step, _BYTES_OF_ALL_GROUPS // max(1, first.nbytes)))
+    n_groups = 1 << (most_groups.bit_length() - 1)  # A power of two divides among most CPUs.
+    group_size = -(-n_rows // (n_groups * step))
+    parts = slices(rows.stop, -(-n_rows // (n_groups * group_size)), rows.start)
+    groups = [parts[i : i + group_size] for i in range(0, len(parts), group_size)]
+    arrays = [first, *(np.zeros(shape) for _ in groups[1:])]
+    return arrays, _run(lambda number, part: task(part, arrays[number]), groups, threads)
