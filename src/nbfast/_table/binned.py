@@ -1,4 +1,9 @@
-"""A binned column, which has a probability for each interval."""
+"""A binned column, which has a probability for each interval.
+
+While the column has few distinct values it keeps exact counts of them, and its bins are chosen
+afresh for each estimate. Past that its intervals freeze, and it counts rows in those. A large batch
+is sampled to choose them.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -53,16 +58,18 @@ from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, 
 from .settings import TableSettings
 from .terms import ColumnTerm, NumberTerm, TableContext, TablePlace
 
-# The intervals of a column that freezes in one batch. A large batch is sampled for them.
-
+# A sample chooses a column's intervals only if it is worth at least this many rows.
 _LEAST_SAMPLED = 4096
+# A tail is what lies beyond this many sampled rows from one end.
 _SAMPLED_IN_A_TAIL = 16
+_MOST_FORMS_IN_FERNS = 32
+_EMPTY = np.empty(0)
 
 
 def batch_intervals(
     column: BatchColumn, values: Floats, cumulative: Array, rule: Rule, batch: Batch
 ) -> Intervals:
-    """For a batch's values, together with those that the model has counted exactly."""
+    """Return the intervals for a batch's values and those that the model has counted exactly."""
     if np.isinf(values[[0, -1]]).any():
         batch.spans([column])  # which refuses the value, and names its row
     if known := column.known:
@@ -80,18 +87,21 @@ class _Sampled(NamedTuple):
 
 
 def _sampled(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> _Sampled | None:
-    """None unless the sample proves that the column has too many values to count each, and has
-    enough of them to choose intervals by. Uniform bins get the exact range, which `span` has unless
-    some rows have no weight.
+    """Estimate a column's distinct values from the batch's sample.
+
+    Return None unless the sample proves that the column has too many values to count each, and has
+    enough of them to choose intervals by. Uniform bins need the exact range, which `span` has
+    unless some rows have no weight.
     """
-    rows, weights = batch.sample, batch.targets.weights
+    rows = batch.sample
     if rows is None or is_short_range(span, batch):
         return None
     values = batch.sample_of(column)
-    weights = None if weights is None else weights[rows]
+    weights = None if batch.targets.weights is None else batch.targets.weights[rows]
     counted = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
     if np.count_nonzero(counted) * batch.sample_share < max(_LEAST_SAMPLED, 16 * rule.bins):
         return None
+    # The tails go by numbers of rows, whatever those weigh.
     unweighted = None if weights is None else distinct(values[counted], None)
     values, cumulative = distinct(values, weights)
     if len(values) <= rule.most_values:
@@ -109,21 +119,24 @@ def _sampled(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> _Samp
 def sampled_intervals(
     spans: Mapping[BatchColumn, Span], batch: Batch
 ) -> dict[BatchColumn, Intervals]:
-    """For those of these columns whose intervals can be chosen from the batch's sample.
+    """Return the intervals of those columns for which the batch's sample can choose them.
 
     A sample has few of the rows in which a rare class lives. So MDL's intervals also go by the
     values of such classes, and by all the values in the two tails.
     """
-    found, columns = {}, list(spans)
+    found = {}
+    columns = list(spans)
     for part in slices(len(columns), MOST_WITH_TAILS):
-        ends, sampled_tails = {}, {}
+        ends = {}
+        sampled_tails = {}
         for column in columns[part]:
             rule = batch.settings.rule_of(column.name)
             if not (sampled := _sampled(column, spans[column], rule, batch)):
                 continue
             values, cumulative = sampled.values, sampled.cumulative
             if rule.method == "mdl":
-                ends[column], sampled_tails[column] = sampled.ends, outermost(values)
+                ends[column] = sampled.ends
+                sampled_tails[column] = outermost(values)
                 if len(rare := batch.rows_of_rare_classes):
                     weights = batch.targets.take(rare).row_weights()
                     values, cumulative = joined(values, cumulative, column.floats(rare), weights)
@@ -131,15 +144,6 @@ def sampled_intervals(
         for column, tails in zip(ends, batch.tails(ends), strict=True):
             found[column] = with_tails(found[column], sampled_tails[column], tails)
     return found
-
-
-# A binned column: a probability for each interval.
-#
-# While the column has few distinct values it keeps exact counts of them, and its bins are chosen
-# afresh for each estimate. Past that its intervals freeze, and it counts rows in those.
-
-_NONE = np.empty(0)
-_MOST_FORMS_IN_FERNS = 32
 
 
 class Binned(NumberTerm, LookupTerm, Joinable):
@@ -161,9 +165,12 @@ class Binned(NumberTerm, LookupTerm, Joinable):
     reserve: Intervals | None = None
 
     def __init__(
-        self, counts: Counts, rule: Rule, intervals: Intervals | None, values: Floats = _NONE
+        self, counts: Counts, rule: Rule, intervals: Intervals | None, values: Floats = _EMPTY
     ) -> None:
-        self.counts, self.rule, self.intervals, self.values = counts, rule, intervals, values
+        self.counts = counts
+        self.rule = rule
+        self.intervals = intervals
+        self.values = values
 
     @property
     def has_one_value(self) -> bool:
@@ -191,30 +198,26 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         if type(value) not in (float, int, bool) or not abs(value) < EXACT_INTEGERS:
             return False
         if self.intervals:
-            table_row, (lows, highs) = (
-                interval_of(self.intervals.cuts, value),
-                self.intervals.bounds,
-            )
+            table_row = interval_of(self.intervals.cuts, value)
+            lows, highs = self.intervals.bounds
             if lows[table_row] < value <= highs[table_row]:
                 self.counts.add_one(table_row, class_id, journal)
             else:  # it is the first in an outer interval
-                journal.defer(
-                    setattr, self, "intervals", self.intervals.holding(np.array([value], float))
-                )
+                wider = self.intervals.holding(np.array([value], float))
+                journal.defer(setattr, self, "intervals", wider)
                 self.counts.insert_one(table_row + (value > highs[table_row]), class_id, journal)
             return True
-        table_row, n = interval_of(self.values, value), len(self.values)
+        table_row = interval_of(self.values, value)
+        n = len(self.values)
         if table_row < n and self.values[table_row] == value:
             self.counts.add_one(table_row, class_id, journal)
             return True
-        if n == self.rule.most_values:
+        if n == self.rule.most_values:  # one more value freezes the column, which takes a batch
             return False
         values = np.empty(n + 1)
-        values[:table_row], values[table_row], values[table_row + 1 :] = (
-            self.values[:table_row],
-            value,
-            self.values[table_row:],
-        )
+        values[:table_row] = self.values[:table_row]
+        values[table_row] = value
+        values[table_row + 1 :] = self.values[table_row:]
         journal.defer(setattr, self, "values", values)
         self.counts.insert_one(table_row, class_id, journal)
         return True
@@ -225,29 +228,30 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         if other.intervals:
             if sign < 0:
                 raise never_learnt()
-            own = self._frozen(other.intervals).changed(edges=other.edges)
-            return own.plus_numbers(other, sign, journal)
+            frozen = self._frozen(other.intervals).changed(edges=other.edges)
+            return frozen.plus_numbers(other, sign, journal)
         values = np.union1d(self.values, other.values)
         counts = self.counts.moved(slice(None), values.searchsorted(self.values), len(values))
         try:
             counts.added(other.counts.array, sign, values.searchsorted(other.values))
         except TermError as error:
             raise TermError(f"at {shown(as_levels(values)[error.table_row])} {error}") from None
-        return self._of_values(values, counts)._settled()
+        return self._of_values(values, counts)._frozen_if_full()
 
-    def _plus_frozen(self, own: Intervals, other: Self, sign: int, journal: Journal) -> Self:
+    def _plus_frozen(self, ours: Intervals, other: Self, sign: int, journal: Journal) -> Self:
+        """Stage adding or subtracting a frozen term, given `ours`, this term's frozen intervals."""
         theirs = other.intervals
-        if not (theirs and own.is_like(theirs)):
+        if not (theirs and ours.is_like(theirs)):
             raise TermError(
                 "has different frozen intervals in the two models; "
                 "start both from the same model's empty()"
             )
         if not len(theirs.outer):
-            self.counts.add(other.counts.array, sign, journal, theirs.places_in(own))
+            self.counts.add(other.counts.array, sign, journal, theirs.indices_in(ours))
             return self
-        both = own.with_outer(np.union1d(own.outer, theirs.outer))
-        counts = self.counts.moved(slice(None), own.places_in(both), len(both.cuts) + 1)
-        counts.added(other.counts.array, sign, theirs.places_in(both))
+        both = ours.with_outer(np.union1d(ours.outer, theirs.outer))
+        counts = self.counts.moved(slice(None), ours.indices_in(both), len(both.cuts) + 1)
+        counts.added(other.counts.array, sign, theirs.indices_in(both))
         return self._of_intervals(both, counts)
 
     def scaled(self, factor: float) -> Self:
@@ -257,23 +261,24 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         return term._of_values(self.values, term.counts)
 
     def _of_intervals(self, intervals: Intervals, counts: Counts) -> Self:
-        """With those of their outer intervals that have counts."""
+        """Return a copy with these intervals and counts, less the empty outer intervals."""
         if len(intervals.outer):
             inner = slice(intervals.n_below, intervals.n_below + len(intervals.inner) + 1)
             is_held = np.delete(counts.array.any(axis=1), inner)
             if not is_held.all():
                 kept = intervals.with_outer(intervals.outer[is_held])
-                table_rows = kept.places_in(intervals)
-                intervals, counts = kept, counts.moved(table_rows, slice(None), len(table_rows))
+                table_rows = kept.indices_in(intervals)
+                counts = counts.moved(table_rows, slice(None), len(table_rows))
+                intervals = kept
         return self.changed(intervals=intervals, counts=counts)
 
     def _of_values(self, values: Floats, counts: Counts) -> Self:
-        """With those of these values that have counts."""
+        """Return a copy with these values and counts, less the values that have no counts."""
         live = counts.live_rows()
         return self.changed(values=values[live], counts=counts.moved(live, slice(None), len(live)))
 
     def _frozen(self, intervals: Intervals | None = None) -> Self:
-        """With these intervals, or the rule's, unless it has its own already."""
+        """Return the term frozen into these intervals or the rule's, unless it is frozen already."""
         if self.intervals:
             return self
         counts = self.counts.array
@@ -286,7 +291,8 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         term = type(self)(Counts(summed, None, self.counts.peak), self.rule, intervals)
         return term.changed(forms=self.forms)
 
-    def _settled(self) -> Self:
+    def _frozen_if_full(self) -> Self:
+        """Return the term, frozen if it has more distinct values than it may count exactly."""
         return self if len(self.values) <= self.rule.most_values else self._frozen(self.reserve)
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
@@ -295,33 +301,34 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         if self.intervals and rule != self.rule and not same_cuts:
             raise TermError("has frozen intervals, so its binning cannot change; call fit")
         term = super().with_settings(settings, name).changed(rule=rule, reserve=None)
-        return term._settled() if isinstance(rule.method, str) else term._frozen()
+        return term._frozen_if_full() if isinstance(rule.method, str) else term._frozen()
 
     def emptied(self) -> Self:
         term = self._frozen()
         assert term.intervals
         are_bins = term.intervals.final and not len(term.intervals.outer)
         edges = None if are_bins else self.bins()[0]
-        return NumberTerm.emptied(
-            term._of_intervals(term.intervals, term.counts.emptied())
-        ).changed(edges=edges)
+        term = term._of_intervals(term.intervals, term.counts.emptied())
+        return NumberTerm.emptied(term).changed(edges=edges)
 
     def for_pieces(self, tails: Tails | None) -> Self:
-        """A column with few values in the sample keeps exact counts, so that rare values get their
-        bins. Should it outgrow them, every worker freezes it into the same intervals.
+        """Return the empty term from which each part of a large fit starts, given the sample's.
+
+        A column with few values in the sample keeps exact counts, so that rare values get their
+        bins. Should it outgrow them, every worker freezes it into the same intervals. `tails` are
+        those of all the rows.
         """
         intervals = self._frozen().intervals
         assert intervals
         if intervals.grid:
             intervals = Intervals(intervals.inner, False, intervals.grid)
-            intervals = with_tails(intervals, Tails(_NONE, _NONE), tails) if tails else intervals
+            intervals = with_tails(intervals, Tails(_EMPTY, _EMPTY), tails) if tails else intervals
         n_table_rows = len(intervals.cuts) + 1 if self.intervals else 0
-        term = NumberTerm.emptied(self).changed(
-            counts=Counts(np.zeros((n_table_rows, self.counts.width))), values=_NONE
-        )
-        return (
-            term.changed(intervals=intervals) if n_table_rows else term.changed(reserve=intervals)
-        )
+        counts = Counts(np.zeros((n_table_rows, self.counts.width)))
+        term = NumberTerm.emptied(self).changed(counts=counts, values=_EMPTY)
+        if self.intervals:
+            return term.changed(intervals=intervals)
+        return term.changed(reserve=intervals)
 
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> IntervalBins:
         values, cumulative = distinct(column.floats(), weights)
@@ -339,7 +346,7 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         return self.forms.commonest(most) if self.forms else ()
 
     def bins(self, class_order: ClassOrder | None = None) -> tuple[Floats, Floats]:
-        """The cut points, and the counts in each bin. By default the classes are as stored."""
+        """Return the cut points, and the counts in each bin. By default classes are as stored."""
         class_order = class_order or tuple(range(self.counts.width))
         intervals = self.intervals or one_per_value(self.values, self.rule)
         if intervals is None or not self.counts.size:
@@ -395,9 +402,9 @@ class Binned(NumberTerm, LookupTerm, Joinable):
 
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        rule, n_classes = place.settings.rule_of(place.name), place.n_classes
+        rule = place.settings.rule_of(place.name)
         if tree["type"] == "values":
-            keyed = restore_keyed(tree, n_classes)
+            keyed = restore_keyed(tree, place.n_classes)
             keys, table_rows = keyed.present()
             expect(value_types_of(keys) in (0, NUMBERS), "a binned column holds a string")
             values, first = np.unique(np.array(keys, np.float64), return_index=True)
@@ -407,16 +414,19 @@ class Binned(NumberTerm, LookupTerm, Joinable):
             return cls(keyed.moved(table_rows[first], slice(None), len(values)), rule, None, values)
         intervals = _restore_intervals(tree)
         edges = None if tree["edges"] is None else floats(tree, "edges", (None,))
-        for cuts in (intervals.cuts, _NONE if edges is None else edges):
+        for cuts in (intervals.cuts, _EMPTY if edges is None else edges):
             expect(
                 np.isfinite(cuts).all() and (cuts[1:] > cuts[:-1]).all(), "cuts are out of order"
             )
-        counts = restore_counts(tree, len(intervals.cuts) + 1, n_classes)
+        counts = restore_counts(tree, len(intervals.cuts) + 1, place.n_classes)
         return cls(counts, rule, intervals).changed(edges=edges)
 
 
 def _restore_intervals(tree: Tree) -> Intervals:
-    inner, final, outer = floats(tree, "cuts", (None,)), tree["final"], tree["outer"]
+    """Check and return the frozen intervals that `Binned.dump` saved."""
+    inner = floats(tree, "cuts", (None,))
+    final = tree["final"]
+    outer = tree["outer"]
     expect(type(final) is bool, "final is not a boolean")
     if tree["grid"] is None:
         expect(outer == [], "outer intervals have no grid")
@@ -433,44 +443,49 @@ def _restore_intervals(tree: Tree) -> Intervals:
 
 
 def bin_edges(term: ColumnTerm | None, settings: TableSettings, name: Scalar) -> Floats | None:
-    """A column's cut points, also before it has had a value; None if it is not binned."""
-    if term is not None or settings.kind_of(name) != Binned.kind:
-        return term.bins()[0] if isinstance(term, Binned) else None
-    return choose_intervals(_NONE, _NONE, settings.rule_of(name)).cuts
+    """Return a column's cut points, even before it has had a value, or None if it is not binned."""
+    if term is None and settings.kind_of(name) == Binned.kind:
+        return choose_intervals(_EMPTY, _EMPTY, settings.rule_of(name)).cuts
+    return term.bins()[0] if isinstance(term, Binned) else None
 
 
 def _given_intervals(known: Binned | None, rule: Rule) -> Intervals | None:
+    """Return the intervals that the model has frozen or the user has given, if there are any."""
     if known and known.intervals:
         return known.intervals
-    return None if isinstance(rule.method, str) else choose_intervals(_NONE, _NONE, rule)
+    return None if isinstance(rule.method, str) else choose_intervals(_EMPTY, _EMPTY, rule)
 
 
 def _plan_intervals(intervals: Intervals, rule: Rule) -> Plan:
-    """For values that are known to lie in these intervals."""
+    """Return how to count values that are known to lie in these intervals."""
     return Plan(by_cut(intervals.cuts), lambda counts: Binned(Counts(counts), rule, intervals))
 
 
 def _plan_frozen(column: BatchColumn, intervals: Intervals, rule: Rule, batch: Batch) -> Plan:
-    """For values that may lie beyond the range. If some do, the column is counted again."""
+    """Return how to count values that may lie beyond the range of some frozen intervals.
+
+    If some do, the column is counted again with the outer intervals that they need.
+    """
     if intervals.grid is None:
         return _plan_intervals(intervals, rule)
-    inner, (low, high) = intervals.with_outer(intervals.outer[:0]), intervals.grid.ends
+    inner = intervals.with_outer(intervals.outer[:0])
+    low, high = intervals.grid.ends
 
     def finish(counts: Floats) -> Binned:
         if not counts[[0, -1]].any():
             return Binned(Counts(counts[1:-1]), rule, inner)
         wider = inner
         for part in slices(batch.table.n_rows, 1 << 16):
-            values = column.floats(part)
-            wider = wider.holding(values[batch.targets.take(part).row_weights() > 0])
+            has_weight = batch.targets.take(part).row_weights() > 0
+            wider = wider.holding(column.floats(part)[has_weight])
         return count_plans([column], [_plan_intervals(wider, rule)], batch)[0]
 
-    cuts = np.concatenate([[low], inner.cuts, [high]])
-    return Plan(by_cut(cuts), finish)
+    # One more level at each end catches the values beyond the range.
+    return Plan(by_cut(np.concatenate([[low], inner.cuts, [high]])), finish)
 
 
 def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> Plan:
-    """Count each value, unless there turn out to be so many that the column freezes at once."""
+    """Return how to count each value, or each interval if so many values freeze the column."""
     known: Binned | None = column.known
     if is_short_range(span, batch):
         coder, values = whole_range(span)
@@ -480,12 +495,12 @@ def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> P
             if known and known.reserve:
                 return _plan_frozen(column, known.reserve, rule, batch)
             return _plan_intervals(batch_intervals(column, values, cumulative, rule, batch), rule)
-        values = values.copy()
+        values = values.copy()  # or the view would keep the whole column alive
         coder = by_value(values)
 
     def finish(counts: Floats) -> Binned:
         found, kept = without_empty(values, counts)
         term = Binned(Counts(kept), rule, None, found)
-        return term if known else term._settled()
+        return term if known else term._frozen_if_full()
 
     return Plan(coder, finish)

@@ -1,4 +1,9 @@
-"""Which values a numeric column has, and where to cut it into bins."""
+"""Which values a numeric column has, and where to cut it into bins.
+
+Cuts are chosen from the column's sorted distinct `values` and their `cumulative` weights, which
+`distinct` finds. MDL, which merges the intervals that are chosen here, is in
+`_kernels/estimate/mdl.pyx`.
+"""
 
 import math
 import sys
@@ -15,35 +20,39 @@ from ..core._kernels.estimate.parameters import midpoints
 from ..core._threads import for_slices
 from ..core._types import Array, Floats
 
-# Where to cut a numeric column, from its sorted distinct values and their cumulative weights.
-#
-# MDL, which merges the intervals that are chosen here, is `_kernels/estimate/mdl.pyx`.
-
+# A column's values are counted exactly while it has no more than this many, or than its bins.
 MAX_EXACT = 256
+# The tails of this many columns are found in one pass.
+MOST_WITH_TAILS = 64
 _TAIL_ROWS = 2048
-_NO_OUTER = np.empty(0, np.int64)
-_FINE_QUANTILES = 100
-# Not by np.unique, which would import numpy.ma with this module.
+# The ranks, from an end, at which a tail is cut: eight each time that the rank doubles.
+# They are not made by np.unique, which would import numpy.ma with this module.
 _TAIL_RANKS = np.array(sorted(set(np.round(2 ** np.arange(3, 20, 1 / 8)))), np.intp)
-# An edge's distance from the middle is a double with five bits of mantissa. So there are 32
-# intervals each time that the distance doubles, and their edges are the same on every platform.
+_FINE_QUANTILES = 100
+# Long arrays are handled in chunks, to keep the temporary arrays small.
+_CHUNK = 1 << 16
+_NO_OUTER = np.empty(0, np.int64)
+# In a `Grid`, an edge's distance from the middle is a double with five bits of mantissa. So it has
+# 32 intervals each time that the distance doubles, and the same edges on every platform.
 _DROPPED_BITS = 47
 _INFINITE_STEP = 0x7FF << 5
 
 
 def _step_below(distances: Floats) -> Array:
+    """Return the step that each distance rounds down to. Steps number the distances of edges."""
     return distances.view(np.int64) >> _DROPPED_BITS
 
 
 def _distance_at(steps: Array) -> Floats:
+    """Return the distance that each step stands for."""
     return (np.minimum(steps, _INFINITE_STEP) << _DROPPED_BITS).view(np.float64)
 
 
 class Grid(NamedTuple):
-    """Intervals by number. Interval 0 is the range `middle` ± `radius`, and interval n follows
-    interval n - 1.
+    """A division of all the numbers into intervals, which widen away from a middle.
 
-    Each is closed on the right. No other is wider than 1/32 of its distance from the middle.
+    Interval 0 is the range `middle` ± `radius`, and interval n follows interval n - 1. Each is
+    closed on the right. None but interval 0 is wider than 1/32 of its distance from the middle.
     """
 
     middle: float
@@ -51,11 +60,12 @@ class Grid(NamedTuple):
 
     @classmethod
     def over(cls, low: float, high: float) -> "Grid":
-        """With these values in interval 0.
+        """Return a grid whose interval 0 holds `low` and `high`.
 
         It is rounded, so that a model's file gives neither away.
         """
-        middle, radius = low / 2 + high / 2, high / 2 - low / 2
+        middle = low / 2 + high / 2  # halves cannot overflow
+        radius = high / 2 - low / 2
         if radius > 1e-300:
             middle -= math.remainder(middle, 2.0 ** (math.frexp(radius)[1] - 7))
         # The margins keep every interval several doubles wide, so that rounding moves no value far.
@@ -65,25 +75,24 @@ class Grid(NamedTuple):
 
     @property
     def ends(self) -> tuple[float, float]:
-        """Of interval 0."""
+        """The low and the high end of interval 0."""
         return self.middle - self.radius, self.middle + self.radius
 
     def upper_edges(self, numbers: Array) -> Floats:
+        """Return the high end of each of the intervals with these numbers."""
         steps = _step_below(np.array([self.radius])) + np.where(numbers < 0, -1 - numbers, numbers)
         with np.errstate(over="ignore"):
             return self.middle + np.where(numbers < 0, -1, 1) * _distance_at(steps)
 
     def numbers_of(self, values: Floats) -> Array:
-        """The number of each value's interval. No value may be NaN."""
+        """Return the number of each value's interval. No value may be NaN."""
         with np.errstate(over="ignore"):
             steps = _step_below(abs(values - self.middle)) - _step_below(np.array([self.radius]))
         numbers = np.maximum(steps + 1, 0) * np.where(values < self.middle, -1, 1)
         # That may be one off, for a value that is on an edge or is rounded across it.
-        return (
-            numbers
-            + (values > self.upper_edges(numbers))
-            - (values <= self.upper_edges(numbers - 1))
-        )
+        is_too_low = values > self.upper_edges(numbers)
+        is_too_high = values <= self.upper_edges(numbers - 1)
+        return numbers + is_too_low - is_too_high
 
 
 class Rule(NamedTuple):
@@ -99,7 +108,7 @@ class Rule(NamedTuple):
 
 
 def _spliced(array: Array, at: int, values: Any) -> Array:
-    """As `np.insert`, which takes ten times as long."""
+    """Return the array with values inserted at an index. `np.insert` takes ten times as long."""
     return np.concatenate([array[:at], values, array[at:]])
 
 
@@ -114,23 +123,30 @@ class Intervals:
     def __init__(
         self, inner: Floats, final: bool, grid: Grid | None = None, outer: Array = _NO_OUTER
     ) -> None:
-        self.inner, self.final, self.grid, self.outer = inner, final, grid, outer
-        self.cuts, self.n_below = inner, int(outer.searchsorted(0)) if len(outer) else 0
+        self.inner = inner
+        self.final = final
+        self.grid = grid
+        self.outer = outer
+        # How many of the outer intervals lie below the inner ones.
+        self.n_below = int(outer.searchsorted(0)) if len(outer) else 0
+        self.cuts = inner
         if grid and len(outer):
+            # Neighbours are cut apart in the middle of any gap between them.
             numbers = _spliced(outer, self.n_below, [0])
             between = midpoints(grid.upper_edges(numbers[:-1]), grid.upper_edges(numbers[1:] - 1))
             self.cuts = _spliced(between, self.n_below, inner)
 
     def with_outer(self, outer: Array) -> "Intervals":
+        """Return a copy that has the grid's intervals of these sorted numbers as its outer ones."""
         return Intervals(self.inner, self.final, self.grid, outer)
 
     def is_like(self, other: "Intervals") -> bool:
-        """Whether they differ at most in their outer intervals."""
+        """Return whether the two differ at most in their outer intervals."""
         same_rule = (self.final, self.grid) == (other.final, other.grid)
         return same_rule and np.array_equal(self.inner, other.inner)
 
     def holding(self, values: Floats) -> "Intervals":
-        """With the outer intervals of these values too."""
+        """Return these intervals, with any further outer ones that the values need."""
         if self.grid is None:
             return self
         low, high = self.grid.ends
@@ -139,27 +155,27 @@ class Intervals:
             return self
         return self.with_outer(np.union1d(self.outer, self.grid.numbers_of(beyond)))
 
-    def places_in(self, wider: "Intervals") -> Array:
-        """The place of each interval among like ones, which have all of its outer intervals."""
+    def indices_in(self, wider: "Intervals") -> Array:
+        """Return each interval's index in `wider`, which may only have more outer intervals."""
         n_inner = len(self.inner) + 1
         outer = wider.outer.searchsorted(self.outer) + n_inner * (self.outer > 0)
         return _spliced(outer, self.n_below, wider.n_below + np.arange(n_inner))
 
     @lazy
     def bounds(self) -> list[list[float]]:
-        """Each interval's two ends. Beyond the range there is room between one and the next."""
+        """The low ends and the high ends of the intervals. Outer ones may have gaps between."""
         if self.grid is None:
             return [[-np.inf, *self.cuts.tolist()], [*self.cuts.tolist(), np.inf]]
-        numbers, at = _spliced(self.outer, self.n_below, [0]), self.n_below
+        numbers = _spliced(self.outer, self.n_below, [0])
         lows, highs = self.grid.upper_edges(numbers - 1), self.grid.upper_edges(numbers)
         return [
-            _spliced(lows, at + 1, self.inner).tolist(),
-            _spliced(highs, at, self.inner).tolist(),
+            _spliced(lows, self.n_below + 1, self.inner).tolist(),
+            _spliced(highs, self.n_below, self.inner).tolist(),
         ]
 
 
 def one_per_value(values: Floats, rule: Rule) -> Intervals | None:
-    """An interval for each value, unless the rule wants fewer."""
+    """Return an interval for each value, or None if the rule wants fewer or gives the cuts."""
     if not isinstance(rule.method, str):
         return None
     if len(values) <= rule.bins or (rule.method == "mdl" and len(values) <= MAX_EXACT):
@@ -167,13 +183,17 @@ def one_per_value(values: Floats, rule: Rule) -> Intervals | None:
     return None
 
 
-def _after(values: Floats, places: Array) -> Floats:
-    places = np.unique(places[places < len(values) - 1])
-    return midpoints(values[places], values[places + 1])
+def _cuts_after(values: Floats, indices: Array) -> Floats:
+    """Return a cut midway between the value at each index and the next value, if there is one."""
+    indices = np.unique(indices[indices < len(values) - 1])
+    return midpoints(values[indices], values[indices + 1])
 
 
-def _quantile_places(cumulative: Array, bins: int) -> Array:
-    """The first value whose cumulative weight reaches each i / bins, allowing for rounding."""
+def _quantile_indices(cumulative: Array, bins: int) -> Array:
+    """Return the index of the first value whose share of the weight reaches each i / bins.
+
+    A share that falls short only by rounding counts as reaching it.
+    """
     marks = np.arange(1, bins) / bins * float(cumulative[-1]) * (1 - 1e-12)
     if cumulative.dtype.kind == "u":  # or the search would convert the whole array
         marks = np.ceil(marks).astype(cumulative.dtype)
@@ -183,6 +203,10 @@ def _quantile_places(cumulative: Array, bins: int) -> Array:
 def choose_intervals(
     values: Floats, cumulative: Array, rule: Rule, is_large: bool = False
 ) -> Intervals:
+    """Return the intervals that a rule gives a column.
+
+    `is_large` says that the batch has so many rows that it is sampled.
+    """
     if not isinstance(rule.method, str):
         return Intervals(np.array(rule.method, np.float64), True)
     if rule.method == "mdl":
@@ -192,37 +216,42 @@ def choose_intervals(
     if intervals := one_per_value(values, rule):
         return intervals
     if rule.method == "quantile":
-        return Intervals(_after(values, _quantile_places(cumulative, rule.bins)), True)
+        return Intervals(_cuts_after(values, _quantile_indices(cumulative, rule.bins)), True)
     halves = np.linspace(values[0] / 2, values[-1] / 2, rule.bins + 1)  # halves cannot overflow
     return Intervals(np.unique(2 * halves[1:-1]), True)
 
 
 def _for_mdl(values: Floats, cumulative: Array, is_large: bool) -> Intervals:
-    """Half of them go by distinct values, so that a column of mostly zeros keeps its tail."""
+    """Return the fine intervals that MDL is to merge.
+
+    Half of the cuts are quantiles of the rows. The other half are quantiles of the distinct values,
+    so that a column of mostly zeros keeps its tail.
+    """
     half = MAX_EXACT // 2
     by_value = (np.arange(1, half, dtype=np.intp) * len(values) + half - 1) // half - 1
-    by_rows = _quantile_places(cumulative, half)
+    by_rows = _quantile_indices(cumulative, half)
     if is_large:  # two cuts that nearly meet would only slow the counting of its many rows
-        by_value = by_value[
-            abs(by_value[:, None] - by_rows).min(axis=1) > len(values) // (4 * half)
-        ]
-    return Intervals(_after(values, np.append(by_rows, by_value)), False)
+        gaps = abs(by_value[:, None] - by_rows).min(axis=1)
+        by_value = by_value[gaps > len(values) // (4 * half)]
+    return Intervals(_cuts_after(values, np.append(by_rows, by_value)), False)
 
 
 def fine_cuts(values: Floats, cumulative: Array, kept: Floats, most: int) -> Floats:
-    """At most so many cuts, for ferns to test: one after each value, if the values are few.
+    """Return at most `most` cuts for ferns to test.
 
-    Otherwise they are those that are to be `kept`, and quantiles of the rows and of the values.
+    If the values are few, there is one after each. Otherwise the cuts are those that are to be
+    `kept`, and quantiles of the rows and of the values.
     """
     if len(values) <= 2 * _FINE_QUANTILES:
         return midpoints(values[:-1], values[1:])
     by_value = np.arange(1, _FINE_QUANTILES) * len(values) // _FINE_QUANTILES
-    cuts = _after(values, np.append(_quantile_places(cumulative, _FINE_QUANTILES), by_value))
+    cuts = _cuts_after(values, np.append(_quantile_indices(cumulative, _FINE_QUANTILES), by_value))
     kept = _thinned(kept, most)
     return np.union1d(kept, _thinned(np.setdiff1d(cuts, kept), most - len(kept)))
 
 
 def _thinned(cuts: Floats, most: int) -> Floats:
+    """Return at most `most` of the cuts, evenly spaced by index."""
     return cuts[np.linspace(0, len(cuts) - 1, min(len(cuts), most)).astype(np.intp)]
 
 
@@ -234,9 +263,9 @@ class Tails(NamedTuple):
 
     @classmethod
     def of(cls, column: Floats) -> "Tails":
-        """Of about `_TAIL_ROWS` rows at each end, or of all if there are few."""
-        step = _TAIL_ROWS // 32
-        sample = np.sort(column[::step])
+        """Return the tails of about `_TAIL_ROWS` rows at each end, or of all if there are few."""
+        # Each tail has 32 values of this sample.
+        sample = np.sort(column[:: _TAIL_ROWS // 32])
         sample = sample[np.isfinite(sample)]
         if len(sample) > 64:
             low, high = column[column < sample[32]], column[column > sample[-33]]
@@ -245,30 +274,32 @@ class Tails(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Tails"]) -> "Tails":
-        """Those of all the rows, from those of each part."""
+        """Return the tails of all the rows, given those of each part."""
         low, high = (np.unique(np.concatenate(side)) for side in zip(*parts, strict=True))
         return cls(low[np.isfinite(low)][:_TAIL_ROWS], high[np.isfinite(high)][-_TAIL_ROWS:])
 
 
 def _tail_ranks(first: int, stop: int) -> Array:
+    """Return the ranks at which a tail is cut, from `first` up to but not including `stop`."""
     return _TAIL_RANKS[_TAIL_RANKS.searchsorted(first) : _TAIL_RANKS.searchsorted(stop)]
 
 
 def outermost(values: Floats) -> Tails:
-    """A copy of as many of some sorted distinct values, from each end, as one interval has."""
+    """Return copies of both ends of some sorted distinct values, each about one interval long."""
     depth = len(values) // MAX_EXACT * 2
     return Tails(values[:depth].copy(), values[len(values) - depth :].copy())
 
 
 def _cuts_in(tails: Tails, n_low: int = 0, n_high: int = 0) -> Floats:
-    """But for those among so many of the lowest values, and so many of the highest."""
+    """Return the cuts in both tails, but none in the `n_low` lowest or `n_high` highest values."""
     low, high = tails
-    below, above = _tail_ranks(n_low, len(low)), len(high) - _tail_ranks(n_high, len(high))
+    below = _tail_ranks(n_low, len(low))
+    above = len(high) - _tail_ranks(n_high, len(high))
     return np.append(midpoints(low[below - 1], low[below]), midpoints(high[above - 1], high[above]))
 
 
 def with_tails(intervals: Intervals, sampled: Tails, exact: Tails) -> Intervals:
-    """MDL's intervals of a sample, with finer ones towards each end.
+    """Return MDL's intervals of a sample, with finer ones added towards each end.
 
     There an interval has about a tenth as many values as lie beyond it: of all the rows as far as
     the `exact` tails go, and then of the sample.
@@ -282,13 +313,6 @@ def with_tails(intervals: Intervals, sampled: Tails, exact: Tails) -> Intervals:
     return Intervals(np.unique(cuts), False, Grid.over(min(ends), max(ends)))
 
 
-# Finds which values a numeric column has, before they are counted.
-
-_CHUNK = 1 << 16
-MOST_WITH_TAILS = 64
-"""Columns whose tails are found in one pass."""
-
-
 class Span(NamedTuple):
     """A column's lowest and highest value, and the flags of what else it holds."""
 
@@ -297,7 +321,7 @@ class Span(NamedTuple):
     flags: int
 
     def whole_numbers(self) -> int | None:
-        """How many whole numbers it spans, if it holds no others and they fit 32 bits."""
+        """Return how many integers it spans, or None unless all values are integers of 32 bits."""
         whole = not self.flags & HAS_FRACTION and -2e9 <= self.low <= self.high <= 2e9
         return int(self.high - self.low) + 1 if whole else None
 
@@ -305,11 +329,12 @@ class Span(NamedTuple):
 def find_tails(
     data: Dense, sources: Array, ends: Floats, skipped: Array | None, threads: int
 ) -> list[Tails]:
-    """For each of these columns, its values below ends[j, 0] and those above ends[j, 1].
+    """Return, for each column j of `sources`, its values below ends[j, 0] and above ends[j, 1].
 
     `skipped` marks rows to leave out.
     """
-    (low, high), parts = np.array(ends.T, order="C"), []
+    low, high = np.array(ends.T, order="C")
+    parts = []
 
     def task(part: slice) -> int:
         rows = data.rows(part) if skipped is None else data.rows(part)[~skipped[part]]
@@ -323,11 +348,14 @@ def find_tails(
     values, columns = map(np.concatenate, zip(*parts, strict=True))
     starts = np.bincount(columns, minlength=len(sources)).cumsum()[:-1]
     by_column = map(np.unique, np.split(values[columns.argsort(kind="stable")], starts))
-    return [Tails(x[x < end], x[x > end]) for x, end in zip(by_column, low, strict=True)]
+    return [
+        Tails(found[found < end], found[found > end])
+        for found, end in zip(by_column, low, strict=True)
+    ]
 
 
 def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
-    """Sorted values and their cumulative weights. `column` may be modified."""
+    """Return a column's sorted distinct values and their cumulative weights. It may be modified."""
     cumulative: Array
     if weights is None:
         cumulative = np.ones(len(column), np.uint32 if len(column) < 2**32 else np.float64)
@@ -344,6 +372,6 @@ def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
 def joined(
     values: Floats, cumulative: Array, more: Floats, weights: Floats
 ) -> tuple[Floats, Array]:
-    """The same, after adding the values `more` with their `weights`."""
-    own = np.diff(cumulative, prepend=0)
-    return distinct(np.concatenate([values, more]), np.concatenate([own, weights]))
+    """Return distinct values and cumulative weights, after adding `more` with their `weights`."""
+    all_weights = np.concatenate([np.diff(cumulative, prepend=0), weights])
+    return distinct(np.concatenate([values, more]), all_weights)

@@ -30,7 +30,8 @@ from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, 
 from .settings import TableSettings
 from .terms import TableContext, TablePlace
 
-_PLAIN = (str, int, float, bool)
+# The types of value that the one-row paths take.
+_PLAIN_TYPES = (str, int, float, bool)
 
 
 class Categorical(LookupTerm, Joinable):
@@ -45,7 +46,8 @@ class Categorical(LookupTerm, Joinable):
     can_be_unseen = True
     bins_type = LevelBins
     counts: KeyedCounts
-    is_part_of_a_fit = False  # whose other pieces may hold the column as strings, or as numbers
+    # Whether it counts one part of a fit, whose other parts may hold strings, or numbers.
+    is_part_of_a_fit = False
 
     def __init__(
         self,
@@ -54,7 +56,9 @@ class Categorical(LookupTerm, Joinable):
         value_types: int | None = None,
         spellings: Iterable[str] = (),
     ) -> None:
-        self.counts, self.missing_rule, self.spellings = counts, missing_rule, set(spellings)
+        self.counts = counts
+        self.missing_rule = missing_rule
+        self.spellings = set(spellings)
         levels: Any = []
         if value_types is None:
             levels, value_types = _levels_and_types(counts)
@@ -63,6 +67,7 @@ class Categorical(LookupTerm, Joinable):
 
     @property
     def value_types(self) -> int:
+        """The flags STRINGS and NUMBERS for the types of the levels, or 0 if there are none."""
         return self._value_types if self.counts.live else 0
 
     @property
@@ -75,29 +80,29 @@ class Categorical(LookupTerm, Joinable):
         spans = batch.spans([column for column in columns if column.dtype is not None])
         plans = [_plan(column, spans.get(column), batch) for column in columns]
         terms = count_plans(columns, plans, batch)
-        return (
-            [x.changed(is_part_of_a_fit=True) for x in terms] if batch.is_part_of_a_fit else terms
-        )
+        if batch.is_part_of_a_fit:
+            return [term.changed(is_part_of_a_fit=True) for term in terms]
+        return terms
 
     def read_levels(self, column: BatchColumn) -> Coded:
-        """The column of a later batch, with its new levels in this column's type of value."""
-        coded, keys = as_coded(column.cells), self.counts.keys
+        """Return the column of a later batch, with its levels converted to this term's type."""
+        coded = as_coded(column.cells)
+        keys = self.counts.keys
         wanted = self.value_types
         if wanted not in (STRINGS, NUMBERS) or not value_types_of(coded.levels) & ~wanted:
             return coded
-        if wanted == NUMBERS and column.is_part_of_a_fit:
-            return coded
-        if wanted == NUMBERS:
-            rule = self.missing_rule
-            levels = [as_number_level(x, rule) if isinstance(x, str) else x for x in coded.levels]
-        elif column.is_part_of_a_fit or keys.numerals.are_among(keys.values):
-            levels = spelt_out(coded.levels, keys.values, keys.numerals)
-        else:
-            return coded
-        return coded._replace(levels=levels)
+        if wanted == NUMBERS and not column.is_part_of_a_fit:
+            levels = [
+                as_number_level(level, self.missing_rule) if isinstance(level, str) else level
+                for level in coded.levels
+            ]
+            return coded._replace(levels=levels)
+        if wanted == STRINGS and (column.is_part_of_a_fit or keys.numerals.are_among(keys.values)):
+            return coded._replace(levels=spelt_out(coded.levels, keys.values, keys.numerals))
+        return coded
 
     def _has(self, level: Scalar) -> bool:
-        """Keys outlive their counts, so it is not enough that the level is among them."""
+        """Return whether a level has counts. It may be a key without, since keys outlive them."""
         table_row = self.counts.keys.find(level)
         return (
             table_row is not None
@@ -107,7 +112,7 @@ class Categorical(LookupTerm, Joinable):
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         value_type = STRINGS if type(value) is str else NUMBERS
-        if type(value) not in _PLAIN or not self.value_types & value_type:
+        if type(value) not in _PLAIN_TYPES or not self.value_types & value_type:
             return False
         if value_type == NUMBERS and not abs(value) < EXACT_INTEGERS:
             return False
@@ -124,7 +129,7 @@ class Categorical(LookupTerm, Joinable):
         return True
 
     def _as_strings(self, strings: Levels) -> Self:
-        """Return a copy with its numbers spelt out, since other pieces of the fit have strings."""
+        """Return a copy with its numbers spelt out, since other parts of the fit have strings."""
         levels, table_rows = self.counts.present()
         keys = Levels(
             spelt_out(levels, strings.values, strings.numerals), rule=self.counts.keys.rule
@@ -140,19 +145,24 @@ class Categorical(LookupTerm, Joinable):
         if self.value_types in (STRINGS, NUMBERS) and other.value_types & ~self.value_types:
             levels = other.counts.present()[0]
             raise wrong_value_type(
-                next(x for x in levels if value_types_of([x]) != self.value_types)
+                next(level for level in levels if value_types_of([level]) != self.value_types)
             )
-        own, theirs = self.counts.keys.rule, other.counts.keys.rule
+        ours, theirs = self.counts.keys.rule, other.counts.keys.rule
         term = self
-        if own != theirs:  # as in a merge of models that were fitted apart
+        if ours != theirs:  # as in a merge of models that were fitted apart
             term = self.copy(tuple(range(self.counts.width)))
             term.counts.keys.rule = SpellingRule(
-                own.joins and theirs.joins, own.apart | theirs.apart
+                ours.joins and theirs.joins, ours.apart | theirs.apart
             )
         result = LookupTerm.plus(term, other, sign, journal)
         if sign > 0:
-            keys, levels = result.counts.keys, other.counts.keys.values if own.joins else []
-            respelt = [x for x in levels if type(x) is str and keys.find_exactly(x) is None]
+            # These are the other term's levels that the sum has under another spelling.
+            levels = other.counts.keys.values if ours.joins else []
+            respelt = [
+                level
+                for level in levels
+                if type(level) is str and result.counts.keys.find_exactly(level) is None
+            ]
             journal.defer(result.spellings.update, other.spellings, respelt)
             is_undecided = other.is_undecided and (self.is_undecided or not self.counts.live)
             changes = {
@@ -177,7 +187,7 @@ class Categorical(LookupTerm, Joinable):
         )
 
     def pruned(self, min_count: float) -> Self:
-        """The rows of the levels that go still count as present."""
+        """Return a copy without the rare levels, whose rows still count as present."""
         counts = self.counts
         is_rare = counts.array.sum(axis=1) < min_count
         gone = counts.array[is_rare].sum(axis=0, keepdims=True)
@@ -185,7 +195,11 @@ class Categorical(LookupTerm, Joinable):
         left = KeyedCounts(counts.keys.select(kept), counts.array[kept], None, counts.peak)
         # Should such a level come back in its usual spelling, an export must know this one too.
         rare = counts.keys.select(np.flatnonzero(is_rare)).values if counts.keys.rule.joins else []
-        unusual = [x for x in rare if type(x) is str and x not in usual_variants(plain_spelling(x))]
+        unusual = [
+            level
+            for level in rare
+            if type(level) is str and level not in usual_variants(plain_spelling(level))
+        ]
         term = type(self)(left, self.missing_rule, None, [*self.spellings, *unusual])
         return term.changed(
             unlisted=self.unlisted.added(gone, 1) if self.unlisted else Counts(gone)
@@ -201,19 +215,20 @@ class Categorical(LookupTerm, Joinable):
         return LevelBins(self.counts.commonest(MOST_JOINT_BINS), self.counts.keys.rule)
 
     def _table_rows(self) -> tuple[Coder, Array, LevelReader | None]:
-        """The coder, the table row of each of its levels, and the reader.
+        """Return the coder, the table row of each of its levels, and the reader.
 
         Numbers need no reader.
         """
-        keys, counts = self.counts.keys, self.counts
+        counts = self.counts
+        keys = counts.keys
         if keys.array is not None and counts.live == len(keys) > 0:
             return by_value(keys.array), counts.live_rows(), None
         if packed := counts.packed_keys():
             reader = LevelReader(packed, STRINGS, self.missing_rule, self.spellings)
             return by_code(len(packed)), counts.live_rows(), reader
         levels, table_rows = counts.present()
-        is_all_strings = self.value_types == STRINGS
-        value_types = STRINGS if is_all_strings else value_types_of(levels)
+        # Scan the levels only if they may not all be strings.
+        value_types = STRINGS if self.value_types == STRINGS else value_types_of(levels)
         if value_types == NUMBERS:
             with contextlib.suppress(OverflowError):
                 values = np.array(levels, np.float64)
@@ -231,7 +246,10 @@ class Categorical(LookupTerm, Joinable):
         return self.counts.in_sorted_order()
 
     def _log_conditional(self, table_rows: Array, context: TableContext, weight: float) -> Floats:
-        """weight * log P(level | class) for all the levels or, if they are separable, for some."""
+        """Return weight * log P(level | class) for the levels in these table rows.
+
+        They must be all the levels, unless the counts are separable.
+        """
         counts = self.counts.gather(context.class_order, table_rows)
         totals = self.counts.gather_totals(context.class_order)
         alpha = self.pseudo_count(context, totals)
@@ -249,12 +267,12 @@ class Categorical(LookupTerm, Joinable):
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Lookup | None:
         value_type = STRINGS if type(value) is str else NUMBERS
         is_separable = self.counts.is_separable(context.settings.conditional_alpha)
-        if not (is_separable and type(value) in _PLAIN and self.value_types == value_type):
+        if not (is_separable and type(value) in _PLAIN_TYPES and self.value_types == value_type):
             return None
         keys = self.counts.keys
         exact = keys.find_exactly(value)
         table_rows = self.counts.existing(np.array([] if exact is None else [exact], np.intp))
-        if not len(table_rows):
+        if not len(table_rows):  # so the reader needs each level that the value may stand for
             alike = keys.spelt_like(value)
             if type(value) is str and value.strip().isdigit():
                 alike += keys.numerals.find(value, keys.values, len(keys))
@@ -264,15 +282,19 @@ class Categorical(LookupTerm, Joinable):
         return Lookup(by_code(len(table_rows)), table, reader)
 
     def dump(self) -> Tree:
-        """Without the spellings of levels that have been forgotten or pruned."""
-        rule, missing = self.counts.keys.rule, self.missing_rule.spellings
-        kept = [x for x in self.spellings if self._has(x) or plain_spelling(x) in missing]
+        """Return what the model file holds, without the spellings of forgotten or pruned levels."""
+        rule = self.counts.keys.rule
+        missing = self.missing_rule.spellings
+        kept = [
+            text for text in self.spellings if self._has(text) or plain_spelling(text) in missing
+        ]
         spelling = {"joins": rule.joins, "apart": sorted(rule.apart), "spellings": sorted(kept)}
         return {"type": "levels", **super().dump(), **spelling}
 
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        counts, strings = restore_keyed(tree, place.n_classes), tree["apart"] + tree["spellings"]
+        counts = restore_keyed(tree, place.n_classes)
+        strings = tree["apart"] + tree["spellings"]
         expect(type(tree["joins"]) is bool, "joins is not a boolean")
         expect(type(strings) is list and all_strings(strings), "a spelling is not a string")
         counts.keys.rule = SpellingRule(tree["joins"], frozenset(tree["apart"]))
@@ -280,7 +302,10 @@ class Categorical(LookupTerm, Joinable):
 
 
 def _levels_and_types(counts: KeyedCounts) -> tuple[Any, int]:
-    """Without unpacking the levels. Those that are an array of numbers are left out."""
+    """Return the levels, still packed if they are, and the flags of their types.
+
+    Levels that are an array of numbers are left out.
+    """
     if packed := counts.packed_keys():
         return packed, STRINGS
     if counts.keys.array is not None:
@@ -294,12 +319,13 @@ def _is_marker(level: Scalar) -> bool:
 
 
 def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
+    """Return how to count a categorical column. `span` is None unless it came as plain numbers."""
     known: Categorical | None = column.known
     if known is not None:
         rule = known.counts.keys.rule
     else:
-        is_categorical = column.dtype is None and getattr(column.cells, "declared", False)
-        rule = SpellingRule(joins=not (is_categorical or batch.settings.kind_of(column.name)))
+        is_declared = column.dtype is None and getattr(column.cells, "declared", False)
+        rule = SpellingRule(joins=not (is_declared or batch.settings.kind_of(column.name)))
     has_strings = known is not None and known.value_types == STRINGS
     if span is None or has_strings or max(-span.low, span.high) >= EXACT_INTEGERS:
         coded = as_coded(column.cells) if known is None else known.read_levels(column)
@@ -321,13 +347,13 @@ def _plan(column: BatchColumn, span: Span | None, batch: Batch) -> Plan:
 
 
 def _fills_its_range(column: BatchColumn, span: Span, batch: Batch) -> bool:
-    """Whether the first rows alone hold a third of the whole numbers that a column spans."""
+    """Return whether the first rows alone hold a third of the integers that a column spans."""
     size = span.whole_numbers()
     if size is None or size > batch.table.n_rows:
         return False
-    # A missing value is 0.
-    places = np.fmax(column.floats(slice(size)) - span.low, 0).astype(np.intp)
-    return 3 * len(np.bincount(places).nonzero()[0]) > size
+    # fmax gives a missing value the offset 0.
+    offsets = np.fmax(column.floats(slice(size)) - span.low, 0).astype(np.intp)
+    return 3 * len(np.bincount(offsets).nonzero()[0]) > size
 
 
 def _of_levels(
@@ -337,21 +363,25 @@ def _of_levels(
     batch: Batch,
     counts: Floats,
 ) -> Categorical:
-    """The term of a batch, in which a level that the model has already is taken as it is."""
+    """Return the term of a batch's counts, with the spellings of each new level joined.
+
+    A level that the model has already is taken as it is.
+    """
     missing_rule = batch.missing_rule
-    missing, exact = (
-        missing_rule.spellings if rule.joins else {""},
-        known.counts.keys if known else None,
-    )
-    new = [x for x in levels if x is not None and (exact is None or exact.find_exactly(x) is None)]
-    plain = dict(zip(new, map(plain_spelling, new), strict=True))
-    distinct = set(plain.values())
-    if (
-        len(distinct) == len(new)
-        and distinct.isdisjoint(missing)
-        and len(set(levels) - {None}) == len(levels)
-    ):
+    missing = missing_rule.spellings if rule.joins else {""}
+    known_keys = known.counts.keys if known else None
+    # Only the levels that are new to the model get a plain spelling.
+    plain = {
+        level: plain_spelling(level)
+        for level in levels
+        if level is not None and (known_keys is None or known_keys.find_exactly(level) is None)
+    }
+    plain_spellings = set(plain.values())
+    are_distinct = len(set(levels) - {None}) == len(levels)
+    if are_distinct and len(plain_spellings) == len(plain) and plain_spellings.isdisjoint(missing):
         return Categorical(KeyedCounts(Levels(levels, rule=rule), counts), missing_rule)
+
+    # Group the counts of the spellings that may be one level.
     groups: dict[Hashable, dict[Scalar, Floats]] = {}
     spellings = []
     for level, by_class in zip(levels, counts, strict=True):
@@ -364,12 +394,14 @@ def _of_levels(
             group[level] = group.get(level, 0) + by_class
     if known is None:
         rule = rule._replace(apart=_telling_spellings(groups, batch.share_at_hand))
+
+    # A group becomes one level under its commonest spelling, unless the rule keeps it apart.
     summed = {}
     for identity, group in groups.items():
         if identity in rule.apart:
             summed.update(group)
         else:
-            name = commonest({level: own.sum() for level, own in group.items()})
+            name = commonest({level: by_class.sum() for level, by_class in group.items()})
             summed[name] = np.sum(list(group.values()), axis=0)
             spellings += [level for level in group if level not in summed]
     array = np.array(list(summed.values())).reshape(-1, counts.shape[1])
@@ -380,7 +412,7 @@ def _of_levels(
 def _telling_spellings(
     groups: Mapping[Any, Mapping[Scalar, Floats]], share: float
 ) -> frozenset[str]:
-    """The plain spellings whose variants tell the classes apart, by the MDL criterion.
+    """Return the plain spellings whose variants tell the classes apart, by the MDL criterion.
 
     Among many a few would by chance, so the column's variants must also pay for themselves
     together. Only the `share` of the counts that are rows at hand is evidence.

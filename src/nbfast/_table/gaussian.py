@@ -53,22 +53,26 @@ class Gaussian(NumberTerm):
     def with_missing(
         self, missing_counts: Floats | None, class_order: ClassOrder
     ) -> Sequence[ColumnTerm]:
-        forms, counts = self.form_names(), self.counts.gather_totals(class_order)
+        forms = self.form_names()
+        counts = self.counts.gather_totals(class_order)
         if forms:
             counts = np.vstack([counts, self.form_counts(class_order)[1]])
         return [
             self,
-            Present(counts, missing_counts, lambda x: coded_numbers(x.parsed, forms), forms),
+            Present(
+                counts, missing_counts, lambda column: coded_numbers(column.parsed, forms), forms
+            ),
         ]
 
     def summands(self, context: TableContext, name: Scalar) -> Sequence[ColumnTerm]:
         summands = super().summands(context, name)
+        # Forms need the second summand even if missing values do not.
         if self.n_forms and len(summands) == 1:
             return self.with_missing(None, context.class_order)
         return summands
 
     def form_codes(self) -> FormCodes:
-        """The density skips a value that has a form, as it does a missing one."""
+        """Return NaN for each form, so that the density skips it as it does a missing value."""
         return dict.fromkeys(self.form_names(), math.nan)
 
     def estimate_forms(
@@ -81,7 +85,8 @@ class Gaussian(NumberTerm):
         """
         forms = self.form_names()
         summand: Any = self.summands(context, name)[-1]
-        lookup, codes = for_requests(summand.estimate(context, weight), forms), codes_of(forms)
+        lookup = for_requests(summand.estimate(context, weight), forms)
+        codes = codes_of(forms)
         missing = np.zeros(len(context.class_order)) if lookup.missing is None else lookup.missing
         table = np.vstack([lookup.table, missing])
 
@@ -107,18 +112,22 @@ class Gaussian(NumberTerm):
         return mutual_information_of_normals(self.counts.weights[0], mean[0], variance[0])
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        column, taken = held_out.column(key), held_out.taken.dense(held_out.targets.n_classes)
+        taken = held_out.taken.dense(held_out.targets.n_classes)
         mean, _, pooled_mean, pooled_variance = class_moments(self.counts.planes, False)
         if not pooled_variance.any():
             return np.zeros(taken.shape)
-        x, (weight, _, _, squares, _) = column.floats()[:, None], self.counts.planes
-        left = weight - taken
-        has_values = left > ROUNDING * weight
+        x = held_out.column(key).floats()[:, None]
+        weight, _, _, squares, _ = self.counts.planes
+
+        # Welford's update, run backwards, takes each row out of the mean and the squares.
+        weight_left = weight - taken
+        has_values = weight_left > ROUNDING * weight
         distance = np.where(np.isnan(x), 0.0, x - mean)
-        move = distance * ratio(taken, np.where(has_values, left, 0.0))
-        variance = ratio(np.maximum(squares - move * distance * weight, 0), left)
+        shift = distance * ratio(taken, np.where(has_values, weight_left, 0.0))
+        variance = ratio(np.maximum(squares - shift * distance * weight, 0), weight_left)
+        # A class that has no values left falls back on the moments of all the classes.
         variance = np.where(has_values, variance, pooled_variance)
-        mean = np.where(has_values, mean - move, pooled_mean)
+        mean = np.where(has_values, mean - shift, pooled_mean)
         return log_density(x, mean, variance + VARIANCE_FLOOR * pooled_variance)
 
     def dump(self) -> Tree:

@@ -33,13 +33,14 @@ from ..core._threads import slices
 from ..core._types import Array, Floats
 from .batch import BatchColumn, Features
 
+# A binned column has at most this many intervals in a pair, cut at its quantiles.
 QUANTILES = 8
 
 
 class IntervalBins(NamedTuple):
     """The joint bins of a binned column: the intervals between `cuts`, and then some `forms`.
 
-    The cuts are not the column's own.
+    The cuts differ from those of the column's single term.
     """
 
     cuts: tuple[float, ...]
@@ -60,9 +61,11 @@ class IntervalBins(NamedTuple):
         return self.n_intervals if self.forms else MOST_JOINT_BINS
 
     def names(self) -> Sequence[Scalar]:
+        """Return the bins as a person should see them."""
         return [*bin_names(np.array(self.cuts), self.measure), *self.forms]
 
     def bounds(self) -> Sequence[tuple[Any, Any]]:
+        """Return each bin's low and high end. A form has neither."""
         return [*bounds_of(self.cuts), *[(None, None)] * len(self.forms)]
 
     def bin_of(self, value: Scalar) -> int | None:
@@ -76,11 +79,12 @@ class IntervalBins(NamedTuple):
     def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
         """Split the lookup's intervals at these cuts. Return it, and each interval's joint bin."""
         coder = by_cut(np.union1d(lookup.coder.keys, self.cuts))
-        coder.forms, ends = lookup.coder.forms, np.append(coder.keys, np.inf)
+        coder.forms = lookup.coder.forms
+        ends = np.append(coder.keys, np.inf)
         bins = np.searchsorted(self.cuts, ends)
-        of_forms = {form: number for number, form in enumerate(self.forms, self.n_intervals)}
+        bin_of_form = {form: number for number, form in enumerate(self.forms, self.n_intervals)}
         for form, code in coder.forms.items():
-            bins[ends.searchsorted(code)] = of_forms.get(form or "", -1)
+            bins[ends.searchsorted(code)] = bin_of_form.get(form or "", -1)
         table = lookup.table[lookup.coder.keys.searchsorted(ends)]
         return Lookup(coder, table, None, lookup.can_be_unseen, lookup.missing), bins
 
@@ -102,14 +106,17 @@ class LevelBins(NamedTuple):
         return self.levels
 
     def bounds(self) -> Sequence[tuple[Any, Any]]:
+        """Return a pair of None for each bin, since a level has no low or high end."""
         return [(None, None)] * self.size
 
     def bin_of(self, value: Scalar) -> int | None:
+        """Return the bin of a value, in any spelling that the rule joins, or None."""
         if value in self.levels:
             return self.levels.index(value)
         return _bins_by_identity(self).get(self.rule.identity(as_known(value, self.levels)))
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:
+        """Return a coder from values to bins, and recoded values (None to use the column's)."""
         if column.dtype is not None and all(map(_fits_a_double, self.levels)):
             return by_value(np.array(self.levels, np.float64)), None
         coded = column.known.read_levels(column)
@@ -117,32 +124,41 @@ class LevelBins(NamedTuple):
         return by_code(self.size), Numbers(np.array([*bins, None], np.float32)[coded.codes])
 
     def align_lookup(self, lookup: Lookup) -> tuple[Lookup, Array]:
-        bins, keys = np.full(lookup.coder.size, -1), lookup.coder.keys
-        for bin, level in enumerate(self.levels):
-            if lookup.reader is None and _fits_a_double(level):
-                bins[keys == level] = bin
-            elif lookup.reader is not None:
+        """Return the lookup as it is, and the joint bin of each of its levels, or -1."""
+        bins = np.full(lookup.coder.size, -1)
+        for joint_bin, level in enumerate(self.levels):
+            if lookup.reader is not None:
                 number = lookup.reader.numbers.get(level)
                 if number is None and self.rule.identity(level) != (level,):
-                    number = lookup.reader.search(level)
+                    number = lookup.reader.search(level)  # it may be spelt otherwise there
                 if number is not None and number >= 0:
-                    bins[number] = bin
+                    bins[number] = joint_bin
+            elif _fits_a_double(level):
+                bins[lookup.coder.keys == level] = joint_bin
         return lookup, bins
 
     def completed(self, lookup: Lookup) -> Lookup:
-        """With a level for each of these that has no counts. It adds what an unseen one does."""
+        """Return the lookup, extended by those of these levels that have no counts.
+
+        Such a level adds to a score what an unseen value does.
+        """
         found = set(self.align_lookup(lookup)[1].tolist())
-        lacking = [level for bin, level in enumerate(self.levels) if bin not in found]
-        lacking = lacking if lookup.reader else list(filter(_fits_a_double, lacking))
+        lacking = [
+            level
+            for joint_bin, level in enumerate(self.levels)
+            if joint_bin not in found and (lookup.reader or _fits_a_double(level))
+        ]
         if not lacking:
             return lookup
         table = np.pad(lookup.table, [(0, len(lacking)), (0, 0)])
         table[lookup.coder.size :] = 0 if lookup.unseen is None else lookup.unseen
-        if lookup.reader is None:
-            keys = np.append(lookup.coder.keys, np.array(lacking, np.float64))
-            coder, table, reader = by_value(np.sort(keys)), table[keys.argsort()], None
+        reader = lookup.reader and lookup.reader.extended(lacking)
+        if reader:
+            coder = by_code(len(table))
         else:
-            coder, reader = by_code(len(table)), lookup.reader.extended(lacking)
+            keys = np.append(lookup.coder.keys, np.array(lacking, np.float64))
+            coder = by_value(np.sort(keys))
+            table = table[keys.argsort()]
         return Lookup(coder, table, reader, lookup.can_be_unseen, lookup.missing, lookup.unseen)
 
     def dump(self) -> Tree:
@@ -158,24 +174,24 @@ JointBins: TypeAlias = IntervalBins | LevelBins
 
 
 class Joinable(ABC):
-    """A column that can be in a pair, or be tested by a fern."""
+    """The term of a column that can be in a pair, or be tested by a fern."""
 
     bins_type: ClassVar[type[JointBins]]
 
     @abstractmethod
     def pair_bins(self, column: BatchColumn, weights: Floats | None) -> JointBins:
-        """The bins that it is to have in pairs. `column` has a sample of its rows."""
+        """Return the bins that the column is to have in pairs. `column` is a sample of its rows."""
 
     @abstractmethod
     def fern_bins(self, column: BatchColumn, weights: Floats | None) -> JointBins:
-        """The bins that ferns may test. `column` has a sample of its rows."""
+        """Return the bins that ferns may test. `column` is a sample of the column's rows."""
 
     def pruned_bins(self, bins: JointBins) -> list[bool]:
-        """For each pair bin, whether pruning removed its level from this column."""
+        """Return, for each pair bin, whether pruning removed its level from this column."""
         return [False] * bins.size
 
 
-def can_join(term: Any) -> bool:
+def can_join(term: object) -> bool:
     """Return whether a column can be in a joint term. One of markers alone may yet be binned."""
     return isinstance(term, Joinable) and not getattr(term, "is_undecided", False)
 
@@ -186,55 +202,64 @@ class BinFinder:
     def __init__(self, batch: Features, bins: Mapping[int, JointBins]) -> None:
         columns = {j: batch.column(j) for j in bins}
         order = sorted(bins, key=lambda j: columns[j].index)
-        self.places = {j: place for place, j in enumerate(order)}  # in what `find` gives
-        self._given = [self.places[j] for j in bins]
+        # For each column, its index in what `find` returns.
+        self.places = {j: index for index, j in enumerate(order)}
+        self._given_order = [self.places[j] for j in bins]
         plans = [bins[j].plan(columns[j]) for j in order]
         values = None
-        if any(own is not None for _, own in plans):
-            values = [own or columns[j].numbers for j, (_, own) in zip(order, plans, strict=True)]
+        if any(recoded is not None for _, recoded in plans):
+            values = [
+                recoded or columns[j].numbers for j, (_, recoded) in zip(order, plans, strict=True)
+            ]
         self.data, sources, _ = batch.dense([columns[j] for j in order], values)
         self._encoder = encoder_of(sources.tolist(), [coder for coder, _ in plans], 1)
 
     def find(self, rows: slice = slice(None)) -> Array:
-        """Rows by columns, with a negative number for a value that is in no bin."""
+        """Return the bins by row and column, with a negative number for a value that is in none."""
         return levels_of(self.data.rows(rows), self._encoder)
 
     def find_bytes(self, rows: slice | None = None) -> Array:
-        """Columns, as they were given, by rows. The bins are from 1, and 0 is any other value."""
+        """Return the bins as bytes, by column and row, with the columns in the order given.
+
+        The bins are numbered from 1, and 0 is any other value.
+        """
         rows = rows or slice(0, self.data.n_rows)
         out = np.empty((len(self.places), rows.stop - rows.start), np.uint8)
         for part in slices(rows.stop, max(256, self.data.step() // 8), rows.start):
-            found = np.maximum(self.find(part) + 1, 0).astype(np.uint8)[:, self._given]
+            found = np.maximum(self.find(part) + 1, 0).astype(np.uint8)[:, self._given_order]
             out[:, part.start - rows.start : part.stop - rows.start] = found.T
         return out
 
 
 def bins_of(terms: Mapping[JointKey, Sequence[JointBins]]) -> dict[int, JointBins]:
-    """Each column's bins, by position. It has the same in all its joint terms."""
+    """Return each column's bins, by position. They must be the same in all its joint terms."""
     found: dict[int, JointBins] = {}
-    for key, own in terms.items():
-        for j, bins in zip(key.columns, own, strict=True):
+    for key, term_bins in terms.items():
+        for j, bins in zip(key.columns, term_bins, strict=True):
             expect(found.setdefault(j, bins) == bins, "a column has other bins in another pair")
     return found
 
 
 def _fits_a_double(level: Scalar) -> bool:
+    """Return whether a level is a number that a double holds exactly."""
     return not isinstance(level, str) and abs(level) < EXACT_INTEGERS
 
 
 def restore_bins(tree: Tree, j: int, terms: Mapping[Key, Any], schema: Schema) -> JointBins:
-    """The bins of column j."""
+    """Check and return the joint bins that were saved for column j."""
     bins: JointBins
-    column = terms[j]
+    term = terms[j]
     wanted = IntervalBins if "cuts" in tree else LevelBins
-    expect(getattr(column, "bins_type", None) is wanted, "joint bins do not suit their column")
+    expect(getattr(term, "bins_type", None) is wanted, "joint bins do not suit their column")
     if "cuts" in tree:
-        cuts, forms = floats(tree, "cuts", (None,)).tolist(), tree["forms"]
+        cuts = floats(tree, "cuts", (None,)).tolist()
+        forms = tree["forms"]
         expect(forms == sorted(set(map(str, forms))), "a joint bin's forms are not valid")
         bins = IntervalBins(tuple(cuts), schema.notation(j).measure, tuple(forms))
     else:
-        bins = LevelBins(tuple(tree["levels"]), column.counts.keys.rule)
+        bins = LevelBins(tuple(tree["levels"]), term.counts.keys.rule)
         expect(None not in map(as_level, bins.levels), "a joint bin's level is missing")
-    in_order = sorted(set(bins[0]), key=lambda x: (isinstance(x, str), x)) == list(bins[0])
+    # The first field is the cuts, or the levels.
+    in_order = sorted(set(bins[0]), key=lambda key: (isinstance(key, str), key)) == list(bins[0])
     expect(in_order and 0 < bins.size <= MOST_JOINT_BINS, "joint bins are unsorted or too many")
     return bins

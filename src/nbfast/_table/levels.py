@@ -1,4 +1,7 @@
-"""The levels of a categorical column: their numbers, their spellings and their counts."""
+"""The levels of a categorical column: their numbers, their spellings and their counts.
+
+The kernels cannot compare strings or very large integers, so a reader gives those numbers.
+"""
 
 import contextlib
 import itertools
@@ -39,19 +42,25 @@ from .._support.typing import ClassOrder, Scalar, Tree
 from ..core._kernels.common import MISSING, UNSEEN
 from ..core._types import Array, Floats
 
-# Numbers for levels that the kernels cannot compare: strings, and very large integers.
-
+# Fewer strings than this are unpacked when they are loaded, since a dict finds them sooner.
+LEAST_PACKED = 1024
+# Above this many counts, it is quicker to estimate one value's level than all of them.
+_MANY_COUNTS = 512
 _EXACT = SpellingRule()
-_STRANGER = min(MISSING, UNSEEN) - 1
+# The number of a string among levels that are numbers, or the reverse.
+_WRONG_TYPE = min(MISSING, UNSEEN) - 1
 
 
 def as_levels(values: Floats) -> list[Scalar]:
-    """Whole floats become integers, so that 1.0 is shown and saved as 1."""
-    return [int(x) if x.is_integer() else x for x in values.tolist()]
+    """Return floats as levels. Whole ones become integers, so that 1.0 is shown and saved as 1."""
+    return [int(value) if value.is_integer() else value for value in values.tolist()]
 
 
 class Levels:
-    """Distinct values, numbered in the order in which they came; as a Vocabulary is for tokens."""
+    """Distinct values, numbered in the order in which they came, as a Vocabulary numbers tokens.
+
+    Numbers may come as a sorted `array`, and strings `packed`. They stay so until a list is needed.
+    """
 
     def __init__(
         self,
@@ -60,24 +69,27 @@ class Levels:
         rule: SpellingRule = _EXACT,
         packed: PackedLevels | None = None,
     ) -> None:
-        """Numbers may come as a sorted `array`, and strings `packed`. They stay so until a list is
-        needed.
-        """
-        self._values, self.array, self.rule, self.packed = list(values), array, rule, packed
+        self._values = list(values)
+        self.array = array
+        self.rule = rule
+        self.packed = packed
         self._numbers: dict[Scalar, int] = {}
         self._spellings = SpellingIndex()
         self.numerals = Numerals()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For Dask's workers: packed levels do not pickle."""
+        """Pickle packed levels as a list, so that Dask's workers can exchange them."""
         return Levels, (list(self.packed or self._values), self.array, self.rule)
 
     @property
     def values(self) -> list[Scalar]:
+        """The values as a list. Asking for it unpacks them for good."""
         if self.array is not None:
-            self._values, self.array = as_levels(self.array), None
+            self._values = as_levels(self.array)
+            self.array = None
         if self.packed is not None:
-            self._values, self.packed = list(self.packed), None
+            self._values = list(self.packed)
+            self.packed = None
         return self._values
 
     def __len__(self) -> int:
@@ -86,29 +98,27 @@ class Levels:
     def __getitem__(self, number: int) -> Scalar:
         return self.values[number]
 
-    def _index(self) -> dict[Scalar, int]:
-        values, numbers = self.values, self._numbers
-        for number in range(len(numbers), len(values)):  # only updates need the dict
-            numbers[values[number]] = number
-        return numbers
-
     def find_exactly(self, value: Scalar) -> int | None:
-        numbers = self._index()
+        """Return the number of a value, without trying other spellings, or None."""
+        values, numbers = self.values, self._numbers
+        # Only updates need the dict, so it catches up with the list here.
+        for number in range(len(numbers), len(values)):
+            numbers[values[number]] = number
         return numbers.get(value if value in numbers else as_known(value, numbers))
 
     def spelt_like(self, value: Scalar) -> list[int]:
-        """The numbers of the values that have this one's plain spelling."""
+        """Return the numbers of the values that have this one's plain spelling."""
         return self._spellings.find(value, self.values, len(self.values))
 
     def find(self, value: Scalar) -> int | None:
-        """The number of the value that is the same level, under the `rule`."""
+        """Return the number of the value that is the same level under the `rule`, or None."""
         number = self.find_exactly(value)
         if number is None and self.rule.joins and plain_spelling(value) not in self.rule.apart:
             return next(iter(self.spelt_like(value)), None)
         return number
 
     def add(self, value: Scalar) -> int:
-        """The number of a value, which may be new."""
+        """Return the number of a value, after adding it if it is new."""
         number = self.find(value)
         if number is None:
             number = len(self._values)
@@ -123,20 +133,20 @@ class Levels:
         return np.array(list(map(self.add, other.values[:count])), np.intp)
 
     def select(self, numbers: Array) -> "Levels":
-        """Those at these ascending numbers."""
+        """Return the levels that have these ascending numbers, numbered afresh."""
         if self.packed is not None and len(numbers) == len(self):
             return Levels(rule=self.rule, packed=self.packed)
         return Levels(map(self.values.__getitem__, numbers.tolist()), rule=self.rule)
 
 
 class Reader(Protocol):
-    """What turns a column's cells into the numbers that its coder takes."""
+    """An object that turns a column's cells into the numbers that its coder takes."""
 
     def read(self, column: Column) -> Numbers: ...
 
 
 def as_number_level(text: str, missing_rule: MissingRule) -> Scalar | None:
-    """A string as a level among numbers: None if it is missing, and itself if it spells none."""
+    """Return the number that a string spells, None if it is missing, or else the string itself."""
     if re.fullmatch(r"\s*[-+]?[0-9]{16,99}\s*", text):  # which a float would round
         return int(text)
     parsed = missing_rule.parse_one(text, PLAIN_NUMBERS)
@@ -165,7 +175,9 @@ class LevelReader:
         missing_rule: MissingRule,
         spellings: Collection[str] = (),
     ) -> None:
-        self._levels, self._value_types, self._missing_rule = levels, value_types, missing_rule
+        self._levels = levels
+        self._value_types = value_types
+        self._missing_rule = missing_rule
         self._spellings = sorted(spellings)
         self._numerals = Numerals()
         if isinstance(levels, PackedLevels):
@@ -178,7 +190,7 @@ class LevelReader:
                 self.numbers[spelling] = number
 
     def extended(self, levels: Sequence[Scalar]) -> "LevelReader":
-        """With more levels, after its own."""
+        """Return a reader that has these further levels after the present ones."""
         value_types = self._value_types | value_types_of(levels)
         return LevelReader(
             [*self._levels, *levels], value_types, self._missing_rule, self._spellings
@@ -186,13 +198,17 @@ class LevelReader:
 
     @lazy
     def _by_spelling(self) -> dict[str, int]:
-        """With UNSEEN for a plain spelling that several levels have."""
+        """The level's number for each plain spelling, or UNSEEN if several levels have it."""
         found: dict[str, int] = {}
         for number, plain in enumerate(map(plain_spelling, self._levels)):
             found[plain] = UNSEEN if plain in found else number
         return found
 
     def _spelt(self, plain: str) -> int | None:
+        """Return the number of the level that has this plain spelling.
+
+        The result is UNSEEN if several levels have it, and None if none does.
+        """
         if not isinstance(self._levels, PackedLevels):
             return self._by_spelling.get(plain)
         numbers = self._levels.spelt(plain)
@@ -209,7 +225,7 @@ class LevelReader:
         return number
 
     def search(self, level: Scalar) -> int | None:
-        """For a value that is not in `numbers`: its level's number, MISSING or UNSEEN.
+        """Return the level's number, MISSING or UNSEEN for a value that is not in `numbers`.
 
         None means that it is a string and the levels are numbers, or the reverse.
         """
@@ -217,20 +233,18 @@ class LevelReader:
         number = self._spelt(plain)
         if not isinstance(level, str):
             return self._search_for_number(level) if number is None else number
-        if number is not None:
-            if number != UNSEEN:
-                return number
+        if number == UNSEEN:  # several levels have this plain spelling, so only padding may differ
             return self.numbers.get(level.strip(), self.numbers.get(trim(level), UNSEEN))
+        if number is not None:
+            return number
         if plain in self._missing_rule.spellings:
             return MISSING
         if self._value_types != NUMBERS:
             if re.fullmatch("0|[1-9][0-9]{0,99}", plain):  # which may have lost its leading zeros
                 number = self._search_for_number(int(plain))
-            return (
-                self.numbers.get(as_known(level, self.numbers), UNSEEN)
-                if number is None
-                else number
-            )
+            if number is None:
+                return self.numbers.get(as_known(level, self.numbers), UNSEEN)
+            return number
         value = as_number_level(level, self._missing_rule)
         if isinstance(value, str):
             return None
@@ -248,38 +262,33 @@ class LevelReader:
             self.numbers if isinstance(self.numbers, dict) else self.extended(()).numbers
         )
         blanks = sorted(self._missing_rule.spellings) if takes_blanks else []
-        for level in [*numbers, *blanks]:
-            for variant in usual_variants(level) if isinstance(level, str) else ():
-                if variant in self._missing_rule.markers:
-                    number: int | None = MISSING
-                else:
-                    number = None if variant in numbers else self.search(variant)
-                if number not in (None, UNSEEN) and (number != MISSING or takes_blanks):
-                    numbers[variant] = number
+        strings = [level for level in [*numbers, *blanks] if isinstance(level, str)]
+        for variant in itertools.chain.from_iterable(map(usual_variants, strings)):
+            if variant in self._missing_rule.markers:
+                number: int | None = MISSING
+            else:
+                number = None if variant in numbers else self.search(variant)
+            if number not in (None, UNSEEN) and (number != MISSING or takes_blanks):
+                numbers[variant] = number
         return numbers
 
     def read(self, column: Column) -> Numbers:
-        coded, strangers = as_coded(column), []
+        """Return each cell's level number. Refuse a string among numbers, and the reverse."""
+        coded = as_coded(column)
+        of_wrong_type = []
 
         def search(level: Scalar) -> int:
             number = self.search(level)
             if number is None:
-                strangers.append(level)
-            return _STRANGER if number is None else number
+                of_wrong_type.append(level)
+            return _WRONG_TYPE if number is None else number
 
         codes = np.ascontiguousarray(coded.codes, np.int32)
         numbers = number_levels(codes, coded.levels, self.numbers, search)
-        if strangers and _STRANGER in numbers:  # a dictionary may have levels that no row has
-            raise wrong_value_type(coded.levels[codes[(numbers == _STRANGER).argmax()]])
+        # A dictionary may have levels that no row has, and those do no harm.
+        if of_wrong_type and _WRONG_TYPE in numbers:
+            raise wrong_value_type(coded.levels[codes[(numbers == _WRONG_TYPE).argmax()]])
         return Numbers(numbers)
-
-
-# Counts by key, for keys that come and go: a categorical column's levels.
-
-LEAST_PACKED = 1024
-"""Fewer strings are unpacked when they are loaded, since a dict finds them sooner."""
-_LARGE = 512
-"""From this many counts on, it is quicker to estimate one value's level than all of them."""
 
 
 class KeyedCounts(Counts):
@@ -303,13 +312,15 @@ class KeyedCounts(Counts):
         return KeyedCounts, (self.keys, np.array(self.array), self.totals, self.peak)
 
     def plus(self, other: "KeyedCounts", sign: int, journal: Journal) -> "KeyedCounts":
+        # Once most keys have no counts, a copy sheds them.
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
-        table_rows, change = result.keys.adopt(other.keys, other.size), other.array
-        if len(set(table_rows.tolist())) < len(table_rows):
-            table_rows, places = np.unique(table_rows, return_inverse=True)
+        table_rows = result.keys.adopt(other.keys, other.size)
+        change = other.array
+        if len(set(table_rows.tolist())) < len(table_rows):  # some of its keys are one level here
+            table_rows, inverse = np.unique(table_rows, return_inverse=True)
             change = np.zeros((len(table_rows), other.width))
-            np.add.at(change, places, other.array)
+            np.add.at(change, inverse, other.array)
         try:
             result.add(change, sign, journal, table_rows, len(result.keys))
         except TermError as error:
@@ -317,7 +328,7 @@ class KeyedCounts(Counts):
         return result
 
     def copy(self, class_order: ClassOrder) -> "KeyedCounts":
-        """With only the keys that exist."""
+        """Return a copy in this order of classes, with only the keys that exist."""
         live = self.live_rows()
         counts, totals = self.gather(class_order, live), self.gather_totals(class_order)
         return KeyedCounts(self.keys.select(live), counts, totals, self.peak)
@@ -331,14 +342,14 @@ class KeyedCounts(Counts):
         return KeyedCounts(Levels(rule=self.keys.rule), np.zeros((0, self.width)))
 
     def present(self) -> tuple[list[Any], Array]:
-        """The keys that exist, and their table rows."""
+        """Return the keys that exist, and their table rows."""
         live = self.live_rows()
         if len(live) == len(self.keys):
             return self.keys.values.copy(), live
         return list(map(self.keys.values.__getitem__, live.tolist())), live
 
     def in_sorted_order(self) -> tuple[list[Any], Floats]:
-        """The keys that exist, numbers before strings, and their counts."""
+        """Return the keys that exist, sorted with numbers before strings, and their counts."""
         keys, table_rows = self.present()
         order = sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i]))
         return [keys[i] for i in order], self.array[table_rows[order]]
@@ -350,22 +361,25 @@ class KeyedCounts(Counts):
         return tuple(keys[i] for i in sorted(chosen))
 
     def is_separable(self, alpha: float | None) -> bool:
-        """Whether one table row can be estimated without the others, and that is worth doing."""
-        return bool(alpha) and self.live > 1 and self.size * self.width > _LARGE
+        """Return whether one table row can be estimated alone, and that is worth doing."""
+        return bool(alpha) and self.live > 1 and self.size * self.width > _MANY_COUNTS
 
     def existing(self, table_rows: Array) -> Array:
-        """Those of these table rows whose keys exist."""
+        """Return those of these table rows whose keys exist."""
         table_rows = table_rows[table_rows < self.size]
-        return (
-            table_rows if self.live == self.size else table_rows[self.array[table_rows].any(axis=1)]
-        )
+        if self.live == self.size:
+            return table_rows
+        return table_rows[self.array[table_rows].any(axis=1)]
 
     def packed_keys(self) -> PackedLevels | None:
-        """The keys, if they are packed and all exist."""
+        """Return the keys if they are packed and all exist, and otherwise None."""
         return self.keys.packed if self.live == len(self.keys) else None
 
     def dump(self) -> Tree:
-        """Strings are packed, and numbers are a sorted array if doubles hold them."""
+        """Return what the model file holds.
+
+        Strings are packed, and numbers are a sorted array if doubles hold them.
+        """
         if packed := self.packed_keys():
             return {**super().dump(), "keys": dump_strings(*packed.packed())}
         keys, table_rows = self.present()
@@ -375,17 +389,20 @@ class KeyedCounts(Counts):
             saved = dump_strings(*pack(keys))
         elif keys and types <= {int, float} and max(map(abs, keys)) < EXACT_INTEGERS:
             values = np.array(keys, np.float64)
-            saved, table_rows = np.sort(values), table_rows[values.argsort()]
+            saved = np.sort(values)
+            table_rows = table_rows[values.argsort()]
         return {**super().dump(), "counts": self.array[table_rows], "keys": saved}
 
 
 def restore_keyed(tree: Tree, n_classes: int) -> KeyedCounts:
+    """Check and return the counts that `KeyedCounts.dump` saved."""
     keys = _restore_keys(tree)
     counts = restore_counts(tree, len(keys), n_classes)
     return KeyedCounts(keys, counts.array, counts.totals, counts.peak)
 
 
 def _restore_keys(tree: Tree) -> Levels:
+    """Check and return saved keys, which are an array of numbers, packed strings or a list."""
     keys = tree["keys"]
     if isinstance(keys, np.ndarray):
         values = floats(tree, "keys", (None,))

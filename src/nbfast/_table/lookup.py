@@ -1,4 +1,7 @@
-"""What the kinds that score by look-up share: a value has a level, and a level has a table row."""
+"""The base of the kinds of column that score by look-up, and how such columns are counted.
+
+A value has a level, and a level has a row in a table.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -26,11 +29,15 @@ from .binning import Span
 from .levels import Reader
 from .terms import ColumnTerm, TableContext, TablePlace
 
+# A range is not short if it would make more counts than this, were all the columns as wide.
+# A range of up to 32 integers always is.
+_MOST_RANGE_COUNTS = 1 << 19
+
 
 class Plan(NamedTuple):
     """How to count one column: `coder` finds the levels, and `finish` makes a term of the counts.
 
-    `values`, if given, are counted in place of the column's own numbers.
+    `values`, if given, are counted in place of the column's numbers.
     """
 
     coder: Coder
@@ -39,16 +46,21 @@ class Plan(NamedTuple):
 
 
 def count_plans(columns: Sequence[BatchColumn], plans: Sequence[Plan], batch: Batch) -> list[Any]:
-    """Count the columns together. Those of an array are read in place, in a pass of their own."""
-    levels = sum(plan.coder.size for plan in plans)
-    check_size(levels, batch.targets.n_classes, f"{levels:,} levels")
-    in_array = batch.table.matrix is not None
+    """Count several columns together, each by its plan, and return their terms.
+
+    Columns that can be read in place from an array get a separate pass.
+    """
+    n_levels = sum(plan.coder.size for plan in plans)
+    check_size(n_levels, batch.targets.n_classes, f"{n_levels:,} levels")
     passes: dict[bool, dict[BatchColumn, Plan]] = {}
     for column, plan in zip(columns, plans, strict=True):
-        passes.setdefault(in_array and plan.values is None, {})[column] = plan
+        in_place = batch.table.matrix is not None and plan.values is None
+        passes.setdefault(in_place, {})[column] = plan
     terms = {}
     for in_place, chosen in passes.items():
-        values = None if in_place else [plan.values or x.numbers for x, plan in chosen.items()]
+        values = None
+        if not in_place:
+            values = [plan.values or column.numbers for column, plan in chosen.items()]
         data, sources, checker = batch.dense(list(chosen), values)
         coders = [plan.coder for plan in chosen.values()]
         encoder = encoder_of(sources.tolist(), coders, batch.targets.n_classes)
@@ -60,20 +72,20 @@ def count_plans(columns: Sequence[BatchColumn], plans: Sequence[Plan], batch: Ba
 
 
 def is_short_range(span: Span, batch: Batch) -> bool:
-    """Whether to count a column as a range of whole numbers, without finding which occur."""
+    """Return whether to count a column as a range of integers, without finding which occur."""
     size = span.whole_numbers()
-    room = (1 << 19) // (batch.table.n_columns * batch.targets.n_classes)
+    room = _MOST_RANGE_COUNTS // (batch.table.n_columns * batch.targets.n_classes)
     return size is not None and size <= max(32, min(room, 4 * batch.table.n_rows))
 
 
 def whole_range(span: Span) -> tuple[Coder, Floats]:
-    """A coder for such a range, and the values that its levels stand for."""
+    """Return a coder with a level for each integer in the span, and those integers."""
     values = np.arange(span.low, span.high + 1)
     return by_code(len(values), span.low), values
 
 
 def without_empty(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """The values that occur, and their counts, which are moved up in place."""
+    """Return the values that occur, and their counts, which are moved up in place."""
     live = rows_with_counts(counts)
     if len(live) == len(values):
         return values, counts
@@ -97,16 +109,17 @@ class LookupTerm(ColumnTerm):
 
     @abstractmethod
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, Reader | None]:
-        """The coder, a new array of the counts by level and class, and the values' reader."""
+        """Return the coder, a new array of counts by level and class, and the values' reader."""
 
     @abstractmethod
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
-        """The levels as a person should see them, and their counts."""
+        """Return the levels as a person should see them, and their counts."""
 
     def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
         return [self.changed(missing_counts=missing_counts)]
 
     def _and_missing(self, counts: Floats) -> Floats:
+        """Return the counts with a last row for the missing values, if those are a level."""
         return counts if self.missing_counts is None else np.vstack([counts, self.missing_counts])
 
     def estimate(self, context: TableContext, weight: float) -> Lookup:
@@ -118,8 +131,10 @@ class LookupTerm(ColumnTerm):
         return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
 
     def _named_with_missing(self) -> tuple[Sequence[Scalar | None], Floats]:
+        """Return `named_counts`, with a last level None if missing values are a level."""
         levels, counts = self.named_counts()
-        return levels if self.missing_counts is None else [*levels, None], self._and_missing(counts)
+        names = levels if self.missing_counts is None else [*levels, None]
+        return names, self._and_missing(counts)
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
         levels, counts = self._named_with_missing()
@@ -127,37 +142,41 @@ class LookupTerm(ColumnTerm):
 
     def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
         levels, counts = self._named_with_missing()
-        return [
-            Section(
-                levels, counts, log_conditional(counts, self.pseudo_count(context, counts)), weight
-            )
-        ]
+        logs = log_conditional(counts, self.pseudo_count(context, counts))
+        return [Section(levels, counts, logs, weight)]
 
     def information(self, context: TableContext) -> float:
         return information_beyond_chance(self._and_missing(self.tabulate(context.class_order)[1]))
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        column, targets = held_out.column(key), held_out.targets
         coder, counts, reader = self.tabulate(context.class_order)
         counts = self._and_missing(counts)
-        alpha = np.full(targets.n_classes, self.pseudo_count(context, counts))
-        rows, (_, y, taken) = held_out.taken.items(), held_out.taken
-        values = Columns([self.read(column, reader)], held_out.table.n_rows).column(0)
+        totals = counts.sum(axis=0)
+        alpha = np.full(held_out.targets.n_classes, self.pseudo_count(context, counts))
+
+        values = Columns([self.read(held_out.column(key), reader)], held_out.table.n_rows).column(0)
         levels = levels_of(values[:, None], encoder_of([0], [coder], 1))[:, 0]
         if self.missing_counts is not None:
             levels[levels == MISSING] = coder.size
-        table_rows, totals = np.maximum(levels, 0), counts.sum(axis=0)
+        table_rows = np.maximum(levels, 0)
+
+        # Start from all the counts, and then redo the classes that each row is taken out of.
         logs = log_laplace(counts, totals, len(counts), alpha).take(table_rows, axis=0)
+        rows = held_out.taken.items()
+        _, y, taken = held_out.taken
         logs[rows, y] = log_laplace(
             counts[table_rows[rows], y] - taken, totals[y] - taken, len(counts), alpha[y]
         )
+
+        # A value adds nothing if it has no level, or if its level would not exist without its row.
         before = counts.sum(axis=1, keepdims=True)[table_rows]
-        may_go = self.can_be_unseen | (levels == coder.size)
-        logs[(levels < 0) | (may_go & is_gone(before - held_out.taken.sums()[:, None], before))] = 0
+        is_only_row = is_gone(before - held_out.taken.sums()[:, None], before)
+        level_needs_rows = self.can_be_unseen | (levels == coder.size)
+        logs[(levels < 0) | (level_needs_rows & is_only_row)] = 0
         return logs
 
     def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
-        """The cells as the numbers that the coder takes."""
+        """Return the column's cells as the numbers that the coder takes."""
         return column.read(reader)
 
 
@@ -176,8 +195,10 @@ class Present(LookupTerm):
         numbers: Callable[[BatchColumn], Numbers],
         forms: Sequence[str] = (),
     ) -> None:
-        self._counts, self.missing_counts = np.atleast_2d(counts), missing_counts
-        self._numbers, self._forms = numbers, forms
+        self._counts = np.atleast_2d(counts)
+        self.missing_counts = missing_counts
+        self._numbers = numbers
+        self._forms = forms
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
         return by_cut_and_form(np.empty(0), self._forms), self._counts.copy(), None
@@ -204,4 +225,5 @@ def probability_table(
     counts: Floats,
     alpha: PseudoCount | None,
 ) -> LevelTable:
+    """Return a table of P(level | class) to show to the user."""
     return LevelTable(f"P({name} | class)", levels, classes, np.exp(log_conditional(counts, alpha)))

@@ -26,10 +26,12 @@ from .counted_rows import CountedRows, hashes_of_levels
 from .levels import KeyedCounts, Levels, restore_keyed
 from .settings import TableSettings
 
-# The terms of NaiveBayes: of one column or of several, and what only some of them can do.
-
 TableContext: TypeAlias = Context[TableSettings]
 TablePlace: TypeAlias = Place[TableSettings]
+
+# A column is irregular if at least this many forms with digits each have under this share of rows.
+_LEAST_RARE_FORMS = 2
+_RARE_SHARE = 0.01
 
 
 class Penalty(NamedTuple):
@@ -46,15 +48,13 @@ class TableTerm(Term[TableSettings, Batch]):
 
     @property
     def is_empty(self) -> bool:
+        """Whether the term has counted nothing."""
         return not self.counts.live
 
     @property
     def has_one_value(self) -> bool:
-        """Whether it is a column in which all rows had the same value, as a tick box's do."""
+        """Whether this is a column in which all rows had the same value, as a tick box's do."""
         return False
-
-    def summands(self, context: TableContext, name: Any) -> Sequence["TableTerm"]:
-        return [self]
 
     @abstractmethod
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
@@ -77,11 +77,14 @@ class ColumnTerm(TableTerm):
         return f"column {schema.name_of_term(key)!r}"
 
     def pseudo_count(self, context: TableContext, counts: Floats, share: float = 1.0) -> Any:
-        """What is added to each count, for counts, or their totals, by class. None is Good-Turing.
+        """Return what smoothing adds to each count, or None for Good-Turing.
 
-        The estimate takes this `share` of lambda.
+        That is one number under Laplace smoothing, and one for each class under the m-estimate.
+        `counts` are by level and class, or are their totals by class. The estimate takes this
+        `share` of lambda.
         """
-        alpha, smoothing = context.settings.conditional_alpha, context.settings.smoothing
+        alpha = context.settings.conditional_alpha
+        smoothing = context.settings.smoothing
         if not alpha or (self.auto_smoothing if smoothing == "auto" else smoothing) == "laplace":
             return alpha and alpha * share
         totals = counts if counts.ndim == 1 else counts.sum(axis=0)
@@ -104,11 +107,8 @@ class ColumnTerm(TableTerm):
         return result
 
     def copy(self, class_order: ClassOrder) -> Self:
-        return (
-            super()
-            .copy(class_order)
-            .changed(unlisted=self.unlisted and self.unlisted.copy(class_order))
-        )
+        unlisted = self.unlisted and self.unlisted.copy(class_order)
+        return super().copy(class_order).changed(unlisted=unlisted)
 
     def emptied(self) -> Self:
         return super().emptied().changed(unlisted=self.unlisted and self.unlisted.emptied())
@@ -118,7 +118,7 @@ class ColumnTerm(TableTerm):
         return super().scaled(factor).changed(unlisted=unlisted)
 
     def pruned(self, min_count: float) -> Self:
-        """Return it without the levels that were seen less often. This term may be modified."""
+        """Return the term without the levels seen under `min_count` times. It may be modified."""
         return self
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
@@ -127,25 +127,24 @@ class ColumnTerm(TableTerm):
         return self
 
     def summands(self, context: TableContext, name: Scalar) -> Sequence["ColumnTerm"]:
-        if not context.settings.counts_missing(name, self.has_one_value):
-            return [self]
-        missing_counts = shortfall(
-            context.class_counts, self.rows_present(context.class_order), context.peak
-        )
-        return (
-            self.with_missing(missing_counts, context.class_order)
-            if missing_counts.any()
-            else [self]
-        )
+        if context.settings.counts_missing(name, self.has_one_value):
+            present = self.rows_present(context.class_order)
+            missing_counts = shortfall(context.class_counts, present, context.peak)
+            if missing_counts.any():
+                return self.with_missing(missing_counts, context.class_order)
+        return [self]
 
     @abstractmethod
     def with_missing(
         self, missing_counts: Floats, class_order: ClassOrder
     ) -> Sequence["ColumnTerm"]:
-        """Its summands, if missing values of this weight count. The last has a level for them."""
+        """Return the term's summands, given the weight of its missing values by class.
+
+        The last summand has a level for those values.
+        """
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Estimate | None:
-        """An estimate that is only good for this value, if that is much less work."""
+        """Return an estimate that is valid for this value alone, if that is much less work."""
         return None
 
     @abstractmethod
@@ -153,11 +152,11 @@ class ColumnTerm(TableTerm):
 
     @abstractmethod
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
-        """What `NaiveBayes.table` shows."""
+        """Return the table that `NaiveBayes.table` shows for the column."""
 
     @abstractmethod
     def information(self, context: TableContext) -> float:
-        """The column's mutual information with the class, beyond what chance would give."""
+        """Return the column's mutual information with the class, beyond what chance would give."""
 
     def dump(self) -> Tree:
         return {**super().dump(), "unlisted": self.unlisted and self.unlisted.dump()}
@@ -177,7 +176,10 @@ class Schedule(NamedTuple):
 
 
 class JointTerm(TableTerm):
-    """A term of any number of columns, beside their own. `fit` chooses it, and updates keep it."""
+    """A term of any number of columns, which keep their single terms too.
+
+    `fit` chooses it, and updates keep it.
+    """
 
     penalty = Penalty(0, 3)
     saved_as: ClassVar[str]  # the name of their list in the model file
@@ -190,15 +192,15 @@ class JointTerm(TableTerm):
     @classmethod
     @abstractmethod
     def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
-        """The terms that a new model is to have, with no counts yet."""
+        """Return the terms that a new model is to have, with no counts yet."""
 
     def after_pruning(self, columns: Sequence[ColumnTerm | None]) -> Self:
-        """Without the counts of levels that its columns' terms have lost."""
+        """Return the term without the counts of the levels that its columns have lost."""
         return self
 
 
 class HasInnerWeights(ABC):
-    """A term with several weights of its own to fit, and an offset for each class."""
+    """A term that has several weights to fit inside it, and an offset for each class."""
 
     inner_penalty: ClassVar[Penalty] = Penalty(0, 1)
 
@@ -207,35 +209,37 @@ class HasInnerWeights(ABC):
     def n_inner_weights(self) -> int: ...
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        """The term's own weight multiplies nothing."""
+        """Return zeros, since the weight of the term as a whole multiplies nothing."""
         return np.zeros((held_out.table.n_rows, held_out.targets.n_classes))
 
     @abstractmethod
     def leave_one_out_by_weight(
         self, key: Key, held_out: Batch, context: TableContext, out: Array
     ) -> Array:
-        """Write `leave_one_out` to zeros by weight, class and row. Return who gets the offsets."""
+        """Write the leave-one-out log-likelihoods that each inner weight multiplies.
+
+        `out` holds zeros, by weight, class and row. The result marks the rows that get the offsets.
+        """
 
     @abstractmethod
-    def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self: ...
+    def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
+        """Return a copy of the term that uses these fitted weights and offsets."""
 
 
 def offsets_in(offsets: Floats | None, class_order: ClassOrder) -> Floats:
-    """Offsets by class id, in this order. A class that came after they were fitted has none."""
+    """Return offsets that are stored by class id in the given order of classes.
+
+    A class that came after they were fitted gets 0.
+    """
     known = () if offsets is None else offsets.tolist()
     return np.array([known[k] if 0 <= k < len(known) else 0.0 for k in class_order])
-
-
-# What the kinds for numbers share: a value that is none of the numbers is counted by its form.
-
-_LEAST_RARE_FORMS, _RARE_SHARE = 2, 0.01
 
 
 class NumberTerm(ColumnTerm):
     """The term of a column of numbers or dates.
 
-    `counts` are those of its numbers. `forms` counts its other values, and is None unless training
-    had strings in the column.
+    A value that is none of those is counted by its form. `counts` are those of the numbers. `forms`
+    counts the other values, and is None unless training had strings in the column.
     """
 
     forms: KeyedCounts | None = None
@@ -247,7 +251,7 @@ class NumberTerm(ColumnTerm):
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
-        columns = list(map(batch.column, keys))
+        columns = [batch.column(key) for key in keys]
         terms = cls.count_numbers(columns, batch)
         for term, column in zip(terms, columns, strict=True):
             if column.notation.others == COUNTED:
@@ -275,6 +279,7 @@ class NumberTerm(ColumnTerm):
         return sorted(names), self.forms.gather(class_order, table_rows[order])
 
     def form_names(self) -> list[str]:
+        """Return the forms that have counts, in sorted order."""
         return sorted(self.forms.present()[0]) if self.forms else []
 
     @property
@@ -305,11 +310,12 @@ class NumberTerm(ColumnTerm):
         return rows + self.forms.gather_totals(class_order) if self.forms else rows
 
     def plus_numbers(self, other: Self, sign: int, journal: Journal) -> Self:
-        """Do what `plus` does, for the counts of the numbers alone."""
+        """Stage adding or subtracting the counts of the numbers alone, and return the sum to be."""
         return ColumnTerm.plus(self, other, sign, journal)
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        total, forms = self.plus_numbers(other, sign, journal), self.forms
+        total = self.plus_numbers(other, sign, journal)
+        forms = self.forms
         if forms and other.forms and other.n_forms:
             forms = forms.plus(other.forms, sign, journal)
         elif sign < 0 and other.n_forms:
@@ -340,6 +346,7 @@ class NumberTerm(ColumnTerm):
         return {**super().dump(), "forms": forms}
 
     def restore_forms(self, tree: Tree, place: TablePlace) -> None:
+        """Check the counts of the forms that `dump` saved, and set `forms` to them."""
         if tree["forms"] is not None:
             self.forms = restore_keyed(tree["forms"], place.n_classes)
             expect(set(map(type, self.forms.keys.values)) <= {str}, "a form is not a string")
@@ -348,12 +355,16 @@ class NumberTerm(ColumnTerm):
 
 
 def _count_forms(column: BatchColumn, targets: Targets) -> KeyedCounts:
+    """Count by form and class those of a column's values that are not numbers."""
     forms = column.parsed.forms
     if forms is None:
         return KeyedCounts(Levels(), np.zeros((0, targets.n_classes)))
-    rows = np.flatnonzero(np.array([*(x is not None for x in forms.levels), False])[forms.codes])
+    # The last entry is for the code -1.
+    is_form = np.array([*(level is not None for level in forms.levels), False])
+    rows = np.flatnonzero(is_form[forms.codes])
     codes, names, _ = factorize([forms.levels[code] for code in forms.codes[rows].tolist()])
     check_size(len(names), targets.n_classes, f"{len(names):,} levels")
-    counts, targets = np.zeros((len(names), targets.n_classes)), targets.take(rows)
+    counts = np.zeros((len(names), targets.n_classes))
+    targets = targets.take(rows)
     np.add.at(counts, (codes, targets.class_ids), targets.row_weights())
     return KeyedCounts(Levels(names), counts)

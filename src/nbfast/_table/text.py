@@ -1,4 +1,7 @@
-"""A text column, which is a multinomial over its words or its n-grams."""
+"""A text column, which is a multinomial over its words or its n-grams.
+
+An item is one word or one n-gram. The vocabulary of items grows as the model learns.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,44 +48,54 @@ from .lookup import Present, probability_table
 from .settings import TableSettings
 from .terms import ColumnTerm, HasInnerWeights, TableContext, TablePlace, offsets_in
 
-# A text column's counts: of its items, by class, stored by their entries.
+_MESSAGES_AT_A_TIME = 1024
+_CELLS_IN_A_SECTION = 1 << 16
+# From this many items on, it is quicker to estimate only those of one message than all of them.
+_MANY_ITEMS = 256
+# The weights of tokens, neighbouring tokens and runs of characters, until they are fitted.
+_DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 
 
 class ItemCounts(SparseCounts):
-    """The counts of one type of n-gram.
+    """The counts of the items of one type of n-gram, by class, stored sparsely.
 
     Row i belongs to item i of `keys`, which is gone if it has no count.
     """
 
-    __slots__ = ("_are_lent", "keys")
+    __slots__ = ("_keys_are_shared", "keys")
     way_out = "learn fewer messages at a time, and prune the model in between"
 
     def __init__(self, keys: Vocabulary, width: int) -> None:
         super().__init__(width)
-        self.keys, self._are_lent = keys, False
+        self.keys = keys
+        self._keys_are_shared = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For Dask's workers: the compiled vocabulary does not pickle."""
+        """Pickle it for Dask's workers as it is saved, since a vocabulary does not pickle."""
         return restore_items, (self.dump(), self.width)
 
     def present(
         self, class_order: ClassOrder | None = None, table_rows: Array | None = None
     ) -> tuple[Vocabulary, Entries]:
-        """The items that exist, of all or among these distinct table rows. They never change."""
+        """Return the items that exist, and their counts. The vocabulary returned never changes.
+
+        If `table_rows` are given, which must be distinct, only their items are considered.
+        """
         live, counts = self.nonzero(class_order, table_rows).live()
         if table_rows is None and len(live) == len(self.keys):
-            self._are_lent = True
+            self._keys_are_shared = True
             return self.keys, counts
         return self.keys.select(live if table_rows is None else table_rows[live]), counts
 
     def keys_to_add_to(self) -> Vocabulary:
-        """A copy takes their place if `present` has lent them."""
-        if self._are_lent:
+        """Return `keys` for adding to, after copying them if `present` has handed them out."""
+        if self._keys_are_shared:
             self.keys = self.keys.select(np.arange(len(self.keys), dtype=np.intp))
-            self._are_lent = False
+            self._keys_are_shared = False
         return self.keys
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        # Once most keys have no counts, a copy sheds them.
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
         if sign > 0:
@@ -100,16 +113,18 @@ class ItemCounts(SparseCounts):
         """Stage one message whose items are among `keys`. Those with `amounts` are distinct."""
         if amounts is None:
             listed = numbers.tolist()
+            # A Counter is slower to make, and is needed only if an item repeats.
             times = dict.fromkeys(listed, 1) if len(set(listed)) == len(listed) else Counter(listed)
             numbers, amounts = np.array(list(times)), np.array(list(times.values()), np.float64)
         self.add_row(numbers, amounts, class_id, len(self.keys), journal)
 
     def _like(self, counts: Entries, width: int) -> Self:
-        """With only the items that exist."""
+        """Return a statistic that holds these counts, with only the items that exist."""
         live, counts = counts.live()
         return type(self)(self.keys.select(live), width).holding(counts)
 
     def pruned(self, min_count: float) -> "ItemCounts":
+        """Return a copy without the items that were seen under `min_count` times."""
         keys, counts = self.present(table_rows=np.flatnonzero(self.nonzero().sums() >= min_count))
         result = ItemCounts(keys, self.width).holding(counts)
         result.resume(result.totals, self.peak)
@@ -121,6 +136,7 @@ class ItemCounts(SparseCounts):
 
 
 def restore_items(tree: Tree, n_classes: int) -> ItemCounts:
+    """Check and return the counts that `ItemCounts.dump` saved."""
     text, sizes = restore_strings(tree["keys"])
     keys = vocabulary_of(text, sizes)
     expect(len(keys) == len(sizes), "a token stands twice")
@@ -130,15 +146,16 @@ def restore_items(tree: Tree, n_classes: int) -> ItemCounts:
 
 
 class ItemsByType(tuple[ItemCounts, ...]):
-    """All of a column's items, as one statistic.
+    """The counts of all of a column's types of n-gram, as one statistic.
 
-    It has no table rows with a count for every class.
+    Its `size` is 0, since it has no table rows with a count for every class.
     """
 
     size = 0
 
     @classmethod
     def new(cls, n_types: int, width: int) -> "ItemsByType":
+        """Return empty counts for so many types of n-gram, and `width` classes."""
         return cls(ItemCounts(Vocabulary(), width) for _ in range(n_types))
 
     @property
@@ -156,7 +173,7 @@ class ItemsByType(tuple[ItemCounts, ...]):
             of_type.check_size()
 
     def gather_totals(self, class_order: ClassOrder) -> Floats:
-        """Items say nothing of rows."""
+        """Return zeros, since the counts of items do not say how many rows there were."""
         return np.zeros(len(class_order))
 
     def plus(self, other: "ItemsByType", sign: int, journal: Journal) -> "ItemsByType":
@@ -175,17 +192,11 @@ class ItemsByType(tuple[ItemCounts, ...]):
         return {"families": [of_type.dump() for of_type in self]}
 
 
-# A text column: multinomial over its tokens, with a vocabulary that grows.
-
-_MESSAGES_AT_A_TIME, _CELLS_IN_A_SECTION = 1024, 1 << 16
-_LARGE = 256
-"""From this many items on, it is quicker to estimate a message's own than all of them."""
-
-
 class Text(ColumnTerm):
     """The term of a text column that is cut into words.
 
-    `rule` says how a message is cut. Its rows are `unlisted`, which old models may not know.
+    `rule` says how a message is cut. `unlisted` counts the rows that had a message, and may be None
+    in a model from an old file.
     """
 
     kind = "text"
@@ -199,13 +210,13 @@ class Text(ColumnTerm):
     counts: ItemsByType
 
     def __init__(self, counts: ItemsByType, rule: int) -> None:
-        self.counts, self.rule = counts, rule
+        self.counts = counts
+        self.rule = rule
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
-        columns = list(map(batch.column, keys))
         terms = []
-        for column in columns:
+        for column in map(batch.column, keys):
             try:
                 terms.append(cls._count_column(column, batch))
             except CellError as error:
@@ -216,11 +227,15 @@ class Text(ColumnTerm):
 
     @classmethod
     def _count_column(cls, column: BatchColumn, batch: Batch) -> Self:
-        targets, messages = batch.targets, column.messages()
+        """Return the term of one column's messages in a batch."""
+        targets = batch.targets
+        messages = column.messages()
         rule = column.known.rule if column.known else cls.rules[0]
         term = cls(ItemsByType.new(cls.n_types, targets.n_classes), rule)
-        by_class, weights = targets.class_ids.argsort(kind="stable"), targets.row_weights()
-        is_badly_cut, missing = False, []
+        by_class = targets.class_ids.argsort(kind="stable")
+        weights = targets.row_weights()
+        is_badly_cut = False
+        missing = []
 
         def skip(cell: Any) -> None:
             check_message(cell)
@@ -248,8 +263,10 @@ class Text(ColumnTerm):
             return super().value_keys(column)
         messages = column.messages()
         texts = [
-            x if isinstance(x, str) else repr(x.tolist() if hasattr(x, "tolist") else x)
-            for x in messages
+            cell
+            if isinstance(cell, str)
+            else repr(cell.tolist() if hasattr(cell, "tolist") else cell)
+            for cell in messages
         ]
         return hash_spellings(texts) + presence_of(messages).values
 
@@ -271,18 +288,19 @@ class Text(ColumnTerm):
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         rule = max(self.rule, other.rule)
-        for term in (self, other) if self.rule != other.rule else ():
-            if (item := term._cut_differently(self.rule, other.rule)) is not None:
-                raise TermError(
-                    f"was cut by another rule in each model, and they differ on {shown(item)}; one "
-                    "comes from an older nbfast, so fit that again on its messages"
-                )
+        if self.rule != other.rule:
+            for term in (self, other):
+                if (item := term._cut_differently(self.rule, other.rule)) is not None:
+                    raise TermError(
+                        f"was cut by another rule in each model, and they differ on {shown(item)}; "
+                        "one comes from an older nbfast, so fit that again on its messages"
+                    )
         total = super().plus(other, sign, journal)
         knows_its_rows = self.unlisted and other.unlisted
         return total.changed(rule=rule, unlisted=total.unlisted if knows_its_rows else None)
 
     def _cut_differently(self, first: int, second: int) -> str | None:
-        """An item of this column's on which two rules disagree. On ASCII none do."""
+        """Return an item of this column on which two rules disagree, or None. On ASCII none do."""
         for of_type in self.counts:
             for item in of_type.present()[0]:
                 if not item.isascii() and self._cut(item, first) != self._cut(item, second):
@@ -290,9 +308,10 @@ class Text(ColumnTerm):
         return None
 
     def _cut(self, message: str, rule: int) -> list[list[str]]:
-        own = tuple(Vocabulary() for _ in self.counts)
-        encode([message], rule, own, True, check_message)
-        return [list(items) for items in own]
+        """Return the distinct items of each type that a rule cuts a message into."""
+        vocabularies = tuple(Vocabulary() for _ in self.counts)
+        encode([message], rule, vocabularies, True, check_message)
+        return [list(items) for items in vocabularies]
 
     def pruned(self, min_count: float) -> Self:
         return self.changed(
@@ -318,17 +337,20 @@ class Text(ColumnTerm):
         ]
 
     def _alpha(self, context: TableContext, totals: Floats) -> Any:
+        """Return the pseudo-count for a type of n-gram that has these totals by class."""
         return self.pseudo_count(context, totals, self.alpha_share)
 
     def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
-        """Each n-gram type's weight, and each class's offset, given the column's weight."""
+        """Return each n-gram type's weight and each class's offset, given the column's weight."""
         return [weight], np.zeros(len(class_order))
 
     def _estimate(
         self, table_rows: Sequence[Array | None], context: TableContext, weight: float
     ) -> Tokens:
+        """Return the estimate for these table rows of each type of n-gram. None stands for all."""
         weights, offsets = self._weights(weight, context.class_order)
-        vocabularies, tables = [], []
+        vocabularies = []
+        tables = []
         for of_type, chosen, share in zip(self.counts, table_rows, weights, strict=True):
             keys, counts = of_type.present(context.class_order, chosen)
             totals = of_type.gather_totals(context.class_order)
@@ -341,7 +363,7 @@ class Text(ColumnTerm):
         return self._estimate([None] * self.n_types, context, weight)
 
     def estimate_for(self, value: Any, context: TableContext, weight: float) -> Tokens | None:
-        if context.settings.conditional_alpha is None or self.counts.live < _LARGE:
+        if context.settings.conditional_alpha is None or self.counts.live < _MANY_ITEMS:
             return None
         try:
             found, _ = encode([value], self.rule, self.counts.vocabularies, False, check_message)
@@ -354,33 +376,36 @@ class Text(ColumnTerm):
         keys, entries = self.counts[0].present()
         check_size(len(keys), len(classes), f"{len(keys):,} tokens", "prune the model first")
         order = sorted(range(len(keys)), key=keys.__getitem__)
-        tokens, counts = [keys[i] for i in order], entries.dense(len(classes))[order]
+        tokens = [keys[i] for i in order]
+        counts = entries.dense(len(classes))[order]
         return probability_table(
             name, classes, tokens, counts, self._alpha(context, self.counts[0].totals)
         )
 
     def sections(self, context: TableContext, weight: float) -> Iterator[Section]:
-        """A few items at a time, since a dense table of them all may be very large."""
+        """Yield the scorecard a few items at a time, since a dense table may be very large."""
         n_classes = len(context.class_counts)
-        for number, share in enumerate(self._weights(weight, context.class_order)[0]):
-            of_type = self.counts[number]
+        for ngram_type, share in enumerate(self._weights(weight, context.class_order)[0]):
+            of_type = self.counts[ngram_type]
             keys, counts = of_type.present()
-            totals, items = of_type.totals, list(keys)
+            totals = of_type.totals
+            items = list(keys)
             alpha = self._alpha(context, totals)
-            logs = counts._replace(values=counts.values.copy())
-            logs, base = multinomial.log_conditional(logs, totals, of_type.live, alpha, 1.0)
+            scratch = counts._replace(values=counts.values.copy())  # which is overwritten
+            logs, base = multinomial.log_conditional(scratch, totals, of_type.live, alpha, 1.0)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
             for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
                 shown_counts = counts.take(order[part]).dense(n_classes)
                 added = logs.take(order[part]).dense(n_classes)
                 yield Section(
-                    [self._item_text(number, items[i]) for i in order[part].tolist()],
+                    [self._item_text(ngram_type, items[i]) for i in order[part].tolist()],
                     shown_counts,
                     added + np.where(np.isinf(base) & (shown_counts > 0), 0, base),
                     share,
                 )
 
     def _item_text(self, ngram_type: int, item: str) -> str:
+        """Return an item as a scorecard shows it."""
         return item
 
     def information(self, context: TableContext) -> float:
@@ -389,10 +414,9 @@ class Text(ColumnTerm):
     def _left_out(
         self, key: Key, held_out: Batch, context: TableContext
     ) -> list[tuple[Floats, Floats]]:
-        """For each n-gram type, `multinomial.left_out`."""
-        vocabularies = self.counts.vocabularies
-        column = held_out.column(key)
-        found, _ = encode(column.messages(), self.rule, vocabularies, False, check_message)
+        """Return the result of `multinomial.left_out` for each type of n-gram."""
+        texts = held_out.column(key).messages()
+        found, _ = encode(texts, self.rule, self.counts.vocabularies, False, check_message)
         return [
             multinomial.left_out(
                 of_type.nonzero(),
@@ -416,24 +440,18 @@ class Text(ColumnTerm):
             type(tree["rule"]) is int and tree["rule"] in cls.rules, "a text's rule is not known"
         )
         expect(len(tree["families"]) == cls.n_types, "a text has other types of n-gram")
-        return cls(
-            ItemsByType(restore_items(x, place.n_classes) for x in tree["families"]), tree["rule"]
-        )
-
-
-# A text column by its n-grams: tokens, neighbouring tokens, and runs of four characters.
-
-_DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
+        counts = ItemsByType(restore_items(saved, place.n_classes) for saved in tree["families"])
+        return cls(counts, tree["rule"])
 
 
 class Ngrams(HasInnerWeights, Text):
     """The term of a text column that is cut into n-grams.
 
-    Each n-gram type is a multinomial. `weights` and `offsets`, by class id, are None until
-    fitted.
+    The three types are tokens, neighbouring tokens, and runs of four characters. Each is a
+    multinomial.
 
-    Fitted ones take the place of the column's weight, which is left with the column's missing
-    values.
+    `weights`, by type, and `offsets`, by class id, are None until they are fitted. They then
+    replace the column's weight, which applies only to the column's missing values.
     """
 
     kind = "ngrams"
@@ -450,22 +468,20 @@ class Ngrams(HasInnerWeights, Text):
     offsets: Floats | None = None
 
     def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
-        defaults = [weight * share for share in _DEFAULT_WEIGHTS]
-        return defaults if self.weights is None else self.weights.tolist(), offsets_in(
-            self.offsets, class_order
-        )
+        offsets = offsets_in(self.offsets, class_order)
+        if self.weights is None:
+            return [weight * share for share in _DEFAULT_WEIGHTS], offsets
+        return self.weights.tolist(), offsets
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        if other.weights is None:
-            return super().plus(other, sign, journal)
-        class_order = tuple(range(other.counts[0].width))
-        if self.weights is None or not np.array_equal(
-            np.append(*self._weights(1, class_order)), np.append(*other._weights(1, class_order))
-        ):
-            raise TermError(
-                "has different feature_weights in the two models; "
-                "start both from the same model's empty()"
-            )
+        if other.weights is not None:
+            class_order = tuple(range(other.counts[0].width))
+            ours, theirs = (np.append(*term._weights(1, class_order)) for term in (self, other))
+            if self.weights is None or not np.array_equal(ours, theirs):
+                raise TermError(
+                    "has different feature_weights in the two models; "
+                    "start both from the same model's empty()"
+                )
         return super().plus(other, sign, journal)
 
     def copy(self, class_order: ClassOrder) -> Self:
@@ -477,7 +493,7 @@ class Ngrams(HasInnerWeights, Text):
         return term if settings.fits_weights else term.changed(weights=None, offsets=None)
 
     def _item_text(self, ngram_type: int, item: str) -> str:
-        """Neighbours show the start and end as ^ and $, and characters stand in brackets."""
+        """Return an item with ^ and $ for a message's start and end, and characters in brackets."""
         if ngram_type == 1:
             first, _, second = item.partition(" ")
             return f"{first or '^'} {second or '$'}"
@@ -502,10 +518,8 @@ class Ngrams(HasInnerWeights, Text):
         term = super().restore(tree, place)
         if tree["weights"] is None and tree["offsets"] is None:
             return term
-        weights, offsets = (
-            floats(tree, "weights", (3,)),
-            floats(tree, "offsets", (place.n_classes,)),
-        )
+        weights = floats(tree, "weights", (cls.n_types,))
+        offsets = floats(tree, "offsets", (place.n_classes,))
         sizes = abs(np.append(weights, offsets))
         expect(weights.min() >= 0 and sizes.max() <= 1e100, "a feature weight is not valid")
         return term.with_inner_weights(weights, offsets)
