@@ -278,7 +278,7 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         return self.changed(values=values[live], counts=counts.moved(live, slice(None), len(live)))
 
     def _frozen(self, intervals: Intervals | None = None) -> Self:
-        """Return the term frozen into these intervals or the rule's, unless it is frozen already."""
+        """Return the term frozen into these intervals or the rule's, unless it already is."""
         if self.intervals:
             return self
         counts = self.counts.array

@@ -391,7 +391,7 @@ class Text(ColumnTerm):
             totals = of_type.totals
             items = list(keys)
             alpha = self._alpha(context, totals)
-            scratch = counts._replace(values=counts.values.copy())  # which is overwritten
+            scratch = counts._replace(values=counts.values.copy())  # which may be overwritten
             logs, base = multinomial.log_conditional(scratch, totals, of_type.live, alpha, 1.0)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
             for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
