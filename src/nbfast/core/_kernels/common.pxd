@@ -21,13 +21,14 @@ cpdef enum:
     HAS_UNSEEN = 128
 
 
+# How a column's values are mapped to levels. This is the `mode` of a `Coder`.
 cpdef enum:
     BY_CODE = 0   # the level is the value less an origin, truncated
     BY_VALUE = 1  # the level is the value's place among sorted keys
     BY_CUT = 2    # the level is the number of cut points below the value
 
 
-# What to score.
+# What a scoring kernel writes: the best class, or one of three numbers for each class.
 cpdef enum:
     WANT_CLASS = 0
     WANT_JOINT = 1
@@ -35,7 +36,8 @@ cpdef enum:
     WANT_PROBA = 3
 
 
-# A column has bins of its own for the joint terms, pairs or ferns, that it is in.
+# Limits on the joint terms, which are pairs and ferns. They read a column through its joint bins,
+# which are separate from its levels.
 cpdef enum:
     MOST_JOINT_BINS = 255
     MOST_PAIR_BINS = 16
@@ -45,7 +47,7 @@ cpdef enum:
     MOST_JOINT_COLUMNS = 2048
 
 
-# In place of a level.
+# The codes that stand in for a level where a value has none.
 cpdef enum:
     UNSEEN = -1
     MISSING = -2
@@ -64,14 +66,16 @@ cdef struct ArrayView:
     Py_ssize_t size, rows, columns, row_step, column_step
 
 
-# What a model accepts. Values are binarised unless the threshold is NaN.
+# What a model accepts. `refused` is the set of HAS_ flags that are errors. Values are binarised
+# unless the threshold is NaN, which kernels test by comparing it with itself.
 cdef struct Rules:
     int refused
     double threshold
 
 
-# A slot is a row of a table. A column's levels are slots first + 1 to first + size; first and
-# first + size + 1 are for unseen values, and first - 1 is for a missing value.
+# How one column's values are mapped to slots. A slot is a row of a table. A column's levels are
+# slots first + 1 to first + size; first and first + size + 1 are for unseen values, and first - 1
+# is for a missing value.
 cdef struct Coder:
     int mode
     bint direct  # whole numbers find their slot by the encoder's ranges, without a search
@@ -90,7 +94,8 @@ cdef struct Pair:
     uint32_t base
 
 
-# An offset is a slot times `step`. The pairs' slots follow those of the columns.
+# The coders of all the columns and pairs that share a table, as an `Encoder` builds them. An offset
+# is a slot times `step`, the length of a table row. The pairs' slots follow those of the columns.
 cdef struct Encoding:
     Py_ssize_t count, slots, step
     const Py_ssize_t* sources  # ascending columns of X
@@ -138,7 +143,8 @@ cdef struct Test:
     int32_t column, low, span
 
 
-# Cell c of fern i adds values[e] to class classes[e], for e from starts[(i << depth) + c] on.
+# A fern is `depth` tests, whose results are the bits of a cell's number. Cell c of fern i adds
+# values[e] to class classes[e], for e from starts[(i << depth) + c] on.
 cdef struct Ferns:
     Py_ssize_t count, depth
     const Test* tests
@@ -173,15 +179,17 @@ cdef struct Compiled:
 
 
 cdef inline const Compiled* model_of(kernel) except NULL:
+    """Return the struct of a `KernelModel`. It is valid for as long as `kernel` lives."""
     return <const Compiled*>PyCapsule_GetPointer(kernel.capsule, "nbfast.model")
 
 
 cdef inline const Encoding* encoding_of(encoder) except NULL:
+    """Return the struct of an `Encoder`. It is valid for as long as `encoder` lives."""
     return <const Encoding*>PyCapsule_GetPointer(encoder.capsule, "nbfast.encoding")
 
 
 cdef inline int require(bint condition) except -1:
-    """Guards a kernel against its Python caller, which has checked the user's input."""
+    """Guard a kernel against its Python caller, which has checked the user's input."""
     if not condition:
         raise ValueError("internal error: a kernel was given arrays that do not fit each other")
     return 0
@@ -199,7 +207,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t power_of_two) noexcept 
 
 
 cdef inline bytes scratch(Py_ssize_t size):
-    """Uninitialised memory, of which `start_of` gives `size` bytes that start on a cache line.
+    """Allocate `size` uninitialised bytes that start on a cache line. `start_of` finds them.
 
     It costs a fraction of what an array and its memoryview do, which small batches would feel.
     """
@@ -207,5 +215,6 @@ cdef inline bytes scratch(Py_ssize_t size):
 
 
 cdef inline void* start_of(bytes memory) noexcept:
+    """Return the aligned start of memory from `scratch`. The caller keeps `memory` alive."""
     cdef char* start = PyBytes_AsString(memory)
     return start + (NBF_CACHE_LINE - <size_t>start % NBF_CACHE_LINE)

@@ -1,5 +1,6 @@
-# The memory of a small float64 array, for the paths that a stream runs for each column of each row.
-# There a typed memoryview, which takes about 150 ns to acquire, would cost more than the loop.
+# Gives cheap access to a small float64 array, for the paths that a stream runs for each column of
+# each row. There a typed memoryview, which takes about 150 ns to acquire, would cost more than the
+# loop. The file that includes this one must have `np` and `require`.
 
 cimport cython
 from cpython.buffer cimport (

@@ -1,5 +1,6 @@
 # cython: language_level=3, wraparound=False, cdivision=True
-# The vector inner loops of simd/loops.h, which describes them.
+# Declares the vector inner loops and their arguments. simd/loops.h describes the arguments, and
+# each loop is described where it is defined, in one of simd/loops_*.h.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
@@ -127,19 +128,24 @@ cdef extern from * nogil:
 
 
 cdef inline object extension_of(str package, str extension):
-    """An import statement would go by the name that is compiled in, and so could find the extension
-    of another copy of nbfast, whose structs may differ.
+    """Import an extension of `package` by name.
+
+    An import statement would go by the name that is compiled in, and so could find the extension of
+    another copy of nbfast, whose structs may differ.
     """
     return __import__(f"{package}.{extension}", fromlist=["capsule"])
 
 
 cdef inline void* struct_of(str package, str extension, const char* name) except NULL:
-    """What another extension lends in its `capsule`."""
+    """Return the pointer that another extension exports as its `capsule`."""
     return PyCapsule_GetPointer(extension_of(package, extension).capsule, name)
 
 
 cdef inline int use_simd(str package) except -1:
-    """An extension that runs vector loops calls this once, with the package of its stage."""
+    """Point this extension's `simd` at the shared table of loops.
+
+    An extension that runs vector loops calls this once, with the package of its stage.
+    """
     kernels = package.rpartition(".")[0]
     (&simd)[0] = <const nbf_dispatch*>struct_of(kernels, "simd", "nbfast.dispatch")
     return 0

@@ -2,9 +2,9 @@
 # cython: freethreading_compatible=True
 """Adds a batch to counts, sums or moments by class.
 
-`class_ids` are the rows' classes. The caller checked them, and so does this. `weights` may
-be None. X is read a tile at a time, in its own dtype and layout, by tiles.pxd and
-encode/chunks.pxd.
+`class_ids` are the rows' classes. The caller checked them, and so does this. `weights` may be None.
+X is read a tile at a time, in its own dtype and layout, by encode/tiles.pxd and encode/chunks.pxd.
+The functions that read X return the HAS_ flags of what it holds.
 """
 
 from libc.math cimport NAN
@@ -44,11 +44,14 @@ include "moments.pxi"
 cdef int check_targets(
     const int32_t[::1] class_ids, const double[::1] weights, Py_ssize_t n_rows, Py_ssize_t n_classes
 ) except -1:
+    """Check that every row has a class id in range, and a weight unless `weights` is None."""
     cdef Py_ssize_t i
     cdef int32_t signs = 0, last = <int32_t>(n_classes - 1)
     require(0 < n_rows == class_ids.shape[0] and (weights is None or weights.shape[0] == n_rows))
     with nogil:
         for i in range(n_rows):
+            # = class_ids[i]|One of the two is negative if the id is out of range. This needs no
+            # branch.
             signs |= class_ids[i] | (last - class_ids[i])
     return require(signs >= 0)
 
@@ -57,7 +60,10 @@ cdef inline void count_tile(
     const nbf_tile* tile, Py_ssize_t across, Py_ssize_t first_row, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, ::1] counts,
 ) noexcept nogil:
-    """The tile holds offsets into `counts`, `across` apart. Four columns share one prefetch."""
+    """Add each row's weight to its class's counts, at the offsets that the tile holds.
+
+    A row's offsets are `across` apart. Four columns share one prefetch.
+    """
     cdef const uint32_t* offsets
     cdef Py_ssize_t r, c, _four, n = tile.columns
     cdef double* of_class
@@ -84,6 +90,7 @@ cdef int count_blocks(
     ArrayView X, const Encoding* encoding, const int32_t[::1] class_ids, const double[::1] weights,
     uint32_t* offsets, double[:, ::1] counts,
 ) noexcept nogil:
+    """Encode and count X tile by tile. `offsets` is room for one tile."""
     cdef Py_ssize_t row, down, across, width = lookup_width(encoding)
     cdef nbf_tile tile
     cdef Block block
@@ -107,6 +114,7 @@ cdef int count_view(
     ArrayView X, const int32_t[::1] class_ids, const double[::1] weights, encoder,
     double[:, ::1] counts
 ) except -1:
+    """Do the work of `count_levels`, in a function that is compiled once for all dtypes."""
     cdef const Encoding* encoding = encoding_of(encoder)
     cdef bytes memory = scratch(offsets_room(TILE_ROWS) * sizeof(uint32_t))
     cdef uint32_t* offsets = <uint32_t*>start_of(memory)
@@ -124,7 +132,7 @@ cdef int count_view(
 
 
 def count_levels(const cell[:, :] X, class_ids, weights, encoder, counts):
-    """counts[slot, class] += weight, for each of the encoder's columns.
+    """Add each row's weight to counts[slot, class], for each of the encoder's columns.
 
     A cell that is none of its column's levels may be left out, and so may its flags.
     """
@@ -135,7 +143,11 @@ cdef inline bint sum_tile(
     const nbf_tile* tile, const Block* block, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, :, ::1] sums,
 ) noexcept nogil:
-    """False if a wide tile has a value that is negative or not finite."""
+    """Add each row of the tile, times its weight, to the sums of its class.
+
+    Returns False if a value is negative or not finite. Only a tile of more than NBF_MOST_LANES
+    columns is checked.
+    """
     cdef Py_ssize_t r, c, n = tile.columns
     cdef bint is_good = True
     cdef const double* x
@@ -158,6 +170,7 @@ cdef inline void add_tile_moments(
     const nbf_tile* tile, const Block* block, const int32_t[::1] class_ids,
     const double[::1] weights, bint may_be_missing, double[:, :, ::1] moments,
 ) noexcept nogil:
+    """Update the moments of each row's class with that row of the tile."""
     cdef Py_ssize_t r, n = tile.columns
     cdef double* of_class
     cdef double weight
@@ -176,6 +189,7 @@ cdef int add_blocks(
     ArrayView X, const Py_ssize_t[::1] sources, Rules rules, const int32_t[::1] class_ids,
     const double[::1] weights, double* values, double[:, :, ::1] out,
 ) noexcept nogil:
+    """Add X to the sums or the moments, tile by tile. `values` is room for one tile."""
     cdef Py_ssize_t row = 0, across, n = sources.shape[0]
     cdef Py_ssize_t block_rows = <Py_ssize_t>SHORT_BLOCK if n >= WIDE_ROW else TILE_ROWS
     cdef bint only_sums = out.shape[1] == 1, checked_later
@@ -191,6 +205,8 @@ cdef int add_blocks(
             block = block_at(
                 row, min(block_rows, X.rows - row), across, TILE_COLUMNS, n, &sources[0]
             )
+            # `sum_tile` checks a wide tile as it adds. Only if that fails is the tile read again,
+            # to find its flags.
             checked_later = adding_checks and block.columns > NBF_MOST_LANES
             flags |= read_values(
                 &X, &block, &unchecked if checked_later else &rules, True, values, &tile
@@ -229,7 +245,10 @@ def add_values(
 cdef inline void add_row_entries(
     const Chunk* chunk, const int32_t[::1] class_ids, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
-    """A wide model's sums lie beyond the near caches, so each is prefetched before its turn."""
+    """Add a chunk of a CSR matrix to sums[column, class].
+
+    A wide model's sums lie beyond the near caches, so each is prefetched before its turn.
+    """
     cdef const double* values = chunk.values
     cdef uintptr_t ahead = chunk.values_ahead
     cdef Py_ssize_t r, e, step = sums.shape[1]
@@ -247,6 +266,7 @@ cdef inline void add_row_entries(
 cdef inline void add_column_entries(
     const Chunk* chunk, const int32_t[::1] class_ids, const double[::1] weights, double[:, ::1] sums
 ) noexcept nogil:
+    """Add a chunk of a CSC matrix to sums[column, class]. The chunk's "rows" are columns."""
     cdef Py_ssize_t c, e, row
     cdef double weight
     for c in range(chunk.rows):
@@ -278,7 +298,7 @@ def add_entries(
     starts, indices, values, bint by_column, const int32_t[::1] class_ids,
     const double[::1] weights, int refused, threshold, double[:, ::1] sums,
 ):
-    """sums[column, class] += weight * value, for a CSR matrix, or CSC if `by_column`."""
+    """Add weight * value to sums[column, class], for a CSR matrix, or CSC if `by_column`."""
     cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
     cdef Py_ssize_t lines = len(starts) - 1, n_rows = class_ids.shape[0]
     cdef Py_ssize_t limit = n_rows if by_column else sums.shape[0]
@@ -293,7 +313,7 @@ def add_entries(
 
 
 def count_classes(const int32_t[::1] class_ids, const double[::1] weights, Py_ssize_t n):
-    """The weight of each of `n` classes, as one line."""
+    """Return the total weight of each of `n` classes, as an array of shape (1, n)."""
     totals = np.zeros((5, n))  # and four sums, so that a run of one class need not wait on one
     cdef double[:, ::1] sums = totals
     cdef Py_ssize_t i, k, block

@@ -20,7 +20,11 @@ cdef struct Comparison:
 cdef bint plan_comparison(
     const ArrayView* X, const Encoding* encoding, Comparison* plan
 ) noexcept nogil:
-    """False if counting one cell at a time is quicker, or if the levels are not small bytes."""
+    """Fill in `plan`, and return whether to count by comparison.
+
+    The answer is False if counting one cell at a time is quicker, or if the levels are not small
+    bytes.
+    """
     cdef Block whole = Block(0, X.rows, 0, encoding.count, encoding.sources)
     cdef double low = LARGEST_BYTE, high = 0
     cdef Py_ssize_t j
@@ -46,7 +50,10 @@ cdef bint plan_comparison(
 cdef bint narrow_to_bytes(
     const ArrayView* X, Block* block, Py_ssize_t row_bytes, uint32_t* room, uint8_t* out
 ) noexcept nogil:
-    """A cell that is no small byte becomes one that is no level. False if one is not whole."""
+    """Copy a block to `out` as bytes, or return False if a cell is not a whole int32.
+
+    A cell that is not a small byte is clamped to a byte that matches no level.
+    """
     cdef int32_t low[TILE_COLUMNS]
     cdef int32_t high[TILE_COLUMNS]
     cdef uint32_t scale[TILE_COLUMNS]
@@ -82,7 +89,10 @@ cdef bint narrow_to_bytes(
 cdef inline void group_rows(
     const int32_t[::1] class_ids, Py_ssize_t n_classes, Py_ssize_t* starts, uint16_t* rows
 ) noexcept nogil:
-    """Sort the rows' numbers by class. Two halves go side by side, so that few stores wait."""
+    """Sort the rows' numbers by class into `rows`, and write where each class `starts`.
+
+    This is a counting sort. Two halves go side by side, so that few stores wait for each other.
+    """
     cdef Py_ssize_t places[2][MOST_COMPARED_CLASSES]
     cdef Py_ssize_t i, k, side, half = class_ids.shape[0] >> 1, total = 0
     memset(places, 0, sizeof(places))

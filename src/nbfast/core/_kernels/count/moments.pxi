@@ -12,7 +12,10 @@ def centre_moments(double[:, :, ::1] moments):
 
 
 def combine_moments(double[:, :, ::1] own, const double[:, :, ::1] other, int sign, weights):
-    """own += sign * other, but for the peaks. `weights` are the result's."""
+    """Add `other` to `own` in place, or subtract it if `sign` is -1.
+
+    The PEAK plane is left alone. `weights` are those of the result.
+    """
     cdef const double[:, :] weight = weights
     cdef Py_ssize_t j, k
     cdef Moment result

@@ -18,6 +18,7 @@ ctypedef fused index:
     int64_t
 
 
+# The three arrays of a CSR or CSC matrix. This file says "row" for a column of a CSC matrix too.
 cdef struct SparseView:
     const void* starts
     const void* indices
@@ -49,12 +50,13 @@ cdef inline SparseView sparse_from(
 
 
 cdef inline bint holds_indices(const ArrayView* row) noexcept nogil:
+    """Return whether the array is one contiguous row of int32 or int64."""
     cdef bint adjacent = row.column_step == row.size or row.columns < 2
     return (row.type == NBF_I32 or row.type == NBF_I64) and row.rows == 1 and adjacent
 
 
 cdef inline SparseView sparse_view_of(starts, indices, values, Py_ssize_t limit) except *:
-    """Of three one-dimensional arrays, which the caller keeps alive."""
+    """Return a view of a sparse matrix's three arrays, which the caller must keep alive."""
     cdef ArrayView first = view_of(starts), second = view_of(indices), data = view_of(values)
     require(holds_indices(&first) and holds_indices(&second) and data.rows == 1)
     return sparse_from(
@@ -66,6 +68,7 @@ cdef inline SparseView sparse_view_of(starts, indices, values, Py_ssize_t limit)
 cdef inline Py_ssize_t row_start(
     const SparseView* X, Py_ssize_t row, Py_ssize_t least
 ) noexcept nogil:
+    """Return the index of a row's first entry, clamped to lie from `least` to `X.count`."""
     cdef int64_t start = (
         (<const int64_t*>X.starts)[row] if X.wide_starts else (<const int32_t*>X.starts)[row]
     )
@@ -73,13 +76,17 @@ cdef inline Py_ssize_t row_start(
 
 
 cdef inline void open_chunks(const SparseView* X, Py_ssize_t row, Chunk* chunk) noexcept nogil:
+    """Prepare `chunk` so that the next `read_chunk` starts at this row."""
     chunk.next_row, chunk.next_entry = row, row_start(X, row, 0)
 
 
 cdef inline bint copy_indices(
     const index* indices, Py_ssize_t n, Py_ssize_t limit, uint32_t* out
 ) noexcept nogil:
-    """Whether all are in range. Tests of sign bits vectorise where comparisons would not."""
+    """Copy `n` indices to `out`, and return whether all are at least 0 and below `limit`.
+
+    It tests sign bits, since those tests vectorise where comparisons would not.
+    """
     cdef index value, last = <index>min(limit - 1, INT32_MAX), signs = 0
     cdef Py_ssize_t i
     for i in range(n):
@@ -89,6 +96,7 @@ cdef inline bint copy_indices(
         else:
             signs |= value | <index>(<uint64_t>last - <uint64_t>value)
         out[i] = <uint32_t>value
+    # The loops read this far past the last index, to prefetch table rows.
     for i in range(NBF_LOOKAHEAD):
         out[n + i] = 0
     return signs >= 0
@@ -97,7 +105,10 @@ cdef inline bint copy_indices(
 cdef inline int read_chunk(
     const SparseView* X, Py_ssize_t stop, const Rules* rules, Chunk* chunk
 ) noexcept nogil:
-    """Fill `chunk` with the next entries of the rows before `stop`. Unusable after a bad index."""
+    """Fill `chunk` with the next entries of the rows before `stop`, and return the HAS_ flags.
+
+    The chunk must not be used if the flags include HAS_BAD_INDEX.
+    """
     cdef Py_ssize_t begin = chunk.next_entry, end = begin, rows = 0, n
     cdef Py_ssize_t index_size = sizeof(int64_t) if X.wide_indices else sizeof(int32_t)
     cdef const char* indices = <const char*>X.indices + begin * index_size
@@ -106,6 +117,7 @@ cdef inline int read_chunk(
     while chunk.next_row < stop and rows < TILE_ROWS:
         end = row_start(X, chunk.next_row + 1, end)
         rows += 1
+        # If the row does not fit, `next_row` stays, so that the next chunk continues it.
         if end - begin > CHUNK_ENTRIES:
             end = begin + CHUNK_ENTRIES
             chunk.starts[rows] = CHUNK_ENTRIES

@@ -33,16 +33,19 @@ cdef struct Ahead:
 
 
 cdef inline const ArrayView* view_for(const Columns* X, Py_ssize_t column) noexcept nogil:
+    """Return the view that holds this column."""
     return X.views + column if X.are_apart else X.views
 
 
 cdef inline bint transposes(const Columns* X, const Block* block) noexcept nogil:
+    """Return whether the block is read by transposing its rows, rather than column by column."""
     return not X.are_apart and block.columns >= LEAST_ACROSS and lies_in_rows(X.views, block)
 
 
 cdef inline const double* column_doubles(
     const ArrayView* X, const Block* block, Py_ssize_t c, double* spare
 ) noexcept nogil:
+    """Return the block's column c as contiguous doubles: in place if possible, else in `spare`."""
     cdef const char* cells = address(X, block.row, source(block, c))
     if X.type == NBF_F64 and X.row_step == sizeof(double):
         return <const double*>cells
@@ -51,13 +54,16 @@ cdef inline const double* column_doubles(
 
 
 cdef inline Rules needed_of(const Rules* rules) noexcept nogil:
-    """Those that must be applied in float64. NaN and infinity leave their row in doubt, so that it
-    is checked when it is scored again; and a negative value keeps its sign in float32.
+    """Return the rules that must be applied in float64, before values are narrowed to float32.
+
+    The other checks can wait. NaN and infinity leave their row in doubt, so that it is checked when
+    it is scored again; and a negative value keeps its sign in float32.
     """
     return rules[0] if rules.refused & HAS_NOT_BINARY else Rules(0, rules.threshold)
 
 
 cdef inline int find_negative(const double* values, Py_ssize_t n) noexcept nogil:
+    """Return HAS_NEGATIVE if any value is below zero, and otherwise 0."""
     cdef Py_ssize_t i
     cdef bint found = False
     for i in range(n):
@@ -89,6 +95,7 @@ cdef inline int read_floats(
             tile.ahead, tile.ahead_step = ahead.next, X.views.size // 2 * (ahead.next < ahead.end)
             ahead.next += tile.rows * tile.columns * tile.ahead_step
             has_sign = simd.wide.transpose_doubles(&tile, centres, out + part * ROWS_AT_ONCE, step)
+            # A sign bit may come from -0.0 or NaN, so look again at the doubles.
             for r in range(tile.rows if has_sign and signs_matter else 0):
                 flags |= find_negative(<const double*>tile.cells + r * tile.row_step, tile.columns)
         return flags
@@ -113,6 +120,7 @@ cdef struct Bytes:
 cdef inline Bytes column_bytes(
     const ArrayView* X, const Block* block, Py_ssize_t c, uint8_t* out
 ) noexcept nogil:
+    """Return the block's column c as bytes: in place if it is contiguous uint8, else in `out`."""
     cdef double spare[TILE_ROWS]
     cdef const char* cells = address(X, block.row, source(block, c))
     cdef int type = X.type
@@ -125,6 +133,11 @@ cdef inline Bytes column_bytes(
 
 
 cdef inline bint transposes_bytes(const Columns* X, const Block* block) noexcept nogil:
+    """Return whether `read_bytes` can read the block.
+
+    Its type must have a vector load, and its rows must fill a vector or follow each other without
+    gaps.
+    """
     cdef const ArrayView* view = X.views
     return transposes(X, block) and view.type <= NBF_F64 and (
         block.columns >= NBF_MOST_BYTE_LANES or view.row_step == block.columns * view.size
@@ -132,6 +145,7 @@ cdef inline bint transposes_bytes(const Columns* X, const Block* block) noexcept
 
 
 cdef inline Py_ssize_t bytes_room(Py_ssize_t step) noexcept nogil:
+    """Return how many bytes `read_bytes` needs for a tile whose columns are `step` apart."""
     return (TILE_COLUMNS + NBF_BYTE_COLUMNS) * step
 
 

@@ -46,7 +46,11 @@ cdef struct Range:
 
 
 cdef Range plan_range(Coder* coder) except *:
-    """Find the whole numbers outside which the slot no longer changes, if they are few."""
+    """Return the range of whole numbers outside which the slot no longer changes.
+
+    This also sets `coder.direct`. If the range is too wide for a map, that is False and the result
+    is (0, 0).
+    """
     cdef Py_ssize_t n = count_keys(coder)
     cdef double least = 0, most = 0
     if coder.mode == BY_CODE:
@@ -66,7 +70,10 @@ cdef Range plan_range(Coder* coder) except *:
 cdef void list_offsets(
     const Coder* coder, int32_t low, Py_ssize_t count, Py_ssize_t step, uint32_t* out
 ) noexcept:
-    """The offsets of the whole numbers from `low` on. They are in order, so one walk will do."""
+    """Write the offsets of the `count` whole numbers from `low` on.
+
+    They are in order, so one walk over the keys will do.
+    """
     cdef Py_ssize_t i, slot, below = 0, n = count_keys(coder)
     for i in range(count):
         while below < n and coder.keys[below] < low + i:
@@ -78,7 +85,7 @@ cdef void list_offsets(
 
 
 cdef bint counts_up(const Coder* coder, Range whole) noexcept:
-    """Whether each whole number of the range has the slot after the last one's."""
+    """Return whether the range's whole numbers have consecutive slots, and so need no map."""
     cdef Py_ssize_t i, n = count_keys(coder)
     if coder.mode == BY_CODE or whole.low == whole.high:
         return True
@@ -112,6 +119,7 @@ cdef class Encoder:
         self.sources, self.sizes = np.array(sources, np.intp), np.array(sizes, np.intp)
         cdef const Py_ssize_t[::1] source_view = self.sources, size_view = self.sizes
         cdef const int[::1] mode_view = np.asarray(modes, np.intc)
+        # The extra key gives an address to a last coder that has no keys.
         cdef const double[::1] key_view = np.append(keys, 0.0)
         cdef Py_ssize_t j, n = source_view.shape[0], used = 0
         require(n > 0 and mode_view.shape[0] == n and size_view.shape[0] == n and step > 0)
@@ -144,12 +152,12 @@ cdef class Encoder:
         self.capsule = PyCapsule_New(&self.encoding, "nbfast.encoding", NULL)
 
     def with_step(self, Py_ssize_t step):
-        """The same slots, for a table with table rows of another length."""
+        """Return an encoder with the same slots, for a table whose rows have `step` items."""
         modes, keys, pairs, bins = self.recipe
         return Encoder(self.sources, modes, self.sizes, keys, step, pairs, bins)
 
     def coders(self):
-        """For each column: its mode, its keys, and each level's bin if it is paired."""
+        """Return each column's mode, its keys, and its levels' joint bins or None."""
         modes, keys, _, bins = self.recipe
         modes = np.asarray(modes)
         ends = np.cumsum(np.where(modes == BY_CODE, 1, self.sizes - (modes == BY_CUT)))
@@ -157,32 +165,32 @@ cdef class Encoder:
         return list(zip(modes.tolist(), np.split(keys, ends)[:len(modes)], paired))
 
     def split(self, table):
-        """Each column's rows of a table that has a row for each slot: one for each level."""
+        """Split a table that has a row for each slot into a view of each column's levels."""
         places = zip(self.first.tolist(), self.sizes.tolist())
         return [table[first + 1:first + 1 + size] for first, size in places]
 
     def split_pairs(self, table):
-        """Each pair's part of such a table, by its first bin and its second."""
+        """Return a view of each pair's part of a table of slots, indexed by its two bins."""
         return [
             table[start:start + rows * columns].reshape(rows, columns, -1)[1:, 1:]
             for start, rows, columns in self.pair_shapes
         ]
 
     def level_slots(self):
-        """The slots of all the levels, column after column."""
+        """Return the slots of all the levels, column after column."""
         before = np.cumsum(self.sizes) - self.sizes
         return np.arange(self.sizes.sum()) + np.repeat(self.first + 1 - before, self.sizes)
 
     def missing_slots(self):
-        """Each column's slot for a missing value."""
+        """Return each column's slot for a missing value."""
         return self.first - 1
 
     def unseen_slots(self, Py_ssize_t j):
-        """The two slots for column j's unseen values."""
+        """Return the two slots for column j's unseen values."""
         return [self.first[j], self.first[j] + self.sizes[j] + 1]
 
     def other_slots(self):
-        """The slots for missing values and unseen values."""
+        """Return the slots of all the columns for missing values and unseen values."""
         return np.concatenate((self.missing_slots(), self.first, self.first + self.sizes + 1))
 
     def to_levels(self, int32_t[:, ::1] slots):
@@ -198,11 +206,12 @@ cdef class Encoder:
                 )
 
     def locate(self, Py_ssize_t slot):
-        """The column and the level that a slot stands for."""
+        """Return the column and the level that a slot stands for."""
         column = int(self.first.searchsorted(slot)) - 1
         return column, slot - int(self.first[column]) - 1
 
     cdef int plan_joint_terms(self, pairs, bins) except -1:
+        """Record each level's joint bin, and give the pairs their slots after the columns'."""
         cdef Py_ssize_t i, j, first, second, step = self.encoding.step
         cdef bytes memory = scratch(len(pairs) * sizeof(Pair))
         cdef Pair* planned = <Pair*>start_of(memory)
@@ -238,6 +247,8 @@ cdef class Encoder:
         if last - first < 3:
             return 0
         cdef Py_ssize_t n_squares = max(SQUARES_PER_KEY * (last - first), <Py_ssize_t>LEAST_SQUARES)
+        # The keys cover all the squares but a margin at each end, since the outer two also take
+        # every value beyond the grid.
         cdef double side = (coder.keys[last] - coder.keys[first]) / (n_squares - 4)
         if not 1e-290 < side < 1e290:
             return 0
@@ -247,6 +258,7 @@ cdef class Encoder:
             squares, coder.keys[first] - 1.5 * side, <double>(1 << NBF_FRACTION_BITS) / side,
             (n_squares - 1) << NBF_FRACTION_BITS,
         )
+        # Keys `begin` to `end` fall in this square. simd/loops.h has the format of a square.
         for square in range(n_squares):
             end = begin
             while end < n and nbf_place(&grid, coder.keys[end]) >> NBF_FRACTION_BITS == square:
@@ -263,6 +275,12 @@ cdef class Encoder:
         return 0
 
     cdef int plan_ranges(self, Coder* coders) except -1:
+        """Build the `nbf_ranges` and the map by which whole numbers find their offsets.
+
+        A value is clamped to its column's range. If the slots count up with the values, a
+        multiplication and an addition then give the offset. Otherwise they give an index into the
+        map, which holds it.
+        """
         cdef Py_ssize_t j, n = self.encoding.count, step = self.encoding.step, mapped = 0
         cdef bytes memory = scratch(4 * n * sizeof(uint32_t))
         cdef int32_t* low = <int32_t*>start_of(memory)
@@ -293,7 +311,7 @@ cdef class Encoder:
 
 
 def find_level(int mode, keys, double value):
-    """The level of one value, for a column of sorted values or of cut points; -1 if it has none."""
+    """Return one value's level in a column of sorted values or of cut points, or -1 for none."""
     require(mode != BY_CODE)
     cdef Py_ssize_t n_keys = len(keys)
     cdef Float64Buffer held = hold_float64(keys, n_keys)
@@ -304,6 +322,7 @@ def find_level(int mode, keys, double value):
 cdef int copy_slots(
     ArrayView X, const Encoding* encoding, uint32_t* offsets, int32_t[:, ::1] slots
 ) noexcept nogil:
+    """Encode X tile by tile into `slots`, and return the flags. `offsets` is room for a tile."""
     cdef Py_ssize_t row, down, across, r, c
     cdef nbf_tile tile
     cdef Block block
@@ -325,7 +344,7 @@ cdef int copy_slots(
 
 
 def find_slots(X, encoder, int32_t[:, ::1] slots):
-    """The slot of each cell of the encoder's columns."""
+    """Write the slot of each cell of the encoder's columns, and return the HAS_ flags."""
     cdef const Encoding* encoding = encoding_of(encoder)
     cdef ArrayView view = view_of(X)
     cdef bytes memory = scratch(

@@ -10,6 +10,7 @@ from .tiles cimport TILE_ROWS
 cdef inline const Test* checked_tests(
     const int32_t[:, ::1] tests, Py_ssize_t n_columns
 ) except NULL:
+    """Return rows of (column, low, span) as `Test` structs, after checking their columns."""
     cdef Py_ssize_t i
     require(tests.shape[0] > 0 and tests.shape[1] * sizeof(int32_t) == sizeof(Test))
     for i in range(tests.shape[0]):
@@ -18,6 +19,7 @@ cdef inline const Test* checked_tests(
 
 
 cdef inline bint passes(uint8_t bin, uint8_t low, uint8_t span) noexcept nogil:
+    """Return whether low <= bin <= low + span. A lower bin wraps around to a large byte."""
     return <uint8_t>(bin - low) <= span
 
 
@@ -25,7 +27,10 @@ cdef inline void find_cells(
     const Test* tests, Py_ssize_t depth, const uint8_t* bins, Py_ssize_t step, Py_ssize_t rows,
     uint16_t* cells,
 ) noexcept nogil:
-    """The first test is a cell's highest bit. Its two bytes are made apart, which fills vectors.
+    """Write the cell of one fern that each row falls in.
+
+    The first test is a cell's highest bit. A cell's two bytes are made separately, since a vector
+    holds twice as many bytes as uint16.
 
     `bins` has a column every `step`. There are at most TILE_ROWS rows and MOST_FERN_TESTS tests.
     """
@@ -39,6 +44,7 @@ cdef inline void find_cells(
         column, half = bins + tests[i].column * step, i < depth - 8
         low, span = <uint8_t>tests[i].low, <uint8_t>tests[i].span
         for r in range(rows):
+            # Shift the byte left by one bit, and append this test's result.
             halves[half][r] += halves[half][r] + passes(column[r], low, span)
     for r in range(rows):
         cells[r] = halves[1][r] << 8 | halves[0][r]

@@ -32,6 +32,7 @@ cdef inline void note_bins(
 
 
 cdef inline uint32_t offset_of(Pair pair, uint8_t a, uint8_t b, uint32_t step) noexcept nogil:
+    """Return the table offset of a pair whose columns are in joint bins `a` and `b`."""
     return pair.base + <uint16_t>(a * <uint16_t>pair.stride + b) * step
 
 
@@ -39,7 +40,10 @@ cdef inline void read_pair_offsets(
     const Encoding* encoding, const Block* block, const uint8_t* bins, uint32_t* out,
     nbf_tile* tile,
 ) noexcept nogil:
-    """As `read_offsets`, for a block whose columns are pairs."""
+    """Write the table offsets of a block of pairs to `out`, and describe them in `tile`.
+
+    The block's "columns" are pairs, and `note_bins` must have filled `bins` for the same rows.
+    """
     cdef Py_ssize_t r, c, rows = block.rows
     cdef uint32_t step = <uint32_t>encoding.step
     cdef Pair pair

@@ -22,6 +22,10 @@ cdef enum:
 cdef inline int scan_values(
     const double* values, Py_ssize_t n, double* span, int known
 ) noexcept nogil:
+    """Widen `span`, which is (lowest, highest), to cover the values, and return their flags.
+
+    `known` has the flags that the column has shown already, which may save a pass.
+    """
     cdef double low = span[0], high = span[1]
     cdef Py_ssize_t i
     cdef int flags
@@ -38,7 +42,10 @@ cdef inline int scan_values(
 
 
 cdef inline bint whole_extremes(const nbf_lines* lines, double* ends) noexcept nogil:
-    """The lowest cell at each place of a line, then the highest; False unless all are int32."""
+    """Write the lowest and the highest cell at each position of the lines, as pairs in `ends`.
+
+    Returns False, and writes nothing, unless every cell is a whole number that fits int32.
+    """
     cdef int32_t low[TILE_COLUMNS]
     cdef int32_t high[TILE_COLUMNS]
     cdef Py_ssize_t c
@@ -54,6 +61,10 @@ cdef inline bint whole_extremes(const nbf_lines* lines, double* ends) noexcept n
 cdef void scan_block(
     const ArrayView* X, const Block* block, double[:, ::1] spans, int[::1] flags
 ) noexcept nogil:
+    """Update the spans and flags of a block's columns.
+
+    A column is tried with the quicker integer loops until it has shown a fraction.
+    """
     cdef double values[TILE_ROWS]
     cdef double ends[2 * TILE_COLUMNS]
     cdef nbf_lines lines
@@ -101,9 +112,14 @@ cdef inline Py_ssize_t keep_beyond(
     const double* values, Py_ssize_t n, const double* low, const double* high, Py_ssize_t step,
     Py_ssize_t column, double[::1] found, int32_t[::1] columns, Py_ssize_t count,
 ) noexcept nogil:
-    """For a run of a row's values (a `step` of 1), or of one column's (0)."""
+    """Append the values that are out of bounds to `found`, and return the new `count`.
+
+    `step` is 1 if the values are part of a row, each with its own bounds, and 0 if they are part of
+    one column.
+    """
     cdef Py_ssize_t i
     if simd.wide.any_beyond(values, n, low, high, step):
+        # To avoid a branch, every value is written, and kept only if `count` then advances.
         for i in range(n):
             found[count], columns[count] = values[i], <int32_t>(column + i * step)
             count += (values[i] < low[i * step]) | (values[i] > high[i * step])

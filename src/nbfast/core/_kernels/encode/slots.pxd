@@ -1,5 +1,5 @@
 # cython: language_level=3, wraparound=False, cdivision=True
-# From a value to its slot: the one rule for batches and single rows, in training and scoring.
+# Maps a value to its slot. Batches and single rows share this rule, in training and in scoring.
 
 from libc.stdint cimport uint32_t
 
@@ -13,7 +13,10 @@ cdef enum:
 
 
 cdef inline Py_ssize_t keys_below(const double* keys, Py_ssize_t n, double value) noexcept nogil:
-    """A binary search and then a short scan. No branch depends on the value."""
+    """Return how many of the `n` sorted keys are below `value`.
+
+    A binary search is followed by a short scan. No branch depends on the value.
+    """
     cdef Py_ssize_t i, half, at = 0, below = 0
     while n > SCANNED:
         half = n >> 1
@@ -26,12 +29,12 @@ cdef inline Py_ssize_t keys_below(const double* keys, Py_ssize_t n, double value
 
 
 cdef inline Py_ssize_t count_keys(const Coder* coder) noexcept nogil:
-    """How many keys a coder searches: there is one cut point fewer than there are levels."""
+    """Return how many keys a coder searches: there is one cut point fewer than levels."""
     return coder.size - (coder.mode == BY_CUT)
 
 
 cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
-    """The slot of any value, unseen or NaN too. `Coder` says how the slots are numbered."""
+    """Return the slot of any value, even an unseen one or NaN. See `Coder` for the numbering."""
     cdef Py_ssize_t level = 0, n = count_keys(coder)
     cdef double code
     cdef uint32_t square
@@ -39,6 +42,7 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
         code = value - coder.origin
         level = <Py_ssize_t>UNSEEN if code < 0 else <Py_ssize_t>code if code < n else n
     else:
+        # A grid narrows the search to `reach` keys, which include those of the value's square.
         if coder.grid.squares != NULL:
             square = coder.grid.squares[nbf_place(&coder.grid, value) >> NBF_FRACTION_BITS]
             level = square >> NBF_FRACTION_BITS & MOST_GRID_KEYS
@@ -50,12 +54,12 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
 
 
 cdef inline Coder coder_of(int mode, Py_ssize_t size, const double* keys) noexcept:
-    """A column on its own, outside any table. BY_CODE has one key, the origin."""
+    """Return a coder for a column outside any table. BY_CODE has one key, the origin."""
     cdef double origin = keys[0] if mode == BY_CODE else 0
     return Coder(mode, False, False, 0, size, origin, keys, nbf_grid(NULL, 0, 0, 0), 0)
 
 
 cdef inline Py_ssize_t level_of(const Coder* coder, double value) noexcept nogil:
-    """The level of a value that is not NaN, or UNSEEN."""
+    """Return the level of a value that is not NaN, or UNSEEN."""
     cdef Py_ssize_t level = slot_of(coder, value) - coder.first - 1
     return level if 0 <= level < coder.size else UNSEEN

@@ -16,7 +16,7 @@ ctypedef fused index:
 
 
 def count_rows(const index[::1] rows, int64_t[::1] sizes):
-    """sizes[row] += 1 for each entry. False if a row is out of range."""
+    """Add each row's number of entries to `sizes`. Return False if a row is out of range."""
     cdef Py_ssize_t e
     cdef uint64_t row
     for e in range(rows.shape[0]):
@@ -32,7 +32,10 @@ def scatter(
     const index[::1] rows, const index[::1] columns, bint compressed, const double[::1] values,
     int64_t[::1] next_place, index[::1] out_columns, double[::1] out_values,
 ):
-    """Put each entry in the next place of its row. False if a row or a place is out of range.
+    """Move each entry to the next free position of its row, as in a counting sort.
+
+    `next_place` has that position for each row. Returns False if a row or a position is out of
+    range.
 
     `columns` holds each entry's column or, if `compressed`, where each column's entries start.
     """
@@ -48,6 +51,7 @@ def scatter(
         if place >= <uint64_t>n:
             return False
         next_place[row] += 1
+        # The writes are scattered, so prefetch the destination of a later entry.
         row = <uint64_t>rows[min(e + NBF_LOOKAHEAD, n - 1)]
         if row < <uint64_t>next_place.shape[0]:
             NBF_PREFETCH(<uintptr_t>&out_values[0] + <uint64_t>next_place[row] * sizeof(double))
@@ -61,7 +65,7 @@ def scatter(
 
 
 def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t limit):
-    """Whether a line names an index twice. Lines need not be sorted."""
+    """Return whether a row of CSR, or a column of CSC, has an index twice, sorted or not."""
     cdef Py_ssize_t line, e, begin, end
     cdef Py_ssize_t[::1] last_line = None  # for each index; made only if a line is unsorted
     cdef uint64_t at

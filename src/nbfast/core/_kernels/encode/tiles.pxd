@@ -1,7 +1,11 @@
 # cython: language_level=3, wraparound=False, cdivision=True
-# Reads a block of the caller's array, in its own dtype and layout, as a tile of table
-# offsets or of doubles. Offsets are clamped as they are made, so they are valid even if
-# another thread changes the array.
+# Reads a block of the caller's array, in its own dtype and layout, as a tile of table offsets or of
+# doubles. Offsets are clamped as they are made, so they are valid even if another thread changes
+# the array.
+#
+# A block says which rows and columns to read, and a tile holds the result. The readers take at most
+# TILE_ROWS rows and TILE_COLUMNS columns at once, which their buffers on the stack rely on. A
+# reader that returns an int returns the HAS_ flags of the values that it read.
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_MAX
@@ -43,6 +47,7 @@ ctypedef fused cell:
 
 
 cdef inline int check_sources(const Py_ssize_t[::1] sources, Py_ssize_t n_columns) except -1:
+    """Check that there are column indices, and that they ascend and are below `n_columns`."""
     cdef Py_ssize_t j
     require(sources.shape[0] > 0)
     for j in range(sources.shape[0]):
@@ -51,6 +56,7 @@ cdef inline int check_sources(const Py_ssize_t[::1] sources, Py_ssize_t n_column
 
 
 cdef inline int type_of(bint real, bint signed, Py_ssize_t size) noexcept nogil:
+    """Return the NBF_ tag of a type of number that has `size` bytes."""
     if real:
         return NBF_F32 if size == 4 else NBF_F64
     if signed:
@@ -59,6 +65,7 @@ cdef inline int type_of(bint real, bint signed, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline ArrayView matrix_of(const cell[:, :] X) noexcept nogil:
+    """Return a typed memoryview as an `ArrayView`, whose steps are in bytes."""
     cdef ArrayView matrix
     matrix.cells = <const char*>&X[0, 0] if X.shape[0] and X.shape[1] else NULL
     matrix.size = sizeof(cell)
@@ -73,7 +80,10 @@ cdef inline ArrayView matrix_of(const cell[:, :] X) noexcept nogil:
 
 
 cdef inline bint fill_view(const Py_buffer* buffer, ArrayView* view) noexcept:
-    """False unless it is an array of native numbers. One dimension is taken as one row."""
+    """Describe a buffer in `view`, or return False unless it is an array of native numbers.
+
+    It may have one dimension or two. One dimension is taken as one row.
+    """
     cdef char code = buffer.format[0] if buffer.format[0] and not buffer.format[1] else 0
     cdef Py_ssize_t last = buffer.ndim - 1
     if not 0 <= last <= 1 or code not in b"fdbhilqBHILQ?":
@@ -87,7 +97,10 @@ cdef inline bint fill_view(const Py_buffer* buffer, ArrayView* view) noexcept:
 
 
 cdef inline ArrayView view_of(array) except *:
-    """`matrix_of`, without a compiled copy of the caller for each dtype. Keep `array` alive."""
+    """Return an `ArrayView` of an array, which the caller must keep alive.
+
+    Unlike `matrix_of`, this needs no compiled copy of the caller for each dtype.
+    """
     cdef Py_buffer buffer
     cdef ArrayView view = ArrayView(NULL, 0, 0, 0, 0, 0, 0)
     PyObject_GetBuffer(array, &buffer, PyBUF_RECORDS_RO)
@@ -118,6 +131,7 @@ cdef inline void widen_as(
 cdef inline void widen(
     int type, const char* cells, Py_ssize_t n, Py_ssize_t step, double* out, Py_ssize_t out_step
 ) noexcept nogil:
+    """Convert `n` cells that are `step` bytes apart to doubles that are `out_step` items apart."""
     if type == NBF_F64:
         widen_as(<const double*>cells, n, step, out, out_step)
     elif type == NBF_F32:
@@ -147,6 +161,7 @@ cdef inline double value_at(const ArrayView* X, Py_ssize_t row, Py_ssize_t colum
 
 
 cdef inline int inspect(double value) noexcept nogil:
+    """Return whichever of HAS_NAN, HAS_INFINITY and HAS_NEGATIVE apply to the value."""
     return (
         HAS_NAN * (value != value)
         | HAS_INFINITY * (fabs(value) > DBL_MAX)
@@ -155,6 +170,7 @@ cdef inline int inspect(double value) noexcept nogil:
 
 
 cdef inline bint is_fraction(double value) noexcept nogil:
+    """Return whether the value is finite and not whole. From 2^52 on, every double is whole."""
     return fabs(value) < 4503599627370496.0 and <double><int64_t>value != value
 
 
@@ -165,6 +181,7 @@ cdef struct Block:
 
 
 cdef inline Py_ssize_t tiles(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    """Return how many tiles of `size` items it takes to cover `count` items."""
     return (count + size - 1) // size
 
 
@@ -172,15 +189,17 @@ cdef inline Block block_at(
     Py_ssize_t row, Py_ssize_t rows, Py_ssize_t tile, Py_ssize_t width, Py_ssize_t count,
     const Py_ssize_t* sources,
 ) noexcept nogil:
+    """Return the block at position `tile`, when `count` columns are taken `width` at a time."""
     return Block(row, rows, tile * width, min(width, count - tile * width), sources)
 
 
 cdef inline Py_ssize_t source(const Block* block, Py_ssize_t c) noexcept nogil:
+    """Return the index in X of the block's column c."""
     return block.sources[block.first + c] if block.sources != NULL else block.first + c
 
 
 cdef inline bint lies_in_rows(const ArrayView* X, const Block* block) noexcept nogil:
-    """Whether each row of the block is one run of adjacent cells."""
+    """Return whether each row of the block is one run of adjacent cells."""
     return (
         X.column_step == X.size
         and source(block, block.columns - 1) - source(block, 0) == block.columns - 1
@@ -190,7 +209,10 @@ cdef inline bint lies_in_rows(const ArrayView* X, const Block* block) noexcept n
 cdef inline void prefetch_below(
     const ArrayView* X, const Block* block, Py_ssize_t c
 ) noexcept nogil:
-    """A column-major array is read in more streams than the hardware follows."""
+    """Prefetch the next block's part of column c, if the column is contiguous.
+
+    A column-major array is read in more streams than the hardware follows.
+    """
     cdef uintptr_t start = <uintptr_t>address(X, block.row, source(block, c))
     cdef Py_ssize_t line, length = block.rows * X.size
     if X.row_step == X.size:
@@ -199,6 +221,7 @@ cdef inline void prefetch_below(
 
 
 cdef inline const nbf_loops* int_loops(Py_ssize_t length) noexcept nogil:
+    """Return the widest integer loops whose vector is sure to fit a line of `length` cells."""
     return simd.wide if length >= INT_LANES else simd.narrow
 
 
@@ -211,6 +234,7 @@ cdef inline nbf_lines rows_as_lines(const ArrayView* X, const Block* block) noex
 cdef inline nbf_lines column_as_line(
     const ArrayView* X, const Block* block, Py_ssize_t c, double* spare
 ) noexcept nogil:
+    """Return column c as one line for the integer loops, converted into `spare` if need be."""
     cdef const char* cells = address(X, block.row, source(block, c))
     prefetch_below(X, block, c)
     if X.row_step == X.size and X.type <= NBF_F64:
@@ -220,6 +244,7 @@ cdef inline nbf_lines column_as_line(
 
 
 cdef inline nbf_ranges ranges_from(const Encoding* encoding, Py_ssize_t j) noexcept nogil:
+    """Return the encoding's ranges from column j on."""
     cdef const nbf_ranges* r = &encoding.ranges
     return nbf_ranges(r.low + j, r.high + j, r.scale + j, r.base + j)
 
@@ -228,7 +253,7 @@ cdef inline void search_cuts(
     const Coder* coder, const double* values, Py_ssize_t n, Py_ssize_t step, uint32_t* out,
     uintptr_t ahead, uintptr_t ahead_step,
 ) noexcept nogil:
-    """The offset of each value but NaN, for cut points that have a grid."""
+    """Write the offset of each value, for cut points that have a grid. The caller handles NaN."""
     cdef uint8_t doubts[TILE_ROWS]
     cdef const uint8_t* doubt = doubts
     cdef Py_ssize_t r
@@ -237,6 +262,7 @@ cdef inline void search_cuts(
         &coder.grid, values, n, base, <uint32_t>step, out, doubts, ahead, ahead_step
     ):
         return
+    # Search exactly for the few values that the grid could not place.
     while True:
         doubt = <const uint8_t*>memchr(doubt, 1, &doubts[0] + n - doubt)
         if doubt == NULL:
@@ -249,6 +275,11 @@ cdef inline int search_column(
     const ArrayView* X, const Block* block, Py_ssize_t c, const Encoding* encoding,
     uint32_t* out, Py_ssize_t out_step,
 ) noexcept nogil:
+    """Write the offsets of the block's column c, `out_step` apart, and return the flags.
+
+    This is the general way, which takes any value. Clamping is quicker, but takes only whole
+    numbers.
+    """
     cdef double values[TILE_ROWS]
     cdef Coder coder = encoding.coders[block.first + c]  # a copy, which `out` cannot overwrite
     cdef Py_ssize_t r, rows = block.rows, step = encoding.step, j = source(block, c)
@@ -277,7 +308,10 @@ cdef inline int search_column(
 cdef inline bint may_clamp(
     const ArrayView* X, const Block* block, const Encoding* encoding, Py_ssize_t c
 ) noexcept nogil:
-    """A column that begins with a fraction is searched, without a try at whole numbers."""
+    """Return whether to try encoding column c as whole numbers, by clamping to its range.
+
+    A column that begins with a fraction is searched without such a try.
+    """
     if not encoding.coders[block.first + c].direct:
         return False
     return X.type < NBF_F32 or not is_fraction(value_at(X, block.row, source(block, c)))
@@ -286,6 +320,7 @@ cdef inline bint may_clamp(
 cdef inline bint clamps_rows(
     const ArrayView* X, const Block* block, const Encoding* encoding
 ) noexcept nogil:
+    """Return whether any of the block's columns may be encoded by clamping."""
     cdef Py_ssize_t c
     for c in range(block.columns):
         if may_clamp(X, block, encoding, c):
@@ -315,13 +350,18 @@ cdef inline int finish_rows(
 
 
 cdef inline Py_ssize_t offsets_room(Py_ssize_t rows) noexcept nogil:
+    """Return how many offsets a tile may need, with the padding after each column."""
     return (rows + 16) * TILE_COLUMNS
 
 
 cdef inline int read_offsets(
     const ArrayView* X, const Block* block, const Encoding* encoding, uint32_t* out, nbf_tile* tile
 ) noexcept nogil:
-    """Encode a block into `out`, in the order in which it lies in memory."""
+    """Write a block's table offsets to `out`, describe them in `tile`, and return the flags.
+
+    The tile is row-major if the block's rows are contiguous and can be clamped as whole numbers.
+    Otherwise it is column-major. `out` must have `offsets_room(block.rows)` items.
+    """
     cdef double spare[TILE_ROWS]
     cdef nbf_ranges ranges = ranges_from(encoding, block.first)
     cdef nbf_lines lines
@@ -437,7 +477,9 @@ cdef inline int read_values(
 
 
 cdef inline Py_ssize_t lookup_width(const Encoding* encoding) noexcept nogil:
-    """Columns in a block: few enough for their part of the table to stay in the L1 cache."""
+    """Return how many columns a block takes, so that their part of the table fits the L1 cache."""
+    # A panel reads up to 12 doubles of a table row at a time, and a block is allowed 24 KiB.
     cdef Py_ssize_t column_bytes = encoding.mean_table_rows * min(encoding.step, 12) * 8
     cdef Py_ssize_t most = min(max(16, 24576 // column_bytes & ~7), 32)
+    # Share the columns evenly among the blocks, and round up to whole vectors.
     return tiles(tiles(encoding.count, tiles(encoding.count, most)), INT_LANES) * INT_LANES

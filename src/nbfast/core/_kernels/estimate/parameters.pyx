@@ -116,7 +116,7 @@ def log_gains(double[::1] counts, const int32_t[::1] classes, alpha, double weig
 
 
 def midpoints(const double[:] low, const double[:] high):
-    """A cut point between each pair of values. Between adjacent floats it is the lower one."""
+    """Return a cut point between each pair of values: the lower one, if they are adjacent."""
     cdef Py_ssize_t i
     cdef double middle
     require(low.shape[0] == high.shape[0])
@@ -138,7 +138,7 @@ cdef struct Pooled:
 
 
 cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order class_order) noexcept:
-    """A column's mean and variance over all classes. A constant's variance is exactly 0."""
+    """Return a column's mean and variance over all classes. A constant's variance is exactly 0."""
     cdef double total = 0, squares = 0, heaviest = 0, origin = 0, offset = 0, rounding = 0, distance
     cdef Moment moment
     cdef Py_ssize_t k
@@ -151,6 +151,7 @@ cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order cla
             heaviest, origin = moment.weight, moment.origin
     if total == 0:
         return Pooled(0, 0)
+    # Means are measured from the heaviest class's origin, so that large values cost no digits.
     for k in range(class_order.count):
         moment = moment_at(moments, j, class_order.of_class[k])
         offset += moment.weight / total * (moment.origin - origin + moment.offset)
@@ -160,7 +161,7 @@ cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order cla
         distance = moment.origin - origin + moment.offset - offset
         between += moment.weight / total * distance * distance
     cdef double variance = squares / total + between
-    # forget leaves this much rounding in the means.
+    # A variance within the rounding that `forget` leaves in the means counts as 0.
     return Pooled(origin + offset, variance if variance > noise * noise * rounding else 0)
 
 
@@ -272,7 +273,9 @@ def column_density(
     const double[:, :, ::1] moments, tuple class_order not None, double weight,
     bytes possible not None
 ):
-    """`densities` of smoothed `class_moments`, for one column, times its weight.
+    """Return one column's weighted density parameters, and whether the column is shared.
+
+    This does the work of `class_moments`, smoothed, and then of `densities`.
 
     The parameters come as bytes, since an array would double the cost of a step of a stream.
     """

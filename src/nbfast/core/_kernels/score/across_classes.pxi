@@ -26,6 +26,7 @@ cdef class AcrossClasses:
             self.first_row[k] = 0 if costs.across_rows else <float>costs.start[k]
 
     cdef inline void start(self, Py_ssize_t rows) noexcept nogil:
+        """Set every row to the starting costs, by copies that double in length."""
         cdef Py_ssize_t done = 1, size = 4 * self.costs.width
         memcpy(&self.by_row[0, 0], self.first_row, size)
         while done < rows:
@@ -33,6 +34,7 @@ cdef class AcrossClasses:
             done *= 2
 
     cdef inline void add_tile(self, const nbf_tile* tile) noexcept nogil:
+        """Add the uint16 costs at a tile's offsets, up to four vectors of classes at a time."""
         cdef const nbf_loops* loops = simd.wide if self.costs.width > 8 else simd.narrow
         cdef Py_ssize_t r, vectors, k = 0
         cdef nbf_unit_strip strip
@@ -49,6 +51,7 @@ cdef class AcrossClasses:
     cdef inline void read_block(
         self, const Columns* X, const Block* block, nbf_tile* tile
     ) noexcept nogil:
+        """Encode a block as one tile of offsets, even if its columns are separate arrays."""
         cdef const Encoding* encoding = self.costs.encoding
         cdef Block column = block[0]
         cdef Py_ssize_t c, step = block.rows + COLUMN_PADDING
@@ -63,6 +66,7 @@ cdef class AcrossClasses:
         tile.cells, tile.columns = self.offsets, block.columns
 
     cdef void add_columns(self, const Columns* X, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
+        """Add the costs of the blocks of columns, and note their joint bins for the pairs."""
         cdef const Encoding* encoding = self.costs.encoding
         cdef Py_ssize_t b, first
         cdef nbf_tile tile
@@ -76,6 +80,7 @@ cdef class AcrossClasses:
                 self.add_tile(&tile)
 
     cdef void add_pairs(self, Py_ssize_t rows) noexcept nogil:
+        """Add the costs of the blocks of pairs. All the columns must have been added."""
         cdef const Encoding* encoding = self.costs.encoding
         cdef Py_ssize_t b, first
         cdef nbf_tile tile
@@ -92,7 +97,11 @@ cdef class AcrossClasses:
     cdef void add_sparse(
         self, const SparseView* X, Py_ssize_t row, Py_ssize_t rows, double* totals, double* entries
     ) noexcept nogil:
-        """Also add up each row's values in `totals`, and its roundings in `entries`."""
+        """Add the costs of some sparse rows.
+
+        For the bound on the error, each row's values are summed in `totals`, and its roundings are
+        counted in `entries`.
+        """
         cdef const Compiled* model = self.costs.model
         cdef Py_ssize_t r, at, begin, count, line
         cdef nbf_unit_strip strip

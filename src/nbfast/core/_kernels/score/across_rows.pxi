@@ -40,6 +40,7 @@ cdef class AcrossRows:
         self.runs = self.bytes + bytes_room(self.step)
 
     cdef void start(self, const Columns* X, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
+        """Begin a tile: set its rows to the starting costs, and note what to prefetch."""
         cdef float[:, ::1] by_class = self.by_class
         cdef const ArrayView* matrix = X.views
         cdef Py_ssize_t k, r
@@ -56,6 +57,7 @@ cdef class AcrossRows:
                 by_class[k, r] = cost
 
     cdef inline void prefetch(self, Py_ssize_t size) noexcept nogil:
+        """Prefetch up to `size` more bytes of the next tile."""
         cdef uintptr_t at = self.ahead.next, end = min(at + size, self.ahead.end)
         while at < end:
             NBF_PREFETCH(at)
@@ -65,7 +67,7 @@ cdef class AcrossRows:
     cdef void add_values(
         self, Py_ssize_t count, const Py_ssize_t* sources, const double* centres
     ) noexcept nogil:
-        """Add the products, or the Gaussians, which have `centres`."""
+        """Add the costs of `count` columns: Gaussians if there are `centres`, else products."""
         cdef bint squares = centres != NULL
         cdef Py_ssize_t across, panel, k, n = self.model.n_classes
         cdef Py_ssize_t n_panels = tiles(n, NBF_PANEL_CLASSES)
@@ -92,6 +94,7 @@ cdef class AcrossRows:
                 )
 
     cdef void add_runs(self) noexcept nogil:
+        """Add the costs of the look-ups by byte, one block of terms at a time."""
         cdef const RunBlock* block
         cdef const ByteTerm* term
         cdef uint8_t* levels
@@ -130,7 +133,10 @@ cdef class AcrossRows:
         )
 
     cdef inline void find_levels(self, const ByteTerm* column, uint8_t* levels) noexcept nogil:
-        """Small whole numbers find their levels in a table, and others by the column's tree."""
+        """Write each row's level in a column, and note its joint bin if the column is paired.
+
+        Small whole numbers find their levels in a table, and others by the column's tree.
+        """
         cdef const Encoding* encoding = self.model.encoding
         cdef Py_ssize_t j = encoding.sources[column.term]
         cdef bint is_found = False
@@ -147,6 +153,7 @@ cdef class AcrossRows:
             )
 
     cdef inline bint begins_with_bytes(self, Py_ssize_t j) noexcept nogil:
+        """Guess from the tile's first four rows whether column j holds small whole numbers."""
         cdef const ArrayView* view = view_for(self.X, j)
         cdef Py_ssize_t r
         cdef double value
@@ -159,7 +166,10 @@ cdef class AcrossRows:
     cdef inline bint look_up_bytes(
         self, const ByteTerm* column, Py_ssize_t j, uint8_t* levels
     ) noexcept nogil:
-        """False if a cell is no byte, and the column has a tree to find its level."""
+        """Write the levels of column j by a table of bytes, and return whether that was done.
+
+        It is not done if some cell is not a byte and the column has a tree to find its level.
+        """
         cdef Bytes found = self.bytes_of(j)
         cdef Py_ssize_t r, rows = self.rows
         cdef uint8_t missing = column.others[0]
@@ -192,11 +202,13 @@ cdef class AcrossRows:
             mark = <const uint8_t*>memchr(mark + 1, NBF_DOUBT, self.rows - r - 1)
 
     cdef inline Block block_around(self, Py_ssize_t j) noexcept nogil:
+        """Return the tile's block of up to TILE_COLUMNS columns that includes column j."""
         return block_at(
             self.row, self.rows, j // TILE_COLUMNS, TILE_COLUMNS, self.model.n_columns, NULL
         )
 
     cdef inline Bytes bytes_of(self, Py_ssize_t j) noexcept nogil:
+        """Return column j as bytes. If its block can be transposed, that is done only once."""
         cdef Block block = self.block_around(j)
         if self.first_in_bytes != block.first:
             if not transposes_bytes(self.X, &block):
@@ -209,6 +221,7 @@ cdef class AcrossRows:
         return Bytes(self.bytes + (j - block.first) * self.step, self.bytes_are_plain)
 
     cdef inline const float* floats_of(self, Py_ssize_t j) noexcept nogil:
+        """Return column j as float32. If its block can be transposed, that is done only once."""
         cdef Rules unchecked = Rules(0, NAN)  # `find_bins` doubts whatever may be refused
         cdef Block block = self.block_around(j)
         if not transposes(self.X, &block):

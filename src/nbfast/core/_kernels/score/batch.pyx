@@ -1,9 +1,12 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""The log-posterior and its argmax, a block of rows at a time, with no matrix but the output.
+"""Computes the log-posterior and its argmax a block of rows at a time.
 
-Batches, array rows and the C interface all run this code. For a dict or a list, estimates.pxi adds
-the same terms in the same order, and concludes here. So they all agree to the bit.
+No matrix is made but the output. The functions that read X return the HAS_ flags of what it holds.
+
+Batches, array rows and the C interface all run this code. For a dict or a list,
+nbfast/_kernels/score/estimates.pxi adds the same terms in the same order, and concludes here. So
+they all agree to the bit.
 """
 
 cimport cython
@@ -55,7 +58,7 @@ cdef struct Best:
 
 
 cdef inline Best argmax(const double* by_class, Py_ssize_t n, Py_ssize_t width) noexcept nogil:
-    """The first of the largest of `n` scores, which -inf pads to `width`."""
+    """Return the first of the largest of `n` scores, which must be padded to `width` with -inf."""
     cdef Py_ssize_t k, best = 0, other
     cdef double largest = by_class[0], second
     if width > FEW_SCORES:
@@ -94,7 +97,7 @@ cdef inline int decide(const Compiled* model, double* by_class, Best* best) noex
 cdef int decide_rows(
     const Compiled* model, double[:, ::1] scores, Py_ssize_t[::1] classes
 ) noexcept nogil:
-    """`decide` for each row, with the rare infinite score kept out of the loop's way."""
+    """Write each row's best class. Only a row whose best is not finite goes through `decide`."""
     cdef Py_ssize_t r, n = model.n_classes, width = model.width
     cdef Best best, resolved
     cdef int flags = 0
@@ -111,7 +114,10 @@ cdef int decide_rows(
 
 
 cdef inline void apply_vetoes(const Compiled* model, double* by_class) noexcept nogil:
-    """A class whose second score is negative is impossible: see Bernoulli in _sklearn/sums.py."""
+    """Rule out each class whose second score is negative, and turn those scores into padding.
+
+    See Bernoulli in _sklearn/sums.py for the model that has such scores.
+    """
     cdef Py_ssize_t k
     for k in range(model.n_classes):
         if by_class[model.n_classes + k] < 0:
@@ -123,7 +129,11 @@ cdef inline int begin_numbers(
     const Compiled* model, const ArrayView* X, Py_ssize_t row, double* by_class, int want,
     double* out
 ) noexcept nogil:
-    """Write the joint, or else take the best score from each, so that no exp overflows."""
+    """Subtract a row's best score from all its scores, so that no exp overflows.
+
+    For WANT_JOINT, `out` gets the joint log-probabilities, with the shared Gaussians unless X is
+    NULL. For WANT_LOG_PROBA it gets the shifted scores, which `normalise` finishes.
+    """
     cdef Py_ssize_t j, k
     cdef const SharedGaussian* shared
     cdef Best best
@@ -147,7 +157,10 @@ cdef inline int begin_numbers(
 
 
 cdef inline void normalise(const double* odds, Py_ssize_t n, int want, double* out) noexcept nogil:
-    """Two running sums halve the wait for the total."""
+    """Finish a row's probabilities or their logs in `out`, from its exponentiated scores.
+
+    Two running sums halve the wait for the total.
+    """
     cdef double even = 0, odd = 0
     cdef Py_ssize_t k
     for k in range((n + 1) >> 1):  # the padding after an odd number of classes is 0
@@ -173,7 +186,11 @@ cdef enum:
 
 
 cdef Py_ssize_t rows_in_block(const Compiled* model) noexcept:
-    """Many rows make the most of a large table; with a small one the input fits the L1 cache."""
+    """Return how many rows to score together.
+
+    Many rows make the most of a large table. With a small table, a short block keeps the input in
+    the L1 cache.
+    """
     cdef Py_ssize_t rows = TILE_ROWS, n_scores = SCORES_PER_COLUMN * model.n_columns
     if model.encoding == NULL and model.n_columns >= WIDE_ROW and model.width <= SMALL_WIDTH:
         rows = SHORT_BLOCK
@@ -217,7 +234,7 @@ cdef class Output:
     cdef int write(
         self, double[:, ::1] scores, Py_ssize_t rows, const ArrayView* X, Py_ssize_t first_row
     ) noexcept nogil:
-        """Conclude the scores of the first `rows` rows."""
+        """Write the answers for `rows` rows of `scores`, from output row `first_row` on."""
         cdef Compiled model = self.model[0]  # a copy, which no store can alias
         cdef Py_ssize_t r
         cdef int flags = 0, want = self.want
@@ -293,6 +310,7 @@ def score_entries(starts, indices, values, kernel, int want, out):
 cdef int add_column_chunks(
     const Compiled* model, SparseView X, Py_ssize_t first, Py_ssize_t count, double[:, ::1] sums
 ) noexcept nogil:
+    """Add `count` columns of a CSC matrix to the rows' sums, as model columns from `first` on."""
     cdef Chunk chunk
     cdef Py_ssize_t c, e, column
     cdef int flags = 0
@@ -340,7 +358,8 @@ def score_sums(double[:, ::1] sums, kernel, int want, out):
 include "log_odds.pxi"
 
 
-# For other extensions. A single row has no memoryview, which takes as long to acquire as to score.
+# Other extensions call the functions below through `RowFunctions`, in row_terms.pxd. They take no
+# memoryview, since one takes as long to acquire as a row does to score.
 
 cdef int score_dense_row(const Compiled* model, const ArrayView* X, double* scores) noexcept nogil:
     cdef double values[TILE_COLUMNS]
@@ -360,6 +379,7 @@ cdef int score_sparse_row(
 cdef int conclude_row(
     const Compiled* model, const ArrayView* X, double* scores, int want, void* out
 ) noexcept nogil:
+    """Turn one row's scores into the answer that `want` asks for. This overwrites the scores."""
     cdef Best best
     cdef int flags
     if model.vetoes:

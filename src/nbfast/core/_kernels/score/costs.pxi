@@ -1,6 +1,7 @@
-# The tables of the first pass. A cost is how far a term lies below the largest in its line, plus
-# an amount that is the same for all classes. So the best class has the least cost, and no sum of
-# costs cancels: its rounding error is a share of the sum itself.
+# Builds the tables of the first pass. A line is a row of a table, with a term for each class. A
+# cost is how far a term lies below the largest in its line, plus an amount that is the same for all
+# classes. So the best class has the least cost, and no sum of costs cancels: its rounding error is
+# a share of the sum itself.
 
 cdef double ROUNDOFF = 1.1 * 2.0 ** -24  # float32's, and a tenth more for the errors of errors
 # Every cost includes this share of its term's size, so that the float64 pass's own rounding, which
@@ -29,7 +30,7 @@ cdef inline Extent extent_of(const double* line, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline Extent extent_of_term(const Compiled* model, Py_ssize_t term) noexcept nogil:
-    """The largest range and size among the lines of a column, or of a pair after the columns."""
+    """Return the largest range and size among the lines of a column or a pair."""
     cdef const Encoding* encoding = model.encoding
     cdef Extent extent, most = Extent(0, 0, 0)
     cdef Py_ssize_t slot
@@ -40,6 +41,7 @@ cdef inline Extent extent_of_term(const Compiled* model, Py_ssize_t term) noexce
 
 
 cdef inline Py_ssize_t first_slot(const Encoding* encoding, Py_ssize_t term) noexcept nogil:
+    """Return the first slot of a term. The pairs are numbered after the columns."""
     if term < encoding.count:
         return encoding.coders[term].first - 1
     if term < encoding.count + encoding.n_pairs:
@@ -48,12 +50,13 @@ cdef inline Py_ssize_t first_slot(const Encoding* encoding, Py_ssize_t term) noe
 
 
 cdef void* zeros(list held, Py_ssize_t size) except NULL:
-    """Memory that lasts as long as `held`."""
+    """Allocate `size` zeroed bytes, which last as long as the list `held`."""
     held.append(scratch(size))
     return memset(start_of(held[len(held) - 1]), 0, size)
 
 
 cdef inline float unit_for(double extent) noexcept nogil:
+    """Return the cost of one uint16 unit, such that `extent` is at most MOST_UNITS of them."""
     return <float>max(extent / MOST_UNITS, SMALLEST)
 
 
@@ -61,7 +64,7 @@ cdef void quantise(
     const double* table, Py_ssize_t lines, const Compiled* model, float unit, Py_ssize_t step,
     uint16_t* out,
 ) noexcept nogil:
-    """Costs in whole units, rounded down: each is less than one unit too small."""
+    """Write a table's costs in whole units, rounded down: each is less than a unit too small."""
     cdef Py_ssize_t line, k, n = model.n_classes
     cdef double top, per_unit = 1 / <double>unit
     for line in range(lines):
@@ -75,7 +78,10 @@ cdef void quantise(
 cdef inline Py_ssize_t panel_offset(
     Py_ssize_t column, Py_ssize_t k, Py_ssize_t n_columns, Py_ssize_t n_classes
 ) noexcept nogil:
-    """Factors lie by panel of NBF_PANEL_CLASSES classes, then by column, then by class."""
+    """Return the index of the factor for a column and class k.
+
+    Factors lie by panel of NBF_PANEL_CLASSES classes, then by column, then by class.
+    """
     cdef Py_ssize_t first = k - k % NBF_PANEL_CLASSES
     cdef Py_ssize_t in_panel = min(n_classes - first, <Py_ssize_t>NBF_PANEL_CLASSES)
     return first * n_columns + column * in_panel + k - first
@@ -111,7 +117,7 @@ cdef class Costs:
     cdef readonly bint usable, sparse
 
     def __cinit__(self, kernel, encoder, bint sparse):
-        """`encoder` is the model's, if it has one."""
+        """Build the tables. `encoder` is the model's, or None if it has no look-ups."""
         cdef const Compiled* model = model_of(kernel)
         cdef Py_ssize_t n = model.n_classes, columns = model.n_columns
         cdef double sizes = 0
@@ -142,6 +148,7 @@ cdef class Costs:
         self.usable &= self.across_rows or n > EXACT_CLASSES or (sparse and n == 2)
 
     cdef int make_start(self, double sizes) except -1:
+        """Add the bias to each class's starting cost. `sizes` is what `make_lookups` gave."""
         cdef const Compiled* model = self.model
         cdef Extent bias = extent_of(model.bias, model.n_classes)
         cdef Py_ssize_t k
@@ -155,7 +162,7 @@ cdef class Costs:
         return 0
 
     cdef double make_lookups(self, encoder) except -1:
-        """Returns the most that a row's terms can add up to in size."""
+        """Build the tables of look-ups, and return the most that a row's terms total in size."""
         cdef const Compiled* model = self.model
         cdef Py_ssize_t term, count = model.encoding.count
         cdef double sizes = 0, widest = 0, in_block = 0
@@ -173,6 +180,8 @@ cdef class Costs:
             if self.runs.has_term[term]:
                 continue
             first, end = blocks[len(blocks) - 1] if blocks else (0, -1)
+            # Extend the last block if this term follows it and it has room. No block mixes columns
+            # with pairs.
             if end == term != count and end - first < (most if term < count else TILE_PAIRS):
                 blocks[len(blocks) - 1] = first, term + 1
                 in_block += extent.range
@@ -186,6 +195,7 @@ cdef class Costs:
         return sizes
 
     cdef int make_units(self, encoder, double widest) except -1:
+        """Build the uint16 table of look-ups. `widest` is the most that a block can cost."""
         cdef const Compiled* model = self.model
         cdef Py_ssize_t n_terms = model.encoding.count + model.encoding.n_pairs - self.runs.n_terms
         self.held.append(encoder.with_step(self.width))
@@ -200,6 +210,7 @@ cdef class Costs:
         return 0
 
     cdef int make_sparse(self) except -1:
+        """Build the table for sparse rows: uint16 costs, or differences for two classes."""
         cdef const Compiled* model = self.model
         cdef Py_ssize_t j, n = model.n_classes
         cdef double widest = 0, size = 0
@@ -227,6 +238,7 @@ cdef class Costs:
         return 0
 
     cdef int make_differences(self) except -1:
+        """Tabulate what the second class costs more than the first, for each column."""
         cdef const Linear* linear = &self.model.linear
         cdef float* differences = <float*>zeros(self.held, 4 * linear.size)
         cdef const double* line
@@ -238,6 +250,7 @@ cdef class Costs:
         return 0
 
     cdef int make_linear(self) except -1:
+        """Build the float32 factors by which a dense row's values are multiplied."""
         cdef const Compiled* model = self.model
         cdef Py_ssize_t j, k, n = model.n_classes, size = model.linear.size
         cdef float* factors = <float*>zeros(self.held, 4 * size * n)
@@ -255,7 +268,9 @@ cdef class Costs:
         return 0
 
     cdef int make_gaussians(self) except -1:
-        """The cost is z^2, with z = (x - centre) * scale + shift.
+        """Build each Gaussian's float32 scale and shift, and widen the bounds on the error.
+
+        The cost is z^2, with z = (x - centre) * scale + shift. Below, u is ROUNDOFF.
 
         Rounding moves z by at most 3 u (|z| + 2 |shift|), and so z^2 by 6 u z^2 + 12 u |z shift|.
         As 2 |z shift| <= 32 z^2 + shift^2 / 32, that is within 200 u z^2 + u shift^2 / 5.

@@ -9,13 +9,14 @@ cdef class FernKernel:
     cdef list held
 
     def __cinit__(self, table, Py_ssize_t n_classes):
-        """Column i of the table is the encoder's joint column i."""
+        """Check and hold the table, whose column i must be the encoder's joint column i."""
         cdef Py_ssize_t count = len(table.tests), depth = table.tests.shape[1]
         starts, classes, values = table.entries
         require(count <= MOST_FERNS and 0 < depth <= MOST_FERN_TESTS)
         require(len(starts) == (count << depth) + 1 and len(table.offsets) == n_classes)
         require(0 <= starts.min() and starts.max() <= len(classes) == len(values) < 1 << 31)
         require(0 <= classes.min(initial=0) and classes.max(initial=0) < n_classes)
+        # Each appended zero gives an address to an array that may be empty.
         cdef const double[::1] offsets = table.offsets, value_view = np.append(values, 0.0)
         cdef const int32_t[::1] start_view = starts.astype(np.int32)
         cdef const int32_t[::1] class_view = np.append(classes, [0]).astype(np.int32)
@@ -28,7 +29,10 @@ cdef class FernKernel:
             self.set_stand_ins(table.stand_ins, [bins.size for bins in table.bins])
 
     cdef int set_stand_ins(self, stand_ins, list sizes) except -1:
-        """`stand_ins` has a row for each column, which is all 0 if the column has none."""
+        """Record the bins over which each column's unknown value is averaged.
+
+        `stand_ins` has a row for each column, which is all 0 if the column has none.
+        """
         require(stand_ins.shape == (len(sizes), STAND_INS) and (stand_ins.T <= sizes).all())
         columns = np.flatnonzero(stand_ins[:, 0])
         cdef const int32_t[::1] unknowable = np.append(columns, [0]).astype(np.int32)
@@ -39,6 +43,7 @@ cdef class FernKernel:
         return 0
 
     cdef int set_tests(self, const int32_t[:, ::1] tests, list sizes) except -1:
+        """Hold the tests, and tabulate the bits that each joint bin sets in each fern's cell."""
         cdef const Test* checked = checked_tests(tests, len(sizes))
         cdef const Py_ssize_t[::1] firsts = np.cumsum([0] + [n + 1 for n in sizes], dtype=np.intp)
         cdef uint16_t[:, ::1] bits = np.zeros((firsts[len(sizes)], self.ferns.count), np.uint16)
@@ -65,7 +70,10 @@ cdef inline void add_cell(
 cdef inline void add_ferns_of_row(
     const Ferns* ferns, Py_ssize_t n_columns, const uint8_t* bins, double* scores
 ) noexcept nogil:
-    """One row has no other rows to fill a vector with, so its vectors go across the ferns."""
+    """Add every fern's cell to the scores of a single row.
+
+    There are no other rows to fill a vector with, so the vectors go across the ferns.
+    """
     cdef uint16_t cells[MOST_FERNS]
     cdef const uint16_t* bits
     cdef Py_ssize_t j, fern, count = ferns.count
@@ -113,6 +121,10 @@ cdef void add_averaged_ferns(
 cdef void add_ferns(
     const Compiled* model, Py_ssize_t rows, const uint8_t* bins, double* scores
 ) noexcept nogil:
+    """Add the ferns to the scores of `rows` rows, whose joint bins lie column after column.
+
+    A row is averaged over the stand-ins if it has bin 0 in a column that has them.
+    """
     cdef Ferns ferns = model.ferns[0]  # a copy, which no store can alias
     cdef uint16_t cells[TILE_ROWS]
     cdef uint8_t has_unknown[TILE_ROWS]

@@ -50,6 +50,7 @@ cdef enum:
 
 
 cdef object aligned_floats(Py_ssize_t rows, Py_ssize_t columns):
+    """Return an uninitialised float32 matrix that starts on a cache line."""
     cdef bytearray memory = PyByteArray_FromStringAndSize(
         NULL, 4 * rows * columns + NBF_CACHE_LINE
     )
@@ -64,7 +65,7 @@ include "across_classes.pxi"
 
 
 cdef inline float limit_of(double least, double relative, double margin) noexcept nogil:
-    """The class that costs `least` is the best, whatever the rounding, if all others exceed this.
+    """Return the cost that all other classes must exceed for the cheapest to be surely the best.
 
     Another's true cost is at least its own times (1 - relative), less the error, and the best one's
     is at most its own times (1 + relative), plus the error and what was dropped. A NaN or an
@@ -75,7 +76,10 @@ cdef inline float limit_of(double least, double relative, double margin) noexcep
 
 
 cdef Py_ssize_t rows_in_tile(Costs costs, Py_ssize_t group) noexcept:
-    """As many as keep the costs near: in the L1 cache, unless there are many columns to add."""
+    """Return how many rows a tile has, which is a multiple of `group`.
+
+    Their costs should fit the L1 cache, unless there are many columns to add.
+    """
     cdef Py_ssize_t most_costs = min(max(8192, 1024 * costs.model.n_columns), 131072)
     return max(min(most_costs // costs.width, <Py_ssize_t>TILE_ROWS) & -group, group)
 
@@ -126,7 +130,10 @@ cdef class Pass:
         )
 
     cdef void add_costs(self, const Columns* X, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
-        """All the columns come before any pair, which needs their bins."""
+        """Compute the costs of a tile of dense rows.
+
+        All the columns come before any pair, which needs their bins.
+        """
         cdef const Compiled* model = self.model
         if self.costs.across_classes:
             self.across_classes.start(rows)
@@ -153,7 +160,7 @@ cdef class Pass:
             for k in range(by_class.shape[0]):
                 for r in range(rows):
                     by_class[k, r] += by_row[r, k]
-        # As in `limit_of`, with a little more since this limit is itself found in float32.
+        # The limit is that of `limit_of`, and a little more since it is itself found in float32.
         return simd.wide.find_least(
             &by_class[0, 0], by_class.shape[1], by_class.shape[0], rows,
             <float>(1 + 2.5 * self.costs.relative),
@@ -164,7 +171,11 @@ cdef class Pass:
     cdef Py_ssize_t settle_across_classes(
         self, Py_ssize_t row, Py_ssize_t rows, const double* totals, const double* entries
     ) noexcept nogil:
-        """The same, for sparse rows too. Each step has its own loop, in which the rows overlap."""
+        """Write each row's class from costs that lie by row, and return how many are in doubt.
+
+        Those rows are listed in `doubtful`. `totals` and `entries` come from `add_sparse`, and are
+        NULL for dense rows. Each step has its own loop, so that the CPU can overlap the rows.
+        """
         cdef const float* by_row = &self.across_classes.by_row[0, 0]
         cdef Py_ssize_t* best = &self.best[row]
         cdef Py_ssize_t r, n_doubtful = 0, width = self.costs.width
@@ -184,7 +195,7 @@ cdef class Pass:
         return n_doubtful
 
     cdef inline bint pays(self, Py_ssize_t rows_done) noexcept nogil:
-        """Whether few enough rows have been in doubt for the first pass to save time."""
+        """Return whether the pass still saves time: at most about one row in 8 was in doubt."""
         return 8 * self.rechecked <= rows_done + 128
 
     cdef int set_aside(self, const Columns* X, Py_ssize_t r) except -1 nogil:
@@ -204,6 +215,7 @@ cdef class Pass:
         return 0
 
     cdef int recheck(self) except -1:
+        """Score the rows that were set aside exactly, and write their classes."""
         cdef Py_ssize_t i, skipped = <char*>self.aside - <char*>self.memory
         rows = np.ndarray((self.n_aside, self.model.n_columns), float, self.memory, skipped)
         found = np.empty(self.n_aside, np.intp)
@@ -214,6 +226,7 @@ cdef class Pass:
         return 0
 
     cdef Py_ssize_t run_dense(self, const Columns* X) except -1 nogil:
+        """Settle dense rows for as long as the pass pays, and return how many are done."""
         cdef Py_ssize_t i, n_doubtful, rows, row, done = 0
         while done < X.rows and X.rows >= self.row_group and self.pays(done):
             rows = min(self.tile_rows, max((X.rows - done) & -self.row_group, self.row_group))
@@ -231,6 +244,7 @@ cdef class Pass:
         return done
 
     cdef Py_ssize_t run_sparse(self, const SparseView* X) noexcept nogil:
+        """Settle sparse rows for as long as the pass pays, and return how many are done."""
         cdef Py_ssize_t i, r, rows, row = 0
         cdef double totals[TILE_ROWS]
         cdef double entries[TILE_ROWS]
@@ -272,6 +286,7 @@ def settle_rows(X, Costs costs, best):
         views[j] = view_of(arrays[j])
         if columns.are_apart:
             require(views[j].rows == 1)
+            # Stand the array up as a column. With a step of 0, any column index reads it.
             views[j].rows, views[j].row_step = views[j].columns, views[j].column_step
             views[j].columns, views[j].column_step = len(arrays), 0
         require(views[j].rows == columns.rows and views[j].columns == run.model.n_columns)
@@ -283,7 +298,10 @@ def settle_rows(X, Costs costs, best):
 
 
 def settle_entries(starts, indices, values, Costs costs, best):
-    """The same for the rows of a CSR matrix."""
+    """Write the class of a CSR matrix's rows, for as long as the first pass pays.
+
+    Returns how many of the first rows are done, and the flags of what they hold.
+    """
     cdef Pass run = Pass(costs, best)
     cdef SparseView view = sparse_view_of(starts, indices, values, run.model.linear.size)
     cdef Py_ssize_t done

@@ -12,13 +12,14 @@ cdef struct Split:
 
 
 cdef inline double odds_of(double first, double second) noexcept nogil:
-    """A term that is impossible for both has no say."""
+    """Return the difference of two log-probabilities, or 0 if both classes are impossible."""
     return first - second if first != second else 0
 
 
 cdef void split_offsets(
     const Compiled* model, Split split, const Block* block, const nbf_tile* tile, Py_ssize_t base
 ) noexcept nogil:
+    """Add the log-odds of a tile of look-ups. Its kind of term starts at `base` in `places`."""
     cdef const uint32_t* offsets = <const uint32_t*>tile.cells
     cdef const double* table_row
     cdef Py_ssize_t r, c
@@ -33,7 +34,7 @@ cdef void split_offsets(
 cdef void split_values(
     const Compiled* model, Split split, const Block* block, const nbf_tile* tile
 ) noexcept nogil:
-    """Gaussian terms, or else linear ones."""
+    """Add the log-odds of a tile of Gaussian terms, or of linear ones if the model has none."""
     cdef Gaussians g = model.gaussians
     cdef Py_ssize_t r, c, a, b
     cdef double x, odds
@@ -54,6 +55,7 @@ cdef void split_values(
 
 
 cdef void split_block(const Compiled* model, Rows rows, Scratch room, Split split) noexcept nogil:
+    """Add the log-odds of every column and pair for some rows, and note their joint bins."""
     cdef const Encoding* encoding = model.encoding
     cdef Py_ssize_t across, n_values = model.gaussians.count or model.linear.size
     cdef nbf_tile tile
@@ -82,6 +84,7 @@ cdef void split_block(const Compiled* model, Rows rows, Scratch room, Split spli
 cdef void split_ferns(
     const Compiled* model, Rows rows, const uint8_t* bins, double[:, ::1] scores, Split split
 ) noexcept nogil:
+    """Add the log-odds of all the ferns as one term. `scores` is overwritten."""
     cdef Py_ssize_t r
     memset(&scores[0, 0], 0, rows.count * model.width * sizeof(double))
     add_ferns(model, rows.count, bins, &scores[0, 0])

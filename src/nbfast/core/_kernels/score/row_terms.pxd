@@ -1,6 +1,7 @@
 # cython: language_level=3, wraparound=False, cdivision=True
-# Adds one term to one row's scores, as the vector loops do for a tile, and lends score/batch.pyx's
-# functions for single rows to row.pyx and first_pass.pyx.
+# Adds one term to one row's scores, as the vector loops do for a tile. It also declares the
+# functions for single rows that score/batch.pyx exports to first_pass.pyx and to
+# nbfast/_kernels/score/row.pyx.
 
 from libc.math cimport INFINITY
 
@@ -33,7 +34,9 @@ cdef struct Totals:
 cdef inline void add_count(
     const Compiled* model, Py_ssize_t column, double x, double* scores, Totals* totals
 ) noexcept nogil:
-    """With the care that the vector loops leave out: zero times log 0 is 0.
+    """Add `x` times a column's row of the linear table to one row's scores.
+
+    Unlike the vector loops, this takes zero times log 0 to be 0.
 
     The totals start as zeros, and `add_totals` ends the row.
     """
@@ -51,6 +54,7 @@ cdef inline void add_count(
     if table.by_column[column] > -INFINITY:
         totals.shared += x * table.by_column[column]
         return
+    # Where `by_column` is -inf, a class that has no entry gets `without_entry` instead.
     e = table.starts[column]
     for k in range(model.n_classes):
         if e < table.starts[column + 1] and table.classes[e] == k:
@@ -60,6 +64,7 @@ cdef inline void add_count(
 
 
 cdef inline void add_totals(const Compiled* model, Totals totals, double* scores) noexcept nogil:
+    """Add the part of a row's scores that `add_count` put off. A dense table has none."""
     cdef const double* by_class = model.linear.by_class
     cdef Py_ssize_t k
     for k in range(model.n_classes if by_class != NULL else 0):
@@ -69,6 +74,7 @@ cdef inline void add_totals(const Compiled* model, Totals totals, double* scores
 cdef inline void subtract_squares(
     double x, const double* mean, const double* scale, Py_ssize_t n, double* scores
 ) noexcept nogil:
+    """Subtract ((x - mean) * scale)^2 from the score of each of `n` classes."""
     cdef Py_ssize_t k
     cdef double z
     for k in range(n):
@@ -79,5 +85,6 @@ cdef inline void subtract_squares(
 cdef inline double log_density(
     double x, double mean, double scale, double log_norm
 ) noexcept nogil:
+    """Return the log of a normal density at `x`, or 0 if `x` is missing."""
     cdef double z = (x - mean) * scale
     return log_norm - z * z if x == x else 0

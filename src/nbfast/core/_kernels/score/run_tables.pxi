@@ -22,6 +22,7 @@ cdef struct ByteTerm:
     const uint8_t* pair_bin_of_level  # if the column is paired
 
 
+# Up to BLOCK_TERMS consecutive terms, whose costs are in one unit.
 cdef struct RunBlock:
     Py_ssize_t first, end  # its terms
     Py_ssize_t n_runs  # with padding, to a multiple of NBF_RUN_GROUP
@@ -32,6 +33,7 @@ cdef struct RunBlock:
 cdef inline uint8_t level_of_slot(
     const ByteTerm* column, const Coder* coder, Py_ssize_t slot
 ) noexcept nogil:
+    """Return the byte that stands for one of a column's slots."""
     cdef Py_ssize_t level = slot - coder.first - 1
     if 0 <= level < coder.size:
         return <uint8_t>level
@@ -39,7 +41,7 @@ cdef inline uint8_t level_of_slot(
 
 
 cdef bint fits_a_byte(const Coder* coder) noexcept:
-    """Whether a tree can find its levels, or each is a whole number that `to_bytes` gives."""
+    """Return whether a tree can find the levels, or each is a number that `to_bytes` gives."""
     cdef Py_ssize_t i
     if coder.mode == BY_CUT:
         return coder.size <= 1 << NBF_DEEPEST_TREE
@@ -83,7 +85,10 @@ cdef int list_slots(
 
 
 cdef double cycles_saved(const Compiled* model, const ByteTerm* term) noexcept:
-    """For each row, against a look-up across classes. The figures were measured with AVX2."""
+    """Estimate the cycles that a row saves if this term goes across rows, not across classes.
+
+    The figures were measured with AVX2.
+    """
     cdef const Coder* coders = model.encoding.coders
     cdef Py_ssize_t n_tables = model.n_classes - 1
     cdef double saved = 0.6 + tiles(model.n_classes, 16)
@@ -109,7 +114,10 @@ cdef class RunTables:
 
     @staticmethod
     cdef RunTables of(const Compiled* model, double[::1] start):
-        """What a term costs a class at every level is added to `start`."""
+        """Choose a model's terms and build their tables.
+
+        The part of a term's cost to a class that is the same at every level is added to `start`.
+        """
         cdef RunTables self = RunTables()
         cdef Py_ssize_t i, count = model.encoding.count + model.encoding.n_pairs
         self.model, self.held = model, []
@@ -130,6 +138,7 @@ cdef class RunTables:
         return self
 
     cdef void choose_terms(self) noexcept:
+        """List the terms that are quicker across rows, or none if they save too little in all."""
         cdef Py_ssize_t slots[BYTE_VALUES]
         cdef Py_ssize_t term, count = self.has_term.shape[0], n_classes = self.model.n_classes
         cdef ByteTerm* chosen
@@ -168,6 +177,7 @@ cdef class RunTables:
         return 0
 
     cdef int plan_tree(self, ByteTerm* column, const Coder* coder) except -1:
+        """Lay out a column's cut points as the binary tree that `find_bins` walks."""
         cdef Py_ssize_t step, place, cut
         while 1 << column.depth < coder.size:
             column.depth += 1
@@ -182,6 +192,7 @@ cdef class RunTables:
         return 0
 
     cdef int make_block(self, RunBlock* block, double[::1] start) except -1:
+        """Round a block's costs to whole units, and store each as two digits of six bits."""
         cdef const Compiled* model = self.model
         cdef Py_ssize_t i, k, level, units, n = model.n_classes
         for i in range(block.first, block.end):

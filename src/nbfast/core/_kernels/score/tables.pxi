@@ -6,7 +6,10 @@ cdef enum:
 
 
 cpdef Py_ssize_t width_for(Py_ssize_t n_scores) noexcept:
-    """Doubles in a table row: whole vectors, and never a stride that crowds cache sets."""
+    """Return how many doubles a table row has for `n_scores` scores.
+
+    It is a whole number of vectors, and never a stride that crowds cache sets.
+    """
     if n_scores <= NARROW_LANES:
         return NARROW_LANES
     cdef Py_ssize_t width = round_up(n_scores, NBF_MOST_LANES)
@@ -14,7 +17,7 @@ cpdef Py_ssize_t width_for(Py_ssize_t n_scores) noexcept:
 
 
 def new_table(Py_ssize_t n_rows, Py_ssize_t n_scores):
-    """A table of zeros that starts on a cache line, with rows of `width_for(n_scores)` doubles."""
+    """Return a table of zeros that starts on a cache line and is `width_for(n_scores)` wide."""
     cdef Py_ssize_t width = width_for(n_scores)
     memory = np.zeros(n_rows * width + NBF_CACHE_LINE // <Py_ssize_t>sizeof(double))
     cdef Float64Buffer held = hold_float64(memory, len(memory))
@@ -59,11 +62,13 @@ cdef class KernelModel:
     cdef const double* hold(
         self, const double[:, ::1] table, Py_ssize_t table_rows, Py_ssize_t width
     ) except? NULL:
+        """Check a table's shape, keep it alive, and return its address: NULL if it is empty."""
         require(table.shape[0] == table_rows and table.shape[1] == width)
         self.held.append(table.base)
         return &table[0, 0] if table_rows else NULL
 
     cdef int set_sparse(self, table) except -1:
+        """Use a `SparseTable` for the linear terms, after checking every index in it."""
         entries, by_class, by_column, without_entry = table
         cdef Linear* linear = &self.model.linear
         cdef const Py_ssize_t[::1] starts = entries.starts
@@ -98,6 +103,7 @@ cdef class KernelModel:
         return 0
 
     cdef int set_gaussians(self, gaussians) except -1:
+        """Use these Gaussian terms, and add their constants, `log_norm`, to the bias."""
         cdef const Py_ssize_t[::1] sources = gaussians.sources
         cdef const double[:, ::1] shared = gaussians.shared
         cdef Py_ssize_t j, k, n = sources.shape[0], width = self.model.width

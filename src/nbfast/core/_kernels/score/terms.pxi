@@ -1,6 +1,6 @@
-# Adds the terms of a block of rows to their scores, which are `model.width` doubles apart.
-# The order is fixed: Gaussians, look-ups, pairs, ferns, linear terms, text; each by column.
-# `add_summands` in estimates.pxi keeps the same order.
+# Adds the terms of a block of rows to their scores, which are `model.width` doubles apart. The
+# order is fixed: Gaussians, look-ups, pairs, ferns, linear terms, text; each by column.
+# `add_summands` in nbfast/_kernels/score/estimates.pxi keeps the same order.
 
 cdef enum:
     WIDE_TABLE = 48  # doubles in a table row, beyond which the hardware does not fetch the next
@@ -21,12 +21,14 @@ cdef struct Rows:
 
 
 cdef inline const nbf_loops* class_loops(const Compiled* model) noexcept nogil:
+    """Return the loops whose vectors fit a row of this model's scores."""
     return simd.wide if model.width > NARROW_LANES else simd.narrow
 
 
 cdef inline void start_scores(
     const Compiled* model, Py_ssize_t rows, double* scores
 ) noexcept nogil:
+    """Set every row's scores to the model's bias."""
     cdef Py_ssize_t i, width = model.width
     cdef Py_ssize_t done = 1
     for i in range(width):
@@ -41,8 +43,11 @@ cdef inline void add_tile(
     const Compiled* model, int term, const nbf_tile* tile, const double* table,
     const double* scale, double* scores,
 ) noexcept nogil:
-    """Up to three vectors of classes for all the rows, then the next: that strip of the table
-    stays in the cache. A panel adds to several rows at once, to hide the latency of the additions.
+    """Add a tile's terms, of the kind that `term` names, to the scores of its rows.
+
+    It does up to three vectors of classes for all the rows, and then the next, so that this strip
+    of the table stays in the cache. A panel adds to several rows at once, to hide the latency of
+    the additions. Only Gaussians read `scale`.
     """
     cdef const nbf_loops* loops = class_loops(model)
     cdef Py_ssize_t k = 0, row, rows, vectors, left = model.width // loops.lanes
@@ -63,12 +68,14 @@ cdef inline void add_tile(
 
 
 cdef inline bint has_vector_products(const Compiled* model) noexcept nogil:
+    """Return whether the linear table is dense and finite, as the vector loops require."""
     return model.bounded and model.linear.table_rows != NULL
 
 
 cdef int add_sparse(
     const Compiled* model, const SparseView* X, Py_ssize_t row, Py_ssize_t rows, double* scores
 ) noexcept nogil:
+    """Add the linear terms of at most TILE_ROWS sparse rows, and return the flags."""
     cdef const Linear* linear = &model.linear
     cdef const nbf_loops* loops = class_loops(model)
     cdef Py_ssize_t r, e, begin, width = model.width
@@ -105,6 +112,7 @@ cdef int add_sparse(
 cdef inline int add_linear(
     const Compiled* model, Rows rows, Scratch room, double* scores
 ) noexcept nogil:
+    """Add the linear terms of dense rows, and return the flags."""
     cdef Py_ssize_t across, r, c, width = model.width
     cdef const double* table_rows
     cdef Totals totals[TILE_ROWS]
@@ -134,7 +142,10 @@ cdef inline int add_linear(
 cdef void redo_with_missing(
     const Compiled* model, const ArrayView* X, Py_ssize_t row, double* scores
 ) noexcept nogil:
-    """The bias has every column's log_norm, so a row that lacks some starts from the prior."""
+    """Score a row's Gaussian terms again, leaving out its missing values.
+
+    The bias has every column's log_norm, so this starts from the prior instead.
+    """
     cdef const Gaussians* g = &model.gaussians
     cdef Py_ssize_t j, k, at
     cdef double x
@@ -153,6 +164,7 @@ cdef void redo_with_missing(
 cdef inline int add_gaussians(
     const Compiled* model, Rows rows, Scratch room, double* scores
 ) noexcept nogil:
+    """Add the Gaussian terms, and return the flags. The scores must hold only the bias."""
     cdef const Gaussians* g = &model.gaussians
     cdef Py_ssize_t across, r, at, width = model.width
     cdef nbf_tile tile
@@ -163,6 +175,7 @@ cdef inline int add_gaussians(
         flags |= read_values(rows.X, &block, &model.rules, False, room.values, &tile)
         at = block.first * width
         add_tile(model, NBF_GAUSSIAN, &tile, g.mean + at, g.scale + at, scores)
+    # A missing value has made its row's scores NaN.
     if flags & HAS_NAN:
         for r in range(rows.count):
             if scores[r * width] != scores[r * width]:
@@ -173,6 +186,10 @@ cdef inline int add_gaussians(
 cdef inline int add_lookups(
     const Compiled* model, Rows rows, Scratch room, double* scores
 ) noexcept nogil:
+    """Add the looked-up terms of the columns and then of the pairs, and return the flags.
+
+    This leaves the rows' joint bins in `room.bins`, where the ferns read them.
+    """
     cdef const Encoding* encoding = model.encoding
     cdef Py_ssize_t across, width = lookup_width(encoding) if rows.count > 1 else TILE_COLUMNS
     cdef int term = NBF_WIDE_LOOKUP if model.width > WIDE_TABLE else NBF_LOOKUP

@@ -1,4 +1,7 @@
-/* Compiles the loops for each instruction set, and asks the CPU which it can run. */
+/* Compiles the loops for each instruction set, and asks the CPU which it can run.
+ *
+ * The loops_*.h files are included once for each set. V(name) prefixes a name with that set, so
+ * the same text uses the operations of vector_baseline*.h or of vector_avx2*.h. */
 #include <float.h>
 #include <string.h>
 
@@ -35,6 +38,7 @@ NBF_INLINE int nbf_lowest_bit(uint32_t bits) {
 #define NBF_TWICE
 #endif
 
+/* Calls an inlined loop with its cell type as a constant, which compiles it for each type. */
 #define NBF_FOR_TYPE(type, loop, ...)                \
     switch (type) {                                  \
     case NBF_U8: return loop(NBF_U8, __VA_ARGS__);   \
@@ -50,6 +54,7 @@ NBF_INLINE int nbf_lowest_bit(uint32_t bits) {
 #define NBF_PANELS(term)                                                                  \
     {{V(term##_1_one), V(term##_1)}, {V(term##_2_one), V(term##_2)}, {V(term##_3_one), V(term##_3)}}
 
+/* Initialises an nbf_loops. The order must be that of its fields in loops.h. */
 #define NBF_LOOPS                                                                          \
     {V(lanes), V(byte_lanes),                                                              \
      {NBF_PANELS(lookup), NBF_PANELS(wide), NBF_PANELS(product), NBF_PANELS(gaussian)},    \
@@ -102,6 +107,7 @@ static const nbf_loops *nbf_avx2_loops(void) {
     int info[4];
     __cpuid(info, 1);
     if ((info[2] & osxsave_avx_and_fma) != osxsave_avx_and_fma) return NULL;
+    /* The operating system must save both the SSE and the AVX registers. */
     if ((_xgetbv(0) & 6) != 6) return NULL;
     __cpuidex(info, 7, 0);
     return info[1] & (1 << 5) ? &nbf_avx2 : NULL;

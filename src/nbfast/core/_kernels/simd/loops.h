@@ -46,10 +46,11 @@ typedef struct {
     const uint32_t *scale, *base;
 } nbf_ranges;
 
-/* Equal squares over a column's sorted keys; the first square and the last are open. A value's place
- * is its square, with 16 bits of fraction. A square holds the number of keys before it, times 2^16,
- * plus 0xFFFF less the fraction of its own key if it has one, or NBF_CROWDED if it has several.
- * So adding a value's fraction carries if the value lies above that key. */
+/* A grid divides the range of a column's sorted keys into equal intervals, called squares; the
+ * first and the last are open. A value's place is its square, with 16 bits of fraction. A square
+ * holds the number of keys before it, times 2^16, plus 0xFFFF less the fraction of its own key
+ * if it has one, or NBF_CROWDED if it has several. So adding a value's fraction carries if the
+ * value lies above that key. */
 #define NBF_CROWDED 0x80000000u
 enum { NBF_FRACTION_BITS = 16, NBF_FRACTION_MASK = 0xFFFF };
 typedef struct {
@@ -57,7 +58,8 @@ typedef struct {
     double origin, scale, last;
 } nbf_grid;
 
-/* It never falls as the value rises, however it rounds. NaN gets 0. */
+/* Returns a value's place in the grid. The place never falls as the value rises, however it
+ * rounds. NaN gets 0. */
 static inline int32_t nbf_place(const nbf_grid *grid, double value) {
     double place = (value - grid->origin) * grid->scale;
     place = place > 0 ? place : 0;
@@ -85,14 +87,17 @@ enum { NBF_PANEL_VECTORS = 3, NBF_SPARSE_VECTORS = 6 };
 #define NBF_PANEL_ROWS(term, vectors) \
     ((term) <= NBF_WIDE_LOOKUP || (vectors) < NBF_PANEL_VECTORS ? 4 : (term) == NBF_PRODUCT ? 3 : 2)
 
-/* Where vectors go across rows, a tile has a multiple of NBF_ROW_GROUP rows. A run is a byte for each
- * of them, which looks up one of NBF_RUN_LEVELS levels. */
+/* Where vectors go across rows, a tile has a multiple of NBF_ROW_GROUP rows. A run is a byte for
+ * each of them, which looks up one of NBF_RUN_LEVELS levels. */
 enum { NBF_ROW_GROUP = 2 * NBF_MOST_BYTE_LANES, NBF_RUN_LEVELS = 16, NBF_RUN_GROUP = 4 };
+/* The columns that `transpose_bytes` takes, the most steps in a tree of `find_bins`, and the
+ * most classes that `add_values` takes. */
 enum { NBF_BYTE_COLUMNS = 16, NBF_DEEPEST_TREE = 6, NBF_PANEL_CLASSES = 5 };
+/* The bytes that mark a NaN, and a cell that must be read again as a double. */
 enum { NBF_NAN_BYTE = 254, NBF_DOUBT = 255 };
 
-/* Floats by column and row. `step` is from one column to the next, and from one class's costs to the
- * next. A loop prefetches `ahead_step` bytes for each column of two vectors of rows. */
+/* Floats by column and row. `step` is from one column to the next, and from one class's costs to
+ * the next. A loop prefetches `ahead_step` bytes for each column of two vectors of rows. */
 typedef struct {
     const float *cells;
     ptrdiff_t rows, columns, step;

@@ -40,6 +40,8 @@ NBF_TARGET static void V(add_runs)(const uint8_t *runs, ptrdiff_t step, ptrdiff_
     }
 }
 
+/* Does `add_values` for N classes. `squares` and N are constants after inlining, so the sums of
+ * two vectors of rows can stay in registers. */
 NBF_TARGET NBF_INLINE void V(value_panel)(int squares, int N, const nbf_values *values,
                                           const float *table, float *costs) {
     const ptrdiff_t columns = values->columns, step = values->step;
@@ -147,7 +149,7 @@ NBF_TARGET NBF_INLINE void V(lookup_panel)(int N, ptrdiff_t across, const nbf_un
     }
 }
 
-/* For NBF_UNIT_ROWS rows, and two or four vectors of classes. */
+/* Adds a tile's look-ups to the costs of NBF_UNIT_ROWS rows, for two or four vectors of classes. */
 NBF_TARGET static void V(add_unit_lookups)(const nbf_unit_strip *strip, ptrdiff_t row, ptrdiff_t vectors,
                                            float *costs) {
     const ptrdiff_t across = strip->tile.column_step;
@@ -159,6 +161,7 @@ NBF_TARGET static void V(add_unit_lookups)(const nbf_unit_strip *strip, ptrdiff_
     }
 }
 
+/* Does `add_unit_entries` for N vectors of classes, from class `first` on. */
 NBF_TARGET NBF_INLINE float V(entries_strip)(int N, const nbf_unit_strip *strip, const uint32_t *indices,
                                              const float *values, ptrdiff_t count, ptrdiff_t first,
                                              float *costs, uintptr_t ahead) {
@@ -203,8 +206,9 @@ NBF_TARGET static float V(add_unit_entries)(const nbf_unit_strip *strip, const u
     return total;
 }
 
-/* The same for two classes, whose table has what the second costs more than the first. The values
- * are readable for a vector past their end. */
+/* Adds one sparse row to the costs of two classes, and returns the sum of its values. The table
+ * has what the second class costs more than the first. Negative differences are charged to the
+ * first, so that no sum cancels. The values must be readable for a vector past their end. */
 NBF_TARGET static float V(add_differences)(const float *table, const uint32_t *indices,
                                            const float *values, ptrdiff_t count, float *costs,
                                            uintptr_t ahead) {
@@ -226,7 +230,7 @@ NBF_TARGET static float V(add_differences)(const float *table, const uint32_t *i
     return V(fsum)(total);
 }
 
-/* The least of a line of costs. */
+/* Returns the least of a line of costs. */
 NBF_TARGET static float V(least)(const float *costs, ptrdiff_t width) {
     V(floats) low = V(fload)(costs);
     ptrdiff_t k;
@@ -234,8 +238,9 @@ NBF_TARGET static float V(least)(const float *costs, ptrdiff_t width) {
     return V(fleast)(low);
 }
 
-/* The place of the one cost that is not above `limit`; negative unless there is just one.
- * Each such lane adds its place and a mark, so one horizontal sum gives both. */
+/* Returns the index of the one cost that is not above `limit`, or a negative number unless there
+ * is just one. Each such lane adds its index and a mark, so one horizontal sum gives both the
+ * index and the count. */
 NBF_TARGET static ptrdiff_t V(only_within)(const float *costs, ptrdiff_t width, float limit) {
     enum { MARK = 1 << 20 };
     static const float marked[8] = {MARK,     MARK + 1, MARK + 2, MARK + 3,

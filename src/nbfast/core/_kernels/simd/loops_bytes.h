@@ -10,6 +10,7 @@ NBF_TARGET NBF_INLINE int V(cells_to_bytes)(int type, const char *cells, ptrdiff
     for (i = 0; i + step <= n; i += step) { /* with less care, while all are whole and below 128 */
         NBF_UNROLL for (v = 0; v < 4; v++) whole[v] = V(int_cells)(type, cells, i + v * V(int_lanes), &inexact);
         bits = V(int_or)(V(int_or)(whole[0], whole[1]), V(int_or)(whole[2], whole[3]));
+        /* (bits | 127) - 127 is 0 only if no bit above the lowest seven is set. */
         bits = V(int_scale)(V(int_or)(bits, V(int_splat)(127)), V(int_splat)(1), V(int_splat)(-127));
         if (V(int_any)(V(int_or)(inexact, bits))) break;
         V(int_store_bytes)(out + i, whole);
@@ -23,8 +24,9 @@ NBF_TARGET NBF_INLINE int V(cells_to_bytes)(int type, const char *cells, ptrdiff
     return V(int_any)(inexact);
 }
 
-/* Each of n adjacent cells, at least NBF_ROW_GROUP / 2, as a byte: itself if it is a whole number
- * below NBF_NAN_BYTE, that for NaN, and otherwise NBF_DOUBT. Returns whether any is one of those. */
+/* Writes each of n adjacent cells as a byte: itself if it is a whole number below NBF_NAN_BYTE,
+ * NBF_NAN_BYTE if it is NaN, and otherwise NBF_DOUBT. Returns whether any got one of those two
+ * marks. n is at least NBF_ROW_GROUP / 2. */
 NBF_TARGET static int V(to_bytes)(int type, const char *cells, ptrdiff_t n, uint8_t *out) {
     NBF_FOR_TYPE(type, V(cells_to_bytes), cells, n, out)
 }
@@ -87,6 +89,7 @@ NBF_TARGET static int V(narrow)(const double *x, double centre, ptrdiff_t n, flo
     return (int)(signs >> 31);
 }
 
+/* Does `find_bins` for a depth that is a constant after inlining, so that the descent unrolls. */
 NBF_TARGET NBF_INLINE int V(walk)(int depth, const float *tree, const float *x, ptrdiff_t n,
                                   int missing, uint8_t *out) {
     V(places) place[4], doubts = V(pzero)();
@@ -110,9 +113,10 @@ NBF_TARGET NBF_INLINE int V(walk)(int depth, const float *tree, const float *x, 
     return V(pany)(doubts);
 }
 
-/* The number of cuts below each value, by a binary tree whose step s has its 2^s cuts from
- * tree[2^s] on. NaN gets `missing`. Rounding to float32 keeps order, so only a value that equals a
- * cut, or is infinite, may differ from its double: it gets NBF_DOUBT. Returns whether any did. */
+/* Writes the number of cuts below each value, by a binary tree whose step s has its 2^s cuts
+ * from tree[2^s] on. NaN gets `missing`. Rounding to float32 keeps order, so only a value that
+ * equals a cut, or is infinite, may differ from its double: it gets NBF_DOUBT. Returns whether
+ * any did. */
 NBF_TARGET static int V(find_bins)(const float *tree, int depth, const float *x, ptrdiff_t n,
                                    int missing, uint8_t *out) {
     switch (depth) {
@@ -140,7 +144,7 @@ NBF_TARGET static void V(translate)(const uint8_t *x, ptrdiff_t n, const uint8_t
     }
 }
 
-/* out = a * stride + b, which is below 256 */
+/* Writes each row's level of a pair, a * stride + b, which must be below 256. */
 NBF_TARGET static void V(pair_levels)(const uint8_t *a, const uint8_t *b, ptrdiff_t n, int stride,
                                       uint8_t *out) {
     ptrdiff_t r;

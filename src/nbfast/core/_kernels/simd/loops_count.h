@@ -17,10 +17,11 @@ NBF_TARGET static int V(add_scaled)(const double *x, ptrdiff_t n, double weight,
     return V(first)(V(max_all)(good)) < 0;
 }
 
-/* West's weighted form of Welford's update, on distances from the class's first value,
- * so that a large offset costs no digits. A class has four planes, `line` doubles apart:
- * weight, origin, mean distance from the origin, and sum of squared deviations.
- * With `skip_nan` NaN is skipped, so each column has its own weight, and its own division. */
+/* Adds one row to a class's moments, by West's weighted form of Welford's update. It works on
+ * distances from the class's first value, so that a large offset costs no digits. A class has
+ * four planes, `line` doubles apart: weight, origin, mean distance from the origin, and sum of
+ * squared deviations. With `skip_nan` NaN is skipped, so each column has its own weight, and its
+ * own division. */
 NBF_TARGET NBF_INLINE void V(add_row_moments)(int skip_nan, const double *cells, ptrdiff_t columns,
                                               double row_weight, double *at, ptrdiff_t line,
                                               uintptr_t ahead, uintptr_t ahead_step) {
@@ -36,6 +37,7 @@ NBF_TARGET NBF_INLINE void V(add_row_moments)(int skip_nan, const double *cells,
             before = V(load)(at);
             after = V(add)(before, added);
             share = V(div)(added, V(max)(after, tiny));
+            /* A column that has no weight yet takes this value as its origin, unless it is NaN. */
             origin = V(add)(origin, V(if_ge)(V(splat)(0.0), before, V(if_ge)(x, x, x)));
             V(store)(at + line, origin);
         }

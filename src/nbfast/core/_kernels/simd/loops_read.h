@@ -1,8 +1,8 @@
 /* Inner loops that check and encode input. dispatch.h includes this once for each
  * instruction set. */
 
-/* Whether every value is finite and at least `low`. Two vectors a turn, for the latency.
- * Prefetches half as many bytes as it reads, from `ahead` on. */
+/* Returns whether every value is finite and at least `low`. It takes two vectors a turn, to hide
+ * the latency, and prefetches half as many bytes as it reads, from `ahead` on. */
 NBF_TARGET static int V(within)(const double *x, ptrdiff_t n, double low, uintptr_t ahead) {
     const V(vec) least = V(splat)(low), most = V(splat)(DBL_MAX);
     V(vec) even = V(splat)(1.0), odd = even;
@@ -21,7 +21,7 @@ NBF_TARGET static int V(within)(const double *x, ptrdiff_t n, double low, uintpt
     return good;
 }
 
-/* Whether an x[i] is below low[i * step] or above high[i * step]. The step is 0 or 1. */
+/* Returns whether any x[i] is below low[i * step] or above high[i * step]. The step is 0 or 1. */
 NBF_TARGET static int V(any_beyond)(const double *x, ptrdiff_t n, const double *low,
                                     const double *high, ptrdiff_t step) {
     const V(vec) one = V(splat)(1.0);
@@ -56,6 +56,8 @@ NBF_TARGET static int V(find_intervals)(const nbf_grid *given, const double *x, 
     for (i = 0; i < n; i++) {
         const uint32_t sum = sums[i] + (places[i] & NBF_FRACTION_MASK);
         out[i] = base + step * (sum >> NBF_FRACTION_BITS);
+        /* A value is in doubt if its square has several keys (the top bit), or if its fraction
+         * is the same as its square's key's (the low 16 bits are all ones). */
         sums[i] = sum >> 31 | ((sum & NBF_FRACTION_MASK) + 1) >> NBF_FRACTION_BITS;
         any |= sums[i];
     }
@@ -64,8 +66,8 @@ NBF_TARGET static int V(find_intervals)(const nbf_grid *given, const double *x, 
     return 1;
 }
 
-/* 1 above the threshold and 0 otherwise, but NaN for a value that is not finite.
- * Prefetches as many bytes as it reads. */
+/* Writes 1 for a value above the threshold and 0 otherwise, but NaN for one that is not finite:
+ * that is what adding value - value does. Prefetches as many bytes as it reads. */
 NBF_TARGET static void V(binarise)(const double *x, ptrdiff_t n, double threshold, double *out,
                                    uintptr_t ahead) {
     const V(vec) limit = V(splat)(threshold), one = V(splat)(1.0);
@@ -78,8 +80,11 @@ NBF_TARGET static void V(binarise)(const double *x, ptrdiff_t n, double threshol
     for (; i < n; i++) out[i] = (x[i] > threshold) + (x[i] - x[i]);
 }
 
-/* In the two loops below a line holds at least one vector, and its last vector overlaps
- * the one before: doing a cell twice changes nothing, and there is no scalar tail. */
+/* Writes the offset that `ranges` give each cell, and returns NBF_NOT_INT32 and NBF_SIGN as
+ * found.
+ *
+ * Here and in `extremes_as` a line holds at least one vector, and its last vector overlaps the
+ * one before: doing a cell twice changes nothing, and there is no scalar tail. */
 NBF_TARGET NBF_INLINE int V(clamp_as)(int type, const nbf_lines *given, const nbf_ranges *ranges,
                                       uint32_t *out) {
     const nbf_lines lines = *given;

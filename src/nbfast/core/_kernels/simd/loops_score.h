@@ -67,7 +67,8 @@ NBF_ALL_PANELS(wide, NBF_WIDE_LOOKUP)
 NBF_ALL_PANELS(product, NBF_PRODUCT)
 NBF_ALL_PANELS(gaussian, NBF_GAUSSIAN)
 
-/* A wide table's lines are far apart, so each is prefetched some entries before its turn. */
+/* Does `add_entries` for N vectors of classes. A wide table's lines are far apart, so each is
+ * prefetched some entries before its turn. */
 NBF_TARGET NBF_INLINE void V(sparse_strip)(int N, const uint32_t *indices, const double *values,
                                            ptrdiff_t count, const double *table, ptrdiff_t width,
                                            double *scores, uintptr_t ahead) {
@@ -109,7 +110,8 @@ NBF_TARGET static void V(add_entries)(const uint32_t *indices, const double *val
     }
 }
 
-/* The largest of n values. Two halves go side by side, for the latency; they may overlap. */
+/* Returns the largest of n values. Two halves, which may overlap, go side by side to hide the
+ * latency. */
 NBF_TARGET static double V(largest)(const double *x, ptrdiff_t n) {
     const ptrdiff_t half = n / V(lanes) / 2 * V(lanes);
     V(vec) top = V(load)(x), other = top;
@@ -123,8 +125,8 @@ NBF_TARGET static double V(largest)(const double *x, ptrdiff_t n) {
     return V(first)(top);
 }
 
-/* The first place that holds at least `least`, or n. A branch on the values would be mispredicted,
- * so each lane keeps the largest distance to the end at which it has seen one. */
+/* Returns the first index whose value is at least `least`, or n. A branch on the values would be
+ * mispredicted, so each lane keeps the largest distance to the end at which it has seen one. */
 NBF_TARGET static ptrdiff_t V(find)(const double *x, ptrdiff_t n, double least) {
     static const double lanes[NBF_MOST_LANES] = {0, 1, 2, 3};
     const ptrdiff_t half = n / V(lanes) / 2 * V(lanes);
@@ -153,6 +155,7 @@ NBF_TARGET NBF_INLINE V(vec) V(exp)(V(vec) given) {
     /* Adding 1.5 * 2^52 rounds to an integer, and leaves k + 1023 + 64 in the low bits. */
     const V(vec) rounder = V(splat)(6755399441055744.0 + 1087.0), lowest = V(splat)(-746.0);
     V(vec) v = V(max)(given, lowest);
+    /* The factor is 1 / ln 2. Below, ln 2 is split in two, so that k times the first is exact. */
     V(vec) biased = V(add)(V(mul)(v, V(splat)(1.4426950408889634)), rounder);
     V(vec) k = V(sub)(biased, rounder);
     V(vec) r = V(sub)(V(sub)(v, V(mul)(k, V(splat)(0.6931471803691238))),
@@ -164,6 +167,7 @@ NBF_TARGET NBF_INLINE V(vec) V(exp)(V(vec) given) {
         even = V(add)(V(mul)(even, square), V(splat)(taylor[t + 1]));
     }
     v = V(add)(V(add)(V(mul)(V(add)(V(mul)(odd, r), even), square), r), V(splat)(1.0));
+    /* Multiply by 2^(k + 64), or by 0 where exp underflows, and then by 2^-64. */
     v = V(mul)(v, V(if_gt)(given, lowest, V(pow2)(biased)));
     return V(mul)(v, V(splat)(1.0 / 18446744073709551616.0));
 }

@@ -71,6 +71,7 @@ typedef __m256i avx2_ints;
 #define avx2_int_any(x) (!_mm256_testz_si256(x, x))
 #define avx2_int_any_negative(x) (_mm256_movemask_ps(_mm256_castsi256_ps(x)) != 0)
 
+/* Returns four doubles as int32, and makes *inexact non-zero if that changes any of them. */
 NBF_TARGET NBF_INLINE __m128i avx2_truncate(const double *cells, __m256i *inexact) {
     __m256d real = _mm256_loadu_pd(cells);
     __m128i whole = _mm256_cvttpd_epi32(real);
@@ -90,6 +91,9 @@ NBF_TARGET NBF_INLINE __m256i avx2_int_cells(int type, const char *cells, ptrdif
     case NBF_I64: {
         __m256 a = _mm256_castsi256_ps(avx2_int_load(cells + 8 * i));
         __m256 b = _mm256_castsi256_ps(avx2_int_load(cells + 8 * i + 32));
+        /* Separate the cells' low and high 32 bits. A cell fits int32 if the high bits only
+         * repeat the sign. The shuffles work within halves, so the permutation restores the
+         * order. */
         __m256i low = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0x88));
         __m256i high = _mm256_castps_si256(_mm256_shuffle_ps(a, b, 0xDD));
         *inexact = _mm256_or_si256(*inexact, _mm256_xor_si256(high, _mm256_srai_epi32(low, 31)));

@@ -12,6 +12,7 @@ enum { avx2_has_lookup = 1 };
 #define avx2_btimes(x, factor) _mm256_mullo_epi16(x, _mm256_set1_epi16((short)(factor)))
 #define avx2_btable(p) _mm256_broadcastsi128_si256(avx2_half(p))
 #define avx2_blookup _mm256_shuffle_epi8
+/* Adding 0x70 sets the top bit of any index from 16 on, for which a look-up gives 0. */
 #define avx2_bindex(x, first) _mm256_adds_epu8(avx2_bsub(x, avx2_bsplat(first)), avx2_bsplat(0x70))
 
 NBF_TARGET NBF_INLINE void avx2_sadd_digits(__m256i sum[2], __m256i low, __m256i high) {
@@ -101,6 +102,8 @@ NBF_TARGET NBF_INLINE __m256i avx2_int_byte(int type, const char *cells, ptrdiff
             nan = avx2_where(x, x, _CMP_UNORD_Q);
         }
     }
+    /* `odd` becomes 0 for a whole number below NBF_NAN_BYTE, and otherwise NBF_DOUBT. `nan` is
+     * -1 for a NaN, so adding it turns that cell's NBF_DOUBT into NBF_NAN_BYTE. */
     odd = _mm256_cmpeq_epi32(_mm256_min_epu32(whole, avx2_int_splat(NBF_NAN_BYTE - 1)), whole);
     odd = _mm256_andnot_si256(_mm256_and_si256(odd, _mm256_cmpeq_epi32(inexact, avx2_pzero())), avx2_int_splat(NBF_DOUBT));
     *special = avx2_por(*special, odd);

@@ -136,6 +136,7 @@ NBF_INLINE double base_pow2(double t) {
 typedef struct { float at[4]; } base_floats;
 typedef struct { uint16_t at[8]; } base_shorts;
 typedef struct { uint8_t at[16]; } base_bytes;
+/* Defines a function that returns a vector whose lane i is `value`. */
 #define NBF_LANEWISE(type, name, parameters, value)                      \
     NBF_INLINE type name parameters {                                    \
         type out;                                                        \
@@ -188,7 +189,7 @@ typedef int32_t base_ints;
 #define base_int_any(x) ((x) != 0)
 #define base_int_any_negative(x) ((x) < 0)
 
-/* Cell i as an int32. Makes *inexact non-zero if that is not its value. */
+/* Returns cell i as an int32, and makes *inexact non-zero if that is not its value. */
 NBF_INLINE int32_t base_int_cells(int type, const char *cells, ptrdiff_t i, int32_t *inexact) {
     double real;
     int32_t whole;

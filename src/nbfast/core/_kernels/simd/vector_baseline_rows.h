@@ -164,7 +164,7 @@ NBF_INLINE void base_fstore_indices(ptrdiff_t *out, base_floats x) {
     for (i = 0; i < 4; i++) out[i] = (ptrdiff_t)stored[i];
 }
 
-/* Cell i as `to_bytes` gives it. Makes *special non-zero unless that is its value. */
+/* Returns cell i as `to_bytes` writes it, and makes *special non-zero unless that is its value. */
 NBF_INLINE int32_t base_int_byte(int type, const char *cells, ptrdiff_t i, int32_t *special) {
     const double real = type == NBF_F64 ? ((const double *)cells)[i] : type == NBF_F32 ? ((const float *)cells)[i] : 0;
     int32_t inexact = 0, whole = base_int_cells(type, cells, i, &inexact);
