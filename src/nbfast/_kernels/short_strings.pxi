@@ -13,7 +13,10 @@ cdef const char* MASKS = _masks
 
 
 cdef inline uint64_t word_of(const uint8_t* text, Py_ssize_t size, int i) noexcept nogil:
-    """Word i of a string of at most SHORT bytes, padded with zeros. It must be readable."""
+    """Return 8-byte word i of a string of at most SHORT bytes, padded with zeros.
+
+    The whole word must be readable, even where it lies past the string's end.
+    """
     cdef uint64_t word, mask
     memcpy(&word, text + 8 * i, 8)
     memcpy(&mask, MASKS + SHORT - size + 8 * i, 8)

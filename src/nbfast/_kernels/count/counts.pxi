@@ -23,7 +23,10 @@ cdef int check_total(double total) except -1:
 
 
 cdef inline double changed(double old, double change, double* peak) noexcept:
-    """old + change, or 0 if only rounding is left of a fractional count."""
+    """Return old + change, or 0 if only rounding is left of a fractional count.
+
+    A subtraction also raises `peak` to at least `old`.
+    """
     cdef double new = old + change
     if new < old:
         peak[0] = max(peak[0], old)
@@ -33,7 +36,7 @@ cdef inline double changed(double old, double change, double* peak) noexcept:
 
 
 cdef class Summed:
-    """What dense and sparse counts share. Both have `size` table rows by `width` classes.
+    """The base class of dense and sparse counts, which have `size` table rows by `width` classes.
 
     `totals` are the running sums by class id, `live` is the number of table rows that are not all
     zero, and `peak` is the largest count ever subtracted from, which bounds the rounding.
@@ -64,7 +67,7 @@ cdef class Summed:
         return self.sums_memory[:<Py_ssize_t>self.n_columns]
 
     def gather_totals(self, tuple class_order not None):
-        """The totals of these classes, with zero for one that there is not."""
+        """Return the totals of these class ids, with zero for an id that has no counts."""
         cdef Py_ssize_t k, class_id
         cdef Float64Buffer out = new_float64(len(class_order))
         for k, class_id in enumerate(class_order):
@@ -97,7 +100,7 @@ cdef class CountsCore(Summed):
     cdef double[:, ::1] buffer
 
     def __init__(self, array, totals=None, double peak=0):
-        """Takes the array over. Running `totals` may differ from its sums by rounding."""
+        """Take the array over, uncopied. Running `totals` may differ from its sums by rounding."""
         self.buffer = self.memory = array
         self.n_table_rows, self.n_columns = self.buffer.shape[0], self.buffer.shape[1]
         self.peak = peak
@@ -129,8 +132,9 @@ cdef class CountsCore(Summed):
         return self.memory[:self.size, :self.width]
 
     def gather(self, tuple class_order not None, const Py_ssize_t[::1] table_rows=None):
-        """A copy of some table rows, or all, whose column k is class class_order[k]: zero if there
-        is none.
+        """Return a copy of some table rows, or of all, with the classes in the given order.
+
+        Column k is class class_order[k], and is zero if there is no such class.
         """
         cdef Py_ssize_t i, k, table_row, n = <Py_ssize_t>self.n_table_rows
         cdef const double[:, ::1] counts = self.buffer
@@ -149,7 +153,7 @@ cdef class CountsCore(Summed):
     cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
         """Begin an update that needs this many table rows and classes.
 
-        Spare room shows to no one.
+        The buffer may grow at once, since its spare room is not visible until the commit.
         """
         cdef Py_ssize_t table_rows = self.buffer.shape[0], columns = self.buffer.shape[1]
         cdef double[:, ::1] buffer
@@ -242,7 +246,7 @@ cdef struct Entry:
 
 
 cdef object with_room(array, Py_ssize_t size):
-    """The array, or a copy with zeros after it, which has at least `size` items."""
+    """Return the array if it has `size` items, and otherwise a longer copy padded with zeros."""
     if len(array) >= size:
         return array
     grown = zeros(max(size, len(array) * 3 // 2), array.dtype)
@@ -251,7 +255,10 @@ cdef object with_room(array, Py_ssize_t size):
 
 
 cdef class SparseCore(Summed):
-    """An entry whose count is 0 does not exist, so one can be linked in before a commit."""
+    """Weighted counts as a linked list of entries for each table row.
+
+    An entry whose count is 0 is treated as absent, so one can be linked in before a commit.
+    """
 
     cdef object heads_memory
     cdef Float64Buffer entries_memory  # two doubles' worth for each entry
@@ -269,6 +276,7 @@ cdef class SparseCore(Summed):
         self.n_columns = width
 
     cdef int make_room(self, Py_ssize_t size, Py_ssize_t width, Py_ssize_t extra) except -1:
+        """Grow the buffers to hold `size` table rows, `width` classes and `extra` more entries."""
         require(self.n_entries + extra < 1 << 30)
         if size > self.heads.shape[0]:
             self.heads = self.heads_memory = with_room(self.heads_memory, size)
@@ -282,6 +290,10 @@ cdef class SparseCore(Summed):
         return 0
 
     cdef inline int32_t link(self, Py_ssize_t table_row, int32_t class_id) noexcept:
+        """Put an entry of count 0 at the head of a table row, and return its number.
+
+        The caller must have made room for it.
+        """
         self.n_entries += 1
         self.entry[self.n_entries] = Entry(0, class_id, self.heads[table_row])
         self.heads[table_row] = <int32_t>self.n_entries
@@ -338,7 +350,7 @@ cdef class SparseCore(Summed):
     def fill(
         self, const Py_ssize_t[::1] starts, const int32_t[::1] class_ids, const double[::1] counts
     ):
-        """Give new counts these `entries`, in which no table row has a class twice."""
+        """Fill empty counts from arrays such as `entries` gives. No row may have a class twice."""
         cdef Py_ssize_t table_row, j, k, n = counts.shape[0], size = starts.shape[0] - 1
         require(not self.n_entries and class_ids.shape[0] == n and size >= 0)
         self.make_room(size, 0, n)
@@ -353,8 +365,9 @@ cdef class SparseCore(Summed):
             check_total(self.sums[k])
 
     def entries(self, tuple class_order not None, const Py_ssize_t[::1] table_rows=None):
-        """Of some table rows, or all: (starts, classes, counts), where class k has the id
-        class_order[k].
+        """Return the counts that are not 0, in some table rows or all, as compressed rows.
+
+        The result is (starts, classes, counts), where class k has the id class_order[k].
         """
         cdef Py_ssize_t i, k, e, table_row, class_id, found = 0, unchecked = 1 << 16
         cdef Py_ssize_t size = <Py_ssize_t>self.n_table_rows
@@ -391,8 +404,9 @@ cdef class SparseCore(Summed):
         Py_ssize_t width, int sign, const Py_ssize_t[::1] table_rows, Py_ssize_t size,
         Journal journal not None,
     ):
-        """Stage adding sign times `entries` of `width` classes to distinct `table_rows` below
-        `size`.
+        """Stage the addition of `sign` times some compressed rows, such as `entries` gives.
+
+        They have `width` classes, and go to the distinct `table_rows`, which are below `size`.
 
         Returns the first table row in which a count would go below zero, or -1.
         """
@@ -415,6 +429,8 @@ cdef class SparseCore(Summed):
         for i in range(table_rows.shape[0]):
             table_row = table_rows[i]
             require(0 <= table_row < size and 0 <= starts[i] <= starts[i + 1] <= n)
+            # Index this table row's entries by class, after clearing what earlier rows left for the
+            # classes that change.
             for j in range(starts[i], starts[i + 1]):
                 require(0 <= class_ids[j] < width)
                 entry_of[class_ids[j]] = 0

@@ -1,5 +1,6 @@
-# Grows a fern on its choosers, a test at a time. The candidates for a test are tried together, one
-# in each lane of the inner loops.
+# Grows a fern a test at a time, on a sample of rows called its choosers. The candidates for a test
+# are tried together, one in each lane of the inner loops. A row's rivals are the other classes that
+# the model so far finds likely for it. docs/model.md has the formula of the gain.
 
 cpdef enum:
     CANDIDATES = 32
@@ -11,13 +12,15 @@ cdef struct Tally:
     float passed[CANDIDATES]
 
 
-# One class in one cell: its rows; the posterior of their rivals; and its own as a rival.
+# The tallies of one class in one cell. `rows` counts its rows, `rivalled` sums the posteriors of
+# their rivals, and `rival` sums its own posterior in the rows of which it is a rival.
 cdef struct ClassInCell:
     Py_ssize_t class_id
     Tally rows, rivalled, rival
 
 
 cdef inline void add_to(Tally* tally, const float* answers, float amount) noexcept nogil:
+    """Add `amount` to the total, and to the sum of each candidate whose answer is 1."""
     cdef Py_ssize_t c
     tally.total += amount
     for c in range(<Py_ssize_t>CANDIDATES):
@@ -27,7 +30,10 @@ cdef inline void add_to(Tally* tally, const float* answers, float amount) noexce
 cdef inline void add_gains(
     const ClassInCell* own, const float* evidence, double* gains
 ) noexcept nogil:
-    """evidence[n + 1] is that of n rows of the class, so evidence[n] has one of them left out."""
+    """Add what one class in one cell contributes to each candidate's gain.
+
+    evidence[n + 1] is that of n rows of the class, so evidence[n] has one of them left out.
+    """
     cdef Py_ssize_t c, yes, no
     for c in range(<Py_ssize_t>CANDIDATES):
         yes = <Py_ssize_t>own.rows.passed[c]
@@ -90,6 +96,7 @@ cdef class Growth:
         self.classes = <ClassInCell*>start_of(self.memory)
 
     cdef void answer(self, const Test* candidates) noexcept nogil:
+        """Write to `answers` whether each kept row passes each of the CANDIDATES tests."""
         cdef Py_ssize_t i, j, c, n = self.ends[self.n_cells - 1] if self.n_cells else 0
         cdef Py_ssize_t columns[CANDIDATES]
         cdef uint8_t lows[CANDIDATES]
@@ -113,6 +120,7 @@ cdef class Growth:
             answers += <Py_ssize_t>CANDIDATES
 
     cdef Py_ssize_t list_classes(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+        """Start an empty tally for each class in a cell's rows, and return their number."""
         cdef Py_ssize_t i, k, n = 0
         for i in range(begin, end):
             k = self.choosers.class_ids[self.rows[i]]
@@ -122,7 +130,10 @@ cdef class Growth:
         return n
 
     cdef void tally_row(self, Py_ssize_t i) noexcept nogil:
-        """A rival that has no row in the cell has no evidence there, whichever test is taken."""
+        """Add kept row i to the tallies of its class and of its rivals.
+
+        A rival that has no row in the cell has no evidence there, whichever test is taken.
+        """
         cdef Py_ssize_t c, e, place, row = self.rows[i]
         cdef ClassInCell* own = self.classes + self.place_of_class[self.choosers.class_ids[row]]
         cdef const uint8_t* given = &self.answers[i, 0]
@@ -140,6 +151,7 @@ cdef class Growth:
             add_to(&own.rivalled, answers, total)
 
     cdef void find_gains(self, double* gains) noexcept nogil:
+        """Write each candidate's gain, summed over the cells. `answer` must have run."""
         cdef Py_ssize_t cell, i, n_classes, begin = 0
         cdef const ClassInCell* own
         memset(gains, 0, CANDIDATES * sizeof(double))
@@ -155,6 +167,7 @@ cdef class Growth:
             begin = self.ends[cell]
 
     cdef void split(self, Py_ssize_t candidate) noexcept nogil:
+        """Split every cell by one candidate's answers, and keep the halves that can still gain."""
         cdef const Py_ssize_t* starts = &self.choosers.rival_starts[0]
         cdef Py_ssize_t cell, answer, i, row, end, begin = 0, n_rows = 0, n_cells = 0
         cdef bint is_taken, has_rival
@@ -183,9 +196,10 @@ cdef inline bint is_among(Test test, const Test* tests, Py_ssize_t n) noexcept n
 
 
 def grow_fern(Choosers choosers, const int32_t[:, ::1] candidates, int32_t[:, ::1] fern):
-    """Write a test for each CANDIDATES of the candidates, and leave the rest of `fern` as it is.
+    """Choose a fern's tests in turn, each from the next CANDIDATES rows of `candidates`.
 
-    It is the one of the largest gain that the fern does not have yet, if there is any.
+    Each is the candidate of the largest gain that the fern does not have yet, if there is any. Rows
+    of `fern` that get no test stay as they are.
     """
     cdef const Test* drawn = checked_tests(candidates, choosers.bins.shape[1])
     cdef Test* tests = <Test*>checked_tests(fern, choosers.bins.shape[1])

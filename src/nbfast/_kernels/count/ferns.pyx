@@ -17,7 +17,7 @@ include "fern_growth.pxi"
 
 
 def fern_cells(const uint8_t[:, ::1] bins, const int32_t[:, ::1] tests):
-    """Each row's cell. `bins` is columns by rows."""
+    """Return the cell of one fern that each row falls in. `bins` is columns by rows."""
     cdef const Test* checked = checked_tests(tests, bins.shape[0])
     cdef Py_ssize_t tile, row, n_rows = bins.shape[1]
     cdef uint16_t[::1] cells = np.empty(n_rows, np.uint16)
@@ -48,7 +48,10 @@ cdef int check_rows(
 cdef void sort_by_cell(
     const uint16_t[::1] cells, int32_t[::1] ends, int32_t[::1] order
 ) noexcept nogil:
-    """A counting sort. `ends` starts as zeros."""
+    """Write the rows' numbers to `order`, sorted by cell, and where each cell ends to `ends`.
+
+    This is a counting sort, and `ends` must start as zeros.
+    """
     cdef Py_ssize_t r, cell
     cdef int32_t size, total = 0
     for r in range(cells.shape[0]):
@@ -65,7 +68,7 @@ def count_cells(
     const uint16_t[::1] cells, Py_ssize_t n_cells, const int32_t[::1] class_ids,
     const double[::1] weights, Py_ssize_t n_classes,
 ):
-    """The weight of the rows by cell and class, without the zeros: starts, classes and counts."""
+    """Return the rows' weight by cell and class, without zeros, as (starts, classes, counts)."""
     check_rows(cells, n_cells, class_ids, n_classes)
     require(weights.shape[0] == cells.shape[0])
     cdef Py_ssize_t most = min(cells.shape[0], n_cells * n_classes)
@@ -82,6 +85,7 @@ def count_cells(
                 r = order[i]
                 k = class_ids[r]
                 if weights[r] > 0:
+                    # The class has no entry yet, or its last one belongs to an earlier cell.
                     if entry_of[k] < starts[cell]:
                         entry_of[k], classes[n], n = n, <int32_t>k, n + 1
                     counts[entry_of[k]] += weights[r]
@@ -93,7 +97,9 @@ def leave_out(
     const uint16_t[::1] cells, taken, const float[::1] factors, entries,
     const double[::1] per_count, float[:, ::1] out,
 ):
-    """out[k, row] = factor * ln(1 + per_count[k] * the count of class k in the row's cell).
+    """Write each row's evidence from one fern, with the row itself left out of the counts.
+
+    out[k, row] = factors[row] * ln(1 + per_count[k] * the count of class k in the row's cell).
 
     The counts are one fern's `entries`, less what `taken` has for the row. `out` starts as zeros.
     """
@@ -102,7 +108,7 @@ def leave_out(
     cdef const double[::1] counts = entries.values, taken_weights = taken.values
     cdef Py_ssize_t r, e, t, k, n_rows = cells.shape[0], n_classes = per_count.shape[0]
     cdef float evidence
-    # Of each entry: its evidence, and that with one row less.
+    # Tabulate each entry's evidence, and its evidence with one row less, which is the usual case.
     scaled = np.maximum(entries.values - [[0], [1]], 0) * per_count.base[entries.classes]
     cdef const float[:, ::1] logs = np.log1p(scaled).astype(np.float32)
     require(cells.base.max(initial=0) < starts.shape[0] - 1)

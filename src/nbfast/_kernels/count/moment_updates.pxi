@@ -1,7 +1,7 @@
-# Adds one value to the moments of a Gaussian column. See the core's layout.pxd.
+# Adds one value to the moments of a Gaussian column. See core/_kernels/count/layout.pxd.
 
 def add_to_moments(array, double value, Py_ssize_t class_id, Journal journal not None):
-    """Stage one value of one column. False if the sums grow too large."""
+    """Stage adding a value to one column's moments. Return False if they would grow too large."""
     cdef double[:, :, ::1] moments = array
     require(
         moments.shape[0] == PLANES and moments.shape[1] == 1 and 0 <= class_id < moments.shape[2]

@@ -17,7 +17,7 @@ def count_pairs(
     const int32_t[:, ::1] bins, const Py_ssize_t[:, ::1] pairs, const int32_t[::1] class_ids,
     const double[::1] weights, double[:, ::1] counts,
 ):
-    """counts[start + a * stride + b, class] += weight, where a row has the bins a and b.
+    """Add each row's weight to counts[start + a * stride + b, class], for its bins a and b.
 
     A row of `pairs` is (first column, second column, start, stride). A negative bin is none.
     """
@@ -46,7 +46,11 @@ def count_pairs(
 cdef inline double left_out(
     double both, double first, double second, double total, double own
 ) noexcept nogil:
-    """I', from O, A, B and N, without a row of weight `own`."""
+    """Return the term of one pair of bins in one class, without a row of weight `own`.
+
+    This is I' in docs/model.md, where the count `both` is O, its margins `first` and `second` are A
+    and B, and the class's `total` is N.
+    """
     cdef double expected = max(first - own, 0.0) * (max(second - own, 0.0) / max(total - own, 1.0))
     return log((max(both - own, 0.0) + 1) / (expected + 1))
 
@@ -55,9 +59,10 @@ def leave_out(
     const double[:, :, ::1] counts, const double[:, ::1] firsts, const double[:, ::1] seconds,
     const double[::1] totals, const Py_ssize_t[::1] table_rows, taken, double[:, :] out,
 ):
-    """out[row, k] = I' of the row's table row, if it has one, with some weight less in class k.
+    """Write to out[row, k] a pair's term with some weight left out of class k: see `left_out`.
 
-    `taken` has those classes and weights, as Entries by row. A, B and N follow `counts`.
+    `taken` has those classes and weights, as Entries by row. `firsts`, `seconds` and `totals` are
+    the margins of `counts`. A row whose table row is negative is skipped.
     """
     cdef const Py_ssize_t[::1] starts = taken.starts
     cdef const int32_t[::1] classes = taken.classes
@@ -87,7 +92,7 @@ cdef struct PairTable:
 cdef inline double gain_of(
     const PairTable* table, Py_ssize_t rows, Py_ssize_t columns, double own
 ) noexcept nogil:
-    """The sum of O I' over one class's table."""
+    """Return one class's part of a pair's gain: the sum of each count times its `left_out`."""
     cdef double firsts[SIDE]
     cdef double seconds[SIDE]
     cdef double both, total = 0, gain = 0
@@ -108,6 +113,7 @@ cdef inline double gain_of(
 
 
 cdef inline uint8_t largest(const uint8_t[:, ::1] bins, Py_ssize_t j) noexcept nogil:
+    """Return the largest bin of column j."""
     cdef uint8_t most = 0
     cdef Py_ssize_t r
     for r in range(bins.shape[1]):
@@ -119,7 +125,7 @@ def pair_gains(
     const uint8_t[:, ::1] bins, const Py_ssize_t[::1] starts, const double[::1] weights,
     const double[::1] own, Py_ssize_t first, double[::1] gains,
 ):
-    """gains[j] = the gain of column `first` with each column j before it.
+    """Write to gains[j] the gain of pairing column `first` with each column j before it.
 
     `bins` is columns by rows, with 0 for none. The rows are sorted by class, and `starts` cuts
     them. own[k] is the weight of one of class k's rows.

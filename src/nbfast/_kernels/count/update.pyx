@@ -58,16 +58,25 @@ cdef class Journal:
         return 0
 
     cdef inline void stage(self, double* place, double value) noexcept:
-        """The caller has made room, and has put the owner of `place` in `owners`."""
+        """Record that the commit is to write `value` at `place`.
+
+        The caller has made room, and has put the owner of `place` in `owners` to keep it alive.
+        """
         self.writes[self.count] = Write(place, value)
         self.count += 1
 
     def defer(self, function, *arguments):
-        """Call a built-in, such as `setattr`, on commit. Python code could be interrupted."""
+        """Have the commit call a function.
+
+        It must be a built-in, such as `setattr`, since Python code could be interrupted.
+        """
         self.calls.append((function, arguments))
 
     def commit(self):
-        """No bytecode runs here, so neither Ctrl-C nor a fork can come between two changes."""
+        """Make all the staged changes.
+
+        No bytecode runs here, so neither Ctrl-C nor a fork can come between two changes.
+        """
         cdef Py_ssize_t i
         for function, arguments in self.calls:
             function(*arguments)

@@ -20,6 +20,7 @@ from ...core._kernels.encode.tiles cimport type_of, widen
 
 cdef object frombuffer = np.frombuffer
 cdef object INT32 = np.dtype(np.int32)
+# NumPy's type for each of Arrow's formats of numbers.
 cdef dict NUMBERS = dict(zip(
     "bcCsSiIlLefg", map(np.dtype, "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split())
 ))
@@ -42,13 +43,14 @@ cdef int damaged() except -1:
 
 
 cdef object read_bits(Chunk chunk, const ArrowArray* array, int buffer):
+    """Return one of an array's bitmaps as bools: buffer 0 is validity, and 1 is the values."""
     cdef Py_ssize_t skipped = array.offset & 7, end = skipped + array.length
     packed = view_bytes(chunk, array.buffers[buffer] + (array.offset >> 3), (end + 7) >> 3, "u1")
     return np.unpackbits(packed, bitorder="little")[skipped:end].view(bool)
 
 
 cdef object read_numbers(Chunk chunk, const ArrowArray* array, str format):
-    """The values, whatever they are where the array has a null."""
+    """Return an array's values, which are arbitrary where it has a null."""
     if format == "b":
         return read_bits(chunk, array, 1)
     dtype = NUMBERS[format]
@@ -57,6 +59,7 @@ cdef object read_numbers(Chunk chunk, const ArrowArray* array, str format):
 
 
 cdef object read_mask(Chunk chunk, const ArrowArray* array):
+    """Return a mask that is True at the array's nulls."""
     return ~read_bits(chunk, array, 0) if has_nulls(array) else np.zeros(array.length, bool)
 
 
@@ -70,7 +73,7 @@ include "small_frames.pxi"
 
 @cython.final
 cdef class ArrowColumn:
-    """What `source` exports. `format` is Arrow's name for the type of its values.
+    """A column that `source` exports. `format` is Arrow's name for the type of its values.
 
     `numbers` reads a column that `holds_numbers`; `coded`, one that `holds_strings`, and a
     dictionary of either. An extension type holds neither, nor does a dictionary of dictionaries.
@@ -95,13 +98,16 @@ cdef class ArrowColumn:
             self.holds_times = self.format[:3] in TIMES and not self.is_dictionary
 
     def numbers(self):
-        """The values, which view the column if it is one chunk; and the nulls, if it has any."""
+        """Return the values, and a mask of the nulls or None if there are none.
+
+        The values are a view of the column if it is one chunk, unless they are bools.
+        """
         if self.is_dictionary or not self.holds_numbers:
             raise TypeError("not a column of numbers")
         return self.read_as(self.format)
 
     def times(self):
-        """The same for a column that `holds_times`, as datetime64 or timedelta64."""
+        """Return the values as datetime64 or timedelta64, and a mask of the nulls or None."""
         if not self.holds_times:
             raise TypeError("not a column of times")
         stored_as, dtype = TIMES[self.format[:3]]
@@ -121,7 +127,7 @@ cdef class ArrowColumn:
         return values, joined([read_mask(chunk, &chunk.own) for chunk in self.chunks])
 
     def coded(self):
-        """A code for each row, or -1 for a null; and the distinct values."""
+        """Return a code for each row, with -1 for a null, and the list of distinct values."""
         cdef Py_ssize_t done = 0, n_rows = 0
         cdef Chunk chunk
         if not (self.holds_strings or self.holds_numbers and self.is_dictionary):
@@ -142,7 +148,7 @@ cdef class ArrowColumn:
         return codes, numbering.known.values
 
     cdef object look_up(self, Chunk chunk, Numbering numbering):
-        """The codes of one chunk of a dictionary column."""
+        """Return the codes of one chunk of a dictionary column."""
         cdef const ArrowArray* entries = chunk.own.dictionary
         cdef Py_ssize_t i
         cdef Layout layout

@@ -63,6 +63,7 @@ cdef class Memory:
 
 
 cdef object view_bytes(Chunk chunk, const uint8_t* start, Py_ssize_t size, dtype):
+    """Return a read-only array over `size` bytes of a chunk, which it keeps alive."""
     cdef Memory memory = Memory.__new__(Memory)
     memory.chunk, memory.start, memory.size = chunk, start, size
     return frombuffer(memory, dtype)
@@ -86,6 +87,7 @@ cdef list take_export(source, ExportedType schema):
         given_schema = <ArrowSchema*>PyCapsule_GetPointer(schema_capsule, "arrow_schema")
         given_array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
         schema.own, chunk.own = given_schema[0], given_array[0]
+        # The structs have moved to our objects, so the capsules must not release them.
         given_schema.release, given_array.release = NULL, NULL
         return [chunk] if chunk.own.length else []
     capsule, chunks = source.__arrow_c_stream__(), []
@@ -103,7 +105,10 @@ cdef list take_export(source, ExportedType schema):
 
 
 cdef bint is_extension(const ArrowSchema* schema) except -1:
-    """Metadata is a count, and then keys and values in turn, each after its length."""
+    """Return whether the schema's metadata names an extension type.
+
+    Metadata is a count, and then keys and values in turn, each after its length.
+    """
     cdef const char* at = schema.metadata
     cdef int32_t i, count, size
     if at == NULL:
@@ -123,5 +128,5 @@ cdef inline bint has_nulls(const ArrowArray* array) noexcept:
 
 
 cdef inline bint is_null(const ArrowArray* array, Py_ssize_t at) noexcept:
-    """`at` includes the array's offset."""
+    """Return whether item `at` is null. The index must include the array's offset."""
     return has_nulls(array) and not array.buffers[0][at >> 3] >> (at & 7) & 1

@@ -47,7 +47,7 @@ cdef inline Py_ssize_t offset_at(const ArrowArray* array, Layout layout, Py_ssiz
 
 
 cdef inline Py_ssize_t end_of(const ArrowArray* array, Layout layout) noexcept:
-    """The size of the buffer that holds the strings, or their views."""
+    """Return the size in bytes of the buffer that holds the strings, or their views."""
     cdef Py_ssize_t last = array.offset + array.length
     return last * sizeof(StringView) if layout == VIEWS else offset_at(array, layout, last)
 
@@ -55,6 +55,10 @@ cdef inline Py_ssize_t end_of(const ArrowArray* array, Layout layout) noexcept:
 cdef inline Text text_at(
     const ArrowArray* array, Layout layout, Py_ssize_t end, Py_ssize_t at
 ) noexcept:
+    """Return string `at`, whose index includes the array's offset. `end` is from `end_of`.
+
+    If the array points outside its data, the result's `readable` is less than its `size`.
+    """
     cdef Py_ssize_t start, size
     cdef const uint8_t* data
     cdef StringView view
@@ -78,7 +82,7 @@ cdef inline Text text_at(
 
 
 cdef inline Recent recent_of(const uint8_t* text, Py_ssize_t size, int n_words) noexcept:
-    """For a string that `n_words` words hold. They must be readable."""
+    """Return a cache entry with no code, for a string that fits `n_words` readable words."""
     cdef Recent recent
     recent.words[0] = word_of(text, size, 0)
     recent.words[1] = word_of(text, size, 1) if n_words > 1 else 0
@@ -89,6 +93,7 @@ cdef inline Recent recent_of(const uint8_t* text, Py_ssize_t size, int n_words) 
 
 
 cdef inline Py_ssize_t place_of(const Recent* recent, uint64_t tail, int shift) noexcept:
+    """Return a string's index in the cache. `tail` is a long string's last word, or else 0."""
     cdef uint64_t digest = (
         recent.words[0] + 3 * recent.words[1] + 5 * recent.words[2] + 9 * recent.words[3] + tail
     )
@@ -96,7 +101,7 @@ cdef inline Py_ssize_t place_of(const Recent* recent, uint64_t tail, int shift) 
 
 
 cdef inline bint begin_alike(const Recent* a, const Recent* b, int n_words) noexcept:
-    """Whether two strings have one size, and the same first words."""
+    """Return whether two strings have the same size and the same first `n_words` words."""
     cdef uint64_t differences = a.words[0] ^ b.words[0] | <uint32_t>(a.size ^ b.size)
     if n_words > 1:
         differences |= a.words[1] ^ b.words[1]
@@ -116,6 +121,7 @@ cdef inline Py_ssize_t code_cached_as(
     const ArrowArray* given, Layout layout, int n_words, Cache cache, Py_ssize_t first,
     Py_ssize_t stop, int32_t* codes,
 ) noexcept:
+    """Do the work of `code_cached`. `layout` and `n_words` are constants after inlining."""
     cdef const uint8_t* buffers[3]
     cdef ArrowArray array = given[0]  # copies, which `codes` cannot overwrite
     cdef Py_ssize_t i, at, end = end_of(&array, layout)
@@ -173,6 +179,7 @@ cdef Py_ssize_t code_cached(
 
 
 cdef inline void remember(Cache* cache, Py_ssize_t at, Recent recent) noexcept:
+    """Put a string in the cache at `at`, and move the one that was there to the place beside."""
     cache.recent[at ^ 1], cache.recent[at] = cache.recent[at], recent
     if recent.size <= SHORT:
         cache.n_words = max(cache.n_words, (recent.size + 7) // 8)
@@ -201,7 +208,7 @@ cdef class Numbering:
         return self.known.code_of(value)
 
     cdef int32_t code_at(self, const ArrowArray* array, Layout layout, Py_ssize_t i) except -2:
-        """The code of any string of an array, or -1 for a null."""
+        """Return the code of an array's string i, however long or new it is, or -1 for a null."""
         cdef uint8_t padded[SHORT]
         cdef uint64_t tail = 0
         cdef Py_ssize_t probe
@@ -232,6 +239,7 @@ cdef class Numbering:
         return wanted.code_plus_one - 1
 
     cdef int code_strings(self, const ArrowArray* array, Layout layout, int32_t* codes) except -1:
+        """Write the code of every string: from the cache if it can, and else by `code_at`."""
         cdef Py_ssize_t end, i = 0
         while i < array.length:
             PyErr_CheckSignals()

@@ -31,6 +31,8 @@ cdef class DistinctValues:
         free(self.buckets)
 
     cdef inline int32_t code_of(self, value) except -1:
+        """Return a value's number, and give it the next one if it is new."""
+        # Multiplying by 2^64 over the golden ratio spreads the hashes of small integers.
         cdef uint32_t digest = <uint64_t>hash(value) * 0x9E3779B97F4A7C15ULL >> 32
         cdef size_t at = digest >> 32 - self.bits, last = (<size_t>1 << self.bits) - 1
         cdef int32_t code

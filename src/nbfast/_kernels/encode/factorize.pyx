@@ -40,7 +40,7 @@ cdef struct Recent:
 
 
 cdef inline uint64_t digest_of(const uint8_t* item, Py_ssize_t size) noexcept:
-    """One-to-one for items of one size up to 8 bytes."""
+    """Return a quick hash of an item, which is one-to-one for items of one size up to 8 bytes."""
     cdef uint64_t digest = 0, word
     cdef uint32_t half
     while size >= 8:
@@ -61,6 +61,7 @@ cdef inline int factorize_sized(
     const uint8_t[:, :] items, Py_ssize_t size, int32_t[::1] codes, Recent* cache, int bits,
     dict known,
 ) except -1:
+    """Write each item's code, from the cache or else from `known`, which gains the new items."""
     cdef const uint8_t* item
     cdef Recent* recent
     cdef uint64_t digest
@@ -99,7 +100,7 @@ def factorize_items(const uint8_t[:, :] items, int32_t[::1] codes):
 
 
 def recode(int32_t[::1] codes, const int32_t[::1] new):
-    """codes = new[codes], in place."""
+    """Replace each code with new[code], in place."""
     cdef Py_ssize_t i
     cdef bint fits = True
     with nogil:
@@ -120,6 +121,7 @@ ctypedef fused level_number:
 cdef void take_numbers(
     const int32_t[::1] codes, const level_number* numbers, size_t last, level_number* out
 ) noexcept nogil:
+    """Write numbers[code] for each code. A negative or too large code gets numbers[last]."""
     cdef Py_ssize_t i
     for i in range(codes.shape[0]):
         out[i] = numbers[min(<size_t>codes[i], last)]
@@ -134,8 +136,10 @@ cdef bint has_missing(const int32_t[::1] codes) noexcept nogil:
 
 
 def number_levels(const int32_t[::1] codes, list levels not None, numbers, search):
-    """The number of each row's level, or NaN for a missing value, in the narrowest type that holds
-    them. `search` is for the levels that `numbers` lacks.
+    """Return the number of each row's level, or NaN for a missing value.
+
+    The array has the narrowest type that holds them. `numbers` maps a level to its number, and
+    `search` is called for a level that it lacks.
     """
     cdef Py_ssize_t i, n = len(levels), n_rows = codes.shape[0]
     cdef bytes memory = scratch((n + 1) * (sizeof(double) + sizeof(float)))
@@ -169,6 +173,7 @@ def number_levels(const int32_t[::1] codes, list levels not None, numbers, searc
 
 
 cdef inline Py_ssize_t skip_digits(const char* text, Py_ssize_t at, uint64_t* number) noexcept:
+    """Append the digits from `at` on to `number`, and return the index after them."""
     while b"0" <= text[at] <= b"9":
         number[0] = 10 * number[0] + (text[at] - 48)
         at += 1
@@ -176,7 +181,10 @@ cdef inline Py_ssize_t skip_digits(const char* text, Py_ssize_t at, uint64_t* nu
 
 
 cdef double bare_number(const char* text, Py_ssize_t size) except? -1:
-    """`text` ends with a zero byte. NaN unless it is like -12.5e3, without a leading zero."""
+    """Parse a number such as -12.5e3, or return NaN for any other form or for a leading zero.
+
+    `text` must end with a zero byte.
+    """
     cdef uint64_t digits = 0, exponent = 0
     cdef Py_ssize_t first = text[0] == b"-", point = skip_digits(text, first, &digits)
     cdef Py_ssize_t end = skip_digits(text, point + 1, &digits) if text[point] == b"." else point
@@ -195,7 +203,7 @@ cdef double bare_number(const char* text, Py_ssize_t size) except? -1:
 
 
 def all_strings(cells):
-    """Whether each is a str, and of no subclass."""
+    """Return whether every cell is a str, and of no subclass."""
     for cell in cells:
         if type(cell) is not str:
             return False
@@ -218,7 +226,10 @@ def parse_bare_numbers(list cells not None):
 
 
 def are_numbers(cells):
-    """Whether NumPy may be given these: no string, and no sequence, which may nest without end."""
+    """Return whether every cell is a number, so that it is safe to give them to NumPy.
+
+    That rules out strings, and sequences, which may nest without end.
+    """
     for cell in cells:
         if not (type(cell) is float or type(cell) is int or isinstance(cell, NUMBER_TYPES)):
             return False

@@ -30,7 +30,10 @@ cdef class StringLevels:
                 remember(cache, place_of(&recent, 0, cache.shift), recent)
 
     cdef bint read(self, const ArrowArray* array, Layout layout, double* out) except -1:
-        """False for a cell that is an error."""
+        """Write each string's level number, or NaN if missing. Return False for a bad cell.
+
+        The array must have at most SMALL_FRAME rows.
+        """
         cdef int32_t codes[SMALL_FRAME]
         cdef Py_ssize_t i, stop, first = 0
         cdef Text text
@@ -58,13 +61,17 @@ cdef class StringLevels:
 cdef bint read_column(
     const ArrowSchema* schema, const ArrowArray* array, StringLevels levels, double* out
 ) except -1:
-    """False unless it holds strings for `levels`, or plain numbers if there are none."""
+    """Write one column as doubles, and return whether it could be read.
+
+    It must hold strings if there are `levels`, and plain numbers if that is None.
+    """
     cdef str format = schema.format.decode("utf-8")
     cdef Py_ssize_t i, size
     if schema.dictionary != NULL or is_extension(schema):
         return False
     if levels is not None:
         return format in STRINGS and levels.read(array, STRINGS[format], out)
+    # `widen` cannot read bits ("b"), half floats ("e"), or a buffer that is not aligned.
     if format not in NUMBERS or format in "be":
         return False
     size = NUMBERS[format].itemsize

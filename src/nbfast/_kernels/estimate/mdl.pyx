@@ -28,13 +28,15 @@ for _n in range(1, TABULATED):
     X_LOG_X[_n] = _n * log2(<double>_n)
 
 
-# Few whole counts have their terms in X_LOG_X. Any others are taken as shares of their total.
+# Whole counts that total less than TABULATED are int32, and look up their terms in X_LOG_X. Any
+# others are doubles, and are taken as shares of their total.
 ctypedef fused count:
     int32_t
     double
 
 
-# For each interval, the rows between it and one end of the range that it is in, itself included.
+# For each interval, the weight and the information of the rows from it to one end of the range that
+# it is in, itself included.
 cdef struct Sweep:
     double* weight
     double* information
@@ -58,7 +60,10 @@ cdef inline void sweep(
     const count* counts, const Work* work, Py_ssize_t first, Py_ssize_t n, Py_ssize_t step,
     Sweep out,
 ) noexcept nogil:
-    """Go through n intervals. `counts` has a run of them for each class, then one of the sums."""
+    """Accumulate the weight and information of n intervals, from `first` on by `step`, in `out`.
+
+    `counts` has a run of `work.size` intervals for each class, and then a run of their sums.
+    """
     cdef const count* run = counts + work.n_classes * work.size
     cdef const count* next_run
     cdef Py_ssize_t i = first, k = 0, _turn
@@ -89,6 +94,7 @@ cdef inline void sweep(
 cdef inline double classes_in(
     const count* counts, const Work* work, Py_ssize_t begin, Py_ssize_t end
 ) noexcept nogil:
+    """Return how many classes have any count in the intervals from `begin` to before `end`."""
     cdef Py_ssize_t i, k, found = 0
     for k in range(work.n_classes):
         for i in range(begin, end):
@@ -101,7 +107,10 @@ cdef inline double classes_in(
 cdef inline Py_ssize_t best_split(
     const count* counts, const Work* work, Py_ssize_t begin, Py_ssize_t end
 ) noexcept nogil:
-    """The first interval that goes right, or 0 if no split pays for its own description."""
+    """Return the first interval right of the best cut, or 0 if no cut pays for its description.
+
+    Both sweeps must be up to date for the range from `begin` to before `end`.
+    """
     cdef const double* left = work.left.information
     cdef const double* right = work.right.information
     cdef double n = work.left.weight[end - 1], tie = 1e-12 * n
@@ -113,6 +122,8 @@ cdef inline Py_ssize_t best_split(
     if not (work.left.weight[split - 1] > 0 and work.right.weight[split] > 0):
         return 0
     cdef double entropy = left[end - 1] / n, k = classes_in(counts, work, begin, end)
+    # A cut pays if gain > (log2(rows - 1) + delta) / rows. With very many classes the power of 3
+    # could overflow, and the 2 no longer matters.
     cdef double delta = (
         (log2(pow(3, k) - 2) if k < 100 else k * log2(3.0)) - k * entropy
         + classes_in(counts, work, begin, split) * left[split - 1] / work.left.weight[split - 1]
@@ -144,7 +155,10 @@ cdef inline Py_ssize_t split_all(const count* counts, Work* work) noexcept nogil
 cdef inline bint as_whole(
     const double[:, :] counts, const Py_ssize_t* order, const Work* work, int32_t* out
 ) noexcept nogil:
-    """Lay the counts out as `sweep` takes them. False unless they are whole, and few in all."""
+    """Write the counts as int32, laid out as `sweep` takes them, and return whether that worked.
+
+    It works only if they are whole, and total less than TABULATED.
+    """
     cdef Py_ssize_t i, k, class_id, n = work.size, total = 0
     cdef int32_t* sums = out + work.n_classes * n
     cdef double shifted
@@ -175,6 +189,10 @@ cdef inline bint as_whole(
 cdef void as_shares(
     const double[:, :] counts, const Py_ssize_t* order, Work* work, double* out
 ) noexcept nogil:
+    """Write the counts as shares of their total, laid out as `sweep` takes them.
+
+    The total becomes `work.unit`.
+    """
     cdef Py_ssize_t i, k, n = work.size
     cdef double* sums = out + work.n_classes * n
     memset(out, 0, (work.n_classes + 1) * n * sizeof(double))

@@ -19,6 +19,7 @@ cdef struct Served:
 
 
 cdef inline double unmarked(const Served* served, double value) noexcept nogil:
+    """Return NaN if the value is a marker for a missing value, and otherwise the value."""
     cdef Py_ssize_t i
     for i in range(served.n_markers):
         if value == served.markers[i]:
@@ -27,6 +28,7 @@ cdef inline double unmarked(const Served* served, double value) noexcept nogil:
 
 
 cdef int serve(const Served* served, const double* row, int want, void* out) noexcept nogil:
+    """Score one row of `n_columns` doubles into `out`, and return an NBFAST_ status."""
     cdef Doubles room
     cdef Py_ssize_t j
     if served == NULL or row == NULL or out == NULL:
@@ -62,6 +64,7 @@ cdef void drop_owner(object capsule) noexcept:
 
 
 cdef object new_capsule(nbfast_scorer* api, owner):
+    """Return a capsule of `api` that keeps `owner`, in whose memory it lies, alive."""
     capsule = PyCapsule_New(api, NBFAST_CAPSULE_NAME, drop_owner)
     Py_INCREF(owner)
     PyCapsule_SetContext(capsule, <void*>owner)

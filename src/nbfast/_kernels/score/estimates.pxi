@@ -1,5 +1,6 @@
-# One column's estimate, in each of the three forms that a term can take, and their sum for
-# one row. The terms are added in the order of score/batch.pyx, so a row has the bits of a batch.
+# One column's estimate, in each of the three forms that a term can take, and their sum for one row.
+# The terms are added in the order of core/_kernels/score/terms.pxi, so a row has the bits of a
+# batch.
 
 cdef enum:
     LOOKUP, NORMAL, SHARED_NORMAL, TOKENS
@@ -16,7 +17,7 @@ cdef class Estimate:
 
 
 cdef class Lookup(Estimate):
-    """A row of `table` for each level. `coder` finds the level of a number.
+    """An estimate with a row of `table` for each level. `coder` finds the level of a number.
 
     A `reader`, if there is one, first turns the cell into a number. `can_be_unseen` says that a
     value may have no level, which deserves a warning if it is the rule. `missing` is the table row
@@ -61,7 +62,11 @@ cdef class Lookup(Estimate):
 
 
 cdef class Normal(Estimate):
-    """`table` is the bytes of the mean, scale and log_norm of `estimate.densities`."""
+    """A Gaussian column's estimate.
+
+    `table` has the bytes of each class's mean, scale and log_norm, as `column_density` gives them
+    in core/_kernels/estimate/parameters.pyx. `shared` says that they are the same for all classes.
+    """
 
     cdef readonly bint shared
 
@@ -72,7 +77,7 @@ cdef class Normal(Estimate):
 
 
 cdef class Tokens(Estimate):
-    """A text column, whose `reader` is a MessageScorer."""
+    """A text column's estimate, whose `reader` is a MessageScorer."""
 
     def __cinit__(self, reader):
         self.form, self.reader, self.n_classes = TOKENS, reader, reader.n_classes
@@ -94,6 +99,10 @@ cdef struct Summands:
 
 
 cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1:
+    """Point the summand at a value's row of the table, and return 0, HAS_UNSEEN or DECLINED.
+
+    The summand's size stays 0 if the value adds nothing.
+    """
     cdef Py_ssize_t level = UNSEEN
     if lookup.numbers is not None:
         if type(lookup.numbers) is dict:
@@ -121,7 +130,10 @@ cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1
 
 
 cdef inline int read_summand(Estimate estimate, value, Summand* summand, list held) except -1:
-    """Find what a cell that is not missing adds. `held` keeps a message's scores alive."""
+    """Fill in what a cell that is not missing adds, and return 0, HAS_UNSEEN or DECLINED.
+
+    `held` keeps a message's scores alive.
+    """
     summand.form, summand.size, summand.value = estimate.form, 0, 0
     summand.table_rows, summand.step = estimate.table_rows, estimate.step
     if estimate.form == TOKENS:
@@ -143,17 +155,18 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
 
 
 cdef inline const double* parameter(const Summand* normal, int which) noexcept nogil:
-    """The MEAN, SCALE or LOG_NORM of each class."""
+    """Return the MEAN, SCALE or LOG_NORM of each class."""
     return normal.table_rows + which * normal.step
 
 
 cdef int compare_positions(const void* a, const void* b) noexcept nogil:
+    """Order two structs for `qsort` by their first field, which must be their position."""
     cdef Py_ssize_t first = (<const Py_ssize_t*>a)[0], second = (<const Py_ssize_t*>b)[0]
     return (first > second) - (first < second)
 
 
 cdef inline void sort_summands(Summands summands) noexcept nogil:
-    """They are nearly always in order already."""
+    """Sort the summands by position. They are nearly always in order, so that is tested first."""
     cdef Py_ssize_t i
     for i in range(1, summands.count):
         if summands.items[i - 1].position > summands.items[i].position:

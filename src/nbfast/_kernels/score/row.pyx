@@ -55,7 +55,10 @@ cdef struct Doubles:
 
 
 cdef inline bint claim(Doubles* doubles, Py_ssize_t n) noexcept nogil:
-    """Make `start` point to n doubles. False if there is no memory; otherwise `release` them."""
+    """Point `doubles.start` at n doubles, or return False if there is no memory.
+
+    After True, the caller must `release` them.
+    """
     doubles.start = &doubles.stack[0] if n <= STACK_DOUBLES else <double*>malloc(n * sizeof(double))
     return doubles.start != NULL
 
@@ -95,6 +98,7 @@ cdef inline int score_array(
 
 
 cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
+    """Return whether the flags show an error, or that the row was declined."""
     return flags & (model.rules.refused | HAS_BAD_INDEX | HAS_OVERFLOW) != 0
 
 
@@ -121,6 +125,7 @@ cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
 cdef int conclude_summands(
     const Compiled* model, Summands summands, const Request* request
 ) noexcept nogil:
+    """Add up a row's summands and write its answer, with no use of the model's tables."""
     cdef double shared = add_summands(model, summands, request.scores)
     cdef int flags = conclude(model, NULL, request)
     cdef Py_ssize_t k
@@ -133,7 +138,10 @@ cdef int conclude_summands(
 cdef int conclude_whole_row(
     const Compiled* model, const double* values, Summands summands, const Request* request
 ) noexcept nogil:
-    """As a batch would: the tables take the row's `values`, and only text needs its summands."""
+    """Score a row's `values` by the model's tables, as a batch would, and write its answer.
+
+    Only text columns are read from the summands.
+    """
     cdef ArrayView row = row_of(values, model.n_columns)
     cdef int flags = score_pyx.score_dense(model, &row, request.scores)
     if model.n_computed:
@@ -143,6 +151,7 @@ cdef int conclude_whole_row(
 
 
 cdef inline object as_answer(tuple labels, int want, const double* out):
+    """Return a label for WANT_CLASS, and otherwise a dict from label to number."""
     cdef Py_ssize_t k
     if want == WANT_CLASS:
         return labels[(<const Py_ssize_t*>out)[0]]
@@ -164,6 +173,7 @@ def score_cells(
     cdef Float64Buffer given_prior = hold_float64(log_prior, n)
     require(len(cells) == len(estimates))
     memset(&model, 0, sizeof(Compiled))
+    # The room holds the scores, the answer and the prior, and then the summands.
     if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // sizeof(double) + 1):
         raise MemoryError
     cdef double* prior = room.start + 2 * width
@@ -197,12 +207,14 @@ cdef struct Entry:
 
 
 cpdef Py_ssize_t check_top(top) except -1:
+    """Check the argument `top`, and return it as a C integer."""
     if not isinstance(top, (int, np.integer)) or isinstance(top, bool) or top < 1:
         raise ValueError(f"top is {reprlib.repr(top)}; give a number of at least 1, or None")
     return min(top, 1 << 30)
 
 
 cdef int compare_ranks(const void* a, const void* b) noexcept nogil:
+    """Order two entries for `qsort`: the larger value first, and then the earlier position."""
     cdef double first = (<const Entry*>a).value, second = (<const Entry*>b).value
     return (first < second) - (first > second) or compare_positions(a, b)
 
@@ -224,7 +236,10 @@ cdef void rank(const double* values, Py_ssize_t n, Py_ssize_t top, Entry* best) 
 
 
 cdef class RowScorer:
-    """Scores rows against a compiled model. `score_declined(model, row, want)` is for the declined.
+    """Scores single rows against a compiled model.
+
+    `score_declined(model, row, want)` is called for a row that this code declines. The methods
+    named `score_...` return HAS_ flags, which include DECLINED for such a row.
 
     Arrays and sparse rows read the model's tables, as a batch does. A dict or a list for
     NaiveBayes reads the estimates of its own cells, so it costs what the row does, unless the
@@ -287,7 +302,7 @@ cdef class RowScorer:
         return flags
 
     cdef int score_terms(self, row, const Request* request) except -1:
-        """Score a shaped row of NaiveBayes."""
+        """Write the answer of NaiveBayes for a row that `RowReader.shaped` gave."""
         cdef Py_ssize_t position, known = 0, most = len(row)
         cdef list held = [] if self.model.n_computed else None
         cdef Doubles room
@@ -324,11 +339,15 @@ cdef class RowScorer:
             release(&room)
 
     cdef inline bint read_number(self, cell, double* out) except -1:
+        """Write a cell to `out` as a double, or return False unless it is a finite number."""
         value = self.reader.value_of(cell)
         return is_builtin(value) and type(value) is not str and to_double(value, out)
 
     cdef int score_numbers(self, row, const Request* request) except -1:
-        """Score a shaped row of a scikit-learn class, which must have every column."""
+        """Write the answer of a scikit-learn class for a row that `RowReader.shaped` gave.
+
+        The row must have every column.
+        """
         cdef Py_ssize_t position, known = 0, n = self.model.n_columns
         cdef Doubles values
         cdef ArrayView matrix
@@ -384,6 +403,7 @@ cdef class RowScorer:
             release(&room)
 
     cdef int score_csr(self, row, double* scores) except -1:
+        """Sum the scores of a CSR matrix of one row. One that is at all irregular is declined."""
         cdef Py_buffer buffers[3]
         cdef ArrayView parts[3]
         cdef SparseView entries
@@ -416,6 +436,7 @@ cdef class RowScorer:
                 PyBuffer_Release(&buffers[i])
 
     cdef int score_row(self, row, const Request* request) except -1:
+        """Score a row in whichever way suits its type and the model, and write its answer."""
         cdef const Compiled* model = self.model
         cdef Py_buffer buffer
         cdef ArrayView matrix
@@ -441,7 +462,7 @@ cdef class RowScorer:
         return flags | conclude(model, NULL, request)
 
     cdef int answer(self, row, int want, void* out) except -1:
-        """DECLINED, or else whether the row had an unseen level."""
+        """Write a row's answer to `out`, and return DECLINED, HAS_UNSEEN or 0."""
         cdef Doubles scores
         cdef int flags
         if not claim(&scores, self.model.width):
@@ -459,6 +480,7 @@ cdef class RowScorer:
         return DECLINED
 
     cdef int write_scores(self, row, int want, double* out) except -1:
+        """Write a number for each class to `out`, by the batch code if the row is declined."""
         cdef Py_ssize_t k
         if self.answer(row, want, out) == DECLINED:
             by_class = self.score_declined(self._compiled, row, want).tolist()
@@ -545,7 +567,10 @@ cdef class RowScorer:
 
     @cython.boundscheck(True)
     def _score_rows(self, rows, int want):
-        """Score rows as a batch would, and count those with an unseen level; or decline: None."""
+        """Return the rows' answers, as a batch would, and how many had an unseen level.
+
+        Returns None if any row is declined.
+        """
         cdef Py_ssize_t i, n = len(rows), unseen = 0
         cdef Py_ssize_t[::1] classes
         cdef double[:, ::1] numbers
@@ -572,4 +597,5 @@ cdef class RowScorer:
         self.reader.strict = True
 
     def _capsule(self):
+        """Return the capsule of the C interface, or None unless the model reads arrays."""
         return new_capsule(&self.api, self) if self.reads_arrays else None

@@ -5,7 +5,7 @@ cdef inline bint is_builtin(cell) noexcept:
 
 
 cdef inline bint to_double(number, double* out) except -1:
-    """False if the number is infinite, or too large."""
+    """Write a float, int or bool to `out`, and return whether it is a finite double."""
     cdef int overflow = 0
     if type(number) is float:
         out[0] = number
@@ -43,7 +43,7 @@ cdef class RowReader:
         self.parsed_columns = frozenset(map(schema.position, schema.parsed_columns())) or None
 
     cdef inline object shaped(self, row):
-        """A dict, or a tuple with a cell for each column; None for any other row."""
+        """Return the row as a dict or as a tuple of all its cells, or None if it is neither."""
         if self.messages and isinstance(row, dict) and self.is_bag(row):
             return (row,)
         if type(row) is dict:
@@ -53,6 +53,7 @@ cdef class RowReader:
         if type(row) is ndarray:
             if self.messages or row.ndim != 1 or row.dtype.kind not in "biufOU":
                 return None
+            # Keep narrow floats as NumPy scalars, since `tolist` would lose their type.
             is_narrow = self.rounds_markers and row.dtype.char == "f"
             row = list(row) if is_narrow or row.dtype.char == "e" else row.tolist()
         elif isinstance(row, tuple) and type(row) is not tuple:  # it may have names
@@ -64,13 +65,17 @@ cdef class RowReader:
         return row if type(row) is tuple and len(<tuple>row) == self.n_columns else None
 
     cdef bint is_bag(self, row) except -1:
-        """The plain case of `_are_bags` in _input/table.py."""
+        """Return whether a dict is plainly a bag: int counts under strings that name no column.
+
+        This is the simple case of `_are_bags` in _input/table.py.
+        """
         for key, count in row.items():
             if not (type(key) is str and type(count) in (int, bool)) or self.position_of(key) >= 0:
                 return False
         return len(row) > 0
 
     cdef inline Py_ssize_t position_of(self, key) except -2:
+        """Return the position of the column that a key names, or -1 if there is none."""
         if self.positions is not None:
             found = self.positions.get(key)
             if found is None and not is_builtin(key):
@@ -83,19 +88,25 @@ cdef class RowReader:
         return position if position < self.n_columns else -1
 
     cdef inline dict check_keys(self, row, Py_ssize_t known):
-        """`KeyRule.check`, for a dict that has this many of the model's columns."""
+        """Apply `KeyRule.check` to a dict in which `known` keys are the model's columns.
+
+        Returns a dict with mended keys to score instead, or None.
+        """
         if known < len(<dict>row) and (self.strict or known < self.n_columns):
             return self.keys.check(row, self.strict)
         return None
 
     cdef inline bint must_parse(self, Py_ssize_t position, value) except -1:
-        """Whether a value of a column of numbers or dates is not yet the number to score."""
+        """Return whether a value of a column of numbers or dates must first be parsed."""
         if type(value) is str:
             return True
         return self.parsed_columns is not None and position in self.parsed_columns
 
     cdef inline object value_of(self, cell):
-        """`MissingRule.clear_cell`: None if it is missing. What is no scalar stays as it is."""
+        """Return a cell as a built-in value, or None if `MissingRule.clear_cell` finds it missing.
+
+        A cell that is not a scalar is returned as it is.
+        """
         if not is_builtin(cell):
             if cell is None or type(cell) is list or isinstance(cell, dict):
                 return cell
@@ -110,7 +121,7 @@ cdef class RowReader:
         return None if self.has_markers and cell in self.markers else cell
 
     def cells(self, row, check_keys):
-        """A list of (position, value), or None if the row needs the checks of a batch.
+        """Return a list of (position, value), or None if the row needs the checks of a batch.
 
         A key that is not one of the model's columns makes it None too, unless there is a
         function to `check_keys` with.
@@ -138,6 +149,7 @@ cdef class RowReader:
         return cells
 
     cdef inline int note(self, Py_ssize_t position, cell, list cells) except -1:
+        """Append a cell's position and value to `cells`, unless it is missing."""
         value = self.value_of(cell)
         if value is not None:
             cells.append((position, value))

@@ -44,6 +44,7 @@ cdef int check_vocabularies(int rule, tuple vocabularies) except -1:
 
 
 cdef object array_of(const Bytes* buffer, dtype):
+    """Return a copy of a buffer's contents as a read-only array."""
     return np.frombuffer(buffer.start[:buffer.size] if buffer.size else b"", dtype)
 
 
@@ -79,7 +80,7 @@ def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
 
 
 def fold(text):
-    """A string as today's rules spell it before they cut it."""
+    """Return a string in the case and normal form that the current tokenising rules use."""
     cdef Bytes spare = Bytes(NULL, 0, 0), out = Bytes(NULL, 0, 0)
     if isascii(text):
         return str.lower(text)

@@ -1,21 +1,23 @@
 # Strings as a model file holds them: their UTF-8 end to end, and the size of each.
 
 cdef enum:
+    # Levels with one plain spelling share a hash, so many of them would make a search slow.
     MOST_SPELT_ALIKE = 64
 
 
 def pack(strings):
-    """Return the `text` and the `sizes` of some strings."""
+    """Return the strings' UTF-8, end to end, and the size of each, as two arrays."""
     encoded = [str.encode(string, "utf-8", "surrogatepass") for string in strings]
     return np.frombuffer(b"".join(encoded), np.uint8), np.array(list(map(len, encoded)), np.intp)
 
 
 cdef object ends_in(text, sizes):
-    """Where each string ends. Raises ValueError unless each is valid on its own."""
+    """Return where each string ends. Raise ValueError unless each is valid UTF-8 on its own."""
     ends = sizes.cumsum(dtype=np.int64)
     if sizes.max(initial=0) > len(text) or (ends[len(ends) - 1] if len(ends) else 0) != len(text):
         raise ValueError("some strings do not have the sizes that are given")
     if text.max(initial=0) >= 0x80:
+        # Decoding checks the whole. Then no string may begin with a continuation byte, 10xxxxxx.
         str(text.data, "utf-8", "surrogatepass")
         if (text[ends[ends < len(text)]] >> 6 == 2).any():
             raise ValueError("a string ends within a character")
@@ -23,7 +25,7 @@ cdef object ends_in(text, sizes):
 
 
 def vocabulary_of(text, sizes):
-    """From what `Vocabulary.packed` gave. A token that stands twice is left out."""
+    """Rebuild a vocabulary from what `Vocabulary.packed` gave. A repeated token is left out."""
     cdef const int64_t[::1] ends = ends_in(text, sizes)
     cdef bytes padded = text.tobytes() + bytes(PADDING)
     cdef const uint8_t* start = padded
@@ -82,22 +84,27 @@ cdef class PackedLevels:
             self.place(i, hashes[i])
 
     def packed(self):
+        """Return the levels in the form that `pack` gives."""
         return np.asarray(self.bytes), np.diff(self.ends, prepend=0)
 
     cdef inline const uint8_t* level(self, Py_ssize_t number, Py_ssize_t* size) noexcept:
+        """Return the address of a level's UTF-8, and write its length to `size`."""
         cdef uint32_t start = self.ends[number - 1] if number else 0
         size[0] = <Py_ssize_t>(self.ends[number] - start)
         return self.start + start
 
     cdef inline Py_ssize_t next_to(self, uint64_t at) noexcept:
+        """Return the bucket after `at`, wrapping around. For a hash, it is the first to try."""
         return (at + 1) & (self.buckets.shape[0] - 1)
 
     cdef inline bint is_level(self, Py_ssize_t at, const uint8_t* text, Py_ssize_t size) noexcept:
+        """Return whether the occupied bucket `at` holds exactly this text."""
         cdef Py_ssize_t own_size
         cdef const uint8_t* own = self.level(<uint32_t>self.buckets[at] - 1, &own_size)
         return own_size == size and memcmp(own, text, size) == 0
 
     cdef int place(self, Py_ssize_t number, uint32_t hash) except -1:
+        """Insert a level into the hash table, by linear probing."""
         cdef Py_ssize_t size, at = self.next_to(hash), n_alike = 0
         cdef const uint8_t* level = self.level(number, &size)
         while self.buckets[at]:
@@ -128,7 +135,7 @@ cdef class PackedLevels:
         return zip(self, range(len(self)))
 
     def get(self, value, default=None):
-        """The number of a level, as a dict would give it."""
+        """Return the number of the level that equals `value`, or `default`, as a dict would."""
         cdef Bytes exact = Bytes(NULL, 0, 0), plain = Bytes(NULL, 0, 0)
         cdef uint32_t hash
         cdef Py_ssize_t at
@@ -149,7 +156,7 @@ cdef class PackedLevels:
             free(plain.start)
 
     def spelt(self, str plain not None):
-        """The numbers of the levels that have this plain spelling."""
+        """Return the numbers of the levels that have this plain spelling."""
         cdef Bytes wanted = Bytes(NULL, 0, 0)
         try:
             spell(plain, &wanted)

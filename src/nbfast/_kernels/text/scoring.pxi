@@ -1,4 +1,4 @@
-# What a message adds to each class's score: the sum of its items' log-probabilities.
+# Finds what a message adds to each class's score: the sum of its items' log-probabilities.
 
 cdef enum:
     FEW_CLASSES = 4  # with up to so many, a table is kept dense too
@@ -30,7 +30,10 @@ cdef inline double amount_of(Items items, Py_ssize_t i) noexcept nogil:
 cdef inline void add_dense(
     const Table* table, Items items, Py_ssize_t n_classes, double* sums
 ) noexcept nogil:
-    """Add the sums that the entries would give, with no branch on how many an item has."""
+    """Add the items' values from the dense table, with no branch on an item's number of entries.
+
+    The sums are those that the entries would give. There are at most FEW_CLASSES classes.
+    """
     cdef double kept[FEW_CLASSES]
     cdef Py_ssize_t i, k
     for k in range(n_classes):
@@ -70,6 +73,7 @@ cdef inline double add_items(
         for k in range(n_classes):
             sums[k] += total * table.base[k]
         return total
+    # A class whose base is -inf is impossible unless it has an entry for every item.
     memset(hits, 0, n_classes * sizeof(double))
     for i in range(n):
         for e in range(table.starts[items.numbers[i]], table.starts[items.numbers[i] + 1]):
@@ -120,6 +124,10 @@ cdef class MessageScorer:
     cdef int hold(
         self, Table* table, const Py_ssize_t[::1] starts, const int32_t[::1] classes, values, base
     ) except -1:
+        """Check one n-gram type's entries and point `table` at them.
+
+        With few classes, this also makes the dense copy.
+        """
         cdef Py_ssize_t i, e, k, n = classes.shape[0]
         table.size, table.starts = starts.shape[0] - 1, &starts[0]
         table.classes, table.values = &classes[0] if n else NULL, self.hold_doubles(values, n)
@@ -143,6 +151,7 @@ cdef class MessageScorer:
         return 0
 
     cdef bint score_message(self, message, Work* work, double* sums, double* hits) except -1:
+        """Write one message's scores to `sums`, or zeros and return False if it is no message."""
         cdef Py_ssize_t ngram_type, k, n = self.n_classes
         cdef Items items
         cdef double total = 0
@@ -164,7 +173,10 @@ cdef class MessageScorer:
         return True
 
     def score(self, messages, skip, double[:, ::1] out):
-        """Write a row of `out` for each message. `skip` is as in `encode`."""
+        """Write each message's scores to a row of `out`.
+
+        `skip(cell)` is called for a cell that is no message, and raises unless it is missing.
+        """
         cdef tuple cells = tuple(messages)
         cdef bytes hits = scratch(self.n_classes * sizeof(double))
         cdef Py_ssize_t i
@@ -180,7 +192,7 @@ cdef class MessageScorer:
             close_work(&work)
 
     def score_one(self, message):
-        """Bytes that begin with one message's scores, or None if it is no message."""
+        """Return bytes that begin with one message's scores, or None if it is no message."""
         cdef bytes by_class = PyBytes_FromStringAndSize(NULL, 2 * self.n_classes * sizeof(double))
         cdef double* sums = <double*><char*>by_class
         cdef Work work

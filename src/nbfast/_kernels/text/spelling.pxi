@@ -1,5 +1,5 @@
-# The plain spelling of a value, and what a column's reading is inferred from: the values' hashes
-# and their patterns of digits.
+# Finds the plain spelling of a value, which is `trim(fold(value))`, and what a column's reading is
+# inferred from: the values' hashes and their patterns of digits.
 
 cdef tuple QUOTES = (
     ("\u2018", "'"), ("\u2019", "'"), ("\u201a", "'"),
@@ -21,6 +21,7 @@ def trim(text):
 
 
 cdef inline bint is_ascii_space(uint8_t byte) noexcept:
+    """Return whether `str.split` takes this ASCII byte as white space."""
     return 9 <= byte <= 13 or 28 <= byte <= 32
 
 
@@ -29,7 +30,10 @@ cdef inline bint is_ascii_letter(uint8_t byte) noexcept:
 
 
 cdef int spell_plainly(const uint8_t* text, Py_ssize_t size, Bytes* out) except -1:
-    """Write the plain spelling of some UTF-8. ASCII needs no Python string."""
+    """Write the plain spelling of some UTF-8 to `out`.
+
+    ASCII is done here, with no Python string, and must come out as `trim` and `fold` would give it.
+    """
     cdef Py_ssize_t i, length = 0
     for i in range(size):
         if text[i] >= 0x80:
@@ -75,6 +79,7 @@ def hash_spellings(list values not None):
                 hash = (hash ^ plain.start[j]) * 0x100000001B3ULL
             hash = (hash ^ hash >> 30) * 0xBF58476D1CE4E5B9ULL
             hash = (hash ^ hash >> 27) * 0x94D049BB133111EBULL
+            # Divide the top 53 bits by 2^53.
             out[i] = (hash >> 11) / 9007199254740992.0
             allow_interrupt(i + 1, 1 << 12)
         return hashes

@@ -1,5 +1,7 @@
-# Cuts one message into items, by one of the rules. docs/reading.md has them.
+# Cuts one message into items, by one of the rules. docs/text.md describes the current rules, and
+# docs/format.md the older ones.
 
+# The rules. Those named after a format are for models that were saved in that older format.
 cpdef enum:
     WORDS_OF_FORMAT_1 = 1
     WORDS_OF_FORMAT_2 = 2
@@ -14,7 +16,7 @@ cdef inline bint takes_ngrams(int rule) noexcept:
 
 
 cdef inline bint folds_fully(int rule) noexcept:
-    """Such a rule also takes a flag as one symbol."""
+    """Return whether the rule uses full folding. Such a rule also takes a flag as one symbol."""
     return rule >= WORDS
 
 
@@ -35,8 +37,9 @@ cdef struct Item:
     uint32_t hash
 
 
-# One call's room, and what it has found: the int32 numbers of each n-gram type's items. `amounts`
-# are doubles for the first n-gram type's, from the first bag on; until then each counts once.
+# One call's buffers, and what it has found: the int32 numbers of each n-gram type's items. A bag is
+# a mapping from token to count. `amounts` are doubles that say how much each token counts. They are
+# kept from the first bag on; until then each token counts once.
 cdef struct Work:
     Bytes text, tokens, amounts
     Bytes found[NGRAM_TYPES]
@@ -46,6 +49,7 @@ cdef struct Work:
 
 
 cdef inline void open_work(Work* work, bint grows) noexcept:
+    """Initialise `work`, except for the large array `waiting`. `close_work` must follow."""
     memset(work, 0, <char*>work.waiting - <char*>work)
     work.grows = grows
 
@@ -64,7 +68,10 @@ cdef inline Py_ssize_t n_found(const Work* work, Py_ssize_t ngram_type) noexcept
 
 
 cdef int number_waiting(Work* work, Vocabulary known, int ngram_type) except -1:
-    """Items that are unknown are left out, unless the vocabulary grows."""
+    """Look up the waiting items in `known`, and append their numbers to those found.
+
+    Items that are unknown are left out, unless the vocabulary grows.
+    """
     cdef Py_ssize_t i, n = work.n_waiting, count = 0
     cdef Item* items = work.waiting
     cdef Bytes* found = &work.found[ngram_type]
@@ -83,7 +90,10 @@ cdef int number_waiting(Work* work, Vocabulary known, int ngram_type) except -1:
 cdef inline int emit(
     Work* work, Vocabulary known, int ngram_type, const uint8_t* start, const uint8_t* end
 ) except -1:
-    """The bytes must stay as they are until `number_waiting`."""
+    """Queue the bytes from `start` to `end` as an item, and look up the queue if it is full.
+
+    The bytes must stay as they are until `number_waiting` has run.
+    """
     work.waiting[work.n_waiting].text, work.waiting[work.n_waiting].size = start, end - start
     work.n_waiting += 1
     if work.n_waiting == PIECE:
@@ -93,7 +103,10 @@ cdef inline int emit(
 
 
 cdef int cut_ascii_words(Work* work, Vocabulary known) except -1:
-    """Runs of two or more word characters. The 0 after the text closes the last."""
+    """Cut ASCII text into words, which are runs of two or more word characters.
+
+    The 0 after the text closes the last word. `start` is -1 between words.
+    """
     cdef uint16_t edges[PIECE]
     cdef uint8_t* text = work.text.start
     cdef Py_ssize_t piece, i, n, count, size, start = -1
@@ -117,7 +130,10 @@ cdef int cut_ascii_words(Work* work, Vocabulary known) except -1:
 
 
 cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
-    """Words, pairs of Han or kana, and symbols. The text closes up over what is dropped."""
+    """Cut normalised text into words, overlapping pairs of Han or kana, and symbols.
+
+    The text is compacted in place as characters are dropped: `at` reads, and `out` writes.
+    """
     cdef uint8_t* at = work.text.start
     cdef uint8_t* end = at + work.text.size
     cdef uint8_t* out = at
@@ -139,6 +155,7 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
         if kind == FORMAT or (kind == MARK and in_han):
             at += n
             continue
+        # This character ends a word of two or more characters, or follows a lone Han character.
         if (in_word > 1 and kind != WORD) or (in_han == 1 and kind != HAN):
             emit(work, known, TOKENS, start, out)
         for i in range(n):
@@ -153,7 +170,9 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
 
 
 cdef int space_out(Work* work, int rule) except -1:
-    """Collapse the text's white space to one space, also at its ends, as it must begin with one.
+    """Collapse each run of white space in the text to one space, and end the text with one.
+
+    The text must begin with a space already.
 
     `tokens` gets the same text with one space before and after each token.
     """
@@ -176,12 +195,15 @@ cdef int space_out(Work* work, int rule) except -1:
         elif kind != FORMAT:
             if kind == MARK or kind == UNSPACED_MARK:
                 kind = token if token != SPACE else WORD if kind == MARK else UNSPACED
+                # A mark joins the open token, if there is one. The space is always written, and is
+                # kept only if `spaced` advances.
                 spaced[0] = b" "
                 spaced += token == SPACE
             else:
                 spaced[0] = b" "
                 spaced += not (kind == WORD and token == WORD)
             byte = ascii_lower(at[0])  # which ASCII is not in yet
+            # A copy of fixed size needs no loop. The buffers' padding allows it.
             memcpy(spaced, at, FLAG_BYTES)
             if out != at:
                 for i in range(n):
@@ -196,7 +218,10 @@ cdef int space_out(Work* work, int rule) except -1:
 
 
 cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
-    """Two neighbours have a space between them, and the text's start and end are empty tokens."""
+    """Cut the text into tokens, pairs of neighbouring tokens, and runs of GRAM characters.
+
+    A pair has a space between its tokens, and the text's start and end count as empty tokens.
+    """
     cdef Vocabulary known
     cdef const uint8_t* spaces[2]  # the last two that were passed
     cdef const uint8_t* at
@@ -210,6 +235,7 @@ cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
             at = spaces[1] + 1
             while at[0] != b" ":
                 at += 1
+            # A token starts after the last space, and a pair after the one before that.
             emit(work, known, ngram_type, spaces[1 - ngram_type] + 1, at)
             spaces[0], spaces[1] = spaces[1], at
         if ngram_type == TOKEN_PAIRS and work.tokens.size > 1:
@@ -228,7 +254,7 @@ cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
 
 
 cdef bint cut_string(message, int rule, tuple vocabularies, Work* work) except -1:
-    """False if it is too long."""
+    """Normalise a string and add its items to the work. Return False if it is too long."""
     cdef bint is_ascii = isascii(message)
     if PyUnicode_GetLength(message) > LONGEST_MESSAGE:
         return False
@@ -239,6 +265,7 @@ cdef bint cut_string(message, int rule, tuple vocabularies, Work* work) except -
     elif not normalise(message, folds_fully(rule), MOST_BYTES, &work.tokens, &work.text):
         return False
     if takes_ngrams(rule):
+        # `space_out` needs a space before the text, and room for one after it.
         memmove(work.text.start + 1, work.text.start, work.text.size)
         work.text.start[0], work.text.size = b" ", work.text.size + 1
         reserve(&work.text, 1)
@@ -251,7 +278,7 @@ cdef bint cut_string(message, int rule, tuple vocabularies, Work* work) except -
 
 
 cdef int take_token(token, Vocabulary known, Work* work) except -1:
-    """A ready-made token stays as it is."""
+    """Add a ready-made token to the work as it is, without normalising it."""
     spell(token, &work.text)
     emit(work, known, TOKENS, work.text.start, work.text.start + work.text.size)
     return number_waiting(work, known, TOKENS)
@@ -265,11 +292,13 @@ cdef int fill_amounts(Work* work, double amount) except -1:
 
 
 cdef bint take_bag(bag, Vocabulary known, Work* work) except -1:
+    """Add a mapping from token to count to the work. Return False if an item is invalid."""
     cdef double amount
     fill_amounts(work, 1)
     for token, count in list(bag.items()):
         if not (isinstance(token, str) and isinstance(count, AMOUNT)):
             return False
+        # Clamp an int first, since a huge one would overflow a double.
         amount = max(-1, min(count, 1e300)) if isinstance(count, int) else count
         if not 0 <= amount <= 1e100:
             return False
@@ -280,7 +309,10 @@ cdef bint take_bag(bag, Vocabulary known, Work* work) except -1:
 
 
 cdef bint cut(message, int rule, tuple vocabularies, Work* work) except -1:
-    """Add a message's items to the work. False if it is too long, or is no message at all."""
+    """Add a message's items to the work. Return False if it is too long, or is no message.
+
+    A message is a string, a bag, or a list, tuple or array of tokens.
+    """
     cdef Py_ssize_t length = -1
     if isinstance(message, str):
         return cut_string(message, rule, vocabularies, work)

@@ -1,9 +1,10 @@
-# What the tokenisers ask of Unicode. The running Python's `unicodedata` answers.
+# Classifies and normalises characters for the tokenisers, by the running Python's `unicodedata`.
 
 cdef extern from "Python.h":
     Py_UCS4* PyUnicode_AsUCS4(object text, Py_UCS4* out, Py_ssize_t room, int zero) except NULL
 
 
+# A character's traits are one integer: its kind in the bits of KIND, and then the flags below.
 cdef enum:
     UNKNOWN, OTHER, SPACE, FORMAT, SYMBOL, MARK, UNSPACED_MARK
     WORD, HAN, UNSPACED  # letters, digits and _: in general; Han or kana; other unspaced scripts
@@ -44,7 +45,10 @@ cdef bint is_within(uint32_t point, tuple ranges) except -1:
 
 
 cdef frozenset find_composers():
-    """The characters that compose with one before them. It takes some milliseconds, once."""
+    """Return the characters that compose with one before them.
+
+    The first call takes some milliseconds, and its result is kept.
+    """
     global composers
     if composers is None:
         found = set()
@@ -57,7 +61,10 @@ cdef frozenset find_composers():
 
 
 cdef bint composes(character) except -1:
-    """Hangul composes by a rule, which the database does not list."""
+    """Return whether normalising may join this character to the one before it.
+
+    Hangul composes by a rule, which the database does not list, so it is tried directly.
+    """
     for syllable in "\u1100\uac00":
         if len(unicodedata.normalize("NFC", syllable + character)) == 1:
             return True
@@ -65,7 +72,7 @@ cdef bint composes(character) except -1:
 
 
 cdef bint is_dropped(Py_UCS4 character) except -1:
-    """Of a character that is its own NFKD. Its traits answer, if they are known yet."""
+    """Return whether full folding drops a character, which must be its own NFKD."""
     cdef uint32_t traits = TRAITS[1][<uint32_t>character]
     if traits:
         return traits & DROPPED != 0
@@ -73,7 +80,10 @@ cdef bint is_dropped(Py_UCS4 character) except -1:
 
 
 cdef str folded(text):
-    """Without what is ignorable, in one case and in NFKC. A dotted or dotless I gives i."""
+    """Return the text fully folded: without what is ignorable, in one case and in NFKC.
+
+    A dotted or dotless I gives i.
+    """
     cdef str parts = unicodedata.normalize("NFKD", text.replace("\u0130", "i"))
     cdef str kept = "".join([c for c in parts if not is_dropped(c)])
     one_case = kept.casefold().replace("\u0131", "i").replace("i\u0307", "i")
@@ -81,6 +91,7 @@ cdef str folded(text):
 
 
 cdef int look_up(uint32_t point, bint fully) except -1:
+    """Work out a code point's traits, store them in TRAITS, and return them."""
     character = chr(point)
     cdef str category = unicodedata.category(character)
     cdef bint unspaced = is_within(point, THAI_LAO_MYANMAR_AND_KHMER)
@@ -100,6 +111,7 @@ cdef int look_up(uint32_t point, bint fully) except -1:
         kind |= 0 if unicodedata.combining(first) else BEGINS
         normal = folded(character) if fully else unicodedata.normalize("NFKC", character)
         lower = normal if fully else normal.lower()
+        # Capital sigma is not SIMPLE, since its lower case depends on where it stands.
         if len(normal) == len(lower) == 1 and normal != "\u03a3":
             kind |= SIMPLE | ord(lower) << TRAIT_BITS
     TRAITS[fully][point] = kind
@@ -111,7 +123,7 @@ cdef inline int traits_of(uint32_t point, bint fully) except -1:
 
 
 cdef inline bint is_flag(const uint8_t* text) noexcept:
-    """Whether two regional indicators, U+1F1E6 to U+1F1FF, begin here."""
+    """Return whether two regional indicators, U+1F1E6 to U+1F1FF, begin here."""
     return (
         memcmp(text, b"\xf0\x9f\x87", 3) == 0 and text[3] >= 0xA6
         and memcmp(text + 4, b"\xf0\x9f\x87", 3) == 0 and text[7] >= 0xA6
@@ -119,7 +131,7 @@ cdef inline bint is_flag(const uint8_t* text) noexcept:
 
 
 cdef inline int kind_at(const uint8_t* text) except -1:
-    """Of the character that begins here, in UTF-8 that Python wrote."""
+    """Return the kind of the character that begins here, in UTF-8 that is known to be valid."""
     cdef uint32_t point = text[0]
     if point >= 0xF0:
         point = (point & 7) << 18 | (text[1] & 63) << 12 | (text[2] & 63) << 6 | text[3] & 63
@@ -131,8 +143,10 @@ cdef inline int kind_at(const uint8_t* text) except -1:
 
 
 cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* out) except -1:
-    """Spell a message as `folded` does; False if that takes more than `most` bytes. Unless `fully`,
-    it is NFKC and lower case, with i for a dotted I, and format characters stay.
+    """Write a message's normalised UTF-8 to `out`, or return False past `most` bytes.
+
+    If `fully`, it is spelt as `folded` spells it. Otherwise it is NFKC and lower case, with i for a
+    dotted I, and format characters stay.
 
     Most characters are SIMPLE, and come from their traits. Python does the others, each from the
     last character that BEGINS to the next.
@@ -167,6 +181,7 @@ cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* o
             has_sigma |= "\u03a3" in piece
             piece = piece if has_sigma else piece.lower()
         encoded = piece.encode("utf-8", "surrogatepass")
+        # Replace whatever has been written since the last character that BEGINS.
         out.size = begun_at
         append(out, <const char*><bytes>encoded, len(encoded))
         if out.size > most:

@@ -38,7 +38,7 @@ cdef inline int append(Bytes* buffer, const void* source, Py_ssize_t size) excep
 
 
 cdef int spell(text, Bytes* out) except -1:
-    """Write a string to `out` as it is, with zeros after it."""
+    """Replace the contents of `out` with a string's UTF-8, followed by PADDING zeros."""
     cdef Py_ssize_t size
     cdef const char* start
     if isascii(text):
@@ -53,18 +53,20 @@ cdef int spell(text, Bytes* out) except -1:
 
 
 cdef inline uint8_t ascii_lower(uint8_t byte) noexcept:
-    """A to Z in lower case, with no branch. Any other byte stays."""
+    """Return the lower case of A to Z, and any other byte as it is, with no branch."""
     return byte | 0x20 * (<uint8_t>(byte - c"A") < 26)
 
 
 cdef inline Py_ssize_t sequence_length(uint8_t lead) noexcept:
-    """The bytes of the character that begins with this one."""
+    """Return the length in bytes of the UTF-8 character that begins with this byte."""
     return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 
 
 cdef inline Py_ssize_t write_utf_8(uint32_t point, uint8_t* out) noexcept:
+    """Write a code point as UTF-8, and return the number of bytes."""
     cdef Py_ssize_t i, n = 1 + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
     for i in range(n - 1, 0, -1):
         out[i], point = 0x80 | point & 0x3F, point >> 6
+    # The first of n bytes begins with n ones, which the shift brings into the low byte.
     out[0] = <uint8_t>(point if n == 1 else 0xF00 >> n | point)
     return n

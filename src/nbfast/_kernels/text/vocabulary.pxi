@@ -7,6 +7,7 @@ import os
 cdef enum:
     MULTIPLIED = 16  # bytes; a longer token gets SipHash-1-3 (Aumasson and Bernstein)
 
+# The first six keys are for short tokens, and the last two for SipHash.
 cdef uint64_t KEYS[8]
 cdef bytes _random = os.urandom(64)
 memcpy(KEYS, <const char*>_random, 64)
@@ -51,7 +52,7 @@ cdef inline uint64_t siphash(const uint8_t* text, Py_ssize_t size) noexcept nogi
 
 
 cdef inline uint32_t hash_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
-    """`text` must be readable for MULTIPLIED bytes past its end.
+    """Return the hash of a token, which must be readable for MULTIPLIED bytes past its end.
 
     A short token gets Thorup's pair-multiply-shift, which is strongly universal. The last steps are
     one-to-one, and break up the even spacing that would make long runs of full buckets.
@@ -69,6 +70,7 @@ cdef inline uint32_t hash_of(const uint8_t* text, Py_ssize_t size) noexcept nogi
 
 
 cdef inline bint same_text(const uint8_t* a, const uint8_t* b, Py_ssize_t size) noexcept nogil:
+    """Return whether two tokens of one size are equal. Both must be padded as for `hash_of`."""
     if size > MULTIPLIED:
         return memcmp(a, b, size) == 0
     return not (
@@ -107,22 +109,28 @@ cdef class Vocabulary:
         return self.count
 
     cdef inline const uint8_t* token(self, Py_ssize_t number, Py_ssize_t* size) noexcept:
+        """Return the address of a token's UTF-8, and write its length to `size`."""
         cdef int64_t start = (<int64_t*>self.ends.start)[number - 1] if number else 0
         size[0] = <Py_ssize_t>((<int64_t*>self.ends.start)[number] - start)
         return self.text.start + start
 
     cdef inline Py_ssize_t home_of(self, uint32_t hash) noexcept:
-        """The first bucket in which a token may be."""
+        """Return the first bucket to try for a token with this hash."""
         return hash & (self.n_buckets - 1)
 
     cdef inline void place(self, uint32_t hash, Py_ssize_t number) noexcept:
+        """Put a token's number in the first free bucket from its home on. There must be one."""
         cdef Py_ssize_t at = self.home_of(hash)
         while self.buckets[at]:
             at = (at + 1) & (self.n_buckets - 1)
         self.buckets[at] = <uint64_t>hash << 32 | <uint64_t>(number + 1)
 
     cdef int make_room(self, Py_ssize_t count) except -1:
-        """While the buckets fit a cache, fewer collisions are worth more of them."""
+        """Grow the hash table, if need be, to hold `count` tokens.
+
+        It is at most a quarter full while it fits a cache, where fewer collisions are worth more
+        buckets, and at most half full beyond that.
+        """
         cdef Py_ssize_t number, n_buckets = max(<Py_ssize_t>LEAST_BUCKETS, self.n_buckets)
         cdef void* buckets = NULL
         while (4 if n_buckets < CACHED_BUCKETS else 2) * count > n_buckets:
@@ -142,6 +150,7 @@ cdef class Vocabulary:
     cdef inline int32_t number_of(
         self, const uint8_t* text, Py_ssize_t size, uint32_t hash, bint grow
     ) except -2:
+        """Return a token's number. An unknown token is added if `grow`, and otherwise gives -1."""
         cdef Py_ssize_t known_size, at = self.home_of(hash)
         cdef const uint8_t* known
         cdef int32_t number
@@ -155,6 +164,7 @@ cdef class Vocabulary:
         return self.add(text, size, hash) if grow else -1
 
     cdef int32_t add(self, const uint8_t* text, Py_ssize_t size, uint32_t hash) except -1:
+        """Add a token that is not yet known, and return its number."""
         cdef int64_t end = self.text.size + size
         self.make_room(self.count + 1)
         reserve(&self.ends, sizeof(end))  # first, so that a failure adds nothing
@@ -167,6 +177,7 @@ cdef class Vocabulary:
         return <int32_t>(self.count - 1)
 
     cdef int32_t take(self, Vocabulary other, Py_ssize_t number, bint grow) except -2:
+        """Return the number here of one of another vocabulary's tokens, as `number_of` does."""
         cdef Py_ssize_t size
         if not 0 <= number < other.count:
             raise IndexError(number)
@@ -183,11 +194,11 @@ cdef class Vocabulary:
         return numbers
 
     def find(self, Vocabulary other not None):
-        """The number here of each of another vocabulary's tokens, or -1."""
+        """Return the number here of each of another vocabulary's tokens, or -1 if it is unknown."""
         return np.array([self.take(other, i, False) for i in range(other.count)], np.intp)
 
     def select(self, const Py_ssize_t[::1] numbers):
-        """A new vocabulary of these tokens, in this order."""
+        """Return a new vocabulary of the tokens with these numbers, in this order."""
         cdef Vocabulary selected = Vocabulary()
         cdef const uint32_t* hashes = <uint32_t*>self.hashes.start
         cdef Py_ssize_t i, ahead
@@ -200,7 +211,7 @@ cdef class Vocabulary:
         return selected
 
     def packed(self):
-        """The tokens' `text` and `sizes`."""
+        """Return the tokens' UTF-8, end to end, and the size of each, as two arrays."""
         sizes = np.diff(array_of(&self.ends, np.int64), prepend=0)
         return array_of(&self.text, np.uint8), sizes
 
