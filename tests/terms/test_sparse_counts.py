@@ -27,7 +27,7 @@ seeds = st.integers(0, 2**32 - 1)
 @contextmanager
 def by_entries():
     limits = {"LEAST_CLASSES": 1, "LEAST_CELLS": 1, "MOST_FILLED": 1e9}
-    with mock.patch.multiple("nbfast._terms.multinomial", **limits):
+    with mock.patch.multiple("nbfast._sklearn.sums", **limits):
         yield
 
 
