@@ -82,7 +82,8 @@ cdef class Summed:
         cdef double old, new
         cdef bint drifts = False
         for k in range(width):
-            old, new = self.sums[k], journal.writes[totals + k].value
+            old = self.sums[k]
+            new = journal.writes[totals + k].value
             check_total(new)
             drifts |= new < 0 or (new < 1e-3 * old and not (is_whole(old) and is_whole(new)))
         if drifts:  # what is left of a running total would be mostly rounding
@@ -102,7 +103,8 @@ cdef class CountsCore(Summed):
     def __init__(self, array, totals=None, double peak=0):
         """Take the array over, uncopied. Running `totals` may differ from its sums by rounding."""
         self.buffer = self.memory = array
-        self.n_table_rows, self.n_columns = self.buffer.shape[0], self.buffer.shape[1]
+        self.n_table_rows = self.buffer.shape[0]
+        self.n_columns = self.buffer.shape[1]
         self.peak = peak
         self.sums = self.sums_memory = empty(self.buffer.shape[1])
         self.summarise()
@@ -164,8 +166,10 @@ cdef class CountsCore(Summed):
             buffer = memory = zeros((table_rows, columns))
             sums = sums_memory = zeros(columns)
             memory[:self.size, :self.width], sums_memory[:self.width] = self.array, self.totals
-            self.memory, self.sums_memory = memory, sums_memory
-            self.buffer, self.sums = buffer, sums
+            self.memory = memory
+            self.sums_memory = sums_memory
+            self.buffer = buffer
+            self.sums = sums
         journal.owners.append((self, self.memory, self.sums_memory))
         journal.make_room(6)
         journal.stage(&self.n_columns, max(self.n_columns, width))
@@ -305,7 +309,8 @@ cdef class SparseCore(Summed):
         self.sums[:] = 0
         self.n_live = 0
         for table_row in range(<Py_ssize_t>self.n_table_rows):
-            e, seen = self.heads[table_row], False
+            e = self.heads[table_row]
+            seen = False
             while e:
                 self.sums[self.entry[e].class_id] += self.entry[e].count
                 seen |= self.entry[e].count != 0
@@ -330,7 +335,8 @@ cdef class SparseCore(Summed):
         self.make_room(size, 0, min(items.shape[0], size * class_ids.shape[0]))
         self.n_table_rows = size
         for r in range(class_ids.shape[0]):
-            class_id, total = class_ids[r], 0
+            class_id = class_ids[r]
+            total = 0
             require(
                 0 <= starts[r] <= starts[r + 1] <= items.shape[0] and 0 <= class_id < self.n_columns
             )
@@ -434,7 +440,8 @@ cdef class SparseCore(Summed):
             for j in range(starts[i], starts[i + 1]):
                 require(0 <= class_ids[j] < width)
                 entry_of[class_ids[j]] = 0
-            e, filled = self.heads[table_row], 0
+            e = self.heads[table_row]
+            filled = 0
             while e:
                 entry_of[self.entry[e].class_id] = <int32_t>e
                 e, filled = self.entry[e].next, filled + (self.entry[e].count != 0)

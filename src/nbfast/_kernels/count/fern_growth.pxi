@@ -60,7 +60,9 @@ cdef class Choosers:
     cdef const float[:, ::1] evidence
 
     def __cinit__(self, bins, class_ids, rivals, evidence):
-        self.bins, self.class_ids, self.evidence = bins, class_ids, evidence
+        self.bins = bins
+        self.class_ids = class_ids
+        self.evidence = evidence
         self.rival_starts, self.rival_classes, self.rival_shares = rivals
         classes = np.append(class_ids, rivals.classes)
         require(len(bins) == len(class_ids) == len(rivals.starts) - 1 < 1 << 24)
@@ -87,7 +89,8 @@ cdef class Growth:
 
     def __cinit__(self, Choosers choosers not None):
         cdef Py_ssize_t n = choosers.bins.shape[0], n_classes = choosers.evidence.shape[0]
-        self.choosers, self.n_cells = choosers, 1
+        self.choosers = choosers
+        self.n_cells = 1
         self.rows, self.ends = np.arange(n, dtype=np.int32), np.full(n, n, np.int32)
         self.next_rows, self.next_ends = np.empty((2, n + 1), np.int32)
         self.place_of_class = np.full(n_classes, -1, np.int32)
@@ -173,9 +176,11 @@ cdef class Growth:
         cdef bint is_taken, has_rival
         for cell in range(self.n_cells):
             for answer in range(2):
-                end, has_rival = n_rows, False
+                end = n_rows
+                has_rival = False
                 for i in range(begin, self.ends[cell]):
-                    row, is_taken = self.rows[i], self.answers[i, candidate] == answer
+                    row = self.rows[i]
+                    is_taken = self.answers[i, candidate] == answer
                     self.next_rows[end] = <int32_t>row  # and the next overwrites it, unless taken
                     has_rival |= is_taken & (starts[row + 1] > starts[row])
                     end += is_taken

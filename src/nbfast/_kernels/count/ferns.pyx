@@ -119,8 +119,11 @@ def leave_out(
     require(len(taken_classes) == len(taken_weights))
     with nogil:
         for r in range(n_rows):
-            for e in range(starts[cells[r]], starts[cells[r] + 1] if factors[r] else 0):
-                k, evidence = classes[e], logs[0, e]
+            if not factors[r]:
+                continue
+            for e in range(starts[cells[r]], starts[cells[r] + 1]):
+                k = classes[e]
+                evidence = logs[0, e]
                 for t in range(taken_starts[r], taken_starts[r + 1]):
                     if taken_classes[t] == k and taken_weights[t] == 1:
                         evidence = logs[1, e]

@@ -32,7 +32,8 @@ def count_pairs(
         for r in range(n_rows):
             weight = weights[r]
             for p in range(pairs.shape[0]):
-                a, b = bins[r, pairs[p, 0]], bins[r, pairs[p, 1]]
+                a = bins[r, pairs[p, 0]]
+                b = bins[r, pairs[p, 1]]
                 table_row = pairs[p, 2] + a * pairs[p, 3] + b
                 if a < 0 or b < 0:
                     continue
@@ -75,7 +76,8 @@ def leave_out(
     for r in range(table_rows.shape[0]):
         if table_rows[r] < 0:
             continue
-        a, b = table_rows[r] // stride, table_rows[r] % stride
+        a = table_rows[r] // stride
+        b = table_rows[r] % stride
         for e in range(starts[r], starts[r + 1]):
             k = classes[e]
             require(a < counts.shape[0] and 0 <= k < n)

@@ -42,7 +42,9 @@ cdef class Journal:
     cdef public Py_ssize_t new_table_rows
 
     def __cinit__(self):
-        self.owners, self.calls, self.to_resum = [], [], []
+        self.owners = []
+        self.calls = []
+        self.to_resum = []
 
     def __dealloc__(self):
         free(self.writes)
@@ -54,7 +56,8 @@ cdef class Journal:
             writes = realloc(self.writes, room * sizeof(Write))
             if writes == NULL:
                 raise MemoryError(f"could not allocate {room * sizeof(Write)} bytes")
-            self.writes, self.room = <Write*>writes, room
+            self.writes = <Write*>writes
+            self.room = room
         return 0
 
     cdef inline void stage(self, double* place, double value) noexcept:

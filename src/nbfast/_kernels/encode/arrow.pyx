@@ -94,7 +94,8 @@ cdef class ArrowColumn:
         self.format = values.format.decode("utf-8")
         self.index_format = schema.own.format.decode("utf-8")
         if not (is_extension(&schema.own) or is_extension(values) or values.dictionary != NULL):
-            self.holds_strings, self.holds_numbers = self.format in STRINGS, self.format in NUMBERS
+            self.holds_strings = self.format in STRINGS
+            self.holds_numbers = self.format in NUMBERS
             self.holds_times = self.format[:3] in TIMES and not self.is_dictionary
 
     def numbers(self):

@@ -65,7 +65,9 @@ cdef class Memory:
 cdef object view_bytes(Chunk chunk, const uint8_t* start, Py_ssize_t size, dtype):
     """Return a read-only array over `size` bytes of a chunk, which it keeps alive."""
     cdef Memory memory = Memory.__new__(Memory)
-    memory.chunk, memory.start, memory.size = chunk, start, size
+    memory.chunk = chunk
+    memory.start = start
+    memory.size = size
     return frombuffer(memory, dtype)
 
 
@@ -86,11 +88,14 @@ cdef list take_export(source, ExportedType schema):
         schema_capsule, capsule = source.__arrow_c_array__()
         given_schema = <ArrowSchema*>PyCapsule_GetPointer(schema_capsule, "arrow_schema")
         given_array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
-        schema.own, chunk.own = given_schema[0], given_array[0]
+        schema.own = given_schema[0]
+        chunk.own = given_array[0]
         # The structs have moved to our objects, so the capsules must not release them.
-        given_schema.release, given_array.release = NULL, NULL
+        given_schema.release = NULL
+        given_array.release = NULL
         return [chunk] if chunk.own.length else []
-    capsule, chunks = source.__arrow_c_stream__(), []
+    capsule = source.__arrow_c_stream__()
+    chunks = []
     cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(
         capsule, "arrow_array_stream"
     )

@@ -63,18 +63,21 @@ cdef inline Text text_at(
     cdef const uint8_t* data
     cdef StringView view
     if layout != VIEWS:
-        data, start = array.buffers[2], offset_at(array, layout, at)
+        data = array.buffers[2]
+        start = offset_at(array, layout, at)
         size = offset_at(array, layout, at + 1) - <size_t>start
         data = data if data != NULL else <const uint8_t*>MASKS  # all the strings are empty
     else:
         memcpy(&view, array.buffers[1] + at * sizeof(StringView), sizeof(StringView))
-        data, size = array.buffers[1], view.size
+        data = array.buffers[1]
+        size = view.size
         start = at * sizeof(StringView) + sizeof(view.size)
         if size > LONGEST_INLINE:
             # The buffers are the nulls, the views, those of the strings, and their sizes.
             if not 0 <= view.buffer < array.n_buffers - 3:
                 return Text(data, size, -1)
-            data, start = array.buffers[2 + view.buffer], view.start
+            data = array.buffers[2 + view.buffer]
+            start = view.start
             end = (<const int64_t*>array.buffers[array.n_buffers - 1])[view.buffer]
     if not 0 <= start <= end or size < 0:
         return Text(data, size, min(size, 0) - 1)
@@ -88,7 +91,9 @@ cdef inline Recent recent_of(const uint8_t* text, Py_ssize_t size, int n_words) 
     recent.words[1] = word_of(text, size, 1) if n_words > 1 else 0
     recent.words[2] = word_of(text, size, 2) if n_words > 2 else 0
     recent.words[3] = word_of(text, size, 3) if n_words > 2 else 0
-    recent.text, recent.size, recent.code_plus_one = text, <int32_t>size, 0
+    recent.text = text
+    recent.size = <int32_t>size
+    recent.code_plus_one = 0
     return recent
 
 
@@ -226,12 +231,13 @@ cdef class Numbering:
         cdef Recent wanted = recent_of(head, min(text.size, <Py_ssize_t>SHORT), SHORT_WORDS)
         cdef Py_ssize_t at = place_of(&wanted, tail, self.cache.shift)
         wanted.text, wanted.size = text.start, <int32_t>min(text.size, INT32_MAX)
-        for probe in range(2 if text.size < INT32_MAX else 0):
-            found = self.cache.recent + (at ^ probe)
-            if found.code_plus_one and begin_alike(found, &wanted, SHORT_WORDS) and (
-                text.size <= SHORT or memcmp(found.text, text.start, text.size) == 0
-            ):
-                return found.code_plus_one - 1
+        if text.size < INT32_MAX:
+            for probe in range(2):
+                found = self.cache.recent + (at ^ probe)
+                if found.code_plus_one and begin_alike(found, &wanted, SHORT_WORDS) and (
+                    text.size <= SHORT or memcmp(found.text, text.start, text.size) == 0
+                ):
+                    return found.code_plus_one - 1
         wanted.code_plus_one = 1 + self.code_of(
             (<const char*>text.start)[:text.size].decode("utf-8")
         )

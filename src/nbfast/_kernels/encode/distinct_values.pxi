@@ -63,5 +63,6 @@ cdef class DistinctValues:
                         at = at + 1 & size - 1
                     buckets[at] = self.buckets[i]
         free(self.buckets)
-        self.buckets, self.bits = buckets, bits
+        self.buckets = buckets
+        self.bits = bits
         return 0

@@ -46,11 +46,13 @@ cdef inline uint64_t digest_of(const uint8_t* item, Py_ssize_t size) noexcept:
     while size >= 8:
         memcpy(&word, item, 8)
         digest = (digest << 23 | digest >> 41) * 0x2545F4914F6CDD1DULL + word
-        item, size = item + 8, size - 8
+        item = item + 8
+        size = size - 8
     if size >= 4:
         memcpy(&half, item, 4)
         digest = (digest << 32 | digest >> 32) ^ half
-        item, size = item + 4, size - 4
+        item = item + 4
+        size = size - 4
     while size:
         size -= 1
         digest = (digest << 8 | digest >> 56) ^ item[size]

@@ -81,8 +81,9 @@ cdef bint read_column(
         type_of(format in "fg", format in "csil", size),
         <const char*>array.buffers[1] + array.offset * size, array.length, size, out, 1,
     )
-    for i in range(array.length if has_nulls(array) else 0):
-        out[i] = NAN if is_null(array, array.offset + i) else out[i]
+    if has_nulls(array):
+        for i in range(array.length):
+            out[i] = NAN if is_null(array, array.offset + i) else out[i]
     return True
 
 

@@ -75,14 +75,22 @@ cdef inline void sweep(
         i += step
     if count is int32_t:  # two classes a pass, since the passes cost more than the look-ups
         while k + 1 < work.n_classes:
-            run, next_run = counts + k * work.size, counts + (k + 1) * work.size
-            i, total, next_total, k = first, 0, 0, k + 2
+            run = counts + k * work.size
+            next_run = counts + (k + 1) * work.size
+            i = first
+            total = 0
+            next_total = 0
+            k = k + 2
             for _turn in range(n):
-                total, next_total = total + run[i], next_total + next_run[i]
+                total = total + run[i]
+                next_total = next_total + next_run[i]
                 out.information[i] -= x_log_x(total) + x_log_x(next_total)
                 i += step
     for k in range(k, work.n_classes):
-        run, i, total, term = counts + k * work.size, first, 0, 0
+        run = counts + k * work.size
+        i = first
+        total = 0
+        term = 0
         for _turn in range(n):
             if count is int32_t or run[i] > 0:
                 total += run[i]
@@ -118,7 +126,8 @@ cdef inline Py_ssize_t best_split(
     cdef Py_ssize_t i, split = begin + 1
     for i in range(begin + 2, end):
         if left[i - 1] + right[i] < least - tie:  # a tie takes the lowest cut
-            least, split = left[i - 1] + right[i], i
+            least = left[i - 1] + right[i]
+            split = i
     if not (work.left.weight[split - 1] > 0 and work.right.weight[split] > 0):
         return 0
     cdef double entropy = left[end - 1] / n, k = classes_in(counts, work, begin, end)
@@ -144,9 +153,11 @@ cdef inline Py_ssize_t split_all(const count* counts, Work* work) noexcept nogil
             work.is_cut[split - 1] = True
             sweep(counts, work, split - 1, split - begin, -1, work.right)
             sweep(counts, work, split, end - split, 1, work.left)
-            end, n_cuts = split, n_cuts + 1
+            end = split
+            n_cuts = n_cuts + 1
         else:
-            begin, end = end, end + 1
+            begin = end
+            end = end + 1
             while end < work.size and not work.is_cut[end - 1]:
                 end += 1
     return n_cuts

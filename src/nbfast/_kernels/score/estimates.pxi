@@ -37,8 +37,11 @@ cdef class Lookup(Estimate):
     ):
         cdef int mode = coder.mode
         self.hold(table)
-        self.coder, self.reader, self.can_be_unseen = coder, reader, can_be_unseen
-        self.missing, self.unseen = missing, unseen
+        self.coder = coder
+        self.reader = reader
+        self.can_be_unseen = can_be_unseen
+        self.missing = missing
+        self.unseen = unseen
         if unseen is not None:
             self.unseen_row = hold_float64(unseen, self.n_classes)
         cdef Py_ssize_t n_keys = 1 if mode == BY_CODE else self.size - (mode == BY_CUT)
@@ -55,8 +58,11 @@ cdef class Lookup(Estimate):
         cdef Py_buffer* view = &self.view
         PyObject_GetBuffer(table, view, PyBUF_RECORDS_RO)
         require(view.ndim == 2 and holds_float64(view) and view.shape[1] > 0)
-        self.form, self.table, self.table_rows = LOOKUP, table, <const double*>view.buf
-        self.size, self.n_classes = view.shape[0], view.shape[1]
+        self.form = LOOKUP
+        self.table = table
+        self.table_rows = <const double*>view.buf
+        self.size = view.shape[0]
+        self.n_classes = view.shape[1]
         self.step = view.strides[0] // <Py_ssize_t>sizeof(double)
         return require(view.strides[1] == sizeof(double) or self.n_classes == 1 or self.size == 0)
 
@@ -71,9 +77,12 @@ cdef class Normal(Estimate):
     cdef readonly bint shared
 
     def __cinit__(self, bytes table not None, bint shared):
-        self.form, self.shared, self.table = SHARED_NORMAL if shared else NORMAL, shared, table
+        self.form = SHARED_NORMAL if shared else NORMAL
+        self.shared = shared
+        self.table = table
         self.n_classes = self.step = len(table) // (N_PARAMETERS * sizeof(double))
-        self.size, self.table_rows = N_PARAMETERS, <const double*><const char*>table
+        self.size = N_PARAMETERS
+        self.table_rows = <const double*><const char*>table
 
 
 cdef class Tokens(Estimate):
@@ -123,9 +132,11 @@ cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1
         level = level_of(&lookup.rule, summand.value)
     if not 0 <= level < lookup.rule.size:
         if lookup.unseen_row is not None:
-            summand.table_rows, summand.size = lookup.unseen_row.data, 1
+            summand.table_rows = lookup.unseen_row.data
+            summand.size = 1
         return HAS_UNSEEN
-    summand.table_rows, summand.size = lookup.table_rows + level * lookup.step, 1
+    summand.table_rows = lookup.table_rows + level * lookup.step
+    summand.size = 1
     return 0
 
 
@@ -134,15 +145,19 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
 
     `held` keeps a message's scores alive.
     """
-    summand.form, summand.size, summand.value = estimate.form, 0, 0
-    summand.table_rows, summand.step = estimate.table_rows, estimate.step
+    summand.form = estimate.form
+    summand.size = 0
+    summand.value = 0
+    summand.table_rows = estimate.table_rows
+    summand.step = estimate.step
     if estimate.form == TOKENS:
         by_class = estimate.reader.score_one(value)
         if by_class is None:
             return DECLINED
         require(len(<bytes?>by_class) >= estimate.n_classes * <Py_ssize_t>sizeof(double))
         held.append(by_class)
-        summand.table_rows, summand.size = <const double*><const char*><bytes>by_class, 1
+        summand.table_rows = <const double*><const char*><bytes>by_class
+        summand.size = 1
     elif not is_builtin(value):
         return DECLINED
     elif estimate.form == LOOKUP:

@@ -37,7 +37,7 @@ from ...core._kernels.score.row_terms cimport (
 from ..packages cimport in_core
 
 use_simd(in_core(__package__))
-cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(
+cdef const RowFunctions* row_functions = <RowFunctions*>struct_of(
     in_core(__package__), "batch", "nbfast.rows"
 )
 cdef object ndarray = np.ndarray
@@ -87,13 +87,13 @@ cdef inline int conclude(
     const Compiled* model, const ArrayView* row, const Request* request
 ) noexcept nogil:
     """Turn the summed scores into the answer."""
-    return score_pyx.conclude(model, row, request.scores, request.want, request.out)
+    return row_functions.conclude(model, row, request.scores, request.want, request.out)
 
 
 cdef inline int score_array(
     const Compiled* model, const ArrayView* row, const Request* request
 ) noexcept nogil:
-    cdef int flags = score_pyx.score_dense(model, row, request.scores)
+    cdef int flags = row_functions.score_dense(model, row, request.scores)
     return flags | conclude(model, row, request)
 
 
@@ -143,7 +143,7 @@ cdef int conclude_whole_row(
     Only text columns are read from the summands.
     """
     cdef ArrayView row = row_of(values, model.n_columns)
-    cdef int flags = score_pyx.score_dense(model, &row, request.scores)
+    cdef int flags = row_functions.score_dense(model, &row, request.scores)
     if model.n_computed:
         sort_summands(summands)
         add_messages(model, summands, request.scores)
@@ -180,7 +180,10 @@ def score_cells(
     cdef Request request = Request(want, out=room.start + width, scores=room.start)
     cdef Summands summands = Summands(<Summand*>(room.start + 3 * width), 0)
     cdef Summand* summand
-    model.n_classes, model.width, model.bounded, model.log_prior = n, width, bounded, prior
+    model.n_classes = n
+    model.width = width
+    model.bounded = bounded
+    model.log_prior = prior
     try:
         for i in range(width):
             prior[i] = given_prior.data[i] if i < n else -INFINITY
@@ -231,7 +234,8 @@ cdef void rank(const double* values, Py_ssize_t n, Py_ssize_t top, Entry* best) 
             best[count], count = Entry(k, values[k]), count + 1
             if count == 2 * top:
                 qsort(best, count, sizeof(Entry), compare_ranks)
-                count, least = top, best[top - 1].value
+                count = top
+                least = best[top - 1].value
     qsort(best, count, sizeof(Entry), compare_ranks)
 
 
@@ -257,9 +261,12 @@ cdef class RowScorer:
     cdef bint reads_arrays, needs_whole_rows, has_computed_terms
 
     def __cinit__(self, compiled, score_declined, *args):
-        self._compiled, self.score_declined = compiled, score_declined
-        self.labels, self.estimates = compiled.classes.labels, compiled.estimates
-        self.reader, self.reads_arrays = compiled.format.row_reader(), compiled.reads_arrays
+        self._compiled = compiled
+        self.score_declined = score_declined
+        self.labels = compiled.classes.labels
+        self.estimates = compiled.estimates
+        self.reader = compiled.format.row_reader()
+        self.reads_arrays = compiled.reads_arrays
         self.needs_whole_rows = compiled.needs_whole_rows
         self.has_computed_terms = len(compiled.computed) > 0
         self.model = self.served.model = model_of(compiled.kernel)
@@ -430,7 +437,7 @@ cdef class RowScorer:
                 parts[0].cells, parts[1].cells, parts[0].size, parts[1].size,
                 parts[1].columns, self.model.n_columns, parts[2],
             )
-            return score_pyx.score_sparse(self.model, &entries, 0, scores)
+            return row_functions.score_sparse(self.model, &entries, 0, scores)
         finally:
             for i in range(opened):
                 PyBuffer_Release(&buffers[i])

@@ -35,9 +35,13 @@ cdef class RowReader:
 
     def __cinit__(self, row_format, plain):
         schema, missing_rule = self.schema, self.missing_rule = row_format[:2]
-        self.plain, self.keys, self.as_number = plain, row_format.keys, row_format.as_number
-        self.n_columns, self.positions = schema.size, schema.positions
-        self.messages, self.unseen_form = row_format.messages, row_format.unseen_form
+        self.plain = plain
+        self.keys = row_format.keys
+        self.as_number = row_format.as_number
+        self.n_columns = schema.size
+        self.positions = schema.positions
+        self.messages = row_format.messages
+        self.unseen_form = row_format.unseen_form
         self.markers, self.has_markers = missing_rule.markers, len(missing_rule.markers) > 0
         self.rounds_markers = len(missing_rule.only_in_float32) > 0
         self.parsed_columns = frozenset(map(schema.position, schema.parsed_columns())) or None

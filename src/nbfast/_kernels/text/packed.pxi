@@ -59,7 +59,8 @@ cdef class PackedLevels:
     cdef uint64_t[::1] buckets  # open addressing; hash << 32 | number + 1, or 0 if free
 
     def __cinit__(self, text, sizes):
-        self.ends, self.bytes = ends_in(text, sizes).astype(np.uint32), text
+        self.ends = ends_in(text, sizes).astype(np.uint32)
+        self.bytes = text
         self.start = b""
         if len(text):
             self.start = &self.bytes[0]

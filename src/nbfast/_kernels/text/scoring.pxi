@@ -108,8 +108,12 @@ cdef class MessageScorer:
         check_vocabularies(rule, vocabularies)
         require(len(tables) == len(vocabularies) and len(offsets) > 0)
         find_composers()  # now, and not in a request
-        self.rule, self.vocabularies, self.tables = rule, vocabularies, tables
-        self.n_classes, self.offsets, self.held = len(offsets), offsets, []
+        self.rule = rule
+        self.vocabularies = vocabularies
+        self.tables = tables
+        self.n_classes = len(offsets)
+        self.offsets = offsets
+        self.held = []
         self.offset = self.hold_doubles(offsets, self.n_classes)
         for ngram_type in range(len(tables)):
             (starts, classes, values), base = tables[ngram_type]
@@ -129,7 +133,8 @@ cdef class MessageScorer:
         With few classes, this also makes the dense copy.
         """
         cdef Py_ssize_t i, e, k, n = classes.shape[0]
-        table.size, table.starts = starts.shape[0] - 1, &starts[0]
+        table.size = starts.shape[0] - 1
+        table.starts = &starts[0]
         table.classes, table.values = &classes[0] if n else NULL, self.hold_doubles(values, n)
         table.base = self.hold_doubles(base, self.n_classes)
         for i in range(table.size):

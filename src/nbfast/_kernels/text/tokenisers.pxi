@@ -28,7 +28,7 @@ cdef enum:
 cdef enum:
     MOST_BYTES = CHARACTER_BYTES * LONGEST_MESSAGE  # of a message once it is normalised
     GRAM = 4      # characters in a character n-gram
-    PIECE = 1024  # items that are hashed before any is looked up, so that no look-up waits
+    QUEUE_SIZE = 1024  # items that are hashed before any is looked up, so that no look-up waits
 
 
 cdef struct Item:
@@ -45,7 +45,7 @@ cdef struct Work:
     Bytes found[NGRAM_TYPES]
     bint grows, met_unspaced
     Py_ssize_t n_waiting
-    Item waiting[PIECE]
+    Item waiting[QUEUE_SIZE]
 
 
 cdef inline void open_work(Work* work, bint grows) noexcept:
@@ -83,7 +83,8 @@ cdef int number_waiting(Work* work, Vocabulary known, int ngram_type) except -1:
     for i in range(n):
         numbers[count] = known.number_of(items[i].text, items[i].size, items[i].hash, work.grows)
         count += numbers[count] >= 0
-    found.size, work.n_waiting = found.size + count * sizeof(int32_t), 0
+    found.size = found.size + count * sizeof(int32_t)
+    work.n_waiting = 0
     return 0
 
 
@@ -96,7 +97,7 @@ cdef inline int emit(
     """
     work.waiting[work.n_waiting].text, work.waiting[work.n_waiting].size = start, end - start
     work.n_waiting += 1
-    if work.n_waiting == PIECE:
+    if work.n_waiting == QUEUE_SIZE:
         number_waiting(work, known, ngram_type)
         PyErr_CheckSignals()
     return 0
@@ -107,13 +108,14 @@ cdef int cut_ascii_words(Work* work, Vocabulary known) except -1:
 
     The 0 after the text closes the last word. `start` is -1 between words.
     """
-    cdef uint16_t edges[PIECE]
+    cdef uint16_t edges[QUEUE_SIZE]
     cdef uint8_t* text = work.text.start
     cdef Py_ssize_t piece, i, n, count, size, start = -1
     simd.wide.fold_ascii(text, work.text.size)
-    for piece in range(work.text.size // PIECE + 1):
-        piece, count = piece * PIECE, 0
-        size = min(work.text.size + 1 - piece, <Py_ssize_t>PIECE)
+    for piece in range(work.text.size // QUEUE_SIZE + 1):
+        piece = piece * QUEUE_SIZE
+        count = 0
+        size = min(work.text.size + 1 - piece, <Py_ssize_t>QUEUE_SIZE)
         n = simd.wide.find_edges(text + piece, size, start >= 0, edges)
         for i in range(n):
             if start < 0:
@@ -121,7 +123,8 @@ cdef int cut_ascii_words(Work* work, Vocabulary known) except -1:
             else:
                 size = piece + edges[i] - start
                 work.waiting[count].text, work.waiting[count].size = text + start, size
-                count, start = count + (size > 1), -1
+                count = count + (size > 1)
+                start = -1
         work.n_waiting = count
         number_waiting(work, known, TOKENS)
         if piece:
@@ -141,13 +144,16 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
     cdef Py_ssize_t i, n, in_word = 0, in_han = 0  # characters
     cdef int kind
     while at <= end:  # the 0 after the text closes the last run
-        n, kind = sequence_length(at[0]), kind_at(at)
+        n = sequence_length(at[0])
+        kind = kind_at(at)
         if kind == SYMBOL and folds_fully(rule) and is_flag(at):
             n = FLAG_BYTES
         if kind == MARK and in_word and rule != WORDS_OF_FORMAT_1:
             kind = WORD
         if kind == WORD and in_word and out == at:  # the usual case, with nothing to do
-            at, out, in_word = at + n, out + n, in_word + 1
+            at = at + n
+            out = out + n
+            in_word = in_word + 1
             continue
         work.met_unspaced |= kind == UNSPACED
         if rule == WORDS_OF_FORMAT_1 or kind == UNSPACED:
@@ -164,8 +170,10 @@ cdef int cut_words(Work* work, Vocabulary known, int rule) except -1:
             emit(work, known, TOKENS, start if kind == HAN else out, out + n)
         if kind == HAN or not (kind == WORD and in_word):
             start = out
-        in_word, in_han = in_word + 1 if kind == WORD else 0, in_han + 1 if kind == HAN else 0
-        at, out = at + n, out + n
+        in_word = in_word + 1 if kind == WORD else 0
+        in_han = in_han + 1 if kind == HAN else 0
+        at = at + n
+        out = out + n
     return number_waiting(work, known, TOKENS)
 
 
@@ -186,12 +194,14 @@ cdef int space_out(Work* work, int rule) except -1:
     cdef uint8_t* out = at
     cdef uint8_t* spaced = work.tokens.start
     while at < end:
-        n, kind = sequence_length(at[0]), kind_at(at)
+        n = sequence_length(at[0])
+        kind = kind_at(at)
         if kind == SYMBOL and folds_fully(rule) and at + FLAG_BYTES <= end and is_flag(at):
             n = FLAG_BYTES
         if kind == SPACE:
             out[0] = b" "
-            out, token = out + (token != SPACE), SPACE
+            out = out + (token != SPACE)
+            token = SPACE
         elif kind != FORMAT:
             if kind == MARK or kind == UNSPACED_MARK:
                 kind = token if token != SPACE else WORD if kind == MARK else UNSPACED
@@ -209,7 +219,9 @@ cdef int space_out(Work* work, int rule) except -1:
                 for i in range(n):
                     out[i] = at[i]
             out[0] = spaced[0] = byte
-            out, spaced, token = out + n, spaced + n, kind
+            out = out + n
+            spaced = spaced + n
+            token = kind
         at += n
     out[0] = spaced[0] = b" "
     work.text.size = out + (token != SPACE) - work.text.start
@@ -229,7 +241,8 @@ cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
     cdef int ngram_type
     space_out(work, rule)
     for ngram_type in range(TOKENS, TOKEN_PAIRS + 1):
-        known, at = <Vocabulary>vocabularies[ngram_type], work.tokens.start
+        known = <Vocabulary>vocabularies[ngram_type]
+        at = work.tokens.start
         end, spaces[0], spaces[1] = at + work.tokens.size, at - 1, at
         while spaces[1] + 1 < end:
             at = spaces[1] + 1
@@ -241,12 +254,14 @@ cdef int cut_ngrams(Work* work, tuple vocabularies, int rule) except -1:
         if ngram_type == TOKEN_PAIRS and work.tokens.size > 1:
             emit(work, known, ngram_type, spaces[0] + 1, end)
         number_waiting(work, known, ngram_type)
-    known, end = <Vocabulary>vocabularies[<int>CHARACTERS], work.text.start + work.text.size
+    known = <Vocabulary>vocabularies[<int>CHARACTERS]
+    end = work.text.start + work.text.size
     at = work.text.start
     cdef const uint8_t* first = at
     cdef Py_ssize_t characters = 0
     while at < end:
-        at, characters = at + sequence_length(at[0]), characters + 1
+        at = at + sequence_length(at[0])
+        characters = characters + 1
         if characters >= GRAM:
             emit(work, known, CHARACTERS, first, at)
             first += sequence_length(first[0])

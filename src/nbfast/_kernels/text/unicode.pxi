@@ -164,7 +164,8 @@ cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* o
             i += 1
             continue
         if traits & BEGINS:
-            begun, begun_at = i, out.size
+            begun = i
+            begun_at = out.size
         # A mark is in order if it follows a character that begins.
         if traits & SIMPLE and i <= begun + 1 and TRAITS[fully][points[begun]] & BEGINS:
             out.size += write_utf_8(traits >> TRAIT_BITS, out.start + out.size)
@@ -187,7 +188,8 @@ cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* o
         if out.size > most:
             return False
         reserve(out, CHARACTER_BYTES * (n - i))
-        begun, begun_at = i, out.size
+        begun = i
+        begun_at = out.size
         PyErr_CheckSignals()
     if has_sigma:  # its lower case depends on where in a word it stands
         spell((<bytes>out.start[:out.size]).decode("utf-8", "surrogatepass").lower(), out)

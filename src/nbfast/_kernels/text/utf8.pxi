@@ -26,7 +26,8 @@ cdef inline int reserve(Bytes* buffer, Py_ssize_t extra) except -1:
         start = realloc(buffer.start, room)
         if start == NULL:
             raise MemoryError(f"could not allocate {room} bytes")
-        buffer.start, buffer.room = <uint8_t*>start, room
+        buffer.start = <uint8_t*>start
+        buffer.room = room
     return 0
 
 
@@ -45,7 +46,8 @@ cdef int spell(text, Bytes* out) except -1:
         start = PyUnicode_AsUTF8AndSize(text, &size)
     else:
         encoded = str.encode(text, "utf-8", "surrogatepass")
-        start, size = <bytes>encoded, len(encoded)
+        start = <bytes>encoded
+        size = len(encoded)
     out.size = 0
     append(out, start, size)
     memset(out.start + size, 0, PADDING)

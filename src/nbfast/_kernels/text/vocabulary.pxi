@@ -142,7 +142,8 @@ cdef class Vocabulary:
         if buckets == NULL:
             raise MemoryError(f"could not grow a vocabulary of {self.count} tokens")
         free(self.buckets)
-        self.buckets, self.n_buckets = <uint64_t*>buckets, n_buckets
+        self.buckets = <uint64_t*>buckets
+        self.n_buckets = n_buckets
         for number in range(self.count):
             self.place((<uint32_t*>self.hashes.start)[number], number)
         return 0

@@ -67,7 +67,7 @@ cdef struct ArrayView:
 
 
 # What a model accepts. `refused` is the set of HAS_ flags that are errors. Values are binarised
-# unless the threshold is NaN, which kernels test by comparing it with itself.
+# unless the threshold is NaN.
 cdef struct Rules:
     int refused
     double threshold
@@ -218,3 +218,8 @@ cdef inline void* start_of(bytes memory) noexcept:
     """Return the aligned start of memory from `scratch`. The caller keeps `memory` alive."""
     cdef char* start = PyBytes_AsString(memory)
     return start + (NBF_CACHE_LINE - <size_t>start % NBF_CACHE_LINE)
+
+
+cdef inline bint has_threshold(const Rules* rules) noexcept nogil:
+    """Return whether values are binarised. Only NaN differs from itself."""
+    return rules.threshold == rules.threshold

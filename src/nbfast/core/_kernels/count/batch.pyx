@@ -125,7 +125,8 @@ cdef int count_view(
     check_sources(encoder.sources, X.columns)
     if weights is None:
         done = count_by_comparison(&X, encoding, class_ids, offsets, counts)
-    X.cells, X.rows = X.cells + done * X.row_step, X.rows - done
+    X.cells = X.cells + done * X.row_step
+    X.rows = X.rows - done
     with nogil:
         flags = count_blocks(X, encoding, class_ids[done:], weights, offsets, counts)
     return flags

@@ -160,9 +160,12 @@ cdef Py_ssize_t compare_blocks(
         if X.size == 1 and X.row_step > 0 and X.rows - block.row > NBF_MOST_BYTE_LANES:
             block.rows = min(block.rows, X.rows - block.row - NBF_MOST_BYTE_LANES)
             group.cells = <const uint8_t*>address(X, block.row, source(&block, 0))
-            group.row_step, below = X.row_step, block.rows
+            group.row_step = X.row_step
+            below = block.rows
         elif narrow_to_bytes(X, &block, plan.row_bytes, room, narrowed):
-            group.cells, group.row_step, below = narrowed, plan.row_bytes, 0
+            group.cells = narrowed
+            group.row_step = plan.row_bytes
+            below = 0
         else:
             break
         group_rows(class_ids[block.row:block.row + block.rows], totals.shape[0], starts, rows)

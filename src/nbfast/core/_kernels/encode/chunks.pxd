@@ -4,7 +4,7 @@
 
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 
-from ..common cimport HAS_BAD_INDEX, ArrayView, Rules, require
+from ..common cimport HAS_BAD_INDEX, ArrayView, Rules, has_threshold, require
 from ..vector cimport NBF_F64, NBF_I32, NBF_I64, NBF_LOOKAHEAD
 from .tiles cimport TILE_ROWS, address, check_values, view_of, widen
 
@@ -44,7 +44,11 @@ cdef inline SparseView sparse_from(
     Py_ssize_t count, Py_ssize_t limit, ArrayView values,
 ) noexcept nogil:
     cdef SparseView X
-    X.starts, X.indices, X.count, X.limit, X.values = starts, indices, count, limit, values
+    X.starts = starts
+    X.indices = indices
+    X.count = count
+    X.limit = limit
+    X.values = values
     X.wide_starts, X.wide_indices = start_size == sizeof(int64_t), index_size == sizeof(int64_t)
     return X
 
@@ -124,7 +128,8 @@ cdef inline int read_chunk(
             break
         chunk.starts[rows] = <int32_t>(end - begin)
         chunk.next_row += 1
-    chunk.next_entry, n = end, end - begin
+    chunk.next_entry = end
+    n = end - begin
     if not (
         copy_indices(<const int64_t*>indices, n, X.limit, chunk.indices) if X.wide_indices
         else copy_indices(<const int32_t*>indices, n, X.limit, chunk.indices)
@@ -139,7 +144,8 @@ cdef inline int read_chunk(
     else:
         widen(X.values.type, address(&X.values, 0, begin), n, X.values.column_step, chunk.room, 1)
     cdef int flags = check_values(values, n, rules, chunk.room, indices_ahead)
-    if rules.threshold == rules.threshold:
+    if has_threshold(rules):
         values = chunk.room
-    chunk.values, chunk.rows = values, rows
+    chunk.values = values
+    chunk.rows = rows
     return flags

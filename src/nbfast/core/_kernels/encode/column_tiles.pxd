@@ -5,7 +5,7 @@
 from libc.stdint cimport uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from ..common cimport HAS_NEGATIVE, HAS_NOT_BINARY, ArrayView, Rules
+from ..common cimport HAS_NEGATIVE, HAS_NOT_BINARY, ArrayView, Rules, has_threshold
 from ..vector cimport (
     NBF_BYTE_COLUMNS, NBF_F64, NBF_MOST_BYTE_LANES, NBF_U8, nbf_tile, simd,
 )
@@ -90,21 +90,25 @@ cdef inline int read_floats(
     cdef int flags = 0
     if transposes(X, block):
         for part in range(block.rows // ROWS_AT_ONCE):
-            some.row, some.rows = block.row + part * ROWS_AT_ONCE, ROWS_AT_ONCE
+            some.row = block.row + part * ROWS_AT_ONCE
+            some.rows = ROWS_AT_ONCE
             flags |= read_values(X.views, &some, &needed, False, spare, &tile)
             tile.ahead, tile.ahead_step = ahead.next, X.views.size // 2 * (ahead.next < ahead.end)
             ahead.next += tile.rows * tile.columns * tile.ahead_step
             has_sign = simd.wide.transpose_doubles(&tile, centres, out + part * ROWS_AT_ONCE, step)
             # A sign bit may come from -0.0 or NaN, so look again at the doubles.
-            for r in range(tile.rows if has_sign and signs_matter else 0):
-                flags |= find_negative(<const double*>tile.cells + r * tile.row_step, tile.columns)
+            if has_sign and signs_matter:
+                for r in range(tile.rows):
+                    flags |= find_negative(
+                        <const double*>tile.cells + r * tile.row_step, tile.columns
+                    )
         return flags
     for c in range(block.columns):
         view = view_for(X, source(block, c))
         prefetch_below(view, block, c)
         values = column_doubles(view, block, c, spare)
         flags |= check_values(values, block.rows, &needed, spare, <uintptr_t>values)
-        if rules.threshold == rules.threshold:
+        if has_threshold(rules):
             values = spare
         if simd.wide.narrow(values, centres[c], block.rows, out + c * step) and signs_matter:
             flags |= find_negative(values, block.rows)
@@ -126,7 +130,8 @@ cdef inline Bytes column_bytes(
     cdef int type = X.type
     prefetch_below(X, block, c)
     if X.row_step != X.size or type > NBF_F64:
-        cells, type = <const char*>column_doubles(X, block, c, spare), NBF_F64
+        cells = <const char*>column_doubles(X, block, c, spare)
+        type = NBF_F64
     if type == NBF_U8:
         return Bytes(<const uint8_t*>cells, True)
     return Bytes(out, not simd.wide.to_bytes(type, cells, block.rows, out))
@@ -161,7 +166,8 @@ cdef inline Bytes read_bytes(
     cdef Py_ssize_t r, c, group, n = block.columns, row_step = n
     cdef bint has_others = False
     if X.type == NBF_U8 and n >= NBF_BYTE_COLUMNS:
-        by_row, row_step = <const uint8_t*>cells, X.row_step
+        by_row = <const uint8_t*>cells
+        row_step = X.row_step
     elif X.type == NBF_U8:
         memcpy(spare, cells, block.rows * n)
     elif X.row_step == n * X.size:

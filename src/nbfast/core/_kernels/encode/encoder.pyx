@@ -55,11 +55,14 @@ cdef Range plan_range(Coder* coder) except *:
     cdef double least = 0, most = 0
     if coder.mode == BY_CODE:
         require(coder.origin == floor(coder.origin))
-        least, most = coder.origin - 1, coder.origin + coder.size
+        least = coder.origin - 1
+        most = coder.origin + coder.size
     elif n and coder.mode == BY_CUT:
-        least, most = floor(coder.keys[0]), floor(coder.keys[n - 1]) + 1
+        least = floor(coder.keys[0])
+        most = floor(coder.keys[n - 1]) + 1
     elif n:
-        least, most = ceil(coder.keys[0]) - 1, floor(coder.keys[n - 1]) + 1
+        least = ceil(coder.keys[0]) - 1
+        most = floor(coder.keys[n - 1]) + 1
     coder.direct = (
         most - least <= MAPPED_SPAN + MAPPED_PER_KEY * n
         and fabs(least) < <double>INT32_LIMIT and fabs(most) < <double>INT32_LIMIT
@@ -123,7 +126,8 @@ cdef class Encoder:
         cdef const double[::1] key_view = np.append(keys, 0.0)
         cdef Py_ssize_t j, n = source_view.shape[0], used = 0
         require(n > 0 and mode_view.shape[0] == n and size_view.shape[0] == n and step > 0)
-        self.first, self.slots = np.empty(n, np.intp), 0
+        self.first = np.empty(n, np.intp)
+        self.slots = 0
         cdef Py_ssize_t[::1] first = self.first
         cdef bytes memory = scratch(n * sizeof(Coder))
         cdef Coder* coders = <Coder*>start_of(memory)
@@ -136,9 +140,12 @@ cdef class Encoder:
             first[j] = coders[j].first
             self.slots += size_view[j] + EXTRA_SLOTS
             used += 1 if mode_view[j] == BY_CODE else size_view[j] - (mode_view[j] == BY_CUT)
-        self.held, self.pair_shapes = [memory, key_view], []
-        self.encoding.count, self.encoding.step = n, step
-        self.encoding.sources, self.encoding.coders = &source_view[0], coders
+        self.held = [memory, key_view]
+        self.pair_shapes = []
+        self.encoding.count = n
+        self.encoding.step = step
+        self.encoding.sources = &source_view[0]
+        self.encoding.coders = coders
         self.encoding.mean_table_rows = self.slots // n - 1  # missing values are rare
         self.joint_sizes = [size for size, _ in bins.values()] if bins else []
         if bins:
@@ -225,14 +232,16 @@ cdef class Encoder:
             require(-1 <= of_level.min(initial=0) and of_level.max(initial=0) < size)
             places[j], by_column[j][:] = <int>i, of_level + 1
         for i, (first, second) in enumerate(pairs):
-            rows, columns = bins[first][0] + 1, bins[second][0] + 1
+            rows = bins[first][0] + 1
+            columns = bins[second][0] + 1
             require(max(rows, columns) <= MOST_PAIR_BINS + 1)
             planned[i] = Pair(places[first], places[second], columns, <uint32_t>(self.slots * step))
             self.pair_shapes.append((self.slots, rows, columns))
             self.slots += rows * columns
         self.held += [memory, places, bin_view]
         self.encoding.n_pairs, self.encoding.n_joint_columns = len(pairs), len(bins)
-        self.encoding.pairs, self.encoding.places = planned, &places[0]
+        self.encoding.pairs = planned
+        self.encoding.places = &places[0]
         self.encoding.bins = &bin_view[0, 0]
         return 0
 
@@ -269,7 +278,8 @@ cdef class Encoder:
                 squares[square] += NBF_FRACTION_MASK - fraction
             elif end - begin > 1:
                 squares[square] += <uint32_t>NBF_CROWDED
-            coder.reach, begin = max(coder.reach, end - begin), end
+            coder.reach = max(coder.reach, end - begin)
+            begin = end
         self.held.append(memory)
         coder.grid = grid
         return 0
@@ -301,7 +311,8 @@ cdef class Encoder:
         require(mapped < INT32_LIMIT)
         cdef bytes map_memory = scratch(mapped * sizeof(uint32_t))
         cdef uint32_t* map = <uint32_t*>start_of(map_memory)
-        self.encoding.ranges, self.encoding.map = nbf_ranges(low, high, scale, base), map
+        self.encoding.ranges = nbf_ranges(low, high, scale, base)
+        self.encoding.map = map
         self.held += [memory, map_memory]
         for j in range(n):
             if coders[j].mapped:

@@ -41,8 +41,10 @@ cdef inline void find_cells(
     for r in range(rows):
         halves[0][r] = halves[1][r] = 0
     for i in range(min(depth, <Py_ssize_t>MOST_FERN_TESTS)):
-        column, half = bins + tests[i].column * step, i < depth - 8
-        low, span = <uint8_t>tests[i].low, <uint8_t>tests[i].span
+        column = bins + tests[i].column * step
+        half = i < depth - 8
+        low = <uint8_t>tests[i].low
+        span = <uint8_t>tests[i].span
         for r in range(rows):
             # Shift the byte left by one bit, and append this test's result.
             halves[half][r] += halves[half][r] + passes(column[r], low, span)

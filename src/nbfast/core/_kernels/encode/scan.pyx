@@ -81,7 +81,8 @@ cdef void scan_block(
         if block.rows == TILE_ROWS and not flags[j] & HAS_FRACTION:
             # Folded into short lines, a column fits the loop that was made for rows.
             lines = column_as_line(X, block, c, values)
-            lines.count, lines.length = TILE_ROWS // INT_LANES, INT_LANES
+            lines.count = TILE_ROWS // INT_LANES
+            lines.length = INT_LANES
             lines.step = INT_LANES * (X.size if lines.type == X.type else sizeof(double))
             if whole_extremes(&lines, ends):
                 flags[j] |= scan_values(ends, 2 * INT_LANES, &spans[j, 0], 0)

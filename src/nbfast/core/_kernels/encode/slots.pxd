@@ -46,7 +46,8 @@ cdef inline Py_ssize_t slot_of(const Coder* coder, double value) noexcept nogil:
         if coder.grid.squares != NULL:
             square = coder.grid.squares[nbf_place(&coder.grid, value) >> NBF_FRACTION_BITS]
             level = square >> NBF_FRACTION_BITS & MOST_GRID_KEYS
-            level, n = min(level, n - coder.reach), coder.reach
+            level = min(level, n - coder.reach)
+            n = coder.reach
         level += keys_below(coder.keys + level, n, value)
         if coder.mode == BY_VALUE and level < coder.size and coder.keys[level] != value:
             level = UNSEEN

@@ -71,7 +71,8 @@ def has_duplicates(const index[::1] starts, const index[::1] indices, Py_ssize_t
     cdef uint64_t at
     cdef bint unsorted
     for line in range(starts.shape[0] - 1):
-        begin, end = max(starts[line], 0), min(starts[line + 1], indices.shape[0])
+        begin = max(starts[line], 0)
+        end = min(starts[line + 1], indices.shape[0])
         unsorted = False
         for e in range(begin + 1, end):
             unsorted |= indices[e] <= indices[e - 1]

@@ -17,7 +17,7 @@ from libc.stdint cimport (
 
 from ..common cimport (
     BY_CODE, BY_CUT, HAS_FRACTION, HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY, ArrayView,
-    Coder, Encoding, Rules, require,
+    Coder, Encoding, Rules, has_threshold, require,
 )
 from ..vector cimport (
     NBF_F32, NBF_F64, NBF_I8, NBF_I16, NBF_I32, NBF_I64, NBF_NOT_INT32, NBF_PREFETCH, NBF_U8,
@@ -74,8 +74,10 @@ cdef inline ArrayView matrix_of(const cell[:, :] X) noexcept nogil:
         cell is int8_t or cell is int16_t or cell is int32_t or cell is int64_t,
         sizeof(cell),
     )
-    matrix.rows, matrix.columns = X.shape[0], X.shape[1]
-    matrix.row_step, matrix.column_step = X.strides[0], X.strides[1]
+    matrix.rows = X.shape[0]
+    matrix.columns = X.shape[1]
+    matrix.row_step = X.strides[0]
+    matrix.column_step = X.strides[1]
     return matrix
 
 
@@ -267,7 +269,8 @@ cdef inline void search_cuts(
         doubt = <const uint8_t*>memchr(doubt, 1, &doubts[0] + n - doubt)
         if doubt == NULL:
             return
-        r, doubt = doubt - &doubts[0], doubt + 1
+        r = doubt - &doubts[0]
+        doubt = doubt + 1
         out[r] = <uint32_t>(slot_of(coder, values[r]) * step)
 
 
@@ -418,7 +421,7 @@ cdef inline int check_values(
     if rules.refused & HAS_NOT_BINARY:
         for i in range(n):
             flags |= HAS_NOT_BINARY * ((values[i] != 0) & (values[i] != 1))
-    if rules.threshold == rules.threshold:
+    if has_threshold(rules):
         ahead = <uintptr_t>out if rules.refused else ahead  # which the check has prefetched
         simd.wide.binarise(values, n, rules.threshold, out, ahead)
     return flags
@@ -442,7 +445,8 @@ cdef inline int read_values(
     cdef bint one_run = in_rows and (X.row_step == n * X.size or block.rows == 1)
     cdef int flags = 0
     if in_rows and X.type == NBF_F64 and step == n:
-        values, values_step = <const double*>start, X.row_step // 8
+        values = <const double*>start
+        values_step = X.row_step // 8
     elif one_run and step == n:
         widen(X.type, start, block.rows * n, X.size, out, 1)
     elif in_rows and n >= 8:
@@ -468,11 +472,13 @@ cdef inline int read_values(
                 values + r * values_step, n, rules, out + r * step,
                 <uintptr_t>(values + r * values_step) + 8 * n,
             )
-    if rules.threshold == rules.threshold:
-        values, values_step = out, step
+    if has_threshold(rules):
+        values = out
+        values_step = step
     tile[0] = nbf_tile(values, block.rows, n, values_step, 1, <uintptr_t>values, 0)
     if one_run:
-        tile.ahead, tile.ahead_step = below, X.size
+        tile.ahead = below
+        tile.ahead_step = X.size
     return flags
 
 

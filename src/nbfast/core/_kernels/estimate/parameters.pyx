@@ -105,7 +105,8 @@ def log_gains(double[::1] counts, const int32_t[::1] classes, alpha, double weig
         log_alphas[k] = log(alphas.data[k])
         of_one[k], of_two[k] = log(1 + alphas.data[k]), log(2 + alphas.data[k])
     for i in range(counts.shape[0]):
-        k, count = classes[i], counts[i]
+        k = classes[i]
+        count = counts[i]
         require(0 <= k < n)
         if count == 1 or count == 2:
             log_count = of_one[k] if count == 1 else of_two[k]
@@ -145,10 +146,12 @@ cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order cla
     for k in range(class_order.count):
         moment = moment_at(moments, j, class_order.of_class[k])
         if moment.weight > 0:
-            total, squares = total + moment.weight, squares + moment.squares
+            total = total + moment.weight
+            squares = squares + moment.squares
             rounding = max(rounding, moments[PEAK, j, class_order.of_class[k]] / moment.weight)
         if moment.weight > heaviest:
-            heaviest, origin = moment.weight, moment.origin
+            heaviest = moment.weight
+            origin = moment.origin
     if total == 0:
         return Pooled(0, 0)
     # Means are measured from the heaviest class's origin, so that large values cost no digits.
@@ -203,7 +206,8 @@ def class_moments(const double[:, :, ::1] moments, bint smoothed):
     cdef Order class_order = Order(n_classes, <Py_ssize_t*>start_of(memory))
     cdef Pooled found
     require(moments.shape[0] == PLANES and n_classes > 0)
-    by_class, by_column = empty((2, n, n_classes)), empty((2, n, 1))
+    by_class = empty((2, n, n_classes))
+    by_column = empty((2, n, 1))
     cdef double[:, :, ::1] out = by_class, pooled = by_column
     for j in range(n):
         found = describe_classes(

@@ -38,7 +38,9 @@ cdef class AcrossClasses:
         cdef const nbf_loops* loops = simd.wide if self.costs.width > 8 else simd.narrow
         cdef Py_ssize_t r, vectors, k = 0
         cdef nbf_unit_strip strip
-        strip.tile, strip.width, strip.unit = tile[0], self.costs.width, self.costs.unit
+        strip.tile = tile[0]
+        strip.width = self.costs.width
+        strip.unit = self.costs.unit
         strip.saturates = not self.costs.model.bounded
         while k < strip.width:
             vectors = min((strip.width - k) // loops.float_lanes, 4)
@@ -46,7 +48,8 @@ cdef class AcrossClasses:
             for r in range(tile.rows // NBF_UNIT_ROWS):
                 r *= NBF_UNIT_ROWS
                 loops.add_unit_lookups(&strip, r, vectors, &self.by_row[r, k])
-            k, strip.tile.ahead_step = k + vectors * loops.float_lanes, 0
+            k = k + vectors * loops.float_lanes
+            strip.tile.ahead_step = 0
 
     cdef inline void read_block(
         self, const Columns* X, const Block* block, nbf_tile* tile
@@ -59,11 +62,13 @@ cdef class AcrossClasses:
             self.flags |= read_offsets(X.views, block, encoding, self.offsets, tile)
             return
         for c in range(block.columns):
-            column.first, column.columns = block.first + c, 1
+            column.first = block.first + c
+            column.columns = 1
             self.flags |= read_offsets(
                 view_for(X, source(block, c)), &column, encoding, self.offsets + c * step, tile
             )
-        tile.cells, tile.columns = self.offsets, block.columns
+        tile.cells = self.offsets
+        tile.columns = block.columns
 
     cdef void add_columns(self, const Columns* X, Py_ssize_t row, Py_ssize_t rows) noexcept nogil:
         """Add the costs of the blocks of columns, and note their joint bins for the pairs."""
@@ -108,7 +113,9 @@ cdef class AcrossClasses:
         cdef uintptr_t ahead
         cdef Chunk chunk
         cdef Rules needed = needed_of(&model.rules)
-        strip.table, strip.unit, strip.classes = self.costs.units, self.costs.unit, model.n_classes
+        strip.table = self.costs.units
+        strip.unit = self.costs.unit
+        strip.classes = model.n_classes
         strip.line_step = self.costs.line_step
         open_chunks(X, row, &chunk)
         while chunk.next_row < row + rows:
@@ -118,8 +125,10 @@ cdef class AcrossClasses:
             if simd.wide.narrow(chunk.values, 0, chunk.starts[chunk.rows], self.values):
                 self.flags |= find_negative(chunk.values, chunk.starts[chunk.rows])
             for r in range(chunk.rows):
-                at, begin = chunk.first - row + r, chunk.starts[r]
-                count, ahead = chunk.starts[r + 1] - begin, chunk.values_ahead + 8 * begin
+                at = chunk.first - row + r
+                begin = chunk.starts[r]
+                count = chunk.starts[r + 1] - begin
+                ahead = chunk.values_ahead + 8 * begin
                 entries[at] += count + 2
                 for line in range(0 if needed.refused else 1 + count // 16):  # or the check has
                     NBF_PREFETCH(chunk.indices_ahead + 4 * begin + line * NBF_CACHE_LINE)

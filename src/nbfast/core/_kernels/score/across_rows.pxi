@@ -45,7 +45,9 @@ cdef class AcrossRows:
         cdef const ArrayView* matrix = X.views
         cdef Py_ssize_t k, r
         cdef float cost
-        self.X, self.row, self.rows = X, row, rows
+        self.X = X
+        self.row = row
+        self.rows = rows
         self.first_in_floats = self.first_in_bytes = -1
         self.ahead.next = <uintptr_t>matrix.cells + (row + rows) * matrix.row_step
         self.ahead.end = self.ahead.next
@@ -85,7 +87,8 @@ cdef class AcrossRows:
             if self.ahead.next < self.ahead.end:
                 values.ahead_step = tiles(simd.wide.float_lanes * self.X.views.size, n_panels)
             for panel in range(n_panels):
-                k, values.ahead = panel * NBF_PANEL_CLASSES, self.ahead.next
+                k = panel * NBF_PANEL_CLASSES
+                values.ahead = self.ahead.next
                 self.ahead.next += turns * block.columns * values.ahead_step
                 simd.wide.add_values(
                     &values, squares, <int>min(n - k, <Py_ssize_t>NBF_PANEL_CLASSES),
@@ -106,7 +109,8 @@ cdef class AcrossRows:
         cdef Py_ssize_t in_turn = min(left // all_turns, <Py_ssize_t>NBF_CACHE_LINE)
         cdef Py_ssize_t burst = (left - in_turn * all_turns) // self.costs.runs.n_terms
         for b in range(self.costs.runs.n_blocks):
-            block, levels = &self.costs.runs.blocks[b], self.runs
+            block = &self.costs.runs.blocks[b]
+            levels = self.runs
             for i in range(block.first, block.end):
                 term = &self.costs.runs.terms[i]
                 self.prefetch(burst)
@@ -225,7 +229,8 @@ cdef class AcrossRows:
         cdef Rules unchecked = Rules(0, NAN)  # `find_bins` doubts whatever may be refused
         cdef Block block = self.block_around(j)
         if not transposes(self.X, &block):
-            block.first, block.columns = j, 1
+            block.first = j
+            block.columns = 1
         if self.first_in_floats != block.first:
             self.first_in_floats = block.first
             read_floats(

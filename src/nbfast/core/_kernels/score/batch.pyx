@@ -66,7 +66,8 @@ cdef inline Best argmax(const double* by_class, Py_ssize_t n, Py_ssize_t width) 
         best = min(simd.wide.find(by_class, width, largest), n - 1)  # only NaN is not found
         return Best(best, largest)
     # The better of each pair meets the best so far: in arithmetic, as a branch is mispredicted.
-    best, largest = by_class[1] > largest, by_class[1] if by_class[1] > largest else largest
+    best = by_class[1] > largest
+    largest = by_class[1] if by_class[1] > largest else largest
     for k in range(1, (n + 1) >> 1):
         other = 2 * k + (by_class[2 * k + 1] > by_class[2 * k])
         second = by_class[2 * k + 1] if by_class[2 * k + 1] > by_class[2 * k] else by_class[2 * k]
@@ -164,7 +165,8 @@ cdef inline void normalise(const double* odds, Py_ssize_t n, int want, double* o
     cdef double even = 0, odd = 0
     cdef Py_ssize_t k
     for k in range((n + 1) >> 1):  # the padding after an odd number of classes is 0
-        even, odd = even + odds[2 * k], odd + odds[2 * k + 1]
+        even = even + odds[2 * k]
+        odd = odd + odds[2 * k + 1]
     cdef double scale = log(even + odd) if want == WANT_LOG_PROBA else 1 / (even + odd)
     if want == WANT_LOG_PROBA:
         for k in range(n):

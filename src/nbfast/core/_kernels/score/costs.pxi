@@ -125,8 +125,11 @@ cdef class Costs:
         require(not model.vetoes and 1 < n < 1 << 15 and (model.bounded or not model.linear.size))
         require(model.linear.size or not sparse)
         require(model.ferns == NULL and model.linear.starts == NULL)
-        self.model, self.kernel, self.held = model, kernel, []
-        self.sparse, self.usable = sparse, True
+        self.model = model
+        self.kernel = kernel
+        self.held = []
+        self.sparse = sparse
+        self.usable = True
         self.width = (n + 7) & ~7 if encoder is None or n <= 8 else (n + 15) & ~15
         self.start = np.zeros(n)
         columns += model.encoding.n_pairs if encoder is not None else 0
@@ -169,7 +172,8 @@ cdef class Costs:
         cdef Extent extent
         cdef list blocks = []
         self.runs = RunTables.of(model, self.start)
-        self.across_rows, self.dropped = self.runs.n_terms > 0, self.runs.dropped
+        self.across_rows = self.runs.n_terms > 0
+        self.dropped = self.runs.dropped
         # A block of columns is summed in uint16, and its part of the table should fit the L1 cache.
         cdef Py_ssize_t column_bytes = 2 * min(self.width, 32) * model.encoding.mean_table_rows
         cdef Py_ssize_t most = min(max(16, 24576 // column_bytes & ~7), 64)
@@ -190,7 +194,8 @@ cdef class Costs:
                 in_block = extent.range
             widest = max(widest, in_block)
         if blocks:
-            self.blocks, self.across_classes = np.array(blocks, np.intp), True
+            self.blocks = np.array(blocks, np.intp)
+            self.across_classes = True
             self.make_units(encoder, widest)
         return sizes
 
@@ -217,8 +222,10 @@ cdef class Costs:
         cdef Extent extent
         for j in range(model.linear.size):
             extent = extent_of(model.linear.table_rows + j * model.width, n)
-            widest, size = max(widest, extent.range), max(size, extent.size)
-        self.across_classes, self.usable = True, size < LARGEST / 2
+            widest = max(widest, extent.range)
+            size = max(size, extent.size)
+        self.across_classes = True
+        self.usable = size < LARGEST / 2
         self.dropped = SIZE_SHARE * size + SMALLEST
         if n == 2:
             return self.make_differences() if self.usable else 0
@@ -260,11 +267,13 @@ cdef class Costs:
             line = model.linear.table_rows + j * model.width
             extent = extent_of(line, n)
             self.usable &= extent.size < LARGEST / 4
-            for k in range(n if self.usable else 0):
-                factors[panel_offset(j, k, size, n)] = <float>(
-                    extent.top - line[k] + SIZE_SHARE * extent.size + SMALLEST
-                )
-        self.factors, self.across_rows = factors, True
+            if self.usable:
+                for k in range(n):
+                    factors[panel_offset(j, k, size, n)] = <float>(
+                        extent.top - line[k] + SIZE_SHARE * extent.size + SMALLEST
+                    )
+        self.factors = factors
+        self.across_rows = True
         return 0
 
     cdef int make_gaussians(self) except -1:
@@ -282,7 +291,8 @@ cdef class Costs:
         cdef double[::1] squares = np.zeros(n)
         cdef double shift, narrowest, most = 0
         for j in range(g.count):
-            at, narrowest = j * self.model.width, -1
+            at = j * self.model.width
+            narrowest = -1
             for k in range(n):  # the narrowest class would suffer the most from a shift
                 if g.scale[at + k] > narrowest:
                     narrowest, centres[j] = g.scale[at + k], g.mean[at + k]
@@ -295,7 +305,9 @@ cdef class Costs:
                     factors[place], factors[place + 1] = <float>g.scale[at + k], <float>shift
                     squares[k] += shift * shift
                     most = max(most, squares[k])
-        self.factors, self.centres, self.across_rows = factors, centres, True
+        self.factors = factors
+        self.centres = centres
+        self.across_rows = True
         self.relative += 200 * ROUNDOFF
         self.error += ROUNDOFF * most / 5
         return 0

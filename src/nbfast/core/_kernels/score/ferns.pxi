@@ -21,8 +21,11 @@ cdef class FernKernel:
         cdef const int32_t[::1] start_view = starts.astype(np.int32)
         cdef const int32_t[::1] class_view = np.append(classes, [0]).astype(np.int32)
         self.held = [offsets, value_view, start_view, class_view]
-        self.ferns.count, self.ferns.depth, self.ferns.offsets = count, depth, &offsets[0]
-        self.ferns.starts, self.ferns.classes = &start_view[0], &class_view[0]
+        self.ferns.count = count
+        self.ferns.depth = depth
+        self.ferns.offsets = &offsets[0]
+        self.ferns.starts = &start_view[0]
+        self.ferns.classes = &class_view[0]
         self.ferns.values = &value_view[0]
         if count:
             self.set_tests(table.tests.reshape(-1, 3), [bins.size for bins in table.bins])
@@ -39,7 +42,8 @@ cdef class FernKernel:
         cdef const uint8_t[:, ::1] bins = stand_ins[unknowable.base].astype(np.uint8)
         self.held += [unknowable, bins]
         self.ferns.n_unknowable = len(columns)
-        self.ferns.unknowable, self.ferns.stand_ins = &unknowable[0], &bins[0, 0]
+        self.ferns.unknowable = &unknowable[0]
+        self.ferns.stand_ins = &bins[0, 0]
         return 0
 
     cdef int set_tests(self, const int32_t[:, ::1] tests, list sizes) except -1:
@@ -55,7 +59,9 @@ cdef class FernKernel:
                     passes(<uint8_t>bin, checked[i].low, checked[i].span) << depth - 1 - i % depth
                 )
         self.held += [tests, firsts, bits]
-        self.ferns.tests, self.ferns.firsts, self.ferns.bits = checked, &firsts[0], &bits[0, 0]
+        self.ferns.tests = checked
+        self.ferns.firsts = &firsts[0]
+        self.ferns.bits = &bits[0, 0]
         return 0
 
 

@@ -41,7 +41,9 @@ from ..vector cimport (
 from .row_terms cimport RowFunctions
 
 use_simd(__package__)
-cdef const RowFunctions* score_pyx = <RowFunctions*>struct_of(__package__, "batch", "nbfast.rows")
+cdef const RowFunctions* row_functions = <RowFunctions*>struct_of(
+    __package__, "batch", "nbfast.rows"
+)
 cdef object score_rows = extension_of(__package__, "batch").score_rows
 
 cdef enum:
@@ -105,7 +107,9 @@ cdef class Pass:
     def __cinit__(self, Costs costs not None, best):
         cdef const Compiled* model = costs.model
         require(costs.usable)
-        self.costs, self.model, self.best = costs, model, best
+        self.costs = costs
+        self.model = model
+        self.best = best
         self.row_group = <Py_ssize_t>NBF_ROW_GROUP if costs.across_rows else NBF_UNIT_ROWS
         cdef Py_ssize_t rows = min(
             rows_in_tile(costs, self.row_group), round_up(len(best), self.row_group)
@@ -208,7 +212,8 @@ cdef class Pass:
         else:
             widen(X.views.type, address(X.views, r, 0), n, X.views.column_step, row, 1)
         self.rows_aside[self.n_aside] = r
-        self.n_aside, self.rechecked = self.n_aside + 1, self.rechecked + 1
+        self.n_aside = self.n_aside + 1
+        self.rechecked = self.rechecked + 1
         if self.n_aside == self.most_aside:
             with gil:
                 self.recheck()
@@ -260,8 +265,8 @@ cdef class Pass:
                 r = row + self.doubtful[i]
                 if not self.pays(row + rows):
                     return r
-                self.flags |= score_pyx.score_sparse(self.model, X, r, self.scores)
-                self.flags |= score_pyx.conclude(
+                self.flags |= row_functions.score_sparse(self.model, X, r, self.scores)
+                self.flags |= row_functions.conclude(
                     self.model, NULL, self.scores, WANT_CLASS, &self.best[r]
                 )
                 self.rechecked += 1

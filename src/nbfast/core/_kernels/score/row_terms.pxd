@@ -67,8 +67,9 @@ cdef inline void add_totals(const Compiled* model, Totals totals, double* scores
     """Add the part of a row's scores that `add_count` put off. A dense table has none."""
     cdef const double* by_class = model.linear.by_class
     cdef Py_ssize_t k
-    for k in range(model.n_classes if by_class != NULL else 0):
-        scores[k] += totals.count * by_class[k] + totals.shared
+    if by_class != NULL:
+        for k in range(model.n_classes):
+            scores[k] += totals.count * by_class[k] + totals.shared
 
 
 cdef inline void subtract_squares(

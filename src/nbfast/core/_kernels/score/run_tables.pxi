@@ -64,9 +64,11 @@ cdef int list_slots(
     cdef Py_ssize_t first = first_slot(encoding, term), end = first_slot(encoding, term + 1)
     cdef Py_ssize_t i, slot, level, n = end - first
     if term >= encoding.count:
-        for level in range(n if n <= BYTE_VALUES else 0):
+        if n > BYTE_VALUES:
+            return 0
+        for level in range(n):
             slots[level] = first + level
-        return <int>n if n <= BYTE_VALUES else 0
+        return <int>n
     cdef const Coder* coder = &encoding.coders[term]
     if not fits_a_byte(coder):
         return 0
@@ -74,7 +76,8 @@ cdef int list_slots(
     for level in range(n):
         slots[level] = coder.first + 1 + level
     for i in range(1 if coder.mode == BY_CUT else 3):
-        slot, level = first + i if i < 2 else end - 1, coder.size
+        slot = first + i if i < 2 else end - 1
+        level = coder.size
         while level < n and memcmp(
             model.lookup + slots[level] * model.width, model.lookup + slot * model.width,
             model.n_classes * sizeof(double),
@@ -120,7 +123,8 @@ cdef class RunTables:
         """
         cdef RunTables self = RunTables()
         cdef Py_ssize_t i, count = model.encoding.count + model.encoding.n_pairs
-        self.model, self.held = model, []
+        self.model = model
+        self.held = []
         self.has_term = np.zeros(count, np.uint8)
         self.terms = <ByteTerm*>zeros(self.held, count * sizeof(ByteTerm))
         if model.bounded and simd.wide.has_lookup:

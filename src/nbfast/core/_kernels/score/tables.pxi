@@ -39,8 +39,11 @@ cdef class KernelModel:
         require(n > 0 and n_columns > 0 and len(start) in (n, 2 * n))
         table_rows = np.full((2, width), -INFINITY)
         table_rows[0, :n], table_rows[1, :len(start)] = tables.log_prior, start
-        self.held, self.bias = [], table_rows[1]
-        self.model.n_classes, self.model.n_columns, self.model.width = n, n_columns, width
+        self.held = []
+        self.bias = table_rows[1]
+        self.model.n_classes = n
+        self.model.n_columns = n_columns
+        self.model.width = width
         self.model.rules = Rules(refused, NAN if threshold is None else threshold)
         self.model.bounded, self.model.vetoes = tables.bounded, len(start) > n
         self.model.log_prior = self.hold(table_rows, 2, width)
@@ -78,7 +81,8 @@ cdef class KernelModel:
         require(0 <= entries.starts.min() and entries.starts.max() <= classes.shape[0])
         require(0 <= entries.classes.min(initial=0) and entries.classes.max(initial=0) < n)
         self.held.append(entries)
-        linear.size, linear.starts = size, &starts[0]
+        linear.size = size
+        linear.starts = &starts[0]
         if classes.shape[0]:
             linear.classes = &classes[0]
             linear.gains = self.hold(entries.values.reshape(1, -1), 1, classes.shape[0])

@@ -56,15 +56,19 @@ cdef inline void add_tile(
     while left:
         # Two and two are quicker than three and one.
         vectors = 2 if left == NBF_PANEL_VECTORS + 1 else min(left, <Py_ssize_t>NBF_PANEL_VECTORS)
-        strip.table, strip.scale = table + k, scale + k
-        row, rows, panel = 0, NBF_PANEL_ROWS(term, vectors), loops.panels[term][vectors - 1][1]
+        strip.table = table + k
+        strip.scale = scale + k
+        row = 0
+        rows = NBF_PANEL_ROWS(term, vectors)
+        panel = loops.panels[term][vectors - 1][1]
         while row + rows <= tile.rows:
             panel(&strip, row, scores + row * model.width + k)
             row += rows
         for row in range(row, tile.rows):
             loops.panels[term][vectors - 1][0](&strip, row, scores + row * model.width + k)
         strip.tile.ahead_step = 0  # the first strip has prefetched the next rows
-        k, left = k + vectors * loops.lanes, left - vectors
+        k = k + vectors * loops.lanes
+        left = left - vectors
 
 
 cdef inline bint has_vector_products(const Compiled* model) noexcept nogil:
@@ -91,7 +95,8 @@ cdef int add_sparse(
         if flags & HAS_BAD_INDEX:
             break
         for r in range(chunk.rows):
-            begin, table_row = chunk.starts[r], scores + (chunk.first - row + r) * width
+            begin = chunk.starts[r]
+            table_row = scores + (chunk.first - row + r) * width
             if has_vector_products(model):
                 loops.add_entries(
                     chunk.indices + begin, chunk.values + begin, chunk.starts[r + 1] - begin,
@@ -156,7 +161,8 @@ cdef void redo_with_missing(
         if x == x:
             add_scores(g.log_norm + j * model.width, model.n_classes, scores)
     for j in range(g.count):
-        x, at = value_at(X, row, g.sources[j]), j * model.width
+        x = value_at(X, row, g.sources[j])
+        at = j * model.width
         if x == x:
             subtract_squares(x, g.mean + at, g.scale + at, model.n_classes, scores)
 

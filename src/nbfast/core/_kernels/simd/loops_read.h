@@ -55,10 +55,12 @@ NBF_TARGET static int V(find_intervals)(const nbf_grid *given, const double *x, 
     }
     for (i = 0; i < n; i++) {
         const uint32_t sum = sums[i] + (places[i] & NBF_FRACTION_MASK);
+        const uint32_t square_has_several_keys = sum >> 31;
+        /* The fraction is all ones if the value's is the same as that of its square's key. */
+        const uint32_t is_too_near_a_key = ((sum & NBF_FRACTION_MASK) + 1) >> NBF_FRACTION_BITS;
         out[i] = base + step * (sum >> NBF_FRACTION_BITS);
-        /* A value is in doubt if its square has several keys (the top bit), or if its fraction
-         * is the same as its square's key's (the low 16 bits are all ones). */
-        sums[i] = sum >> 31 | ((sum & NBF_FRACTION_MASK) + 1) >> NBF_FRACTION_BITS;
+        /* From here on, `sums` says which values need a search. */
+        sums[i] = square_has_several_keys | is_too_near_a_key;
         any |= sums[i];
     }
     if (!any) return 0;
