@@ -4,7 +4,7 @@ import math
 import sys
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,18 +13,17 @@ from ..core._types import Floats
 from .lazy import lazy
 from .typing import Scalar
 
-# Small tables as text and as HTML. Users' strings stay text in both.
-
-MAX_LINES = 40
-_NO_VALUES = np.empty(0)
+MAX_LINES = 40  # a `LevelTable` prints no more levels than this
+_LITERAL = {"parse_math": False, "usetex": False}  # matplotlib must not parse a label as TeX
 
 
 def _printable(text: str) -> str:
+    """Return a text with each character that cannot be printed as its escape sequence."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def cell_text(value: Any, width: int = 40) -> str:
-    """On one line. If it is longer than `width`, it loses its middle."""
+    """Return a value as one line of text, which loses its middle if it is longer than `width`."""
     if type(value) is tuple and len(value) == 2:  # of a pair of columns
         return " & ".join(cell_text(part, width) for part in value)
     text = number_text(value) if isinstance(value, float) else str(value)
@@ -35,23 +34,27 @@ def cell_text(value: Any, width: int = 40) -> str:
 
 
 def distinct_texts(values: Sequence[Any], width: int = 40) -> list[str]:
-    """`cell_text` of each, but whole where that would make two different values look alike."""
-    texts, spelt = [cell_text(value, width) for value in values], defaultdict(set)
+    """Return the `cell_text` of each value, but uncut where two values would look alike."""
+    texts = [cell_text(value, width) for value in values]
+    values_by_text = defaultdict(set)
     for text, value in zip(texts, values, strict=True):
-        spelt[text].add(value)
+        values_by_text[text].add(value)
     return [
-        text if len(spelt[text]) == 1 else cell_text(value, sys.maxsize)
+        text if len(values_by_text[text]) == 1 else cell_text(value, sys.maxsize)
         for text, value in zip(texts, values, strict=True)
     ]
 
 
 def level_texts(levels: Sequence[Any]) -> list[str]:
-    """Wide enough for any interval. None is a missing value."""
+    """Return a text for each level, wide enough for any interval. None is a missing value."""
     return distinct_texts(["(missing)" if level is None else level for level in levels], 60)
 
 
 def _width(text: str) -> int:
-    """In a terminal's columns: East Asian characters take two, and combining marks none."""
+    """Return the width of a text in a terminal's columns.
+
+    East Asian characters take two, and combining marks none.
+    """
     if text.isascii():
         return len(text)
     import unicodedata
@@ -61,7 +64,7 @@ def _width(text: str) -> int:
 
 
 def shortened(text: str, width: int) -> str:
-    """Without its middle, if it is too wide, since a name's end often tells it from the next."""
+    """Return a text cut to a width. It loses its middle, since names often differ at the end."""
     kept = len(text) // 2
     short = text
     while _width(short) > width:
@@ -76,9 +79,10 @@ class Grid(NamedTuple):
     title: str
     header: Sequence[str]
     lines: Sequence[Sequence[str]]
-    words: int  # this many columns hold words, and the rest numbers
+    words: int  # this many columns hold words and are aligned left; the rest hold numbers
 
     def text(self) -> str:
+        """Return the title and the table as lines of text, with the columns aligned."""
         lines = [self.header, *self.lines]
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
         padded = (
@@ -91,6 +95,7 @@ class Grid(NamedTuple):
         return "\n".join([self.title, *padded])
 
     def html(self) -> str:
+        """Return the title and the table as HTML, with every string escaped."""
         from html import escape
 
         def safe(text: str) -> str:
@@ -112,23 +117,26 @@ class Grid(NamedTuple):
 
 
 def number_text(number: float) -> str:
-    """The shortest that reads back as the same number."""
+    """Return the shortest text that reads back as the same number."""
     return repr(float(number)).removesuffix(".0")
 
 
 def _cut_text(cut: float, values: Floats) -> str:
-    """The cut, rounded to six digits or more, but no further than parts the values as it does."""
-    at = int(values.searchsorted(cut, "right"))
-    if 0 < at < len(values):
-        least = len(f"{abs(cut):.0f}") if abs(cut) < 1e16 else 0
-        for digits in range(max(6, least), 17):
-            if values[at - 1] < (rounded := float(f"{cut:.{digits}g}")) < values[at]:
+    """Return a cut, rounded to six digits or more so that it still parts the `values` alike."""
+    n_below = int(values.searchsorted(cut, "right"))
+    if 0 < n_below < len(values):
+        whole_digits = len(f"{abs(cut):.0f}") if abs(cut) < 1e16 else 0
+        for digits in range(max(6, whole_digits), 17):
+            if values[n_below - 1] < (rounded := float(f"{cut:.{digits}g}")) < values[n_below]:
                 return number_text(rounded)
     return number_text(cut)
 
 
-def interval_names(cuts: Floats, values: Floats = _NO_VALUES) -> list[str]:
-    """Names of the bins. Their cut points are exact, unless all the sorted `values` are known."""
+def interval_names(cuts: Floats, values: Floats) -> list[str]:
+    """Return the names of the bins between some cuts.
+
+    The cuts are written exactly, unless all the column's sorted `values` are given.
+    """
     names = [_cut_text(cut, values) for cut in cuts.tolist()]
     if len(set(names)) < len(names):
         names = list(map(number_text, cuts))
@@ -136,12 +144,13 @@ def interval_names(cuts: Floats, values: Floats = _NO_VALUES) -> list[str]:
 
 
 def intervals_between(names: Sequence[str]) -> list[str]:
+    """Return the names of the bins, such as "(1, 2]", given the texts of the cuts."""
     closed = [f"({low}, {high}]" for low, high in zip(["-inf", *names], names, strict=False)]
     return [*closed, f"({names[-1] if names else '-inf'}, inf)"]
 
 
 def bounds_of(cuts: Sequence[float]) -> list[tuple[float, float]]:
-    """The two ends of each bin."""
+    """Return the two ends of each bin."""
     return list(zip([-np.inf, *cuts], [*cuts, np.inf], strict=True))
 
 
@@ -170,10 +179,13 @@ class LevelTable:
         self, title: str, levels: Sequence[Any], classes: Sequence[Scalar], values: Floats
     ) -> None:
         self._title = title
-        self.levels, self.classes, self.values = list(levels), list(classes), values
+        self.levels = list(levels)
+        self.classes = list(classes)
+        self.values = values
 
     @lazy
     def _lines(self) -> dict[Any, int]:
+        """The row of `values` for each level."""
         return {level: line for line, level in enumerate(self.levels)}
 
     def __getitem__(self, level: Any) -> dict[Scalar, float]:
@@ -182,7 +194,7 @@ class LevelTable:
     def __contains__(self, level: Any) -> bool:
         return level in self._lines
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self.levels)
 
     def __len__(self) -> int:
@@ -209,54 +221,55 @@ class LevelTable:
         return self._grid().html()
 
 
-# Log-odds as a bar chart. Labels are drawn literally, never parsed as TeX.
-
-_LITERAL = {"parse_math": False, "usetex": False}
-
-
 class Bar(NamedTuple):
-    """A `minor` bar is a part of the one above, and is paler."""
+    """One bar of a chart of log-odds. A `minor` bar is a part of the one above, and is paler."""
 
     name: str
     log_odds: float
     minor: bool = False
 
 
-def _name(name: str) -> str:
-    """A long one has its column on one line and its value on the next."""
-    if shortened(name, 50) == name:
+def _short_name(name: str) -> str:
+    """Return a bar's name for the axis. A long one has its value on a line below its column."""
+    if _width(name) <= 50:
         return name
     return "\n= ".join(shortened(part, 76) for part in name.split(" = ", 1))
 
 
-def _names(bars: Sequence[Bar]) -> list[str]:
-    """Those that `_name` would make look alike are wrapped instead."""
-    short = {bar.name: _name(bar.name) for bar in bars}
-    times = Counter(short.values())
-    return [short[x.name] if times[short[x.name]] == 1 else textwrap.fill(x.name, 76) for x in bars]
+def _axis_names(bars: Sequence[Bar]) -> list[str]:
+    """Return the bars' short names. Those that would look alike are wrapped whole instead."""
+    short = {bar.name: _short_name(bar.name) for bar in bars}
+    uses = Counter(short.values())
+    return [
+        short[bar.name] if uses[short[bar.name]] == 1 else textwrap.fill(bar.name, 76)
+        for bar in bars
+    ]
 
 
 def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
-    """On these axes, or on a new figure. An infinite bar is a little longer than the rest."""
+    """Draw a bar chart on the axes `ax`, or on a new figure if that is None; return the axes.
+
+    An infinite bar is a little longer than the rest.
+    """
     if ax is None:
         try:
             from matplotlib import pyplot
         except ImportError as error:
             raise ImportError("plot needs matplotlib; run: pip install matplotlib") from error
         _, ax = pyplot.subplots(figsize=(9, 1.3 + 0.3 * len(bars)), layout="constrained")
-    longest = (
-        max((abs(bar.log_odds) for bar in bars if math.isfinite(bar.log_odds)), default=0) or 1
-    )
+    lengths = [abs(bar.log_odds) for bar in bars if math.isfinite(bar.log_odds)]
+    limit = 1.2 * (max(lengths, default=0) or 1)
     drawn = ax.barh(
         range(len(bars)),
-        [max(-1.2 * longest, min(bar.log_odds, 1.2 * longest)) for bar in bars],
+        [max(-limit, min(bar.log_odds, limit)) for bar in bars],
+        # Blue for and vermilion against, followed by the opacity.
         color=[
-            ("#0072b2" if x.log_odds >= 0 else "#d55e00") + ("70" if x.minor else "ff")
-            for x in bars
+            ("#0072b2" if bar.log_odds >= 0 else "#d55e00") + ("70" if bar.minor else "ff")
+            for bar in bars
         ],
     )
     ax.bar_label(drawn, [f"{bar.log_odds:+.2f}" for bar in bars], padding=3)
-    ax.set_yticks(range(len(bars)), _names(bars), **_LITERAL)
+    ax.set_yticks(range(len(bars)), _axis_names(bars), **_LITERAL)
     for name in ax.get_yticklabels():
         if "\n" in name.get_text():
             name.set(fontsize="x-small", linespacing=1)

@@ -4,19 +4,18 @@ import sys
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-# An attribute that is computed when it is first read.
-
 T = TypeVar("T")
 
 
 class lazy(Generic[T]):
     """An attribute that is computed when it is first read.
 
-    `functools.cached_property` without Python 3.11's lock, which a fork could leave held.
+    It is `functools.cached_property` without Python 3.11's lock, which a fork could leave held.
     """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute, self.__doc__ = compute, compute.__doc__
+        self._compute = compute
+        self.__doc__ = compute.__doc__
 
     def __get__(self, instance: Any, owner: Any = None) -> T:
         if instance is None:
@@ -25,10 +24,10 @@ class lazy(Generic[T]):
         return value
 
 
-# Finds names in other packages without importing those.
-
-
 def loaded(module: str, name: str, default: Any = None) -> Any:
-    """`default` if the module is not imported, or another thread is half way through it."""
+    """Return an attribute of a module, without importing the module.
+
+    Return `default` if it is not imported, or if another thread is half way through importing it.
+    """
     found = sys.modules.get(module)
     return default if found is None else getattr(found, name, default)

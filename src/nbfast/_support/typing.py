@@ -15,26 +15,26 @@ class JointKey(NamedTuple):
 
 
 Key: TypeAlias = int | JointKey
-"""What a model finds a term by. A column's own term has the column's position."""
+"""What a model finds a term by. The key of a single column's term is the column's position."""
 ClassOrder: TypeAlias = tuple[int, ...]
 """For each class in sorted order, where its counts are kept. See `Classes`."""
 Tree: TypeAlias = dict[str, Any]
 """Plain values and arrays, as the model file holds them."""
 
 PACKAGE = __name__.removesuffix("._support.typing")
-"""It differs in a vendored copy."""
+"""The name under which the package was imported, which differs in a vendored copy."""
 
 
 def column_keys_of(keys: Iterable[Key]) -> list[int]:
-    """Those that are a column's own, in order."""
+    """Return the keys of the terms of single columns, sorted."""
     return sorted(key for key in keys if isinstance(key, int))
 
 
 def joint_keys_of(keys: Iterable[Key]) -> list[JointKey]:
-    """The others, in order."""
+    """Return the keys of the joint terms, sorted."""
     return sorted(key for key in keys if isinstance(key, JointKey))
 
 
 def sorted_keys(keys: Collection[Key]) -> list[Key]:
-    """The columns' own, and then the others."""
+    """Return the keys in order: those of single columns, and then those of joint terms."""
     return [*column_keys_of(keys), *joint_keys_of(keys)]
