@@ -1,4 +1,13 @@
-"""How a column's numbers, and the codes of its forms, find their levels."""
+"""Coders, which map a column's numbers, and the codes of its forms, to its levels.
+
+An `Encoder` joins several columns' coders, and gives each level a slot: a row of one table. Only it
+and the kernels know how slots are numbered.
+
+A column of numbers may hold strings that are no numbers, and counts those by their forms. Each form
+has a code, so that the kernels look it up as they do a bin. A code is a double from just below the
+largest, and has an interval of its own between two cuts. So a column with forms is still one column
+of doubles, for batches, single rows, pairs and ferns.
+"""
 
 import math
 import sys
@@ -16,19 +25,25 @@ from ..core._types import Floats
 from .columns import Numbers
 from .notation import Parsed
 
-# How a column's numbers find their levels.
-#
-# An `Encoder` joins several columns' coders, and gives each level a slot: a row of one table. Only
-# it and the kernels know how slots are numbered.
+FormCodes: TypeAlias = Mapping[str | None, float]
+"""The code of each form that training saw, and under None that of any other."""
+
+_STEP = math.ulp(sys.float_info.max)  # from one code to the next double
+LAST_NUMBER = sys.float_info.max - 2 * MAX_ENTRIES * _STEP
+"""The codes follow this number."""
+UNSEEN_FORM = LAST_NUMBER + _STEP
 
 EXACT_INTEGERS = 2**53
 """From here on, a double cannot tell integers apart."""
 _ZERO = np.zeros(1)
-_NO_FORMS: Mapping[str | None, float] = MappingProxyType({})
+_NO_FORMS: FormCodes = MappingProxyType({})
 
 
 class Coder:
-    """One column's `size` levels. Make one with `by_code`, `by_value` or `by_cut`."""
+    """A map from one column's numbers to its `size` levels.
+
+    Make one with `by_code`, `by_value` or `by_cut`, which say what the `keys` are.
+    """
 
     __slots__ = ("forms", "keys", "mode", "size")
 
@@ -36,63 +51,52 @@ class Coder:
         self.mode = mode
         self.size = size
         self.keys = keys
-        self.forms: Mapping[str | None, float] = _NO_FORMS  # the codes that have levels
+        self.forms: FormCodes = _NO_FORMS  # the codes that have levels
 
 
 def by_code(size: int, origin: float = 0) -> Coder:
-    """The levels are the whole numbers from `origin` on."""
+    """Return a coder whose levels are `size` whole numbers, from `origin` on."""
     return Coder(BY_CODE, size, np.array([origin], np.float64) if origin else _ZERO)
 
 
 def by_value(values: Floats) -> Coder:
-    """The levels are these sorted values."""
+    """Return a coder whose levels are these sorted values."""
     return Coder(BY_VALUE, len(values), values)
 
 
 def by_cut(cuts: Floats) -> Coder:
-    """The levels are the intervals between these cut points. A value equal to one goes left."""
+    """Return a coder whose levels are the intervals between cuts. A value on a cut goes left."""
     return Coder(BY_CUT, len(cuts) + 1, cuts)
 
 
 def interval_of(cuts: Floats, value: float) -> int:
-    """The level that `by_cut(cuts)` gives one value."""
+    """Return the level that `by_cut(cuts)` gives one value."""
     return find_level(BY_CUT, cuts, value)
 
 
 def encoder_of(
     sources: Sequence[int], coders: Sequence[Coder], step: int, pairs: Any = (), bins: Any = None
 ) -> Encoder:
-    """For these ascending columns of X, and a table with `step` doubles in a table row.
+    """Return the encoder that joins the coders of the columns `sources` of X, which ascend.
 
-    Encoder describes `pairs` and `bins`.
+    `step` is the number of doubles in a row of the table. `Encoder` describes `pairs` and `bins`.
     """
-    modes, sizes = [coder.mode for coder in coders], [coder.size for coder in coders]
+    modes = [coder.mode for coder in coders]
+    sizes = [coder.size for coder in coders]
     keys = np.concatenate([coder.keys for coder in coders])
     return Encoder(sources, modes, sizes, keys, step, pairs, bins)
 
 
-# Codes for the forms of a column of numbers, so that the kernels look them up as they do bins.
-#
-# A code is a double from just below the largest, and has an interval of its own between two cuts.
-# So a column with forms is still one column of doubles, for batches, single rows, pairs and ferns.
-
-FormCodes: TypeAlias = Mapping[str | None, float]
-"""The code of each form that training saw, and under None that of any other."""
-
-_STEP = math.ulp(sys.float_info.max)
-LAST_NUMBER = sys.float_info.max - 2 * MAX_ENTRIES * _STEP
-"""The codes follow this number."""
-UNSEEN_FORM = LAST_NUMBER + _STEP
-
-
 def codes_of(forms: Sequence[str]) -> FormCodes:
-    return {None: UNSEEN_FORM} | {x: UNSEEN_FORM + i * _STEP for i, x in enumerate(forms, 1)}
+    """Return a code for each form, in ascending order after the code of an unseen form."""
+    return {form: UNSEEN_FORM + i * _STEP for i, form in enumerate([None, *forms])}
 
 
 def by_cut_and_form(cuts: Floats, forms: Sequence[str]) -> Coder:
     """Return a coder whose levels are the intervals between some cuts, and then some forms."""
     if not forms:
         return by_cut(cuts)
+    # The last bin ends at LAST_NUMBER, and each form but the last ends at its code.
     ends = [LAST_NUMBER, *list(codes_of(forms).values())[1:-1]]
     return by_cut(np.append(np.minimum(cuts, LAST_NUMBER - _STEP), ends))
 
@@ -102,13 +106,14 @@ def for_requests(lookup: Lookup, forms: Sequence[str]) -> Lookup:
 
     One is for a form that is unseen. The other repeats the last bin, for numbers beyond the codes.
     """
-    codes, n_bins = codes_of(forms), lookup.coder.size - len(forms)
+    codes = codes_of(forms)
+    n_bins = lookup.coder.size - len(forms)
     cuts = np.minimum(lookup.coder.keys[: n_bins - 1], LAST_NUMBER - _STEP)
     coder = by_cut(np.append(cuts, [LAST_NUMBER, *codes.values()]))
     coder.forms = codes
-    bins, of_forms = lookup.table[:n_bins], lookup.table[n_bins:]
-    unseen = np.zeros(bins.shape[1]) if lookup.unseen is None else lookup.unseen
-    table = np.ascontiguousarray(np.vstack([bins, unseen, of_forms, bins[-1]]))
+    bin_rows, form_rows = lookup.table[:n_bins], lookup.table[n_bins:]
+    unseen = np.zeros(bin_rows.shape[1]) if lookup.unseen is None else lookup.unseen
+    table = np.ascontiguousarray(np.vstack([bin_rows, unseen, form_rows, bin_rows[-1]]))
     return Lookup(coder, table, None, True, lookup.missing, lookup.unseen)
 
 

@@ -16,10 +16,10 @@ from .times import NUMBER
 
 
 def _rounded(numbers: Iterable[float], dtype: Any) -> list[float]:
-    """Those that the dtype holds only as infinity or as 0 are left out."""
+    """Return the numbers rounded to a dtype, without those that overflow or underflow to 0."""
     with np.errstate(over="ignore", under="ignore"):
-        pairs = [(x, float(dtype(x))) for x in numbers]
-    return [near for x, near in pairs if abs(near) < np.inf and (near or not x)]
+        pairs = [(exact, float(dtype(exact))) for exact in numbers]
+    return [rounded for exact, rounded in pairs if abs(rounded) < np.inf and (rounded or not exact)]
 
 
 class MissingRule:
@@ -29,24 +29,30 @@ class MissingRule:
         given = set(markers)
         numbers = {float(marker) for marker in given if not isinstance(marker, str)}
         # A float32 column holds -999.9 or 1e30 rounded. Markers that may be integers must be exact.
-        inexact = (x for x in numbers if x % 1 > 0 or 2.0**64 < abs(x) < 3e38)
-        numbers |= {float(np.float32(x)) for x in inexact}
+        inexact = (number for number in numbers if number % 1 > 0 or 2.0**64 < abs(number) < 3e38)
+        numbers |= {float(np.float32(number)) for number in inexact}
         self.numbers: Array = np.array(sorted(numbers), np.float64)
         self.markers = frozenset(given | numbers)
-        self.spellings = frozenset(map(plain_spelling, ["", *given]))  # of a missing level
+        # The plain spellings of a missing value: among levels, and among numbers or dates.
+        self.spellings = frozenset(map(plain_spelling, ["", *given]))
         self.among_numbers = self.spellings | MARKERS
-        self._wholes = [int(x) for x in self.markers if not isinstance(x, str) and x % 1 == 0]
-        # But in a column of narrow floats, each marker is the nearest that the column can hold.
+        self._integers = [
+            int(marker)
+            for marker in self.markers
+            if not isinstance(marker, str) and marker % 1 == 0
+        ]
+        # In a column of narrow floats, each marker is the nearest that the column can hold.
         self._rounded: dict[type, frozenset[float]] = {
             dtype: frozenset(_rounded(numbers, dtype)) for dtype in (np.float16, np.float32)
         }
         self.only_in_float32 = sorted(self._rounded[np.float32] - numbers)
 
     def is_marked(self, values: Array) -> Array:
+        """Return the mask of the markers in an array of numbers."""
         marked = np.zeros(values.shape, bool)
         if values.dtype.kind in "iu":  # not through floats, which cannot tell huge ones apart
             limits = np.iinfo(values.dtype)
-            for whole in self._wholes:
+            for whole in self._integers:
                 if limits.min <= whole <= limits.max:
                     marked |= values == values.dtype.type(whole)
             return marked
@@ -56,7 +62,7 @@ class MissingRule:
         return marked
 
     def clear_cell(self, cell: Any) -> Any:
-        """None for a cell that is missing; any other as it is."""
+        """Return None for a cell that is missing, and any other cell as it is."""
         try:
             value = plain(cell)
         except CellError:
@@ -65,11 +71,13 @@ class MissingRule:
         return None if value is None or value in markers else cell
 
     def clear_cells(self, cells: Sequence[Any]) -> Sequence[Any]:
+        """Return the cells with None in place of each marker."""
         if not self.markers:
             return cells
         return [cell if type(cell) is list else self.clear_cell(cell) for cell in cells]
 
     def clear_column(self, column: Column) -> Column:
+        """Return a column in which the markers are missing values."""
         if not self.markers:
             return column
         if isinstance(column, Coded):
@@ -77,6 +85,7 @@ class MissingRule:
         return self.clear_numbers(column)
 
     def clear_numbers(self, column: Numbers) -> Numbers:
+        """Return a column of numbers with its markers masked. Dates and durations have none."""
         if not len(self.numbers) or column.measure != NUMBER:
             return column
         marked = self.is_marked(column.values)
@@ -98,6 +107,7 @@ class MissingRule:
         return None if is_marker or parsed != parsed else parsed
 
     def clear_matrix(self, array: Array) -> Matrix:
+        """Return an array as a matrix that reads its markers as NaN."""
         return Matrix(array, self.is_marked if len(self.numbers) else None)
 
 

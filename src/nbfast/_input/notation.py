@@ -1,4 +1,9 @@
-"""How a column writes its numbers or dates, and the forms of the strings that are neither."""
+"""How a column writes its numbers or dates, and the forms of the strings that are neither.
+
+A string's form is its plain spelling, with `#` in place of each number. Spaces, currency signs and
+the number's sign are no part of it, so `R$8,000` has the form `r#`, and `<0.5` has `<#`. A string
+without digits is its own form.
+"""
 
 import functools
 import math
@@ -30,19 +35,27 @@ from .times import (
     seconds_of,
 )
 
-# A string's form: its plain spelling, with `#` in place of each number.
-#
-# Spaces, currency signs and the number's sign are no part of it, so `R$8,000` has the form `r#`,
-# and `<0.5` has `<#`. A string without digits is its own form.
-
 BARE = "#"
 """The form of a number that stands alone."""
 CURRENCY = "[$¢£¤¥֏؋৳฿៛₠-₿]"
 
+PLAIN_NUMBER = r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?"
+"""The pattern of a number that SQL, C and ONNX read as the model does."""
+ASCII_SPACE = " \t\n\r"
+"""The white space that they ignore around it."""
+
+REFUSED, COUNTED, MISSING = "refused", "counted", "missing"
+"""What becomes of a string that is none of a column's numbers or dates."""
+
+STRAY = math.inf
+"""Stands for a value that a column of numbers or dates cannot take."""
+
 _DASH = "[-\u2010-\u2015\u2212]"
 # Powers, fractions and circled numbers, which folding would turn into digits.
 _NUMBER_SIGNS = "([²³¹¼-¾\u2070-\u2089\u2150-\u215f\u2460-\u249b]+)"
-_LONGEST_CACHED = 24
+_LONGEST_CACHED = 24  # characters around a number, in the cache of `_form_and_sign`
+_MOST_SPELLINGS = 64  # the limit on `Notation.spellings`
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 class Split(NamedTuple):
@@ -87,14 +100,14 @@ def split_number(text: str, decimal: str) -> Split:
     before, digits, after = parts
     is_short = len(before) + len(after) <= _LONGEST_CACHED
     form, sign = (_cached_form_and_sign if is_short else _form_and_sign)(before, after)
-    plain = digits
-    if not digits.isdigit():
-        plain = digits.replace("," if decimal == "." else ".", "").replace(decimal, ".")
-        plain = plain.replace("'", "").replace(" ", "")
+    literal = digits
+    if not digits.isdigit():  # drop the separators of thousands, and make the decimal mark a dot
+        literal = digits.replace("," if decimal == "." else ".", "").replace(decimal, ".")
+        literal = literal.replace("'", "").replace(" ", "")
     try:
-        number = float(plain)
+        number = float(literal)
     except ValueError:  # it has a dash in place of its decimals
-        number = float(re.sub(rf"\.{_DASH}+", "", plain))
+        number = float(re.sub(rf"\.{_DASH}+", "", literal))
     if number == math.inf:
         return Split(_in_a_form(text))
     return Split(form, sign * number, digits)
@@ -110,8 +123,9 @@ def _form_and_sign(before: str, after: str) -> tuple[str, int]:
     is_hyphen = before[-2:-1].isalpha()  # as in "id-7"
     is_before_unit = re.match(f"{_DASH}( |{CURRENCY})", after)  # as in "1.50- EUR"
     before, after = _in_a_form(before), _in_a_form(after)
+    # Each branch but the last finds one way to write a negative number, and drops it from the form.
     sign = -1
-    if "(" in (before[:1], before[-1:]) and ")" in (after[:1], after[-1:]):
+    if "(" in (before[:1], before[-1:]) and ")" in (after[:1], after[-1:]):  # as in accounts
         before, after = before.replace("(", "", 1), after.replace(")", "", 1)
     elif re.match(_DASH, before):
         before = before[1:]
@@ -122,7 +136,8 @@ def _form_and_sign(before: str, after: str) -> tuple[str, int]:
     elif is_before_unit:
         after = after[1:]
     else:
-        before, sign = before.removeprefix("+"), 1
+        before = before.removeprefix("+")
+        sign = 1
     return before + BARE + after, sign
 
 
@@ -146,7 +161,8 @@ def decimal_mark(texts: Mapping[str, int], has_hundreds: bool) -> str:
     `texts` has the number of values that each stands for. The mark is the one that reads more of
     them. If both read as many, a comma marks thousands, and a dot does so only beside hundreds.
     """
-    lead_of_dot, differ = 0, set()
+    lead_of_dot = 0  # how many more values a dot reads whole than a comma does
+    differ = set()  # the marks in the values whose readings differ
     for text, n_values in texts.items():
         if "." not in text and "," not in text:
             continue
@@ -161,23 +177,6 @@ def decimal_mark(texts: Mapping[str, int], has_hundreds: bool) -> str:
     if lead_of_dot:
         return "." if lead_of_dot > 0 else ","
     return "," if differ == {"."} and has_hundreds else "."
-
-
-# How one column writes its numbers or dates, and the reading of values by that.
-
-PLAIN_NUMBER = r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?"
-"""The pattern of a number that SQL, C and ONNX read as the model does."""
-ASCII_SPACE = " \t\n\r"
-"""The white space that they ignore around it."""
-
-REFUSED, COUNTED, MISSING = "refused", "counted", "missing"
-"""What becomes of a string that is none of a column's numbers or dates."""
-
-STRAY = math.inf
-"""Stands for a value that a column of numbers or dates cannot take."""
-
-_MOST_SPELLINGS = 64
-_BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 class Parsed(NamedTuple):
@@ -203,8 +202,8 @@ class Notation(NamedTuple):
     """The way in which one column writes its numbers or dates."""
 
     measure: str = NUMBER
-    form: str = BARE  # of the values that are numbers
-    reads_bare: bool = True  # so is a bare number, which is otherwise counted by its form
+    form: str = BARE  # the form of the values that are read as numbers
+    reads_bare: bool = True  # a bare number is read as one too; otherwise it is counted by its form
     decimal: str = ""  # the mark, once training has shown it
     is_guessed: bool = False  # the mark is a dot, but each dot so far could have marked thousands
     has_hundreds: bool = False  # training had a number of three digits and no mark
@@ -218,13 +217,14 @@ class Notation(NamedTuple):
 
     @property
     def takes_numbers_as_they_are(self) -> bool:
+        """Whether a bare number in the column is the number to count or score."""
         return self.measure == NUMBER and self.reads_bare
 
     def is_valid(self) -> bool:
         """Return whether the fields, which a model file may have set to anything, make sense."""
         has_types = list(map(type, self)) == list(map(type, PLAIN_NUMBERS))
-        has_years = (
-            not self.years or [type(x) is int and 0 < x < 9900 for x in self.years] == [True] * 2
+        has_years = not self.years or (
+            [type(year) is int and 0 < year < 9900 for year in self.years] == [True, True]
         )
         return (
             has_types
@@ -250,6 +250,7 @@ class Notation(NamedTuple):
         return seconds if measure == self.measure else f"{measure} {BARE}"
 
     def _parse_text(self, text: str) -> float | str:
+        """Return the number or the seconds that a `folded` string spells, or else its form."""
         if self.measure != NUMBER:
             seconds = self._seconds(text)
             return split_number(text, ".").form if seconds is None else seconds
@@ -264,6 +265,7 @@ class Notation(NamedTuple):
         return _BOOLEANS.get(form, form) if self.reads_bare else form
 
     def _seconds(self, text: str) -> float | None:
+        """Return the seconds of a `folded` string in a column of dates or durations, or None."""
         if self.measure != DATE:
             return parse_duration(text)
         date = parse_date(text)
@@ -274,6 +276,7 @@ class Notation(NamedTuple):
         if not self.takes_numbers_as_they_are:
             return np.full(len(levels), np.nan)
         numbers = parse_bare_numbers(levels)
+        # The kernel takes a dot as the decimal mark, but here it may mark thousands.
         if self.decimal == "," or (not self.decimal and self.has_hundreds):
             numbers[[type(level) is str and "." in level for level in levels]] = np.nan
         return numbers
@@ -285,25 +288,29 @@ class Notation(NamedTuple):
         if self.takes_numbers_as_they_are and str not in map(type, column.levels):
             return Parsed(as_numbers(column))
         numbers = self._bare_numbers(column.levels)
-        places = np.isnan(numbers).nonzero()[0]
-        levels = map(column.levels.__getitem__, places.tolist())
+        # The levels that the kernel could not read are parsed one by one.
+        unread = np.isnan(numbers).nonzero()[0]
+        levels = map(column.levels.__getitem__, unread.tolist())
         found = [math.nan if level is None else self.parse(level, markers) for level in levels]
         forms: list[str | None] = []
         if str in map(type, found):
             forms = [None] * len(numbers)
-            for i, (place, parsed) in enumerate(zip(places.tolist(), found, strict=True)):
+            for i, (code, parsed) in enumerate(zip(unread.tolist(), found, strict=True)):
                 if isinstance(parsed, str):
-                    forms[place], found[i] = parsed, math.nan
-        numbers[places] = found
+                    forms[code] = parsed
+                    found[i] = math.nan
+        numbers[unread] = found
         values = Numbers(np.append(numbers, np.nan)[column.codes], None, self.measure)
         return Parsed(values, Coded(column.codes, forms) if forms else None)
 
     def _read_numbers(self, column: Numbers) -> Parsed:
+        """Return `read` of a column that came as numbers or times, and not as strings."""
         if column.measure == self.measure and self.reads_bare:
             return Parsed(column)
         has_value = is_present(column)
         if column.measure != self.measure and has_value.any():
             raise CellError(f"holds {column.measure}s, but was fitted on {self.measure}s")
+        # Any value that is left is a bare number, which this column counts by its form.
         forms = Coded(has_value.astype(np.int32) - 1, [BARE]) if has_value.any() else None
         return Parsed(Numbers(np.full(len(has_value), np.nan), None, self.measure), forms)
 
@@ -336,10 +343,13 @@ class Notation(NamedTuple):
         notation = self.with_mark(patterns) if self.others == COUNTED else self
         if not self.is_plain or all(_is_plain(pattern, markers) for pattern in patterns):
             return notation._with_spellings(())
-        odd = list(islice((x for x in strings if not _is_plain(x, markers)), _MOST_SPELLINGS + 1))
-        parsed = [notation.parse(x, markers) for x in odd]
-        has_no_number = self.others == COUNTED and all(type(x) is str or x != x for x in parsed)
-        return notation._replace(is_plain=has_no_number)._with_spellings(odd)
+        not_plain = (string for string in strings if not _is_plain(string, markers))
+        spellings = list(islice(not_plain, _MOST_SPELLINGS + 1))
+        parsed = [notation.parse(spelling, markers) for spelling in spellings]
+        has_no_number = self.others == COUNTED and all(
+            type(value) is str or value != value for value in parsed
+        )
+        return notation._replace(is_plain=has_no_number)._with_spellings(spellings)
 
     def with_mark(self, patterns: Mapping[str, int]) -> "Notation":
         """Return this notation with what more values show of the mark, given their patterns."""
@@ -355,26 +365,28 @@ class Notation(NamedTuple):
         return self._replace(decimal=decimal, is_guessed=is_guessed, has_hundreds=has_hundreds)
 
     def _with_spellings(self, more: Iterable[str]) -> "Notation":
+        """Return this notation with more `spellings`, or with none once it is not `is_plain`."""
         spellings = tuple(sorted({*self.spellings, *more}))
         is_plain = self.is_plain and self.decimal != "," and len(spellings) <= _MOST_SPELLINGS
         return self._replace(is_plain=is_plain, spellings=spellings if is_plain else ())
 
     def reads_like(self, other: "Notation") -> bool:
         """Return whether what was counted under either notation means the same under the other."""
-        if (self.measure, self.form, self.reads_bare) != (
-            other.measure,
-            other.form,
-            other.reads_bare,
+        if (
+            self.measure != other.measure
+            or self.form != other.form
+            or self.reads_bare != other.reads_bare
         ):
             return False
-        if self.years and other.years:
+        if self.years and other.years:  # which decide the century of a year of two digits
             years = self.years + other.years
             if max(years) - min(years) >= 100 or abs(sum(self.years) - sum(other.years)) >= 100:
                 return False
         for first, second in ((self, other), (other, self)):
             if first.is_guessed and second.has_hundreds and not second.decimal:
                 return False  # together they would show that the dot marks thousands
-        decimals, orders = {self.decimal, other.decimal}, {self.order, other.order}
+        decimals = {self.decimal, other.decimal}
+        orders = {self.order, other.order}
         return len(decimals - {""}) < 2 and len(orders - {""}) < 2
 
     def merged(self, other: "Notation") -> "Notation":
@@ -382,7 +394,7 @@ class Notation(NamedTuple):
         years = self.years + other.years
         return self._replace(
             decimal=self.decimal or other.decimal,
-            is_guessed={x.is_guessed for x in (self, other) if x.decimal} == {True},
+            is_guessed={side.is_guessed for side in (self, other) if side.decimal} == {True},
             has_hundreds=self.has_hundreds or other.has_hundreds,
             order=self.order or other.order,
             years=(min(years), max(years)) if years else (),

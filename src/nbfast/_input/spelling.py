@@ -16,16 +16,21 @@ MARKERS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null"
 
 
 def plain_spelling(value: Scalar) -> str:
-    """A string folded as text is, and trimmed; a whole number's digits; "true" or "false"."""
+    """Return a value's plain spelling.
+
+    A string is folded as text is, and trimmed. A whole number gives its digits, and a boolean gives
+    "true" or "false".
+    """
     if isinstance(value, str):
         return trim(fold(value))
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    # Python limits the number of decimal digits that it will write.
     return hex(value) if type(value) is int and value.bit_length() > 9999 else str(value).lower()
 
 
 def with_its_case(label: str) -> str:
-    """The plain spelling, but for its letter case."""
+    """Return a label's plain spelling, except that its letter case is kept."""
     if not label.isascii():
         import unicodedata
 
@@ -34,21 +39,29 @@ def with_its_case(label: str) -> str:
 
 
 def commonest(weights: Mapping[Any, Any]) -> Any:
-    """Of some spellings. A tie goes to the one without padding, then to the one that sorts last."""
-    return max(weights, key=lambda x: (weights[x], -len(str(x)), str(x), isinstance(x, str)))
+    """Return the spelling with the greatest weight.
+
+    A tie goes to the shortest, which is the one without padding, and then to the one that sorts
+    last.
+    """
+    return max(
+        weights,
+        key=lambda value: (weights[value], -len(str(value)), str(value), isinstance(value, str)),
+    )
 
 
 class SpellingRule(NamedTuple):
-    """Which spellings of a categorical column's values count as one level.
+    """The rule for which spellings of a categorical column's values count as one level.
 
-    Those with one plain spelling do, if the column `joins` them and that is not among `apart`.
+    Values with the same plain spelling do, if the column `joins` them and that spelling is not
+    among `apart`.
     """
 
     joins: bool = False
     apart: frozenset[str] = frozenset()
 
     def identity(self, level: Scalar) -> Hashable:
-        """What is equal for two values that are one level."""
+        """Return a key that is equal for any two values that are one level."""
         if self.joins and (plain := plain_spelling(level)) not in self.apart:
             return plain
         return (level,)
@@ -66,15 +79,13 @@ def name_spelling(name: Scalar) -> str:
     import unicodedata
 
     def kept(found: re.Match[str]) -> str:
+        """Return what stays of a run of spaces and punctuation."""
         before = plain[found.start() - 1 : found.start()]
         after = plain[found.end() : found.end() + 1]
         if before.isdigit() and after.isdigit():
             return "."
-        if (
-            found[0].endswith("-")
-            and after.isdigit()
-            and (not before or found[0][-2:-1] in ("[", "(", "="))
-        ):
+        may_start_number = not before or found[0][-2:-1] in ("[", "(", "=")
+        if found[0].endswith("-") and after.isdigit() and may_start_number:
             return "-"
         if found[0] == "#" and before.isalpha():
             return "#"
@@ -87,6 +98,7 @@ def are_near(first: str, second: str, edits: int) -> bool:
     """Return whether so many insertions, deletions, changes or swaps turn one into the other."""
     if first == second or abs(len(first) - len(second)) > edits or not edits:
         return first == second
+    # Skip what they share at the start, and try each edit on the first character that differs.
     start = 0
     while first[start : start + 1] == second[start : start + 1]:
         start += 1
@@ -105,25 +117,26 @@ class SpellingIndex:
 
     def __init__(self, key: Callable[[Scalar], Hashable] = plain_spelling) -> None:
         self._key = key
-        self._places: dict[Hashable, list[int]] = {}
+        self._positions: dict[Hashable, list[int]] = {}
         self.size = 0  # the number of names that it has seen
 
     def _catch_up(self, names: Sequence[Scalar], n_names: int) -> None:
-        for place in range(self.size, n_names):
-            if (key := self._key(names[place])) is not None:
-                self._places.setdefault(key, []).append(place)
+        """Index those of the first `n_names` that have not been seen yet."""
+        for i in range(self.size, n_names):
+            if (key := self._key(names[i])) is not None:
+                self._positions.setdefault(key, []).append(i)
         self.size = max(self.size, n_names)
 
     def find(self, value: Scalar, names: Sequence[Scalar], n_names: int) -> list[int]:
-        """Return the places of the names that have this value's key, among the first `n_names`.
+        """Return the positions of the names with this value's key, among the first `n_names`.
 
         The list of names may have grown since the last call.
         """
         self._catch_up(names, n_names)
         key = self._key(value)
-        # An update that failed may have left places that other names have taken since.
-        places = (x for x in self._places.get(key, ()) if x < n_names)
-        return sorted({x for x in places if self._key(names[x]) == key})
+        # An update that failed may have left positions that other names have taken since.
+        positions = self._positions.get(key, ())
+        return sorted({i for i in positions if i < n_names and self._key(names[i]) == key})
 
 
 def _number_spelt(value: Scalar) -> Scalar | None:
@@ -145,10 +158,10 @@ class Numerals(SpellingIndex):
     def are_among(self, levels: Sequence[Scalar]) -> bool:
         """Return whether any level spells a number or a boolean, so that others may come as one."""
         self._catch_up(levels, len(levels))
-        return bool(self._places)
+        return bool(self._positions)
 
     def spell(self, value: Scalar, levels: Sequence[Scalar]) -> str:
         """Return a number as the one level that spells it, or else in its own plain spelling."""
-        twins = [levels[place] for place in self.find(value, levels, len(levels))]
+        twins = [levels[i] for i in self.find(value, levels, len(levels))]
         strings = {plain_spelling(twin): twin for twin in twins if isinstance(twin, str)}
         return strings.popitem()[1] if len(strings) == 1 else plain_spelling(value)

@@ -1,4 +1,7 @@
-"""Dates, times of day and durations as seconds, from objects, arrays and strings."""
+"""Dates, times of day and durations as seconds, from objects, arrays and strings.
+
+Dates count from 1970, in UTC. The parsers of strings take plain spellings.
+"""
 
 import datetime
 import re
@@ -10,81 +13,15 @@ import numpy as np
 from .._support.display import interval_names, intervals_between
 from ..core._types import Array, Floats
 
-# Dates and durations, from objects and arrays, as seconds. Dates count from 1970, in UTC.
-
 NUMBER, DATE, DURATION = "number", "date", "duration"
 """What a column of numbers measures. A time of day is the duration since midnight."""
 
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_EPOCH_DAY = EPOCH.toordinal()
+_MICROSECONDS_A_DAY = 86_400_000_000
 _NO_VALUES = np.empty(0)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 
-
-def as_seconds(microseconds: Any, nanoseconds: Any = 0) -> Any:
-    """Return a time in seconds. Every source goes through here, so that all round alike."""
-    return microseconds / 1e6 + nanoseconds / 1e9
-
-
-def seconds_of_array(values: Array) -> tuple[Floats, str]:
-    """Return datetime64 or timedelta64 as seconds, with NaN for NaT; and what they measure."""
-    rounded = values.astype(f"{values.dtype.kind}8[us]")
-    nanoseconds: Any = 0
-    if np.datetime_data(values.dtype)[0] == "ns":
-        nanoseconds = values.astype(np.int64) % 1000
-    seconds = np.where(np.isnat(values), np.nan, as_seconds(rounded.view(np.int64), nanoseconds))
-    return seconds, DATE if values.dtype.kind == "M" else DURATION
-
-
-def seconds_of(value: Any) -> tuple[float, str] | None:
-    """Return an object as seconds, and what it measures; or None if it is no time of any sort."""
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        seconds, measure = seconds_of_array(np.array([value]))
-        return float(seconds[0]), measure
-    if type(value).__name__ == "Period":  # of pandas
-        value = value.start_time
-    if isinstance(value, datetime.datetime):
-        return as_seconds(microseconds_since_1970(value), getattr(value, "nanosecond", 0)), DATE
-    if isinstance(value, datetime.date):
-        return (value.toordinal() - EPOCH.toordinal()) * 86400.0, DATE
-    if isinstance(value, datetime.time):
-        midnight = EPOCH.replace(tzinfo=value.tzinfo and datetime.UTC)
-        return seconds_of(datetime.datetime.combine(EPOCH, value) - midnight)
-    if isinstance(value, datetime.timedelta):
-        return as_seconds(value // _MICROSECOND, getattr(value, "nanoseconds", 0)), DURATION
-    return None
-
-
-def microseconds_since_1970(moment: datetime.datetime) -> int:
-    epoch = EPOCH.replace(tzinfo=None) if moment.utcoffset() is None else EPOCH
-    return datetime.datetime.__sub__(moment, epoch) // _MICROSECOND  # pandas' would overflow
-
-
-def time_text(seconds: float, measure: str) -> str:
-    """Return a time as a person writes it, and as the parsers of dates.py read it back."""
-    seconds = max(-9e12, min(seconds, 9e12))
-    microseconds = round(seconds * 1e6)
-    if measure == DATE:
-        text = str(np.datetime64(microseconds, "us")).replace("T", " ")
-        return text.removesuffix(".000000").removesuffix(" 00:00:00")
-    if as_seconds(microseconds) == seconds or abs(seconds) > 1e6:
-        return str(microseconds * _MICROSECOND)
-    whole, nanoseconds = divmod(round(seconds * 1e9), 10**9)
-    return f"{datetime.timedelta(seconds=whole)}.{nanoseconds:09d}"
-
-
-def bin_names(cuts: Floats, measure: str, values: Floats = _NO_VALUES) -> list[str]:
-    """`interval_names`, with dates and durations as such. A cut is a whole day where it can be."""
-    if measure == NUMBER:
-        return interval_names(cuts, values)
-    days = cuts // 86400 * 86400
-    if len(values):
-        cuts = np.where(
-            values.searchsorted(days, "right") == values.searchsorted(cuts, "right"), days, cuts
-        )
-    return intervals_between([time_text(cut, measure) for cut in cuts.tolist()])
-
-
-# Dates, times of day and durations as strings. The parsers take plain spellings.
 
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day first", "month first", "year first"
 """The orders in which a date such as 01/02/03 can be meant."""
@@ -104,23 +41,92 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3])
 } | {"sept": 9}
-_EPOCH_DAY = EPOCH.toordinal()
-_LONGEST = 80
+_LONGEST_DATE = 80  # in characters
 
 _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? )?"
+# The groups are the hours, the minutes, the seconds, their fraction, and the "a" or "p" of "pm".
 _CLOCK = r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d{1,9}))?)? ?(?:([ap])\.?m)?"
+# The groups are the sign, the hours and the minutes of an offset from UTC.
 _ZONE = r" ?(?:z|(?:utc|gmt)?(?:([-+])(\d\d):?([0-5]\d)?)?)"
 _PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _SEPARATOR = r"([^\da-z]{1,3})"
+# The groups are three fields with two separators between them, then those of a clock and a zone.
 _DATE = re.compile(
     rf"{_WEEKDAY}{_PART}{_SEPARATOR}{_PART}{_SEPARATOR}(\d{{1,4}})[^\da-z ,+-]?"
     rf"(?:(?:t|,? | at |(?<!\d)){_CLOCK}{_ZONE})?"
 )
-_YEAR, _MONTH = r"((?:1[89]|2[01])\d\d)", r"(\d\d?|[a-z]{3,9})"
+_YEAR = r"((?:1[89]|2[01])\d\d)"
+_MONTH = r"(\d\d?|[a-z]{3,9})"
 _YEAR_AND_MONTH = re.compile(rf"{_YEAR}[^\da-z]{{1,3}}{_MONTH}[^\0-\x7f]?")
 _MONTH_AND_YEAR = re.compile(rf"{_MONTH}[-/., ]{{1,2}}{_YEAR}")
 _ISO = re.compile(r"\d{4}-w\d\d-\d|\d{8}t\d|\d{4}-\d\d-\d\d([t ]\d\d(:\d\d(:\d\d)?)?z?)?$")
 _DURATION = re.compile(rf"(?:(-?\d{{1,9}}) days?,? \+?)?(?=\d+:){_CLOCK}")
+
+
+def as_seconds(microseconds: Any, nanoseconds: Any = 0) -> Any:
+    """Return a time in seconds. Every source goes through here, so that all round alike."""
+    return microseconds / 1e6 + nanoseconds / 1e9
+
+
+def seconds_of_array(values: Array) -> tuple[Floats, str]:
+    """Return datetime64 or timedelta64 as seconds, with NaN for NaT; and what they measure."""
+    rounded = values.astype(f"{values.dtype.kind}8[us]")
+    has_nanoseconds = np.datetime_data(values.dtype)[0] == "ns"
+    nanoseconds = values.astype(np.int64) % 1000 if has_nanoseconds else 0
+    seconds = np.where(np.isnat(values), np.nan, as_seconds(rounded.view(np.int64), nanoseconds))
+    return seconds, DATE if values.dtype.kind == "M" else DURATION
+
+
+def seconds_of(value: Any) -> tuple[float, str] | None:
+    """Return an object as seconds, and what it measures; or None if it is no time of any sort."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        seconds, measure = seconds_of_array(np.array([value]))
+        return float(seconds[0]), measure
+    if type(value).__name__ == "Period":  # of pandas
+        value = value.start_time
+    if isinstance(value, datetime.datetime):
+        return as_seconds(microseconds_since_1970(value), getattr(value, "nanosecond", 0)), DATE
+    if isinstance(value, datetime.date):
+        return (value.toordinal() - _EPOCH_DAY) * 86400.0, DATE
+    if isinstance(value, datetime.time):
+        midnight = EPOCH.replace(tzinfo=value.tzinfo and datetime.UTC)
+        return seconds_of(datetime.datetime.combine(EPOCH, value) - midnight)
+    if isinstance(value, datetime.timedelta):
+        return as_seconds(value // _MICROSECOND, getattr(value, "nanoseconds", 0)), DURATION
+    return None
+
+
+def microseconds_since_1970(moment: datetime.datetime) -> int:
+    """Return a moment as whole microseconds. One without a time zone is taken to be in UTC."""
+    epoch = EPOCH.replace(tzinfo=None) if moment.utcoffset() is None else EPOCH
+    return datetime.datetime.__sub__(moment, epoch) // _MICROSECOND  # pandas' would overflow
+
+
+def time_text(seconds: float, measure: str) -> str:
+    """Return a time as a person writes it, and as the parsers below read it back."""
+    seconds = max(-9e12, min(seconds, 9e12))  # so that the microseconds fit in 64 bits
+    microseconds = round(seconds * 1e6)
+    if measure == DATE:
+        text = str(np.datetime64(microseconds, "us")).replace("T", " ")
+        return text.removesuffix(".000000").removesuffix(" 00:00:00")
+    if as_seconds(microseconds) == seconds or abs(seconds) > 1e6:
+        return str(microseconds * _MICROSECOND)
+    whole, nanoseconds = divmod(round(seconds * 1e9), 10**9)
+    return f"{datetime.timedelta(seconds=whole)}.{nanoseconds:09d}"
+
+
+def bin_names(cuts: Floats, measure: str, values: Floats = _NO_VALUES) -> list[str]:
+    """Return the `interval_names` of some bins, with dates and durations written as such.
+
+    A cut is rounded down to a whole day if that parts the column's sorted `values` as the cut does.
+    """
+    if measure == NUMBER:
+        return interval_names(cuts, values)
+    if len(values):
+        days = cuts // 86400 * 86400
+        parts_alike = values.searchsorted(days, "right") == values.searchsorted(cuts, "right")
+        cuts = np.where(parts_alike, days, cuts)
+    return intervals_between([time_text(cut, measure) for cut in cuts.tolist()])
 
 
 class WrittenDate(NamedTuple):
@@ -140,6 +146,7 @@ class WrittenDate(NamedTuple):
         if order:
             return self.days.get(order)
         day_first, month_first = self.days.get(DAY_FIRST), self.days.get(MONTH_FIRST)
+        # A date with dots, such as 01.02.2003, is taken to have its day first.
         if day_first and month_first and day_first != month_first and not self.has_dots:
             return None
         return day_first or month_first
@@ -160,12 +167,12 @@ class WrittenDate(NamedTuple):
             days = datetime.date(year, day[1], day[2]).toordinal() - _EPOCH_DAY
         except ValueError:  # 29 February, in a century that starts without one
             return None
-        return as_seconds(days * 86_400_000_000 + self.microseconds, self.nanoseconds)
+        return as_seconds(days * _MICROSECONDS_A_DAY + self.microseconds, self.nanoseconds)
 
 
 def parse_date(text: str) -> WrittenDate | None:
     """Return the date that a plain spelling is, or None."""
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST_DATE:
         return None
     try:
         if _ISO.match(text):
@@ -186,6 +193,7 @@ def parse_date(text: str) -> WrittenDate | None:
 
 
 def _in_any_order(year: int, month: int, day: int) -> dict[str, Day]:
+    """Return the `days` of a date that is the same day in every order."""
     return dict.fromkeys(ORDERS, (year, month, day))
 
 
@@ -205,6 +213,7 @@ def _date_of(groups: Sequence[str]) -> WrittenDate | None:
     """Return the date that the groups of `_DATE` spell. A bad time raises a ValueError."""
     first, mark, second, next_mark, last = groups[:5]
     has_long_year_first = len(first) == 4 and first.isdigit()
+    # For each order, the fields that would be the year, the month and the day.
     if has_long_year_first:
         fields = dict.fromkeys(ORDERS, (first, second, last))
     elif first.isalpha():
@@ -225,21 +234,21 @@ def _date_of(groups: Sequence[str]) -> WrittenDate | None:
         return None
     microseconds, nanoseconds = _clock_time(groups[5:10]) if groups[5] else (0, 0)
     sign, hours, minutes = groups[10:]
-    if microseconds >= 86_400_000_000 or int(hours or 0) > 23:
+    if microseconds >= _MICROSECONDS_A_DAY or int(hours or 0) > 23:
         raise ValueError
-    ahead = (int(hours or 0) * 60 + int(minutes or 0)) * 60_000_000
-    microseconds += ahead if sign == "-" else -ahead
+    zone_offset = (int(hours or 0) * 60 + int(minutes or 0)) * 60_000_000
+    microseconds += zone_offset if sign == "-" else -zone_offset
     return WrittenDate(days, microseconds, nanoseconds, has_short_year, mark.startswith("."))
 
 
 def _clock_time(groups: Sequence[str]) -> tuple[int, int]:
     """Return the microseconds and the further nanoseconds that the groups of `_CLOCK` spell."""
     hours, minutes, seconds = (int(group or 0) for group in groups[:3])
-    fraction, half = groups[3:]
-    if max(minutes, seconds) > 59 or (half and not 1 <= hours <= 12):
+    fraction, am_or_pm = groups[3:]
+    if max(minutes, seconds) > 59 or (am_or_pm and not 1 <= hours <= 12):
         raise ValueError
-    if half:
-        hours = hours % 12 + 12 * (half == "p")
+    if am_or_pm:
+        hours = hours % 12 + 12 * (am_or_pm == "p")
     microseconds, nanoseconds = divmod(int(fraction.ljust(9, "0")), 1000)
     return ((hours * 60 + minutes) * 60 + seconds) * 10**6 + microseconds, nanoseconds
 
@@ -254,4 +263,4 @@ def parse_duration(text: str) -> float | None:
         microseconds, nanoseconds = _clock_time(clock)
     except ValueError:
         return None
-    return as_seconds(int(days or 0) * 86_400_000_000 + microseconds, nanoseconds)
+    return as_seconds(int(days or 0) * _MICROSECONDS_A_DAY + microseconds, nanoseconds)
