@@ -16,13 +16,13 @@ import numpy as np
 
 from .._support.typing import PACKAGE, Scalar
 
-# Single cells: what they may be, and which of them are missing.
-
 DATES = "holds dates or times, which only the columns of NaiveBayes can; convert them to numbers"
+"""The message of a `CellError` for dates where there may be none."""
 _TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _MAY_BE_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 STRINGS, NUMBERS = 1, 2
 """The two types of value that a level can be. Booleans are numbers, since True is 1."""
+# An interval as pandas prints it. The groups are a bracket, the two ends and a bracket.
 _INTERVAL = re.compile(r"([(\[])(-?\d+(?:\.\d+)?|-inf), (-?\d+(?:\.\d+)?|inf)([)\]])")
 
 
@@ -31,17 +31,25 @@ class _Brief(reprlib.Repr):
 
     def __init__(self) -> None:
         super().__init__()
-        self.maxlevel, self.maxlist, self.maxtuple, self.maxdict = 3, 24, 24, 24
+        self.maxlevel = 3
+        self.maxlist = self.maxtuple = self.maxdict = 24
         self.maxstring = self.maxlong = self.maxother = 200
 
     def repr_dict(self, value: dict[Any, Any], level: int) -> str:
-        """In its own order."""
+        """Return the repr of a dict's first items, in their order. `reprlib` would sort them."""
         items = islice(value.items(), self.maxdict) if level > 0 else ()
-        pieces = [f"{self.repr1(key, level - 1)}: {self.repr1(x, level - 1)}" for key, x in items]
-        return "{" + ", ".join(pieces + ["..."] * (len(pieces) < len(value))) + "}"
+        texts = [
+            f"{self.repr1(key, level - 1)}: {self.repr1(item, level - 1)}" for key, item in items
+        ]
+        if len(texts) < len(value):
+            texts.append("...")
+        return "{" + ", ".join(texts) + "}"
 
     def repr_instance(self, value: Any, level: int) -> str:
-        """A subclass of a container, or an array of objects, would print all that it holds."""
+        """Return the repr of an object for whose type `reprlib` has no method.
+
+        A subclass of a container, or an array of objects, would otherwise print all that it holds.
+        """
         if isinstance(value, Mapping):
             return self.repr_dict(dict(islice(value.items(), 25)), level)
         if isinstance(value, np.ndarray) and value.dtype == object:
@@ -86,22 +94,28 @@ class CellError(WrongType):
         self, message: str, value: Any = None, column: Scalar | None = None, row: int | None = None
     ) -> None:
         super().__init__(message)
-        self.value, self.column, self.row = value, column, row
+        self.value = value
+        self.column = column
+        self.row = row
 
 
 def in_column(error: CellError, column: Scalar) -> CellError:
-    """Until now the error's message has lacked a subject."""
+    """Return the error with the column's name as the subject of its message, which had none."""
     return CellError(f"column {column!r} {error}", error.value, column)
 
 
 def is_missing(cell: Any) -> bool:
+    """Return whether a cell is None, NaN, NaT, pandas' NA or NumPy's masked constant."""
     if cell is None or (isinstance(cell, _MAY_BE_NAN) and cell != cell):
         return True
     return type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 def plain(cell: Any) -> Scalar | None:
-    """A cell as a built-in value, or None if it is missing."""
+    """Return a cell as a built-in value, or None if it is missing.
+
+    A cell that cannot be one, such as a date or a list, raises a `CellError`.
+    """
     if type(cell) in (str, int, bool):
         return cell
     if is_missing(cell):
@@ -122,7 +136,10 @@ def plain(cell: Any) -> Scalar | None:
 
 
 def _plain_number(cell: Any) -> Scalar | None:
-    """A float, unless that would round a whole number, such as a large Decimal."""
+    """Return a number as a float, or None for NaN.
+
+    A whole number that a float would round, such as a large Decimal, becomes an int.
+    """
     number = float(cell)
     if number.is_integer() and number != cell and int(cell) == cell:
         return int(cell)
@@ -130,6 +147,7 @@ def _plain_number(cell: Any) -> Scalar | None:
 
 
 def wrong_type(cell: Any) -> CellError:
+    """Return the error for a cell that is not a string, a boolean or a real number."""
     return CellError(
         f"holds {shown(cell)} ({type(cell).__name__}), but each cell of an argument must be "
         "a string, a boolean or a real number; convert it first",
@@ -138,7 +156,10 @@ def wrong_type(cell: Any) -> CellError:
 
 
 def as_level(cell: Any) -> Scalar | None:
-    """As `plain`, and a whole float is the integer, so that 1.0 is shown and saved as 1."""
+    """Return a cell as a level, which is its `plain` value and must be finite.
+
+    A whole float becomes an integer, so that 1.0 is shown and saved as 1.
+    """
     value = plain(cell)
     if type(value) is float:
         if math.isinf(value):
@@ -150,7 +171,7 @@ def as_level(cell: Any) -> Scalar | None:
 
 
 def as_known(level: Scalar, known: Container[Scalar]) -> Scalar:
-    """A level that is not known, as the known one that is equal to it, if there is one.
+    """Return the known level that is the same interval as an unknown one, or else the unknown one.
 
     pandas prints one interval as (10, 20] or as (10.0, 20.0], by what else its column holds.
     """
@@ -164,9 +185,11 @@ def as_known(level: Scalar, known: Container[Scalar]) -> Scalar:
 
 
 def as_name(name: Any) -> Scalar:
-    """A column's name. One that is no scalar, such as a date or a MultiIndex's, is its text."""
+    """Return a column's name as a scalar. Any other, such as a date or a tuple, becomes text."""
     if isinstance(name, tuple):
-        return str(tuple(shown(x) if isinstance(x, tuple) else as_name(x) for x in name))
+        return str(
+            tuple(shown(part) if isinstance(part, tuple) else as_name(part) for part in name)
+        )
     try:
         value = plain(name)
     except CellError:
@@ -175,11 +198,13 @@ def as_name(name: Any) -> Scalar:
 
 
 def value_types_of(levels: Iterable[Scalar | None]) -> int:
+    """Return the flags `STRINGS` and `NUMBERS` for the types that are among some levels."""
     types = set(map(type, levels)) - {type(None)}
     return STRINGS * (str in types) | NUMBERS * bool(types - {str})
 
 
 def wrong_value_type(value: Scalar) -> CellError:
+    """Return the error for a string in a column fitted on numbers, or for the reverse."""
     found, fitted = ("string", "numbers") if isinstance(value, str) else ("number", "strings")
     found = "boolean" if isinstance(value, bool) else found
     return CellError(
@@ -190,13 +215,13 @@ def wrong_value_type(value: Scalar) -> CellError:
 
 
 def shown(value: Any) -> str:
-    """For a message. It takes little time, however large or deeply nested the value is."""
+    """Return a short repr for a message. It is quick, however large or nested the value is."""
     text = brief_repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 
 def class_name(thing: object) -> str:
-    """With its module, of which only the public part is named."""
+    """Return the name of an object's class, after the public part of its module's name."""
     package = re.split(r"\._(?:models?|sklearn|table)\.", type(thing).__module__)[0]
     return f"{package}.{type(thing).__name__}"
 
@@ -206,21 +231,16 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith(PACKAGE + "."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)
 
 
 # Warnings about input that is legal, but probably a mistake. Each is given once for a call.
 
 
-def _listed(examples: Mapping[Scalar, str]) -> str:
-    named = [f"{key!r} ({example})" for key, example in list(examples.items())[:5]]
-    more = f" and {len(examples) - 5} more" if len(examples) > 5 else ""
-    return ("columns " if len(named) > 1 else "column ") + ", ".join(named) + more
-
-
 def warn_about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> None:
-    """Of labels that are new among the classes."""
+    """Warn of each new class whose label is one of the markers of `missing_values`."""
     for label in labels:
         if isinstance(label, str) and label in markers:
             warn(
@@ -230,14 +250,18 @@ def warn_about_labels(labels: Sequence[Scalar], markers: Collection[Scalar]) -> 
 
 
 def warn_about_unseen(shares: Mapping[Scalar, float]) -> None:
-    examples = {key: f"{share:.0%}" for key, share in shares.items()}
+    """Warn of columns that mostly hold unseen levels, given each one's share of such cells."""
+    named = ", ".join(f"{name!r} ({share:.0%})" for name, share in islice(shares.items(), 5))
+    more = f" and {len(shares) - 5} more" if len(shares) > 5 else ""
+    noun = "columns" if len(shares) > 1 else "column"
     warn(
-        f"Most cells are unseen levels, which add nothing, in {_listed(examples)}. Check that "
+        f"Most cells are unseen levels, which add nothing, in {noun} {named}{more}. Check that "
         "the values are spelt and coded as in training, or ignore the column if it is an identifier"
     )
 
 
 def warn_about_unspaced(column: Scalar) -> None:
+    """Warn that a text column holds a script that is written without spaces between words."""
     warn(
         f"Column {column!r} holds Thai, Lao, Khmer or Myanmar in at least one message, and "
         "kinds='text' does not cut those into words. If that is more than a stray emoticon, use "
@@ -246,6 +270,7 @@ def warn_about_unspaced(column: Scalar) -> None:
 
 
 def warn_about_token_lists(messages: Sequence[Any]) -> None:
+    """Warn if lists of tokens look like a table's rows: all of one length, and with spaces."""
     sample = messages[:100]
     if all(
         isinstance(tokens, list | tuple)

@@ -20,14 +20,14 @@ class Numbers(NamedTuple):
 
     values: Array
     mask: Array | None = None  # the missing values, besides NaN
-    measure: str = NUMBER  # or they are the seconds of dates or durations
+    measure: str = NUMBER  # with DATE or DURATION, the values are seconds
 
 
 class Coded(NamedTuple):
-    """A column as its distinct values, and the number of each row's."""
+    """A column as its distinct values, and a code for each row."""
 
-    codes: Array  # -1 is a missing value
-    levels: list[Any]  # so is a level of None
+    codes: Array  # each row's index into `levels`, or -1 for a missing value
+    levels: list[Any]  # a level of None is a missing value too
     declared: bool = False  # it had a categorical dtype
 
 
@@ -35,14 +35,20 @@ Column: TypeAlias = Numbers | Coded
 
 
 def as_flat_array(value: Any) -> Array:
-    """`np.asanyarray`, which would take for ever on a list that is nested deeply enough."""
+    """Return an argument as an array, without looking into the items of a nested list.
+
+    `np.asanyarray` would take for ever on a list that is nested deeply enough.
+    """
     if isinstance(value, list | tuple) and not are_numbers(value):
         return np.fromiter(value, object, len(value))
     return np.asanyarray(value)
 
 
 def factorize(values: Array | Sequence[Any]) -> Coded:
-    """Codes by first appearance. The caller owns them, and the levels are still raw."""
+    """Return the values as codes, which are numbered by first appearance.
+
+    The caller may change the codes. The levels are still raw: see `with_plain_levels`.
+    """
     codes = np.empty(len(values), np.int32)
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufU" and values.itemsize:
         items = factorize_items(values[:, None].view(np.uint8), codes)
@@ -54,14 +60,15 @@ def factorize(values: Array | Sequence[Any]) -> Coded:
 
 
 def from_objects(cells: Array | Sequence[Any]) -> Column:
-    if not isinstance(cells[0], str):
-        types = set(map(type, cells))
-        if types <= {float, np.float64, type(None)}:
-            return Numbers(np.array(cells, np.float64))
+    """Return a column of Python objects: as numbers if all are floats or None, or else coded."""
+    # A first cell that is a string saves looking at the rest.
+    if not isinstance(cells[0], str) and set(map(type, cells)) <= {float, np.float64, type(None)}:
+        return Numbers(np.array(cells, np.float64))
     return factorize(cells)
 
 
 def from_array(array: Array) -> Column:
+    """Return a one-dimensional array, which may be masked, as a column."""
     values, mask = split_mask(array)
     if values.dtype.kind in "biuf":
         return Numbers(values, mask)
@@ -75,14 +82,18 @@ def from_array(array: Array) -> Column:
 
 
 def from_times(values: Array, mask: Array | None = None) -> Numbers:
-    """From datetime64 or timedelta64. pandas gives the first to a column that has only NaT."""
+    """Return datetime64 or timedelta64 values as a column of seconds.
+
+    A column without any value measures plain numbers, since pandas gives the dtype datetime64 to
+    any column that has only NaT.
+    """
     seconds, measure = seconds_of_array(values)
     column = Numbers(seconds, mask, measure)
     return column if is_present(column).any() else Numbers(seconds, mask)
 
 
 def is_present(column: Numbers) -> Array:
-    """For each row, whether it has a value."""
+    """Return for each row whether it has a value: one that is neither NaN nor masked."""
     is_number = column.values == column.values
     return is_number if column.mask is None else is_number & ~column.mask
 
@@ -95,40 +106,55 @@ def spelt_out(
     `strings` are the column's other levels, and `numerals` is their index if there is one.
     """
     numerals = numerals or Numerals()
-    return [x if isinstance(x, str | None) else numerals.spell(x, strings) for x in levels]
+    return [
+        level if isinstance(level, str | None) else numerals.spell(level, strings)
+        for level in levels
+    ]
 
 
 def rows_by_level(column: Coded, copies: Floats | None) -> Array:
-    """The number of rows that have each level, where each row stands for so many `copies`."""
+    """Return the number of rows that have each level. A row stands for so many `copies`."""
     rows = np.bincount(column.codes.astype(np.intp) + 1, copies, len(column.levels) + 1)[1:]
     rows[[i for i, level in enumerate(column.levels) if level is None]] = 0
     return rows
 
 
 def with_plain_levels(column: Column) -> Column:
+    """Return a column whose raw levels have been converted by `as_level`."""
     if isinstance(column, Numbers) or all_strings(column.levels):
         return column
     try:
-        return column._replace(levels=[x if type(x) is str else as_level(x) for x in column.levels])
-    except CellError:  # which stands only if a row has that level, as a dictionary's need not
-        used = without(column, column.codes < 0)
-        return _with_times(used)
+        levels = [level if type(level) is str else as_level(level) for level in column.levels]
+    except CellError:
+        # The level may be a time, or an entry of a dictionary that no row uses. Any other level
+        # raises its error again.
+        return _with_times(without(column, column.codes < 0))
+    return column._replace(levels=levels)
 
 
 def _with_times(column: Coded) -> Column:
-    """A column of objects that may be dates or durations. Among other values they become text."""
+    """Return a column with plain levels, given one whose levels may be dates or durations.
+
+    If it holds only dates or only durations, besides markers, and had no categorical dtype, it
+    becomes seconds. Otherwise the times become text.
+    """
     times = [None if is_missing(level) else seconds_of(level) for level in column.levels]
-    levels = [None if time else as_level(x) for time, x in zip(times, column.levels, strict=True)]
+    levels = [
+        None if time else as_level(level) for time, level in zip(times, column.levels, strict=True)
+    ]
     measures = {time[1] for time in times if time}
     others = {plain_spelling(level) for level in levels if level is not None}
     if len(measures) == 1 and others <= MARKERS and not column.declared:
         seconds = np.array([*(time and time[0] for time in times), None], np.float64)
         return Numbers(seconds[column.codes], None, measures.pop())
-    texts = (time_text(*time) if time else x for time, x in zip(times, levels, strict=True))
-    return column._replace(levels=list(texts))
+    levels = [
+        time_text(*time) if time else level for time, level in zip(times, levels, strict=True)
+    ]
+    return column._replace(levels=levels)
 
 
 def take(column: Column, rows: Array) -> Column:
+    """Return some rows of a column."""
     if isinstance(column, Coded):
         return column._replace(codes=column.codes[rows])
     mask = None if column.mask is None else column.mask[rows]
@@ -136,44 +162,42 @@ def take(column: Column, rows: Array) -> Column:
 
 
 def as_coded(column: Column) -> Coded:
+    """Return any column as codes. Dates and durations become their text."""
     if isinstance(column, Coded):
         return column
     coded = factorize(column.values)
-    coded = coded if column.mask is None else without(coded, column.mask)
+    if column.mask is not None:
+        coded = without(coded, column.mask)
     levels: list[Any] = [as_level(level) for level in coded.levels]
     if column.measure != NUMBER:
-        levels = [None if x is None else time_text(x, column.measure) for x in levels]
+        levels = [
+            None if seconds is None else time_text(seconds, column.measure) for seconds in levels
+        ]
     return Coded(coded.codes, levels)
 
 
 def without(column: Coded, mask: Array) -> Coded:
-    """With these rows missing, and so the levels that only they had."""
+    """Return a column in which the masked rows are missing, and unused levels are None."""
     codes = np.where(mask, np.int32(-1), column.codes.astype(np.int32))
     used = np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
     levels = [level if n else None for level, n in zip(column.levels, used, strict=True)]
     return Coded(codes, levels, column.declared)
 
 
-def first_of_type(column: Coded, strings: bool) -> Any:
-    """A string (or a number) that some row holds, or None."""
-    if not strings and all_strings(column.levels):
-        return None
-    found = [
-        code
-        for code, level in enumerate(column.levels)
-        if level is not None and isinstance(level, str) == strings
-    ]
+def _first_string(column: Coded) -> str | None:
+    """Return the string of the first row that holds one, or None."""
+    found = [code for code, level in enumerate(column.levels) if isinstance(level, str)]
     held = column.codes[np.isin(column.codes, found)] if found else column.codes[:0]
     return column.levels[held[0]] if len(held) else None
 
 
 def as_numbers(column: Column) -> Numbers:
-    """For a column that must hold numbers, and no strings or dates."""
+    """Return a column as numbers, and refuse one that holds strings or dates."""
     if isinstance(column, Numbers):
         if column.measure != NUMBER:
             raise CellError(DATES)
         return column
-    string = first_of_type(column, strings=True)
+    string = _first_string(column)
     if string is not None:
         raise CellError(
             f"holds the string {shown(string)}, but the model needs numbers there; convert it "
@@ -189,12 +213,15 @@ def as_numbers(column: Column) -> Numbers:
 
 
 def presence_of(cells: Sequence[Any]) -> Numbers:
-    """0 for a cell that is present, and NaN for a missing value."""
+    """Return a column with 0 for each cell that is present, and NaN for each that is missing."""
     return Numbers(np.where(list(map(is_missing, cells)), np.nan, 0.0))
 
 
 def check_message(cell: Any) -> None:
-    """Called for a cell of a text column that is no message, or is too long."""
+    """Raise the error for a cell that the text kernels could not read, unless it is missing.
+
+    Such a cell is either no message, or too long a one.
+    """
     is_tokens = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim == 1)
     if isinstance(cell, str) or (is_tokens and all(isinstance(token, str) for token in cell)):
         raise CellError(
@@ -213,9 +240,9 @@ def check_message(cell: Any) -> None:
 def first_value(column: Column, is_chosen: Array) -> Any:
     """Return the value of the first of the chosen rows."""
     row = int(is_chosen.argmax())
-    return (
-        column.levels[column.codes[row]] if isinstance(column, Coded) else column.values[row].item()
-    )
+    if isinstance(column, Coded):
+        return column.levels[column.codes[row]]
+    return column.values[row].item()
 
 
 def has_values(column: Column | list[Any]) -> Array:

@@ -1,4 +1,7 @@
-"""Words the error for what a kernel saw. Finding the cell is slow, so it waits until now."""
+"""Errors for the faults that a kernel flags in X.
+
+A kernel does not say which cell was at fault. Finding it is slow, so only an error does that.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -41,11 +44,11 @@ _MESSAGES = {
 
 
 class Checker(NamedTuple):
-    """What one model refuses, and the names by which to say so."""
+    """The faults that one model refuses in X, and the names that its errors use."""
 
-    owner: str
-    name_of: Callable[[int], Scalar]
-    refused: int
+    owner: str  # the name of the model's class
+    name_of: Callable[[int], Scalar]  # gives the name of the column at a position
+    refused: int  # a union of the kernels' HAS_ flags
     row_numbers: Sequence[int] = range(sys.maxsize)  # in X, if the data is only some of its rows
 
     def _locate(self, data: Dense | Sparse, flag: int, sources: Array | None) -> CellError:
@@ -59,7 +62,10 @@ class Checker(NamedTuple):
         return CellError(f"column {name!r} holds {value} in row {row}", value.item(), name, row)
 
     def check(self, flags: int, data: Dense | Sparse, sources: Array | None = None) -> None:
-        """`sources` are the columns that the kernel read, if not all."""
+        """Raise the error, or give the warning, for the flags that a kernel returned for `data`.
+
+        `sources` are the columns that the kernel read, if it did not read all.
+        """
         if not flags & (self.refused | HAS_BAD_INDEX | HAS_OVERFLOW | HAS_FRACTION):
             return
         if isinstance(data, Sparse):
@@ -80,23 +86,30 @@ class Checker(NamedTuple):
         )
 
 
-def _is(cell: Any, value: Any) -> bool:
-    """An error without a value is about any cell of its column."""
+def _holds(cell: Any, value: Any) -> bool:
+    """Return whether a cell has an error's value. None matches any cell that is not missing."""
     if value is None or cell is value or is_missing(cell):
         return not is_missing(cell)
     if isinstance(value, str) and (time := seconds_of(cell)):  # which was read as its text
         return time_text(*time) == value
-    same = cell == value
+    same = cell == value  # an array, if the cell is one
     return same is True or same is np.True_
 
 
 def set_row(error: CellError, table: Table, position: int | None) -> None:
-    """Find the first row with the error's value. `position` is its column's in the model."""
+    """Give an error the first row of the table that has its value, if there is one.
+
+    `position` is that of the error's column among the model's columns.
+    """
     names: Sequence[Any] = table.names or ()
     index: Any = error.column if position is None else position
-    index = names.index(error.column) if error.column in names else index
-    for row, cell in enumerate(table.cells(index) if type(index) is int else ()):
-        if _is(cell, error.value):
-            error.row, error.value = row, cell
+    if error.column in names:
+        index = names.index(error.column)
+    if type(index) is not int:
+        return
+    for row, cell in enumerate(table.cells(index)):
+        if _holds(cell, error.value):
+            error.row = row
+            error.value = cell
             error.args = (f"{error} (row {row})",)
             return

@@ -16,7 +16,11 @@ _NOT_UTF_8 = "holds a string that is not valid UTF-8; decode it first"
 
 
 def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
-    """Numbers and strings are read in place. Any other type goes through Python objects."""
+    """Return a column that is exported through Arrow's C interface.
+
+    Numbers and strings are read in place. A type that the kernel cannot read goes through the
+    Python objects that `to_list` gives.
+    """
     try:
         column = ArrowColumn(source)
         if column.holds_strings or (column.holds_numbers and column.is_dictionary):
@@ -41,10 +45,11 @@ def _from_arrow(source: Any, to_list: Callable[[], list[Any]]) -> Column:
         return Numbers(values)
     if values.dtype.kind == "f":
         return Numbers(np.where(mask, values.dtype.type(np.nan), values))
-    return Numbers(values * ~mask, mask)
+    return Numbers(values * ~mask, mask)  # Arrow may hold anything under a null
 
 
 def _pyarrow_list(array: Any) -> list[Any]:
+    """Return the cells of a pyarrow array as Python objects."""
     try:
         array.validate(full=True)  # to_pylist trusts the offsets, and crashes on bad ones
     except (ValueError, IndexError) as error:
@@ -60,18 +65,16 @@ def _as_duration(months: int, days: int, nanoseconds: int) -> datetime.timedelta
     return datetime.timedelta(30 * months + days, microseconds=nanoseconds // 1000)
 
 
-def _joined_chunks(array: Any) -> Any:
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(array.type):  # joined, the dictionaries may outgrow their indices
-        array = array.cast(pa.dictionary(pa.int64(), array.type.value_type))
-    return pa.concat_arrays(array.chunks)
-
-
 def _from_pyarrow(array: Any) -> Column:
+    """Return a pyarrow array, which may be chunked, as a column."""
     source = array
-    if not hasattr(array, "__arrow_c_stream__") and hasattr(array, "chunks"):  # before pyarrow 16
-        source = _joined_chunks(array)
+    # Before pyarrow 16, a chunked array cannot export itself, so its chunks are joined.
+    if not hasattr(array, "__arrow_c_stream__") and hasattr(array, "chunks"):
+        import pyarrow as pa
+
+        if pa.types.is_dictionary(array.type):  # joined, the dictionaries may outgrow their indices
+            source = array.cast(pa.dictionary(pa.int64(), array.type.value_type))
+        source = pa.concat_arrays(source.chunks)
     return _from_arrow(source, lambda: _pyarrow_list(array))
 
 
@@ -80,22 +83,23 @@ def _is_arrow_backed(series: Any) -> bool:
 
 
 def _pandas_list(series: Any) -> list[Any]:
-    return (
-        _pyarrow_list(series.array.__arrow_array__())
-        if _is_arrow_backed(series)
-        else series.tolist()
-    )
+    """Return the cells of a pandas series as Python objects."""
+    if _is_arrow_backed(series):
+        return _pyarrow_list(series.array.__arrow_array__())
+    return series.tolist()
 
 
 def _from_categorical(codes: Array, categories: Any) -> Coded:
-    if len(categories) > len(codes):  # so the cost follows the rows
+    """Return the codes and the categories of a pandas categorical as a column."""
+    if len(categories) > len(codes):  # drop the unused ones, so that the cost follows the rows
         used = np.unique(codes[codes >= 0])
         codes = np.where(codes < 0, -1, used.searchsorted(codes)).astype(codes.dtype)
         categories = categories[used]
-    return Coded(codes, categories.tolist(), True)
+    return Coded(codes, categories.tolist(), declared=True)
 
 
 def _from_pandas(series: Any) -> Column:
+    """Return a pandas series or index as a column."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return from_array(series.values)
@@ -103,7 +107,7 @@ def _from_pandas(series: Any) -> Column:
         return _from_categorical(series.array.codes, dtype.categories)
     if _is_arrow_backed(series):
         return _from_pyarrow(series.array.__arrow_array__())
-    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):  # a nullable dtype, such as Int64
         mask = series.isna().to_numpy()
         values = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Numbers(values, mask if mask.any() else None)
@@ -115,13 +119,16 @@ def _from_pandas(series: Any) -> Column:
 
 
 def is_sparse_frame(X: Any) -> bool:
-    """Whether it is a pandas frame with a sparse column."""
+    """Return whether X is a pandas frame with a sparse column."""
     is_frame = isinstance(X, loaded("pandas", "DataFrame", ()))
     return is_frame and loaded("pandas", "SparseDtype") in set(map(type, X.dtypes.tolist()))
 
 
 def sparse_entries(array: Any) -> tuple[Array, Array] | None:
-    """The rows and the values of a pandas array of numbers that stores no zeros, or None."""
+    """Return the rows and the values that a sparse pandas array stores.
+
+    Return None unless it is a sparse array of numbers whose fill value is 0.
+    """
     if not hasattr(array, "sp_values") or array.sp_values.dtype.kind not in "biuf":
         return None
     if is_missing(array.fill_value) or array.fill_value != 0:
@@ -130,12 +137,14 @@ def sparse_entries(array: Any) -> tuple[Array, Array] | None:
 
 
 def _from_polars(series: Any) -> Column:
+    """Return a polars series as a column."""
     if not hasattr(series, "__arrow_c_stream__"):  # before polars 1.3
         return from_objects(series.to_list())
     return _from_arrow(series, series.to_list)
 
 
 def _pandas_matrix(frame: Any) -> Array | None:
+    """Return a frame as one array if all its columns have one numeric dtype, or else None."""
     dtypes = set(frame.dtypes.tolist())
     dtype = dtypes.pop()
     if not dtypes and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -146,18 +155,18 @@ def _pandas_matrix(frame: Any) -> Array | None:
 class Library(NamedTuple):
     """The classes of one frame library, and how to read them."""
 
-    frames: tuple[str, ...]
-    series: tuple[str, ...]
-    names: Callable[[Any], list[Any]]
-    columns: Callable[[Any], list[Any]]
-    select: Callable[[Any, list[int]], Any]  # a frame of the columns at some places
-    read: Callable[[Any], Column]
-    to_list: Callable[[Any], list[Any]]
-    matrix: Callable[[Any], "Array | None"] = lambda frame: None
-    exports_quickly: bool = True  # a whole frame, through Arrow
+    frames: tuple[str, ...]  # the names of its classes of tables
+    series: tuple[str, ...]  # the names of its classes of columns
+    names: Callable[[Any], list[Any]]  # gives the names of a frame's columns
+    columns: Callable[[Any], list[Any]]  # gives a frame's series
+    select: Callable[[Any, list[int]], Any]  # gives a frame of the columns at some positions
+    read: Callable[[Any], Column]  # gives a series as a column
+    to_list: Callable[[Any], list[Any]]  # gives a series as Python objects
+    matrix: Callable[[Any], "Array | None"] = lambda frame: None  # gives a frame as one array
+    exports_quickly: bool = True  # whether a whole frame is quick to export through Arrow
 
     def cells(self, series: Any, name: Any) -> list[Any]:
-        """`to_list`, for the column of this name."""
+        """Return a series as Python objects. An error calls the column by `name`."""
         try:
             return self.to_list(series)
         except UnicodeDecodeError:
@@ -168,39 +177,39 @@ class Library(NamedTuple):
 
 _LIBRARIES = {
     "pandas": Library(
-        ("DataFrame",),
-        ("Series", "Index"),
-        lambda frame: frame.columns.tolist(),
-        lambda frame: [series for _, series in frame.items()],
-        lambda frame, places: frame.iloc[:, places],
-        _from_pandas,
-        _pandas_list,
-        _pandas_matrix,
+        frames=("DataFrame",),
+        series=("Series", "Index"),
+        names=lambda frame: frame.columns.tolist(),
+        columns=lambda frame: [series for _, series in frame.items()],
+        select=lambda frame, positions: frame.iloc[:, positions],
+        read=_from_pandas,
+        to_list=_pandas_list,
+        matrix=_pandas_matrix,
         exports_quickly=False,
     ),
     "polars": Library(
-        ("DataFrame",),
-        ("Series",),
-        lambda frame: frame.columns,
-        lambda frame: frame.get_columns(),
-        lambda frame, places: frame.select(loaded("polars", "nth")(places)),
-        _from_polars,
-        lambda series: series.to_list(),
+        frames=("DataFrame",),
+        series=("Series",),
+        names=lambda frame: frame.columns,
+        columns=lambda frame: frame.get_columns(),
+        select=lambda frame, positions: frame.select(loaded("polars", "nth")(positions)),
+        read=_from_polars,
+        to_list=lambda series: series.to_list(),
     ),
     "pyarrow": Library(
-        ("Table", "RecordBatch"),
-        ("Array", "ChunkedArray"),
-        lambda frame: frame.schema.names,
-        lambda frame: frame.columns,
-        lambda frame, places: frame.select(places),
-        _from_pyarrow,
-        _pyarrow_list,
+        frames=("Table", "RecordBatch"),
+        series=("Array", "ChunkedArray"),
+        names=lambda frame: frame.schema.names,
+        columns=lambda frame: frame.columns,
+        select=lambda frame, positions: frame.select(positions),
+        read=_from_pyarrow,
+        to_list=_pyarrow_list,
     ),
 }
 
 
 def library_of(data: Any, shape: str) -> Library | None:
-    """The library of which `data` is one of the "frames" or "series"."""
+    """Return the library that `data` is from, or None. `shape` is "frames" or "series"."""
     for name, library in _LIBRARIES.items():
         for class_name in getattr(library, shape):
             if isinstance(data, loaded(name, class_name, ())):

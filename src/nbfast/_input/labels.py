@@ -17,19 +17,20 @@ from .columns import Coded, Numbers, as_flat_array, as_numbers, factorize, from_
 from .frames import library_of
 from .spelling import SpellingIndex, commonest, plain_spelling, with_its_case
 
-_MOST_DECLARED = 1 << 20
+_MOST_DECLARED = 1 << 20  # the limit on the labels in the `classes` of partial_fit
 
 
 def _common_dtype(labels: Sequence[Scalar]) -> Any:
-    """The dtype in which labels come back as they went in."""
+    """Return the dtype of an array from which the labels come back as they went in."""
     types = set(map(type, labels))
-    if str in types:
+    if str in types:  # NumPy's strings drop a final NUL
         return object if any(str(label).endswith("\0") for label in labels) else str
     if types == {bool}:
         return bool
     low, high = int(min(labels)), int(max(labels))
     if float in types:
-        return np.float64 if all(abs(x) < 2**53 or type(x) is float for x in labels) else object  # type: ignore[arg-type]
+        are_exact = all(abs(label) < 2**53 or type(label) is float for label in labels)  # type: ignore[arg-type]
+        return np.float64 if are_exact else object
     if low >= -(2**63) and high < 2**63:
         return np.int64
     return np.uint64 if low >= 0 and high < 2**64 else object
@@ -38,7 +39,7 @@ def _common_dtype(labels: Sequence[Scalar]) -> Any:
 class Classes:
     """A model's distinct labels. `labels` and `array` have them sorted, as users see them.
 
-    Counts are kept by class id, which is a class's place in the order of arrival, so that a new
+    Counts are kept by class id, which is a class's position in the order of arrival, so that a new
     class moves no counts. `class_order` leads from the one order to the other.
     """
 
@@ -48,7 +49,8 @@ class Classes:
         self._labels = sorted(set(labels))
         self._ids = {label: class_id for class_id, label in enumerate(self._labels)}
         self._spellings = SpellingIndex()
-        self._size, self._dtype = len(self._labels), None if dtype is None else np.dtype(dtype)
+        self._size = len(self._labels)
+        self._dtype = None if dtype is None else np.dtype(dtype)
 
     def __len__(self) -> int:
         return self._size
@@ -57,28 +59,32 @@ class Classes:
         return self.id_of(label) is not None
 
     def id_of(self, label: Any) -> int | None:
+        """Return the class id of a label, or None if it is unknown."""
         class_id = self._ids.get(label)
         return class_id if class_id is not None and class_id < self._size else None
 
     def spelt_like(self, label: Scalar) -> list[Scalar]:
-        """The labels that have this one's plain spelling."""
+        """Return the labels that have the same plain spelling as this one."""
         return [self._labels[i] for i in self._spellings.find(label, self._labels, self._size)]
 
     def known_as(self, label: Scalar) -> Scalar:
-        """A label as it is, unless it is unknown and one class has its plain spelling."""
+        """Return a label as it is, or if it is unknown, the one class with its plain spelling."""
         twins = () if label in self else self.spelt_like(label)
         return twins[0] if len(twins) == 1 else label
 
     @lazy
     def by_id(self) -> list[Scalar]:
+        """The labels, in the order of their class ids."""
         return self._labels[: self._size]
 
     @lazy
     def class_order(self) -> ClassOrder:
+        """The class ids, in the sorted order of their labels."""
         return tuple(sorted(range(len(self)), key=self.by_id.__getitem__))
 
     @lazy
     def array(self) -> Array:
+        """The sorted labels, as a read-only array."""
         ordered = sorted(self.by_id)
         array = np.array(ordered, _common_dtype(ordered) if self._dtype is None else self._dtype)
         array.flags.writeable = False
@@ -86,17 +92,19 @@ class Classes:
 
     @lazy
     def labels(self) -> tuple[Scalar, ...]:
+        """The sorted labels, as the built-in values of `array`."""
         return tuple(self.array.tolist())
 
     @lazy
     def are_indices(self) -> bool:
-        """Whether each label is its own place in `array`."""
+        """Whether each label equals its index in `array`."""
         return self.array.dtype == np.intp and self.labels == tuple(range(len(self)))
 
     def extended(self, other: "Classes") -> "Classes":
-        """With the other's new labels under new ids, at a cost that depends on those alone.
+        """Return these classes with the other's new labels added, under new ids.
 
-        The result shares this object's list and dicts, unless another extension does already.
+        The result shares this object's list and dicts, so that the cost depends on the new labels
+        alone. If another extension shares them already, they are copied.
         """
         new = [label for label in other.by_id if label not in self]
         if not new:
@@ -110,27 +118,28 @@ class Classes:
             new = self.by_id + new
         first = len(result._labels)
         result._labels.extend(new)
-        result._ids.update((label, first + i) for i, label in enumerate(new))
+        result._ids.update((label, class_id) for class_id, label in enumerate(new, first))
         result._size = len(result._labels)
         return result
 
     def renamed(self, names: Mapping[Scalar, Scalar]) -> "Classes":
-        """With other labels for some classes, and the same ids."""
-        result = Classes([names.get(label, label) for label in self.by_id])
-        result._labels = [names.get(label, label) for label in self.by_id]
+        """Return these classes with the same ids, and with the new labels that `names` gives."""
+        labels = [names.get(label, label) for label in self.by_id]
+        result = Classes(labels)
+        result._labels = labels  # which the constructor sorted
         result._ids = {label: i for i, label in enumerate(result._labels)}
         return result
 
     def since(self, known: Sized) -> list[Scalar]:
-        """The labels that were added to some that this is an extension of."""
+        """Return the labels that were added to `known`, of which these are an extension."""
         return self._labels[len(known) : self._size]
 
     def in_order(self) -> "Classes":
-        """With ids that follow the sorted order."""
+        """Return these classes with ids that follow the sorted order."""
         return Classes(self.labels, self.array.dtype)
 
     def index(self, label: Any, name: str) -> int:
-        """The place in `labels` of an argument that names a class."""
+        """Return the index in `labels` of a label that the user gave as the argument `name`."""
         if plain(label) not in self:
             raise ValueError(
                 f"{name} is {shown(label)}, but the classes are {shown(list(self.labels))}"
@@ -138,34 +147,37 @@ class Classes:
         return self.labels.index(label)
 
     def ids_of(self, labels: Sequence[Scalar], default: int = -1) -> Array:
-        class_order = map(self.id_of, labels)
-        return np.array(
-            [default if class_id is None else class_id for class_id in class_order], np.int32
-        )
+        """Return the class id of each label, or `default` for one that is unknown."""
+        ids = map(self.id_of, labels)
+        return np.array([default if class_id is None else class_id for class_id in ids], np.int32)
 
 
 class Labels(NamedTuple):
-    """y as its distinct labels, and the number of each row's."""
+    """The target y, as its distinct labels and a code for each row."""
 
     codes: Array  # int32, and the caller's to change
-    found: list[Scalar]
-    dtype: Any
+    found: list[Scalar]  # the distinct labels, which the codes index
+    dtype: Any  # for the array of classes, or None if the labels are to decide it
     declared: bool = False  # y had a categorical dtype
 
     @classmethod
     def joined(cls, parts: "Sequence[Labels]") -> "Labels":
-        """Of the parts' rows in turn, with only the labels that those have."""
-        numbers: dict[Scalar, int] = {}
+        """Return the rows of all the parts in turn, with only the labels that some row has."""
+        code_of: dict[Scalar, int] = {}
         codes = []
         for part in parts:
-            used, new = np.flatnonzero(np.bincount(part.codes)), np.zeros(len(part.found), np.int32)
-            new[used] = [numbers.setdefault(part.found[i], len(numbers)) for i in used.tolist()]
-            codes.append(new[part.codes])
+            used = np.flatnonzero(np.bincount(part.codes))
+            recoded = np.zeros(len(part.found), np.int32)
+            recoded[used] = [code_of.setdefault(part.found[i], len(code_of)) for i in used.tolist()]
+            codes.append(recoded[part.codes])
         dtype = parts[0].dtype if len({str(part.dtype) for part in parts}) == 1 else None
-        return cls(np.concatenate(codes), list(numbers), dtype, any(x.declared for x in parts))
+        return cls(
+            np.concatenate(codes), list(code_of), dtype, any(part.declared for part in parts)
+        )
 
 
 def _check_one_type(labels: Sequence[Scalar]) -> None:
+    """Refuse labels that mix strings and numbers."""
     strings = [label for label in labels if isinstance(label, str)]
     if 0 < len(strings) < len(labels):
         number = next(label for label in labels if not isinstance(label, str))
@@ -176,6 +188,7 @@ def _check_one_type(labels: Sequence[Scalar]) -> None:
 
 
 def _several_labels(name: str, fault: str) -> ValueError:
+    """Return the error for a y that has more than one label in a row."""
     return ValueError(
         f"{name} should be a 1d array, but {fault}; give one label a row, or for several, wrap "
         "the model in scikit-learn's OneVsRestClassifier"
@@ -183,6 +196,7 @@ def _several_labels(name: str, fault: str) -> ValueError:
 
 
 def check_present(codes: Array, levels: Sequence[Any], name: str) -> None:
+    """Refuse coded labels of which one is missing. `name` is that of the argument."""
     missing = [code for code, label in enumerate(levels) if plain(label) is None]
     if missing or codes.min() < 0:
         row = np.isin(codes, [-1, *missing]).argmax()
@@ -192,6 +206,7 @@ def check_present(codes: Array, levels: Sequence[Any], name: str) -> None:
 
 
 def _check_label(label: Any, name: str) -> Scalar:
+    """Return a label as a built-in value, and refuse a float that is infinite or fractional."""
     value = plain(label)
     assert value is not None
     if isinstance(value, float) and math.isinf(value):
@@ -211,6 +226,7 @@ def _is_sequence(label: Any) -> bool:
 
 
 def _one_column(y: Any, name: str) -> Any:
+    """Return the one column of a two-dimensional y, with a warning. Refuse any other shape."""
     if isinstance(y, list | tuple):
         widths = {len(row) if _is_sequence(row) else None for row in y}
         shape = (len(y), *widths) if len(widths) == 1 else (len(y),)
@@ -226,6 +242,7 @@ def _one_column(y: Any, name: str) -> Any:
 
 
 def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
+    """Return y as codes that the caller may change, and the dtype of its labels or None."""
     if series := library_of(y, "series"):
         column = series.read(y) if len(y) else Numbers(np.empty(0))
         dtype: Any = object
@@ -235,7 +252,8 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
     else:
         y = np.arange(y.start, y.stop, y.step) if isinstance(y, range) else np.asanyarray(y)
         y = y if y.ndim == 1 else np.ravel(_one_column(y, name))
-        column, dtype = from_array(y) if len(y) else Numbers(np.empty(0)), y.dtype
+        column = from_array(y) if len(y) else Numbers(np.empty(0))
+        dtype = y.dtype
     if isinstance(column, Numbers):
         as_numbers(column)  # which refuses dates
         values = column.values if column.values.itemsize <= 8 else column.values.astype(float)
@@ -243,15 +261,18 @@ def _factorize_labels(y: Any, name: str) -> tuple[Coded, Any]:
         if column.mask is not None:
             coded.codes[column.mask] = -1
         return coded, values.dtype.newbyteorder("=")
-    if series:  # its codes may be the caller's own, and name levels that no row has
+    if series:  # its codes may be the user's array, and it may have levels that no row has
         used = factorize(column.codes)
         levels = [column.levels[i] if i >= 0 else None for i in used.levels]
         column = Coded(used.codes, levels, column.declared)
-    strings = np.dtype(dtype).kind in "UO" and all(isinstance(x, str) for x in column.levels)
-    return column, np.dtype(dtype).newbyteorder("=") if strings else None
+    are_strings = np.dtype(dtype).kind in "UO" and all(
+        isinstance(label, str) for label in column.levels
+    )
+    return column, np.dtype(dtype).newbyteorder("=") if are_strings else None
 
 
 def _check_one_for_each(n_labels: int, n_rows: int | None) -> None:
+    """Refuse a number of labels that is not the number of rows, if that is known."""
     if n_rows is not None and n_labels != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows and {n_labels} labels; "
@@ -260,11 +281,15 @@ def _check_one_for_each(n_labels: int, n_rows: int | None) -> None:
 
 
 def read_labels(y: Any, n_rows: int | None, owner: str, name: str = "y") -> Labels:
+    """Check y and return it as `Labels`. `n_rows` is the length that it must have, if any.
+
+    Errors call the model `owner`, and the argument `name`.
+    """
     if isinstance(y, Labels):
         return y._replace(codes=y.codes.copy())
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
-    if isinstance(y, range):
+    if isinstance(y, range):  # before a huge one is made into an array
         _check_one_for_each(len(y), n_rows)
     try:
         (codes, levels, declared), dtype = _factorize_labels(y, name)
@@ -282,7 +307,7 @@ def read_labels(y: Any, n_rows: int | None, owner: str, name: str = "y") -> Labe
 
 
 def is_categorical(y: Any) -> bool:
-    """Whether it has a categorical dtype."""
+    """Return whether y has a categorical dtype."""
     series = library_of(y, "series")
     return bool(series and getattr(series.read(y), "declared", False))
 
@@ -290,10 +315,10 @@ def is_categorical(y: Any) -> bool:
 def class_names(
     rows: Mapping[Any, float], known: Classes | None, listed: Container[Scalar]
 ) -> dict[Scalar, Scalar]:
-    """For new labels, with their numbers of rows: the classes of those that are spelt otherwise.
+    """Return a map from each new label that is a variant spelling to the name of its class.
 
-    Labels that differ only in padding or Unicode form are one class. Those that differ in letter
-    case are refused, unless both are `listed`.
+    `rows` has the number of rows of each new label. Labels that differ only in padding or Unicode
+    form are one class. Those that differ in letter case are refused, unless both are `listed`.
     """
     groups: dict[str, dict[str, float]] = {}
     for label, n_rows in rows.items():
@@ -302,15 +327,20 @@ def class_names(
     names: dict[Scalar, Scalar] = {}
     for group in groups.values():
         twins = [] if known is None else known.spelt_like(next(iter(group)))
-        by_case = {with_its_case(x): {x: math.inf} for x in reversed(twins) if isinstance(x, str)}
+        # A known class has infinitely many rows, so that it keeps its name.
+        by_case = {
+            with_its_case(twin): {twin: math.inf}
+            for twin in reversed(twins)
+            if isinstance(twin, str)
+        }
         for label, n_rows in group.items():
             by_case.setdefault(with_its_case(label), {})[label] = n_rows
         for spellings in by_case.values():
             name = commonest(spellings)
             names.update((label, name) for label in spellings if label != name)
-        unlisted = [x for x in by_case.values() if not any(label in listed for label in x)]
-        is_new = any(math.inf not in x.values() for x in by_case.values())
-        if len(by_case) > 1 and is_new and unlisted:
+        are_listed = all(any(label in listed for label in case) for case in by_case.values())
+        is_new = any(math.inf not in case.values() for case in by_case.values())
+        if len(by_case) > 1 and is_new and not are_listed:
             first, second = map(commonest, list(by_case.values())[:2])
             raise ValueError(
                 f"the labels {shown(first)} and {shown(second)} differ only in letter case, so it "
@@ -321,7 +351,7 @@ def class_names(
 
 
 def read_classes(classes: Any, owner: str) -> tuple[Classes, bool]:
-    """The `classes` argument of partial_fit, and whether it repeats a label."""
+    """Return the classes that partial_fit's `classes` lists, and whether it repeats a label."""
     given = list(classes) if isinstance(classes, set | frozenset) else classes
     if isinstance(given, Sequence | np.ndarray) and length_hint(given) > _MOST_DECLARED:
         first = read_labels(given[: _MOST_DECLARED + 1], None, owner, "classes")
@@ -336,6 +366,7 @@ def read_classes(classes: Any, owner: str) -> tuple[Classes, bool]:
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Check `sample_weight` and return it as one double for each row, or None if it is None."""
     if sample_weight is None:
         return None
     given = as_flat_array(sample_weight)
@@ -365,7 +396,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 
 class WeightSummary(NamedTuple):
-    """What tells shares from counts, of the rows that have a weight."""
+    """A summary of the rows with a positive weight, which tells shares from counts."""
 
     total: float
     n_rows: int
@@ -374,6 +405,7 @@ class WeightSummary(NamedTuple):
 
     @classmethod
     def of(cls, labels: Labels, weights: Floats) -> "WeightSummary":
+        """Return the summary of some rows."""
         is_held = np.bincount(labels.codes, weights, len(labels.found)) > 0
         held = frozenset(compress(labels.found, is_held.tolist()))
         with np.errstate(over="ignore"):
@@ -383,6 +415,7 @@ class WeightSummary(NamedTuple):
 
     @classmethod
     def joined(cls, *parts: "WeightSummary") -> "WeightSummary":
+        """Return the summary of the rows of all the parts, of which there may be none."""
         totals, n_rows, largest, labels = zip((0.0, 0, 0.0, frozenset()), *parts, strict=True)
         return cls(sum(totals), sum(n_rows), max(largest), frozenset().union(*labels))
 
@@ -391,7 +424,7 @@ class WeightSummary(NamedTuple):
         return None if self.unit() == 1 else (self.unit(), self.largest)
 
     def unit(self) -> float:
-        """The weight that stands for one row. That is 1, unless the weights are shares.
+        """Return the weight that stands for one row. That is 1, unless the weights are shares.
 
         They are if they sum to no more than the number of classes, over more rows than that.
         """
@@ -414,7 +447,12 @@ def check_same_order(X: Any, y: Any, sample_weight: Any) -> None:
 
 
 def _is_reordered(X: Any, beside: Any) -> bool:
-    ours, theirs = X.index, beside.index
-    if len(ours) != len(theirs) or ours.equals(theirs) or ours.nlevels != theirs.nlevels:
+    """Return whether two pandas objects have the same unique index, in different orders."""
+    index, other_index = X.index, beside.index
+    if (
+        len(index) != len(other_index)
+        or index.equals(other_index)
+        or index.nlevels != other_index.nlevels
+    ):
         return False
-    return ours.is_unique and ours.isin(theirs).all()
+    return index.is_unique and index.isin(other_index).all()

@@ -13,13 +13,14 @@ from ..core._threads import slices
 from ..core._types import Array, Floats
 from .columns import Numbers
 
-# The dense matrices that the models read: an array with markers, and a frame's columns.
-
 _ALL = slice(None)
 
 
 class Matrix(DenseArray):
-    """One array. `is_marked`, if given, says which of some values stand for a missing value."""
+    """A matrix that is one array, in which some values may be markers of missing values.
+
+    `is_marked`, if given, returns the mask of the markers among some values.
+    """
 
     def __init__(self, array: Array, is_marked: Callable[[Array], Array] | None = None) -> None:
         super().__init__(array)
@@ -38,40 +39,45 @@ class Matrix(DenseArray):
 
 
 class Columns(Dense):
-    """Separate columns. One that is None is all missing."""
+    """A matrix whose columns are separate arrays. A column that is None is all missing."""
 
     def __init__(self, columns: Sequence[Numbers | None], n_rows: int) -> None:
         self._columns = columns
         self.n_rows, self.n_columns = n_rows, len(columns)
+        # A column with missing values needs a dtype that has NaN.
         dtypes = {
             column.values.dtype if column is not None and column.mask is None else np.dtype(float)
             for column in columns
         }
         self.dtype = np.result_type(*dtypes)
 
-    def _count(self, rows: slice | Array) -> int:
+    def _count_rows(self, rows: slice | Array) -> int:
         return len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
 
     def _fill(self, j: int, rows: slice | Array, out: Array) -> None:
+        """Write some rows of column j into `out`, with NaN for a missing value."""
         column = self._columns[j]
         out[:] = np.nan if column is None else column.values[rows]
         if column is not None and column.mask is not None:
             out[column.mask[rows]] = np.nan
 
     def rows(self, rows: slice | Array) -> Array:
-        out = np.empty((self._count(rows), self.n_columns), self.dtype, order="F")
+        out = np.empty((self._count_rows(rows), self.n_columns), self.dtype, order="F")
         for j in range(self.n_columns):
             self._fill(j, rows, out[:, j])
         return native(out)
 
     def as_they_lie(self, rows: slice) -> tuple[Array, ...]:
         return tuple(
-            self.column(j, rows) if x is None or x.mask is not None else native(x.values[rows])
-            for j, x in enumerate(self._columns)
+            self.column(j, rows)
+            if column is None or column.mask is not None
+            else native(column.values[rows])
+            for j, column in enumerate(self._columns)
         )
 
     def column(self, j: int, rows: slice | Array = _ALL) -> Floats:
-        out = np.empty(self._count(rows))
+        """Return a copy of a column, which the caller may sort."""
+        out = np.empty(self._count_rows(rows))
         self._fill(j, rows, out)
         return out
 
@@ -79,15 +85,17 @@ class Columns(Dense):
         return max(256, super().step(n_classes))  # each column of a slice costs a call
 
 
-# What the models do with a sparse matrix, beside counting and scoring it.
+# Sparse matrices.
 
 
 def is_sparse(X: Any) -> bool:
+    """Return whether X is one of SciPy's sparse matrices, without importing SciPy."""
     issparse = loaded("scipy.sparse", "issparse")
     return issparse is not None and issparse(X)
 
 
 def as_sparse(data: Dense | Sparse) -> Sparse:
+    """Return a sparse matrix as it is, and a dense one as CSR."""
     if isinstance(data, Sparse):
         return data
     parts = []
@@ -111,7 +119,10 @@ def dense_rows(data: Sparse, part: slice) -> Floats:
 
 
 def narrowed(data: Sparse) -> tuple[Sparse, Array | None]:
-    """Return only the columns that have entries, and which they are, if that saves work."""
+    """Return a wide CSR matrix without its empty columns, and the columns that it keeps.
+
+    Column 0 is always kept. If narrowing would save no work, return the matrix as it is, and None.
+    """
     if data.by_column or 8 * len(data.indices) > data.n_columns:
         return data, None
     data.check_indices()

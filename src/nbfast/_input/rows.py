@@ -31,7 +31,7 @@ from .table import Table, fields_of, read_table
 
 @dataclass(frozen=True)
 class Messages:
-    """A batch's text column, as a `WriteScores`."""
+    """A batch's text column. It is a `WriteScores`: a call writes some rows' scores to `out`."""
 
     name: Scalar
     scorer: MessageScorer
@@ -55,7 +55,7 @@ class Encoded(NamedTuple):
 
 
 class RowFormat(NamedTuple):
-    """What a model's rows look like."""
+    """The format of a model's rows: their columns, and the rules for reading keys and values."""
 
     schema: Schema
     missing_rule: MissingRule
@@ -69,6 +69,7 @@ class RowFormat(NamedTuple):
     unseen_form: float = UNSEEN_FORM  # for the compiled reader
 
     def row_reader(self) -> RowReader:
+        """Return the compiled reader of single rows in this format."""
         return RowReader(self, plain)
 
     def as_number(self, j: int, value: Any) -> float | None:
@@ -82,7 +83,10 @@ class RowFormat(NamedTuple):
         return parsed if parsed == parsed else None
 
     def as_numbers(self, j: int, column: Column) -> Numbers:
-        """Return `as_number` of each cell of a column, with NaN for None. A stray is refused."""
+        """Return `as_number` of each cell of column j, with NaN in place of None.
+
+        A value that the column cannot take raises a `CellError`.
+        """
         notation = self.schema.notation(j)
         parsed = self.missing_rule.parse(column, notation)
         numbers = parsed.coded(partial(self._code_of, j))
@@ -92,7 +96,8 @@ class RowFormat(NamedTuple):
 
     def _code_of(self, j: int, form: str) -> float:
         """Return the code of a value's form in column j, or NaN or STRAY as `as_number` says."""
-        codes, notation = self.forms.get(j, {}), self.schema.notation(j)
+        codes = self.forms.get(j, {})
+        notation = self.schema.notation(j)
         if form in codes:
             return codes[form]
         if notation.others == MISSING and form != BARE:
@@ -103,12 +108,12 @@ class RowFormat(NamedTuple):
         return STRAY
 
     def read_table(self, X: Any, owner: str) -> Table:
-        """X as a table, under the model's names for its columns."""
+        """Return X as a table, under the model's names for its columns."""
         table = read_table(X, owner, self.messages, self.schema.position)
         return self.schema.respelt_table(table) if self.keys.by_spelling else table
 
     def as_batch(self, row: Any) -> Any:
-        """One row as a batch of one."""
+        """Return one row as a batch of one row."""
         if is_sparse(row):
             sparse = read_sparse(row, one_row=True)
             if sparse.n_rows != 1:
@@ -120,8 +125,8 @@ class RowFormat(NamedTuple):
         if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not self.messages):
             return row[None]
         if series := library_of(row, "series"):
-            tokens = self.messages and len(row) != 1 and not self.schema.named
-            by_name = hasattr(row, "iloc") and not tokens
+            is_tokens = self.messages and len(row) != 1 and not self.schema.named
+            by_name = hasattr(row, "iloc") and not is_tokens  # pandas' index names the columns
             return row.to_frame().T if by_name else [series.to_list(row)]
         is_table = (isinstance(row, np.ndarray) and row.ndim == 2) or library_of(row, "frames")
         if is_table and len(row) == 1:
@@ -133,14 +138,17 @@ class RowFormat(NamedTuple):
         )
 
     def match(self, X: Any, owner: str) -> tuple[Table, dict[int, int] | None]:
-        """X as a table, and where it has the model's columns: see `Schema.match`."""
+        """Return X as a table, and where that has the model's columns: see `Schema.match`."""
         table = self.read_table(X, owner)
         self.keys.check_table(table)
         return table, self.schema.match(table, owner, self.ignores)
 
     @contextlib.contextmanager
     def locating(self, X: Any) -> Iterator[None]:
-        """Give a CellError its row. The checks only see a column's distinct values."""
+        """Return a context that gives any `CellError` raised in it its row of X.
+
+        The checks cannot, since they only see a column's distinct values.
+        """
         try:
             yield
         except CellError as error:

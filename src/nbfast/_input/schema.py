@@ -23,7 +23,10 @@ LEAST_ROWS = 20
 
 
 class Schema:
-    """The columns' names, or for an array their number: its columns go by 0, 1, ..."""
+    """A model's columns: their names, and how training settled that each is read.
+
+    An array's columns have no names, and go by 0, 1, ...
+    """
 
     def __init__(
         self,
@@ -34,12 +37,14 @@ class Schema:
         ragged: bool = False,
         positional: bool = False,
     ) -> None:
-        self.size, self.named = size, names is not None
+        self.size = size
+        self.named = names is not None
         self.grows = grows  # it was learnt from dicts, so another model may have other keys
         self.is_float32 = is_float32  # as the X that it was learnt from
         self.ragged = ragged  # those dicts' keys differed, so a row may share none with the model
         self.positional = positional  # its columns may have had names, which are not known
-        self._last_match: tuple[Any, dict[int, int]] = None, {}  # names that held every column
+        # The names of the last table that had every column, and what `match` returned for it.
+        self._last_match: tuple[Any, dict[int, int]] = None, {}
         # How training settled that columns are read, by name. Neither is ever changed in place.
         self.notations: Mapping[Scalar, Notation] = {}
         self.identifiers: frozenset[Scalar] = frozenset()  # which are ignored
@@ -53,26 +58,31 @@ class Schema:
 
     @lazy
     def keys(self) -> Sequence[Scalar]:
+        """The columns' names, or their positions if they have none."""
         return tuple(self._names[: self.size]) if self.named else range(self.size)
 
     @lazy
     def name_spellings(self) -> list[str]:
+        """The `name_spelling` of each column."""
         return list(map(name_spelling, self.keys))
 
     @lazy
     def _numbers(self) -> dict[Scalar, int]:
+        """The positions of unnamed columns, in a dict so that 1.0 and True find column 1."""
         return {j: j for j in range(self.size)}
 
     def name(self, j: int) -> Scalar:
+        """Return the name of column j, which is j itself if the columns have no names."""
         return self._names[j] if self.named else j
 
     def name_of_term(self, key: Key) -> Any:
-        """A column's name; a joint term's own, or else the tuple of its columns' names."""
+        """Return a term's name: its column's, a joint term's own, or a tuple of its columns'."""
         if isinstance(key, int):
             return self.name(key)
         return key.name or tuple(map(self.name, key.columns))
 
     def position(self, key: Any) -> int | None:
+        """Return the position of the column that a key names exactly, or None."""
         if self.positions is not None:
             j = self.positions.get(key)
         else:
@@ -82,13 +92,17 @@ class Schema:
         return j if j is not None and 0 <= j < self.size else None
 
     def copy(self) -> "Schema":
+        """Return a copy that shares nothing that `extended` changes."""
         names = self.keys if self.named else None
-        flags = self.grows, self.is_float32, self.ragged, self.positional
-        return Schema(self.size, names, *flags)._reading_as(self)
+        result = Schema(self.size, names, self.grows, self.is_float32, self.ragged, self.positional)
+        return result._reading_as(self)
 
     def _reading_as(self, other: "Schema") -> "Schema":
-        self.notations, self.identifiers = other.notations, other.identifiers
-        self.is_stream, self.shares = other.is_stream, other.shares
+        """Take over what training settled in another schema, and return this one."""
+        self.notations = other.notations
+        self.identifiers = other.identifiers
+        self.is_stream = other.is_stream
+        self.shares = other.shares
         return self
 
     def settled(
@@ -97,21 +111,29 @@ class Schema:
         identifiers: Collection[Scalar],
         dropped: Collection[Scalar] = (),
     ) -> "Schema":
-        """Return a schema with these readings, and without its own of the `dropped` columns."""
+        """Return a schema with more notations and identifiers.
+
+        Those that this schema has for the `dropped` columns are left out.
+        """
         if not (notations or identifiers or dropped):
             return self
         result = copy.copy(self)
-        kept = {name: x for name, x in self.notations.items() if name not in dropped}
+        kept = {name: notation for name, notation in self.notations.items() if name not in dropped}
         result.notations = {**kept, **notations}
         result.identifiers = self.identifiers.difference(dropped).union(identifiers)
         return result
 
     def notation(self, j: int) -> Notation:
+        """Return the way in which column j writes its numbers or dates."""
         return self.notations.get(self.name(j), PLAIN_NUMBERS)
 
     def parsed_columns(self) -> list[Scalar]:
         """Return the names of the columns in which even a bare number is not the one to score."""
-        return [name for name, x in self.notations.items() if not x.takes_numbers_as_they_are]
+        return [
+            name
+            for name, notation in self.notations.items()
+            if not notation.takes_numbers_as_they_are
+        ]
 
     def known_as(self, key: Any) -> Any:
         """Return a key as it is, unless it is unknown and one column's name is spelt like it."""
@@ -123,19 +145,19 @@ class Schema:
         return self.name(found[0]) if len(found) == 1 else key
 
     def respelt(self, keys: Collection[Any]) -> dict[Any, Scalar]:
-        """The columns' names for those of one row's keys that spell them otherwise."""
-        names: dict[Any, Any] = {}
+        """Return the column's name for each key of one row that spells it otherwise."""
+        key_of: dict[Any, Any] = {}
         for key in keys:
             name = self.known_as(key)
-            if name is not key and name not in keys and names.setdefault(name, key) is not key:
+            if name is not key and name not in keys and key_of.setdefault(name, key) is not key:
                 raise ValueError(
-                    f"both {shown(names[name])} and {shown(key)} could be the column {name!r}; "
+                    f"both {shown(key_of[name])} and {shown(key)} could be the column {name!r}; "
                     "spell one as the model does"
                 )
-        return {key: name for name, key in names.items()}
+        return {key: name for name, key in key_of.items()}
 
     def respelt_table(self, table: Table, learns: bool = False) -> Table:
-        """The table under the model's names.
+        """Return the table under the model's names for its columns.
 
         If the model `learns` it, keys that are spelt alike and that no row has together are one.
         """
@@ -143,24 +165,23 @@ class Schema:
         if names is None or names == self._last_match[0]:
             return table
         if not isinstance(table, DictTable):
-            if (
-                self.named
-                and names != self.keys
-                and (renamed := self.respelt(dict.fromkeys(names)))
-            ):
+            may_differ = self.named and names != self.keys
+            if may_differ and (renamed := self.respelt(dict.fromkeys(names))):
                 table = copy.copy(table)
                 table.names = tuple(renamed.get(name, name) for name in names)
-            return table
-        if learns:
-            renamed = self._joined_keys(table)
-            rows = [_with_keys(row, renamed) for row in table.dicts] if renamed else None
+        elif learns:
+            if renamed := self._joined_keys(table):
+                return DictTable([_with_keys(row, renamed) for row in table.dicts])
         elif any(self.known_as(name) is not name for name in names):
-            rows = [_with_keys(row, self.respelt(row)) for row in table.dicts]
-        else:
-            rows = None
-        return table if rows is None else DictTable(rows)
+            return DictTable([_with_keys(row, self.respelt(row)) for row in table.dicts])
+        return table
 
     def _joined_keys(self, table: DictTable) -> dict[Any, Scalar]:
+        """Return the name for each new key that is another spelling of a column or of a key.
+
+        A known column keeps its name, and otherwise the commonest spelling wins. Spellings stay
+        apart if any row has two of them.
+        """
         groups: dict[str, dict[Scalar, float]] = {}
         for key, n_rows in table.n_holders.items():
             if type(key) in (str, int, bool) and self.position(key) is None:
@@ -168,15 +189,19 @@ class Schema:
                 group[key] = n_rows
                 if (name := self.known_as(key)) is not key:
                     group[name] = math.inf
-        names = {key: commonest(x) for x in groups.values() if len(x) > 1 for key in x}
+        names = {
+            key: commonest(group) for group in groups.values() if len(group) > 1 for key in group
+        }
+        if not names:
+            return {}
         together: set[Scalar] = set()
-        for row in table.dicts if names else ():
+        for row in table.dicts:
             held = Counter(names[key] for key in row if key in names)
             together.update(name for name, n_keys in held.items() if n_keys > 1)
         return {key: name for key, name in names.items() if key != name and name not in together}
 
     def after(self, rows: Iterable[Mapping[Any, Any]]) -> "Schema":
-        """This schema, or one that is `ragged`, once it has learnt dicts of its own keys."""
+        """Return the schema after learning dicts of known keys: `ragged` if any lacks one."""
         if self.ragged or all(len(row) == self.size for row in rows):
             return self
         result = copy.copy(self)
@@ -184,32 +209,37 @@ class Schema:
         return result
 
     def extended(self, keys: Iterable[Scalar]) -> "Schema":
-        """With any new keys as new columns, at a cost that depends on those alone.
+        """Return this schema with a new column for each key that it lacks.
 
-        The result shares this schema's list and dict, so only the latest extension is valid.
+        The result shares this schema's list and dict, so that the cost depends on the new keys
+        alone. So only the latest extension is valid.
         """
         new = [key for key in keys if self.position(key) is None]
         if not new:
             return self
-        numbers = [key for key in new if type(key) is int and key > 0]
-        if self.positions is None and self.grows and numbers == new:
-            return Schema(max(numbers) + 1, None, True, self.is_float32, True)._reading_as(self)
         if self.positions is None:
-            names = [*self.keys, *new]
-            return Schema(len(names), names, True, self.is_float32, True)._reading_as(self)
-        for unused in self._names[self.size :]:
+            numbers = [key for key in new if type(key) is int and key > 0]
+            if self.grows and numbers == new:  # so the columns still need no names
+                return self._grown(max(numbers) + 1, None)
+            return self._grown(self.size + len(new), [*self.keys, *new])
+        for unused in self._names[self.size :]:  # which an earlier extension left behind
             self.positions.pop(unused, None)
         self._names[self.size :] = new
-        self.positions.update((key, self.size + i) for i, key in enumerate(new))
-        result = Schema(self.size + len(new), (), True, self.is_float32, True)._reading_as(self)
-        result._names, result.positions = self._names, self.positions
-        result._spellings, self._spellings.size = (
-            self._spellings,
-            min(self._spellings.size, self.size),
-        )
+        self.positions.update((key, j) for j, key in enumerate(new, self.size))
+        self._spellings.size = min(self._spellings.size, self.size)
+        result = self._grown(self.size + len(new), ())
+        result._names = self._names
+        result.positions = self.positions
+        result._spellings = self._spellings
         return result
 
+    def _grown(self, size: int, names: Sequence[Scalar] | None) -> "Schema":
+        """Return a schema like this one, for the columns that it has once dicts add some."""
+        result = Schema(size, names, grows=True, is_float32=self.is_float32, ragged=True)
+        return result._reading_as(self)
+
     def check_width(self, n_columns: int, owner: str) -> None:
+        """Refuse an X that has another number of columns than the model."""
         if n_columns != self.size:
             raise ValueError(
                 f"X has {n_columns} features, but {owner} is expecting {self.size} features "
@@ -219,25 +249,28 @@ class Schema:
     def match(
         self, table: Table, owner: str, is_optional: Callable[[Scalar], bool] = lambda name: False
     ) -> dict[int, int] | None:
-        """For each of the model's columns that the table has, where it has it.
+        """Return a map from the model's columns to the table's, by position, for those it has.
 
-        None means that they are the same columns in the same order.
+        None means that they are the same columns in the same order. Unless its rows are dicts, the
+        table must have every column but those that are optional.
         """
         names = table.names
         in_order = self.positional or (self.named and names == self.keys)
         if names is None or (table.dicts is None and in_order):
             self.check_width(table.n_columns, owner)
             return None
-        known_names, places = self._last_match
-        if names == known_names:
-            return places
+        last_names, in_table = self._last_match
+        if names == last_names:
+            return in_table
         found = {self.position(key): i for i, key in enumerate(names)}
-        places = {j: i for j, i in found.items() if j is not None}
-        if len(places) == self.size:
-            self._last_match = names, places
+        in_table = {j: i for j, i in found.items() if j is not None}
+        if len(in_table) == self.size:
+            self._last_match = names, in_table
         if table.dicts is not None:
-            return places
-        missing = [x for j, x in enumerate(self.keys) if j not in places and not is_optional(x)]
+            return in_table
+        missing = [
+            key for j, key in enumerate(self.keys) if j not in in_table and not is_optional(key)
+        ]
         if missing and not self.named:
             self.check_width(table.n_columns, owner)
             return None
@@ -247,10 +280,11 @@ class Schema:
                 + (f", and {len(missing) - 1} more" if missing[1:] else "")
                 + f"; it has {shown(list(names))}"
             )
-        return places
+        return in_table
 
 
 def _with_keys(row: Mapping[Any, Any], names: Mapping[Any, Scalar]) -> dict[Any, Any]:
+    """Return a row with the keys that are in `names` renamed."""
     return {names.get(key, key): row.get(key) for key in row}
 
 
@@ -264,7 +298,7 @@ class KeyRule(NamedTuple):
     """
 
     schema: Schema
-    required: frozenset[Scalar] = frozenset()
+    required: frozenset[Scalar] = frozenset()  # the columns that training always had
     needs_a_known_key: bool = False
     messages: bool = False
     by_spelling: bool = False  # a key that is no column's name may be its plain spelling
@@ -272,14 +306,14 @@ class KeyRule(NamedTuple):
 
     @classmethod
     def of(cls, schema: Schema, required: Iterable[Scalar], n_rows: float) -> "KeyRule":
-        """For a model that has learnt so many rows."""
+        """Return the rule for a model that has learnt so many rows."""
         needs_a_known_key = not schema.ragged and (n_rows >= LEAST_ROWS or not schema.grows)
         return cls(schema, frozenset(required), needs_a_known_key)
 
     def check(self, row: Any, strict: bool = False) -> dict[Any, Any] | None:
-        """If `strict`, every unknown key is refused.
+        """Refuse a dict that looks misspelt or, if `strict`, one that has any unknown key.
 
-        Returns the row under the columns' names, if it spells any otherwise.
+        Return the row under the columns' names if it spells any otherwise, and else None.
         """
         if not isinstance(row, Mapping):
             return None
@@ -289,6 +323,7 @@ class KeyRule(NamedTuple):
         return respelt
 
     def _check(self, row: Mapping[Any, Any], strict: bool, number: int) -> None:
+        """Apply the rule to a row whose keys are respelt already. Errors give its `number`."""
         has_enough = row.keys() >= self.required if self.required else not self.needs_a_known_key
         if has_enough and not strict and not self.watched:
             return
@@ -298,28 +333,29 @@ class KeyRule(NamedTuple):
         if not unknown:
             return
         held = set(map(self.schema.position, row))
-        lacking = sorted((x for x in self.required if self.schema.position(x) not in held), key=str)
+        lacking = sorted(
+            (name for name in self.required if self.schema.position(name) not in held), key=str
+        )
         if self.needs_a_known_key and len(unknown) == len(row) and not (strict or lacking):
             raise ValueError(
                 f"row {number} shares no column name with the model: it has {shown(unknown)}, "
                 f"and the model has {shown(list(self.schema.keys[:8]))}"
             )
         if lacking:
-            shares = " shares no column name with the model: it" * (len(unknown) == len(row))
+            shares = " shares no column name with the model: it" if len(unknown) == len(row) else ""
             raise ValueError(
                 f"row {number}{shares} has the unknown {_listed('key', unknown)}, and lacks the "
                 f"{_listed('column', lacking)} that training always had; spell each key as the "
                 "model does, and send None for a value that is missing"
             )
-        if not strict:
-            self._check_near_misses(unknown, held, number)
-        else:
+        if strict:
             from difflib import get_close_matches
 
             absent = [str(name) for j, name in enumerate(self.schema.keys) if j not in held]
             meant = get_close_matches(str(unknown[0]).casefold(), absent, 1, 0.8)
             hint = f"did you mean {meant[0]!r}?" if meant else "see the scorer's columns"
             raise ValueError(f"the row has the key {shown(unknown[0])}, which is no column; {hint}")
+        self._check_near_misses(unknown, held, number)
 
     def _check_near_misses(self, unknown: list[Any], held: set[int | None], number: int) -> None:
         """Refuse an unknown key within two edits of a watched column that its row lacks.
@@ -340,11 +376,13 @@ class KeyRule(NamedTuple):
                     )
 
     def check_table(self, table: Table) -> None:
+        """Apply the rule to each row of a table of dicts."""
         if table.dicts and any(self.schema.position(name) is None for name in table.names or ()):
             for number, row in enumerate(table.dicts):
                 self._check(row, False, number)
 
 
 def _listed(what: str, names: list[Any]) -> str:
+    """Return a phrase such as "keys 'a', 'b'", with at most five of the names."""
     more = f" and {len(names) - 5} more" if names[5:] else ""
     return f"{what}{'s' * (len(names) > 1)} {', '.join(map(shown, names[:5]))}{more}"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,13 +17,18 @@ from .columns import Column, from_array, from_objects, take, with_plain_levels
 from .frames import Library, library_of
 from .matrices import is_sparse
 
+# The methods by which other libraries' tables become a frame that can be read.
 _WAYS_TO_A_FRAME = ("compute", "collect", "to_pandas", "df", "read_all", "to_table", "toPandas")
+_ROWS_WITHOUT_FIELDS = {list, tuple, str, dict, np.ndarray, type(None)}
+_PositionOf: TypeAlias = Callable[[Any], int | None] | None
 
 
 class Table:
     """A user's X, in whatever form it came.
 
-    Columns are read when asked for, so one that the model ignores may hold anything.
+    Columns are read when asked for, so one that the model ignores may hold anything. `cells(i)`
+    gives column i as Python objects, and `read(i)` gives it as a `Column`, by default from those
+    objects.
     """
 
     def __init__(
@@ -38,18 +43,22 @@ class Table:
     ) -> None:
         self.n_rows, self.n_columns = shape
         check_shape(self.n_rows, self.n_columns if dicts is None else 1)
-        self.cells, self._read = cells, read or (lambda i: from_objects(cells(i)))
+        self.cells = cells
+        self._read = read or (lambda i: from_objects(cells(i)))
         self.names = None if names is None else _read_names(names)
         self.matrix = matrix  # all of it, if it is one array of numbers
-        self.dicts = dicts
+        self.dicts = dicts  # the rows, if they are dicts
         self.arrow = arrow  # all of it, if it is quick to export as an Arrow stream
 
     def column(self, i: int, clear: Callable[[Column], Column] = lambda column: column) -> Column:
-        """`clear` sees the levels while they still have their own types."""
+        """Return column i, with plain levels.
+
+        `clear` removes its markers first, while the levels still have their original types.
+        """
         return with_plain_levels(clear(self._read(i)))
 
     def take(self, rows: Array) -> "Table":
-        """Some of the rows, as columns without names."""
+        """Return a table of some of the rows, whose columns have no names."""
 
         def cells(i: int) -> list[Any]:
             return list(map(self.cells(i).__getitem__, rows.tolist()))
@@ -57,7 +66,10 @@ class Table:
         return Table((len(rows), self.n_columns), cells, lambda i: take(self._read(i), rows))
 
     def rare_columns(self) -> dict[int, Array]:
-        """The columns that so few rows have that it pays to read only those rows, and the rows."""
+        """Return the rows that have each rare column, by the column's position.
+
+        A column is rare if so few rows have it that it pays to read only those.
+        """
         return {}
 
 
@@ -77,37 +89,42 @@ class DictTable(Table):
         keys = self._keys = list(self.n_holders)
         if all(isinstance(key, int | np.integer) for key in keys):
             keys.sort()
-        shape = len(rows), len(keys)
         super().__init__(
-            shape, lambda i: [row.get(keys[i]) for row in rows], None, keys, dicts=rows
+            (len(rows), len(keys)),
+            lambda i: [row.get(keys[i]) for row in rows],
+            names=keys,
+            dicts=rows,
         )
 
     def take(self, rows: Array) -> Table:
-        chosen, keys = [self.dicts[i] for i in rows.tolist()], self._keys
+        chosen = [self.dicts[i] for i in rows.tolist()]
+        keys = self._keys
         return Table((len(rows), self.n_columns), lambda i: [row.get(keys[i]) for row in chosen])
 
     def rare_columns(self) -> dict[int, Array]:
-        most = (self.n_rows - 256) // 8
-        rows_of: dict[Any, list[int]] = {key: [] for key, n in self.n_holders.items() if n < most}
+        limit = (self.n_rows - 256) // 8
+        rows_of: dict[Any, list[int]] = {key: [] for key, n in self.n_holders.items() if n < limit}
         if not rows_of:
             return {}
-        for number, row in enumerate(self.dicts):
+        for row_number, row in enumerate(self.dicts):
             for key in row:
                 if key in rows_of:
-                    rows_of[key].append(number)
+                    rows_of[key].append(row_number)
         return {i: np.array(rows_of[key]) for i, key in enumerate(self._keys) if key in rows_of}
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:
-    for size, what, of in ((n_rows, "sample", "rows"), (n_columns, "feature", "columns")):
-        if not size:
-            raise ValueError(
-                f"X has no {of}: found 0 {what}(s) (shape=({n_rows}, {n_columns})) "
-                "while a minimum of 1 is required."
-            )
+    """Refuse a table without rows or without columns."""
+    if not n_rows or not n_columns:
+        lacking, unit = ("columns", "feature") if n_rows else ("rows", "sample")
+        raise ValueError(
+            f"X has no {lacking}: found 0 {unit}(s) (shape=({n_rows}, {n_columns})) "
+            "while a minimum of 1 is required."
+        )
 
 
 def _read_names(names: Sequence[Any]) -> tuple[Scalar, ...]:
+    """Return the columns' names as scalars, and refuse duplicates."""
     scalars = tuple(name if type(name) is str else as_name(name) for name in names)
     if len(set(scalars)) < len(scalars):
         twice = next(name for name, count in Counter(scalars).items() if count > 1)
@@ -116,20 +133,23 @@ def _read_names(names: Sequence[Any]) -> tuple[Scalar, ...]:
 
 
 def fields_of(row: Any) -> tuple[Any, ...] | None:
-    """The names of a row that is a sequence too: a named tuple, a record, or a database's row."""
+    """Return the field names of a named tuple, a record or a database's row, or else None."""
     if isinstance(row, np.void):
         return row.dtype.names
     if isinstance(row, Mapping | np.ndarray):
         return None
     names = row.keys() if hasattr(type(row), "keys") else getattr(row, "_fields", None)
-    names = getattr(row, "__fields__", None) if names is None and isinstance(row, tuple) else names
+    if names is None and isinstance(row, tuple):
+        names = getattr(row, "__fields__", None)  # as Spark's rows have them
     return None if names is None else tuple(names)
 
 
 def _from_named_rows(rows: Sequence[Any], names: tuple[Any, ...]) -> Table:
+    """Return a table of rows that all have the fields `names`, in any order."""
     aligned = []
     for i, row in enumerate(rows):
-        fields, cells = fields_of(row), tuple(row)
+        fields = fields_of(row)
+        cells = tuple(row)
         if fields != names:
             if fields is None or len(fields) != len(names) or set(fields) != set(names):
                 raise ValueError(
@@ -138,24 +158,18 @@ def _from_named_rows(rows: Sequence[Any], names: tuple[Any, ...]) -> Table:
                 )
             cells = tuple(map(dict(zip(fields, cells, strict=True)).get, names))
         aligned.append(cells)
-    return Table((len(rows), len(names)), lambda i: [row[i] for row in aligned], None, names)
+    return Table((len(rows), len(names)), lambda i: [row[i] for row in aligned], names=names)
 
 
 def _fields_among(rows: Sequence[Any]) -> tuple[Any, ...] | None:
-    """Those of the first row that has any."""
-    if all_strings(rows) or set(map(type, rows)) <= {
-        list,
-        tuple,
-        str,
-        dict,
-        np.ndarray,
-        type(None),
-    }:
+    """Return the field names of the first row that has any, or None."""
+    if all_strings(rows) or set(map(type, rows)) <= _ROWS_WITHOUT_FIELDS:
         return None
     return next(filter(None, map(fields_of, rows)), None)
 
 
 def _one_dimensional(first: Any) -> ValueError:
+    """Return the error for an X that has cells, such as `first`, in place of rows."""
     return ValueError(
         f"X is one-dimensional, and begins with {shown(first)}. Reshape your data: "
         "X.reshape(-1, 1) is one column and X.reshape(1, -1) is one row. "
@@ -167,8 +181,8 @@ def _is_row(row: Any) -> bool:
     return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
 
 
-def _are_bags(rows: Sequence[Any], position_of: Callable[[Any], int | None] | None) -> bool:
-    """Where a row is one message: whether its dicts count tokens, and do not name the column."""
+def _are_bags(rows: Sequence[Any], position_of: _PositionOf) -> bool:
+    """Return whether the dicts among some messages count tokens, and do not name the column."""
     found = False
     for row in rows:
         if not isinstance(row, Mapping):
@@ -182,7 +196,8 @@ def _are_bags(rows: Sequence[Any], position_of: Callable[[Any], int | None] | No
     return found or not all(isinstance(row, Mapping) for row in rows)
 
 
-def _from_list(rows: Sequence[Any], text: bool, position_of: Any) -> Table:
+def _from_list(rows: Sequence[Any], text: bool, position_of: _PositionOf) -> Table:
+    """Return a list of dicts, of other rows or of messages as a table."""
     check_shape(len(rows), 1)
     if isinstance(rows[0], Mapping) and not (text and _are_bags(rows, position_of)):
         return DictTable(rows)
@@ -204,17 +219,21 @@ def _from_list(rows: Sequence[Any], text: bool, position_of: Any) -> Table:
 
 
 def _as_list(column: Array) -> list[Any]:
-    return list(column) if column.dtype.kind in "mM" else column.tolist()  # which may give integers
+    """Return an array's cells. Times stay NumPy's, since `tolist` may turn them into integers."""
+    return list(column) if column.dtype.kind in "mM" else column.tolist()
 
 
-def _from_array(X: Array, text: bool, position_of: Any) -> Table:
+def _from_array(X: Array, text: bool, position_of: _PositionOf) -> Table:
+    """Return an array, which may be structured or masked, as a table."""
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold real numbers")
     names = X.dtype.names
     if names and X.ndim == 1:
-        shape = (len(X), len(names))
         return Table(
-            shape, lambda i: _as_list(X[names[i]]), lambda i: from_array(X[names[i]]), names
+            (len(X), len(names)),
+            lambda i: _as_list(X[names[i]]),
+            lambda i: from_array(X[names[i]]),
+            names,
         )
     if X.ndim == 1:
         if len(X) and X.dtype.kind != "O" and not text:
@@ -250,7 +269,7 @@ def _from_frame(frame: Any, library: Library) -> Table:
 
 
 def _refuse_other_frames(X: Any) -> None:
-    """As an array they would lose their columns' names."""
+    """Refuse a frame of any other library, which as an array would lose its columns' names."""
     cls = type(X)
     if any(hasattr(cls, name) for name in ("columns", "column_names", "schema")):
         ways = [f", such as X.{way}()" for way in _WAYS_TO_A_FRAME if hasattr(cls, way)]
@@ -262,14 +281,16 @@ def _refuse_other_frames(X: Any) -> None:
 
 
 def has_no_rows(X: Any) -> bool:
+    """Return whether X is an empty list, array, frame or series."""
     is_table = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim in (1, 2))
     return bool(is_table or library_of(X, "frames") or library_of(X, "series")) and not len(X)
 
 
 def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) -> Table:
-    """With `text`, a list or any other one-dimensional X is one column of messages.
+    """Return any dense X as a table. Errors call the model `owner`.
 
-    `position_of` finds a key among the model's columns, if it has any yet.
+    With `text`, a list or any other one-dimensional X is one column of messages. `position_of`
+    finds a key among the model's columns, if it has any yet.
     """
     if isinstance(X, Table):
         return X
