@@ -31,11 +31,11 @@ from .inference import Census
 from .levels import Reader
 from .settings import TableSettings
 
-MOST_UNSAMPLED, SAMPLE_ROWS = 1 << 17, 1 << 14
-_HANDFUL = 32
+MOST_UNSAMPLED = 1 << 17  # a batch of more rows has a `sample`
+SAMPLE_ROWS = 1 << 14  # the size of that sample
+_HANDFUL = 32  # a class with fewer rows in the sample is rare
 _SAMPLED_TOGETHER = 16  # columns of an array, which share their cache lines
-
-
+# The attributes that do not depend on the rows, and that `Batch.take` therefore hands on.
 _SHARED_WITH_PARTS = (
     "places",
     "schema",
@@ -66,32 +66,38 @@ class Features:
         ignores: Callable[[Scalar], bool],
         owner: str,
     ) -> None:
-        places = schema.match(table, owner, ignores)
-        self.all_places = {j: j for j in range(schema.size)} if places is None else places
-        # Where the table has each column that the model reads, in the table's order.
+        indices = schema.match(table, owner, ignores)
+        # These map a column's position in the model to its index in the table, in the table's
+        # order. `places` leaves out the columns that the model ignores.
+        self.all_places = {j: j for j in range(schema.size)} if indices is None else indices
         self.places = {j: i for j, i in self.all_places.items() if not ignores(schema.name(j))}
-        self.table, self.schema, self.missing_rule, self._owner = table, schema, missing_rule, owner
+        self.table = table
+        self.schema = schema
+        self.missing_rule = missing_rule
+        self._owner = owner
         self.notations: dict[Scalar, Notation] = {}  # those that these rows have settled
-        if table.matrix is not None and schema.parsed_columns():  # whose numbers must be refused
+        if table.matrix is not None and schema.parsed_columns():
+            # Read it column by column, so that a notation can refuse plain numbers.
             self.table = copy.copy(table)
             self.table.matrix = None
         self._row_numbers: Any = range(table.n_rows)
         self._columns: dict[int, BatchColumn] = {}
 
     def column(self, j: Key) -> "BatchColumn":
-        """If the table lacks it, all its values are missing."""
+        """Return the model's column j. If the table lacks it, all its values are missing."""
         assert isinstance(j, int)
         if j not in self._columns:
-            name, known = self.schema.name(j), self.known.get(j)
-            self._columns[j] = BatchColumn(self, self.all_places.get(j, -1), name, known)
+            self._columns[j] = BatchColumn(
+                self, self.all_places.get(j, -1), self.schema.name(j), self.known.get(j)
+            )
         return self._columns[j]
 
     def dense(
         self, columns: Sequence["BatchColumn"], values: Sequence[Numbers] | None = None
     ) -> tuple[Dense, Array, Checker]:
-        """These columns for a kernel: the data, where in it they are, and its checker.
+        """Return some columns for a kernel: the data, their indices in it, and a checker of it.
 
-        They hold their own numbers, unless `values` stand in for those.
+        The columns hold their numbers, unless `values` stand in for those.
         """
         if values is None and self.table.matrix is not None:
             data: Dense = self.missing_rule.clear_matrix(self.table.matrix)
@@ -122,26 +128,31 @@ class Batch(Features):
         super().__init__(
             table, schema, settings.missing_rule, partial(settings.ignores, schema), owner
         )
-        self.settings, self.targets, self.known = settings, targets, known
+        self.settings = settings
+        self.targets = targets
+        self.known = known
         # What the rows weigh themselves, if `targets` has them stand for more.
         self.own_weights = targets.weights
-        self._sampled: tuple[int, Matrix] | None = None
+        self._sampled: tuple[int, Matrix] | None = None  # see `sample_of`
         if targets.weights is not None and not targets.weights.all():
             self.weightless = targets.weights == 0
 
     def against(self, known: Mapping[Key, Any]) -> "Batch":
-        """The same rows, for a model that has these terms."""
+        """Return the same rows as a batch for a model that has these terms."""
         return Batch(self.table, self.schema, self.settings, self._owner, self.targets, known)
 
     def take(self, rows: Array) -> "Batch":
-        """A batch of these rows, which shares its `notations` with this one."""
+        """Return a batch of these rows, which shares its `notations` with this one."""
         part = object.__new__(Batch)
         vars(part).update({name: getattr(self, name) for name in _SHARED_WITH_PARTS})
-        part.table, part.targets = self.table.take(rows), self.targets.take(rows)
+        part.table = self.table.take(rows)
+        part.targets = self.targets.take(rows)
         part.own_weights = None if self.own_weights is None else self.own_weights[rows]
         if self.weightless is not None and self.weightless[rows].any():
             part.weightless = self.weightless[rows]
-        part._row_numbers, part._columns, part._sampled = rows, {}, None
+        part._row_numbers = rows
+        part._columns = {}
+        part._sampled = None
         return part
 
     @lazy
@@ -152,11 +163,11 @@ class Batch(Features):
 
     @lazy
     def copies(self) -> Floats | None:
-        """How many rows of the table each row is, if that is not 1 for all."""
-        own = self.targets._replace(weights=self.own_weights)
-        if own.weights is None or weights_are_copies(own):
-            return own.weights
-        return None if self.weightless is None else np.sign(own.weights)
+        """The number of rows that each row stands for, or None if that is 1 for all."""
+        weights = self.own_weights
+        if weights is None or weights_are_copies(self.targets._replace(weights=weights)):
+            return weights
+        return None if self.weightless is None else np.sign(weights)
 
     @property
     def share_at_hand(self) -> float:
@@ -167,19 +178,24 @@ class Batch(Features):
 
     @lazy
     def sample(self) -> Array | None:
-        """Of a large batch, one seeded row from each of SAMPLE_ROWS equal stretches."""
+        """The indices of a seeded sample of the rows, or None if the batch is small.
+
+        It has one row from each of SAMPLE_ROWS equal stretches.
+        """
         if self.table.n_rows <= MOST_UNSAMPLED:
             return None
-        ends = np.arange(SAMPLE_ROWS + 1) * (self.table.n_rows / SAMPLE_ROWS)
-        ends = ends.astype(np.intp)
+        ends = (np.arange(SAMPLE_ROWS + 1) * (self.table.n_rows / SAMPLE_ROWS)).astype(np.intp)
         shares = np.random.RandomState(0).random_sample(SAMPLE_ROWS)
         return ends[:-1] + (shares * np.diff(ends)).astype(np.intp)
 
     @lazy
     def rows_of_rare_classes(self) -> Array:
-        """Of the classes that have only a handful of rows in `sample`: all, or an even share."""
-        class_ids, n_classes = self.targets.class_ids, self.targets.n_classes
-        is_rare = np.bincount(class_ids[self.sample], minlength=n_classes) < _HANDFUL
+        """The rows of the classes that have only a handful in `sample`.
+
+        If there are very many such rows, this has an evenly spaced share of them.
+        """
+        class_ids = self.targets.class_ids
+        is_rare = np.bincount(class_ids[self.sample], minlength=self.targets.n_classes) < _HANDFUL
         rows = np.flatnonzero(is_rare[class_ids] if is_rare.any() else ())
         return rows[:: 1 + 4 * len(rows) // SAMPLE_ROWS]
 
@@ -189,14 +205,16 @@ class Batch(Features):
         weights = self.targets.weights
         if weights is None:
             return 1.0
+        # This is Kish's effective sample size, over the number of rows that have a weight.
         shares = weights / weights.max()
         return float(shares.sum() ** 2 / (shares @ shares) / np.count_nonzero(weights))
 
     def sample_of(self, column: "BatchColumn") -> Floats:
-        """`column.floats` for the rows of `sample`."""
+        """Return `column.floats` for the rows of `sample`."""
         assert self.sample is not None
         if self.table.matrix is None:
             return column.floats(self.sample)
+        # Neighbouring columns are gathered in one block, which is kept for the next call.
         first = column.index - column.index % _SAMPLED_TOGETHER
         if self._sampled is None or self._sampled[0] != first:
             block = self.table.matrix[self.sample, first : first + _SAMPLED_TOGETHER]
@@ -204,7 +222,7 @@ class Batch(Features):
         return self._sampled[1].column(column.index - first)
 
     def spans(self, columns: Sequence["BatchColumn"]) -> dict["BatchColumn", Span]:
-        """Look at numeric columns, all in one pass, and refuse infinity."""
+        """Return the `Span` of some numeric columns, all from one pass, and refuse infinity."""
         if not columns:
             return {}
         data, sources, checker = self.dense(columns)
@@ -214,12 +232,12 @@ class Batch(Features):
         return dict(zip(columns, spans, strict=True))
 
     def tails(self, ends: Mapping["BatchColumn", Floats]) -> list[Tails]:
-        """Each column's values beyond its two ends. Rows of weight zero are left out."""
+        """Return each column's values beyond its two ends, without the rows of weight zero."""
         if not ends:
             return []
         data, sources, checker = self.dense(list(ends))
-        limits, threads = np.array(list(ends.values())), self.targets.threads
-        found = find_tails(data, sources, limits, self.weightless, threads)
+        limits = np.array(list(ends.values()))
+        found = find_tails(data, sources, limits, self.weightless, self.targets.threads)
         if any(np.isinf(tail).any() for tails in found for tail in tails):
             checker.check(HAS_INFINITY, data, sources)
         return found
@@ -228,15 +246,19 @@ class Batch(Features):
 class BatchColumn:
     """One column of a batch.
 
-    `index` is its place in the table, or -1 if that lacks it. `known` is its term, if it has one
-    yet.
+    `index` is its index in the table, or -1 if the table lacks it. `known` is its term, if it has
+    one yet.
     """
 
     def __init__(self, batch: Features, index: int, name: Scalar, known: Any) -> None:
-        self.index, self.name, self.known = index, name, known
-        self._table, self._weightless = batch.table, batch.weightless
+        self.index = index
+        self.name = name
+        self.known = known
+        self.is_part_of_a_fit = batch.is_part_of_a_fit
+        self._table = batch.table
+        self._weightless = batch.weightless
         self._missing_rule: MissingRule = batch.missing_rule
-        self._settled, self.is_part_of_a_fit = batch.notations, batch.is_part_of_a_fit
+        self._settled = batch.notations
         self.notation = batch.schema.notations.get(name, PLAIN_NUMBERS)
         self._learns = isinstance(batch, Batch)
         # Whether strings may still show that a column of numbers also holds other values.
@@ -245,8 +267,9 @@ class BatchColumn:
 
     @lazy
     def cells(self) -> Column:
-        """With the markers as missing values, and without levels that only rows of weight zero
-        have.
+        """The column's values, with the markers read as missing.
+
+        A level that only rows of weight zero have is left out.
         """
         if self.index < 0:
             return Numbers(np.full(self._table.n_rows, np.nan))
@@ -276,12 +299,8 @@ class BatchColumn:
             is_contradicted = (
                 notation.is_guessed and notation.has_hundreds > self.notation.has_hundreds
             )
-            if (
-                is_contradicted
-                and self.known
-                and self.notation.decimal
-                and not self.is_part_of_a_fit
-            ):
+            is_committed = self.known and self.notation.decimal and not self.is_part_of_a_fit
+            if is_contradicted and is_committed:
                 raise ValueError(
                     f"column {self.name!r} has so far read the dot in values such as '1.250' as a "
                     "decimal point, but a value of three digits now shows that it may mark "
@@ -298,16 +317,19 @@ class BatchColumn:
 
     def _countable(self, parsed: Parsed) -> Parsed:
         """Return the parsed cells as training counts them, or refuse a form that it may not."""
-        notation, cells = self.notation, self.cells
+        notation = self.notation
         if parsed.forms is None or notation.others == MISSING:
             return Parsed(parsed.numbers)
         is_refused = [form is not None for form in parsed.forms.levels]
         if notation.others == COUNTED:
-            levels = cells.levels if isinstance(cells, Coded) else [0]
-            both = zip(is_refused, levels, strict=True)
-            is_refused = [has_form and notation.cannot_order(level) for has_form, level in both]
+            levels = self.cells.levels if isinstance(self.cells, Coded) else [0]
+            is_refused = [
+                has_form and notation.cannot_order(level)
+                for has_form, level in zip(is_refused, levels, strict=True)
+            ]
+        # The last entry is for the code -1, of a row that has no form.
         if any(is_refused) and (rows := np.array([*is_refused, False])[parsed.forms.codes]).any():
-            raise notation.refusal(first_value(cells, rows))
+            raise notation.refusal(first_value(self.cells, rows))
         return parsed
 
     @property
@@ -330,7 +352,7 @@ class BatchColumn:
         )
 
     def read(self, reader: Reader | None) -> Numbers:
-        """As the numbers that a reader makes of the cells, or as those that they are."""
+        """Return the numbers that a reader makes of the cells, or `numbers` if there is none."""
         if reader is None:
             return self.numbers
         cells = self.cells
@@ -340,11 +362,11 @@ class BatchColumn:
             raise in_column(error, self.name) from None
 
     def floats(self, rows: slice | Array = slice(None)) -> Floats:
-        """A copy of the numbers, with NaN for a missing value, which the caller may sort."""
+        """Return a copy of the numbers, with NaN for a missing value. The caller may sort it."""
         if self._table.matrix is not None:
             return self._missing_rule.clear_matrix(self._table.matrix).column(self.index, rows)
         return Columns([self.numbers], self._table.n_rows).column(0, rows)
 
     def messages(self) -> Sequence[Any]:
-        """The cells as they were given, with None for a marker."""
+        """Return the cells as they were given, with None for a marker."""
         return self._missing_rule.clear_cells(self._table.cells(self.index))

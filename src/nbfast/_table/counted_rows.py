@@ -1,4 +1,9 @@
-"""Rows that a model has counted, with their repeats, read again to fit weights and joint terms."""
+"""Rows that a model has counted, read again to choose its joint terms and to fit its weights.
+
+Both leave each row out of the counts in turn. That teaches nothing while a copy of the row stays
+in, and oversampling, bootstraps and joins all make copies. So rows with the same X are left out
+together, whatever their labels, unless chance explains that they are the same.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,15 +21,11 @@ from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .settings import TableSettings
 
-# Finds the rows that are copies of each other, as oversampling, bootstraps and joins make them.
-#
-# Leaving one row out of the counts teaches nothing while its copy stays in. So rows with the same X
-# are left out together, whatever their labels, unless chance explains that they are the same.
-
+# Chance explains a repeat if independent columns would give its row so many times on average.
 _LEAST_EXPECTED = 0.01
-"""Chance explains a repeat if independent columns would give its row so many times on average."""
-_MOST_FOR_SHARES = 1 << 16
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_MOST_FOR_SHARES = 1 << 16  # the rows from which the share of each value is estimated
+_LEAST_OF_A_CLASS = 256  # the rows that a sample keeps of a rare class, if it has room
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which mixes a hash
 
 
 def hashes_of_levels(column: Coded) -> Floats:
@@ -38,7 +39,7 @@ def _keys_by_column(batch: Batch) -> Iterator[tuple[BatchColumn, Array]]:
     """Yield each column that has a term, with 64 bits for each row that stand for its value."""
     for column in map(batch.column, column_keys_of(batch.known)):
         keys = column.known.value_keys(column) + 0.0  # which makes -0.0 the same as 0.0
-        keys[np.isnan(keys)] = np.nan
+        keys[np.isnan(keys)] = np.nan  # so that every NaN has the same bits
         yield column, keys.view(np.uint64)
 
 
@@ -56,7 +57,7 @@ def hash_rows(batch: Batch) -> Array:
 class Copies(NamedTuple):
     """The weight that some distinct rows have in each class.
 
-    A cell is a row's place among them, times the number of classes, plus a class id.
+    A cell is a row's index among them, times the number of classes, plus a class id.
     """
 
     cells: Array
@@ -66,16 +67,17 @@ class Copies(NamedTuple):
     def joined(cls, parts: "Sequence[Copies]") -> "Copies":
         """Return the sum of some parts, with each cell once and in order."""
         cells, weights = map(np.concatenate, zip(*parts, strict=True))
-        cells, places = np.unique(cells[weights > 0], return_inverse=True)
-        return cls(cells, np.bincount(places, weights[weights > 0]).astype(np.float64))
+        cells, inverse = np.unique(cells[weights > 0], return_inverse=True)
+        return cls(cells, np.bincount(inverse, weights[weights > 0]).astype(np.float64))
 
     @classmethod
     def in_batch(cls, batch: Batch, wanted: Array, n_classes: int) -> "Copies":
         """Count the rows of a batch that have one of some sorted hashes."""
-        hashes, class_ids = hash_rows(batch), batch.targets.class_ids
-        places = np.minimum(wanted.searchsorted(hashes), len(wanted) - 1)
-        is_copy = (wanted[places] == hashes) & (class_ids < n_classes)
-        cells = places.astype(np.int64) * n_classes + class_ids
+        hashes = hash_rows(batch)
+        class_ids = batch.targets.class_ids
+        indices = np.minimum(wanted.searchsorted(hashes), len(wanted) - 1)
+        is_copy = (wanted[indices] == hashes) & (class_ids < n_classes)
+        cells = indices.astype(np.int64) * n_classes + class_ids
         return cls.joined([cls(cells[is_copy], batch.targets.row_weights()[is_copy])])
 
 
@@ -91,7 +93,7 @@ class Repeats(NamedTuple):
     firsts: Array
 
     def folded(self, amounts: Floats) -> Floats:
-        """Return an amount for each row, where a group's first row of a label has those of all."""
+        """Return each row's amount, after moving those of its copies to the first of them."""
         return np.bincount(self.firsts, amounts, len(amounts)).astype(np.float64)
 
 
@@ -103,49 +105,49 @@ def find_repeats(
     `alone` is the weight that leaving out a row by itself would take, and `n_rows` is the size of
     the table. If the batch is a sample of that, `copies` counts its distinct rows in the whole.
     """
-    class_ids, n_classes = batch.targets.class_ids, batch.targets.n_classes
+    n_classes = batch.targets.n_classes
     weights = batch.targets.row_weights()
     hashes, examples, groups = np.unique(hash_rows(batch), return_index=True, return_inverse=True)
     if copies is None and len(hashes) == len(groups) and (weights <= alone).all():
         return None
-    cells = groups.astype(np.int64) * n_classes + class_ids
+    cells = groups.astype(np.int64) * n_classes + batch.targets.class_ids
     copies = copies or Copies.joined([Copies(cells, weights)])
-    items, classes = np.divmod(copies.cells, n_classes)
-    totals = np.bincount(items, copies.weights, len(hashes))
+    cell_groups, cell_classes = np.divmod(copies.cells, n_classes)
+    totals = np.bincount(cell_groups, copies.weights, len(hashes))
+    # A row is repeated if its group weighs more than it does alone, by more than rounding.
     is_repeated = (weights > 0) & (totals[groups] > alone * (1 + 1e-9))
     repeated = np.unique(groups[is_repeated])
     unexplained = repeated[~_are_by_chance(batch, examples[repeated], n_rows)]
     rows = np.flatnonzero(is_repeated & np.isin(groups, unexplained))
     if not len(rows):
         return None
-    together, firsts = np.full(len(groups), -1), np.arange(len(groups))
-    _, first_places, places = np.unique(cells[rows], return_index=True, return_inverse=True)
-    together[rows], firsts[rows] = groups[rows], rows[first_places][places]
-    starts = items.searchsorted(np.arange(len(hashes) + 1))
-    return Repeats(together, Entries(starts, classes.astype(np.int32), copies.weights), firsts)
+    together = np.full(len(groups), -1)
+    together[rows] = groups[rows]
+    _, first_of_cell, cell_ids = np.unique(cells[rows], return_index=True, return_inverse=True)
+    firsts = np.arange(len(groups))
+    firsts[rows] = rows[first_of_cell][cell_ids]
+    starts = cell_groups.searchsorted(np.arange(len(hashes) + 1))
+    return Repeats(together, Entries(starts, cell_classes.astype(np.int32), copies.weights), firsts)
 
 
 def _are_by_chance(batch: Batch, rows: Array, n_rows: float) -> Array:
     """Return whether chance explains that each of these rows repeats. For text it never does."""
-    expected, weights = np.full(len(rows), float(n_rows)), batch.targets.row_weights()
+    weights = batch.targets.row_weights()
     sample = np.arange(len(weights))
     if len(sample) > _MOST_FOR_SHARES:
         sample = np.random.RandomState(0).randint(len(weights), size=_MOST_FOR_SHARES)
     shares = weights[sample] / weights[sample].sum()
+    # A row's expected number is the size of the table times the share of each of its values.
+    expected = np.full(len(rows), float(n_rows))
     for column, keys in _keys_by_column(batch):
         if not (expected >= _LEAST_EXPECTED).any():
             break
-        values, places = np.unique(np.append(keys[rows], keys[sample]), return_inverse=True)
-        by_value = np.bincount(places[len(rows) :], shares, len(values))
-        expected *= np.maximum(by_value[places[: len(rows)]], 1 / n_rows)
+        values, value_ids = np.unique(np.append(keys[rows], keys[sample]), return_inverse=True)
+        by_value = np.bincount(value_ids[len(rows) :], shares, len(values))
+        expected *= np.maximum(by_value[value_ids[: len(rows)]], 1 / n_rows)
         if not column.known.repeats_by_chance:
             expected[~np.isnan(keys[rows].view(np.float64))] = 0
     return expected >= _LEAST_EXPECTED
-
-
-# Rows that a model has counted, read again to choose its joint terms and to fit its weights.
-
-_LEAST_OF_A_CLASS = 256
 
 
 class CountedRows:
@@ -162,16 +164,19 @@ class CountedRows:
         context: Context[TableSettings],
         repeats: Repeats | None = None,
     ) -> None:
-        self.batch, self.context, self.repeats = batch, context, repeats
-        self.targets, self.given_importance = batch.targets, importance
-        self.importance, self.weights = importance, batch.targets.weights
+        self.batch = batch
+        self.context = context
+        self.repeats = repeats
+        self.targets = batch.targets
+        self.given_importance = self.importance = importance
+        self.weights = batch.targets.weights
         if repeats:
             self.weights = repeats.folded(batch.targets.row_weights())
             # Copies are no new evidence, so they must not outweigh the penalties either.
             self.importance = repeats.folded(importance) * self.share_of_observations
 
     def against(self, known: Mapping[Key, Any]) -> "CountedRows":
-        """The same rows, for a model that has these terms."""
+        """Return the same rows for a model that has these terms."""
         return CountedRows(
             self.batch.against(known), self.given_importance, self.context, self.repeats
         )
@@ -185,7 +190,7 @@ class CountedRows:
         return CountedRows(self.batch, self.given_importance, self.context, repeats)
 
     def sample(self, most: int) -> tuple[Array, Floats]:
-        """A seeded choice among the rows that have a weight, and their importance."""
+        """Return a seeded sample of the rows that have a weight, and their importance."""
         rows, shares = sample_rows(np.flatnonzero(self.importance), self.targets.class_ids, most, 0)
         return rows, self.importance[rows] * shares
 
@@ -196,6 +201,7 @@ class CountedRows:
 
     @lazy
     def _copies(self) -> Floats:
+        """The number of rows that each row stands for. It is 0 for a row of weight zero."""
         weights = self.targets.row_weights()
         return weights if self.weights_are_copies else np.sign(weights)
 
@@ -209,18 +215,22 @@ class CountedRows:
 
     @lazy
     def share_of_observations(self) -> float:
+        """The number of independent observations, as a share of the number of rows."""
         return float(self.observations.sum() / self._copies.sum())
 
     def held_out(self, rows: Array) -> Batch:
-        """Return these rows, with what leaving each out takes from the counts.
+        """Return a batch of these rows that says what leaving each out takes from the counts.
 
-        That is its `taken`, and for its own class alone, its weight.
+        The batch's `taken` has that for every class, and its weights have it for the row's own
+        class.
         """
         batch = self.batch.take(rows)
         if self.weights_are_copies:
             batch.targets = batch.targets._replace(weights=None)
         if self.repeats and self.weights is not None:
-            groups, of_groups = self.repeats.groups[rows], self.repeats.weights
+            groups = self.repeats.groups[rows]
+            of_groups = self.repeats.weights
+            # A row in a group takes the group's entries. Any other takes its own, which follow.
             items = np.where(groups < 0, of_groups.size + np.arange(len(rows)), groups)
             batch.taken = Entries.joined([of_groups, batch.taken]).take(items)
             weights = np.where(groups < 0, batch.targets.row_weights(), self.weights[rows])
@@ -229,19 +239,21 @@ class CountedRows:
 
 
 def sample_rows(rows: Array, class_ids: Array, most: int, seed: int) -> tuple[Array, Floats]:
-    """At most so many of these rows, in order, and the share that each stands for: 1 on average.
+    """Return a sorted sample of at most `most` rows, and the share that each stands for.
 
-    The choice is uniform, but for classes that would then have only a handful. `class_ids` has the
-    class of every row.
+    The shares are 1 on average. The choice is uniform, but for classes that would then have only a
+    handful. `class_ids` has the class of every row.
     """
     if len(rows) <= most:
         return rows, np.ones(len(rows))
-    sizes, order = np.bincount(class_ids[rows]), np.random.RandomState(seed).permutation(rows)
+    sizes = np.bincount(class_ids[rows])
+    order = np.random.RandomState(seed).permutation(rows)
     least = min(_LEAST_OF_A_CLASS, most // (4 * int(np.count_nonzero(sizes))))
     is_rare = (sizes * (most / len(rows)) < least)[class_ids[order]]
     if not is_rare.any():
         return np.sort(order[:most]), np.ones(most)
     rare, common = order[is_rare], order[~is_rare]
+    # Keep the first `least` rows of each rare class, and fill the sample with common ones.
     rare = rare[class_ids[rare].argsort(kind="stable")]
     rare = rare[np.arange(len(rare)) - class_ids[rare].searchsorted(class_ids[rare]) < least]
     chosen = np.append(rare, common[: most - len(rare)])

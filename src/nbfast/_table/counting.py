@@ -37,19 +37,17 @@ from .settings import TableSettings
 from .streams import Review, stage_row
 from .terms import TableTerm
 
-# What NaiveBayes expects of a row: its shape, and which of a dict's keys it must have.
-
-_MOST_WATCHED = 256
+_MOST_WATCHED = 256  # in a model of more columns, no key is watched for misspellings
 
 
 def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
-    """`Backend.row_format`."""
-    columns, messages = schema or Schema(0), rows_are_messages(settings, schema)
+    """Return how rows are read for these columns, or for a first fit if there is no schema."""
+    columns = schema or Schema(0)
     return RowFormat(
         columns,
         settings.missing_rule,
         partial(settings.ignores, columns),
-        messages,
+        rows_are_messages(settings, schema),
         False,
         KeyRule(columns, by_spelling=True),
     )
@@ -81,11 +79,16 @@ def as_numbers(state: State, cells: list[tuple[int, Any]]) -> list[tuple[int, An
 
 
 def key_rule(state: State) -> KeyRule:
-    schema, n_rows = state.schema, state.class_counts.totals.sum()
+    """Return the rule for a dict's keys: which it must have, and which must not be misspelt."""
+    schema = state.schema
+    n_rows = state.class_counts.totals.sum()
     required = _never_missing(state) if schema.named and n_rows >= LEAST_ROWS else ()
     rule = KeyRule.of(schema, map(schema.name, required), n_rows)
-    messages = rows_are_messages(state.settings, schema)
-    return rule._replace(messages=messages, by_spelling=True, watched=_watched(state))
+    return rule._replace(
+        messages=rows_are_messages(state.settings, schema),
+        by_spelling=True,
+        watched=_watched(state),
+    )
 
 
 def _watched(state: State) -> dict[int, str]:
@@ -104,12 +107,15 @@ def _watched(state: State) -> dict[int, str]:
 
 
 def _never_missing(state: State) -> list[int]:
-    """Learning can only shorten this list of columns, so only those on it are looked at again."""
-    rows, columns = state.class_counts.totals, state.cache.never_missing
-    columns, class_order = (
-        list(state.columns()) if columns is None else columns,
-        tuple(range(len(rows))),
-    )
+    """Return the columns in which every row so far has had a value.
+
+    Learning can only shorten this list, so only the columns that were on it are looked at again.
+    """
+    rows = state.class_counts.totals
+    columns = state.cache.never_missing
+    if columns is None:
+        columns = list(state.columns())
+    class_order = tuple(range(len(rows)))
     present = np.reshape(
         [state.terms[j].rows_present(class_order) for j in columns], (-1, len(rows))
     )
@@ -118,21 +124,20 @@ def _never_missing(state: State) -> list[int]:
     return state.cache.never_missing
 
 
-# How NaiveBayes counts: a batch by the kinds of its columns, or one row value by value.
-
-
 def count_table(
     rows: Examples, settings: TableSettings, known: State | None, owner: str
 ) -> tuple[State, Batch]:
-    """`Backend.count`, and the batch as it was read."""
+    """Return a batch's counts, as `Backend.count` does, and the batch as it was read."""
     table, schema = _read(rows, settings, known, owner)
     labels, weights = rows.read_targets(table.n_rows, owner)
     check_same_order(rows.X, rows.y, rows.sample_weight)
     is_part_of_a_fit = rows.purpose is Purpose.PART_OF_A_FIT
     is_whole_fit = rows.purpose is Purpose.FIT and rows.stands_for is None
     if weights is not None and is_whole_fit and weights.min(where=weights > 0, initial=1) < 1:
+        # Weights below 1 may be shares, which are scaled to count as rows.
         summary = WeightSummary.of(labels, weights)
-        weights, schema.shares = weights / summary.unit(), summary.shares()
+        weights = weights / summary.unit()
+        schema.shares = summary.shares()
     elif weights is not None and schema.shares and not is_part_of_a_fit:
         # An update may give weights as `fit` got them, or as numbers of rows.
         unit, largest = schema.shares
@@ -142,25 +147,24 @@ def count_table(
     warn_about_labels(classes.since(known.classes if known else ()), settings.missing_rule.markers)
     counted = weights if weights is None or rows.stands_for is None else weights * rows.stands_for
     targets, class_counts = count_targets(labels, counted, classes, rows.threads)
+
     batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})
     batch.own_weights = weights
     batch.is_part_of_a_fit = is_part_of_a_fit
     batch.censuses = rows.censuses
-    # Fitted weights and joint terms hold only for the readings that they were fitted on.
     is_update = rows.purpose in (Purpose.FIRST_BATCH, Purpose.UPDATE, Purpose.FORGET)
+    # Fitted weights and joint terms hold only for the readings that they were fitted on.
+    may_reread = is_update and not settings.fits_weights
     review = Review(known, classes, rows.purpose is Purpose.FORGET)
-    terms, identifiers = _count_columns(
-        batch, review if is_update and not settings.fits_weights else None
-    )
+    terms, identifiers = _count_columns(batch, review if may_reread else None)
     if known and known.joint_keys:
         terms |= count_joint_terms(known.joint_keys, batch)
+
     schema = review.settled(schema.settled(batch.notations, identifiers))
     state = State(settings, schema, classes, class_counts, {**terms, **review.terms})
     state.tallies = {j: tally for j, tally in review.tallies.items() if tally}
-    state.settled, state.recounted = (
-        review.tallies.keys() - state.tallies.keys(),
-        review.recounted.keys(),
-    )
+    state.settled = review.tallies.keys() - state.tallies.keys()
+    state.recounted = review.recounted.keys()
     if rows.sampled:
         state.copies = Copies.in_batch(batch, *rows.sampled)
     return state, batch
@@ -169,7 +173,7 @@ def count_table(
 def _read(
     rows: Examples, settings: TableSettings, state: State | None, owner: str
 ) -> tuple[Table, Schema]:
-    """X, and the model's columns once it has X's."""
+    """Return X as a table, and the model's schema with any columns that X adds."""
     known = state.schema if state else None
     table = read_table(rows.X, owner, rows_are_messages(settings, known), known and known.position)
     table = (known or Schema(0, ())).respelt_table(table, learns=True)
@@ -192,9 +196,9 @@ def _read(
 def _admit(
     labels: Labels, weights: Floats | None, known: Classes | None, declared: Any, owner: str
 ) -> tuple[Labels, Classes]:
-    """The labels as the model spells them, and its classes with them.
+    """Return the labels as the model spells them, and its classes with any that they add.
 
-    Weightless rows bring none.
+    A row of weight zero adds no class. `declared` is the `classes` argument, if there was one.
     """
     listed = None if declared is None else read_classes(declared, owner)[0]
     if names := _class_names(labels, known, listed):
@@ -213,21 +217,27 @@ def _admit(
 def _class_names(
     labels: Labels, known: Classes | None, listed: Classes | None
 ) -> dict[Scalar, Scalar]:
-    """`class_names` of a batch. A blank label is refused, as a missing one is."""
-    given, old = [*labels.found, *(listed.by_id if listed else ())], known or ()
-    new = [label for label in given if isinstance(label, str) and label not in old]
-    plain = set(map(plain_spelling, new))
-    if "" in plain:
-        check_present(labels.codes, [x if plain_spelling(x) else None for x in labels.found], "y")
-    if len(plain) == len(set(new)) and not (known and any(map(known.spelt_like, new))):
+    """Return the name that `class_names` gives each new label of a batch.
+
+    A blank label is refused, as a missing one is.
+    """
+    listed_labels = listed.by_id if listed else ()
+    given = [*labels.found, *listed_labels]
+    new = [label for label in given if isinstance(label, str) and label not in (known or ())]
+    spellings = set(map(plain_spelling, new))
+    if "" in spellings:
+        found = [label if plain_spelling(label) else None for label in labels.found]
+        check_present(labels.codes, found, "y")
+    are_distinct = len(spellings) == len(set(new))
+    if are_distinct and not (known and any(map(known.spelt_like, new))):
         return {}
     sizes = dict(zip(labels.found, np.bincount(labels.codes).tolist(), strict=True))
+    # A spelling that the user listed outweighs any number of rows.
     rows = {label: sizes.get(label, 0) + (2**62 if label in (listed or ()) else 0) for label in new}
-    allowed = {
-        *(listed.by_id if listed else ()),
-        *(known.by_id if known and labels.declared else ()),
-    }
-    return class_names(rows, known, allowed.union(labels.found if labels.declared else ()))
+    allowed = set(listed_labels)
+    if labels.declared:
+        allowed.update(known.by_id if known else (), labels.found)
+    return class_names(rows, known, allowed)
 
 
 def _count_columns(
@@ -237,9 +247,11 @@ def _count_columns(
 
     An update's `review` sees each column first, and keeps those that it counts afresh.
     """
-    rare, places = batch.table.rare_columns(), batch.all_places if review else batch.places
-    parts = [(batch, [j for j, i in places.items() if i not in rare])]
-    parts += [(batch.take(rare[i]), [j]) for j, i in places.items() if i in rare]
+    indices = batch.all_places if review else batch.places
+    # A column that few rows have is counted on those rows alone.
+    rare = batch.table.rare_columns()
+    parts = [(batch, [j for j, i in indices.items() if i not in rare])]
+    parts += [(batch.take(rare[i]), [j]) for j, i in indices.items() if i in rare]
     terms: dict[Key, TableTerm] = {}
     identifiers = []
     for part, columns in parts:
@@ -249,9 +261,8 @@ def _count_columns(
                 review.add(j, part)
             if j not in batch.places or (review and j in review.recounted):
                 continue
-            if kind := kind_for(
-                part.column(j), part, may_wait=bool(review and review.tallies.get(j))
-            ):
+            may_wait = bool(review and review.tallies.get(j))
+            if kind := kind_for(part.column(j), part, may_wait):
                 kinds[j] = kind
             else:
                 identifiers.append(batch.schema.name(j))
@@ -260,34 +271,43 @@ def _count_columns(
 
 
 def count_joint_terms(keys: Iterable[JointKey], batch: Batch) -> dict[Key, TableTerm]:
-    """The batch's counts for those of its `known` joint terms in which it has any."""
+    """Return the batch's counts for those of its `known` joint terms in which it has any."""
     return _count_by_kind({key: type(batch.known[key]) for key in keys}, batch)
 
 
 def _count_by_kind(kinds: Mapping[Key, type[TableTerm]], batch: Batch) -> dict[Key, TableTerm]:
-    """Terms of one kind are counted together, in one pass over the rows."""
+    """Return the terms that have any counts. Those of one kind share a pass over the rows."""
     by_kind: dict[type[TableTerm], list[Key]] = {}
     for key, kind in kinds.items():
         by_kind.setdefault(kind, []).append(key)
-    terms: dict[Key, TableTerm] = {}
-    for kind, keys in by_kind.items():
-        terms.update(zip(keys, kind.count(keys, batch), strict=True))
-    return {key: term for key, term in terms.items() if not term.is_empty}
+    return {
+        key: term
+        for kind, keys in by_kind.items()
+        for key, term in zip(keys, kind.count(keys, batch), strict=True)
+        if not term.is_empty
+    }
 
 
 def learn_row(state: State, row: Any, label: Any) -> bool:
-    """`Backend.learn_row`. A row with anything new or doubtful needs the checks of a batch."""
+    """Add one row to the state, or return False and change nothing.
+
+    A row with anything new or doubtful is declined, since it needs the checks of a batch.
+    """
     try:
         label = plain(label)
     except CellError:
         return False
-    cells, schema = read_row(state, row, None), state.schema
+    cells = read_row(state, row, None)
+    schema = state.schema
     classes = state.classes if label in state.classes else _with_new_class(label, state)
     if classes is None or cells is None:
         return False
     if isinstance(row, dict) and schema.grows and schema.after([row]) is not schema:
         return False
-    journal, class_id, terms = Journal(), classes.id_of(label) or 0, state.terms
+    # Nothing changes until the journal is committed, so any step may still decline the row.
+    journal = Journal()
+    class_id = classes.id_of(label) or 0
+    terms = state.terms
     state.stage_classes(classes, journal)
     if (state.tallies or schema.notations) and not stage_row(state, cells, label, journal):
         return False
@@ -308,14 +328,13 @@ def learn_row(state: State, row: Any, label: Any) -> bool:
 
 
 def _with_new_class(label: Any, state: State) -> Classes | None:
-    """The classes with one more, or None if that needs the checks of a batch."""
-    settings, classes = state.settings, state.classes
-    if type(label) not in (str, int) or isinstance(settings.priors, dict):
-        return None
+    """Return the classes with one more, or None if that needs the checks of a batch."""
     if (
-        label in settings.missing_rule.markers
+        type(label) not in (str, int)
+        or isinstance(state.settings.priors, dict)  # which may lack the class
+        or label in state.settings.missing_rule.markers
         or not plain_spelling(label)
-        or classes.spelt_like(label)
+        or state.classes.spelt_like(label)
     ):
         return None
-    return classes.extended(Classes([label]))
+    return state.classes.extended(Classes([label]))
