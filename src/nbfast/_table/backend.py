@@ -19,7 +19,7 @@ from .._support.typing import JointKey, Key, Scalar, Tree, column_keys_of
 from . import counting, scoring
 from .binned import Binned
 from .counted_rows import CountedRows
-from .kinds import KINDS, joint_kinds, kind_names, kind_saved
+from .kinds import KINDS, joint_kinds
 from .settings import TableSettings
 from .streams import Tally, merge_streams, restore_tally, saved_tallies
 from .terms import ColumnTerm, NumberTerm, TablePlace, TableTerm
@@ -27,7 +27,7 @@ from .terms import ColumnTerm, NumberTerm, TablePlace, TableTerm
 
 @dataclass(frozen=True)
 class TableBackend(Backend[TableSettings]):
-    """NaiveBayes's backend. The files beside this one, named table_*, have its longer methods."""
+    """The backend of NaiveBayes. Its longer methods are in `counting.py` and `scoring.py`."""
 
     scales_shares = True
     row_format = staticmethod(counting.row_format)
@@ -36,7 +36,9 @@ class TableBackend(Backend[TableSettings]):
     score_uncompiled = staticmethod(scoring.score_uncompiled)
 
     def check_arguments(self, arguments: Mapping[str, Any]) -> TableSettings:
-        return TableSettings.checked(arguments, kind_names())
+        # An error lists the kinds in this order: the default one, and then the rest by name.
+        kinds = sorted(KINDS, key=lambda kind: (kind != "categorical", kind))
+        return TableSettings.checked(arguments, kinds)
 
     def count(self, rows: Examples, settings: TableSettings, known: State | None) -> State:
         return counting.count_table(rows, settings, known, self.owner)[0]
@@ -65,6 +67,7 @@ class TableBackend(Backend[TableSettings]):
         state.check()
         importance = batch.targets.row_weights()
         if rows.stands_for is not None:
+            # A sampled row stands for many in the counts, but only its own weight is left out.
             batch.targets = batch.targets._replace(weights=batch.own_weights)
             importance = importance / rows.stands_for.mean()
         batch.schema = state.schema
@@ -83,21 +86,21 @@ class TableBackend(Backend[TableSettings]):
 
         counted = rows.against(state.terms)
         if state is not of_sample:  # it may have classes that the sample lacks
-            class_ids, batch = state.classes.ids_of(of_sample.classes.by_id), counted.batch
+            class_ids = state.classes.ids_of(of_sample.classes.by_id)
             n_classes = len(state.classes)
-            batch.targets = batch.targets._replace(
-                class_ids=class_ids[batch.targets.class_ids], n_classes=n_classes
+            counted.batch.targets = counted.targets._replace(
+                class_ids=class_ids[counted.targets.class_ids], n_classes=n_classes
             )
             copies = state.copies
             if copies is not None:
-                places, old_ids = np.divmod(copies.cells, len(class_ids))
-                copies = copies._replace(cells=places * n_classes + class_ids[old_ids])
-            counted = CountedRows(batch, counted.given_importance, state.context()).with_repeats(
-                copies
-            )
+                distinct_rows, old_ids = np.divmod(copies.cells, len(class_ids))
+                copies = copies._replace(cells=distinct_rows * n_classes + class_ids[old_ids])
+            counted = CountedRows(counted.batch, counted.given_importance, state.context())
+            counted = counted.with_repeats(copies)
         return state.with_terms(*fit_term_weights(counted))
 
     def merge(self, first: State, second: State, has_declared_labels: bool = False) -> State:
+        # A class that the two spell differently is first given one name.
         labels = second.classes.by_id
         listed = {*labels, *(first.classes.by_id if has_declared_labels else ())}
         new = {label: 1.0 for label in labels if label not in first.classes}
@@ -107,7 +110,9 @@ class TableBackend(Backend[TableSettings]):
             second = second.copy()
             second.classes = second.classes.renamed(names)
             for j, tally in second.tallies.items():
-                entries = (x._replace(label=names.get(x.label, x.label)) for x in tally)
+                entries = (
+                    entry._replace(label=names.get(entry.label, entry.label)) for entry in tally
+                )
                 second.tallies[j] = Tally(entries, tally.n_seen, tally.sketch)
         return merge_streams(first, second)
 
@@ -128,60 +133,71 @@ class TableBackend(Backend[TableSettings]):
         return scoring.compile_table(state, self.owner)
 
     def dump_terms(self, state: State) -> Tree:
+        schema = state.schema
+        with_notation = sorted(j for j in map(schema.position, schema.notations) if j is not None)
         statistic: Tree = {
             "columns": [{"column": j, **term.dump()} for j, term in state.columns().items()],
             "weights": [[j, state.weights[j]] for j in column_keys_of(state.weights)],
             "pairs": [],
         }
         for key in state.joint_keys:
-            term, name = state.terms[key], {"name": key.name} if key.name else {}
+            term = state.terms[key]
+            name = {"name": key.name} if key.name else {}
             item = {"columns": list(key.columns), **name, "weight": state.weights[key]}
             statistic.setdefault(term.saved_as, []).append(item | term.dump())
-        schema = state.schema
-        statistic["identifiers"] = sorted(schema.position(x) or 0 for x in schema.identifiers)
-        notations = {
-            j: _saved_notation(state, j)
-            for j in map(schema.position, schema.notations)
-            if j is not None
+        statistic |= {
+            "identifiers": sorted(schema.position(name) or 0 for name in schema.identifiers),
+            "notations": [
+                {"column": j, **_saved_notation(state, j)._asdict()} for j in with_notation
+            ],
+            "stream": schema.is_stream,
+            "shares": schema.shares,
+            "tallies": [
+                {"column": j, **tally.dump(state.classes)}
+                for j, tally in saved_tallies(state).items()
+            ],
         }
-        statistic["notations"] = [
-            {"column": j, **notations[j]._asdict()} for j in sorted(notations)
-        ]
-        statistic["stream"], statistic["shares"] = schema.is_stream, schema.shares
-        statistic["tallies"] = [
-            {"column": j, **tally.dump(state.classes)} for j, tally in saved_tallies(state).items()
-        ]
         # Something of each column's is in the file, so its size bounds what loading allocates.
         return {"columns": list(state.schema.keys), "statistic": statistic}
 
     def restore_terms(self, tree: Tree, empty: State) -> State:
         expect(type(tree["columns"]) is list, "the columns are not listed")
-        lists, terms = dict(tree["statistic"]), dict[Key, Any]()
+        # Each known entry is taken out in turn, so that only the lists of joint terms remain.
+        unread = dict(tree["statistic"])
         empty.schema = _restore_readings(
-            lists.pop("notations"), lists.pop("identifiers"), empty.schema
+            unread.pop("notations"), unread.pop("identifiers"), empty.schema
         )
-        empty.schema.is_stream, tallies = lists.pop("stream"), lists.pop("tallies")
+        empty.schema.is_stream = unread.pop("stream")
+        tallies = unread.pop("tallies")
         expect(type(empty.schema.is_stream) is bool, "a flag is not a boolean")
-        shares = empty.schema.shares = lists.pop("shares")
-        are_shares = (
-            shares is None or [type(x) is float and 0 < x < 1e300 for x in shares] == [True] * 2
-        )
-        expect(are_shares, "its shares are not valid")
+        shares = empty.schema.shares = unread.pop("shares")
+        if shares is not None:
+            are_valid = [type(share) is float and 0 < share < 1e300 for share in shares]
+            expect(are_valid == [True, True], "its shares are not valid")
+
+        terms: dict[Key, Any] = {}
         place = Place(0, empty.settings, empty.schema, len(empty.classes), terms)
-        weights: dict[Key, float] = dict(lists.pop("weights"))
-        for item in lists.pop("columns"):
+        weights: dict[Key, float] = dict(unread.pop("weights"))
+        for item in unread.pop("columns"):
             terms[item["column"]] = _restore_column(item, place._replace(key=item["column"]))
         expect(all(type(j) is int and j in terms for j in weights), "a feature weight is astray")
+
         asked_for = {kind.saved_as: kind for kind in joint_kinds(empty.settings)}
-        for name, item in ((name, item) for name, items in lists.items() for item in items):
-            expect(name in asked_for, f"it has {name} that its settings do not ask for")
-            key = JointKey(tuple(item["columns"]), item.get("name", ""))
-            expect(all(type(j) is int and j in terms for j in key.columns), "a column is astray")
-            expect(type(key.name) is str and key not in terms, f"one of its {name} stands twice")
-            terms[key] = asked_for[name].restore(item, place._replace(key=key))
-            weights[key] = item["weight"]
+        for name, items in unread.items():
+            for item in items:
+                expect(name in asked_for, f"it has {name} that its settings do not ask for")
+                key = JointKey(tuple(item["columns"]), item.get("name", ""))
+                expect(
+                    all(type(j) is int and j in terms for j in key.columns), "a column is astray"
+                )
+                expect(
+                    type(key.name) is str and key not in terms, f"one of its {name} stands twice"
+                )
+                terms[key] = asked_for[name].restore(item, place._replace(key=key))
+                weights[key] = item["weight"]
         for weight in weights.values():
             expect(type(weight) is float and 0 <= weight <= 1e100, "a feature weight is not valid")
+
         state = empty.with_terms(terms, weights)
         for item in tallies:
             j = item["column"]
@@ -193,16 +209,17 @@ class TableBackend(Backend[TableSettings]):
 
 def _saved_notation(state: State, j: int) -> Notation:
     """Return a column's notation without the spellings of forms that have been forgotten."""
-    notation, term = state.schema.notation(j), state.terms.get(j)
+    notation = state.schema.notation(j)
+    term = state.terms.get(j)
     kept = {None, *(term.form_names() if isinstance(term, NumberTerm) else ())}
     parse_one = state.settings.missing_rule.parse_one
     return notation._replace(
-        spellings=tuple(x for x in notation.spellings if parse_one(x, notation) in kept)
+        spellings=tuple(text for text in notation.spellings if parse_one(text, notation) in kept)
     )
 
 
-def _restore_readings(notations: Any, identifiers: Any, schema: Schema) -> Schema:
-    """The schema with how its columns are read."""
+def _restore_readings(notations: list[Tree], identifiers: list[int], schema: Schema) -> Schema:
+    """Return the schema with a file's notations and identifiers, once they are checked."""
     positions = [*identifiers, *(item["column"] for item in notations)]
     expect(all(type(j) is int and 0 <= j < schema.size for j in positions), "a column is astray")
     by_name = {schema.name(item.pop("column")): Notation(**item) for item in notations}
@@ -211,7 +228,9 @@ def _restore_readings(notations: Any, identifiers: Any, schema: Schema) -> Schem
 
 
 def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
-    j, kind = place.key, kind_saved(item)
+    """Return the term of one column of a file, once it is checked against the settings."""
+    j = place.key
+    kind = {name: kind for kind in KINDS.values() for name in kind.saved_as}[item["type"]]
     is_new = type(j) is int and 0 <= j < place.schema.size and j not in place.terms
     expect(is_new, "a column is astray")
     expect(place.settings.kind_of(place.name) in (None, kind.kind), "a column has another kind")
@@ -232,8 +251,10 @@ def _check_fair_sample(rows: CountedRows) -> None:
     """Refuse a first batch that is too poor to fix weights and joint terms for all that follow."""
     from .._joint.weights import LEAST_ROWS
 
-    totals, weights = rows.context.class_counts, rows.targets.row_weights()
-    n_rows = totals.sum() if rows.weights_are_copies else np.count_nonzero(weights)
+    totals = rows.context.class_counts
+    n_rows = (
+        totals.sum() if rows.weights_are_copies else np.count_nonzero(rows.targets.row_weights())
+    )
     if n_rows < LEAST_ROWS or np.count_nonzero(totals) < 2:
         fault = f"fewer than {LEAST_ROWS} rows" if n_rows < LEAST_ROWS else "only one class"
         raise ValueError(

@@ -11,7 +11,7 @@ from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
 from .._input.spelling import name_spelling
 from .._input.times import NUMBER
-from .._support.typing import Scalar, Tree, joint_keys_of
+from .._support.typing import Scalar, joint_keys_of
 from . import binned, categorical, gaussian, text
 from .batch import Batch, BatchColumn
 from .inference import AmbiguousDates, Census, are_phrases, are_sentences, infer_notation
@@ -25,13 +25,17 @@ KINDS: dict[str, type[ColumnTerm]] = {
     "text": text.Text,
     "ngrams": text.Ngrams,
 }
-LEAST_IDENTIFIERS = 20
-"""Fewer rows do not show that a column is an identifier."""
+LEAST_IDENTIFIERS = 20  # fewer rows do not show that a column is an identifier
 
 _DEFAULT = categorical.Categorical
-_LEAST_DISTINCT_NUMBERS, _LEAST_DISTINCT_TEXTS, _LEAST_UNIQUE_STRINGS = 0.9, 0.3, 2 / 3
+# These three are shares of a column's rows.
+_LEAST_DISTINCT_NUMBERS = 0.9  # distinct values, for numbers to be an identifier
+_LEAST_DISTINCT_TEXTS = 0.3  # distinct values, for strings to be text
+_LEAST_UNIQUE_STRINGS = 2 / 3  # values that occur once, for strings to be an identifier
+# An empty name, or one such as "id", "user_id" or "userId", but not "paid".
 _ENDS_IN_ID = r"(?s)(?i:|(.*[\W_])?id)|.*[a-z\d]I[dD]"
-# Without their punctuation. Most are what pandas, polars or DuckDB call an index that was saved.
+# Names of row numbers, without their punctuation. Most are what pandas, polars or DuckDB call an
+# index that was saved.
 _INDEX_NAME = r"index|row(n[or]|number|names)?|unnamed[\d.]+|indexlevel\d+|level0|column0+"
 
 
@@ -42,10 +46,6 @@ class Reading(NamedTuple):
     notation: Notation | None = None
 
 
-def kind_names() -> list[str]:
-    return sorted(KINDS, key=lambda kind: (kind != _DEFAULT.kind, kind))
-
-
 def goes_by_values(settings: TableSettings, name: Scalar) -> bool:
     """Return whether a column's kind or its notation is to be inferred."""
     asked = settings.kind_of(name)
@@ -53,6 +53,7 @@ def goes_by_values(settings: TableSettings, name: Scalar) -> bool:
 
 
 def has_an_identifiers_name(name: Scalar) -> bool:
+    """Return whether a column's name ends in the word id, or is a usual one for row numbers."""
     if not isinstance(name, str):
         return False
     ends_in_id = re.fullmatch(_ENDS_IN_ID, name.strip("\ufeff \t"))
@@ -66,11 +67,12 @@ def kind_for(column: BatchColumn, batch: Batch, may_wait: bool) -> type[ColumnTe
     If it `may_wait`, it will be judged again when it has more of them.
     """
     known = column.known
-    if known is not None and not known.is_undecided:
-        return type(known)
     if known is not None:
+        if not known.is_undecided:
+            return type(known)
+        # Only a file of format 3 can have an undecided column in a joint term.
         j = batch.schema.position(column.name)
-        if any(j in key.columns for key in joint_keys_of(batch.known)):  # only in format 3
+        if any(j in key.columns for key in joint_keys_of(batch.known)):
             return type(known)
     asked = batch.settings.kind_of(column.name)
     if asked and not goes_by_values(batch.settings, column.name):
@@ -85,7 +87,9 @@ def kind_for(column: BatchColumn, batch: Batch, may_wait: bool) -> type[ColumnTe
 
 
 def _reading_of(column: BatchColumn, batch: Batch, may_wait: bool) -> Reading:
-    asked, census = batch.settings.kind_of(column.name), batch.censuses.get(column.name)
+    """Return how a batch's column is to be read, taking its census only if that is needed."""
+    asked = batch.settings.kind_of(column.name)
+    census = batch.censuses.get(column.name)
     cells = None if column.dtype is not None else column.cells
     if not asked and isinstance(cells, Coded):
         is_whole_column = census is None and batch.copies is None
@@ -101,7 +105,8 @@ def _reading_of(column: BatchColumn, batch: Batch, may_wait: bool) -> Reading:
         return Reading(KINDS[asked or binned.Binned.kind], Notation(cells.measure))
     if asked:
         return Reading(KINDS[asked])
-    if column.dtype == bool or (cells and set(map(type, cells.levels)) - {type(None)} == {bool}):
+    has_boolean_levels = cells and set(map(type, cells.levels)) - {type(None)} == {bool}
+    if column.dtype == bool or has_boolean_levels:
         return Reading(_DEFAULT)
     return Reading(None if _is_numbered_identifier(column, batch) else binned.Binned)
 
@@ -113,6 +118,7 @@ def _are_few_words(column: Coded) -> bool:
         return False
     if re.search(r"\d", "".join(filter(None, levels))) or not any(levels):
         return False
+    # The last entry is for the code -1, of a missing value.
     is_value = np.array([*(bool(level) and not level.isspace() for level in levels), False])
     n_values = int(is_value[column.codes[: 8 * len(levels) + 64]].sum())
     return len(levels) < _LEAST_DISTINCT_TEXTS * n_values
@@ -124,11 +130,13 @@ def _is_numbered_identifier(column: BatchColumn, batch: Batch) -> bool:
         return False
     rows = np.ones(batch.table.n_rows) if batch.copies is None else batch.copies
     is_counted = is_present(column.numbers) & (rows > 0)
-    values, n_rows = column.numbers.values[is_counted], rows[is_counted].sum()
+    values = column.numbers.values[is_counted]
+    n_rows = rows[is_counted].sum()
     return _are_row_numbers(values, len(np.unique(values)) / max(n_rows, 1), n_rows)
 
 
 def _are_row_numbers(values: Any, share_of_distinct: float, n_rows: float) -> bool:
+    """Return whether some numbers are whole, nearly all distinct, and enough to tell."""
     are_whole = bool((values == np.round(values)).all())
     return (
         are_whole and n_rows >= LEAST_IDENTIFIERS and share_of_distinct >= _LEAST_DISTINCT_NUMBERS
@@ -140,19 +148,23 @@ def judge(
 ) -> Reading:
     """Return how a column is to be read, given its census. Every way of training comes here."""
     asked = settings.kind_of(name)
-    types, notation = set(map(type, census.values)), None
+    types = set(map(type, census.values))
+    notation = None
     try:
         if str in types:
             notation = infer_notation(census, is_asked_for=bool(asked))
         is_early = may_wait and census.n_rows < LEAST_IDENTIFIERS
         if asked and str in types and not (notation or is_early):
-            raise PLAIN_NUMBERS.refusal(next(x for x in census.values if isinstance(x, str)))
+            raise PLAIN_NUMBERS.refusal(
+                next(value for value in census.values if isinstance(value, str))
+            )
     except CellError as error:
         if may_wait and isinstance(error, AmbiguousDates):  # they are levels or forms meanwhile
             return Reading(KINDS[asked] if asked else _DEFAULT)
         raise in_column(error, name) from None
     if asked:
         return Reading(KINDS[asked], notation)
+    # Numbers and dates are binned, unless they only number the rows.
     if notation or (str not in types and types - {bool}):
         used = notation or PLAIN_NUMBERS
         if has_an_identifiers_name(name) and used.measure == NUMBER:
@@ -161,6 +173,7 @@ def judge(
             if _are_row_numbers(np.array(numbers), census.n_distinct() / n_rows, n_rows):
                 return Reading(None)
         return Reading(binned.Binned, notation)
+    # Anything else is text, an identifier or categorical, by how much its values vary.
     is_varied = census.n_distinct() >= _LEAST_DISTINCT_TEXTS * census.share * census.n_rows
     if is_varied and value_types_of(census.values) == STRINGS:
         if are_sentences(census):
@@ -174,22 +187,22 @@ def judge(
 def kind_shown(
     term: ColumnTerm | None, settings: TableSettings, schema: Schema, name: Scalar
 ) -> str:
-    """A column that has had no value yet shows as the default, unless its kind was asked for."""
+    """Return the kind that `kinds_` shows for a column.
+
+    A column that has had no value yet shows as the default, unless its kind was asked for.
+    """
     if settings.ignores(schema, name):
         return "ignore"
     return term.kind if term else settings.kind_of(name) or _DEFAULT.kind
 
 
-def kind_saved(tree: Tree) -> type[ColumnTerm]:
-    return {name: kind for kind in KINDS.values() for name in kind.saved_as}[tree["type"]]
-
-
 def rows_are_messages(settings: TableSettings, schema: Schema | None) -> bool:
-    """Whether a list is one message's tokens, and not a row."""
+    """Return whether a list is read as one message's tokens, and not as a row."""
     return is_text(settings.kinds) and (schema is None or schema.size == 1)
 
 
 def is_text(kind: Any) -> bool:
+    """Return whether an argument is the name of a kind of text."""
     return isinstance(kind, str) and issubclass(KINDS.get(kind, object), text.Text)
 
 

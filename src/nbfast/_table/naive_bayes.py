@@ -30,14 +30,16 @@ Missing: TypeAlias = Literal["auto", "skip", "level"]
 
 
 def _pairs(state: State) -> dict[JointKey, Pair]:
+    """Return those of the model's joint terms that are pairs."""
     return {key: term for key in state.joint_keys if (term := state.terms[key]).kind == "pair"}
 
 
 def _pair_table(state: State, names: tuple[Scalar, ...]) -> LevelTable:
+    """Return the table of the pair of these two columns, which may be named in either order."""
     for key, pair in _pairs(state).items():
-        own = state.schema.name_of_term(key)
-        if names in (own, own[::-1]):
-            return pair.table(cell_text(names), state.classes.labels, swapped=names != own)
+        kept = state.schema.name_of_term(key)
+        if names in (kept, kept[::-1]):
+            return pair.table(cell_text(names), state.classes.labels, swapped=names != kept)
     raise ValueError(f"{shown(names)} is not one of the pairs that the model kept; see pairs_")
 
 
@@ -187,8 +189,11 @@ class NaiveBayes(Model):
         >>> list(model.prune(2).table(0).levels)
         ['sun']
         """
-        least, state = checks.number("min_count", min_count), self._snapshot()
-        terms = state.mapped(lambda _, x: x.pruned(least) if isinstance(x, ColumnTerm) else x)
+        least = checks.number("min_count", min_count)
+        state = self._snapshot()
+        terms = state.mapped(
+            lambda _, term: term.pruned(least) if isinstance(term, ColumnTerm) else term
+        )
         for key in state.joint_keys:
             terms[key] = state.terms[key].after_pruning([terms.get(j) for j in key.columns])
         twin = self._with_state(state.with_terms(terms, state.weights))
@@ -284,7 +289,8 @@ class NaiveBayes(Model):
     @fitted
     def feature_importances_(self, state: State) -> Floats:
         """Each column's mutual information with the class beyond chance, in nats."""
-        information, context = np.zeros(state.schema.size), state.context()
+        information = np.zeros(state.schema.size)
+        context = state.context()
         for j in state.columns():
             information[j] = sum(term.information(context) for term in state.summands(j, context))
         return information

@@ -1,4 +1,8 @@
-"""How NaiveBayes turns its terms' estimates into scores."""
+"""How NaiveBayes turns its terms' estimates into scores.
+
+`compile_table` joins the estimates into tables. Right after an update, `score_uncompiled` scores
+one row without doing that.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -31,41 +35,55 @@ from .joint_bins import JointBins, LevelBins, bins_of
 from .levels import LevelReader
 from .terms import NumberTerm, TableContext
 
-# Tick boxes: columns that have only one value, and whose missing values count as a second.
-#
-# A table of tags has thousands, of which a row has a few. So their estimates are made all at once,
-# and every score starts as if all were missing. A value that is present then adds the difference.
+T = TypeVar("T")
 
 
 class TickBoxes(NamedTuple):
-    """The weighted log-probabilities that such `columns` are present and missing, by class."""
+    """The columns that have only one value, and whose missing values count as a second.
+
+    A table of tags has thousands, of which a row has a few. So their estimates are made all at
+    once, and every score starts as if all were missing. A value that is present then adds the
+    difference.
+
+    `present` and `missing` are weighted log-probabilities, by class and then by column.
+    """
 
     columns: Array
     present: Floats
     missing: Floats
 
     def start(self, log_prior: Floats) -> Floats:
-        """The scores of a row in which all are missing."""
+        """Return the scores of a row in which all the tick boxes are missing."""
         return log_prior + self.missing.sum(axis=1)
 
-    def lookup(self, place: int, plain: Any) -> Lookup:
-        """What a value of columns[place] adds to that. `plain` is the column's own estimate."""
-        missing = self.missing[:, place]
-        table = (self.present[:, place] - missing)[None]
+    def lookup(self, index: int, plain: Any) -> Lookup:
+        """Return the look-up of what a value in `columns[index]` adds to `start`.
+
+        `plain` is the column's estimate as an ordinary column.
+        """
+        missing = self.missing[:, index]
+        table = (self.present[:, index] - missing)[None]
         if plain.coder.forms:
             return for_requests(Lookup(by_cut(np.empty(0)), table, unseen=-missing), ())
         return Lookup(plain.coder, table, plain.reader, plain.can_be_unseen, unseen=-missing)
 
 
 def find_tick_boxes(state: State, context: TableContext) -> tuple[Array, Floats] | None:
-    """The columns of one value whose missing values would count, and their rows by class."""
-    settings, terms, name_of = context.settings, state.terms, state.schema.name
+    """Return the columns that may be tick boxes, and the rows by class in which each is present.
+
+    They have one value, and their missing values would count. Return None if there are none.
+    """
+    terms = state.terms
     index = state.cache.tick_boxes = state.cache.tick_boxes or PresenceIndex(terms)
     chosen = [j for j in index.stale if j in terms and terms[j].has_one_value]
     if not (chosen or len(index.listed)):
         index.stale.clear()
         return None
-    counted = [j for j in column_keys_of(chosen) if settings.counts_missing(name_of(j), True)]
+    counted = [
+        j
+        for j in column_keys_of(chosen)
+        if context.settings.counts_missing(state.schema.name(j), has_one_value=True)
+    ]
     index.refresh(terms, len(context.class_order), counted)
     columns = index.listed.nonzero()[0]
     if not len(columns):
@@ -77,15 +95,18 @@ def find_tick_boxes(state: State, context: TableContext) -> tuple[Array, Floats]
 def estimate_tick_boxes(
     state: State, context: TableContext, columns: Array, present: Floats
 ) -> TickBoxes | None:
-    """For those that were ever missing. None if that gives none, or a log could be infinite."""
-    alpha, rows = context.settings.conditional_alpha, context.class_counts
+    """Return the estimates of those of these columns that were ever missing.
+
+    Return None if none was, or if a logarithm could be infinite.
+    """
+    rows = context.class_counts
     missing = shortfall(rows[:, None], present, context.peak)
     were_missing = missing.any(axis=0)
-    if not (alpha and were_missing.any()):
+    if not (context.settings.conditional_alpha and were_missing.any()):
         return None
     if not were_missing.all():
         columns, present, missing = (
-            x.compress(were_missing, -1) for x in (columns, present, missing)
+            array.compress(were_missing, -1) for array in (columns, present, missing)
         )
     pseudo_count = state.terms[int(columns[0])].pseudo_count(context, rows)
     alphas = np.full(len(rows), pseudo_count)[:, None]
@@ -93,15 +114,8 @@ def estimate_tick_boxes(
     logs = [np.log(counts + alphas) - log_totals for counts in (present, missing)]
     if state.weights or context.settings.given_weights:
         weights = np.array(list(map(state.weight_of, columns.tolist())))
-        logs = [weights * x for x in logs]
+        logs = [weights * log for log in logs]
     return TickBoxes(columns, *logs)
-
-
-# How NaiveBayes turns its terms' estimates into scores.
-#
-# It is compiled by joining them into tables. Right after an update, one row is scored without that.
-
-T = TypeVar("T")
 
 
 class CompiledTable(CompiledModel):
@@ -110,19 +124,23 @@ class CompiledTable(CompiledModel):
     accepts_empty_X = True
 
     def encode(self, X: Any) -> Encoded:
-        """A column that has no reader in `readers` adds nothing, whatever it holds."""
-        table, places = self.format.match(X, self.owner)
-        schema, missing_rule = self.format.schema, self.format.missing_rule
-        if places is None and table.matrix is not None and self.reads_arrays:
+        """Return X in the form that the kernels score.
+
+        A column that is not in `readers` adds nothing, whatever it holds.
+        """
+        table, indices = self.format.match(X, self.owner)
+        schema = self.format.schema
+        missing_rule = self.format.missing_rule
+        if indices is None and table.matrix is not None and self.reads_arrays:
             return Encoded(missing_rule.clear_matrix(table.matrix))
         if table.arrow is not None and table.n_rows <= SMALL_FRAME and self._frame_levels:
             values = np.empty((table.n_rows, schema.size), order="F")
-            if read_small_frame(table.arrow, self._frame_levels, places, values):
+            if read_small_frame(table.arrow, self._frame_levels, indices, values):
                 return Encoded(Matrix(values))
         columns: list[Numbers | None] = [None] * schema.size
         computed: dict[Key, WriteScores] = {}
         for j, reader in self.readers.items():
-            i = j if places is None else places.get(j)
+            i = j if indices is None else indices.get(j)
             if isinstance(reader, MessageScorer):
                 cells = (
                     [None] * table.n_rows if i is None else missing_rule.clear_cells(table.cells(i))
@@ -140,25 +158,25 @@ class CompiledTable(CompiledModel):
                     raise in_column(error, schema.name(j)) from None
         if self.computed:
             features = Features(table, schema, missing_rule, self.format.ignores, self.owner)
-            computed |= {key: x.scores_for(features) for key, x in self.computed.items()}
+            computed |= {
+                key: estimate.scores_for(features) for key, estimate in self.computed.items()
+            }
         data = Columns(columns, table.n_rows)
         is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
         return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, computed)
 
     @lazy
     def _frame_levels(self) -> dict[int, StringLevels | None]:
-        """For `read_small_frame`; none if some cell needs more than it can do."""
-        if (
-            self.tables.n_computed
-            or self.format.missing_rule.markers
-            or self.format.schema.notations
-        ):
+        """Each column's levels for `read_small_frame`, or {} if it cannot read some column."""
+        rows = self.format
+        if self.tables.n_computed or rows.missing_rule.markers or rows.schema.notations:
             return {}
-        if not all(x is None or isinstance(x, LevelReader) for x in self.readers.values()):
+        if not all(isinstance(reader, LevelReader | None) for reader in self.readers.values()):
             return {}
         return {j: reader and StringLevels(reader) for j, reader in self.readers.items()}
 
     def _columns(self) -> list[int]:
+        """Return the positions of the columns that are not ignored."""
         return [
             j for j, name in enumerate(self.format.schema.keys) if not self.format.ignores(name)
         ]
@@ -174,9 +192,10 @@ class CompiledTable(CompiledModel):
         return list(map(self.format.schema.name_of_term, self.term_keys()))
 
     def given_values(self, X: Any, encoded: Floats) -> dict[int, Any]:
-        (table, places), values = self.format.match(X, self.owner), {}
+        table, indices = self.format.match(X, self.owner)
+        values = {}
         for j in self._columns():
-            i = j if places is None else places.get(j)
+            i = j if indices is None else indices.get(j)
             values[j] = (
                 None if i is None else self.format.missing_rule.clear_cell(table.cells(i)[0])
             )
@@ -184,38 +203,53 @@ class CompiledTable(CompiledModel):
 
 
 def compile_table(state: State, owner: str) -> CompiledTable:
-    """Only the columns that have changed are estimated again."""
-    context, settings, estimates, with_missing = state.context(), state.settings, {}, {}
-    boxes, with_levels = _columns_whose_missing_values_count(state, context)
-    for j, term in state.columns().items():
-        estimates[j] = state.cache.estimates.get(j) or term.estimate(context, state.weight_of(j))
+    """Return a state's compiled model. Only the columns that have changed are estimated again."""
+    context = state.context()
+    n_classes = len(state.classes)
+
+    # Estimate each column, and then those whose missing values count.
+    boxes, missing_counts = _columns_whose_missing_values_count(state, context)
+    estimates = {
+        j: state.cache.estimates.get(j) or term.estimate(context, state.weight_of(j))
+        for j, term in state.columns().items()
+    }
     state.cache.estimates = dict(estimates)
     gaussian_forms = _gaussians_with_forms(state)
-    for j, counts in with_levels.items():
-        if j in gaussian_forms:
-            continue
-        last = state.terms[j].with_missing(counts, context.class_order)[-1]
-        with_missing[j] = last.estimate(context, state.weight_of(j))
-    boxed = [] if boxes is None else boxes.columns.tolist()
-    for place, j in enumerate(boxed):
-        assert boxes is not None
-        estimates[j] = boxes.lookup(place, estimates[j])
-    joint = {x: state.terms[x].estimate(context, state.weights[x]) for x in state.joint_keys}
-    computed, n_classes = _of_type(Computed, joint), len(state.classes)
+    with_missing = {}
+    for j, counts in missing_counts.items():
+        if j not in gaussian_forms:
+            last = state.terms[j].with_missing(counts, context.class_order)[-1]
+            with_missing[j] = last.estimate(context, state.weight_of(j))
+    boxed = []
+    if boxes is not None:
+        boxed = boxes.columns.tolist()
+        estimates |= {j: boxes.lookup(index, estimates[j]) for index, j in enumerate(boxed)}
+
+    # Estimate the joint terms.
+    joint = {
+        key: state.terms[key].estimate(context, state.weights[key]) for key in state.joint_keys
+    }
+    computed = _of_type(Computed, joint)
     for j, term in gaussian_forms.items():
         computed[j] = term.estimate_forms(j, state.schema.name(j), context, state.weight_of(j))
-    pairs, ferns = _of_type(PairTable, joint), _of_type(FernTable, joint)
-    bins = bins_of({key: x.bins for key, x in (pairs | ferns).items()})
-    for j, own in bins.items() if ferns else ():
-        for held in (estimates, with_missing):  # a test finds its level even if that has no counts
-            if isinstance(own, LevelBins) and isinstance(lookup := held.get(j), Lookup):
-                held[j] = own.completed(lookup)
-    lookups, normals = _of_type(Lookup, estimates | with_missing), _of_type(Normal, estimates)
-    for j in lookups.keys() - with_missing.keys() - set(boxed):  # so that joining frees them
+    pairs = _of_type(PairTable, joint)
+    ferns = _of_type(FernTable, joint)
+    bins = bins_of({key: estimate.bins for key, estimate in (pairs | ferns).items()})
+    if ferns:  # a fern's test must find its level, even if that has no counts
+        for j, column_bins in bins.items():
+            for held in (estimates, with_missing):
+                if isinstance(column_bins, LevelBins) and isinstance(lookup := held.get(j), Lookup):
+                    held[j] = column_bins.completed(lookup)
+
+    # Join the estimates into tables. The look-ups are dropped elsewhere first, so that joining
+    # frees them, and are then put back as views of the joined table.
+    lookups = _of_type(Lookup, estimates | with_missing)
+    normals = _of_type(Normal, estimates)
+    for j in lookups.keys() - with_missing.keys() - set(boxed):
         del estimates[j], state.cache.estimates[j]
     tables = Tables(
         context.log_prior if boxes is None else boxes.start(context.log_prior),
-        settings.conditional_alpha != 0,
+        state.settings.conditional_alpha != 0,
         _join_lookups(lookups, bins, pairs, n_classes) if lookups else None,
         _join_normals(normals, n_classes) if normals else None,
         n_computed=len(_of_type(Tokens, estimates)) + len(computed),
@@ -223,8 +257,9 @@ def compile_table(state: State, owner: str) -> CompiledTable:
     )
     estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_missing)
     state.cache.estimates |= {j: estimates[j] for j in lookups.keys() - boxed}
+
     with_forms = _terms_with_forms(state)
-    rows = row_format(settings, state.schema)._replace(
+    rows = row_format(state.settings, state.schema)._replace(
         keys=key_rule(state),
         forms={j: term.form_codes() for j, term in with_forms.items()},
         irregular={j for j, term in with_forms.items() if term.is_irregular},
@@ -251,6 +286,7 @@ def _terms_with_forms(state: State) -> dict[int, NumberTerm]:
 
 
 def _gaussians_with_forms(state: State) -> dict[int, Gaussian]:
+    """Return the Gaussian terms that have counted forms beside their numbers, by position."""
     gaussians = _of_type(Gaussian, _terms_with_forms(state))
     return {j: term for j, term in gaussians.items() if term.n_forms}
 
@@ -258,8 +294,13 @@ def _gaussians_with_forms(state: State) -> dict[int, Gaussian]:
 def _columns_whose_missing_values_count(
     state: State, context: TableContext
 ) -> tuple[TickBoxes | None, dict[int, Floats]]:
-    """The tick boxes; and for each other such column, the weight of its missing values by class."""
-    found, settings = find_tick_boxes(state, context), context.settings
+    """Return the columns whose missing values count, in two parts.
+
+    The first has the tick boxes. The second has, for each other such column, the weight of its
+    missing values by class.
+    """
+    settings = context.settings
+    found = find_tick_boxes(state, context)
     boxes = found and estimate_tick_boxes(state, context, *found)
     if not settings.counts_any_missing and (found is None or settings.conditional_alpha):
         return boxes, {}
@@ -276,6 +317,7 @@ def _columns_whose_missing_values_count(
 
 
 def _of_type(form: type[T], estimates: Mapping[Any, Any]) -> dict[Any, T]:
+    """Return the items of a mapping whose values are of one type."""
     return {key: estimate for key, estimate in estimates.items() if isinstance(estimate, form)}
 
 
@@ -285,15 +327,21 @@ def _join_lookups(
     pairs: Mapping[JointKey, PairTable],
     n_classes: int,
 ) -> Lookups:
-    """Each estimate is replaced by one that reads the joint table, so that it is not held twice."""
-    places, bins = {j: place for place, j in enumerate(lookups)}, {}
-    for j, own in joint_bins.items():
-        lookups[j], bin_of_level = own.align_lookup(lookups[j])
-        bins[places[j]] = own.size, bin_of_level
+    """Join the look-ups of the columns and the pairs into one table.
+
+    Each entry of `lookups` is replaced by one that reads that table, so that it is not held twice.
+    """
+    index_of = {j: index for index, j in enumerate(lookups)}
+    bins = {}
+    for j, column_bins in joint_bins.items():
+        lookups[j], bin_of_level = column_bins.align_lookup(lookups[j])
+        bins[index_of[j]] = column_bins.size, bin_of_level
     coders = [lookup.coder for lookup in lookups.values()]
-    levels = sum(coder.size for coder in coders) + sum(x.table[..., 0].size for x in pairs.values())
+    levels = sum(coder.size for coder in coders) + sum(
+        pair.table[..., 0].size for pair in pairs.values()
+    )
     check_size(levels, n_classes, f"{levels:,} levels")
-    paired = [tuple(map(places.get, key.columns)) for key in pairs]
+    paired = [tuple(map(index_of.get, key.columns)) for key in pairs]
     encoder = encoder_of(list(lookups), coders, width_for(n_classes), paired, bins)
     table = new_table(encoder.slots, n_classes)
     used = table[:, :n_classes]
@@ -304,17 +352,18 @@ def _join_lookups(
         if lookup.missing is not None:
             used[missing_slot] = lookup.missing
         if lookup.unseen is not None:
-            used[encoder.unseen_slots(places[j])] = lookup.unseen
+            used[encoder.unseen_slots(index_of[j])] = lookup.unseen
         lookups[j] = Lookup(
             lookup.coder, table_rows, lookup.reader, lookup.can_be_unseen, unseen=lookup.unseen
         )
     for pair, table_rows in zip(pairs.values(), encoder.split_pairs(table), strict=True):
         table_rows[..., :n_classes] = pair.table
-    can_be_unseen = np.array([x.can_be_unseen for x in lookups.values()])
+    can_be_unseen = np.array([lookup.can_be_unseen for lookup in lookups.values()])
     return Lookups(encoder, table, can_be_unseen, list(pairs))
 
 
 def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
+    """Join the parameters of the Gaussian columns into the planes that the kernels read."""
     joined = np.frombuffer(b"".join(normal.table for normal in normals.values()))
     parameters = new_table(3 * len(normals), n_classes).reshape(3, len(normals), -1)
     parameters[..., :n_classes] = joined.reshape(len(normals), 3, -1).transpose(1, 0, 2)
@@ -323,32 +372,37 @@ def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
 
 
 def score_uncompiled(state: State, row: Any, want: int) -> Any:
-    """`Backend.score_uncompiled`."""
+    """Score one row from the estimates of its values alone, or return None to have it compiled."""
     if state.joint_keys or (state.schema.notations and _gaussians_with_forms(state)):
         return None
     cells = read_row(state, row, lambda row: key_rule(state).check(row))
     if cells is None:
         return None
-    cells, context = as_numbers(state, cells), state.context()
-    boxes, with_levels = _columns_whose_missing_values_count(state, context)
+    cells = as_numbers(state, cells)
+    context = state.context()
+    boxes, missing_counts = _columns_whose_missing_values_count(state, context)
     extra: list[tuple[tuple[int, Any], Lookup]] = []
-    if with_levels:
-        cells, extra = _with_missing_values(state, cells, with_levels, context)
-    cached, terms, estimates = state.cache.estimates, state.terms, list[Any]()
+    if missing_counts:
+        cells, extra = _with_missing_values(state, cells, missing_counts, context)
+    cached = state.cache.estimates
+    terms = state.terms
+    estimates: list[Any] = []
     for j, value in cells:
         estimate = cached.get(j)
         if estimate is None and j in terms:
-            term, weight = terms[j], state.weight_of(j)
-            estimate = term.estimate_for(value, context, weight)
+            # A term with many levels estimates just this value. Any other is estimated whole.
+            weight = state.weight_of(j)
+            estimate = terms[j].estimate_for(value, context, weight)
             if estimate is None:
-                estimate = cached[j] = term.estimate(context, weight)
+                estimate = cached[j] = terms[j].estimate(context, weight)
         estimates.append(estimate)
     start = context.log_prior
     if boxes is not None:
-        start, columns = boxes.start(start), [j for j, _ in cells]
-        places = boxes.columns.searchsorted(columns)
-        for i in np.flatnonzero(boxes.columns.take(places, mode="clip") == columns).tolist():
-            estimates[i] = boxes.lookup(places[i], estimates[i])
+        start = boxes.start(start)
+        columns = [j for j, _ in cells]
+        indices = boxes.columns.searchsorted(columns)
+        for i in np.flatnonzero(boxes.columns.take(indices, mode="clip") == columns).tolist():
+            estimates[i] = boxes.lookup(indices[i], estimates[i])
     for cell, lookup in extra:
         cells.append(cell)
         estimates.append(lookup)
@@ -359,17 +413,18 @@ def score_uncompiled(state: State, row: Any, want: int) -> Any:
 def _with_missing_values(
     state: State, cells: list[tuple[int, Any]], counts: Mapping[int, Floats], context: TableContext
 ) -> tuple[list[tuple[int, Any]], list[tuple[tuple[int, Any], Lookup]]]:
-    """For the columns with these `counts` of missing values: what to look up, and in what.
+    """Split a row's cells, given the `counts` of the missing values of some columns.
 
-    Any update changes those estimates, so they are not cached. The first result is the cells
-    that are still to be scored by their term's own.
+    Return the cells that their terms' usual estimates still score, and then a cell and a look-up
+    for each of those columns. Any update changes those look-ups, so they are not cached.
     """
-    values, extra = dict(cells), []
+    values = dict(cells)
+    extra = []
     for j, missing in counts.items():
-        *own, last = state.terms[j].with_missing(missing, context.class_order)
+        *others, last = state.terms[j].with_missing(missing, context.class_order)
         lookup = last.estimate(context, state.weight_of(j))
         if j not in values:
             extra.append(((j, 0), Lookup(by_code(1), lookup.missing[None])))
         else:  # `last` is the term with one more level, or only says that a value is present
-            extra.append(((j, 0 if own else values.pop(j)), lookup))
+            extra.append(((j, 0 if others else values.pop(j)), lookup))
     return list(values.items()), extra

@@ -24,10 +24,13 @@ METHODS = ("mdl", "quantile", "uniform")
 SMOOTHING = ("auto", "laplace", "m-estimate", "good-turing")
 MISSING = ("auto", "skip", "level")
 MAX_BINS = 2**16
-_BY_COLUMN = ", or a mapping from column to "
+_BY_COLUMN = ", or a mapping from column to "  # a part of several error messages
 
 
-def _priors(value: Any) -> Any:
+# Each of these checks one argument, and returns it in the form that `TableSettings` holds.
+
+
+def _priors(value: Any) -> str | dict[Scalar, float] | None:
     if value is None:
         return None
     if not isinstance(value, Mapping):
@@ -39,13 +42,14 @@ def _priors(value: Any) -> Any:
     return priors
 
 
-def _kinds(value: Any, kinds: tuple[str, ...]) -> Any:
+def _kinds(value: Any, kinds: tuple[str, ...]) -> str | dict[Scalar, str] | None:
     if isinstance(value, Mapping):
         return check.mapping("kinds", value, lambda name, kind: check.choice(name, kind, kinds))
     return None if value is None else check.choice("kinds", value, kinds, _BY_COLUMN + "one")
 
 
 def _method(name: str, value: Any) -> str | Sequence[float]:
+    """Return one column's checked entry in `binning`: a method's name, or cut points."""
     if isinstance(value, str):
         return check.choice(name, value, METHODS, ", or a list of cut points")
     cuts = check.numbers(name, value)
@@ -54,18 +58,18 @@ def _method(name: str, value: Any) -> str | Sequence[float]:
     return cuts
 
 
-def _binning(value: Any) -> Any:
+def _binning(value: Any) -> str | dict[Scalar, str | Sequence[float]]:
     if isinstance(value, Mapping):
         return check.mapping("binning", value, _method)
     return check.choice("binning", value, METHODS, _BY_COLUMN + "one of these or to cut points")
 
 
 def _markers(value: Any) -> tuple[Scalar, ...]:
+    """Return the distinct markers of `missing_values`, in an order that is always the same."""
     if isinstance(value, Mapping):
         raise check.invalid("missing_values", value, "one list of markers for all the columns")
-    values = (
-        value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
-    )
+    is_collection = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    values = value if is_collection else [value]
     if iter(values) is values:
         raise check.invalid("missing_values", value, "a list, which can be read more than once")
     markers = {marker for marker in check.scalars("missing_values", values) if marker is not None}
@@ -74,7 +78,7 @@ def _markers(value: Any) -> tuple[Scalar, ...]:
     return tuple(sorted(markers, key=repr))
 
 
-def _feature_weights(value: Any) -> Any:
+def _feature_weights(value: Any) -> str | dict[Scalar, float] | None:
     if isinstance(value, Mapping):
         return check.mapping("feature_weights", value, check.number)
     if value is None:
@@ -95,11 +99,12 @@ def _pairs(value: Any) -> Any:
             raise check.invalid("pairs", value, wanted)
         return value
     listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
-    if not listed or not all(isinstance(x, list | tuple | np.ndarray) for x in value):
+    if not listed or not all(isinstance(pair, list | tuple | np.ndarray) for pair in value):
         raise check.invalid("pairs", value, wanted)
     if len(value) > MOST_JOINT_COLUMNS // 2:
         raise check.invalid("pairs", len(value), f"at most {MOST_JOINT_COLUMNS // 2:,} pairs")
-    pairs, seen = [tuple(map(_column_name, pair)) for pair in value], set()
+    pairs = tuple(tuple(map(_column_name, pair)) for pair in value)
+    seen = set()
     for pair in pairs:
         if len(pair) != 2:
             raise check.invalid("pairs", pair, wanted)
@@ -108,14 +113,14 @@ def _pairs(value: Any) -> Any:
         if frozenset(pair) in seen:
             raise ValueError(f"pairs lists {pair!r} twice; their order makes no difference")
         seen.add(frozenset(pair))
-    return tuple(pairs)
+    return pairs
 
 
 def _ferns(value: Any) -> str | None:
     return None if value is None else check.choice("ferns", value, ("fit",), ", or None")
 
 
-def _missing(value: Any) -> Any:
+def _missing(value: Any) -> str | dict[Scalar, str]:
     if isinstance(value, Mapping):
         return check.mapping("missing", value, lambda name, way: check.choice(name, way, MISSING))
     return check.choice("missing", value, MISSING, _BY_COLUMN + "one of these")
@@ -139,7 +144,7 @@ class TableSettings(Settings):
 
     @staticmethod
     def checked(arguments: Mapping[str, Any], kinds: Iterable[str]) -> "TableSettings":
-        """`kinds` are the names of the kinds of term."""
+        """Return the settings for some arguments, or refuse them. `kinds` has the valid kinds."""
         settings = TableSettings(
             check.number("alpha", arguments["alpha"]),
             check.choice("smoothing", arguments["smoothing"], SMOOTHING),
@@ -173,7 +178,7 @@ class TableSettings(Settings):
 
     @lazy
     def conditional_alpha(self) -> float | None:
-        """For P(level | class): None means Good-Turing."""
+        """The alpha that smooths P(level | class), or None under Good-Turing."""
         return None if self.smoothing == "good-turing" else self.alpha
 
     @property
@@ -190,44 +195,51 @@ class TableSettings(Settings):
 
     @property
     def fitted_argument(self) -> str:
-        """For messages: the argument because of which weights are fitted."""
+        """The argument because of which weights are fitted, as an error message names it."""
         if self.pairs is not None:
             return "pairs"
         return "feature_weights='fit'" if self.ferns is None else "ferns"
 
     @lazy
     def counts_any_missing(self) -> bool:
-        """Whether any column's do, however many values it has."""
+        """Whether `missing` is "level" for any column. "auto" does not count."""
         return "level" in (self.missing.values() if type(self.missing) is dict else [self.missing])
 
     def counts_missing(self, name: Scalar, has_one_value: bool = False) -> bool:
-        """Whether a missing value in this column counts as one more level."""
+        """Return whether a missing value in this column counts as one more level."""
         way = self.missing.get(name, "skip") if type(self.missing) is dict else self.missing
         return way == "level" or (way == "auto" and has_one_value)
 
     def kind_of(self, column: Scalar) -> str | None:
-        """None if it is to be inferred. A column that `binning` names is binned."""
+        """Return the kind that the user gave a column, or None if it is to be inferred.
+
+        A column that `binning` names is binned.
+        """
         kind = self.kinds.get(column) if isinstance(self.kinds, dict) else self.kinds
         has_rule = isinstance(self.binning, dict) and column in self.binning
         return kind or ("binned" if has_rule else None)
 
     def ignores(self, schema: Schema, name: Scalar) -> bool:
-        """Whether the user said so, or training found an identifier and the user said nothing."""
+        """Return whether a column is ignored: on request, or as an identifier of no given kind."""
         kind = self.kind_of(name)
         return kind == "ignore" if kind else name in schema.identifiers
 
     def rule_of(self, name: Scalar) -> Rule:
+        """Return the rule by which a column is cut into bins."""
         method = self.binning if isinstance(self.binning, str) else self.binning.get(name, "mdl")
         return Rule(method, self.bins)
 
     def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
-        """A class without rows is impossible, unless a mapping says otherwise or none has any."""
+        """Return log P(class).
+
+        A class without rows is impossible, unless `priors` is a mapping or no class has any.
+        """
         if isinstance(self.priors, dict):
             return log_of([self.priors[label] for label in classes.labels])
         if self.priors == "uniform":
             return log_prior(np.sign(class_counts), 0)
         added = self.alpha if self.priors is None else 0.0
-        if len(class_counts.nonzero()[0]) == len(class_counts):
+        if len(class_counts.nonzero()[0]) == len(class_counts):  # every class has rows
             return log_prior(class_counts, added)
         return log_prior(class_counts + added * np.sign(class_counts), 0)
 
@@ -249,10 +261,13 @@ class TableSettings(Settings):
             raise ValueError("priors gives every class that y has a probability of 0")
 
     def check_cuts(self) -> None:
-        """For a new model only, so that any that was saved still opens."""
-        for name, method in self.binning.items() if isinstance(self.binning, dict) else ():
-            if len(method) >= MAX_BINS:
-                raise check.invalid(f"binning[{name!r}]", len(method), "at most 65,535 cut points")
+        """Refuse too many cut points. Only a new model does so, so that saved ones still open."""
+        if isinstance(self.binning, dict):
+            for name, method in self.binning.items():
+                if len(method) >= MAX_BINS:
+                    raise check.invalid(
+                        f"binning[{name!r}]", len(method), "at most 65,535 cut points"
+                    )
 
     def check_names(self, schema: Schema) -> None:
         """Refuse an argument that names a column which the model does not have."""
@@ -269,7 +284,11 @@ class TableSettings(Settings):
 
 
 def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> None:
-    """A dict's key may yet arrive, so there a name only gets a warning, if it looks misspelt."""
+    """Refuse an argument's mapping if it names a column that the schema lacks.
+
+    If the rows are dicts, the key may yet arrive. Then a name gets only a warning, and only if it
+    looks misspelt.
+    """
     absent = [name for name in mapping if schema.position(name) is None]
     if not absent:
         return
