@@ -1,4 +1,10 @@
-"""What a column's distinct values show: whether it holds text, numbers or dates, and how."""
+"""What a column's distinct values show: whether it holds text, numbers or dates, and how.
+
+The evidence is a `Census` of those values. Of a column with very many, a census keeps those whose
+hash is lowest. That choice does not depend on the order of the rows or on how they are cut into
+batches, and a value that is kept has all its rows. So `fit`, batches and streams judge a column on
+the same evidence.
+"""
 
 import re
 from calendar import monthrange
@@ -29,13 +35,20 @@ from .._model.formulas import beats_chance, per_count
 from .._support.typing import Scalar
 from ..core._types import Array, Floats
 
-# A column's distinct values and how often each occurs, from which its kind is inferred.
-#
-# Of a column with very many values, a census keeps those whose hash is lowest. That choice does not
-# depend on the order of the rows or on how they are cut into batches, and a value that is kept has
-# all its rows. So `fit`, batches and streams judge a column on the same evidence.
+MOST_VALUES = 1 << 13  # the distinct values that a census keeps
 
-MOST_VALUES = 1 << 13
+_MOST_MEASURED = 1024  # the values whose words are counted
+_LEAST_IN_A_SENTENCE = 5  # words, on average
+_LEAST_IN_A_PHRASE = 2
+_LEAST_RECURRING = 0.8  # the share of the phrases' words that must also be in another phrase
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, of which two characters count as a word.
+_UNSPACED = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
+
+_NEARLY_ALL, _HALF = 0.9, 0.5  # shares of a column's distinct values
+_MOST_FORMS = 3  # so many forms must cover nearly all the values of a column of numbers
+_LONGEST_AFFIX = 6  # characters before or after a number, such as a unit
+_MOST_DIGITS = 15  # a longer whole number is a code
+_LEAST_DIALLED = 7  # so many digits after a plus sign are a telephone number
 
 
 class Census(NamedTuple):
@@ -68,18 +81,20 @@ class Census(NamedTuple):
         `blanks` are the plain spellings of a missing value.
         """
         codes, levels = column.codes, column.levels
-        by_level, hashes = rows_by_level(column, rows), hash_spellings(levels)
+        by_level = rows_by_level(column, rows)
+        hashes = hash_spellings(levels)
         is_kept = (by_level > 0) & ~_are_among(hashes, blanks)
         n_rows = float(by_level[is_kept].sum())
         is_kept &= ~_are_among(hashes, MARKERS)
         if np.count_nonzero(is_kept) > MOST_VALUES:
             lowest = np.unique(hashes[is_kept])[: MOST_VALUES + 1]
             share = min(share, lowest[-1]) if len(lowest) > MOST_VALUES else share
-        is_kept &= hashes < share
+        is_kept &= hashes < share  # the hashes are uniform between 0 and 1
         label_ids = labels.codes
         if not is_kept.all() or codes.min(initial=0) < 0:
             chosen = np.flatnonzero(np.append(is_kept, False)[codes])
-            codes, label_ids = (is_kept.cumsum() - 1)[codes[chosen]], label_ids[chosen]
+            codes = (is_kept.cumsum() - 1)[codes[chosen]]
+            label_ids = label_ids[chosen]
             rows = None if rows is None else rows[chosen]
         values = list(compress(levels, is_kept.tolist()))
         return cls(values, hashes[is_kept], labels.levels, codes, label_ids, rows, n_rows, share)
@@ -98,13 +113,13 @@ class Census(NamedTuple):
         """Return this census with one entry for each value and label."""
         n_labels = len(self.labels)
         cells = self.value_ids.astype(np.int64) * n_labels + self.label_ids
-        if len(self.values) * n_labels <= 4 * len(cells):
+        if len(self.values) * n_labels <= 4 * len(cells):  # a dense table is quicker than a sort
             rows = np.bincount(cells, self.rows)
             cells = rows.nonzero()[0]
             rows = rows[cells]
         else:
-            cells, places = np.unique(cells, return_inverse=True)
-            rows = np.bincount(places, self.rows)
+            cells, inverse = np.unique(cells, return_inverse=True)
+            rows = np.bincount(inverse, self.rows)
         value_ids, label_ids = np.divmod(cells[rows > 0], n_labels)
         return self._replace(
             value_ids=value_ids, label_ids=label_ids, rows=rows[rows > 0].astype(np.float64)
@@ -118,12 +133,13 @@ class Census(NamedTuple):
         return len(np.unique(self.hashes))
 
     def n_unique(self) -> int:
-        """Return the number of those that only one row has."""
+        """Return the number of plain spellings that only one row has."""
         rows = np.bincount(np.unique(self.hashes, return_inverse=True)[1], self.rows_by_value())
         return int(np.count_nonzero(rows == 1))
 
 
 def _are_among(hashes: Floats, spellings: Iterable[str]) -> Array:
+    """Return whether each hash is that of one of these spellings."""
     known = np.sort(hash_spellings(list(spellings)))
     return known.searchsorted(hashes, "right") > known.searchsorted(hashes)
 
@@ -137,12 +153,7 @@ def _joined(parts: Sequence[Coded]) -> Coded:
     return Coded(distinct.codes[np.concatenate(codes)], distinct.levels)
 
 
-# The tests of whether a column of strings is text: by its length, or by what its words tell.
-
-_LEAST_IN_A_SENTENCE, _LEAST_IN_A_PHRASE, _LEAST_RECURRING = 5, 2, 0.8
-_MOST_MEASURED = 1024
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han, of which two characters count as a word.
-_UNSPACED = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
+# Text.
 
 
 def _some_values(census: Census) -> list[str]:
@@ -185,27 +196,31 @@ def _words_tell_labels(
     The phrases' words stand end to end in `word_ids`. A phrase counts once for each of its labels,
     so that its copies cannot vouch for it. A word's evidence is that of a fern's cell.
     """
+    # An example is a phrase with one of its labels. List every word of every example.
     sizes = np.array(lengths)[phrase_ids]
     examples = np.repeat(np.arange(len(sizes)), sizes)
     shifts = (np.cumsum(lengths)[phrase_ids] - sizes.cumsum())[examples]
-    words, labels = word_ids[np.arange(len(examples)) + shifts], label_ids[examples]
+    words = word_ids[np.arange(len(examples)) + shifts]
+    labels = label_ids[examples]
+
+    # Find each word's evidence for its example's label, with that example and without it.
     class_counts = np.bincount(label_ids).astype(np.float64)
-    shares, factors = class_counts / class_counts.sum(), per_count(class_counts)
+    shares = class_counts / class_counts.sum()
+    factors = per_count(class_counts)[labels]
     cells = words.astype(np.int64) * len(shares) + labels
-    _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    counts = counts[places]
-    evidence = np.log1p(counts * factors[labels])
-    left_out = np.log1p((counts - 1) * factors[labels])
+    _, inverse, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    counts = counts[inverse]
+    evidence = np.log1p(counts * factors)
+    left_out = np.log1p((counts - 1) * factors)
+
+    # An example's lead is how far its words favour its label over the mean of all the classes.
     mean_evidence = np.bincount(words, shares[labels] * evidence / counts)[words]
     mean_left_out = mean_evidence - shares[labels] * (evidence - left_out)
     leads = np.bincount(examples, left_out - mean_left_out).astype(np.float64)
     return beats_chance(leads.round(9))  # with one class, they are only rounding
 
 
-# Infers from a column's census whether it holds numbers or dates, and in which notation.
-
-_NEARLY_ALL, _HALF = 0.9, 0.5
-_MOST_FORMS, _LONGEST_AFFIX, _MOST_DIGITS, _LEAST_DIALLED = 3, 6, 15, 7
+# Numbers, dates and durations.
 
 
 class AmbiguousDates(CellError):
@@ -218,13 +233,13 @@ def infer_notation(census: Census, is_asked_for: bool) -> Notation | None:
     If a kind of numbers `is_asked_for`, it is enough that half of the values are.
     """
     strings = [str(value) for value in census.values if isinstance(value, str | bool)]
-    n_bare = len(census.values) - len(strings)
-    if not (n_bare or re.search(r"\d", "".join(strings))):
+    if len(strings) == len(census.values) and not re.search(r"\d", "".join(strings)):
         return None
+    # A value that is already a number has a pattern too, which shows only if it has three digits.
     typed = (
-        "111" if type(x) is int and 100 <= abs(x) < 1000 else "1"
-        for x in census.values
-        if not isinstance(x, str | bool)
+        "111" if type(value) is int and 100 <= abs(value) < 1000 else "1"
+        for value in census.values
+        if not isinstance(value, str | bool)
     )
     patterns = Counter(digit_patterns(strings)) + Counter(typed)
     return (
@@ -236,15 +251,15 @@ def infer_notation(census: Census, is_asked_for: bool) -> Notation | None:
 
 def _number_notation(patterns: Counter[str], is_strict: bool) -> Notation | None:
     """Return the notation of numbers, given how many values have each pattern of digits."""
-    n_values = patterns.total()
     if is_strict and _has_too_many_forms(patterns):
         return None
     # Only the column's own form can show that it goes into the hundreds, so find that first.
-    splits = {x: split_number(folded(x), ".") for x in patterns}
+    splits = {pattern: split_number(folded(pattern), ".") for pattern in patterns}
     notation = Notation(form=_commonest_form(splits, patterns), others=COUNTED).with_mark(patterns)
     if notation.decimal == ",":
-        splits = {x: split_number(folded(x), ",") for x in patterns}
-    form, forms = _commonest_form(splits, patterns), Counter[str]()
+        splits = {pattern: split_number(folded(pattern), ",") for pattern in patterns}
+    form = _commonest_form(splits, patterns)
+    forms = Counter[str]()
     for pattern, split in splits.items():
         forms[split.form] += patterns[pattern]
     n_numbers = sum(patterns[pattern] for pattern, split in splits.items() if split.digits)
@@ -254,14 +269,14 @@ def _number_notation(patterns: Counter[str], is_strict: bool) -> Notation | None
         covered = sum(n for _, n in forms.most_common(_MOST_FORMS))
         is_commonest = forms[form] == max(forms.values()) and (forms[form] > 1 or len(forms) == 1)
         is_short = max(map(len, form.split(BARE))) <= _LONGEST_AFFIX
-        if not (covered >= _NEARLY_ALL * n_values and is_commonest and is_short):
+        if not (covered >= _NEARLY_ALL * patterns.total() and is_commonest and is_short):
             return None
-        if _are_codes({x: split for x, split in splits.items() if split.form == form}, patterns):
+        of_form = {pattern: split for pattern, split in splits.items() if split.form == form}
+        if _are_codes(of_form, patterns):
             return None
-    elif n_numbers < _HALF * n_values:
+    elif n_numbers < _HALF * patterns.total():
         return None
-    reads_bare = form == BARE or BARE not in forms
-    return notation._replace(form=form, reads_bare=reads_bare)
+    return notation._replace(form=form, reads_bare=form == BARE or BARE not in forms)
 
 
 def _commonest_form(splits: dict[str, Split], patterns: Counter[str]) -> str:
@@ -276,8 +291,10 @@ def _commonest_form(splits: dict[str, Split], patterns: Counter[str]) -> str:
 def _has_too_many_forms(patterns: Counter[str]) -> bool:
     """Return whether no three forms can cover enough values, which is soon seen in text."""
     most = _MOST_FORMS + (1 - _NEARLY_ALL) * patterns.total()
+    if len(patterns) <= most:
+        return False
     by_dot, by_comma = set(), set()
-    for text in map(folded, patterns if len(patterns) > most else ()):
+    for text in map(folded, patterns):
         by_dot.add(split_number(text, ".").form)
         by_comma.add(split_number(text, ",").form)
         if min(len(by_dot), len(by_comma)) > most + 1:
@@ -287,28 +304,30 @@ def _has_too_many_forms(patterns: Counter[str]) -> bool:
 
 def _are_codes(splits: dict[str, Split], patterns: Counter[str]) -> bool:
     """Return whether the values of one form are codes, such as postcodes or telephone numbers."""
-    widths, with_zero, too_long = set(), 0, 0
-    are_whole = has_letters_first = True
+    n_with_zero = n_too_long = 0
     for pattern, split in splits.items():
-        digits, n_values = split.digits, patterns[pattern]
-        widths.add(len(digits))
-        are_whole &= digits.isdigit()
-        has_letters_first &= bool(re.match("[a-z]", split.form)) and not re.search(
-            CURRENCY, folded(pattern)
-        )
-        with_zero += n_values * (len(digits) > 1 and digits.isdigit() and int(digits[0]) == 0)
+        digits = split.digits
+        if len(digits) > 1 and digits.isdigit() and int(digits[0]) == 0:
+            n_with_zero += patterns[pattern]
+        unspaced = digits.replace(" ", "")
         is_dialled = pattern.lstrip().startswith("+") and len(digits) >= _LEAST_DIALLED
-        is_long = len(digits.replace(" ", "")) > _MOST_DIGITS
-        too_long += n_values * (digits.replace(" ", "").isdigit() and (is_dialled or is_long))
-    half = _HALF * sum(map(patterns.__getitem__, splits))
-    if are_whole and (has_letters_first or (with_zero and len(widths) == 1)):
+        if unspaced.isdigit() and (is_dialled or len(unspaced) > _MOST_DIGITS):
+            n_too_long += patterns[pattern]
+    are_whole = all(split.digits.isdigit() for split in splits.values())
+    have_letters_first = all(
+        re.match("[a-z]", split.form) and not re.search(CURRENCY, folded(pattern))
+        for pattern, split in splits.items()
+    )
+    are_padded = n_with_zero > 0 and len({len(split.digits) for split in splits.values()}) == 1
+    if are_whole and (have_letters_first or are_padded):
         return True
-    return with_zero >= half or too_long >= half
+    return max(n_with_zero, n_too_long) >= _HALF * sum(patterns[pattern] for pattern in splits)
 
 
 def _time_notation(values: Sequence[Scalar], least_share: float) -> Notation | None:
     """Return the notation of dates or of durations, if this share of the values are either."""
-    most_others, n_others = (1 - least_share) * len(values) * (1 + 1e-9), 0
+    most_others = (1 - least_share) * len(values) * (1 + 1e-9)
+    n_others = 0
     dates: dict[str, WrittenDate] = {}
     durations: dict[str, float] = {}
     for value in values:
@@ -326,25 +345,32 @@ def _time_notation(values: Sequence[Scalar], least_share: float) -> Notation | N
         short = [seconds for text, seconds in durations.items() if text.count(":") == 1]
         is_mixed = len(short) < len(durations) and max(short, default=0) > 86_400
         return None if is_mixed else Notation(DURATION, others=COUNTED)
-    n_read = {x: sum(x in date.days for date in dates.values()) for x in ORDERS}
+    n_read = {order: sum(order in date.days for date in dates.values()) for order in ORDERS}
     if len(values) - max(n_read.values()) > most_others:
         return None
-    return _date_notation(dates, [x for x in ORDERS if n_read[x] == max(n_read.values())])
+    return _date_notation(
+        dates, [order for order in ORDERS if n_read[order] == max(n_read.values())]
+    )
 
 
 def _date_notation(dates: dict[str, WrittenDate], orders: list[str]) -> Notation:
     """Return the notation of some dates, given the orders that read the most of them."""
     if DAY_FIRST in orders and MONTH_FIRST in orders:
-        differ = [x for x, date in dates.items() if date.day(DAY_FIRST) != date.day(MONTH_FIRST)]
+        differ = [
+            text for text, date in dates.items() if date.day(DAY_FIRST) != date.day(MONTH_FIRST)
+        ]
         if ambiguous := [value for value in differ if not dates[value].has_dots]:
             raise AmbiguousDates(
                 f"holds dates such as {shown(ambiguous[0])}, which could have the day or the month "
                 "first; convert it before you fit, with pandas.to_datetime and its format",
                 ambiguous[0],
             )
-        orders = [DAY_FIRST if differ else ""] + [YEAR_FIRST] * (
-            YEAR_FIRST in orders and not differ
-        )
+        if differ:  # they all have dots, which means that the day is first
+            orders = [DAY_FIRST]
+        elif YEAR_FIRST in orders:  # "" leaves the order of day and month open
+            orders = ["", YEAR_FIRST]
+        else:
+            orders = [""]
     if not any(date.has_short_year for date in dates.values()):
         return Notation(DATE, order=orders[0], others=COUNTED)
     if YEAR_FIRST in orders[1:] and _are_periodic(list(dates.values()), orders[0]):
@@ -373,8 +399,9 @@ def _shortest_span(dates: Sequence[WrittenDate], order: str) -> tuple[int, tuple
     Return about how many days the dates then span, and the first and last of the years that have
     two digits.
     """
-    short: dict[int, list[int]] = {}  # the days of each year, counted in months of 31
-    long = []
+    # Days are counted roughly, in months of 31 and years of 372.
+    short: dict[int, list[int]] = {}  # the days within each year of two digits
+    long = []  # the days of the other dates, since the year 0
     for date in dates:
         if (day := date.day(order)) and date.has_short_year:
             short.setdefault(day[0], []).append(31 * day[1] + day[2])
@@ -390,7 +417,7 @@ def _shortest_span(dates: Sequence[WrittenDate], order: str) -> tuple[int, tuple
         choices.append(
             (max(days) - min(days), abs(first_year + last_year - 4000), (first_year, last_year))
         )
-    span, _, years_chosen = min(
-        choices, default=(max(long, default=0) - min(long, default=0), 0, ())
-    )
+    if not choices:
+        return max(long, default=0) - min(long, default=0), ()
+    span, _, years_chosen = min(choices)
     return span, years_chosen

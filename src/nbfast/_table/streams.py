@@ -1,4 +1,9 @@
-"""How a stream judges its columns again as they grow, so that its first rows do not bind it."""
+"""How a stream judges its columns again as they grow, so that its first rows do not bind it.
+
+A column that first comes in an update is open: the model keeps a `Tally` of its raw values. From
+time to time the tally is judged as `fit` would judge those rows. If the verdict is a new one, the
+column's term is counted afresh from the tally. A column that is no longer open is settled.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -29,29 +34,35 @@ from .settings import TableSettings
 from .terms import ColumnTerm, NumberTerm
 from .text import Text
 
-# HyperLogLog (Flajolet and others, 2007): about how many distinct values there were, to 7%.
-
-REGISTERS = 256
+# A column is settled once it has had so many values, or its distinct ones are so long in all.
+MOST_ROWS = 1 << 17
+MOST_CHARACTERS = 1 << 24
+# A tally of at most so many distinct values is quick to judge, and is saved with its model.
+FEW_VALUES = 256
+# A column is no identifier if a sketch puts its distinct values below this share of its rows.
+_MOST_DISTINCT = 0.5
+REGISTERS = 256  # the bytes of a sketch, which counts distinct values to about 7%
 
 
 def sketch_of(values: list[Scalar], earlier: bytes = b"") -> bytes:
-    """Return the registers of some values, together with those of an `earlier` sketch."""
+    """Return the HyperLogLog sketch of some values, joined with an `earlier` one.
+
+    See Flajolet and others, 2007.
+    """
     registers = np.frombuffer(earlier or bytes(REGISTERS), np.uint8).copy()
-    rest, places = np.modf(hash_spellings(values) * REGISTERS)
-    np.maximum.at(registers, places.astype(np.intp), (1 - np.frexp(rest)[1]).astype(np.uint8))
+    # A hash's first bits choose a register, which keeps the most leading zeros of the rest, plus 1.
+    rest, indices = np.modf(hash_spellings(values) * REGISTERS)
+    np.maximum.at(registers, indices.astype(np.intp), (1 - np.frexp(rest)[1]).astype(np.uint8))
     return registers.tobytes()
 
 
 def n_distinct(sketch: bytes) -> float:
-    """Return the estimate. While registers are empty, their number gives a better one."""
+    """Return an estimate of the number of distinct values that went into a sketch."""
     estimate = 0.718 * REGISTERS**2 / sum(2.0**-register for register in sketch)
     n_empty = sketch.count(0)
-    if n_empty and estimate < 2.5 * REGISTERS:
+    if n_empty and estimate < 2.5 * REGISTERS:  # the empty registers then give a better one
         return REGISTERS * math.log(REGISTERS / n_empty)
     return estimate
-
-
-# A column's raw values by class, which a stream keeps so that it can judge the column again.
 
 
 class Entry(NamedTuple):
@@ -78,7 +89,8 @@ class Tally:
     ) -> None:
         self.sketch = sketch
         self.counts: dict[Scalar, dict[Scalar, tuple[float, float]]] = {}
-        self.scale, n_rows = 1.0, 0.0
+        self.scale = 1.0
+        n_rows = 0.0
         for value, label, rows, weight in entries:
             by_label = self.counts.setdefault(value, {})
             old_rows, old_weight = by_label.get(label, (0.0, 0.0))
@@ -99,9 +111,12 @@ class Tally:
     def scaled(self, factor: float) -> "Tally":
         """Return a tally that takes the place of this one, with every weight multiplied."""
         twin = Tally((), self.n_seen, self.sketch)
-        twin.counts, twin.scale = self.counts, self.scale * factor
+        twin.counts = self.counts
+        twin.scale = self.scale * factor
         if twin.scale < 1e-20:  # before a later weight, divided by it, could overflow
-            return Tally((x for x in twin if x.weight >= LEAST_COUNT), self.n_seen, self.sketch)
+            return Tally(
+                (entry for entry in twin if entry.weight >= LEAST_COUNT), self.n_seen, self.sketch
+            )
         return twin
 
     def add_one(self, value: Scalar, label: Scalar, journal: Journal) -> None:
@@ -129,12 +144,9 @@ class Tally:
             journal.defer(self.counts.pop, value)
         if sign > 0:
             journal.defer(setattr, self, "n_seen", self.n_seen + other.n_seen)
-            journal.defer(
-                setattr,
-                self,
-                "sketch",
-                bytes(map(max, self.sketch, other.sketch)) or self.sketch or other.sketch,
-            )
+            # If only one of them has a sketch, the maximum is empty.
+            sketch = bytes(map(max, self.sketch, other.sketch)) or self.sketch or other.sketch
+            journal.defer(setattr, self, "sketch", sketch)
         return True
 
     def without_values(self) -> "Tally":
@@ -143,12 +155,16 @@ class Tally:
 
     def dump(self, classes: Classes) -> Tree:
         """Return what the model file holds. The classes must be sorted."""
-        entries = sorted(self, key=lambda x: (isinstance(x.value, str), x))
-        listed = [[x.value, classes.id_of(x.label), x.rows, x.weight] for x in entries]
+        entries = sorted(self, key=lambda entry: (isinstance(entry.value, str), entry))
+        listed = [
+            [value, classes.id_of(label), rows, weight] for value, label, rows, weight in entries
+        ]
         return {"seen": self.n_seen, "entries": listed, "sketch": list(self.sketch)}
 
 
 def restore_tally(tree: Tree, classes: Classes) -> Tally:
+    """Return the tally that `Tally.dump` saved, once it is checked."""
+
     def is_positive(number: Any) -> bool:
         return type(number) is float and 0 < number < math.inf
 
@@ -166,20 +182,6 @@ def restore_tally(tree: Tree, classes: Classes) -> Tally:
     return Tally(entries, tree["seen"], bytes(tree["sketch"]))
 
 
-# How a stream judges its columns again as they grow, so that its first rows do not bind it.
-#
-# A column that first comes in an update is open: the model keeps a `Tally` of its raw values. From
-# time to time the tally is judged as `fit` would judge those rows. If the verdict is a new one, the
-# column's term is counted afresh from the tally.
-
-MOST_ROWS, MOST_CHARACTERS = 1 << 17, 1 << 24
-"""A column is settled once it has had so many values, or its distinct ones are so long in all."""
-FEW_VALUES = 256
-"""A tally of at most so many distinct values is quick to judge, and is saved with its model."""
-_MOST_DISTINCT = 0.5
-"""A column is no identifier if a sketch puts its distinct values below this share of its rows."""
-
-
 def _doubles(before: float, after: float) -> bool:
     """Return whether a growing count reaches a power of two, or enough for an identifier."""
     return math.frexp(before)[1] < math.frexp(after)[1] or before < LEAST_IDENTIFIERS <= after
@@ -187,7 +189,8 @@ def _doubles(before: float, after: float) -> bool:
 
 def _is_due(tally: Tally, n_rows: float, n_new_values: int, term: ColumnTerm | None) -> bool:
     """Return whether a column is to be judged when it gets more rows, with some new values."""
-    n_values, n_seen = len(tally.counts), tally.n_seen + n_rows
+    n_values = len(tally.counts)
+    n_seen = tally.n_seen + n_rows
     if n_values + n_new_values == 1 and isinstance(term, Categorical):  # as a tick box stays
         return n_seen >= MOST_ROWS
     if n_new_values and n_values < LEAST_IDENTIFIERS:
@@ -204,7 +207,8 @@ def stage_row(
     state: State, cells: Iterable[tuple[int, Any]], label: Scalar, journal: Journal
 ) -> bool:
     """Stage a row's values in the tallies, or return False if a column's reading may change."""
-    missing_rule, schema = state.settings.missing_rule, state.schema
+    missing_rule = state.settings.missing_rule
+    schema = state.schema
     for j, value in cells:
         tally = state.tallies.get(j)
         if notation := schema.notations.get(schema.name(j)):
@@ -226,7 +230,7 @@ def stage_row(
 
 
 def saved_tallies(state: State) -> dict[int, Tally]:
-    """Return the tallies that a model's file holds. None has a message or an identifier."""
+    """Return the tallies that a model's file holds, none of which has a message or identifier."""
     saved = {}
     for j, tally in sorted(state.tallies.items()):
         if state.schema.name(j) in state.schema.identifiers:
@@ -245,7 +249,8 @@ class Review:
 
     def __init__(self, known: State | None, classes: Classes, is_forgotten: bool) -> None:
         self._tallies = known.tallies if known else {}
-        self._classes, self._is_forgotten = classes, is_forgotten
+        self._classes = classes
+        self._is_forgotten = is_forgotten
         self.tallies: dict[int, Tally | None] = {}
         self.recounted: dict[int, Reading] = {}
         self.terms: dict[Key, ColumnTerm] = {}
@@ -257,7 +262,7 @@ class Review:
             return
         column = batch.column(j)
         if before is not None:
-            self.tallies[j] = None
+            self.tallies[j] = None  # it is settled, unless the last step keeps it open
         if not goes_by_values(batch.settings, column.name):
             return
         try:
@@ -267,7 +272,6 @@ class Review:
             return
         if earlier is None or added is None or not (before or added.counts):
             return
-        change = added if before else Tally(chain(earlier, added))
         is_open = earlier.n_seen + added.n_seen < MOST_ROWS
         if earlier.n_seen and added.counts and not self._is_forgotten:
             n_new_values = len(added.counts.keys() - earlier.counts.keys())
@@ -278,9 +282,11 @@ class Review:
                 reading = _judged(column.name, whole, is_ignored, batch.settings, batch.schema)
                 if reading and not _is_unchanged(reading, column, is_ignored):
                     self.recount(j, column.name, whole, reading, batch.settings)
-                is_open &= sum(len(x) for x in whole.counts if type(x) is str) < MOST_CHARACTERS
+                is_open &= (
+                    sum(len(text) for text in whole.counts if type(text) is str) < MOST_CHARACTERS
+                )
         if is_open or self._is_forgotten:
-            self.tallies[j] = change
+            self.tallies[j] = added if before else Tally(chain(earlier, added))
 
     def _first_tally(self, column: BatchColumn, batch: Batch) -> Tally | None:
         """Return what a column has had before this update, if it is to be open from now on."""
@@ -316,18 +322,20 @@ class Review:
         )
 
     def _tally_of(self, column: BatchColumn, batch: Batch) -> Tally:
+        """Return the tally of a column's values in this update alone."""
         codes, levels, _ = as_coded(column.cells)
-        weights, n_classes = batch.targets.row_weights(), batch.targets.n_classes
+        n_classes = batch.targets.n_classes
         cells = codes.astype(np.int64) * n_classes + batch.targets.class_ids
-        cells, places = np.unique(cells, return_inverse=True)
+        cells, inverse = np.unique(cells, return_inverse=True)
         value_ids, class_ids = np.divmod(cells, n_classes)
-        values, labels = [*levels, None], self._classes.by_id
-        rows, sums = np.bincount(places, batch.copies) * 1.0, np.bincount(places, weights)
+        values = [*levels, None]  # a missing value has the code -1
+        rows = np.bincount(inverse, batch.copies).astype(np.float64)
+        weights = np.bincount(inverse, batch.targets.row_weights())
         found = zip(
-            value_ids.tolist(), class_ids.tolist(), rows.tolist(), sums.tolist(), strict=True
+            value_ids.tolist(), class_ids.tolist(), rows.tolist(), weights.tolist(), strict=True
         )
         return Tally(
-            Entry(values[i], labels[k], n_rows, weight)
+            Entry(values[i], self._classes.by_id[k], n_rows, weight)
             for i, k, n_rows, weight in found
             if weight and values[i] is not None
         )
@@ -337,6 +345,7 @@ class Review:
     ) -> None:
         """Count all of a column's values afresh, under a new reading."""
         if reading.kind is not None:
+            # The tally is counted as a table of one column, with a weighted row for each entry.
             values, labels, _, weights = zip(*tally, strict=True)
             targets = Targets(
                 self._classes.ids_of(labels), np.array(weights), len(self._classes), 1
@@ -352,12 +361,11 @@ class Review:
         self.recounted[j] = reading
 
     def settled(self, schema: Schema) -> Schema:
-        """Return a schema with the new readings in place of its own."""
+        """Return the schema with the new readings in place of the old."""
         readings = {schema.name(j): reading for j, reading in self.recounted.items()}
-        notations = {name: x.notation for name, x in readings.items() if x.notation}
-        return schema.settled(
-            notations, [name for name, x in readings.items() if not x.kind], readings
-        )
+        notations = {name: notation for name, (_, notation) in readings.items() if notation}
+        identifiers = [name for name, reading in readings.items() if not reading.kind]
+        return schema.settled(notations, identifiers, readings)
 
 
 def _judged(
@@ -385,45 +393,53 @@ def _judged(
 
 def merge_streams(first: State, second: State) -> State:
     """Return the merged state, in which a column that is open in both is judged on all its rows."""
-    states, settings = [first, second], first.settings
-    of_first, of_second = (
-        {x.schema.name(j) for j, tally in x.tallies.items() if tally.counts} for x in states
-    )
-    shared = {name for name in of_first & of_second if settings.kind_of(name) is None}
+    settings = first.settings
+    open_in_both = _open_columns(first) & _open_columns(second)
+    shared = {name for name in open_in_both if settings.kind_of(name) is None}
     if not shared:
         return merge(first, second)
-    for i, state in enumerate(states):
-        terms = {
-            j: term for j, term in state.terms.items() if state.schema.name_of_term(j) not in shared
-        }
-        schema = state.schema.settled({}, shared & state.schema.identifiers, shared)
-        states[i] = State(
-            state.settings,
-            schema,
-            state.classes,
-            state.class_counts,
-            terms,
-            state.weights,
-            state.tallies,
-        )
-    total = merge(*states)
-    review = Review(total, total.classes, False)
+    total = merge(_without_readings(first, shared), _without_readings(second, shared))
+    review = Review(total, total.classes, is_forgotten=False)
     for j, tally in total.tallies.items():
         name = total.schema.name(j)
-        if name in shared and (
-            reading := _judged(
-                name, tally, name in total.schema.identifiers, settings, total.schema
-            )
-        ):
-            review.recount(j, name, tally, reading, settings)
-    schema, terms = review.settled(total.schema), total.terms | review.terms
+        if name in shared:
+            is_ignored = name in total.schema.identifiers
+            if reading := _judged(name, tally, is_ignored, settings, total.schema):
+                review.recount(j, name, tally, reading, settings)
+    schema = review.settled(total.schema)
+    terms = total.terms | review.terms
     tallies = {j: tally for j, tally in total.tallies.items() if tally.n_seen < MOST_ROWS}
     return State(settings, schema, total.classes, total.class_counts, terms, total.weights, tallies)
 
 
+def _open_columns(state: State) -> set[Scalar]:
+    """Return the names of the columns whose tallies have any values."""
+    return {state.schema.name(j) for j, tally in state.tallies.items() if tally.counts}
+
+
+def _without_readings(state: State, names: set[Scalar]) -> State:
+    """Return a state without the terms and notations of some columns. It keeps their tallies."""
+    terms = {
+        key: term
+        for key, term in state.terms.items()
+        if state.schema.name_of_term(key) not in names
+    }
+    schema = state.schema.settled({}, names & state.schema.identifiers, names)
+    return State(
+        state.settings,
+        schema,
+        state.classes,
+        state.class_counts,
+        terms,
+        state.weights,
+        state.tallies,
+    )
+
+
 def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Batch) -> bool:
     """Return whether an update's new values speak against the way that its column is read."""
-    term, notation = column.known, column.notation
+    term = column.known
+    notation = column.notation
     if isinstance(term, Categorical):
         return term.is_undecided or bool(value_types_of(added.counts) & ~term.value_types)
     if not isinstance(term, NumberTerm):
@@ -434,10 +450,10 @@ def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Bat
     ):
         return True
     parsed = (
-        _by_form_alone(notation).parse(x, markers)
-        for x in added.counts.keys() - earlier.counts.keys()
+        _by_form_alone(notation).parse(value, markers)
+        for value in added.counts.keys() - earlier.counts.keys()
     )
-    new_forms = {x for x in parsed if isinstance(x, str)}.difference(term.form_names())
+    new_forms = {form for form in parsed if isinstance(form, str)}.difference(term.form_names())
     if len(earlier.counts) <= FEW_VALUES or BARE in new_forms:
         return bool(new_forms)
     return _doubles(term.n_forms, term.n_forms + len(new_forms))
