@@ -27,7 +27,7 @@ def weights_are_copies(targets: Targets) -> bool:
         return True
     class_ids = targets.class_ids[targets.weights > 0]
     weights = targets.weights[targets.weights > 0]
-    one_of_each = np.zeros(targets.n_classes)
+    one_of_each = np.zeros(targets.n_classes)  # the weight of any one row of each class
     one_of_each[class_ids] = weights
     return not (weights % 1).any() and bool((weights != one_of_each[class_ids]).any())
 
@@ -35,7 +35,7 @@ def weights_are_copies(targets: Targets) -> bool:
 def count_targets(
     labels: Labels, weights: Floats | None, classes: Classes, threads: int
 ) -> tuple[Targets, Counts]:
-    """The targets, and the weight of each class. `labels` may be modified."""
+    """Return the rows' targets, and the total weight of each class. `labels` may be modified."""
     class_ids = classes.ids_of(labels.found, 0)  # any that are not among the classes have no weight
     if not np.array_equal(class_ids, np.arange(len(class_ids))):
         recode(labels.codes, class_ids)
@@ -53,18 +53,24 @@ def count_moments(data: Dense, sources: Array, targets: Targets, checker: Checke
 
 
 def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
-    """Each column's weighted sum by class, as sparse counts; or else the flags of a bad value."""
+    """Return each column's weighted sum by class, as sparse counts, and the flags of bad values.
+
+    If any flag is set, nothing has been counted.
+    """
     counts = SparseCounts(targets.n_classes)
     data.check_indices()
     data = summed(data) if data.values.min(initial=0) < 0 else data
     low, high = data.values.min(initial=0), data.values.max(initial=0)
-    if flags := HAS_NAN * (low != low) | HAS_INFINITY * (high == np.inf) | HAS_NEGATIVE * (low < 0):
+    has_nan = low != low
+    if flags := HAS_NAN * has_nan | HAS_INFINITY * (high == np.inf) | HAS_NEGATIVE * (low < 0):
         return counts, int(flags)
-    rows = Entries(*data.by_rows()[:3])
-    by_class, weights = targets.class_ids.argsort(kind="stable"), targets.row_weights()
+    rows = Entries(*data.by_rows()[:3])  # CSR has the same three arrays
+    by_class = targets.class_ids.argsort(kind="stable")
+    weights = targets.row_weights()
     for part in slices(data.n_rows, data.step()):
-        starts, columns, values = rows.take(chosen := by_class[part])
-        found = starts.astype(np.intp), columns.astype(np.int32), values.astype(np.float64)
-        counts.tally(*found, targets.class_ids[chosen], weights[chosen], data.n_columns)
+        chosen = by_class[part]
+        starts, columns, values = rows.take(chosen)
+        csr = starts.astype(np.intp), columns.astype(np.int32), values.astype(np.float64)
+        counts.tally(*csr, targets.class_ids[chosen], weights[chosen], data.n_columns)
         counts.check_size()
     return counts, 0

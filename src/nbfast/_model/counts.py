@@ -9,25 +9,32 @@ from .._support.typing import ClassOrder, Scalar, Tree
 from ..core._limits import check_size
 from ..core._types import Array, Floats
 
-# Why statistics cannot be combined, or cannot be read from a file.
+LEAST_COUNT = 1e-250
+"""Decay sets a smaller count to 0, before underflow can take its digits."""
 
 
 class TermError(ValueError):
-    """A reason in words that follow a column's name. `table_row` is where the fault lies."""
+    """The reason why a term cannot be counted or updated, in words that follow a column's name.
+
+    `table_row` is the row of the term's statistic where the fault lies.
+    """
 
     def __init__(self, reason: str, table_row: int = 0) -> None:
         super().__init__(reason)
         self.table_row = table_row
 
     def named(self, column: Scalar) -> ValueError:
+        """Return the error for the user, which begins with the column's name."""
         return ValueError(f"column {column!r} {self}")
 
 
 def never_learnt(table_row: int = 0) -> TermError:
+    """Return the error for forgetting rows that were never learnt."""
     return TermError("would have a count below zero: these rows were not all learnt", table_row)
 
 
 def check_whole(counts: Floats) -> None:
+    """Refuse counts that are not whole numbers, which Good-Turing cannot use."""
     if not ((counts == np.floor(counts)) & (counts < 1e150)).all():
         raise TermError(
             "has fractional counts, and Good-Turing needs whole ones; give whole numbers as "
@@ -36,7 +43,7 @@ def check_whole(counts: Floats) -> None:
 
 
 def expect(condition: object, what: str) -> None:
-    """A check of a model file's contents."""
+    """Raise a ValueError that says `what` is wrong with a model file, unless `condition` holds."""
     if not condition:
         raise ValueError(what)
 
@@ -44,7 +51,8 @@ def expect(condition: object, what: str) -> None:
 # The arrays of a model file: how they are stored, and their checks when they are read.
 
 
-def _array(tree: Tree, name: str, shape: tuple[int | None, ...]) -> Array:
+def _saved_array(tree: Tree, name: str, shape: tuple[int | None, ...]) -> Array:
+    """Return an array of a model file, after checking its shape. None stands for any length."""
     array = tree[name]
     expect(isinstance(array, np.ndarray), f"{name} is no array")
     expect(
@@ -56,47 +64,47 @@ def _array(tree: Tree, name: str, shape: tuple[int | None, ...]) -> Array:
 
 
 def floats(tree: Tree, name: str, shape: tuple[int | None, ...]) -> Floats:
-    """An array of a model file, with None in `shape` for any length."""
-    array = _array(tree, name, shape)
+    """Return a model file's array of finite floats. None in `shape` stands for any length."""
+    array = _saved_array(tree, name, shape)
     expect(array.dtype == np.float64, f"{name} is not float64")
     expect(np.isfinite(array).all(), f"{name} is not finite")
     return array
 
 
 def wholes(tree: Tree, name: str, shape: tuple[int | None, ...], most: int) -> Array:
-    """The same for an array of whole numbers, from 0 to `most`."""
-    array = _array(tree, name, shape)
+    """Return a model file's array of integers from 0 to `most`. `shape` is as in `floats`."""
+    array = _saved_array(tree, name, shape)
     expect(array.dtype.kind == "u", f"{name} is not of whole numbers")
     expect(not array.size or int(array.max()) <= most, f"{name} is out of range")
     return array
 
 
 def narrowest(numbers: Array) -> Array:
-    """Whole numbers that are not negative, as a model file holds them."""
+    """Return whole numbers, none of them negative, in the narrowest unsigned dtype, for saving."""
     return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))))
 
 
 def dump_strings(text: Array, sizes: Array) -> Tree:
-    """Packed strings, as a model file holds them."""
+    """Return packed strings as a model file holds them."""
     return {"text": text, "sizes": narrowest(sizes)}
 
 
 def restore_strings(tree: Tree) -> tuple[Array, Array]:
+    """Check what `dump_strings` gave, and return the strings' bytes and their sizes."""
     text = wholes(tree, "text", (None,), 255).astype(np.uint8, copy=False)
     return text, wholes(tree, "sizes", (None,), len(text))
 
 
-# Weighted counts, table rows by classes. The arithmetic is in `_kernels/count/update.pyx`.
-
-LEAST_COUNT = 1e-250
+# Statistics.
 
 
 def rows_with_counts(array: Floats) -> Array:
+    """Return the indices of the rows of a table of counts that are not all zero."""
     return np.einsum("lk->l", array).nonzero()[0]
 
 
 class Statistic(Protocol):
-    """Numbers by level and class, that a term is estimated from."""
+    """Numbers by level and class, from which a term is estimated."""
 
     @property
     def size(self) -> int:
@@ -113,30 +121,34 @@ class Statistic(Protocol):
         """
 
     def copy(self, class_order: ClassOrder) -> "Statistic":
-        """One that shares nothing, with the classes in this order."""
+        """Return a copy that shares nothing, with the classes in this order."""
 
     def gather_totals(self, class_order: ClassOrder) -> Floats:
-        """The total weight of each class."""
+        """Return the total weight of each class, in this order."""
 
     def emptied(self) -> "Statistic":
-        """One of the same shape, with no counts."""
+        """Return a statistic of the same shape, with no counts."""
 
     def scaled(self, factor: float) -> "Statistic":
-        """A copy with every count multiplied. One that would underflow becomes 0."""
+        """Return a copy with every count multiplied. A count that would underflow becomes 0."""
 
     def dump(self) -> Tree:
-        """What the model file holds."""
+        """Return what the model file holds of this statistic."""
 
 
 def times(counts: Floats, factor: float) -> Floats:
-    """Below LEAST_COUNT a count becomes 0, before underflow can take its digits."""
+    """Return counts * factor, with 0 in place of any product below LEAST_COUNT."""
     product = counts * factor
     product[product < LEAST_COUNT] = 0
     return product
 
 
 class Counts(CountsCore):
-    """A statistic with a fixed meaning for each table row: a bin, a code or a column."""
+    """A dense `Statistic` of weighted counts, table rows by classes.
+
+    Each table row has a fixed meaning: a bin, a code or a column. The arithmetic is in
+    `_kernels/count/update.pyx`.
+    """
 
     __slots__ = ()
 
@@ -144,6 +156,7 @@ class Counts(CountsCore):
         return Counts, (np.array(self.array), self.totals, self.peak)
 
     def live_rows(self) -> Array:
+        """Return the indices of the table rows that are not empty."""
         if self.live == self.size:
             return np.arange(self.size, dtype=np.intp)
         return rows_with_counts(self.array)
@@ -156,8 +169,9 @@ class Counts(CountsCore):
         table_rows: Array | None = None,
         size: int = 0,
     ) -> None:
-        """Stage adding `change` to distinct `table_rows`, or to all, after growing to `size` table
-        rows.
+        """Stage adding `sign * change` to the distinct `table_rows`, or by default to all.
+
+        The table first grows to `size` rows, if it has fewer.
         """
         if size > self.size:
             check_size(size, max(self.width, change.shape[1]), f"{size:,} levels")
@@ -166,7 +180,7 @@ class Counts(CountsCore):
             raise never_learnt(failed)
 
     def added(self, change: Floats, sign: int, table_rows: Array | None = None) -> "Counts":
-        """`add` at once, to counts that no model holds yet."""
+        """Add `sign * change` at once, and return these counts. No model may hold them yet."""
         journal = Journal()
         self.add(change, sign, journal, table_rows)
         journal.commit()
@@ -177,8 +191,9 @@ class Counts(CountsCore):
         return self
 
     def moved(self, old: Array | slice, new: Array | slice, size: int) -> "Counts":
-        """A copy of `size` table rows, with table rows `old`, which include all live ones, at
-        `new`.
+        """Return a copy of `size` table rows, in which the rows `old` have moved to `new`.
+
+        `old` must include every row that is not empty.
         """
         array = np.zeros((size, self.width))
         array[new] = self.array[old]
@@ -199,14 +214,16 @@ class Counts(CountsCore):
 
 
 def restore_counts(tree: Tree, size: int | None, n_classes: int) -> Counts:
+    """Check what `Counts.dump` gave, and return the counts. A `size` of None allows any."""
     array = floats(tree, "counts", (size, n_classes))
     expect(not (array < 0).any(), "a count is negative")
     return Counts(array, *restore_totals(tree, Counts(array).totals))
 
 
 def restore_totals(tree: Tree, sums: Floats) -> tuple[Floats, float]:
-    """The running totals, which may differ from the counts' `sums` by rounding, and the peak."""
-    totals, peak = floats(tree, "totals", sums.shape), tree["peak"]
+    """Return the saved totals and peak. The totals may differ from `sums` only by rounding."""
+    totals = floats(tree, "totals", sums.shape)
+    peak = tree["peak"]
     expect(not (totals < 0).any(), "a count is negative")
     expect(type(peak) is float and 0 <= peak < 1e300, "a peak is out of range")
     expect((abs(totals - sums) <= 1e-6 * (sums + peak)).all(), "totals do not match their counts")
@@ -214,15 +231,16 @@ def restore_totals(tree: Tree, sums: Floats) -> tuple[Floats, float]:
 
 
 def is_gone(left: Floats, table_rows: Floats) -> Array:
-    """Whether only rounding is `left` of each of these table rows of counts."""
+    """Return for each of these table rows of counts whether only rounding is `left` of it."""
     return left.sum(axis=1) <= ROUNDING * table_rows.sum(axis=1)
 
 
 def shortfall(total: Floats, part: Floats, peak: float) -> Floats:
-    """total - part, with 0 where that is only rounding, or counts that have decayed to 0."""
+    """Return total - part, with 0 where that is only rounding, or counts that have decayed to 0."""
     rest = np.maximum(total - part, 0.0)
     is_doubtful = (rest > 0) & (rest <= ROUNDING * np.maximum(total, peak) + LEAST_COUNT / ROUNDING)
     if is_doubtful.any():
+        # Whole numbers below 2**53 subtract without rounding, so their difference is real.
         is_exact = (total % 1 == 0) & (part % 1 == 0) & (total < 2**53)
         rest[is_doubtful & ~is_exact] = 0
     return rest

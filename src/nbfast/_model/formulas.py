@@ -14,16 +14,25 @@ from ..core._estimate import simple_good_turing
 from ..core._kernels.estimate.parameters import laplace
 from ..core._types import Array, Floats
 
-# The normal density. Its parameters come from `_kernels/estimate/parameters.pyx`.
+PseudoCount: TypeAlias = float | Floats
+"""What is added to every count: Laplace's lambda, or the m-estimate's number for each class."""
+
+_PRIOR_ROWS = 0.25
+"""The m of the m-estimate by which `per_count` shrinks a level's counts towards the prior."""
+_FEW_EXPECTED = 20
+"""The chi-squared limit is not trusted for a cell that expects fewer rows than this."""
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
-    """With 0 where `bottom` is 0."""
+    """Return top / bottom, with 0 where `bottom` is 0."""
     return top / np.where(bottom > 0, bottom, np.inf)
 
 
 def log_density(x: Floats, mean: Floats, variance: Floats) -> Floats:
-    """0 for a missing x."""
+    """Return the log of the normal density at x, or 0 where x is missing.
+
+    The parameters are estimated in `core/_kernels/estimate/parameters.pyx`.
+    """
     variance = np.maximum(variance, sys.float_info.min)
     with np.errstate(over="ignore"):
         logs = np.log(variance) + math.log(2 * math.pi) + (x - mean) ** 2 / variance
@@ -32,16 +41,14 @@ def log_density(x: Floats, mean: Floats, variance: Floats) -> Floats:
 
 # Priors, and Laplace's estimate with a row left out. The core has the other estimates.
 
-PseudoCount: TypeAlias = float | Floats
-"""What is added to every count: Laplace's lambda, or the m-estimate's number for each class."""
-
 
 def log_prior(class_counts: Floats, alpha: float) -> Floats:
-    """(N_k + alpha) / (N + K alpha)"""
+    """Return the log of each class's smoothed share, (N_k + alpha) / (N + K alpha)."""
     return laplace(class_counts[:, None], None, len(class_counts), alpha, 1.0).ravel()
 
 
 def log_of(probabilities: Sequence[float]) -> Floats:
+    """Return the logs of probabilities, with -inf for 0 and no warning about it."""
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
 
@@ -49,24 +56,24 @@ def log_of(probabilities: Sequence[float]) -> Floats:
 def log_laplace(
     counts: Floats, totals: Floats, levels: "Array | int", alpha: PseudoCount
 ) -> Floats:
-    """Laplace's estimate for counts from which a row was taken, each with a total of its own."""
+    """Return the log of Laplace's estimate, for counts from which a row was taken.
+
+    Each count has its own total. A count or a total that rounding has left below 0 is taken as 0.
+    """
     return np.log(np.maximum(counts, 0) + alpha) - np.log(np.maximum(totals, 0) + levels * alpha)
 
 
 # Measures of what a column tells about the class. Information is in nats.
 
-_PRIOR_ROWS = 0.25
-_FEW_EXPECTED = 20
-
 
 def entropy(counts: Floats) -> Floats:
-    """In nats, along the last axis."""
+    """Return the entropy of counts along their last axis, in nats."""
     share = counts / counts.sum(axis=-1, keepdims=True)
     return -(share * np.log(np.where(share > 0, share, 1))).sum(axis=-1)
 
 
 def mutual_information(counts: Floats) -> float:
-    """From counts by level and class."""
+    """Return the mutual information of level and class, from counts by level and class."""
     counts = counts[counts.any(axis=1)]
     if not len(counts):
         return 0.0
@@ -80,15 +87,18 @@ def chance_information(level_sizes: Floats, class_sizes: Floats) -> float:
     It is the sum of E[x log(x / E[x])] / N over the cells. Where a cell expects few rows, its count
     x is taken as binomial, and otherwise the sum has the chi-squared limit.
     """
+    # Levels of one size give the same sum, and so do classes, so each size is worked out once.
     sizes, n_levels = np.unique(np.ceil(level_sizes[level_sizes > 0]), return_counts=True)
     shares, n_classes = np.unique(class_sizes[class_sizes > 0], return_counts=True)
     if n_levels.sum() < 2 or n_classes.sum() < 2:
         return 0.0
     total = sizes @ n_levels
     n, p = np.meshgrid(sizes, np.minimum(shares / class_sizes.sum(), 1 - 1e-9), indexing="ij")
-    cells, is_small = (1 - p) / 2, n * p < _FEW_EXPECTED
+    cells = (1 - p) / 2  # the chi-squared limit
+    is_small = n * p < _FEW_EXPECTED
     n, p = n[is_small], p[is_small]
-    probability, expected = (1 - p) ** n, np.zeros(len(n))
+    probability = (1 - p) ** n  # of x = 0; the loop steps through the binomial from there
+    expected = np.zeros(len(n))
     for x in range(1, 3 * _FEW_EXPECTED):
         probability *= np.maximum(n - x + 1, 0) / x * p / (1 - p)
         expected += probability * x * (math.log(x) - np.log(np.maximum(n * p, 1e-300)))
@@ -103,22 +113,24 @@ def information_beyond_chance(counts: Floats) -> float:
 
 
 def saving_of_split(counts: Floats) -> float:
-    """How much shorter the classes' description is by these levels than without them, in nats.
+    """Return how many nats shorter the classes' description is with these levels than without.
 
     Each level past the first costs what a cut does in Fayyad and Irani's criterion, but for the
     part that they deduct, which would let two rows justify a split.
     """
-    n_rows, n_classes = float(counts.sum()), int(counts.any(axis=0).sum())
+    n_rows = float(counts.sum())
+    n_classes = int(counts.any(axis=0).sum())
     cost = math.log(max(n_rows, 1)) + math.log(3**n_classes - 2)
     return n_rows * mutual_information(counts) - (len(counts) - 1) * cost
 
 
 def mutual_information_of_normals(weight: Floats, mean: Floats, variance: Floats) -> float:
-    """The expected log of p(x | class) / p(x), by Gauss-Hermite quadrature in each class.
+    """Return the mutual information of the class and a value that is normal within each class.
 
-    What chance alone would give is taken off: half for each further mean and variance, over N.
+    It is the expected log of p(x | class) / p(x), by Gauss-Hermite quadrature in each class. What
+    chance alone would give is taken off: half for each further mean and variance, over N.
     """
-    mean, variance, weight = mean[weight > 0], variance[weight > 0], weight[weight > 0]
+    mean, variance, weight = (by_class[weight > 0] for by_class in (mean, variance, weight))
     if not variance.any():
         return 0.0
     share = weight / weight.sum()
@@ -132,7 +144,7 @@ def mutual_information_of_normals(weight: Floats, mean: Floats, variance: Floats
 
 
 def per_count(class_counts: Floats) -> Floats:
-    """Return by class what a count is multiplied by. Its evidence is the log of 1 plus that."""
+    """Return each class's factor for a count, whose evidence is then log(1 + factor * count)."""
     shares = class_counts / class_counts.sum() if class_counts.any() else class_counts
     return np.divide(1, _PRIOR_ROWS * shares, out=np.zeros(len(shares)), where=shares > 1e-200)
 
@@ -140,9 +152,6 @@ def per_count(class_counts: Floats) -> Floats:
 def beats_chance(leads: Floats) -> bool:
     """Return whether the leads of rows' true classes sum to three standard errors above 0."""
     return bool(leads.sum() >= 3 * math.sqrt(leads @ leads) > 0)
-
-
-# The public function for Simple Good-Turing.
 
 
 def good_turing(counts: Any, *, z: float = 1.96) -> Floats:

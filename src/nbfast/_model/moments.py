@@ -23,6 +23,7 @@ _SAVED_PLANES = ("origin", "offset", "squares", "peak_squares")
 
 
 def _first_column(faults: Array) -> int:
+    """Return the first column that has a fault, from a mask of columns by classes."""
     return int(np.argwhere(faults)[0, 0])
 
 
@@ -39,7 +40,9 @@ class Moments:
     __slots__ = ("least", "peak_weight", "planes")
 
     def __init__(self, planes: Floats, least: float, peak_weight: float = 0.0) -> None:
-        self.planes, self.least, self.peak_weight = planes, least, peak_weight
+        self.planes = planes
+        self.least = least
+        self.peak_weight = peak_weight
 
     @property
     def weights(self) -> Floats:
@@ -56,12 +59,8 @@ class Moments:
     def gather_totals(self, class_order: ClassOrder) -> Floats:
         return Counts(self.weights).gather_totals(class_order)
 
-    def centred(self) -> "Moments":
-        """In place, for planes whose origin is any number near the mean, such as a row's value."""
-        centre_moments(self.planes)
-        return self
-
     def checked(self) -> "Moments":
+        """Return these moments, or refuse them if they are so large that sums would overflow."""
         weights, origin, offset, squares, _ = self.planes
         Counts(weights)  # refuses weights whose sum overflows
         for plane, limit in ((squares, 1e300), (origin, 1e150), (offset, 1e150)):
@@ -73,23 +72,27 @@ class Moments:
         return self
 
     def make_room(self, n_classes: int) -> None:
-        """Spare columns have no weight, and go when the classes are sorted."""
+        """Grow in place to hold at least `n_classes` classes.
+
+        The spare classes have no weight, and go when the classes are sorted.
+        """
         if n_classes > self.planes.shape[2]:
             self.planes = np.pad(self.planes, [(0, 0), (0, 0), (0, n_classes * 3 // 2)])
 
     def select(self, columns: Array | list[int]) -> "Moments":
+        """Return a copy that has only these columns."""
         return Moments(self.planes.take(columns, axis=1), self.least, self.peak_weight)
 
     def copy(self, class_order: ClassOrder) -> "Moments":
-        width, order = self.planes.shape[2], np.array(class_order)
+        order = np.array(class_order)
         planes = self.planes.take(order, axis=2, mode="clip")
-        planes[..., (order < 0) | (order >= width)] = 0
+        planes[..., (order < 0) | (order >= self.planes.shape[2])] = 0  # classes that it lacks
         return Moments(planes, self.least, self.peak_weight)
 
     def scaled(self, factor: float) -> "Moments":
         planes = self.planes.copy()
         planes[0] = times(planes[0], factor)
-        planes[3:] *= factor
+        planes[3:] *= factor  # the sums of squares and their peaks; the means stay as they are
         planes[:, planes[0] == 0] = 0
         return Moments(planes, max(self.least * factor, LEAST_COUNT), self.peak_weight * factor)
 
@@ -101,20 +104,29 @@ class Moments:
         before = result.planes.copy() if sign < 0 else None
         weights = Counts(result.weights.copy(), None, self.peak_weight).added(other.weights, sign)
         combine_moments(result.planes, other.planes, sign, weights.array)
-        result.least, result.peak_weight = min(self.least, other.least), weights.peak
+        result.least = min(self.least, other.least)
+        result.peak_weight = weights.peak
         if before is None:
             np.maximum(result.planes[4], other.planes[4], out=result.planes[4])
         else:
             with np.errstate(over="ignore", invalid="ignore"):
-                result._settle(before, other.planes)
+                result._clear_rounding(before, other.planes)
         return result.checked()
 
-    def _settle(self, before: Floats, taken: Floats) -> None:
-        """After a subtraction, clear what is only rounding, or refuse if that cannot be told."""
+    def _clear_rounding(self, before: Floats, taken: Floats) -> None:
+        """After a subtraction, clear what is only rounding, or refuse if that cannot be told.
+
+        These moments are the planes `before`, less the planes `taken`.
+        """
         weight, origin, offset, squares, peak = self.planes
-        touched, gone = taken[0] > 0, weight == 0
-        mantissa, exponent = np.frexp(before[3])  # the exact sum would give a forgotten row away
+        touched = taken[0] > 0
+        gone = weight == 0
+        # Round the peak up to four bits, since the exact sum would give a forgotten row away.
+        mantissa, exponent = np.frexp(before[3])
         np.maximum(peak, np.ldexp(np.ceil(16 * mantissa), exponent - 4), out=peak, where=touched)
+
+        # If the rows were learnt, no sum of squares is negative. And where a class's last rows
+        # have gone, they had its mean and all its squares.
         distance = taken[1] - before[1] + taken[2] - before[2]  # between the two means
         mismatch = abs(squares) + np.where(touched, distance * distance * before[0], 0)
         # A weight that has decayed to mere rounding goes with the last row, and so do its squares.
@@ -122,11 +134,16 @@ class Moments:
         impossible = np.where(gone, mismatch, -squares) > 1e-6 * peak + 1e6 * faded
         if impossible.any():
             raise never_learnt(_first_column(impossible))
+
+        # Clear the classes without rows, and the squares that are only rounding.
         self.planes[:, gone] = 0
         one_row = (weight < 1.999 * self.least) & (squares <= 64 * NOISE * peak)
         noise = ratio(NOISE * peak, weight)  # in a variance
         squares[touched & (one_row | (squares <= NOISE * peak))] = 0
-        mean, pooled = abs(origin + offset), class_moments(self.planes, False)[3]
+
+        # Refuse unless the noise is negligible in one of four ways.
+        mean = abs(origin + offset)
+        pooled = class_moments(self.planes, False)[3]  # the variance over all the classes
         mean_noise = np.sqrt(noise * NOISE)
         survives = noise <= 1e-6 * ratio(squares, weight)
         below_floor = noise <= 1e-9 * pooled
@@ -152,10 +169,12 @@ class Moments:
 
 
 def restore_moments(tree: Tree, n_columns: int, n_classes: int) -> Moments:
+    """Check what `Moments.dump` gave, and return the moments."""
     weights = restore_counts(tree, n_columns, n_classes)
     saved = (floats(tree, name, (n_columns, n_classes)) for name in _SAVED_PLANES)
     planes = np.array([weights.array, *saved])
     expect((planes[3:] >= 0).all(), "a sum of squares is negative")
     expect((planes[3] / 1e300 <= planes[0]).all(), "a variance is too large")
     expect(type(tree["least"]) is float and tree["least"] > 0, "a weight is not positive")
-    return Moments(planes, tree["least"], weights.peak).centred().checked()
+    centre_moments(planes)
+    return Moments(planes, tree["least"], weights.peak).checked()

@@ -23,15 +23,13 @@ from .counts import (
 )
 from .formulas import PseudoCount, chance_information, log_laplace, log_of
 
-# A multinomial over many items, from counts that are stored by their entries.
-
 ONLY_ENTRIES = "this model keeps only the counts that are not zero, so ask it for scores instead"
 
 
 class Entries(NamedTuple):
-    """A sparse table of counts.
+    """A sparse table of counts, items by classes, laid out as a CSR matrix is.
 
-    Items by classes, without the zeros. Item i has those from starts[i] to starts[i + 1].
+    Item i has the `classes` and `values` from starts[i] to starts[i + 1].
     """
 
     starts: Array
@@ -40,20 +38,22 @@ class Entries(NamedTuple):
 
     @classmethod
     def zeros(cls, size: int) -> "Entries":
+        """Return a table of `size` items without entries."""
         return cls(np.zeros(size + 1, np.intp), np.empty(0, np.int32), np.empty(0))
 
     @classmethod
     def of(cls, table: Floats) -> "Entries":
+        """Return the entries of a dense table."""
         items, classes = table.nonzero()
         starts = items.searchsorted(np.arange(len(table) + 1))
         return cls(starts, classes.astype(np.int32), table[items, classes])
 
     @classmethod
     def joined(cls, parts: "Sequence[Entries]") -> "Entries":
-        """Their items, one part's after another's."""
+        """Return one table with the items of all the parts, one part's after another's."""
         starts, classes, values = zip(cls.zeros(0), *parts, strict=True)
         ends = np.cumsum(list(map(len, values)))
-        shifted = [own[1:] + end for own, end in zip(starts[1:], ends, strict=False)]
+        shifted = [of_part[1:] + end for of_part, end in zip(starts[1:], ends, strict=False)]
         return cls(*map(np.concatenate, ([starts[0], *shifted], classes, values)))
 
     @property
@@ -61,41 +61,46 @@ class Entries(NamedTuple):
         return len(self.starts) - 1
 
     def items(self) -> Array:
-        """Each entry's item."""
+        """Return the item of each entry."""
         return np.repeat(np.arange(self.size), np.diff(self.starts))
 
     def sums(self) -> Array:
-        """By item."""
+        """Return the sum of each item's values."""
         return np.bincount(self.items(), self.values, self.size)
 
     def take(self, items: Array) -> "Entries":
+        """Return a table of these items, in this order. An item may be taken more than once."""
         lengths = self.starts[items + 1] - self.starts[items]
         starts = np.append(0, lengths.cumsum())
         chosen = np.arange(starts[-1]) + np.repeat(self.starts[items] - starts[:-1], lengths)
         return Entries(starts, self.classes[chosen], self.values[chosen])
 
     def in_order(self) -> "Entries":
-        """With each item's entries in the order of their classes."""
+        """Return the table with each item's entries in the order of their classes."""
         order = np.lexsort((self.classes, self.items()))
         return Entries(self.starts, self.classes[order], self.values[order])
 
     def split(self, size: int) -> "list[Entries]":
-        """In parts of so many items, which share its memory."""
-        bounds = (self.starts[first : first + size + 1] for first in range(0, self.size, size))
+        """Split the table into parts of `size` items, which share its classes and values."""
+        parts = (self.starts[first : first + size + 1] for first in range(0, self.size, size))
         return [
-            Entries(own - own[0], self.classes[own[0] : own[-1]], self.values[own[0] : own[-1]])
-            for own in bounds
+            Entries(
+                starts - starts[0],
+                self.classes[starts[0] : starts[-1]],
+                self.values[starts[0] : starts[-1]],
+            )
+            for starts in parts
         ]
 
     def live(self) -> "tuple[Array, Entries]":
-        """The items that have entries, and a table of those alone."""
+        """Return the items that have entries, and a table of those alone."""
         items = np.flatnonzero(self.starts[1:] != self.starts[:-1])
         if len(items) == self.size:
             return items, self
         return items, self._replace(starts=np.append(self.starts[items], len(self.values)))
 
     def spread(self, items: Array, size: int) -> "Entries":
-        """The reverse of `live`."""
+        """Return a table of `size` items that has this one's at `items`. It undoes `live`."""
         starts = np.zeros(size + 1, np.intp)
         starts[items + 1] = np.diff(self.starts)
         return self._replace(starts=starts.cumsum())
@@ -120,80 +125,88 @@ class SparseTable(NamedTuple):
 
     @classmethod
     def of(cls, counts: Entries, totals: Floats, alpha: Any, n_columns: int) -> "SparseTable":
-        """From the counts of any of `n_columns`, whose values may be overwritten.
+        """Estimate the table from the counts of any of the `n_columns` columns.
 
-        `alpha` is a number, or else the counts are of all the columns, and it has one for each.
+        The counts' values may be overwritten. `alpha` is a number, or else the counts are of all
+        the columns, and it has a number for each.
         """
         denominators = totals + (alpha.sum() if np.ndim(alpha) else alpha * n_columns)
-        by_class = -np.log(np.where(denominators > 0, denominators, n_columns))  # 0 / 0
+        # A class with neither counts nor smoothing would give 0 / 0, and is uniform instead.
+        by_class = -np.log(np.where(denominators > 0, denominators, n_columns))
         by_column = log_of(alpha) + np.zeros(counts.size)
         if np.ndim(alpha) == 0 and alpha > 0:
             gains = log_gains(counts.values, counts.classes, np.full(len(totals), alpha), 1.0)
         else:
-            counts, items = counts.in_order(), counts.items()
+            counts = counts.in_order()
+            items = counts.items()
             gains = np.log(counts.values + np.broadcast_to(alpha, counts.size)[items])
             gains -= np.where(np.isinf(by_column), 0, by_column)[items]
         without_entry = np.where(denominators > 0, -np.inf, 0)
         return cls(counts._replace(values=gains), by_class, by_column, without_entry)
 
     def dense(self, columns: Array | None = None, classes: Any = slice(None)) -> Floats:
-        """Some columns, or all, by some classes."""
+        """Return the logs of some columns, or all, by some classes, as a dense array."""
         gains = self.gains if columns is None else self.gains.take(columns)
         by_column = self.by_column if columns is None else self.by_column[columns]
         chosen = np.arange(len(self.by_class))[classes]
         check_size(gains.size, len(chosen), f"{gains.size:,} columns", ONLY_ENTRIES)
-        distinct, places = np.unique(chosen, return_inverse=True)
-        place_of = np.full(len(self.by_class), -1)
-        place_of[distinct] = np.arange(len(distinct))
-        is_chosen, is_unsmoothed = (place_of >= 0)[gains.classes], np.isinf(by_column)
+        # Fill the table for the distinct classes, and last put those in the order asked for.
+        distinct, order = np.unique(chosen, return_inverse=True)
+        index_of = np.full(len(self.by_class), -1)
+        index_of[distinct] = np.arange(len(distinct))
+        wanted = (index_of >= 0)[gains.classes]
+        is_unsmoothed = np.isinf(by_column)
         table = np.zeros((gains.size, len(distinct)))
         table[is_unsmoothed] = self.without_entry[distinct]
-        table[gains.items()[is_chosen], place_of[gains.classes[is_chosen]]] = gains.values[
-            is_chosen
-        ]
+        table[gains.items()[wanted], index_of[gains.classes[wanted]]] = gains.values[wanted]
         table += self.by_class[distinct]
         table += np.where(is_unsmoothed, 0, by_column)[:, None]
-        return table if np.array_equal(distinct, chosen) else table[:, places]
+        return table if np.array_equal(distinct, chosen) else table[:, order]
 
 
 def log_conditional(
     counts: Entries, totals: Floats, levels: int, alpha: PseudoCount | None, weight: float
 ) -> tuple[Entries, Floats]:
-    """weight * log P(item | class), as entries to add to a base, which is that of a count of 0.
+    """Return weight * log P(item | class), as entries and a base to which they are added.
 
-    Where the base is -inf, the entries stand in its place. Under Laplace `counts` may be any of the
-    `levels` items. An `alpha` of None means Good-Turing, which needs them all.
-    The values of `counts` may be overwritten.
+    The base is, for each class, the log of an item with a count of 0. Where it is -inf, the entries
+    stand in its place. Under Laplace, `counts` may be any of the `levels` items. An `alpha` of None
+    means Good-Turing, which needs them all. The values of `counts` may be overwritten.
     """
     if not (weight and levels):
         return counts._replace(values=np.zeros(len(counts.values))), np.zeros(len(totals))
     if alpha is None:
         return _good_turing(counts, len(totals), weight)
     base = laplace(np.zeros((1, len(totals))), totals, levels, alpha, weight)[0]
-    if not isinstance(alpha, float):
+    if not isinstance(alpha, float):  # the m-estimate
         values = log_gains(counts.values, counts.classes, alpha, weight)
     elif alpha:
         values = log_gains(counts.values, counts.classes, np.full(len(totals), alpha), weight)
-    else:
+    else:  # maximum likelihood
         values = laplace(counts.values[None], totals[counts.classes], levels, 0, weight)
     return counts._replace(values=values.ravel()), base
 
 
 def _good_turing(counts: Entries, n_classes: int, weight: float) -> tuple[Entries, Floats]:
-    values, base = np.empty(len(counts.values)), np.empty(n_classes)
-    order, ends = counts.classes.argsort(), np.bincount(counts.classes, None, n_classes).cumsum()
-    for k, own in enumerate(np.split(order, ends[:-1])):
-        column = np.append(counts.values[own], np.zeros(counts.size - len(own)))
+    """Return what `log_conditional` does, by Simple Good-Turing within each class."""
+    values = np.empty(len(counts.values))
+    base = np.empty(n_classes)
+    ends = np.bincount(counts.classes, None, n_classes).cumsum()
+    for k, entries in enumerate(np.split(counts.classes.argsort(), ends[:-1])):
+        # The class's zeros come last. So the last log is that of a count of 0, if it has any.
+        column = np.append(counts.values[entries], np.zeros(counts.size - len(entries)))
         logs = weight * np.log(simple_good_turing(column))
-        values[own], base[k] = logs[: len(own)] - logs[-1], logs[-1]
+        base[k] = logs[-1]
+        values[entries] = logs[: len(entries)] - logs[-1]
     return counts._replace(values=values), base
 
 
 def mutual_information(counts: Entries) -> float:
-    """Return that of an item with the class, in nats, beyond what chance would give."""
+    """Return the mutual information of item and class, in nats, beyond what chance would give."""
     if not len(counts.values):
         return 0.0
-    by_class, total = np.bincount(counts.classes, counts.values), counts.values.sum()
+    by_class = np.bincount(counts.classes, counts.values)
+    total = counts.values.sum()
     logs = np.log(counts.values) - np.log(counts.sums()[counts.items()])
     logs -= np.log(by_class[counts.classes]) - np.log(total)
     chance = chance_information(counts.sums(), by_class.astype(np.float64))
@@ -207,73 +220,84 @@ def left_out(
     messages: tuple[Array, Array, Floats | None],
     taken: Entries,
 ) -> tuple[Floats, Floats]:
-    """log P(message | class) by message and class, each with its `taken` out of the counts.
+    """Return log P(message | class) by message and class, with each message left out of the counts.
 
-    An item that only that message has is unseen. The second result is how many items are known.
-    `messages` is one n-gram type, as the tokeniser gives it. This needs SciPy, as fitting weights
-    does.
+    `taken` has, by message and class, the weight with which a message is taken out. An item that
+    only that message has is then unseen. The second result is how many of each message's items are
+    known. `messages` is one n-gram type, as the tokeniser gives it. This needs SciPy, as fitting
+    weights does.
     """
     from scipy.sparse import csr_array
 
     starts, numbers, amounts = messages
-    n_rows, shape = taken.size, (counts.size, len(totals))
+    n_rows = taken.size
     if not len(numbers):
         return np.zeros((n_rows, len(totals))), np.zeros(n_rows)
     given = np.ones(len(numbers)) if amounts is None else amounts
-    X = csr_array((given, numbers, starts), (n_rows, counts.size), copy=True)
+    X = csr_array((given, numbers, starts), (n_rows, counts.size), copy=True)  # messages by items
     X.sum_duplicates()
-    rows, by_item = np.repeat(np.arange(n_rows), np.diff(X.indptr)), counts.sums()
+    rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))  # the message of each entry of X
+    by_item = counts.sums()
+    # An item stays known to a message if more than rounding is left of it without that message.
     is_kept = by_item[X.indices] - X.data * taken.sums()[rows] > ROUNDING * by_item[X.indices]
-    table = csr_array((counts.values, counts.classes, counts.starts), shape, copy=True)
+    table = csr_array(
+        (counts.values, counts.classes, counts.starts), (counts.size, len(totals)), copy=True
+    )
     table.sort_indices()
-    # A message's items stand once more for each further class that it is taken from.
-    taken_rows, n_taken = taken.items(), len(taken.values)
-    places = Entries(X.indptr, np.arange(len(rows)), X.data).take(taken_rows)
-    owners, is_own_kept = places.items(), is_kept[places.classes]
-    classes, removed = taken.classes[owners], places.values * taken.values[owners]
-    own = np.maximum(np.ravel(table[X.indices[places.classes], classes]) - removed, 0)
 
-    # Each count enters by how far its log lies above that of a count of 0.
+    # List a message's items once for each entry of `taken`, and so for each class that it is taken
+    # from. `in_X` says which entry of X each of those is, and `in_taken` which entry of `taken`.
+    taken_rows = taken.items()
+    listed = Entries(X.indptr, np.arange(len(rows)), X.data).take(taken_rows)
+    in_X, in_taken = listed.classes, listed.items()
+    classes = taken.classes[in_taken]
+    removed = listed.values * taken.values[in_taken]
+    remaining = np.maximum(np.ravel(table[X.indices[in_X], classes]) - removed, 0)
+
+    # Each count enters by how far its log lies above that of a count of 0. Score every class from
+    # the full counts, and then again, from the remaining ones, those that a message is taken from.
     alphas = np.full(len(totals), alpha)
     table.data = np.log(table.data + alphas[table.indices]) - np.log(alphas)[table.indices]
     kept = X.data * is_kept
     logs = (csr_array((kept, X.indices, X.indptr), X.shape) @ table).toarray()
-    gains = np.log(own + alphas[classes]) - np.log(alphas)[classes]
+    gains = np.log(remaining + alphas[classes]) - np.log(alphas)[classes]
     logs[taken_rows, taken.classes] = np.bincount(
-        owners, places.values * is_own_kept * gains, n_taken
+        in_taken, listed.values * is_kept[in_X] * gains, len(taken_rows)
     )
 
+    # Add the log of a count of 0 for each known item, under the totals without the message.
     left = np.tile(totals, (n_rows, 1))
-    left[taken_rows, taken.classes] -= np.bincount(owners, removed, n_taken)
+    left[taken_rows, taken.classes] -= np.bincount(in_taken, removed, len(taken_rows))
     levels = np.maximum(np.count_nonzero(by_item) - np.bincount(rows[~is_kept], None, n_rows), 1)
     known = np.bincount(rows, kept, n_rows).astype(np.float64)
     return logs + known[:, None] * log_laplace(np.zeros(1), left, levels[:, None], alpha), known
 
 
-# Counts by table row and class, of which only those that are not zero are stored.
-
-
 class SparseCounts(SparseCore):
-    """A statistic of `size` table rows, each with a fixed meaning: a cell or a column."""
+    """A `Statistic` of counts by table row and class, which stores only those that are not zero.
+
+    Each of its `size` table rows has a fixed meaning: a cell or a column.
+    """
 
     __slots__ = ()
-    way_out = "learn from fewer rows or classes"  # of having too many counts
+    way_out = "learn from fewer rows or classes"  # the advice in the error of `check_size`
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore_sparse, (self.dump(), self.size, self.width)
 
     def holding(self, counts: Entries) -> Self:
-        """These counts, which must be new and empty, once they have been filled."""
+        """Fill this statistic, which must be new and empty, with `counts`, and return it."""
         self.fill(*counts)
         return self
 
     def nonzero(
         self, class_order: ClassOrder | None = None, table_rows: Array | None = None
     ) -> Entries:
-        """The counts of all the table rows, or of these. By default the classes are as stored."""
+        """Return the entries of these table rows, or all. By default the classes are as stored."""
         return Entries(*self.entries(class_order or tuple(range(self.width)), table_rows))
 
     def check_size(self, extra: int = 0) -> None:
+        """Refuse to hold more than MAX_ENTRIES entries, with `extra` more than there are now."""
         if self.n_entries + extra > MAX_ENTRIES:
             raise TermError(
                 f"would have {self.n_entries + extra:,} counts that are not zero, and the limit is "
@@ -304,7 +328,7 @@ class SparseCounts(SparseCore):
         return self
 
     def _like(self, counts: Entries, width: int) -> Self:
-        """New counts, whose table rows mean what this one's do."""
+        """Return a new statistic of `counts`, whose table rows mean what this one's do."""
         return type(self)(width).holding(counts)
 
     def copy(self, class_order: ClassOrder) -> Self:
@@ -335,21 +359,25 @@ class SparseCounts(SparseCore):
         }
 
     def restored(self, counts: Entries, tree: Tree) -> Self:
+        """Fill this new statistic with `counts` and a model file's totals, and return it."""
         self.holding(counts).resume(*restore_totals(tree, self.totals))
         return self
 
 
 def restore_sparse(tree: Tree, size: int, n_classes: int) -> SparseCounts:
+    """Check what `SparseCounts.dump` gave, and return the counts."""
     return SparseCounts(n_classes).restored(restore_entries(tree, size, n_classes), tree)
 
 
 def restore_entries(tree: Tree, size: int, n_classes: int) -> Entries:
+    """Check the entries that a model file holds of `size` items, and return them."""
     values = floats(tree, "counts", (None,))
     lengths = wholes(tree, "lengths", (size,), n_classes)
     classes = wholes(tree, "classes", values.shape, n_classes - 1).astype(np.int32)
     starts = np.append(0, lengths.cumsum(dtype=np.intp))
     expect(starts[-1] == len(values) <= MAX_ENTRIES, "lengths are amiss")
     expect(values.min(initial=1) > 0, "a count is not positive")
+    # Within each item, the classes must rise from one entry to the next.
     rises = np.ones(len(values) + 1, bool)
     np.greater(classes[1:], classes[:-1], out=rises[1:-1])
     rises[starts] = True

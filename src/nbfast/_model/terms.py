@@ -1,6 +1,4 @@
-"""The interface of a term, which is one summand of the log-posterior, and the forms of its
-estimate.
-"""
+"""The interface of a term, one summand of the log-posterior, and the forms of its estimate."""
 
 from __future__ import annotations
 
@@ -26,9 +24,11 @@ if TYPE_CHECKING:
     from .._table.joint_bins import JointBins
 
 
-# The forms that an estimate can take, beside the kernels' own `Lookup`, `Normal` and `Tokens`.
-#
-# `Tables` is all of a model's together, as the scoring kernels sum them.
+NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
+S = TypeVar("S", bound=Settings)
+B = TypeVar("B")
+
+# The forms that an estimate can take, beside the kernels' `Lookup`, `Normal` and `Tokens`.
 
 
 class PairTable(NamedTuple):
@@ -39,7 +39,7 @@ class PairTable(NamedTuple):
 
 
 class FernTable(NamedTuple):
-    """The ferns' estimate: what each fern's each cell adds to some classes. See `Ferns`."""
+    """The ferns' estimate: what each cell of each fern adds to some classes. See `Ferns`."""
 
     bins: Sequence[JointBins]
     tests: Array
@@ -74,7 +74,10 @@ class Presence(NamedTuple):
 
 @dataclass(eq=False)
 class Tables(_batch_scoring.Tables):
-    """All of a model's estimates, with the parts that are made outside the core."""
+    """All of a model's estimates together, as the scoring kernels sum them.
+
+    This adds to the core's tables the parts that are made outside the core.
+    """
 
     lookups: Lookups | None = None
     ferns: FernTable | None = None
@@ -82,7 +85,7 @@ class Tables(_batch_scoring.Tables):
     presence: Presence | None = None  # what `linear` and `bias` were made from
 
     def linear_rows(self, columns: Array | None = None, classes: Any = slice(None)) -> Floats:
-        """Those of `linear` for some columns, or all, in whichever form it is kept."""
+        """Return the rows of `linear` for some columns, or all, even if it is kept as `sparse`."""
         if self.sparse is not None:
             return self.sparse.dense(columns, classes)
         assert self.linear is not None
@@ -94,10 +97,6 @@ AnyEstimate: TypeAlias = Estimate | PairTable | FernTable | Computed | Tables
 
 
 # The interface by which every term is counted, updated, estimated, shown and saved.
-
-NO_LINES = "Gaussian columns have no lines, since their points vary with the value"
-S = TypeVar("S", bound=Settings)
-B = TypeVar("B")
 
 
 class Context(NamedTuple, Generic[S]):
@@ -114,7 +113,7 @@ class Context(NamedTuple, Generic[S]):
 
 
 class Place(NamedTuple, Generic[S]):
-    """Where in a model a term stands. `terms` are those that come before it."""
+    """What a term is told of its model as it is restored. `terms` are those that come before it."""
 
     key: Key
     settings: S
@@ -156,21 +155,22 @@ class Term(ABC, Generic[S, B]):
 
     @property
     def n_dense_rows(self) -> int:
-        """How many of its table rows hold a count for every class, which is what is limited."""
+        """The number of table rows that hold a count for every class. Size limits apply to this."""
         return self.counts.size
 
     @property
     def n_scorecard_lines(self) -> int:
-        """About how many lines it has in a scorecard."""
+        """The approximate number of lines that this term has in a scorecard."""
         return max(self.counts.size, self.counts.live)
 
     def changed(self, **attributes: Any) -> Self:
-        """A term like this one, with which it shares all but these attributes."""
+        """Return a shallow copy of this term, with these attributes replaced."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), **attributes)
         return twin
 
     def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
+        """Return the words that name this term at the start of an error's message."""
         return f"the {self.kind} {schema.name_of_term(key)!r}"
 
     # Counting.
@@ -178,7 +178,7 @@ class Term(ABC, Generic[S, B]):
     @classmethod
     @abstractmethod
     def count(cls, keys: Sequence[Key], batch: B) -> Sequence[Self]:
-        """A term for each key, with the batch's counts alone, that can be added to the model's."""
+        """Return a term for each key, with only the batch's counts, to be added to the model's."""
 
     def learn_row(self, values: Any, class_id: int, journal: Journal) -> bool:
         """Stage one row without the fixed costs of a batch, or return False to have it counted.
@@ -189,20 +189,23 @@ class Term(ABC, Generic[S, B]):
         return False
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        """Stage adding or subtracting `other`, which may be modified. Returns the sum to be."""
+        """Stage adding or subtracting `other`, which may be modified.
+
+        Return the term that holds the sum once the journal is committed.
+        """
         counts = self.counts.plus(other.counts, sign, journal)
         return self if counts is self.counts else self.changed(counts=counts)
 
     def rows_present(self, class_order: ClassOrder) -> Floats:
-        """The weight of the rows that it has counted, by class."""
+        """Return the weight of the rows that this term has counted, by class."""
         return self.counts.gather_totals(class_order)
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
-        """Refuse to keep more rows of a class than the model will have."""
+        """Refuse to forget `taken` if this term would keep more of a class than `rows_left`."""
         class_order = tuple(range(len(rows_left)))
-        present = self.rows_present(class_order) - (
-            0 if taken is None else taken.rows_present(class_order)
-        )
+        present = self.rows_present(class_order)
+        if taken is not None:
+            present = present - taken.rows_present(class_order)
         if (present > rows_left).any():
             raise never_learnt()
 
@@ -212,46 +215,49 @@ class Term(ABC, Generic[S, B]):
     # Copies.
 
     def copy(self, class_order: ClassOrder) -> Self:
+        """Return a copy whose counts share nothing, with the classes in this order."""
         return self.changed(counts=self.counts.copy(class_order))
 
     def scaled(self, factor: float) -> Self:
+        """Return a copy with every count multiplied by `factor`."""
         return self.changed(counts=self.counts.scaled(factor))
 
     def emptied(self) -> Self:
-        """With no counts, and such that any two terms that start from it can be merged."""
+        """Return a copy without counts. Any two terms that start from it can be merged."""
         return self.changed(counts=self.counts.emptied())
 
     def with_settings(self, settings: S, name: Any) -> Self:
+        """Return this term as it is under other settings. `name` is its name in the model."""
         return self
 
     def moved(self, places: Array, n_columns: int) -> Self:
-        """For a model whose column j has become column places[j]."""
+        """Return this term for a model whose column j has become column places[j]."""
         return self
 
     # Estimating and showing.
 
     def summands(self, context: Context[S], name: Any) -> Sequence[Term[S, B]]:
-        """What stands for it in a score: itself, unless its missing values count too."""
+        """Return what stands for this term in a score: itself, unless missing values count too."""
         return [self]
 
     @abstractmethod
     def estimate(self, context: Context[S], weight: float) -> AnyEstimate:
-        """weight * log P(values | class), sharing no memory with the term."""
+        """Return weight * log P(values | class), in a form that shares no memory with the term."""
 
     def sections(self, context: Context[S], weight: float) -> Iterable[Section]:
-        """Its part of a scorecard."""
+        """Return this term's part of a scorecard."""
         return []
 
     # Saving.
 
     def dump(self) -> Tree:
-        """What the model file holds. It may share memory with this term."""
+        """Return what the model file holds of this term, which may share memory with it."""
         return self.counts.dump()
 
     @classmethod
     @abstractmethod
     def restore(cls, tree: Tree, place: Place[S]) -> Self:
-        """The term that `dump` gave. The file may hold anything, so check it."""
+        """Return the term that `dump` saved. The file may hold anything, so check it."""
 
 
 AnyTerm: TypeAlias = Term[Any, Any]
