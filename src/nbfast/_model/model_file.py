@@ -1,4 +1,7 @@
-"""The model file: from a state to bytes on disk, and back. See docs/format.md."""
+"""The model file: from a state to bytes on disk, and back.
+
+docs/format.md specifies it, and the older formats. Reading runs no code that a file names.
+"""
 
 import contextlib
 import errno
@@ -27,14 +30,27 @@ from .counts import dump_strings, expect, floats, narrowest, restore_counts
 from .settings import Settings
 from .state import State
 
-# Puts bytes in a file so that neither they nor the old file can be lost.
-
 T = TypeVar("T")
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+MAGIC = b"\x89NBF\r\n\x1a\n"
+VERSION = 4
+_PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
+_CHECKSUM = struct.Struct("<I")
+_DTYPES = {None: "<f8", "u1": "u1", "u2": "<u2", "u4": "<u4", "u8": "<u8"}  # by an array's tag
+_SCALARS = {str, int, float, bool, type(None)}
+_LABEL_DTYPES = {"str", "object", "bool", "float16", "float32", "float64"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
 _PAUSES = [0.001 * i for i in range(64)] if os.name == "nt" else []
-"""Two seconds in all. Windows denies access to a file that another process has in use."""
+"""The seconds between tries, two in all. Windows denies access to a file that is in use."""
+
+
+# Writing a path so that neither the new bytes nor the old file can be lost.
 
 
 def _patiently(call: Callable[[], T]) -> T:
+    """Return what `call` does. On Windows, try again for a while if access is denied."""
     for pause in _PAUSES:
         with contextlib.suppress(PermissionError):
             return call()
@@ -42,21 +58,8 @@ def _patiently(call: Callable[[], T]) -> T:
     return call()
 
 
-def open_to_read(path: "str | os.PathLike[str]") -> IO[bytes]:
-    return _patiently(lambda: open(os.fspath(path), "rb"))
-
-
-def write_whole(path: "str | os.PathLike[str]", data: bytes) -> None:
-    """An error names `path`: not the temporary file, and not none, as a full disk's would."""
-    try:
-        _write(path, data)
-    except OSError as error:
-        if error.errno is None:
-            raise
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-
-
-def _write(path: "str | os.PathLike[str]", data: bytes) -> None:
+def _write_path(path: "str | os.PathLike[str]", data: bytes) -> None:
+    """Put `data` at a path, or where its link leads. A read-only file is refused."""
     try:
         old = os.stat(os.fspath(path))
     except FileNotFoundError:
@@ -69,12 +72,17 @@ def _write(path: "str | os.PathLike[str]", data: bytes) -> None:
     if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "The file is read-only", target)
     _replace(target, data, old)
-    with contextlib.suppress(OSError):  # Windows and some file systems cannot
-        _sync_folder(os.path.dirname(target))
+    # Flush the folder, so that the rename survives a crash. Windows and some file systems cannot.
+    with contextlib.suppress(OSError):
+        descriptor = os.open(os.path.dirname(target), os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _replace(target: str, data: bytes, old: os.stat_result | None) -> None:
-    """In one step, so that a reader sees the old bytes or the new."""
+    """Replace `target` in one step, so that a reader sees either the old bytes or the new."""
     temporary = os.path.join(os.path.dirname(target), f".nbfast-{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:
@@ -91,38 +99,28 @@ def _replace(target: str, data: bytes, old: os.stat_result | None) -> None:
 
 
 def _inherit(path: str, old: os.stat_result) -> None:
-    """The old file's permissions, and its group and owner where this process may give them."""
+    """Give a file the old one's permissions, and its group and owner if this process may."""
     os.chmod(path, old.st_mode & 0o777)
     if hasattr(os, "chown"):
-        with contextlib.suppress(OSError):
-            os.chown(path, -1, old.st_gid)
-        with contextlib.suppress(OSError):
-            os.chown(path, old.st_uid, -1)
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):  # either may be refused alone
+            with contextlib.suppress(OSError):
+                os.chown(path, owner, group)
 
 
-def _sync_folder(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-# Brings the tree of an older model file up to today's format. See docs/format.md.
-
-
-def migrate(tree: Tree, version: int) -> None:
-    """In place. The tree may hold anything, so a fault may raise nearly any error."""
-    for step in (_from_format_1, _from_format_2, _from_format_3)[version - 1 :]:
-        step(tree)
+# Migrations. Each changes a tree of its format, in place, into one of the next format. The tree
+# may hold anything, so a fault may raise nearly any error.
 
 
 def _from_format_3(tree: Tree) -> None:
     if tree["class"] != "NaiveBayes":
         return
     statistic = tree["statistic"]
-    notations = [_notation_from_format_3(*fields) for fields in statistic["notations"]]
-    statistic.update(notations=notations, stream=False, shares=None, tallies=[])
+    statistic.update(
+        notations=[_notation_from_format_3(*fields) for fields in statistic["notations"]],
+        stream=False,
+        shares=None,
+        tallies=[],
+    )
     for column in statistic["columns"]:
         column.update(forms=None)
         if column["type"] == "levels":
@@ -162,15 +160,15 @@ def _from_format_2(tree: Tree) -> None:
             column.update(joins=False, apart=[], spellings=[])
         if column["type"] == "cells":
             column.update(grid=None, outer=[])
-        for of_type in column.get("families", ()):
-            of_type["keys"] = dump_strings(*pack(of_type["keys"]))
+        for family in column.get("families", ()):  # a text column has one for each n-gram type
+            family["keys"] = dump_strings(*pack(family["keys"]))
             for name in ("lengths", "classes"):
-                numbers = floats(of_type, name, (None,))
+                numbers = floats(family, name, (None,))
                 expect(
                     ((numbers % 1 == 0) & (numbers >= 0) & (numbers < 2**31)).all(),
                     f"{name} are amiss",
                 )
-                of_type[name] = narrowest(numbers)
+                family[name] = narrowest(numbers)
 
 
 def _from_format_1(tree: Tree) -> None:
@@ -192,36 +190,30 @@ def _from_format_1(tree: Tree) -> None:
 
 
 def _by_entries(column: Tree) -> Tree:
-    """Moves a text column's dense counts into the entries of its tokens."""
+    """Take a text column's dense counts out of it, and return them as its tokens' entries."""
     dense = floats(column, "counts", (None, len(column["totals"])))
-    of_type = {name: column.pop(name) for name in ("keys", "counts", "totals", "peak")}
+    family = {name: column.pop(name) for name in ("keys", "counts", "totals", "peak")}
     lengths = np.count_nonzero(dense, axis=1)
-    return of_type | {
-        "keys": [key for key, n in zip(of_type["keys"], lengths, strict=True) if n],
+    return family | {
+        "keys": [key for key, n in zip(family["keys"], lengths, strict=True) if n],
         "lengths": lengths[lengths > 0].astype(np.float64),
         "classes": dense.nonzero()[1].astype(np.float64),
         "counts": dense[dense != 0],
     }
 
 
-# The model file's envelope: a tree of plain values and arrays, to bytes and back.
-#
-# docs/format.md specifies it. Reading runs no code that a file names.
-
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-MAGIC = b"\x89NBF\r\n\x1a\n"
-VERSION = 4
-_PREFIX = struct.Struct("<8sQQQ")  # magic, version, bytes of header, bytes of arrays
-_CHECKSUM = struct.Struct("<I")
-_DTYPES = {None: "<f8", "u1": "u1", "u2": "<u2", "u4": "<u4", "u8": "<u8"}
-_SCALARS = {str, int, float, bool, type(None)}
+# The envelope: a tree of plain values and arrays, to bytes and back.
 
 
 def _tagged(value: Any, arrays: list[Array]) -> Any:
+    """Return a tree as JSON data, with a tag for each tuple, array, or dict that JSON lacks.
+
+    The arrays themselves are appended to `arrays`, in the order in which `decode` meets their tags.
+    """
     if isinstance(value, np.ndarray):
         dtype = f"u{value.itemsize}" if value.dtype.kind == "u" else "f8"
         arrays.append(np.ascontiguousarray(value, f"<{dtype}"))
-        arrays.append(np.zeros(-arrays[-1].nbytes % 8, np.uint8))
+        arrays.append(np.zeros(-arrays[-1].nbytes % 8, np.uint8))  # pads it to a multiple of 8
         return {"$array": value.shape} | ({} if dtype == "f8" else {"dtype": dtype})
     if isinstance(value, tuple):
         return {"$tuple": _tagged(list(value), arrays)}
@@ -236,6 +228,7 @@ def _tagged(value: Any, arrays: list[Array]) -> Any:
 
 
 def encode(tree: Tree) -> bytes:
+    """Return the bytes of a model file: a prefix, a JSON header, the arrays and a checksum."""
     import json  # here, because most programs that import nbfast never need it
 
     arrays: list[Array] = []
@@ -253,6 +246,7 @@ def encode(tree: Tree) -> bytes:
 
 
 def check_version(version: int) -> None:
+    """Refuse a format version that is newer than this release reads."""
     if version > VERSION:
         raise ValueError(
             f"the model has format version {version}, which is newer than this nbfast reads "
@@ -260,8 +254,8 @@ def check_version(version: int) -> None:
         )
 
 
-def _read_prefix(prefix: bytes, size: int) -> int:
-    """Check a file's first bytes against its size, and return the header's length."""
+def _read_prefix(prefix: bytes, size: int) -> tuple[int, int]:
+    """Check a file's first bytes against its size. Return its version and its header's length."""
     if prefix[: len(MAGIC)] != MAGIC[: len(prefix)]:
         raise ValueError("this is not an nbfast model file, or its first bytes are damaged")
     if size < _PREFIX.size:
@@ -272,10 +266,11 @@ def _read_prefix(prefix: bytes, size: int) -> int:
     if size != expected or version < 1:
         fault = "truncated or damaged" if size < expected else "damaged"
         raise ValueError(f"the model file is {fault}: it has {size} bytes and describes {expected}")
-    return header
+    return version, header
 
 
 def inconsistent(reason: object) -> ValueError:
+    """Return the error for a file whose checksum matches, but whose contents are not valid."""
     return ValueError(f"the model file is inconsistent: {reason}")
 
 
@@ -284,16 +279,21 @@ def _refuse_constant(name: str) -> None:
 
 
 def decode(data: bytes | bytearray) -> Any:
-    """The tree, in today's format. Its large arrays take over a bytearray's memory."""
+    """Return a model file's tree, in the current format.
+
+    Its large arrays take over the memory of a bytearray.
+    """
     import json
 
-    start = _PREFIX.size + _read_prefix(bytes(data[: _PREFIX.size]), len(data))
+    version, header_size = _read_prefix(bytes(data[: _PREFIX.size]), len(data))
+    start = _PREFIX.size + header_size  # of the arrays
     end = len(data) - _CHECKSUM.size
     if zlib.crc32(memoryview(data)[:end]) != _CHECKSUM.unpack_from(data, end)[0]:
         raise ValueError("the model file is damaged: its checksum does not match")
     position = start
 
     def untagged(item: Tree) -> Any:
+        """Undo `_tagged` for one JSON object. An array is read from `position`."""
         nonlocal position
         if "$tuple" in item:
             return tuple(item["$tuple"])
@@ -309,6 +309,7 @@ def decode(data: bytes | bytearray) -> Any:
             raise ValueError(f"it cannot hold an array of shape {shape}")
         array = np.frombuffer(data, dtype, count, position).reshape(shape)
         position += array.nbytes + -array.nbytes % 8
+        # A small array is copied, so that it does not keep all the file's bytes alive.
         is_viewed = array.nbytes > len(data) // 64 and array.flags.behaved
         return array.astype(dtype.newbyteorder("="), copy=not is_viewed)
 
@@ -319,29 +320,34 @@ def decode(data: bytes | bytearray) -> Any:
         raise inconsistent(error) from error
     if position != end:
         raise inconsistent("it holds bytes that belong to no array")
-    version = _PREFIX.unpack_from(data)[1]
     try:
-        migrate(tree, version)
+        for migrate in (_from_format_1, _from_format_2, _from_format_3)[version - 1 :]:
+            migrate(tree)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise inconsistent(f"it is not of format {version}: {error}") from error
     return tree
 
 
+# Reading and writing a path or a stream.
+
+
 def _is_stream(file: File, method: str) -> bool:
+    """Return whether `file` is a stream with this method, and no path. Text mode is refused."""
     if isinstance(file, io.TextIOBase):
         raise TypeError("the file was opened as text; give a path, or open it in binary mode")
     return hasattr(file, method) and not isinstance(file, os.PathLike)
 
 
 def _read_up_to(stream: IO[bytes], size: int, data: bytearray) -> bytearray:
-    """Add to `data` in pieces, so that a damaged size allocates no more than there is."""
-    while size > 0 and (piece := stream.read(min(size, 1 << 20))):
-        data += piece
-        size -= len(piece)
+    """Append at most `size` bytes to `data`, in chunks, so a damaged size cannot exhaust memory."""
+    while size > 0 and (chunk := stream.read(min(size, 1 << 20))):
+        data += chunk
+        size -= len(chunk)
     return data
 
 
 def _read_model(stream: IO[bytes]) -> bytearray:
+    """Read as many bytes as the model's prefix describes, or stop at a prefix that is not one."""
     data = _read_up_to(stream, _PREFIX.size, bytearray())
     if len(data) < _PREFIX.size or not data.startswith(MAGIC):
         return data
@@ -351,15 +357,19 @@ def _read_model(stream: IO[bytes]) -> bytearray:
 
 
 def read(file: Any) -> bytearray:
-    """The bytes for `decode`, which says what is wrong with them."""
+    """Return the bytes at a path or in a stream. It is `decode` that finds any fault in them."""
     if _is_stream(file, "read"):
         return _read_model(file)
-    with open_to_read(file) as stream:
-        return _read_up_to(stream, 1, _read_model(stream))  # a file holds nothing but the model
+    with _patiently(lambda: open(os.fspath(file), "rb")) as stream:
+        # A file must hold nothing but the model. If it has a further byte, `decode` refuses it.
+        return _read_up_to(stream, 1, _read_model(stream))
 
 
 def _write_all(stream: Any, data: bytes) -> None:
-    """An unbuffered file may take only a part. Other objects may not say how much they took."""
+    """Write all of `data` to a stream.
+
+    An unbuffered file may take only a part. Other objects may not say how much they took.
+    """
     rest: Any = data
     while len(rest):
         taken = stream.write(rest)
@@ -371,22 +381,29 @@ def _write_all(stream: Any, data: bytes) -> None:
 
 
 def write(file: Any, data: bytes) -> None:
+    """Write bytes to a stream or a path.
+
+    An error about a path names that path. It would otherwise name the temporary file, or no file at
+    all if the disk is full.
+    """
     if _is_stream(file, "write"):
         _write_all(file, data)
-    else:
-        write_whole(file, data)
+        return
+    try:
+        _write_path(file, data)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise type(error)(error.errno, error.strerror, os.fspath(file)) from None
 
 
-# A state as the tree of plain values that a model file holds, and back. See docs/format.md.
-
-_LABEL_DTYPES = {"str", "object", "bool", "float16", "float32", "float64"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
+# A state as a tree of plain values, and back.
 
 
 def dump_state(state: State) -> Tree:
-    """All but the terms, which the model's backend adds. The classes must be sorted."""
-    schema, dtype = state.schema, state.classes.array.dtype
+    """Return the tree of a state, whose classes must be sorted. The backend adds the terms."""
+    schema = state.schema
+    dtype = state.classes.array.dtype
     return {
         "settings": state.settings.arguments(),
         "named": schema.named,
@@ -401,15 +418,19 @@ def dump_state(state: State) -> Tree:
 
 
 def restore_state(tree: Tree, settings: Settings) -> State:
-    """A state without terms. The tree may hold anything, so a fault may raise nearly any error."""
-    schema, classes = _restore_schema(tree), _restore_classes(tree)
+    """Return a file's state, without its terms.
+
+    The tree may hold anything, so a fault may raise nearly any error.
+    """
+    schema = _restore_schema(tree)
+    classes = _restore_classes(tree)
     counts = restore_counts(tree["class_counts"], 1, len(classes))
     return State(settings, schema, classes, counts, {})
 
 
 def _restore_schema(tree: Tree) -> Schema:
-    columns = tree["columns"]
-    flags = [tree[x] for x in ("named", "grows", "float32", "ragged", "positional")]
+    columns = tree["columns"]  # a list of them, or their number
+    flags = [tree[name] for name in ("named", "grows", "float32", "ragged", "positional")]
     expect(set(map(type, flags)) == {bool}, "a flag is not a boolean")
     named, *others = flags
     size = len(columns) if type(columns) is list else columns
@@ -423,7 +444,8 @@ def _restore_schema(tree: Tree) -> Schema:
 
 
 def _restore_classes(tree: Tree) -> Classes:
-    labels, dtype = tree["labels"], tree["label_dtype"]
+    labels = tree["labels"]
+    dtype = tree["label_dtype"]
     expect(type(labels) is list and dtype in _LABEL_DTYPES, "the labels' type is not known")
     classes = Classes(read_labels(labels, None, "a model").found, dtype)
     with np.errstate(over="ignore"):

@@ -27,14 +27,26 @@ from ..core._threads import for_slices, read_n_jobs
 from ..core._types import Array, Floats
 from .terms import Computed, Tables
 
-# The compiled model: all that scoring reads, as plain data that later training leaves alone.
+# The warning about unseen levels looks at no more than _SAMPLE_ROWS rows of a batch, and only at
+# the columns that have a value in at least _LEAST_PRESENT of those.
+_SAMPLE_ROWS = 64
+_LEAST_PRESENT = 5
+_LEAST_UNSEEN = _LEAST_PRESENT // 2 + 1
+"""With fewer rows that have an unseen level, there can be no warning."""
+
+# These bound the temporary memory that a slice of a batch takes.
+_MESSAGES_IN_A_SLICE = 8192
+_SCORES_IN_A_SLICE = 1 << 18
+
+_FLOAT64 = np.dtype(np.float64)
 
 
 @dataclass(eq=False)
 class CompiledModel(ABC):
-    """A model's estimates, joined into tables. Each backend has a subclass that reads its X.
+    """A model's estimates, joined into tables of plain data that later training leaves alone.
 
-    Batches, the Scorer, the C interface, explanations and exports all read this.
+    Batches, the Scorer, the C interface, explanations and exports all read this. Each backend has a
+    subclass that reads its X.
     """
 
     owner: str
@@ -61,38 +73,38 @@ class CompiledModel(ABC):
         )
         self.kernel = self.batch_scorer.kernel
         # What turns a column's values into numbers, for the columns that add anything.
-        self.readers = {j: x.reader for j, x in enumerate(self.estimates or ()) if x is not None}
-        # An array of numbers can be scored as it is.
+        self.readers = {
+            j: estimate.reader
+            for j, estimate in enumerate(self.estimates or ())
+            if estimate is not None
+        }
+        # Whether an array of numbers can be scored as it is.
         is_plain = not (self.computed or self.format.schema.parsed_columns())
-        self.reads_arrays = is_plain and all(x is None for x in self.readers.values())
+        self.reads_arrays = is_plain and all(reader is None for reader in self.readers.values())
 
     @abstractmethod
     def encode(self, X: Any) -> Encoded:
-        """X, checked and in the form that the kernels score."""
+        """Check X, and return it in the form that the kernels score."""
 
     @abstractmethod
     def term_keys(self) -> Sequence[Key]:
-        """The terms of an explanation, after the prior: the columns, and then the joint terms."""
+        """Return the keys of an explanation's terms after the prior: columns, then joint terms."""
 
     @abstractmethod
     def term_names(self) -> Sequence[Any]:
-        """The names of those."""
+        """Return the names of the terms in `term_keys`."""
 
     @abstractmethod
     def given_values(self, X: Any, encoded: Floats) -> dict[int, Any]:
-        """The values of X's one row that an explanation shows, with None for a missing one."""
+        """Return the values of X's one row that an explanation shows, with None if missing."""
 
 
-# Warns when most of a batch's cells in some column are levels that training never saw.
-
-_SAMPLE, _LEAST_PRESENT = 64, 5
-LEAST_UNSEEN = _LEAST_PRESENT // 2 + 1
-"""With fewer rows that have an unseen level, there can be no warning."""
+# The warning about unseen levels.
 
 
 def sampled(n_rows: int) -> Array:
-    """The rows that are looked at."""
-    n = min(n_rows, _SAMPLE)
+    """Return the evenly spaced rows of a batch that are checked for unseen levels."""
+    n = min(n_rows, _SAMPLE_ROWS)
     return np.arange(n, dtype=np.intp) * n_rows // n
 
 
@@ -105,6 +117,7 @@ def scored_levels(values: Array, encoder: Encoder) -> Array:
 
 
 def warn_of_unseen(model: CompiledModel, data: Dense | Sparse) -> None:
+    """Warn if most of a batch's sampled cells in some column are levels that training never saw."""
     lookups = model.tables.lookups
     if lookups is None or data.n_rows < _LEAST_PRESENT or not lookups.can_be_unseen.any():
         return
@@ -112,26 +125,24 @@ def warn_of_unseen(model: CompiledModel, data: Dense | Sparse) -> None:
     levels = scored_levels(data.rows(sampled(data.n_rows)), lookups.encoder)
     if UNSEEN not in levels:
         return
-    unseen, present = (levels == UNSEEN).sum(axis=0), (levels != MISSING).sum(axis=0)
-    most = np.flatnonzero(
+    unseen = (levels == UNSEEN).sum(axis=0)
+    present = (levels != MISSING).sum(axis=0)
+    columns = np.flatnonzero(
         lookups.can_be_unseen & (present >= _LEAST_PRESENT) & (2 * unseen > present)
     )
-    if len(most):
-        names = map(model.format.schema.name, lookups.encoder.sources[most].tolist())
-        warn_about_unseen(dict(zip(names, unseen[most] / present[most], strict=True)))
+    if len(columns):
+        names = map(model.format.schema.name, lookups.encoder.sources[columns].tolist())
+        warn_about_unseen(dict(zip(names, unseen[columns] / present[columns], strict=True)))
 
 
-# Scores a batch against a compiled model: encode it, have the core score it, and convert that.
-
-_MESSAGES_IN_A_SLICE = 8192
-_SCORES_IN_A_SLICE = 1 << 18
-_FLOAT64 = np.dtype(np.float64)
+# Scoring a batch: encode it, have the core score it, and convert the result.
 
 
 def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
-    """What `predict` and its like return: labels, or a number for each row and class."""
+    """Return what `predict` and its like do: labels, or a number for each row and class."""
     model: CompiledModel = scorer._compiled
-    threads, rows = read_n_jobs(n_jobs), _rows_for_the_scorer(model, X)
+    threads = read_n_jobs(n_jobs)
+    rows = _rows_for_the_scorer(model, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
         if model.accepts_empty_X and has_no_rows(X):
@@ -139,32 +150,35 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
         with model.format.locating(X):
             return score(model, model.encode(X), want, threads, public=True)
     raw, rows_with_unseen = scored
-    if rows_with_unseen >= LEAST_UNSEEN:
+    if rows_with_unseen >= _LEAST_UNSEEN:
         warn_of_unseen(model, model.encode([rows[i] for i in sampled(len(rows))]).values)
     return _published(model, raw, getattr(X, "dtype", _FLOAT64))
 
 
 def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
-    """The rows of a batch for which the one-row scorer is quicker, or None."""
+    """Return a batch's rows if the one-row scorer is quicker for them, or else None."""
     if type(X) is np.ndarray:
         few = X.ndim == 2 and 0 < len(X) <= 4 and not model.format.messages
         return X if few else None
     if type(X) is list:
         return X if X and isinstance(X[0], dict) else None
-    if model.format.takes_counts and getattr(X, "format", None) == "csr":
-        return (X,) if X.shape[:-1] == (1,) else None
-    return None
+    is_csr = model.format.takes_counts and getattr(X, "format", None) == "csr"
+    return (X,) if is_csr and X.shape[:-1] == (1,) else None
 
 
 def score_declined(model: CompiledModel, row: Any, want: int) -> Any:
-    """For a row that the one-row scorer declined."""
+    """Score a row that the one-row scorer declined, as a batch of one row."""
     X = model.format.as_batch(row)
     with model.format.locating(X):
         return score(model, model.encode(X), want, 1)[0]
 
 
 def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
-    """As scikit-learn's does, a GaussianNB that was fitted on float32 answers narrow X in it."""
+    """Return the dtype of the scores that the user gets for an X of the `given` dtype.
+
+    It is float64, except that a GaussianNB that was fitted on float32 answers narrow X in float32,
+    as scikit-learn's does.
+    """
     narrow = model.format.schema.is_float32 and model.tables.gaussians is not None
     if narrow and given.kind in "biuf" and given.itemsize <= 4:
         return np.result_type(np.float32, given)
@@ -172,7 +186,7 @@ def _dtype_for(model: CompiledModel, given: "np.dtype[Any]") -> "np.dtype[Any]":
 
 
 def _published(model: CompiledModel, raw: Array, given: "np.dtype[Any]") -> Array:
-    """Class indices as labels, and float64 scores in the dtype that the user gets."""
+    """Convert class indices to labels, or float64 scores to the dtype that the user gets."""
     if raw.ndim == 1:
         return model.classes.array.take(raw)
     dtype = _dtype_for(model, given)
@@ -183,7 +197,7 @@ def _published(model: CompiledModel, raw: Array, given: "np.dtype[Any]") -> Arra
 
 
 def no_answers(model: CompiledModel, labels: bool, given: "np.dtype[Any]") -> Array:
-    """An empty array like the labels, or the probabilities, of an X of this dtype."""
+    """Return an empty array like the labels, or the probabilities, of an X of this dtype."""
     raw = np.empty(0, np.intp) if labels else np.empty((0, len(model.classes)))
     answers = _published(model, raw, given)
     # Nothing in an empty array of objects would show that they are strings.
@@ -198,20 +212,23 @@ def score(
     public: bool = False,
     only: list[int] | None = None,
 ) -> Array:
-    """Class indices or float64 scores; if `public`, labels or scores in the user's dtype.
+    """Score an encoded batch, and return class indices or float64 scores.
 
-    The scores have the classes at the places in `only`, or all.
+    If `public`, return labels, or scores in the user's dtype. If `only` is given, the scores are
+    those of the classes at these indices.
     """
     data = batch.values
-    given = data.values.dtype if isinstance(data, Sparse) else data.dtype
     if isinstance(data, Sparse):
+        given = data.values.dtype
         if model.threshold is not None or model.refused & HAS_NOT_BINARY:
-            data = summed(data)
-        score_slice, data, step = _plan_sparse(model.batch_scorer, data, want)
+            data = summed(data)  # a cell must be whole before it is taken as 0 or 1
+        score_slice, data, step = _sparse_slicing(model.batch_scorer, data, want)
     else:
-        score_slice, step = _plan_dense(model.batch_scorer, data, batch.computed.values(), want)
+        given = data.dtype
+        score_slice, step = _dense_slicing(model.batch_scorer, data, batch.computed.values(), want)
     if only:
         step = min(step, max(8, _SCORES_IN_A_SLICE // len(model.classes)))
+    # Unless a slice's results must be converted, the kernel writes them straight into `out`.
     if want == WANT_CLASS:
         converts = public and not model.classes.are_indices
         out = np.empty(data.n_rows, model.classes.array.dtype if converts else np.intp)
@@ -243,10 +260,13 @@ def score(
     return out
 
 
-def _plan_dense(
+def _dense_slicing(
     scorer: BatchScorer, data: Dense, computed: Collection[WriteScores], want: int
 ) -> tuple[ScoreSlice, int]:
-    """Return the core's plan, with shorter slices if some terms write their own scores."""
+    """Return the function that scores a slice of dense rows, and the number of rows in a slice.
+
+    The slices are shorter than the core's if some terms write their own scores.
+    """
     score_slice, step = scorer.plan_dense(data, want, computed)
     if computed:
         most = 4 * _SCORES_IN_A_SLICE // (len(computed) * scorer.n_classes)
@@ -254,13 +274,15 @@ def _plan_dense(
     return score_slice, step
 
 
-def _plan_sparse(scorer: BatchScorer, data: Sparse, want: int) -> tuple[ScoreSlice, Sparse, int]:
+def _sparse_slicing(scorer: BatchScorer, data: Sparse, want: int) -> tuple[ScoreSlice, Sparse, int]:
     """Return the function that scores a slice, the matrix that it reads, and a slice's rows.
 
     CSC is scored as it lies if the classes are so few that all the scores stay in the cache.
     """
     has_few_classes = scorer.n_classes <= 8 and scorer.tables.sparse is None
-    if not (data.by_column and has_few_classes) or data.n_rows > len(data.values) // 8 + (1 << 17):
+    # The sums of all the rows are held at once, which must cost little beside the matrix.
+    has_too_many_rows = data.n_rows > len(data.values) // 8 + (1 << 17)
+    if not (data.by_column and has_few_classes) or has_too_many_rows:
         csr = data.by_rows()
         score_slice, step = scorer.plan_sparse(csr, want)
         return score_slice, csr, step

@@ -1,4 +1,4 @@
-"""What every model's settings can be asked."""
+"""The interface of a model's settings."""
 
 from abc import ABC, abstractmethod
 from array import array
@@ -17,15 +17,17 @@ class Settings(ABC):
     """A model's checked arguments, as plain values that can be compared and saved."""
 
     def arguments(self) -> dict[str, Any]:
-        """Arguments that give these settings again."""
+        """Return constructor arguments that give these settings again."""
         return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
 
     @property
     def needs_whole_counts(self) -> bool:
+        """Whether fractional counts must be refused, as under Good-Turing smoothing."""
         return False
 
     @property
     def fits_weights(self) -> bool:
+        """Whether the terms' weights are fitted to the training rows."""
         return False
 
     @property
@@ -34,16 +36,16 @@ class Settings(ABC):
         return {}
 
     def kind_of(self, column: Scalar) -> str | None:
-        """The kind that the user gave a column, if any."""
+        """Return the kind that the user gave a column, if any."""
         return None
 
     @abstractmethod
     def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
-        """log P(class)"""
+        """Return log P(class) for each class."""
 
     @abstractmethod
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
-        """What to change for `with_priors`, which has checked them."""
+        """Return the arguments that `with_priors` must change. It has already checked `priors`."""
 
     @abstractmethod
     def check_fit(self, schema: Schema, classes: Classes, class_counts: Floats) -> None:
@@ -51,6 +53,7 @@ class Settings(ABC):
 
 
 def _plain(value: Any) -> Any:
+    """Return a copy of a setting, with a tuple in place of each `array.array`."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return tuple(value) if isinstance(value, array) else value

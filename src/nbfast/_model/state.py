@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from .._table.terms import ColumnTerm
 
 
-# What is derived from a model's counts, and kept until an update makes it stale.
+T = TypeVar("T")
 
 
 class PresenceIndex:
@@ -42,29 +42,36 @@ class PresenceIndex:
         self.present: Floats = np.zeros((0, 0))
 
     def refresh(self, terms: Mapping[Key, AnyTerm], n_classes: int, chosen: Iterable[int]) -> None:
-        """Of the stale columns, those that are `chosen` are listed, and the others are not."""
+        """Bring the stale columns up to date: list those that are `chosen`, and unlist the rest."""
         if len(self.listed):
             dropped = [j for j in self.stale if isinstance(j, int) and j < len(self.listed)]
-            self.listed[dropped], self.present[:, dropped] = False, 0
+            self.listed[dropped] = False
+            self.present[:, dropped] = 0
         self._make_room(n_classes, 0)
         class_order = tuple(range(n_classes))
         for j in chosen:
             self._make_room(n_classes, j + 1)
-            self.listed[j], self.present[:n_classes, j] = True, terms[j].rows_present(class_order)
+            self.present[:n_classes, j] = terms[j].rows_present(class_order)
+            self.listed[j] = True
         self.stale = set()
 
     def _make_room(self, n_classes: int, n_columns: int) -> None:
+        """Grow the arrays, with room to spare, if they lack so many classes or columns."""
         height, width = self.present.shape
         if n_classes > height or n_columns > width:
-            more = 2 * n_classes * (n_classes > height), 2 * n_columns * (n_columns > width)
-            present = np.pad(self.present, [(0, more[0]), (0, more[1])])
-            vars(self).update(present=present, listed=np.pad(self.listed, (0, more[1])))
+            more_classes = 2 * n_classes if n_classes > height else 0
+            more_columns = 2 * n_columns if n_columns > width else 0
+            vars(self).update(  # in one step, so that an interrupt cannot leave their sizes apart
+                present=np.pad(self.present, [(0, more_classes), (0, more_columns)]),
+                listed=np.pad(self.listed, (0, more_columns)),
+            )
 
 
 class Cache:
-    """What has been worked out from one `State`. Any of it can be dropped at any time.
+    """What has been worked out from one `State`, and is kept until an update makes it stale.
 
-    `scorer` and `attributes` share no memory with the terms, so they are read without a lock.
+    Any of it can be dropped at any time. `scorer` and `attributes` share no memory with the terms,
+    so they are read without a lock.
     """
 
     def __init__(self) -> None:
@@ -75,12 +82,15 @@ class Cache:
         self.estimated_under = b"", 0  # their `Context.possible` and `n_with_rows`
         self.row_reader: RowReader | None = None
         self.presence: PresenceIndex | None = None  # of all the columns
-        self.tick_boxes: PresenceIndex | None = None
-        self.never_missing: list[int] | None = None  # and perhaps some that have been since
+        self.tick_boxes: PresenceIndex | None = None  # of the columns of one value
+        # The columns that have had no missing value, and perhaps some that have had one since.
+        self.never_missing: list[int] | None = None
 
     def drop(self, touched: Collection[Any]) -> None:
-        """Before an update of the terms with these keys."""
-        self.scorer, self.attributes, self.rows_scored = None, {}, 0
+        """Drop whatever an update of the terms with these keys is about to make stale."""
+        self.scorer = None
+        self.attributes = {}
+        self.rows_scored = 0
         for key in touched:
             self.estimates.pop(key, None)
         if self.presence is not None:
@@ -89,23 +99,18 @@ class Cache:
             self.tick_boxes.stale.update(touched)
 
 
-# Everything that a fitted model knows, and how a change is added to it: all of it, or nothing.
-
-T = TypeVar("T")
-
-
 class State:
-    """A model's terms by their key, with its settings, columns and classes.
+    """Everything that a fitted model knows: its terms by key, settings, columns and classes.
 
-    The counts of one batch are a State too, which `add` adds to the model's. Updates work in
-    place, so a model's state is read under the model's lock.
+    The counts of one batch are a State too, which `add` adds to the model's: all of them, or none.
+    Updates work in place, so a model's state is read under the model's lock.
     """
 
-    # In the counts of an update: the columns whose tallies end with it, and those whose counts so
-    # far it replaces.
-    settled: Collection[int] = ()
-    recounted: Collection[int] = ()
-    copies: Copies | None = None  # in the counts of a fit's pieces: those of the sample's rows
+    # These two are set only in the counts of an update.
+    settled: Collection[int] = ()  # the columns whose tallies end with it
+    recounted: Collection[int] = ()  # the columns whose counts so far it replaces
+    # Only in the counts of a fit's batches or partitions: the copies of the sample's rows.
+    copies: Copies | None = None
 
     def __init__(
         self,
@@ -117,8 +122,11 @@ class State:
         weights: dict[Key, float] | None = None,
         tallies: dict[int, Tally] | None = None,
     ) -> None:
-        self.settings, self.schema, self.classes = settings, schema, classes
-        self.class_counts, self.terms = class_counts, terms
+        self.settings = settings
+        self.schema = schema
+        self.classes = classes
+        self.class_counts = class_counts
+        self.terms = terms
         self.weights = weights or {}  # those that were fitted
         self.tallies = tallies or {}  # of the columns that a stream may yet read in another way
         self.joint_keys = joint_keys_of(terms)  # updates bring no new ones
@@ -128,17 +136,17 @@ class State:
         self.is_shared = False  # with a scorer, so that an update must first copy it
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For Dask's workers."""
+        """Pickle the state for Dask's workers, without its cache or its tallies."""
         self.sort_classes()
         parts = self.settings, self.schema, self.classes, self.class_counts
         return State, (*parts, self.terms, self.weights)
 
     def columns(self) -> dict[int, ColumnTerm]:
-        """The terms of one column each, by position and in order."""
+        """Return the terms of one column each, by position and in order."""
         return {j: self.terms[j] for j in column_keys_of(self.terms)}
 
     def mapped(self, change: Callable[[Key, Any], T]) -> dict[Key, T]:
-        """What a function makes of each term. If it refuses one, the error names that term."""
+        """Return `change(key, term)` for each term. If it refuses one, the error names the term."""
         results = {}
         for key, term in self.terms.items():
             try:
@@ -159,44 +167,55 @@ class State:
     # Copies.
 
     def copy(self, classes: Classes | None = None) -> State:
-        """A copy that shares nothing and has its classes sorted, perhaps with more `classes`."""
+        """Return a copy that shares nothing and has its classes sorted, perhaps more `classes`."""
         twin = self._with_sorted_classes(classes)
         twin.tallies = {j: tally.copy() for j, tally in self.tallies.items()}
         return twin
 
     def _with_sorted_classes(self, classes: Classes | None = None) -> State:
+        """Return what `copy` does, but without the tallies."""
         classes = (classes or self.classes).in_order()
         class_order = tuple(self.classes.ids_of(classes.labels).tolist())
-        counts, terms = (
+        return State(
+            self.settings,
+            self.schema.copy(),
+            classes,
             self.class_counts.copy(class_order),
-            self.mapped(lambda _, x: x.copy(class_order)),
+            self.mapped(lambda _, term: term.copy(class_order)),
+            dict(self.weights),
         )
-        return State(self.settings, self.schema.copy(), classes, counts, terms, dict(self.weights))
 
     def emptied(self, empty: Callable[[Key, Any], Any] = lambda _, term: term.emptied()) -> State:
-        """A copy without counts."""
+        """Return a copy without counts, in which each term is `empty(key, term)`."""
         terms = self.sort_classes().mapped(empty)
-        counts, schema = self.class_counts.emptied(), self.schema.copy()
+        counts = self.class_counts.emptied()
+        schema = self.schema.copy()
         schema.is_stream = False
         return State(
             self.settings, schema, self.classes.in_order(), counts, terms, dict(self.weights)
         )
 
     def scaled(self, factor: float) -> State:
-        """A copy with every count multiplied."""
+        """Return a copy with every count multiplied by `factor`."""
         self.sort_classes()
-        counts, terms = self.class_counts.scaled(factor), self.mapped(lambda _, x: x.scaled(factor))
-        tallies = {j: tally.scaled(factor) for j, tally in self.tallies.items()}
-        return State(self.settings, self.schema, self.classes, counts, terms, self.weights, tallies)
+        return State(
+            self.settings,
+            self.schema,
+            self.classes,
+            self.class_counts.scaled(factor),
+            self.mapped(lambda _, term: term.scaled(factor)),
+            self.weights,
+            {j: tally.scaled(factor) for j, tally in self.tallies.items()},
+        )
 
     def with_terms(self, terms: dict[Key, Any], weights: dict[Key, float]) -> State:
-        """Return a state with other terms that takes this one's place. Its columns are settled."""
+        """Return a state with other terms, to replace this one. Its columns are settled."""
         return State(self.settings, self.schema, self.classes, self.class_counts, terms, weights)
 
     def with_settings(self, settings: Settings) -> State:
-        """Return a state that takes this one's place, under other settings.
+        """Return a state under other settings, to replace this one.
 
-        It keeps the fitted weights if those ask for any.
+        It keeps the fitted weights if those settings ask for any.
         """
         name_of = self.schema.name_of_term
         terms = self.mapped(lambda key, term: term.with_settings(settings, name_of(key)))
@@ -206,13 +225,11 @@ class State:
         )
 
     def sort_classes(self) -> State:
-        """Put late classes in their sorted places, as whatever reads the whole model expects."""
+        """Sort the late classes in among the others, as readers of the whole model expect."""
         if self._has_late_classes:
-            ordered, self.cache.presence, self.cache.tick_boxes = (
-                self._with_sorted_classes(),
-                None,
-                None,
-            )
+            ordered = self._with_sorted_classes()
+            self.cache.presence = self.cache.tick_boxes = None  # they go by class id
+            # Swap these in one step, so that an interrupt cannot leave two orders mixed.
             names = ("classes", "class_counts", "terms", "n_table_rows", "_has_late_classes")
             vars(self).update({name: vars(ordered)[name] for name in names})
         return self
@@ -221,7 +238,7 @@ class State:
 
     def add(self, change: State, sign: int) -> State:
         """Add or subtract a change that has this state's columns and classes, and perhaps more."""
-        journal, n_classes = Journal(), len(change.classes)
+        journal = Journal()
         try:
             self.class_counts.add(change.class_counts.array, sign, journal)
         except TermError:
@@ -234,7 +251,7 @@ class State:
             journal.new_table_rows -= self.terms[j].n_dense_rows
             journal.defer(self.terms.pop, j)
             self.cache.never_missing = None
-        sums = change.mapped(lambda key, term: self._sum(key, term, sign, journal, change))
+        sums = change.mapped(lambda key, term: self._stage_sum(key, term, sign, journal, change))
         journal.defer(self.terms.update, sums)
         self._stage_tallies(change, sign, journal)
         if sign < 0:
@@ -243,11 +260,11 @@ class State:
         elif change.schema is not self.schema:
             self.cache.row_reader = None
             journal.defer(setattr, self, "schema", change.schema)
-        self.commit(journal, [*sums, *change.recounted], n_classes)
+        self.commit(journal, [*sums, *change.recounted], len(change.classes))
         return self
 
     def stage_classes(self, classes: Classes, journal: Journal) -> None:
-        """Take on these, which are this state's own and perhaps more."""
+        """Stage taking on `classes`, which are this state's classes and perhaps more."""
         if len(classes) > len(self.classes):
             check_size(self.n_table_rows, len(classes), f"{self.n_table_rows:,} levels")
             self.cache.estimates = {}
@@ -263,7 +280,10 @@ class State:
             elif not self.tallies[j].add(tally, sign, journal):
                 journal.defer(self.tallies.pop, j)
 
-    def _sum(self, key: Key, other: AnyTerm, sign: int, journal: Journal, change: State) -> AnyTerm:
+    def _stage_sum(
+        self, key: Key, other: AnyTerm, sign: int, journal: Journal, change: State
+    ) -> AnyTerm:
+        """Stage adding or subtracting `other`, a term of `change`. Return the term to keep."""
         term = None if key in change.recounted else self.terms.get(key)
         if term is None:
             if sign < 0:
@@ -271,6 +291,7 @@ class State:
             journal.new_table_rows += other.n_dense_rows
             return other
         if term.kind != other.kind:
+            # A term that has seen only markers gives way to the other.
             if sign > 0 and (term.is_undecided or other.is_undecided):
                 kept = other if term.is_undecided else term
                 journal.new_table_rows += kept.n_dense_rows - term.n_dense_rows
@@ -284,15 +305,17 @@ class State:
         return result
 
     def _rows_left(self, change: State) -> Floats:
-        """Of each class, after forgetting `change`, with an allowance for rounding."""
+        """Return each class's weight after forgetting `change`, plus an allowance for rounding."""
         rows = self.class_counts.gather_totals(tuple(range(len(change.classes))))
         slack = ROUNDING * np.maximum(rows, self.class_counts.peak)
         return rows - change.class_counts.totals + slack
 
     def _check_forget(self, change: State) -> None:
-        """No column may be left with more rows than the model, whether the change has it or not."""
-        rows_left, keys = self._rows_left(change), self.terms.keys() & change.terms.keys()
+        """Refuse to leave any term with more rows than the model, even one the change lacks."""
+        rows_left = self._rows_left(change)
+        keys = self.terms.keys() & change.terms.keys()
         if len(keys) < len(self.terms):
+            # Of the columns that the change lacks, ask only those that seem to have too many rows.
             present = self.rows_present(len(rows_left))
             for k in np.flatnonzero(present.max(axis=1) > rows_left):
                 keys.update(np.flatnonzero(present[k] > rows_left[k]).tolist())
@@ -316,116 +339,125 @@ class State:
     # What estimates need.
 
     def rows_present(self, n_classes: int) -> Floats:
-        """The weight of the rows that had a value, by class id and column."""
+        """Return the weight of the rows that had a value, by class id and column."""
         index = self.cache.presence = self.cache.presence or PresenceIndex(self.terms)
         index.refresh(self.terms, n_classes, column_keys_of(index.stale & self.terms.keys()))
         return index.present[:n_classes, : self.schema.size]
 
     def class_totals(self) -> Floats:
-        """The weight of each class's rows, in sorted order."""
+        """Return the weight of each class's rows, with the classes in sorted order."""
         return self.class_counts.gather_totals(self.classes.class_order)
 
     def context(self) -> Context[Any]:
-        """For the terms' estimates. Those that were cached under other classes go."""
-        totals, classes, cache = self.class_totals(), self.classes, self.cache
-        log_prior = self.settings.log_prior(totals, classes)
-        possible, n_with_rows = np.isfinite(log_prior).tobytes(), len(totals.nonzero()[0])
-        if cache.estimated_under != (possible, n_with_rows):
-            cache.estimates, cache.estimated_under = {}, (possible, n_with_rows)
-        peak, order = self.class_counts.peak, classes.class_order
+        """Return the context for the terms' estimates.
+
+        The cached estimates are dropped if the possible classes, or the number of classes with
+        rows, have changed since they were made.
+        """
+        totals = self.class_totals()
+        log_prior = self.settings.log_prior(totals, self.classes)
+        possible = np.isfinite(log_prior).tobytes()
+        n_with_rows = len(totals.nonzero()[0])
+        if self.cache.estimated_under != (possible, n_with_rows):
+            self.cache.estimates = {}
+            self.cache.estimated_under = possible, n_with_rows
         return Context(
             self.settings,
             totals,
             n_with_rows,
-            peak,
+            self.class_counts.peak,
             log_prior,
             possible,
-            order,
+            self.classes.class_order,
             self.schema.notations,
         )
 
     def summands(self, key: Key, context: Context[Any]) -> Sequence[Any]:
-        """What stands for a term in a score. See `Term.summands`."""
+        """Return what stands for a term in a score. See `Term.summands`."""
         return self.terms[key].summands(context, self.schema.name_of_term(key))
 
     def weight_of(self, key: Key) -> float:
-        """The weight that the user gave a term, or else the one that was fitted."""
-        given = self.settings.given_weights
-        return (
-            given.get(self.schema.name_of_term(key), 1.0) if given else self.weights.get(key, 1.0)
-        )
+        """Return the weight that the user gave a term, or else the one that was fitted."""
+        if given := self.settings.given_weights:
+            return given.get(self.schema.name_of_term(key), 1.0)
+        return self.weights.get(key, 1.0)
 
 
-# Adds up states that were counted apart, whose columns and classes may differ.
+# Merging states that were counted apart, whose columns and classes may differ.
 
 
-def _joint_schema(first: State, second: State) -> Schema:
-    """With the first's columns first."""
-    own, theirs = first.schema, second.schema
-    joint = own if own.keys == theirs.keys else own.copy().extended(theirs.keys)
-    grows = own.grows or theirs.grows
-    if not grows and not joint.size == own.size == theirs.size:
-        lone = next(x for x in joint.keys if None in (own.position(x), theirs.position(x)))
+def _merged_schema(first: State, second: State) -> Schema:
+    """Return a schema with the columns of both states. Those of the first come first."""
+    left, right = first.schema, second.schema
+    union = left if left.keys == right.keys else left.copy().extended(right.keys)
+    has_same_columns = union.size == left.size == right.size
+    grows = left.grows or right.grows
+    if not (grows or has_same_columns):
+        lone = next(key for key in union.keys if None in (left.position(key), right.position(key)))
         raise ValueError(f"column {lone!r} is in only one of the models, so they cannot merge")
-    if (
-        (own.positional or theirs.positional)
-        and joint is not own
-        and tuple(own.keys) != tuple(theirs.keys)
-    ):
+    positional = left.positional or right.positional
+    if positional and union is not left and tuple(left.keys) != tuple(right.keys):
         raise ValueError(
             "one model came from scikit-learn without its columns' names, and the other has names; "
             "fit the other on an array with the same columns"
         )
-    names, is_float32 = joint.keys if joint.named else None, own.is_float32 and theirs.is_float32
-    ragged = own.ragged or theirs.ragged or not joint.size == own.size == theirs.size
     schema = Schema(
-        joint.size, names, grows, is_float32, ragged, own.positional or theirs.positional
+        union.size,
+        union.keys if union.named else None,
+        grows=grows,
+        is_float32=left.is_float32 and right.is_float32,
+        ragged=left.ragged or right.ragged or not has_same_columns,
+        positional=positional,
     )
-    schema.is_stream = own.is_stream and theirs.is_stream
-    schema.shares = own.shares or theirs.shares
-    return schema.settled(_joint_notations(first, second), own.identifiers | theirs.identifiers)
+    schema.is_stream = left.is_stream and right.is_stream
+    schema.shares = left.shares or right.shares
+    return schema.settled(_merged_notations(first, second), left.identifiers | right.identifiers)
 
 
-def _joint_notations(first: State, second: State) -> dict[Scalar, Notation]:
-    """Refuses a column that the two read in ways that contradict each other."""
+def _merged_notations(first: State, second: State) -> dict[Scalar, Notation]:
+    """Return both states' notations, or refuse a column that they read in contradictory ways."""
     notations = {**first.schema.notations, **second.schema.notations}
-    for own, other in ((first.schema, second), (second.schema, first)):
-        for name in (*own.identifiers, *own.notations):
+    for schema, other in ((first.schema, second), (second.schema, first)):
+        for name in (*schema.identifiers, *schema.notations):
             term = other.terms.get(other.schema.position(name))  # type: ignore[arg-type]
-            if term is None or (term.is_undecided and name in own.notations):
+            if term is None or (term.is_undecided and name in schema.notations):
                 continue
-            theirs = other.schema.notations.get(name, PLAIN_NUMBERS)
-            if name not in own.notations or not own.notations[name].reads_like(theirs):
+            in_other = other.schema.notations.get(name, PLAIN_NUMBERS)
+            if name not in schema.notations or not schema.notations[name].reads_like(in_other):
                 raise ValueError(
                     f"column {name!r} is read in another way, or ignored, in one of the models; "
                     "start both from the same model's empty()"
                 )
-            notations[name] = own.notations[name].merged(theirs)
+            notations[name] = schema.notations[name].merged(in_other)
     return notations
 
 
 def _with_columns(state: State, schema: Schema) -> State:
-    """A state that takes the place of this one, with the columns of `schema`, which has its own."""
-    places: Sequence[int] = range(schema.size)
+    """Return a state to replace this one, with its columns at their positions in `schema`.
+
+    `schema` must have all of the state's columns, and may have more.
+    """
+    positions: Sequence[int] = range(schema.size)
     is_moved = state.schema.keys != schema.keys
     if is_moved:
-        places = [schema.position(name) or 0 for name in state.schema.keys]
+        positions = [schema.position(name) or 0 for name in state.schema.keys]
 
     def moved(key: Key) -> Key:
         if isinstance(key, int):
-            return places[key]
-        return key._replace(columns=tuple(places[j] for j in key.columns))
+            return positions[key]
+        return key._replace(columns=tuple(positions[j] for j in key.columns))
 
-    terms, weights = state.terms, {moved(key): x for key, x in state.weights.items()}
-    if is_moved and places != list(range(schema.size)):
-        order = np.array(places)
+    weights = {moved(key): weight for key, weight in state.weights.items()}
+    terms = state.terms
+    if is_moved and positions != list(range(schema.size)):
+        order = np.array(positions)
         terms = {moved(key): term.moved(order, schema.size) for key, term in terms.items()}
-    tallies = {places[j]: tally for j, tally in state.tallies.items()}
+    tallies = {positions[j]: tally for j, tally in state.tallies.items()}
     return State(state.settings, schema, state.classes, state.class_counts, terms, weights, tallies)
 
 
 def _check_same_terms(first: State, second: State) -> None:
-    """Joint terms and fitted weights come from one fit, and cannot be added up."""
+    """Refuse different joint terms or fitted weights: they come from one fit, and do not add up."""
     if lone := set(first.joint_keys) ^ set(second.joint_keys):
         kind = (first.terms | second.terms)[min(lone)].saved_as
         raise ValueError(
@@ -440,24 +472,24 @@ def _check_same_terms(first: State, second: State) -> None:
 
 
 def merge(first: State, second: State) -> State:
-    """A new state, as if it were counted from the rows of both. Neither is changed."""
+    """Return a new state, as if it were counted from the rows of both. Neither is changed."""
     for field in fields(first.settings):
-        name = field.name
-        own, theirs = getattr(first.settings, name), getattr(second.settings, name)
-        if own != theirs:
+        left, right = getattr(first.settings, field.name), getattr(second.settings, field.name)
+        if left != right:
             raise ValueError(
-                f"the models differ in the setting {name!r}: {shown(own)} and {shown(theirs)}; "
-                "only models with the same settings merge"
+                f"the models differ in the setting {field.name!r}: "
+                f"{shown(left)} and {shown(right)}; only models with the same settings merge"
             )
     classes = first.classes.extended(second.classes)
-    schema = _joint_schema(first, second)
+    schema = _merged_schema(first, second)
     table_rows = max(first.n_table_rows, second.n_table_rows)  # the sum has at least as many
     check_size(table_rows, len(classes), f"{table_rows:,} levels")
-    total, change = first.copy(classes), _with_columns(second.copy(classes), schema)
+    total = first.copy(classes)
+    change = _with_columns(second.copy(classes), schema)
     _check_same_terms(total, change)
     # A column stays open only if its tally has all its values.
-    for own, other, given in ((total, change, second), (change, total, first)):
-        for j in own.tallies.keys() - other.tallies.keys():
-            if j in other.terms or schema.name(j) in given.schema.identifiers:
-                del own.tallies[j]
+    for state, other, other_as_given in ((total, change, second), (change, total, first)):
+        for j in state.tallies.keys() - other.tallies.keys():
+            if j in other.terms or schema.name(j) in other_as_given.schema.identifiers:
+                del state.tallies[j]
     return total.add(change, 1)

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from .._table.inference import Census
 
 
-# The interface of a family of models, and what its methods are given.
-
 S = TypeVar("S", bound=Settings)
 
 
@@ -50,13 +48,13 @@ class Examples(NamedTuple):
     threads: int = 1
     stands_for: Floats | None = None  # in a sample: how many rows of its weight each row is
     censuses: Mapping[Scalar, Census] = MappingProxyType({})  # in a sample: of all the rows
-    # In a piece of a fit: the sorted hashes of the sample's rows, whose copies are to be counted,
-    # and the number of its classes.
+    # In a batch or partition of a fit: the sorted hashes of the sample's rows, whose copies are to
+    # be counted, and the number of the sample's classes.
     sampled: tuple[Array, int] | None = None
 
     def read_targets(self, n_rows: int, owner: str) -> tuple[Labels, Floats | None]:
-        labels = read_labels(self.y, n_rows, owner)
-        return labels, read_weights(self.sample_weight, n_rows)
+        """Return the checked labels and sample weights. `owner` names the model in errors."""
+        return read_labels(self.y, n_rows, owner), read_weights(self.sample_weight, n_rows)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,13 +64,17 @@ class Backend(ABC, Generic[S]):
     owner: str = ""  # the model's class, for messages
 
     @abstractmethod
-    def check_arguments(self, arguments: Mapping[str, Any]) -> S: ...
+    def check_arguments(self, arguments: Mapping[str, Any]) -> S:
+        """Return a model's constructor arguments as settings, or refuse one of them."""
 
     # Reading rows.
 
     @abstractmethod
     def row_format(self, settings: S, schema: Schema | None) -> RowFormat:
-        """Without a schema, that of the rows that a model will be fitted on. It takes any keys."""
+        """Return the format of the rows that a model with this schema takes.
+
+        Without a schema, it is that of the rows that a model will be fitted on, and takes any keys.
+        """
 
     def check_pairing(self, X: Any, y: Any, sample_weight: Any) -> None:
         """Refuse labels or weights that may not be in the order of X's rows."""
@@ -84,14 +86,17 @@ class Backend(ABC, Generic[S]):
 
     @abstractmethod
     def count(self, rows: Examples, settings: S, known: State | None) -> State:
-        """A batch's counts, in the columns, intervals and classes of `known`, which stays as is."""
+        """Return a batch's counts in the columns, intervals and classes of `known`.
+
+        `known` is not changed.
+        """
 
     def learn_row(self, state: State, row: Any, label: Any) -> bool:
         """Add a row without the fixed costs of a batch, or return False to have it counted."""
         return False
 
     def needs_sample(self, settings: S, may_have_strings: bool) -> bool:
-        """Whether pieces of the rows can only be counted alike once a sample has been frozen."""
+        """Return whether batches can only be counted alike once a sample has been frozen."""
         return False
 
     def freeze(self, rows: Examples, settings: S) -> tuple[State, CountedRows | None]:
@@ -106,11 +111,11 @@ class Backend(ABC, Generic[S]):
         raise NotImplementedError
 
     def merge(self, first: State, second: State, has_declared_labels: bool = False) -> State:
-        """A new state, as if it were counted from the rows of both."""
+        """Return a new state, as if it were counted from the rows of both."""
         return merge(first, second)
 
     def known_labels(self, labels: Sequence[Scalar], classes: Classes) -> Sequence[Scalar]:
-        """The labels that `score` was given, as the model spells them."""
+        """Return the labels that `score` was given, as the model spells them."""
         return labels
 
     def check_change(self, state: State, settings: S) -> None:
@@ -119,36 +124,39 @@ class Backend(ABC, Generic[S]):
     # Scoring.
 
     @abstractmethod
-    def compile(self, state: State) -> CompiledModel: ...
+    def compile(self, state: State) -> CompiledModel:
+        """Estimate every term, and join the estimates into the tables that scoring reads."""
 
     @abstractmethod
     def score_uncompiled(self, state: State, row: Any, want: int) -> Any:
-        """A label or a dict of probabilities, from the estimates of the row's own values alone.
+        """Return a label or a dict of probabilities, estimating only the row's own values.
 
-        To compile a model costs what the model does, and in a stream the next update would waste
-        that. None means that the caller should compile it after all.
+        To compile a model takes time in proportion to its size, and in a stream the next update
+        would waste that. None means that the caller should compile it after all.
         """
 
     # Saving.
 
     @abstractmethod
     def dump_terms(self, state: State) -> Tree:
-        """The model file's "columns" and "statistic". See docs/format.md."""
+        """Return the model file's "columns" and "statistic". See docs/format.md."""
 
     @abstractmethod
     def restore_terms(self, tree: Tree, empty: State) -> State:
-        """With the terms of a file, which may hold anything. `empty` has the rest of it."""
+        """Return a state with the terms of a file, which may hold anything.
 
-
-# The one way from rows to a state, for fit, partial_fit, forget and Dask.
-#
-# A batch is counted and checked apart from the model, and then added to it in one step. So a call
-# that fails or is interrupted changes nothing.
+        `empty` has the rest of the file's state.
+        """
 
 
 @dataclass(frozen=True)
 class Trainer:
-    """A backend with one model's settings, which trains that model."""
+    """A backend with one model's settings, which trains that model.
+
+    This is the one way from rows to a state, for `fit`, `partial_fit`, `forget` and Dask. A batch
+    is counted and checked apart from the model, and then added to it in one step. So a call that
+    fails or is interrupted changes nothing.
+    """
 
     backend: Backend[Any]
     settings: Settings
@@ -179,9 +187,8 @@ class Trainer:
 
     def count(self, rows: Examples, known: State | None) -> State:
         """Call `Backend.count`. An error about a value names its row."""
-        with self.backend.row_format(self.settings, known.schema if known else None).locating(
-            rows.X
-        ):
+        schema = known.schema if known else None
+        with self.backend.row_format(self.settings, schema).locating(rows.X):
             return self.backend.count(rows, self.settings, known)
 
     def update(self, state: State, rows: Examples) -> State:
@@ -193,7 +200,7 @@ class Trainer:
             return state.add(change, -1 if rows.purpose is Purpose.FORGET else 1)
 
     def under_settings(self, state: State) -> State:
-        """A state under this trainer's settings: itself, or a copy if they differ."""
+        """Return the state under this trainer's settings: itself, or a copy if its own differ."""
         if state.settings is self.settings or state.settings == self.settings:
             state.settings = self.settings
             return state
