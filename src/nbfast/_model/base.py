@@ -22,10 +22,28 @@ from .settings import Settings
 from .state import State
 from .training import Backend, Trainer
 
-# Fitted attributes: derived from the state when first read, and never writable.
-
 T = TypeVar("T")
 _READ_ONLY = "fitted attributes are read-only, since changing one would not change the model"
+_IMMUTABLE = {str, int, float, bool, tuple, type(None)}
+MOST_COMPARED = 256
+"""A longer dict, list or array is only seen to change with its length, or by `set_params`."""
+_SKLEARN_HOOKS = (
+    "_check_X",
+    "_check_X_y",
+    "_check_alpha",
+    "_count",
+    "_init_counters",
+    "_partial_fit",
+    "_update_class_log_prior",
+    "_update_feature_log_prob",
+    "_update_mean_variance",
+)
+"""Private methods of scikit-learn's classes, which a subclass may expect to be called."""
+
+# The locks are kept outside the models, since a lock cannot be copied or pickled.
+_locks: "weakref.WeakKeyDictionary[ModelCore, Any]" = weakref.WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):  # a thread that held a lock does not exist in the child
+    os.register_at_fork(after_in_child=_locks.clear)
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
@@ -43,7 +61,7 @@ class _List(list[Any]):
 
 
 class _Dict(dict[Any, Any]):
-    """The same for a dict."""
+    """A dict that cannot be edited. Its copies are plain dicts."""
 
     __setitem__ = __delitem__ = __ior__ = _refuse
     pop = popitem = clear = update = setdefault = _refuse
@@ -53,6 +71,7 @@ class _Dict(dict[Any, Any]):
 
 
 def _frozen(value: Any) -> Any:
+    """Return a read-only copy of an array, list or dict, and any other value as it is."""
     if isinstance(value, np.ndarray):
         value = np.array(value, order="C")
         value.flags.writeable = False
@@ -64,10 +83,15 @@ def _frozen(value: Any) -> Any:
 
 
 class fitted(Generic[T]):
-    """A fitted attribute. It decorates a method of (model, state)."""
+    """A fitted attribute, which is derived from the state when first read, and is never writable.
+
+    It decorates a method of (model, state). The result is cached until the next update.
+    """
 
     def __init__(self, derive: Callable[[Any, Any], T]) -> None:
-        self._derive, self._name, self.__doc__ = derive, derive.__name__, derive.__doc__
+        self._derive = derive
+        self._name = derive.__name__
+        self.__doc__ = derive.__doc__
 
     def __get__(self, model: Any, owner: Any = None) -> T:
         if model is None:
@@ -88,7 +112,7 @@ class fitted(Generic[T]):
 
 
 class hideable(fitted[T]):
-    """One that can be set to None or deleted, as shap does to the names of a model's columns.
+    """A fitted attribute that can be set to None or deleted, as shap does to `feature_names_in_`.
 
     That only hides it: the model takes arrays anyway, and still matches a frame by name.
     """
@@ -109,34 +133,12 @@ class hideable(fitted[T]):
         model._hidden = "deleted"
 
 
-# What every public method of a model stands on: its state, its lock and its checked arguments.
-#
-# Writers take turns under the model's lock. Readers take it only to make what an update has left
-# stale, and otherwise read a compiled model that never changes.
-
-_IMMUTABLE = {str, int, float, bool, tuple, type(None)}
-MOST_COMPARED = 256
-"""A longer dict, list or array is only seen to change with its length, or by `set_params`."""
-_SKLEARN_HOOKS = (
-    "_check_X",
-    "_check_X_y",
-    "_check_alpha",
-    "_count",
-    "_init_counters",
-    "_partial_fit",
-    "_update_class_log_prior",
-    "_update_feature_log_prob",
-    "_update_mean_variance",
-)
-"""Private methods of scikit-learn's classes, which a subclass may expect to be called."""
-
-_locks: "weakref.WeakKeyDictionary[ModelCore, Any]" = weakref.WeakKeyDictionary()
-if hasattr(os, "register_at_fork"):  # a thread that held a lock does not exist in the child
-    os.register_at_fork(after_in_child=_locks.clear)
-
-
 class ModelCore(Estimator):
-    """A model's private part, and the fitted attributes that all models have."""
+    """A model's private part, and the fitted attributes that all models have.
+
+    Writers take turns under the model's lock. Readers take it only to rebuild what an update has
+    left stale, and otherwise read a compiled model that never changes.
+    """
 
     _backend: ClassVar[Backend[Any]]
     _builtin: ClassVar[Any]  # the one of the six classes that this is, or derives from
@@ -148,7 +150,8 @@ class ModelCore(Estimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "_backend" in vars(cls):
-            cls._builtin, cls._read_arguments = cls, operator.attrgetter(*defaults_of(cls))
+            cls._builtin = cls
+            cls._read_arguments = operator.attrgetter(*defaults_of(cls))
         if hasattr(cls, "_backend"):
             cls._backend = replace(cls._backend, owner=cls.__name__)
 
@@ -181,32 +184,38 @@ class ModelCore(Estimator):
         return self._state is not None
 
     def _lock(self) -> Any:
+        """Return this model's re-entrant lock, which is made on first use."""
         return _locks.get(self) or _locks.setdefault(self, threading.RLock())
 
     def _fitted(self) -> State:
+        """Return the model's state, or raise NotFittedError."""
         state = self._state
         if state is None:
             raise not_fitted(self)
         return state
 
     def _snapshot(self) -> State:
+        """Return a copy of the state, which can be used without the lock."""
         with self._lock():
             return self._fitted().copy()
 
     def _unshared(self) -> State | None:
-        """The state for an update, under the lock. If a scorer has it, the model takes a copy."""
+        """Return the state for an update, after copying it if a scorer shares it.
+
+        The caller must hold the lock.
+        """
         if self._state is not None and self._state.is_shared:
             self._state = self._state.copy()
         return self._state
 
     def _settings(self) -> Settings:
-        """The arguments, checked afresh."""
+        """Check the model's arguments, and return them as settings."""
         read_n_jobs(self.n_jobs)
         arguments = zip(defaults_of(self._builtin), self._read_arguments(self), strict=True)
         return self._backend.check_arguments(dict(arguments))
 
     def _new_trainer(self) -> Trainer:
-        """A trainer under the model's arguments, which are checked afresh."""
+        """Check the model's arguments, and return a trainer that uses them."""
         if hooks := [name for name in _SKLEARN_HOOKS if hasattr(type(self), name)]:
             warn(
                 f"{type(self).__name__} overrides {', '.join(hooks)}, which nbfast never calls. "
@@ -215,22 +224,22 @@ class ModelCore(Estimator):
         return Trainer(self._backend, self._settings(), self.n_jobs)
 
     def _trainer(self) -> Trainer:
-        """For an update: a new one, unless the arguments are those that were checked last."""
-        values, checked = self._read_arguments(self), self._checked
+        """Return the trainer for an update. It is reused until the model's arguments change."""
+        values = self._read_arguments(self)
+        checked = self._checked  # the arguments that were checked last, and their trainer
         if checked is None or not checked[0].are(values):
             trainer = self._new_trainer()
             checked = self._checked = Arguments(values), trainer
         return checked[1]
 
     def _empty_state(self, trainer: Trainer) -> State | None:
-        """For a fit to start from: a copy of the model's state, if that holds no rows."""
+        """Return a copy of the state for a fit to start from, if it holds no rows, or else None."""
         with self._lock():
-            state = self._state
-            is_empty = state is not None and not state.class_counts.live
+            is_empty = self._state is not None and not self._state.class_counts.live
             return trainer.under_settings(self._snapshot()) if is_empty else None
 
     def _with_state(self, state: State) -> Self:
-        """A model with the same arguments, and a state that nothing else holds."""
+        """Return a new model with the same arguments and this state, which must be unshared."""
         state.check()
         return self.__sklearn_clone__()._compile_and_hold(state)
 
@@ -238,14 +247,17 @@ class ModelCore(Estimator):
         """Compile this unshared state, and only if that succeeds make it the model's."""
         self._compile(state)
         with self._lock():
-            self._state, self._checked = state, None
+            self._state = state
+            self._checked = None
         return self
 
     def _compile(self, state: State) -> RowScorer:
+        """Compile a state, and return the one-row scorer, which is also put in its cache."""
         state.cache.scorer = RowScorer(self._backend.compile(state), scoring.score_declined)
         return state.cache.scorer
 
     def _row_scorer(self) -> RowScorer:
+        """Return the cached one-row scorer, after compiling the state if there is none."""
         scorer = self._fitted().cache.scorer
         if scorer is not None:
             return scorer
@@ -258,9 +270,10 @@ class ModelCore(Estimator):
 
 
 class Arguments:
-    """A model's arguments at one time. Users may assign others, or edit a dict or list in place.
+    """A record of a model's arguments at one time, which tells whether they have changed since.
 
-    To tell whether they have costs far less than to check the arguments again.
+    Users may assign other arguments, or edit a dict or list in place. To tell whether they have
+    costs far less than to check the arguments again.
     """
 
     def __init__(self, values: tuple[Any, ...]) -> None:
@@ -268,10 +281,12 @@ class Arguments:
         mutable = [value for value in values if type(value) not in _IMMUTABLE]
         self._long = [(x, len(x)) for x in mutable if operator.length_hint(x) > MOST_COMPARED]
         self._short = [x for x in mutable if operator.length_hint(x) <= MOST_COMPARED]
+        # Of the short ones, only dicts and lists can be compared with a copy by `==`.
         self._comparable = all(isinstance(value, dict | list) for value in self._short)
         self._copies = copy.deepcopy(self._short) if self._comparable else None
 
     def are(self, values: tuple[Any, ...]) -> bool:
+        """Return whether `values` are the recorded objects, and have not been edited."""
         if not (self._comparable and all(map(operator.is_, values, self._values))):
             return False
         if self._long and any(len(value) != length for value, length in self._long):

@@ -90,6 +90,7 @@ class Learning(ModelCore):
         return self._start_from(Batches(self._new_trainer(), batches, y, sample_weight).fit())
 
     def _start_from(self, state: State) -> Self:
+        """Hold a newly fitted state, and drop the old one's metadata and any hiding of names."""
         self._compile_and_hold(state)
         for name in ("_metadata", "_hidden"):
             vars(self).pop(name, None)
@@ -125,7 +126,8 @@ class Learning(ModelCore):
         ['in', 'out', 'ski']
         """
         with self._lock():
-            trainer, state = self._trainer(), self._unshared()
+            trainer = self._trainer()
+            state = self._unshared()
             purpose = Purpose.UPDATE if state else Purpose.FIRST_BATCH
             rows = trainer.examples(X, y, sample_weight, purpose, classes=classes)
             if state is None:
@@ -159,7 +161,10 @@ class Learning(ModelCore):
         'in'
         """
         with self._lock():
-            settings, state, backend = self._trainer().settings, self._unshared(), self._backend
+            settings = self._trainer().settings
+            state = self._unshared()
+            backend = self._backend
+            # The backend declines a row that needs the checks of a batch.
             if not (state and state.settings is settings and backend.learn_row(state, row, label)):
                 row_format = backend.row_format(settings, state.schema if state else None)
                 self.partial_fit(row_format.as_batch(row), [label])
@@ -191,7 +196,8 @@ class Learning(ModelCore):
         [1.0, 1.0]
         """
         with self._lock():
-            state, trainer = self._unshared() or self._fitted(), self._trainer()
+            state = self._unshared() or self._fitted()
+            trainer = self._trainer()
             rows = trainer.examples(X, y, sample_weight, Purpose.FORGET)
             self._state = trainer.update(state, rows)
         return self
@@ -225,9 +231,9 @@ class Learning(ModelCore):
         """
         if getattr(other, "_builtin", None) is not self._builtin:
             raise TypeError(f"a {class_name(self)} cannot merge with a {class_name(other)}")
-        theirs = other._snapshot()  # so that no thread ever waits for a second lock
+        other_state = other._snapshot()  # so that no thread ever waits for a second lock
         with self._lock():
-            return self._with_state(self._backend.merge(self._fitted(), theirs))
+            return self._with_state(self._backend.merge(self._fitted(), other_state))
 
     def empty(self) -> Self:
         """Return a model with the same settings, classes, columns and intervals, and no counts.
@@ -279,18 +285,19 @@ class Learning(ModelCore):
         >>> model.with_priors({"in": 9, "out": 1}).predict_one(["sun"])
         'in'
         """
-        state, twin = self._snapshot(), self.__sklearn_clone__()
+        state = self._snapshot()
+        twin = self.__sklearn_clone__()
         if isinstance(priors, str):
             checks.choice(
                 "priors", priors, ("empirical", "uniform"), ", None, a mapping or an array"
             )
         elif priors is not None:
-            priors = _shares(priors, state.classes)
+            priors = _normalised_priors(priors, state.classes)
         changed = state.settings.arguments_for_priors(priors, state.classes)
         state.settings = replace(state.settings, **changed)
         vars(twin).update({name: state.settings.arguments()[name] for name in changed})
-        twin._compile_and_hold(state)._metadata = self._metadata
-        return twin
+        twin._metadata = self._metadata
+        return twin._compile_and_hold(state)
 
     def decay(self, factor: float) -> Self:
         """Multiply every count by a factor, so that later rows weigh more. For data that drifts.
@@ -327,8 +334,8 @@ class Learning(ModelCore):
         return self
 
 
-def _shares(priors: Any, classes: Classes) -> dict[Scalar, float]:
-    """By label, scaled to sum to 1."""
+def _normalised_priors(priors: Any, classes: Classes) -> dict[Scalar, float]:
+    """Check the numbers given to `with_priors`, and return them by label, scaled to sum to 1."""
     if hasattr(priors, "to_dict"):  # a pandas series goes by its index
         priors = priors.to_dict()
     if not isinstance(priors, Mapping):

@@ -25,11 +25,8 @@ if TYPE_CHECKING:
     from .._explain.scorecard import Scorecard
 
 
-# The methods by which a model is saved, pickled and restored.
-
-
 class Saving(ModelCore):
-    """The part of `Model` that goes to a file and back."""
+    """The methods of `Model` that save, pickle and restore it."""
 
     def save(self, file: model_file.File, metadata: Any = None) -> None:
         """Write the model to a file that `nbfast.load` opens, in this and every later release.
@@ -77,10 +74,13 @@ class Saving(ModelCore):
 
     def __getstate__(self) -> Tree:
         attributes = {
-            name: x for name, x in vars(self).items() if name not in ("_state", "_checked")
+            name: value for name, value in vars(self).items() if name not in ("_state", "_checked")
         }
-        model = None if self._state is None else self._to_bytes()
-        return {"format": model_file.VERSION, "attributes": attributes, "model": model}
+        return {
+            "format": model_file.VERSION,
+            "attributes": attributes,
+            "model": None if self._state is None else self._to_bytes(),
+        }
 
     def __setstate__(self, pickled: Tree) -> None:
         model_file.check_version(pickled["format"])
@@ -92,9 +92,10 @@ class Saving(ModelCore):
             self._restore(model_file.decode(pickled["model"]))
 
     def _warn_of_pending_arguments(self) -> None:
-        current, trained = self._settings().arguments(), self._fitted().settings.arguments()
-        pending = [name for name in current if current[name] != trained[name]]
-        if pending:
+        """Warn if the model's arguments differ from those that it was trained with."""
+        current = self._settings().arguments()
+        trained = self._fitted().settings.arguments()
+        if pending := [name for name in current if current[name] != trained[name]]:
             used = ", ".join(f"{name}={shown(trained[name])}" for name in pending)
             warn(
                 "The model's arguments were changed after it was trained, so its answers still "
@@ -102,6 +103,7 @@ class Saving(ModelCore):
             )
 
     def _to_bytes(self, params: Tree | None = None, metadata: str | None = None) -> bytes:
+        """Return the bytes of a model file. A pickle has no `params` or `metadata` in them."""
         with self._lock():
             head = {"class": self._builtin.__name__, "params": params, "metadata": metadata}
             state = self._fitted().sort_classes()
@@ -110,6 +112,7 @@ class Saving(ModelCore):
             )
 
     def _restore(self, tree: Any) -> None:
+        """Take the state from a decoded model file, or refuse the file as inconsistent."""
         try:
             if tree["class"] != self._builtin.__name__:
                 raise ValueError("it holds another class")
@@ -121,7 +124,7 @@ class Saving(ModelCore):
                 self._compile_and_hold(state)
             if tree["metadata"] is not None:
                 self._metadata = tree["metadata"]
-                _as_json(self.metadata_)
+                _as_json(self.metadata_)  # refuses metadata that could not be saved again
         except (
             ValueError,
             TypeError,
@@ -135,7 +138,7 @@ class Saving(ModelCore):
 
 
 def _portable(value: Any) -> Any:
-    """A checked argument as plain values."""
+    """Return a checked argument as plain values, which a model file can hold."""
     if isinstance(value, Mapping):
         return {as_name(key): _portable(item) for key, item in value.items()}
     if isinstance(value, tuple):
@@ -146,7 +149,10 @@ def _portable(value: Any) -> Any:
 
 
 def _n_items(value: Any, known: dict[int, int]) -> int:
-    """Count the items that JSON would write. A shared list counts each time that it occurs."""
+    """Count the items that JSON would write. A shared list counts each time that it occurs.
+
+    `known` remembers the count of each container by its id, so that it is walked only once.
+    """
     if not isinstance(value, list | tuple | dict):
         return 1
     if id(value) not in known:
@@ -156,6 +162,7 @@ def _n_items(value: Any, known: dict[int, int]) -> int:
 
 
 def _as_json(metadata: Any) -> str:
+    """Return metadata as JSON text, or refuse it if it is no JSON data or is too large."""
     import json
 
     try:
@@ -166,13 +173,11 @@ def _as_json(metadata: Any) -> str:
         raise WrongType(f"metadata must be JSON data: {error}") from None
 
 
-# The methods by which a model's decisions are read.
-#
-# Each imports its work when it is first called, since a service that only scores needs none of it.
-
-
 class Explaining(ModelCore):
-    """The part of `Model` that says why."""
+    """The methods of `Model` that explain its decisions.
+
+    Each imports its work when it is first called, since a service that only scores needs none.
+    """
 
     def explain(self, row: Any, label: Any = None, against: Any = None) -> "Explanation":
         """Return each column's share in the log-odds of one class against another, for one row.
@@ -239,8 +244,9 @@ class Explaining(ModelCore):
         model = self._compiled()
         pair = [model.classes.index(label, "label"), model.classes.index(against, "against")]
         with model.format.locating(X):
-            encoded = model.encode(X)
-            return contributions.contributions(model, encoded, pair, read_n_jobs(self.n_jobs))
+            return contributions.contributions(
+                model, model.encode(X), pair, read_n_jobs(self.n_jobs)
+            )
 
     def scorecard(
         self, label: Any = None, against: Any = None, top: int | None = None
@@ -280,11 +286,12 @@ class Explaining(ModelCore):
 
         with self._lock():
             state = self._fitted().sort_classes()
-            second = None if against is None else state.classes.index(against, "against")
-            last = max((k for k in range(len(state.classes)) if k != second), default=0)
-            first = last if label is None else state.classes.index(label, "label")
-            most = None if top is None else check_top(top)
-            return scorecard.scorecard(state, self._compiled(), first, second, most)
+            classes = state.classes
+            against_index = None if against is None else classes.index(against, "against")
+            last = max((k for k in range(len(classes)) if k != against_index), default=0)
+            label_index = last if label is None else classes.index(label, "label")
+            top = None if top is None else check_top(top)
+            return scorecard.scorecard(state, self._compiled(), label_index, against_index, top)
 
     @fitted
     def terms_(self, state: State) -> list[Any]:
@@ -292,9 +299,6 @@ class Explaining(ModelCore):
         from .._explain.contributions import PRIOR
 
         return [PRIOR, *self._compiled().term_names()]
-
-
-# The public base of the six classes.
 
 
 class Model(Learning, Predicting, Explaining, Saving):
@@ -334,5 +338,6 @@ class Model(Learning, Predicting, Explaining, Saving):
 
 
 def check_model(model: object) -> None:
+    """Refuse an argument that is not one of nbfast's models."""
     if not isinstance(model, Model):
         raise TypeError(f"model is a {type(model).__name__}; give one of nbfast's six classes")

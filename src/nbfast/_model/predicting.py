@@ -30,11 +30,12 @@ class Predicting(ModelCore):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        names, builtin = (
-            ("_joint_log_likelihood", "predict_log_proba"),
-            getattr(cls, "_builtin", cls),
+        builtin = getattr(cls, "_builtin", cls)
+        cls._overridden = frozenset(
+            name
+            for name in ("_joint_log_likelihood", "predict_log_proba")
+            if getattr(cls, name) is not getattr(builtin, name)
         )
-        cls._overridden = frozenset(x for x in names if getattr(cls, x) is not getattr(builtin, x))
 
     def predict(self, X: Any) -> Array:
         """Return each row's most probable label. A tie goes to the first of `classes_`.
@@ -165,7 +166,9 @@ class Predicting(ModelCore):
         """
         predicted = self.predict(X)
         self._backend.check_pairing(X, y, sample_weight)
-        truth, guess = (read_labels(x, len(predicted), type(self).__name__) for x in (y, predicted))
+        truth, guess = (
+            read_labels(labels, len(predicted), type(self).__name__) for labels in (y, predicted)
+        )
         labels = self._backend.known_labels(truth.found, self._compiled().classes)
         both = Classes([*labels, *guess.found])
         right = both.ids_of(labels)[truth.codes] == both.ids_of(guess.found)[guess.codes]
@@ -235,6 +238,7 @@ class Predicting(ModelCore):
         with self._lock():
             shares = self._score_uncompiled(row, WANT_PROBA)
             if shares and top is not None:
+                # Rank by the logs, which still differ where the probabilities underflow to 0.
                 logs = self._score_uncompiled(row, WANT_LOG_PROBA) or {}
                 best = sorted(logs, key=lambda label: -logs[label])[: check_top(top)]
                 shares = {label: shares[label] for label in best}
@@ -265,7 +269,8 @@ class Predicting(ModelCore):
         with self._lock():
             state = self._fitted().sort_classes()
             twin = self._builtin(**state.settings.arguments())
-            twin._state, state.is_shared = state, True
+            twin._state = state
+            state.is_shared = True
             compiled = self._compiled()
             if flag("strict", strict):
                 compiled = copy.copy(compiled)
@@ -282,6 +287,7 @@ class Predicting(ModelCore):
             return self._backend.score_uncompiled(state, row, want)
 
     def _answer(self, X: Any, want: int) -> Array:
+        """Return what `want` asks for, through a subclass's overrides if there are any."""
         if want == WANT_PROBA and self._overridden:
             return np.exp(self.predict_log_proba(X))
         if "_joint_log_likelihood" not in self._overridden:
@@ -294,11 +300,14 @@ class Predicting(ModelCore):
         return joint - np.logaddexp.reduce(joint, axis=1, keepdims=True)
 
     def _as_validated(self, X: Any) -> Any:
-        """X as an override of `_joint_log_likelihood` gets it."""
+        """Return X in the form that an override of `_joint_log_likelihood` expects."""
         return X
 
     def _joint_log_likelihood(self, X: Any) -> Array:
-        """For an override to call. BernoulliNB's X is already 0 or 1, as in scikit-learn."""
+        """Return the joint log-probabilities, for a subclass's override to call.
+
+        BernoulliNB's X is already 0 or 1 here, as in scikit-learn.
+        """
         threshold = self._compiled().threshold
         # The kernel binarises again, so scale the ones to lie above the threshold.
         X = X * (2 * threshold + 1) if threshold else X

@@ -16,6 +16,7 @@ from .._input.cells import brief_repr
 from .._support.lazy import loaded
 
 _UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
+# The metadata that a meta-estimator can route to each method.
 _ROUTED = {
     "fit": ("sample_weight",),
     "partial_fit": ("classes", "sample_weight"),
@@ -24,16 +25,18 @@ _ROUTED = {
 
 
 class NotFittedError(ValueError, AttributeError):
-    """The error of an unfitted model, unless scikit-learn, with one of its own, is loaded."""
+    """The error of an unfitted model. If scikit-learn is loaded, its class is raised instead."""
 
 
 def not_fitted(model: object) -> Exception:
+    """Return the error for using a model that is not fitted."""
     return loaded("sklearn.exceptions", "NotFittedError", NotFittedError)(
         f"This {type(model).__name__} instance is not fitted yet. Call 'fit' first."
     )
 
 
 def defaults_of(cls: Any) -> dict[str, Any]:
+    """Return the default of each of a class's constructor arguments, sorted by name."""
     return _defaults(cls.__init__)
 
 
@@ -50,7 +53,7 @@ class Estimator:
     _estimator_type = "classifier"
     _input_tags: ClassVar[Mapping[str, bool]] = {}
     _poor_score: ClassVar[bool] = False
-    _requests: Mapping[tuple[str, str], Any] = MappingProxyType({})
+    _requests: Mapping[tuple[str, str], Any] = MappingProxyType({})  # by method and metadata name
     _checked: Any = None  # what a model has made of its arguments, until they are set again
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -96,8 +99,7 @@ class Estimator:
         NaiveBayes(alpha=0.5)
         """
         names = defaults_of(type(self))
-        unknown = [name for name in params if name not in names]
-        if unknown:
+        if unknown := [name for name in params if name not in names]:
             raise ValueError(
                 f"Invalid parameter {unknown[0]!r} for estimator {self}. "
                 f"Valid parameters are: {list(names)!r}."
@@ -158,6 +160,7 @@ class Estimator:
         return request
 
     def _request(self, method: str, **aliases: Any) -> Self:
+        """Record which metadata `method` asks for, as the `set_*_request` methods do."""
         get_config = loaded("sklearn", "get_config")
         if get_config is None or not get_config()["enable_metadata_routing"]:
             raise RuntimeError(

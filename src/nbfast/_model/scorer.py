@@ -36,7 +36,7 @@ class Scorer(RowScorer):
     def __init__(
         self, compiled: CompiledModel, score_declined: Any, model: Any, strict: bool
     ) -> None:
-        """The first two arguments are for `RowScorer.__cinit__`, which has already had them."""
+        """Finish a scorer. `RowScorer.__cinit__` has already taken the first two arguments."""
         self._model = model  # which nothing updates, so that a scorer is pickled as its model is
         self._strict = strict
         if strict:
