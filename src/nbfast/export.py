@@ -6,9 +6,8 @@ from typing import Any as _Any
 from typing import Literal as _Literal
 
 from ._export import c_source as _c_source
+from ._export import recipe as _recipes
 from ._export import sql as _sql
-from ._export.recipe import recipe_of as _recipe_of
-from ._export.sql import DIALECTS as _DIALECTS
 from ._model import checks as _check
 from ._model.model import Model as _Model
 from ._model.model import check_model as _check_model
@@ -19,9 +18,9 @@ if _TYPE_CHECKING:
 __all__ = ["to_c", "to_onnx", "to_sql"]
 
 
-def _recipe(model: _Model) -> _Any:
+def _recipe(model: _Model) -> _recipes.Recipe:
     _check_model(model)
-    return _recipe_of(model._compiled())
+    return _recipes.recipe_of(model._compiled())
 
 
 def to_sql(
@@ -67,7 +66,7 @@ def to_sql(
     parts = table if isinstance(table, tuple) else (table,)
     if not parts or not all(isinstance(part, str) for part in parts):
         raise _check.invalid("table", table, "a name, or a tuple of a schema and a name")
-    spelling = _DIALECTS[_check.choice("dialect", dialect, tuple(_DIALECTS))]
+    spelling = _sql.DIALECTS[_check.choice("dialect", dialect, tuple(_sql.DIALECTS))]
     kept: _Any = _check.scalars("keep", [keep] if isinstance(keep, str) else keep)
     recipe = _recipe(model)
     if recipe.ferns is not None:

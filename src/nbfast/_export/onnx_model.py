@@ -1,4 +1,4 @@
-"""Writes a model as an ONNX graph."""
+"""Writes a recipe as an ONNX model, which adds a row's terms in the same order as the kernels."""
 
 import itertools
 import json
@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    ValueInfoProto,
+    helper,
+    numpy_helper,
+)
 
 from .._input.notation import ASCII_SPACE, PLAIN_NUMBER
 from .._support.typing import Scalar
@@ -14,67 +22,79 @@ from .._version import __version__
 from ..core._types import Array, Floats
 from .recipe import Ferns, Gaussian, Lines, Lookup, Recipe, lines_of, utf8
 
-# A builder of ONNX graphs, in which a string names a value and anything else is a constant.
-
 DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
 _ML = "ai.onnx.ml"
 _OPSETS = {"": 20, _ML: 4}  # the first with RegexFullMatch, and with doubles in LabelEncoder
 
 
 class Graph:
-    """The nodes and constants of a graph. `names` has a new name for each."""
+    """A builder of an ONNX graph, which takes a new name from `names` for each value.
+
+    Among a node's inputs, a string is the name of a value, and anything else becomes a constant.
+    The methods that add nodes return the name of the result.
+    """
 
     def __init__(self, names: Iterator[str]) -> None:
         self._names = names
-        self._nodes: list[Any] = []
+        self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
         self._checks: list[str] = []
 
-    @classmethod
-    def avoiding(cls, taken: Sequence[str]) -> "Graph":
-        reserved = set(taken)
-        return cls(name for i in itertools.count() if (name := f"_{i}") not in reserved)
-
     def value(self, value: Any) -> str:
-        """Python's floats become doubles, and its integers int64."""
+        """Return the name of a value, and add it as a constant unless it is a name already.
+
+        Python's floats become doubles, and its integers int64.
+        """
         if isinstance(value, str):
             return value
-        array, name = np.asarray(value), next(self._names)
+        array = np.asarray(value)
         array = array.astype(np.int64) if array.dtype.kind == "i" else array
-        self._constants.append(numpy_helper.from_array(array, name))
-        return name
+        self._constants.append(numpy_helper.from_array(array, next(self._names)))
+        return self._constants[-1].name
 
     def op(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
         """Add a node, and return its output."""
-        output, values = output or next(self._names), list(map(self.value, inputs))
+        output = output or next(self._names)
+        values = list(map(self.value, inputs))
         self._nodes.append(helper.make_node(operator, values, [output], **attributes))
         return output
 
     def count(self, mask: str, axes: Sequence[int] = ()) -> str:
-        """How many are true along these axes, or in all."""
+        """Count the true items of a mask along these axes, or in all of it."""
         ones = self.op("Cast", mask, to=INT64)
         return self.op("ReduceSum", ones, axes) if axes else self.op("ReduceSum", ones, keepdims=0)
 
     def number_strings(self, strings: str, numbers: Mapping[bytes, int], default: int) -> str:
-        keys, values = list(numbers), list(numbers.values())
-        attributes: Any = {"keys_strings": keys, "values_int64s": values, "default_int64": default}
-        return self.op("LabelEncoder", strings, domain=_ML, **attributes)
+        """Map each string to its integer in `numbers`, or to `default`."""
+        return self.op(
+            "LabelEncoder",
+            strings,
+            domain=_ML,
+            keys_strings=list(numbers),
+            values_int64s=list(numbers.values()),
+            default_int64=default,
+        )
 
-    def sparse_gather(self, keys: Any, values: Any, wanted: str) -> str:
-        """The double of each key that is wanted, or 0 where there is none."""
-        arrays = {"keys": keys.astype(np.int64), "values": values, "default": np.zeros(1)}
-        attributes: Any = {f"{x}_tensor": numpy_helper.from_array(arrays[x]) for x in arrays}
-        return self.op("LabelEncoder", wanted, domain=_ML, **attributes)
+    def sparse_gather(self, keys: Array, values: Floats, wanted: str) -> str:
+        """Map each wanted integer to the double of that key, or to 0 if it is no key."""
+        return self.op(
+            "LabelEncoder",
+            wanted,
+            domain=_ML,
+            keys_tensor=numpy_helper.from_array(keys.astype(np.int64)),
+            values_tensor=numpy_helper.from_array(values),
+            default_tensor=numpy_helper.from_array(np.zeros(1)),
+        )
 
     def refuse(self, mask: str, reason: str) -> None:
-        """Stop the run if any is true.
+        """Stop the run with an error that gives `reason`, if any item of the mask is true.
 
         No operator raises an error, but an index out of range does, under its node's name.
         """
         self._checks.append(self.op("Gather", [0.0], self.count(mask), name=reason))
 
     def checked(self, doubles: str) -> str:
-        """The same doubles, once nothing has been refused."""
+        """Return the same doubles, as a value that depends on every check of `refuse`."""
         return self.op("Sum", doubles, *self._checks)
 
     def fold(self, start: str, step: Callable[..., str], *sequences: tuple[Any, int]) -> str:
@@ -83,18 +103,19 @@ class Graph:
         The total is a matrix of doubles, and each value comes with its type. Unlike ReduceSum and
         MatMul, this fixes the order of a sum.
         """
-        body, types = Graph(self._names), [DOUBLE, *(kind for _, kind in sequences)]
-        inputs = [helper.make_tensor_value_info(next(self._names), x, None) for x in types]
-        total = step(body, *(x.name for x in inputs))
+        body = Graph(self._names)
+        values, types = zip((start, DOUBLE), *sequences, strict=True)
+        inputs = [helper.make_tensor_value_info(next(self._names), kind, None) for kind in types]
+        total = step(body, *(declared.name for declared in inputs))
         output = helper.make_tensor_value_info(total, DOUBLE, [None, None])
         graph = body._finished(inputs, [output])
-        values = (value for value, _ in sequences)
-        return self.op("Scan", start, *values, body=graph, num_scan_inputs=len(sequences))
+        return self.op("Scan", *values, body=graph, num_scan_inputs=len(sequences))
 
-    def _finished(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> Any:
+    def _finished(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> GraphProto:
         return helper.make_graph(self._nodes, "nbfast", inputs, outputs, self._constants)
 
     def model(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> ModelProto:
+        """Return the finished model, with these inputs and outputs."""
         return helper.make_model_gen_version(
             self._finished(inputs, outputs),
             opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -103,19 +124,20 @@ class Graph:
         )
 
 
-# The inputs of an ONNX model, and the nodes that read their cells.
-
-
 def _padded(pattern: str) -> str:
+    """Return a pattern that also matches in any letter case, and with white space around it."""
     return f"(?i)[{ASCII_SPACE}]*({pattern})[{ASCII_SPACE}]*"
 
 
-def has_strings(lookup: Lookup) -> bool:
+def _has_strings(lookup: Lookup) -> bool:
     return any(isinstance(level, str) for level in lookup.levels or ())
 
 
 def _spellings(values: Iterable[Scalar]) -> set[bytes]:
-    """In an input of strings, a number is written as Python prints it. 1 may also be 1.0."""
+    """Return the ways to write these values in an input of strings.
+
+    A number is written as Python prints it, and 1 may also be 1.0.
+    """
     strings = set()
     for value in values:
         strings.add(str(value))
@@ -125,21 +147,25 @@ def _spellings(values: Iterable[Scalar]) -> set[bytes]:
 
 
 class Inputs:
-    """A graph's inputs: a column each, if the columns have names, or else one matrix.
+    """A graph's inputs, and the nodes that read their cells.
 
-    Cells that have been read have a line for each column, so that `Graph.fold` goes through those.
+    There is an input for each column if the columns have names, and otherwise one matrix. Cells
+    that have been read are indexed by column and then by row, so that `Graph.fold` goes through the
+    columns.
     """
 
     def __init__(self, recipe: Recipe) -> None:
-        self._recipe, self._are_named = recipe, not isinstance(recipe.columns, range)
-        self._strings = {lookup.column for lookup in recipe.lookups if has_strings(lookup)}
-        self._strings.update(recipe.numbers_as_strings)
-        self._missing = _spellings(["", *recipe.markers])
+        self._recipe = recipe
+        self._are_named = not isinstance(recipe.columns, range)
+        self._string_columns = {lookup.column for lookup in recipe.lookups if _has_strings(lookup)}
+        self._string_columns.update(recipe.numbers_as_strings)
+        self._missing_spellings = _spellings(["", *recipe.markers])
         if self._are_named:
-            read = sorted({*recipe.used_columns(), *(x.column for x in recipe.shared)}) or [0]
-            inputs = [(str(recipe.columns[j]), j in self._strings, 1) for j in read]
+            # A model that reads no column still needs one input, to tell the number of rows.
+            read = sorted({*recipe.used_columns(), *(term.column for term in recipe.shared)}) or [0]
+            inputs = [(str(recipe.columns[j]), j in self._string_columns, 1) for j in read]
         else:
-            inputs = [("X", bool(self._strings), len(recipe.columns))]
+            inputs = [("X", bool(self._string_columns), len(recipe.columns))]
         self.names = [name for name, _, _ in inputs]
         if "" in self.names or len(set(self.names)) < len(inputs):
             raise ValueError(
@@ -150,9 +176,11 @@ class Inputs:
             helper.make_tensor_value_info(name, STRING if is_text else DOUBLE, ["rows", width])
             for name, is_text, width in inputs
         ]
-        self.graph = Graph.avoiding(self.names)
+        taken = set(self.names)
+        self.graph = Graph(name for i in itertools.count() if (name := f"_{i}") not in taken)
 
     def _cells(self, columns: Sequence[int]) -> str:
+        """Return the cells of these columns as they were given, by column and row."""
         op = self.graph.op
         if self._are_named:
             names = (str(self._recipe.columns[j]) for j in columns)
@@ -160,8 +188,9 @@ class Inputs:
         return op("Transpose", op("Gather", "X", columns, axis=1))
 
     def level_of_strings(self, lookup: Lookup, start: int) -> str:
-        """The line of each cell of a column that has strings, whose own lines begin at `start`."""
-        levels, lines = lookup.levels or (), dict[bytes, int]()
+        """Map a column of strings to lines of the table. The look-up's lines begin at `start`."""
+        levels = lookup.levels or ()
+        lines: dict[bytes, int] = {}
         for line, level in enumerate(levels, start):
             for spelling in _spellings([level]):
                 if lines.setdefault(spelling, line) != line:
@@ -170,18 +199,25 @@ class Inputs:
                         "and as a number, which an ONNX input cannot; convert it to strings"
                     )
         missing = start + len(levels)
-        lines = dict.fromkeys(sorted(self._missing), missing) | lines
+        lines = dict.fromkeys(sorted(self._missing_spellings), missing) | lines
         return self.graph.number_strings(self._cells([lookup.column]), lines, missing + 1)
 
-    def numbers(self, columns: Sequence[int], kind: str) -> tuple[str, str]:
-        """These columns' doubles, and which are missing. `kind` names them in an error."""
+    def numbers(self, columns: Sequence[int], subject: str) -> tuple[str, str]:
+        """Return these columns as doubles, with 0 for a missing value, and a mask of those.
+
+        The run stops at a value that the model would refuse. `subject` names the columns in that
+        error.
+        """
         recipe, op = self._recipe, self.graph.op
         are_strings = [
-            j in self._strings if self._are_named else bool(self._strings) for j in columns
+            j in self._string_columns if self._are_named else bool(self._string_columns)
+            for j in columns
         ]
         if any(are_strings):
             both = zip(columns, are_strings, strict=True)
-            lines = [self._parsed(j, kind) if is_text else self._cells([j]) for j, is_text in both]
+            lines = [
+                self._parsed(j, subject) if is_text else self._cells([j]) for j, is_text in both
+            ]
             values = op("Concat", *lines, axis=0)
         else:
             values = self._cells(columns)
@@ -199,18 +235,18 @@ class Inputs:
             is_binary = op("Or", op("Equal", values, 0.0), op("Equal", values, 1.0))
             faults["a number other than 0 and 1"] = op("Not", is_binary)
         for fault, mask in faults.items():
-            self.graph.refuse(mask, f"{kind} has {fault}")
+            self.graph.refuse(mask, f"{subject} has {fault}")
         return values, is_missing
 
-    def _parsed(self, column: int, kind: str) -> str:
+    def _parsed(self, column: int, subject: str) -> str:
         """Return the numbers in a column of strings. Cast alone would read "1,200" as 1."""
-        graph, op, nan = self.graph, self.graph.op, np.array("NaN", object)
+        graph, op = self.graph, self.graph.op
         strings = self._cells([column])
-        if spelt := self._recipe.numbers_as_strings.get(column):
-            places = graph.number_strings(strings, {utf8(x): i for i, x in enumerate(spelt)}, -1)
-            numerals = np.array([repr(number) for number in spelt.values()], object)
-            strings = op("Where", op("Less", places, 0), strings, op("Gather", numerals, places))
-        marks = graph.number_strings(strings, dict.fromkeys(sorted(self._missing), 1), 0)
+        if spellings := self._recipe.numbers_as_strings.get(column):
+            known = graph.number_strings(strings, {utf8(x): i for i, x in enumerate(spellings)}, -1)
+            numerals = np.array([repr(number) for number in spellings.values()], object)
+            strings = op("Where", op("Less", known, 0), strings, op("Gather", numerals, known))
+        marks = graph.number_strings(strings, dict.fromkeys(sorted(self._missing_spellings), 1), 0)
         markers = self._recipe.markers_among_numbers
         escaped = ("".join(f"\\x{ord(c):02x}" for c in marker) for marker in markers)
         is_marker = op("RegexFullMatch", strings, pattern=_padded("|".join(escaped)))
@@ -218,12 +254,9 @@ class Inputs:
         is_number = op("RegexFullMatch", strings, pattern=_padded(PLAIN_NUMBER))
         is_neither = op("Not", op("Or", is_marker, is_number))
         name = self._recipe.columns[column]
-        graph.refuse(is_neither, f"{kind} has a string that is no plain number: {name!a}")
+        graph.refuse(is_neither, f"{subject} has a string that is no plain number: {name!a}")
         is_read = op("And", is_number, op("Not", is_marker))
-        return op("Cast", op("Where", is_read, strings, nan), to=DOUBLE)
-
-
-# Writes a recipe as an ONNX model. It adds a row's terms in the order in which the kernels do.
+        return op("Cast", op("Where", is_read, strings, np.array("NaN", object)), to=DOUBLE)
 
 
 def _add_products(graph: Graph, scores: str, factors: str, table: Floats) -> str:
@@ -238,8 +271,8 @@ def _add_products(graph: Graph, scores: str, factors: str, table: Floats) -> str
         return body.op("Add", total, term)
 
     op = graph.op
-    n_others = op("Squeeze", graph.count(op("Not", op("Equal", factors, 0.0)), [1]), [1])
-    kept = op("Or", op("Greater", n_others, 0), np.arange(len(table)) == 0)
+    n_nonzero = op("Squeeze", graph.count(op("Not", op("Equal", factors, 0.0)), [1]), [1])
+    kept = op("Or", op("Greater", n_nonzero, 0), np.arange(len(table)) == 0)
     factors = op("Unsqueeze", op("Compress", factors, kept, axis=0), [2])
     return graph.fold(
         scores, step, (factors, DOUBLE), (op("Compress", table, kept, axis=0), DOUBLE)
@@ -247,6 +280,8 @@ def _add_products(graph: Graph, scores: str, factors: str, table: Floats) -> str
 
 
 def _add_gaussians(inputs: Inputs, scores: str, gaussians: Sequence[Gaussian]) -> str:
+    """Add the Gaussians' log_norms to the scores, and then subtract their squares."""
+
     def step(body: Graph, total: str, x: str, presence: str, mean: str, scale: str) -> str:
         z = body.op("Mul", body.op("Sub", x, mean), scale)
         square = body.op("Where", body.op("Equal", presence, 0.0), 0.0, body.op("Mul", z, z))
@@ -261,21 +296,28 @@ def _add_gaussians(inputs: Inputs, scores: str, gaussians: Sequence[Gaussian]) -
     return graph.fold(scores, step, *((x, DOUBLE) for x in sequences))
 
 
-def _search(inputs: Inputs, lines: Lines, places: Sequence[int]) -> str:
-    """The lines of the cells of these look-ups of numbers, by one binary search of them all."""
-    op, lookups = inputs.graph.op, [lines.lookups[i] for i in places]
+def _search(inputs: Inputs, lines: Lines, indices: Sequence[int]) -> str:
+    """Map the numbers of the look-ups at these indices to lines of the table.
+
+    ONNX has no searchsorted, so this unrolls one binary search of all those columns at once.
+    """
+    op = inputs.graph.op
+    lookups = [lines.lookups[i] for i in indices]
     keys = np.full(len(lines.bins), np.inf)  # each line's level, or the upper edge of its bin
-    starts = np.array([[lines.starts[i]] for i in places])
+    starts = np.array([[lines.starts[i]] for i in indices])
     sizes = np.array([[len(lookup.table_rows)] for lookup in lookups])
     are_binned = np.array([[lookup.cuts is not None] for lookup in lookups])
-    are_codes = np.array([[x.cuts is None and x.levels is None] for x in lookups])
+    are_codes = np.array([[lookup.cuts is None and lookup.levels is None] for lookup in lookups])
     for lookup, start, size in zip(lookups, starts.flat, sizes.flat, strict=True):
-        own = lookup.cuts if lookup.cuts is not None else lookup.levels or range(size)
-        keys[start : start + len(own)] = own
-    values, is_missing = inputs.numbers([x.column for x in lookups], "a column of numbers")
+        column_keys = lookup.cuts if lookup.cuts is not None else lookup.levels or range(size)
+        keys[start : start + len(column_keys)] = column_keys
+    values, is_missing = inputs.numbers(
+        [lookup.column for lookup in lookups], "a column of numbers"
+    )
     if are_codes.any():
         values = op("Where", are_codes, op("Floor", values), values)
     key_of, found, missing = map(inputs.graph.value, (keys, starts, starts + sizes))
+    # `found` moves to the first line whose key is not below the value, in steps that halve.
     for bit in reversed(range(int(sizes.max()).bit_length())):
         tried = op("Min", op("Add", found, (1 << bit) - 1), missing)
         is_beyond = op("Greater", values, op("Gather", key_of, tried))
@@ -285,10 +327,10 @@ def _search(inputs: Inputs, lines: Lines, places: Sequence[int]) -> str:
 
 
 def _find_lines(inputs: Inputs, lines: Lines) -> str:
-    """For each look-up and each row, the line of its cell."""
-    op, of_strings, of_numbers = inputs.graph.op, list[int](), list[int]()
-    for i, lookup in enumerate(lines.lookups):
-        (of_strings if has_strings(lookup) else of_numbers).append(i)
+    """Return the line of the table for each look-up and each row."""
+    op = inputs.graph.op
+    of_strings = [i for i, lookup in enumerate(lines.lookups) if _has_strings(lookup)]
+    of_numbers = [i for i, lookup in enumerate(lines.lookups) if not _has_strings(lookup)]
     found = [inputs.level_of_strings(lines.lookups[i], lines.starts[i]) for i in of_strings]
     if of_numbers:
         found.append(_search(inputs, lines, of_numbers))
@@ -301,7 +343,9 @@ def _add_lookups(inputs: Inputs, scores: str, recipe: Recipe) -> tuple[str, str]
     def step(body: Graph, total: str, line: str) -> str:
         return body.op("Add", total, body.op("Gather", table, line))
 
-    graph, op, lines = inputs.graph, inputs.graph.op, lines_of(recipe)
+    op = inputs.graph.op
+    lines = lines_of(recipe)
+    # The last line, of zeros, is for a pair in which either value has no joint bin.
     table = np.vstack([lines.table, np.zeros(len(recipe.start))])
     found = _find_lines(inputs, lines)
     bins = op("Gather", lines.bins, found) if lines.pairs or recipe.ferns else ""
@@ -311,26 +355,29 @@ def _add_lookups(inputs: Inputs, scores: str, recipe: Recipe) -> tuple[str, str]
         cells = op("Add", op("Add", op("Mul", a, strides[:, None]), b), starts[:, None])
         cells = op("Where", op("Less", op("Min", a, b), 0), len(table) - 1, cells)
         found = op("Concat", found, cells, axis=0)
-    return graph.fold(scores, step, (found, INT64)), bins
+    return inputs.graph.fold(scores, step, (found, INT64)), bins
 
 
 def _add_cells(graph: Graph, scores: str, bins: str, ferns: Ferns, n_turns: int) -> str:
-    """Add each fern's mean over some turns, given the bins by turn, look-up and row.
+    """Add the evidence of each fern's cell, averaged over `n_turns` choices of stand-ins.
 
-    The evidence is keyed by cell * n_classes + class, since most of it is 0.
+    `bins` is indexed by turn, look-up and row. The evidence is keyed by cell * n_classes + class,
+    since most of it is 0.
     """
 
     def step(body: Graph, total: str, first_key: str) -> str:
         wanted = body.op("Add", first_key, np.arange(n_classes))
         return body.op("Add", total, body.sparse_gather(keys, entries.values / n_turns, wanted))
 
-    op, entries, n_classes = graph.op, ferns.entries, len(ferns.offsets)
-    keys = (
-        ferns.cells.astype(np.int64).repeat(np.diff(entries.starts)) * n_classes + entries.classes
-    )
+    op = graph.op
+    entries = ferns.entries
+    n_classes = len(ferns.offsets)
+    cell_of_entry = ferns.cells.astype(np.int64).repeat(np.diff(entries.starts))
+    keys = cell_of_entry * n_classes + entries.classes
+    # A cell's number starts as its fern's, and each test appends one bit to it.
     cells = graph.value(np.arange(len(ferns.tests))[:, None])
-    for places, lows, highs in ferns.tests.transpose(1, 2, 0):
-        tested = op("Gather", bins, places, axis=1)
+    for lookups, lows, highs in ferns.tests.transpose(1, 2, 0):
+        tested = op("Gather", bins, lookups, axis=1)
         above = op("GreaterOrEqual", tested, lows[:, None])
         passes = op("And", above, op("LessOrEqual", tested, highs[:, None]))
         cells = op("Add", op("Mul", cells, 2), op("Cast", passes, to=INT64))
@@ -340,15 +387,16 @@ def _add_cells(graph: Graph, scores: str, bins: str, ferns: Ferns, n_turns: int)
 
 def _add_ferns(graph: Graph, scores: str, bins: str, ferns: Ferns) -> str:
     """Add the ferns, given the bins by look-up and row. Only rows that need stand-ins get them."""
-    op, has_stand_ins = graph.op, ferns.stand_ins[:, :1] >= 0
+    op = graph.op
+    has_stand_ins = ferns.stand_ins[:, :1] >= 0
     plain = _add_cells(graph, scores, op("Unsqueeze", bins, [0]), ferns, 1)
     if not has_stand_ins.any():
         return plain
     n_unknown = op("Squeeze", graph.count(op("And", op("Less", bins, 0), has_stand_ins), [0]), [0])
-    numbers = op("Range", 0, op("Size", n_unknown), 1)
+    all_rows = op("Range", 0, op("Size", n_unknown), 1)
     has_unknown = op("Greater", n_unknown, 0)
     # The first row is always among them, so that no tensor is empty.
-    rows = op("Compress", numbers, op("Or", has_unknown, op("Equal", numbers, 0)), axis=0)
+    rows = op("Compress", all_rows, op("Or", has_unknown, op("Equal", all_rows, 0)), axis=0)
     given = op("Gather", bins, rows, axis=1)
     filled = op("Where", op("Less", given, 0), ferns.stand_ins.T[:, :, None], given)
     averaged = _add_cells(
@@ -359,7 +407,8 @@ def _add_ferns(graph: Graph, scores: str, bins: str, ferns: Ferns) -> str:
 
 
 def _scores(inputs: Inputs, recipe: Recipe) -> str:
-    op, n = inputs.graph.op, len(recipe.labels)
+    """Return the sum of the terms for each row and class, without the shared Gaussians."""
+    op = inputs.graph.op
     n_rows = op("Shape", inputs.names[0], end=1)
     scores = op("Expand", recipe.start, op("Concat", n_rows, [len(recipe.start)], axis=0))
     if recipe.gaussians:
@@ -375,16 +424,19 @@ def _scores(inputs: Inputs, recipe: Recipe) -> str:
         if recipe.threshold is not None:
             factors = op("Cast", op("Greater", factors, float(recipe.threshold)), to=DOUBLE)
         scores = _add_products(inputs.graph, scores, factors, recipe.linear)
+    n = len(recipe.labels)
     if len(recipe.start) == n:
         return scores
+    # Each class has a second score, which makes it impossible if it is negative.
     first, second = (op("Slice", scores, [start], [start + n], [1]) for start in (0, n))
     return op("Where", op("Less", second, 0.0), -np.inf, first)
 
 
 def _finite_at_best(graph: Graph, scores: str, recipe: Recipe) -> str:
-    """Scores that Softmax takes.
+    """Return scores whose largest in each row is finite, as Softmax needs.
 
     A row for which all classes are impossible gets the prior. Classes that are certain share alike.
+    An overflow stops the run.
     """
     op = graph.op
     best = op("GatherElements", scores, op("ArgMax", scores, axis=1), axis=1)
@@ -397,7 +449,7 @@ def _finite_at_best(graph: Graph, scores: str, recipe: Recipe) -> str:
 
 
 def _labels(labels: Sequence[Scalar]) -> Array:
-    """As strings, unless they are all booleans, all int64s or all doubles."""
+    """Return the labels as strings, unless they are all booleans, all int64s or all doubles."""
     array = np.array(labels)
     if array.dtype.kind in "bif" and array.tolist() == list(labels):
         return array.astype(np.int64) if array.dtype.kind == "i" else array
@@ -405,9 +457,11 @@ def _labels(labels: Sequence[Scalar]) -> Array:
 
 
 def write_onnx(recipe: Recipe) -> ModelProto:
-    inputs, labels, names = Inputs(recipe), _labels(recipe.labels), []
+    inputs = Inputs(recipe)
+    labels = _labels(recipe.labels)
+    names = []
     for name in ("label", "probabilities"):
-        while name in inputs.names:
+        while name in inputs.names:  # an output may not have the name of an input
             name += "_"
         names.append(name)
     graph, op = inputs.graph, inputs.graph.op

@@ -1,4 +1,9 @@
-"""A compiled model as plain numbers and levels, for generating code in another language."""
+"""A compiled model as plain numbers and levels, for generating code in another language.
+
+The SQL is written from a `Recipe`. The C and the ONNX search sorted arrays, so they also read its
+look-ups and pairs as `Lines`. Code that adds the terms in the recipe's order, as the kernels do,
+breaks ties as they do.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,11 +30,7 @@ from ..core._kernels.common import (
 )
 from ..core._types import Array, Floats
 
-# A compiled model as plain numbers and levels, for generating code in another language.
-#
-# Code that adds the parts in their order here, as the kernels do, breaks ties as they do.
-
-MOST_NUMBERS = 1 << 22
+MOST_NUMBERS = 1 << 22  # the size of the largest model that is exported
 
 
 class Gaussian(NamedTuple):
@@ -62,13 +63,16 @@ class Pair(NamedTuple):
 
 
 class Ferns(NamedTuple):
-    """All the ferns, and the `offsets` that come before them.
+    """All the ferns, and the `offsets` that are added before them.
 
-    `tests` has a row for each fern's each test: a look-up's place, and the lowest and the highest
-    joint bin that pass, of which -1 is any other value. The first test is a cell's highest bit.
-    `entries` has what each of the `cells` adds, which are numbered through all the ferns. Others
-    add nothing. `stand_ins` has some bins for each look-up, or only -1. A row that has bin -1 where
-    there are others gets the mean of the ferns: with the first of them, with the second, and so on.
+    `tests` is indexed by fern and test. Each has the index of a look-up, and the lowest and the
+    highest joint bin that pass, where bin -1 is any other value. A fern's first test gives the
+    highest bit of its cell. The cells are numbered through all the ferns: `entries` has what each
+    of those in `cells` adds, and the others add nothing.
+
+    `stand_ins` has some bins for each look-up, or only -1. If a row has bin -1 in a look-up that
+    has stand-ins, the ferns are scored with the first stand-in, with the second, and so on, and the
+    row gets the mean.
     """
 
     offsets: Floats
@@ -79,10 +83,11 @@ class Ferns(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """A row's scores are `start`, plus each present Gaussian's log_norm, less each one's square,
-    plus the look-ups, the pairs, the ferns, and each column times its row of `linear`, in which 0
-    times infinity is 0. The joint probability also has the `shared` Gaussians, the same for all
-    classes.
+    """Everything that an export needs to read a row and to score it.
+
+    A row's scores are `start`, plus each present Gaussian's log_norm, less each one's square, plus
+    the look-ups, the pairs, the ferns, and each column times its row of `linear`, in which 0 times
+    infinity is 0. The joint probability also has the `shared` Gaussians, the same for all classes.
 
     If there are two scores for each class, a negative score in its second makes it impossible.
     """
@@ -116,73 +121,75 @@ class Recipe(NamedTuple):
         return int(self.log_prior.argmax())
 
     def used_columns(self) -> list[int]:
-        used = {x.column for x in self.gaussians} | {x.column for x in self.lookups}
+        """Return the columns that can change a row's label, in order."""
+        used = {term.column for term in self.gaussians} | {term.column for term in self.lookups}
         return sorted(used | set(range(len(self.linear))))
 
 
-def _spelt(levels: Iterable[Scalar]) -> list[Scalar]:
-    """A whole float is held as an integer. One that no integer type holds is a float again."""
+def _with_huge_floats(levels: Iterable[Scalar]) -> list[Scalar]:
+    """Return the levels, with floats for the whole numbers that no 64-bit integer holds.
+
+    A model keeps a level that is a whole float as a Python integer.
+    """
     return [
-        float(x) if type(x) is int and 2**64 <= abs(x) < 2**1023 and float(x) == x else x
-        for x in levels
+        float(level)
+        if type(level) is int and 2**64 <= abs(level) < 2**1023 and float(level) == level
+        else level
+        for level in levels
     ]
 
 
 def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
+    """Return the model's look-up tables: those of single columns, and those of pairs."""
     if model.tables.lookups is None:
         return [], []
     encoder = model.tables.lookups.encoder
     table = model.tables.lookups.table
-    n = len(model.classes)
+    n_classes = len(model.classes)
     lookups = []
-    for place, (j, (mode, keys, bins), table_rows, missing) in enumerate(
+    for position, (j, (mode, keys, bins), table_rows, missing) in enumerate(
         zip(
             encoder.sources.tolist(),
             encoder.coders(),
-            encoder.split(table[:, :n]),
-            table[encoder.missing_slots(), :n],
+            encoder.split(table[:, :n_classes]),
+            table[encoder.missing_slots(), :n_classes],
             strict=True,
         )
     ):
-        unseen = table[encoder.unseen_slots(place)[0], :n]
-        reader = model.readers.get(j)
+        unseen = table[encoder.unseen_slots(position)[0], :n_classes]
         levels = as_levels(keys) if mode == BY_VALUE else None
         # Each spelling of a level is a level of the export, as is each of a missing value.
-        if reader:
+        if reader := model.readers.get(j):
             numbers = reader.for_export(takes_blanks=bool(missing.any()))
-            levels, chosen = _spelt(numbers), np.maximum(list(numbers.values()), -1).astype(np.intp)
+            levels = _with_huge_floats(numbers)
+            # A missing value has a negative number, and -1 picks the row that is appended for it.
+            chosen = np.maximum(list(numbers.values()), -1).astype(np.intp)
             table_rows = np.vstack([table_rows, missing])[chosen]
             bins = None if bins is None else np.append(bins, -1)[chosen]
         elif len(model.format.forms.get(j, ())) == 1:  # only the level of an unseen form follows
             keys = keys[keys < LAST_NUMBER]
             table_rows = table_rows[: len(keys) + 1]
             bins = None if bins is None else bins[: len(keys) + 1]
-        lookups.append(
-            Lookup(
-                j,
-                keys.tolist() if mode == BY_CUT else None,
-                levels,
-                table_rows,
-                missing,
-                unseen,
-                bins,
-            )
-        )
-    tables = encoder.split_pairs(table)
+        cuts = keys.tolist() if mode == BY_CUT else None
+        lookups.append(Lookup(j, cuts, levels, table_rows, missing, unseen, bins))
     return lookups, [
-        Pair(key.columns[0], key.columns[1], x[..., :n])
-        for key, x in zip(model.tables.lookups.pairs, tables, strict=True)
+        Pair(key.columns[0], key.columns[1], pair_table[..., :n_classes])
+        for key, pair_table in zip(
+            model.tables.lookups.pairs, encoder.split_pairs(table), strict=True
+        )
     ]
 
 
 def _ferns(model: CompiledModel, lookups: Sequence[Lookup]) -> Ferns | None:
+    """Return the model's ferns, if it has any, with tests that refer to these look-ups."""
     table = model.tables.ferns
     if table is None:
         return None
-    places, lows, spans = table.tests.transpose(2, 0, 1)
-    place_of = {lookup.column: i for i, lookup in enumerate(lookups)}
-    tested = np.array([place_of.get(j, -1) for j in model.in_tables[0].columns], np.intp)
-    tests = np.stack([tested[places], lows - 1, lows - 1 + spans], axis=-1)
+    positions, lows, spans = table.tests.transpose(2, 0, 1)
+    lookup_of = {lookup.column: i for i, lookup in enumerate(lookups)}
+    tested = np.array([lookup_of.get(j, -1) for j in model.in_tables[0].columns], np.intp)
+    # The kernels number the joint bins from 1, and the exports from 0.
+    tests = np.stack([tested[positions], lows - 1, lows - 1 + spans], axis=-1)
     stand_ins = np.full((len(lookups), STAND_INS), -1)
     if len(tests):
         stand_ins[tested] += table.stand_ins
@@ -201,14 +208,16 @@ def _check_size(n_numbers: int) -> None:
         raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
 
 
-def recipe_of(model: CompiledModel) -> Recipe:
-    tables, n, names = model.tables, len(model.classes), model.format.schema.keys
+def _check_exportable(model: CompiledModel) -> None:
+    """Raise ValueError if the model has a column or a term that no export can score."""
+    schema = model.format.schema
     for j, reader in model.readers.items():
         if not isinstance(reader, LevelReader | None):
             raise ValueError(
-                f"column {names[j]!r} is text, which cannot be exported; ignore it in training"
+                f"column {schema.keys[j]!r} is text, which cannot be exported; "
+                "ignore it in training"
             )
-    for name, notation in model.format.schema.notations.items():
+    for name, notation in schema.notations.items():
         if notation.measure != NUMBER:
             raise ValueError(
                 f"column {name!r} holds dates or durations, which each engine writes in its own "
@@ -221,75 +230,85 @@ def recipe_of(model: CompiledModel) -> Recipe:
                 "convert it to numbers before you fit, or give kinds 'categorical' for it"
             )
     for key in model.computed:
-        name = model.format.schema.name_of_term(key)
+        name = schema.name_of_term(key)
         if isinstance(key, int):
             raise ValueError(
                 f"column {name!r} is Gaussian and also holds words, which an export cannot score; "
                 "give it the kind 'binned', or list the words in missing_values"
             )
         raise ValueError(f"the term {name!r} cannot be exported")
-    start, normals = tables.log_prior if tables.bias is None else tables.bias, tables.gaussians
+
+
+def recipe_of(model: CompiledModel) -> Recipe:
+    """Return the recipe of a model, or raise ValueError if it cannot be exported."""
+    _check_exportable(model)
+    tables = model.tables
+    schema = model.format.schema
+    n_classes = len(model.classes)
+    start = tables.log_prior if tables.bias is None else tables.bias
+
     gaussians, shared = [], []
-    if normals is not None:
-        planes = (plane[:, :n] for plane in (normals.mean, normals.scale, normals.log_norm))
+    if (normals := tables.gaussians) is not None:
+        planes = (plane[:, :n_classes] for plane in (normals.mean, normals.scale, normals.log_norm))
         gaussians = list(map(Gaussian, normals.sources.tolist(), *planes))
-        shared = [
-            Gaussian(int(table_row[0]), table_row[1:2], table_row[2:3], table_row[3:])
-            for table_row in normals.shared
-        ]
+        shared = [Gaussian(int(row[0]), row[1:2], row[2:3], row[3:]) for row in normals.shared]
+
+    # The size is checked as it grows, so that a huge table is refused before it is built.
     linear = np.empty((0, len(start))) if tables.linear is None else tables.linear[:, : len(start)]
     if tables.sparse is not None:
-        _check_size(len(names) * n)
+        _check_size(len(schema.keys) * n_classes)
         linear = tables.linear_rows()
-    size = linear.size + (
-        0 if tables.lookups is None else n * int(tables.lookups.encoder.sizes.sum())
-    )
+    n_levels = 0 if tables.lookups is None else int(tables.lookups.encoder.sizes.sum())
+    size = linear.size + n_classes * n_levels
     _check_size(size)
     lookups, pairs = _lookups(model)
-    size += sum(x.table.size for x in pairs)
+    size += sum(pair.table.size for pair in pairs)
     ferns = _ferns(model, lookups)
     size += 2 * (len(ferns.cells) + len(ferns.entries.values)) if ferns else 0
-    _check_size(size + 3 * n * len(gaussians))
+    _check_size(size + 3 * n_classes * len(gaussians))
+
     missing_rule = model.format.missing_rule
+    takes_missing = not model.refused & HAS_NAN
     return Recipe(
-        names,
-        model.classes.labels,
-        tables.log_prior,
-        tables.bounded,
-        _spelt(sorted(model.format.missing_rule.markers, key=repr)),
-        model.format.missing_rule.only_in_float32,
-        [] if model.refused & HAS_NAN else sorted(filter(str.isascii, missing_rule.among_numbers)),
-        {
+        columns=schema.keys,
+        labels=model.classes.labels,
+        log_prior=tables.log_prior,
+        bounded=tables.bounded,
+        markers=_with_huge_floats(sorted(missing_rule.markers, key=repr)),
+        float32_markers=missing_rule.only_in_float32,
+        markers_among_numbers=(
+            sorted(filter(str.isascii, missing_rule.among_numbers)) if takes_missing else []
+        ),
+        numbers_as_strings={
             j: _numbers_of_spellings(model.format, j)
             for j in model.readers
-            if model.format.schema.notation(j).others == COUNTED
+            if schema.notation(j).others == COUNTED
         },
-        not model.refused & HAS_NAN,
-        not model.refused & HAS_NEGATIVE,
-        bool(model.refused & HAS_NOT_BINARY),
-        model.threshold,
-        start,
-        gaussians,
-        shared,
-        lookups,
-        pairs,
-        ferns,
-        linear,
+        takes_missing=takes_missing,
+        takes_negatives=not model.refused & HAS_NEGATIVE,
+        only_binary=bool(model.refused & HAS_NOT_BINARY),
+        threshold=model.threshold,
+        start=start,
+        gaussians=gaussians,
+        shared=shared,
+        lookups=lookups,
+        pairs=pairs,
+        ferns=ferns,
+        linear=linear,
     )
-
-
-# A recipe's look-ups and pairs as the lines of one table, which the C and the ONNX both search.
 
 
 class Lines(NamedTuple):
-    """One table of scores. A look-up's lines begin at its start, and those of a missing value and
-    of an unseen one follow them. The pairs' lines come last.
+    """A recipe's look-ups and pairs as the lines of one table of scores.
+
+    A look-up's lines begin at its start, and those of a missing value and of an unseen one follow
+    them. The pairs' lines come last.
     """
 
     lookups: Sequence[Lookup]  # with their levels sorted: numbers, then strings by their bytes
     starts: Sequence[int]
     bins: Array  # the joint bin of each line of the look-ups, or -1
-    # Two look-ups' places, a stride and a line. Their bins a and b have line + a * stride + b.
+    # Two indices in `lookups`, a stride and a line. Bins a and b have line + a * stride + b.
     pairs: Sequence[tuple[int, int, int, int]]
     table: Floats
 
@@ -299,6 +318,7 @@ def utf8(text: str) -> bytes:
 
 
 def _sorted(lookup: Lookup, name: Scalar) -> Lookup:
+    """Return a look-up with its levels in the order of a binary search. `name` is its column's."""
     levels = lookup.levels
     if levels is None:
         return lookup
@@ -316,17 +336,21 @@ def _sorted(lookup: Lookup, name: Scalar) -> Lookup:
 
 
 def lines_of(recipe: Recipe) -> Lines:
+    """Return the look-ups and the pairs of a recipe as one table."""
     lookups = [_sorted(lookup, recipe.columns[lookup.column]) for lookup in recipe.lookups]
-    parts, starts, pairs = [np.empty((0, len(recipe.start)))], [], []
+    starts = []
     bins: list[int] = []
+    blocks = [np.empty((0, len(recipe.start)))]
     for lookup in lookups:
         starts.append(len(bins))
-        parts += [lookup.table_rows, lookup.missing, lookup.unseen]
+        blocks += [lookup.table_rows, lookup.missing, lookup.unseen]
         bins += [-1] * len(lookup.table_rows) if lookup.bins is None else lookup.bins.tolist()
         bins += [-1, -1]
-    places, line = {lookup.column: i for i, lookup in enumerate(lookups)}, len(bins)
+    lookup_of = {lookup.column: i for i, lookup in enumerate(lookups)}
+    pairs = []
+    line = len(bins)
     for first, second, table in recipe.pairs:
-        pairs.append((places[first], places[second], table.shape[1], line))
-        parts.append(table.reshape(-1, table.shape[2]))
-        line += len(parts[-1])
-    return Lines(lookups, starts, np.array(bins, np.int64), pairs, np.vstack(parts))
+        pairs.append((lookup_of[first], lookup_of[second], table.shape[1], line))
+        blocks.append(table.reshape(-1, table.shape[2]))
+        line += len(blocks[-1])
+    return Lines(lookups, starts, np.array(bins, np.int64), pairs, np.vstack(blocks))
