@@ -20,6 +20,7 @@ from ._sklearn.gaussian import GaussianNB
 from ._support.lazy import loaded
 from ._table.naive_bayes import NaiveBayes
 
+# The attributes of a scikit-learn model that must follow from its counts.
 _ESTIMATES = ("class_log_prior_", "feature_log_prob_", "class_prior_", "theta_", "var_")
 CLASSES: dict[str, Any] = {
     cls.__name__: cls
@@ -28,11 +29,12 @@ CLASSES: dict[str, Any] = {
 
 
 def from_bytes(data: bytes | bytearray) -> Model:
+    """Return the model that the bytes of a saved file hold."""
     tree = model_file.decode(data)
     del data  # so that a large file's bytes can be freed before its model is compiled
     try:
         model = CLASSES[tree["class"]](**tree["params"])
-        model._new_trainer()
+        model._new_trainer()  # which checks the arguments
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise model_file.inconsistent(f"its class or arguments are not valid: {error}") from error
     model._restore(tree)
@@ -121,8 +123,10 @@ def from_sklearn(model: Any) -> Model:
 
 
 def _state_of(theirs: Any, ours: SklearnModel) -> State:
+    """Return the counts of a scikit-learn model as a state for our model of the same class."""
     labels = read_labels(theirs.classes_, None, type(theirs).__name__, "classes_")
-    classes, settings = Classes(labels.found, labels.dtype), ours._settings()
+    classes = Classes(labels.found, labels.dtype)
+    settings = ours._settings()
     if not np.array_equal(classes.array, theirs.classes_):
         raise ValueError("the model's classes_ are not distinct and sorted")
     names = getattr(theirs, "feature_names_in_", None)
@@ -135,10 +139,13 @@ def _state_of(theirs: Any, ours: SklearnModel) -> State:
 
 
 def _agree(ours: Any, theirs: Any, attribute: str) -> bool:
-    """Where scikit-learn has NaN, nbfast has the right answer."""
+    """Return whether two models have nearly the same values of an attribute.
+
+    Where scikit-learn has NaN, nbfast has the right answer, so that counts as agreement.
+    """
     values = [getattr(model, attribute) for model in (ours, theirs)]
-    own, given = (np.hstack(x) if isinstance(x, list) else x for x in values)
-    is_close = np.isclose(own, given, rtol=1e-5, atol=1e-30) | np.isnan(given)
+    computed, given = (np.hstack(value) if isinstance(value, list) else value for value in values)
+    is_close = np.isclose(computed, given, rtol=1e-5, atol=1e-30) | np.isnan(given)
     if attribute == "var_":  # that of an impossible class changes no answer
         is_close[theirs.class_prior_ == 0] = True
     return bool(is_close.all())

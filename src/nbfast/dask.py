@@ -7,7 +7,6 @@ from typing import Any as _Any
 from ._model import checks as _check
 from ._model.model import Model as _Model
 from ._model.model import check_model as _check_model
-from ._model.scoring import no_answers as _no_answers
 
 __all__ = ["fit", "predict"]
 
@@ -18,6 +17,7 @@ _Method: _typing.TypeAlias = _typing.Literal[
 
 
 def _partitions(model: _Any) -> _Any:
+    """Import and return the module that builds the task graphs, and check the model's type."""
     try:
         import dask.array  # noqa: F401
     except ImportError as error:
@@ -61,7 +61,8 @@ def fit(model: _M, X: _Any, y: _Any, sample_weight: _Any = None) -> _M:
     >>> nbfast.dask.fit(nbfast.GaussianNB(), X, X[:, 0] > 3).theta_.tolist()
     [[1.5], [5.5]]
     """
-    partitions, trainer = _partitions(model), model._new_trainer()
+    partitions = _partitions(model)
+    trainer = model._new_trainer()
     rows = partitions.Partitions(trainer, X, y, sample_weight, model._empty_state(trainer))
     return model._with_state(rows.fit())
 
@@ -102,11 +103,10 @@ def predict(
     ['low', 'high']
     """
     _check.choice("method", method, _typing.get_args(_Method))
-    partitions, frozen = _partitions(model), _copy.copy(model)
-    compiled, labels = frozen._compiled(), method == "predict"
+    partitions = _partitions(model)
+    frozen = _copy.copy(model)
+    frozen._compiled()  # An unfitted model is refused before X is looked at.
     if keep_index is None:
         keep_index = hasattr(X, "divisions")
     answer = partitions.predict_with_index if keep_index else partitions.predict
-    if labels:
-        return answer(frozen, X, method, lambda dtype: compiled.classes.array[:0])
-    return answer(frozen, X, method, lambda dtype: _no_answers(compiled, False, dtype))
+    return answer(frozen, X, method)

@@ -1,4 +1,8 @@
-"""The task graphs behind nbfast.dask, and the checks of what Dask has done to the data."""
+"""The task graphs behind nbfast.dask, and the checks of what Dask has done to the data.
+
+No task changes its arguments, so any may run again. The checks catch what Dask does without a
+warning and would give wrong answers: shuffling X and y apart, and turning objects into strings.
+"""
 
 import re
 import uuid
@@ -11,6 +15,7 @@ import numpy as np
 
 from .._input.cells import shown
 from .._input.schema import Schema
+from .._model.scoring import no_answers
 from .._model.settings import Settings
 from .._model.state import State
 from .._model.training import Trainer
@@ -19,8 +24,8 @@ from ..core._types import Array
 from .pieces import Pieces, Total
 from .sample import Piece
 
-# Things that Dask does to data without a word, and that would give wrong answers.
-
+_FAN_IN = 8  # the number of totals that one task joins
+# The names of Dask's steps that leave a partition's rows in no fixed order begin with these.
 _UNORDERED_STEPS = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")
 _PRINTED_EMPTY = {"[]", "()", "{}", "Counter()"}
 # How Python prints a list, a tuple, a dict or a Counter of strings.
@@ -29,13 +34,16 @@ _PRINTED_TOKENS = re.compile(
 )
 
 
+# The checks
+
+
 def _shuffles(blocks: Sequence[Any]) -> set[str]:
-    """The steps behind these blocks that leave a partition's rows in no fixed order."""
+    """Return the steps behind these blocks that leave a partition's rows in no fixed order."""
     names = {str(key[0] if isinstance(key, tuple) else key) for key in blocks[0].dask}
     return {name for name in names if name.startswith(_UNORDERED_STEPS)}
 
 
-def shuffled_apart(name: str) -> ValueError:
+def _shuffled_apart(name: str) -> ValueError:
     return ValueError(
         f"X and {name} would be shuffled apart: after shuffle, merge or sort_values, Dask orders "
         "the rows anew for each array that is made of a frame, and for each part that is "
@@ -44,48 +52,54 @@ def shuffled_apart(name: str) -> ValueError:
     )
 
 
-def check_paired(of_x: Sequence[Any], beside: Sequence[Any], name: str) -> None:
-    """Both must come from the same shuffles, or from none."""
-    if _shuffles(of_x) != _shuffles(beside):
-        raise shuffled_apart(name)
+def _are_persisted_apart(X: Any, beside: Any) -> bool:
+    """Return whether two frames or series come from different persisted collections.
 
-
-def are_persisted_apart(X: Any, beside: Any) -> bool:
-    """Of two frames or series. Persisting hides any shuffle that came before it."""
+    Persisting hides any shuffle that came before it.
+    """
     if not (hasattr(X, "divisions") and hasattr(beside, "divisions")):
         return False
-    ours, theirs = (
+    of_x, of_beside = (
         {step._name for step in part.expr.walk() if type(step).__name__ == "FromGraph"}
         for part in (X, beside)
     )
-    return ours != theirs
+    return of_x != of_beside
 
 
-def proven_paired(X: Any, beside: Any, name: str) -> Any:
-    """Of one partition: `beside`, if the two indexes show that its rows are X's."""
+def _proven_paired(X: Any, beside: Any, name: str) -> Any:
+    """Return a partition of y or of the weights, if the indexes prove that it has X's rows."""
     if not (X.index.equals(beside.index) and X.index.is_unique):
-        raise shuffled_apart(name)
+        raise _shuffled_apart(name)
     return beside
 
 
-def check_order(X: Any, beside: Any, name: str) -> None:
-    """Of one partition. Persisting hides a shuffle, but the index may still show it."""
+def _check_order(X: Any, beside: Any, name: str) -> None:
+    """Refuse a partition of y or of the weights whose index has X's rows in another order.
+
+    Persisting hides a shuffle from the graph, but the index may still show it.
+    """
     if not (hasattr(X, "iloc") and hasattr(beside, "iloc")) or X.index.equals(beside.index):
         return
     # The default numbering says nothing of where the rows came from.
     numbered = any(type(part.index).__name__ == "RangeIndex" for part in (X, beside))
     if not numbered and X.index.isin(beside.index).all():
-        raise shuffled_apart(name)
+        raise _shuffled_apart(name)
 
 
-def check_token_lists(X: Any, settings: Settings) -> None:
-    """Of one partition. By default Dask turns every cell of an object column into a string."""
+def _check_token_lists(X: Any, settings: Settings) -> None:
+    """Refuse a partition whose text column seems to hold printed lists of tokens.
+
+    By default Dask turns every cell of an object column into a string.
+    """
     if not hasattr(X, "iloc"):
         return
-    for name, column in X.items() if X.ndim == 2 else [(X.name, X)]:
+    columns = X.items() if X.ndim == 2 else [(X.name, X)]
+    for name, column in columns:
         if not is_text(settings.kind_of(name)) or column.dtype == object:
             continue
-        cells = [x for x in map(str, column.dropna().iloc[:100]) if x not in _PRINTED_EMPTY]
+        cells = [
+            cell for cell in map(str, column.dropna().iloc[:100]) if cell not in _PRINTED_EMPTY
+        ]
         if cells and all(map(_PRINTED_TOKENS.fullmatch, cells)):
             raise ValueError(
                 f"column {name!r} holds strings such as {shown(cells[0])}, which look like lists "
@@ -102,7 +116,7 @@ def _labels_made_strings(label: Any) -> ValueError:
     )
 
 
-def check_label_objects(collection: Any, name: Any) -> None:
+def _check_label_objects(collection: Any, name: Any) -> None:
     """Refuse a column of labels that came from pandas as objects, and that Dask made strings."""
     if not hasattr(collection, "divisions"):
         return
@@ -119,37 +133,34 @@ def check_label_objects(collection: Any, name: Any) -> None:
                         raise _labels_made_strings(label)
 
 
-def check_label_strings(y: Any) -> None:
+def _check_label_strings(y: Any) -> None:
     """Refuse one partition's labels if they are booleans as Dask prints them, from any source."""
     is_strings = type(getattr(y, "dtype", None)).__name__ == "StringDtype" and len(y)
     if is_strings and y.iloc[:100].isin(["True", "False"]).all():
         raise _labels_made_strings(y.iloc[0])
 
 
-# The task graphs behind nbfast.dask. No task changes its arguments, so any may run again.
-
-_FAN_IN = 8
-
-
-def _whole_rows(X: Any) -> Any:
-    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if isinstance(X, da.Array) else X
+# The task graphs
 
 
 def _blocks(data: Any, name: str) -> list[Any]:
+    """Return the partitions of a collection as delayed objects, each with whole rows."""
     if not hasattr(data, "to_delayed"):
         raise TypeError(
             f"{name} is a {type(data).__name__}; give a Dask array, data frame or series, "
             "or call the model's own method on data that is in memory"
         )
+    if isinstance(data, da.Array):
+        data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
     # Optimising each collection alone would fuse, and so repeat, the reading that they share.
-    blocks = _whole_rows(data).to_delayed(optimize_graph=False)
+    blocks = data.to_delayed(optimize_graph=False)
     return list(blocks.ravel()) if isinstance(blocks, np.ndarray) else list(blocks)
 
 
-def _blocks_beside(data: Any, X: Any, name: str, of_x: list[Any]) -> list[Any]:
-    count = len(of_x)
+def _blocks_beside(data: Any, X: Any, name: str, x_blocks: list[Any]) -> list[Any]:
+    """Return the partitions of y or of the weights, with the same rows as those of X."""
     if data is None:
-        return [None] * count
+        return [None] * len(x_blocks)
     if isinstance(X, da.Array) and not np.isnan(X.shape[0]):
         if isinstance(data, np.ndarray | list):  # as objects, so that 1 and "1" stay apart
             data = da.from_array(np.array(data, object) if isinstance(data, list) else data, -1)
@@ -158,32 +169,32 @@ def _blocks_beside(data: Any, X: Any, name: str, of_x: list[Any]) -> list[Any]:
                 raise ValueError(f"X has {len(X)} rows, but {name} has {len(data)}")
             data = data.rechunk({0: X.chunks[0]})
     blocks = _blocks(data, name)
-    if len(blocks) != count:
+    if len(blocks) != len(x_blocks):
         raise ValueError(
-            f"X has {count} partitions, but {name} has {len(blocks)}; partition them alike"
+            f"X has {len(x_blocks)} partitions, but {name} has {len(blocks)}; partition them alike"
         )
-    check_paired(of_x, blocks, name)
-    if not are_persisted_apart(X, data):
+    if _shuffles(x_blocks) != _shuffles(blocks):
+        raise _shuffled_apart(name)
+    if not _are_persisted_apart(X, data):
         return blocks
     if not (X.known_divisions and X.divisions == data.divisions):
-        raise shuffled_apart(name)
-    return [dask.delayed(proven_paired)(*both, name) for both in zip(of_x, blocks, strict=True)]
-
-
-def _in_a_tree(join: Callable[..., Any], parts: list[Any]) -> Any:
-    """A fixed one, so that the result does not depend on timing."""
-    while len(parts) > 1:
-        parts = [dask.delayed(join)(*parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
-    return parts[0]
+        raise _shuffled_apart(name)
+    return [
+        dask.delayed(_proven_paired)(*both, name) for both in zip(x_blocks, blocks, strict=True)
+    ]
 
 
 def _shared(value: Any) -> Any:
-    """One node of the graph, so that a large value is sent once."""
+    """Return a value as one node of the graph, so that a large value is sent once."""
     return dask.delayed(value, name=f"nbfast-{uuid.uuid4().hex}", traverse=False)
 
 
 def _partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]]:
-    """A frame and what is named in it are cut from each partition, so no shuffle can part them."""
+    """Return the delayed X, y and weights of each partition.
+
+    A column that `y` or `sample_weight` names is cut from each partition of X, so that no shuffle
+    can part them.
+    """
     given = {"y": y, "sample_weight": sample_weight}
     names = {
         key: Schema(len(X.columns), list(X.columns)).known_as(name)
@@ -196,9 +207,9 @@ def _partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]
                 f"{key} is {name!r}, but X has no such column: {shown(list(X.columns))}"
             )
     if "y" in names:
-        check_label_objects(X, names["y"])
+        _check_label_objects(X, names["y"])
     else:
-        check_label_objects(y, getattr(y, "name", None))
+        _check_label_objects(y, getattr(y, "name", None))
     blocks = _blocks(X, "X")
     beside = [
         [block[names[key]] for block in blocks]
@@ -212,7 +223,7 @@ def _partitions(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]
 
 
 class Partitions(Pieces):
-    """The rows of Dask collections. Each partition is a piece."""
+    """The rows of Dask collections, which a pass reads a partition at a time, in parallel."""
 
     def __init__(
         self, trainer: Trainer, X: Any, y: Any, sample_weight: Any, start: State | None
@@ -226,35 +237,41 @@ class Partitions(Pieces):
 
     def total(self, new: Callable[[], Total]) -> Total:
         shared = _shared(new), _shared(self._trainer.settings)
-        totals = [dask.delayed(_run)(*shared, i, *part) for i, part in enumerate(self._parts)]
-        return _in_a_tree(_joined, totals).compute()
+        totals = [
+            dask.delayed(_total_of_partition)(*shared, i, *part)
+            for i, part in enumerate(self._parts)
+        ]
+        # The totals are joined in a fixed tree, so that the result does not depend on timing.
+        while len(totals) > 1:
+            groups = (totals[i : i + _FAN_IN] for i in range(0, len(totals), _FAN_IN))
+            totals = [first.joined(*others) for first, *others in groups]
+        return totals[0].compute()
 
 
-def _joined(first: Total, *others: Total) -> Total:
-    return first.joined(*others)
-
-
-def _run(
+def _total_of_partition(
     new: Callable[[], Total], settings: Settings, number: int, X: Any, y: Any, sample_weight: Any
 ) -> Total:
+    """Check one partition, and return a new total that it has been added to."""
     if len(y) != X.shape[0] or (sample_weight is not None and len(sample_weight) != len(y)):
         raise ValueError(
             f"a partition of X has {X.shape[0]} rows, but y or sample_weight has another number; "
             "partition them alike"
         )
-    check_label_strings(y)
-    check_order(X, y, "y")
-    check_order(X, sample_weight, "sample_weight")
-    check_token_lists(X, settings)
+    _check_label_strings(y)
+    _check_order(X, y, "y")
+    _check_order(X, sample_weight, "sample_weight")
+    _check_token_lists(X, settings)
     return new().add(Piece.read(number, X, y, sample_weight))
 
 
 def _answer(model: Any, X: Any, method: str, empty: Array) -> Any:
-    check_token_lists(X, model._fitted().settings)
+    """Return a method's answers for one partition. `empty` is its answer for no rows."""
+    _check_token_lists(X, model._fitted().settings)
     return getattr(model, method)(X).astype(empty.dtype, copy=False) if X.shape[0] else empty
 
 
 def _indexed_answer(X: Any, model: Any, method: str, empty: Array) -> Any:
+    """Return the answers for one partition as a series or a frame with X's index."""
     import pandas as pd
 
     answers = _answer(model, X, method, empty)
@@ -263,21 +280,38 @@ def _indexed_answer(X: Any, model: Any, method: str, empty: Array) -> Any:
     return pd.DataFrame(answers, X.index, model.classes_)
 
 
-def predict_with_index(model: Any, X: Any, method: str, no_answers: Callable[[Any], Array]) -> Any:
-    """A step of X's own frame, so that both share any shuffle."""
+def _no_answers(model: Any, X: Any, method: str) -> Array:
+    """Return what a method gives for no rows of X, which tells Dask the dtype and the width."""
+    if isinstance(X, da.Array):
+        dtype = X.dtype
+    else:
+        dtypes = X.dtypes if X.ndim == 2 else [X.dtype]
+        numeric = (
+            x if isinstance(x, np.dtype) and x.kind in "biuf" else np.float64 for x in dtypes
+        )
+        dtype = np.result_type(np.float32, *numeric)
+    compiled = model._compiled()
+    return compiled.classes.array[:0] if method == "predict" else no_answers(compiled, False, dtype)
+
+
+def predict_with_index(model: Any, X: Any, method: str) -> Any:
+    """Return a method's answers as a lazy series or frame that has X's index.
+
+    They are a step of X's own frame, so that both share any shuffle.
+    """
     if not hasattr(X, "map_partitions"):
         raise TypeError(f"keep_index needs a Dask frame or series, but X is a {type(X).__name__}")
-    empty = no_answers(np.result_type(np.float32, *_dtypes(X)))
+    empty = _no_answers(model, X, method)
     meta = _indexed_answer(X._meta, model, method, empty)
     # Dask 2025.1 would not unwrap a `_shared` model here.
     return X.map_partitions(_indexed_answer, model, method, empty, meta=meta)
 
 
-def predict(model: Any, X: Any, method: str, no_answers: Callable[[Any], Array]) -> Any:
-    """`no_answers` gives what `method` would for no rows of a dtype."""
+def predict(model: Any, X: Any, method: str) -> Any:
+    """Return a method's answers as a lazy array, with a chunk for each partition of X."""
     blocks = _blocks(X, "X")
-    dtype = X.dtype if isinstance(X, da.Array) else np.result_type(np.float32, *_dtypes(X))
-    empty, shared = no_answers(dtype), _shared(model)
+    empty = _no_answers(model, X, method)
+    shared = _shared(model)
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     answers = [
         da.from_delayed(
@@ -288,8 +322,3 @@ def predict(model: Any, X: Any, method: str, no_answers: Callable[[Any], Array])
         for block, size in zip(blocks, sizes, strict=True)
     ]
     return da.concatenate(answers, allow_unknown_chunksizes=True)
-
-
-def _dtypes(frame: Any) -> list[Any]:
-    dtypes = frame.dtypes if frame.ndim == 2 else [frame.dtype]
-    return [x if isinstance(x, np.dtype) and x.kind in "biuf" else np.float64 for x in dtypes]

@@ -1,4 +1,7 @@
-"""A fit on rows that come in pieces, such as the batches of `fit_batches`."""
+"""A fit on rows that come in pieces: the batches of `fit_batches`, or Dask's partitions.
+
+One pass over the pieces draws a sample, on which the terms are chosen. The next counts them all.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -24,19 +27,18 @@ from .._table.counted_rows import Copies, hash_rows
 from ..core._types import Array
 from .sample import Draw, Piece, Sample
 
-# A fit on rows that come in pieces: one pass to draw a sample, and one to count them all.
-
-_MANY_CLASSES = 256
-
+_MANY_CLASSES = 256  # see `Counted._set_aside_for`
+_HOW_TO_GIVE_BATCHES = "give a list, or a function that returns a fresh iterable each time"
 
 Total = TypeVar("Total", Draw, "Counted")
 """What a pass adds the pieces to: a sample that is being drawn, or counts."""
 
 
 class Pieces(ABC):
-    """The rows of a fit, in pieces. If there is an empty state to `start` from, none is sampled.
+    """The rows of a fit, in pieces. A subclass says how to make one pass over them.
 
-    `n_apart` is the number of totals that a pass makes apart, and then joins.
+    `n_apart` is the number of totals that a pass makes separately, and then joins. If there is an
+    empty state to `start` from, no sample is drawn.
     """
 
     may_have_strings = True
@@ -58,19 +60,19 @@ class Pieces(ABC):
         if self._start is not None or not needs_sample:
             state = self._count(self._start, None, None)
             return trainer.finish(state, state, None)
-        draw = self.total(partial(Draw, trainer, self._n_apart))
-        self._sample = draw.sample()
+        sampler = self.total(partial(Draw, trainer, self._n_apart))
+        self._sample = sampler.sample()
         if self._sample is None:
             raise _no_rows()
-        of_sample, counted_rows = trainer.freeze(self._sample.rows)
+        sample_state, counted_rows = trainer.freeze(self._sample.rows)
         if self._sample.rows.stands_for is None:  # The sample has all the rows.
-            return trainer.finish(of_sample, of_sample, counted_rows)
-        start = of_sample.emptied(partial(_for_pieces, self._sample.tails))
+            return trainer.finish(sample_state, sample_state, counted_rows)
+        start = sample_state.emptied(partial(_for_pieces, self._sample.tails))
         sampled = None
-        if counted_rows:
+        if counted_rows:  # The pass is also to count the copies of the sample's rows.
             sampled = np.unique(hash_rows(counted_rows.batch)), len(start.classes)
-        state = self._count(start, draw.summary.unit(), sampled)
-        return trainer.finish(state, of_sample, counted_rows)
+        state = self._count(start, sampler.summary.unit(), sampled)
+        return trainer.finish(state, sample_state, counted_rows)
 
     def _count(
         self, start: State | None, unit: float | None, sampled: tuple[Array, int] | None
@@ -98,12 +100,17 @@ def _no_rows() -> ValueError:
     return ValueError("X has no rows, or sample_weight is zero for every row")
 
 
-def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> Any:
+def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> AnyTerm:
+    """Return an empty copy of a term of the sample, into which all the rows can be counted."""
     return term.for_pieces(tails.get(key)) if isinstance(term, Binned) else term.emptied()
 
 
 class Counted:
-    """The counts of some pieces, from an empty `start`. A weight of `unit` counts as one row."""
+    """The counts of the pieces that have been added.
+
+    `start` is an empty state with the terms to count, or None if they follow from the pieces. A
+    weight of `unit` counts as one row. `Examples` describes `sampled`.
+    """
 
     def __init__(
         self,
@@ -112,16 +119,21 @@ class Counted:
         unit: float,
         sampled: tuple[Array, int] | None = None,
     ) -> None:
+        self._trainer = trainer
+        self._start = start  # until the first piece is added
         self._is_frozen = start is not None
-        self._sampled = sampled  # see `Examples`
-        self.copies: Copies | None = None
-        self._trainer, self._start, self._unit = trainer, start, unit
+        self._unit = unit
+        self._sampled = sampled
         self._state: State | None = None
         self._earlier: list[State] = []  # each with at least twice the classes of the next
-        self.summary, self._has_declared_labels = WeightSummary.joined(), False
+        self._has_declared_labels = False
+        self.copies: Copies | None = None
+        self.summary = WeightSummary.joined()
 
     def add(self, piece: Piece) -> Self:
-        trainer, is_weightless = self._trainer, piece.is_weightless
+        """Count one piece into this total, and return the total."""
+        trainer = self._trainer
+        is_weightless = piece.is_weightless
         if not len(piece.y) or (is_weightless and not trainer.backend.admits_weightless_rows):
             return self
         weights = None if is_weightless or piece.weights is None else piece.weights / self._unit
@@ -132,9 +144,11 @@ class Counted:
         )
         counted = trainer.count(rows, known)
         self._add_copies(counted.copies)
+        # Weightless rows bring their classes and levels, but no counts.
         counted = counted.emptied() if is_weightless else counted
         with trainer.backend.row_format(trainer.settings, counted.schema).locating(piece.X):
-            self._state, self._start = counted if known is None else known.add(counted, 1), None
+            self._state = counted if known is None else known.add(counted, 1)
+        self._start = None
         self._has_declared_labels |= is_categorical(piece.y)
         if trainer.backend.scales_shares:
             self.summary = WeightSummary.joined(self.summary, piece.summary())
@@ -149,12 +163,14 @@ class Counted:
         state = self._state
         if state is None or self._is_frozen or len(state.classes) < _MANY_CLASSES:
             return
-        labels, held = read_labels(piece.y, None, "fit").found, [*self._earlier, state]
-        is_new = any(all(label not in x.classes for x in held) for label in labels)
-        if is_new and 8 * len(labels) <= len(state.classes):
+        labels = read_labels(piece.y, None, "fit").found
+        held = [*self._earlier, state]
+        has_new_class = any(all(label not in part.classes for part in held) for label in labels)
+        if has_new_class and 8 * len(labels) <= len(state.classes):
             while self._earlier and len(self._earlier[-1].classes) < 2 * len(state.classes):
                 state = self._merged(self._earlier.pop(), state)
-            self._earlier, self._state = [*self._earlier, state], None
+            self._earlier.append(state)
+            self._state = None
 
     def _merged(self, first: State, second: State) -> State:
         return self._trainer.backend.merge(first, second, self._has_declared_labels)
@@ -163,13 +179,14 @@ class Counted:
     def state(self) -> State | None:
         """The counts of all the pieces, if there was any."""
         states = [*self._earlier, self._state] if self._state else self._earlier
-        return reduce(lambda later, x: self._merged(x, later), states[::-1]) if states else None
+        return reduce(lambda a, b: self._merged(b, a), reversed(states)) if states else None
 
     def _add_copies(self, copies: Copies | None) -> None:
         if copies:
             self.copies = Copies.joined([self.copies, copies]) if self.copies else copies
 
     def joined(self, *others: "Counted") -> "Counted":
+        """Return a new total with the counts of this one and the others."""
         total = Counted(self._trainer, None, self._unit)
         for part in (self, *others):
             total._has_declared_labels |= part._has_declared_labels
@@ -182,13 +199,11 @@ class Counted:
         return total
 
 
-# The rows of `fit_batches`, which are read a batch at a time in each pass.
-
-_FUNCTION = "give a list, or a function that returns a fresh iterable each time"
-
-
 class Batches(Pieces):
-    """A user's batches. `y` and `sample_weight` are None, or name columns of each."""
+    """The rows of `fit_batches`, which each pass reads a batch at a time.
+
+    `y` and `sample_weight` are None, or are the names of columns that every batch has.
+    """
 
     def __init__(self, trainer: Trainer, batches: Any, y: Any, sample_weight: Any) -> None:
         super().__init__(trainer)
@@ -197,16 +212,17 @@ class Batches(Pieces):
         for argument, name in (("y", y), ("sample_weight", sample_weight)):
             if not isinstance(name, str | int | np.integer | None):
                 raise WrongType(f"{argument} is {shown(name)}; give the name of a column")
-        self._batches, self._names = batches, {"y": y, "sample_weight": sample_weight}
+        self._batches = batches
+        self._names = {"y": y, "sample_weight": sample_weight}
         self._n_rows: int | None = None  # in the first pass
         self._columns: dict[str, Any] | None = None  # of the first frame, by plain spelling
 
     def fit(self) -> State:
-        """Call `Pieces.fit`. An error about a row of the sample names where that came from."""
+        """Return a new state. An error about a sampled row names its batch, and its row in that."""
         try:
             state = super().fit()
         except CellError as error:
-            if self._sample and error.row is not None and not _names_a_batch(error):
+            if self._sample and error.row is not None and not re.match(r"batch \d+: ", str(error)):
                 number, row = self._sample.origins[error.row].tolist()
                 error.args = (re.sub(rf"\brow {error.row}\b", f"row {row}", str(error)),)
                 error.row = row
@@ -236,18 +252,20 @@ class Batches(Pieces):
         if self._n_rows not in (None, n_rows):
             raise ValueError(
                 f"batches gave {self._n_rows:,} rows in one pass and {n_rows:,} in the next, as "
-                f"an iterator that is spent would; {_FUNCTION}"
+                f"an iterator that is spent would; {_HOW_TO_GIVE_BATCHES}"
             )
         self._n_rows = n_rows
 
     def _fresh(self) -> Iterator[Any]:
+        """Return a new iterator over the batches."""
         batches = self._batches() if callable(self._batches) else self._batches
-        is_one = isinstance(batches, str | bytes | Mapping | np.ndarray) or is_sparse(batches)
-        if is_one or library_of(batches, "frames") or not isinstance(batches, Iterable):
-            raise WrongType(f"batches is a {type(batches).__name__}; {_FUNCTION}")
+        is_one_table = isinstance(batches, str | bytes | Mapping | np.ndarray) or is_sparse(batches)
+        if is_one_table or library_of(batches, "frames") or not isinstance(batches, Iterable):
+            raise WrongType(f"batches is a {type(batches).__name__}; {_HOW_TO_GIVE_BATCHES}")
         return iter(batches)
 
     def _read(self, number: int, batch: Any) -> Piece:
+        """Check the form of one batch, and return it as a piece."""
         if self._names["y"] is not None:
             batch = self._split(batch)
         if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
@@ -255,7 +273,8 @@ class Batches(Pieces):
                 f"it is a {type(batch).__name__} of the wrong form; give (X, y) or "
                 "(X, y, sample_weight), or give frames and the name of their column as y"
             )
-        X, y, sample_weight = batch[0], batch[1], batch[2] if batch[2:] else None
+        X, y = batch[:2]
+        sample_weight = batch[2] if len(batch) == 3 else None
         n_rows = X.shape[0] if getattr(X, "shape", ()) else len(X)
         for name, beside in zip(("y", "sample_weight"), batch[1:], strict=False):
             if beside is not None and len(beside) != n_rows:
@@ -268,7 +287,7 @@ class Batches(Pieces):
         return Piece.read(number, X, y, sample_weight)
 
     def _split(self, frame: Any) -> tuple[Any, ...]:
-        """X and the columns that are named."""
+        """Split a frame into X, y, and the weights if a column was named for them."""
         library = library_of(frame, "frames")
         if library is None:
             raise WrongType(
@@ -277,18 +296,22 @@ class Batches(Pieces):
             )
         if not len(frame):
             return [], []
-        names, places = library.names(frame), []
+        names = library.names(frame)
         schema = Schema(len(names), names)
+        named = []
         for argument, name in self._names.items():
-            name = schema.known_as(name)
-            if name is not None and name not in names:
-                raise ValueError(f"{argument} is {name!r}, but its columns are {shown(names)}")
-            places += [] if name is None else [names.index(name)]
-        others = [i for i in range(len(names)) if i not in places]
-        return library.select(frame, others), *library.columns(library.select(frame, places))
+            if (name := schema.known_as(name)) is not None:
+                if name not in names:
+                    raise ValueError(f"{argument} is {name!r}, but its columns are {shown(names)}")
+                named.append(names.index(name))
+        features = [i for i in range(len(names)) if i not in named]
+        return library.select(frame, features), *library.columns(library.select(frame, named))
 
     def _check_columns(self, X: Any) -> None:
-        """An update would ignore a further column, and so depend on the order of the batches."""
+        """Refuse a frame whose columns are not those of the first.
+
+        An update would ignore a further column, and so depend on the order of the batches.
+        """
         if library := library_of(X, "frames"):
             columns = {name_spelling(str(name)): name for name in library.names(X)}
             first = self._columns = self._columns or columns
@@ -298,9 +321,6 @@ class Batches(Pieces):
                 raise ValueError(f"it has the column {columns[key]!r}, which the first lacks")
 
 
-def _names_a_batch(error: Exception) -> bool:
-    return re.match(r"batch \d+: ", str(error)) is not None
-
-
 def _name_batch(error: Exception, number: int) -> None:
+    """Put the number of a batch at the start of an error's message."""
     error.args = (f"batch {number}: {error}",)

@@ -28,7 +28,10 @@ Stored: TypeAlias = Column | list[Any]
 
 
 class Rows(NamedTuple):
-    """Rows that hold on to nothing else of their table: a matrix, columns, or dicts."""
+    """Rows that were copied out of a table, and keep no reference to the rest of it.
+
+    They are held in one of three forms: a matrix, columns, or dicts.
+    """
 
     names: Sequence[Scalar] | None
     matrix: Array | None = None
@@ -37,15 +40,15 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(
-        cls, table: Table, places: Sequence[int], rows: Array, clear: Callable[[Column], Column]
+        cls, table: Table, positions: Sequence[int], rows: Array, clear: Callable[[Column], Column]
     ) -> "Rows":
-        """Some rows of the columns at these `places`. `clear` is as in `Table.column`."""
+        """Copy some rows of the columns at these positions. `clear` is as in `Table.column`."""
         if table.dicts is not None:  # which their owner may change
             return cls(None, dicts=[dict(table.dicts[i]) for i in rows.tolist()])
-        names = table.names and [table.names[i] for i in places]
-        if type(table.matrix) is np.ndarray and list(places) == list(range(table.n_columns)):
+        names = table.names and [table.names[i] for i in positions]
+        if type(table.matrix) is np.ndarray and list(positions) == list(range(table.n_columns)):
             return cls(names, table.matrix[rows])
-        return cls(names, columns=[_taken(_stored(table, i, clear), rows) for i in places])
+        return cls(names, columns=[_taken(_stored(table, i, clear), rows) for i in positions])
 
     def take(self, rows: Array) -> "Rows":
         if self.dicts is not None:
@@ -55,10 +58,11 @@ class Rows(NamedTuple):
         return self._replace(columns=[_taken(column, rows) for column in self.columns])
 
     def as_columns(self) -> Sequence[Stored]:
+        """Return the columns, of which rows that are dicts have none."""
         return self.columns if self.matrix is None else list(map(Numbers, self.matrix.T))
 
     def as_X(self, n_rows: int) -> Any:
-        """In a form that `read_table` takes."""
+        """Return the rows in a form that `read_table` takes."""
         if self.dicts is not None:
             return self.dicts
         columns = self.as_columns()
@@ -72,22 +76,24 @@ class Rows(NamedTuple):
 
 
 def stacked(parts: Sequence[Rows], clear: Callable[[Column], Column]) -> Rows:
-    """Of parts that have the same columns in the same order."""
-    first, are_dicts = parts[0], {part.dicts is not None for part in parts}
-    if len(are_dicts) > 1:
+    """Return the rows of all the parts, which must have the same columns in the same order."""
+    first = parts[0]
+    if len({part.dicts is None for part in parts}) > 1:
         raise ValueError("some batches are lists of dicts and others are not; give them one form")
     if first.dicts is not None:
-        return first._replace(dicts=list(chain.from_iterable(x.dicts or () for x in parts)))
+        return first._replace(dicts=list(chain.from_iterable(part.dicts or () for part in parts)))
     matrices = [part.matrix for part in parts if part.matrix is not None]
     if len(matrices) == len(parts) and len({matrix.dtype for matrix in matrices}) == 1:
         return first._replace(matrix=np.concatenate(matrices))
     columns = [
-        [x if isinstance(x, list) else clear(x) for x in part.as_columns()] for part in parts
+        [column if isinstance(column, list) else clear(column) for column in part.as_columns()]
+        for part in parts
     ]
     return Rows(first.names, columns=list(map(_stacked_column, zip(*columns, strict=True))))
 
 
 def _stored(table: Table, i: int, clear: Callable[[Column], Column]) -> Stored:
+    """Return column i of a table, or its raw cells if they cannot be read as a column."""
     try:
         return table.column(i, clear)
     except CellError:  # counting raises it again, unless the column is text or ignored
@@ -95,11 +101,13 @@ def _stored(table: Table, i: int, clear: Callable[[Column], Column]) -> Stored:
 
 
 def _taken(column: Stored, rows: Array) -> Stored:
+    """Return some rows of a column, without the levels that none of them has."""
     if isinstance(column, list):
         return [column[i] for i in rows.tolist()]
     if isinstance(column, Numbers):
         return take(column, rows)
-    codes, is_used = column.codes[rows], np.zeros(len(column.levels) + 1, bool)
+    codes = column.codes[rows]
+    is_used = np.zeros(len(column.levels) + 1, bool)  # the last item is for the code -1
     is_used[codes] = True
     levels = [column.levels[code] for code in np.flatnonzero(is_used[:-1]).tolist()]
     new_codes = np.append(is_used[:-1].cumsum() - 1, [-1]).astype(np.int32)
@@ -114,28 +122,37 @@ def _cells_of(column: Stored) -> list[Any]:
 
 
 def _stacked_column(parts: Sequence[Stored]) -> Stored:
-    """A part that has only missing values says nothing of the column's type."""
+    """Return the parts of one column end to end, in a form that holds all their values."""
     if len(parts) == 1:
         return parts[0]
     columns = [part for part in parts if not isinstance(part, list)]
     if len(columns) < len(parts):
         return list(chain.from_iterable(map(_cells_of, parts)))
-    typed = [x for x in columns if _has_any(x)] or columns
-    numbers = [x for x in typed if isinstance(x, Numbers)]
-    if len(numbers) < len(typed) or len({(x.measure, x.values.dtype == bool) for x in numbers}) > 1:
+    # A part that has only missing values says nothing of the column's type.
+    typed = [part for part in columns if has_any_value(part)] or columns
+    numbers = [part for part in typed if isinstance(part, Numbers)]
+    sorts = {(part.measure, part.values.dtype == bool) for part in numbers}
+    if len(numbers) < len(typed) or len(sorts) > 1:
         return _stacked_levels(columns)
-    dtype, values, masks = np.result_type(*{x.values.dtype for x in numbers}), [], []
-    if dtype.kind == "f" and any(_has_huge_integers(x.values) for x in numbers):
+    dtype = np.result_type(*{part.values.dtype for part in numbers})
+    if dtype.kind == "f" and any(_has_huge_integers(part.values) for part in numbers):
         return _stacked_levels(columns)
-    for column in columns:
-        is_typed = isinstance(column, Numbers) and _has_any(column)
-        values.append(column[0] if is_typed else np.zeros(len(column[0]), dtype))
-        masks.append(~has_values(column) if not is_typed or column[1] is not None else None)
+    # Each other part becomes zeros of the common dtype, all of them masked.
+    filled = [
+        part
+        if isinstance(part, Numbers) and has_any_value(part)
+        else Numbers(np.zeros(len(part[0]), dtype), ~has_values(part))
+        for part in columns
+    ]
     mask = None
-    if any(own is not None for own in masks):
-        filled = zip(masks, values, strict=True)
-        mask = np.concatenate([np.zeros(len(x), bool) if own is None else own for own, x in filled])
-    return Numbers(np.concatenate(values), mask, numbers[0].measure)
+    if any(part.mask is not None for part in filled):
+        mask = np.concatenate(
+            [
+                np.zeros(len(part.values), bool) if part.mask is None else ~is_present(part)
+                for part in filled
+            ]
+        )
+    return Numbers(np.concatenate([part.values for part in filled]), mask, numbers[0].measure)
 
 
 def _has_huge_integers(values: Array) -> bool:
@@ -143,24 +160,25 @@ def _has_huge_integers(values: Array) -> bool:
     return values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) > 2**53
 
 
-def _has_any(column: Column) -> bool:
-    if isinstance(column, Numbers):
-        return bool(is_present(column).any())
-    return any(level is not None for level in column.levels)
+def has_any_value(column: Column) -> bool:
+    if isinstance(column, Coded):
+        return any(level is not None for level in column.levels)
+    # The first row usually settles it, and then the rest are not read.
+    first = Numbers(column.values[:1], None if column.mask is None else column.mask[:1])
+    return bool(is_present(first).any() or is_present(column).any())
 
 
 def _stacked_levels(columns: Sequence[Column]) -> Coded:
-    """Beside strings, a part of numbers becomes strings."""
+    """Stack the parts of a column as levels. Beside strings, a part of numbers becomes strings."""
     coded = [column for column in columns if isinstance(column, Coded)]
     strings = [level for column in coded for level in column.levels if isinstance(level, str)]
     numerals = Numerals()
-    numbers: dict[Any, int] = {}
+    code_of: dict[Any, int] = {}
     codes = []
     for column in columns:
-        own, levels, _ = as_coded(column)
+        part_codes, levels, _ = as_coded(column)
         if strings and str not in map(type, levels):
             levels = spelt_out(levels, strings, numerals)
-        found = [-1 if x is None else numbers.setdefault(x, len(numbers)) for x in levels]
-        codes.append(np.array([*found, -1], np.int32)[own])
-    declared = any(isinstance(column, Coded) and column.declared for column in columns)
-    return Coded(np.concatenate(codes), list(numbers), declared)
+        new_codes = [-1 if x is None else code_of.setdefault(x, len(code_of)) for x in levels]
+        codes.append(np.array([*new_codes, -1], np.int32)[part_codes])
+    return Coded(np.concatenate(codes), list(code_of), any(column.declared for column in coded))
