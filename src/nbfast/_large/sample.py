@@ -288,10 +288,8 @@ class Draw:
         if table.dicts is not None:
             return ()
         schema = self._schema = self._schema or Schema(table.n_columns, table.names)
-        positions = schema.match(schema.respelt_table(table), self._trainer.backend.owner)
-        return (
-            range(schema.size) if positions is None else [positions[j] for j in range(schema.size)]
-        )
+        found = schema.match(schema.respelt_table(table), self._trainer.backend.owner)
+        return range(schema.size) if found is None else [found[j] for j in range(schema.size)]
 
     def _passes(self, labels: Labels, keys: Floats) -> Array:
         """Return for each row whether its key is within the threshold of its class."""
@@ -333,11 +331,9 @@ class Draw:
         # that it has enough.
         self._rare_columns = []
         is_fair = keys <= self._threshold
-        first_rows = drawn.rows.take(
-            np.flatnonzero(is_fair)[: 16 * _LEAST_OF_A_COLUMN]
-        ).as_columns()
+        first = drawn.rows.take(np.flatnonzero(is_fair)[: 16 * _LEAST_OF_A_COLUMN]).as_columns()
         for j, column in enumerate(drawn.rows.as_columns()):
-            if np.count_nonzero(has_values(first_rows[j])) >= _LEAST_OF_A_COLUMN:
+            if np.count_nonzero(has_values(first[j])) >= _LEAST_OF_A_COLUMN:
                 continue
             has_value = has_values(column)
             if np.count_nonzero(is_fair & has_value) < _LEAST_OF_A_COLUMN:
@@ -398,10 +394,7 @@ class Draw:
                 if len(tails.low) or len(tails.high):
                     gathered.append(tails)
                 # Each item counts as 64 values more, so that many small ones are joined too.
-                if (
-                    sum(len(item.low) + len(item.high) + 64 for item in gathered[1:])
-                    > _MOST_UNSORTED
-                ):
+                if sum(len(t.low) + len(t.high) + 64 for t in gathered[1:]) > _MOST_UNSORTED:
                     gathered[:] = [Tails.joined(gathered)]
 
     def joined(self, *others: "Draw") -> "Draw":
