@@ -1,4 +1,8 @@
-"""What scikit-learn's five classes share: X is a matrix of numbers, with one term for all of it."""
+"""The base classes of the five models that stand in for scikit-learn's.
+
+Their X is a matrix of numbers, and one term covers all its columns. This module has the reader of
+such an X, and the base classes of the terms, the backend and the models.
+"""
 
 import copy
 from abc import abstractmethod
@@ -37,12 +41,21 @@ from ..core._sparse import Sparse, read_sparse
 from ..core._types import Array, Floats
 from .settings import MatrixSettings
 
-# X for the scikit-learn classes, which take numbers only.
+M = TypeVar("M", bound=MatrixSettings)
+
+MATRIX = JointKey((), "matrix")
+"""The key of a model's only term."""
+_NOT_IN_SKLEARN = ("metadata_", "terms_")
+"""The fitted attributes that scikit-learn's classes lack."""
+
+
+# Reading X.
 
 
 def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
-    """Dicts from column to count, each row in the order of the columns."""
-    starts, columns, cells = [0], [], []
+    """Return dicts from column to count as CSR, with each row's entries in column order."""
+    starts = [0]
+    columns, cells = [], []
     for row in rows:
         entries = {}
         for key, cell in row.items():
@@ -58,12 +71,13 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
             cells.append(entries[j])
         starts.append(len(cells))
 
-    def read(cells: list[Any]) -> Any:
+    def read(cells: list[Any]) -> Array:
         return as_numbers(with_plain_levels(from_objects(cells))).values if cells else np.empty(0)
 
     try:
         values = read(cells)
     except CellError:
+        # Read the cells again one by one, so that the error can name its column.
         for j, cell in zip(columns, cells, strict=True):
             try:
                 read([cell])
@@ -76,33 +90,37 @@ def _from_dicts(rows: Sequence[Mapping[Any, Any]], schema: Schema) -> Sparse:
 
 
 def _as_array(rows: Sequence[Any]) -> Any:
-    """Nested lists of numbers as an array; any others as they are, for a closer look."""
+    """Return nested lists of numbers as an array, and any other rows as they are."""
     if not rows or isinstance(rows[0], Mapping):
         return rows
-    types = set(map(type, rows))  # an array would drop the mask or the names of any other row
+    # The types must match exactly: an array would drop the mask or the names of any other row.
+    types = set(map(type, rows))
     if types == {np.ndarray}:
         is_plain = all(row.dtype.kind in "biufc" for row in rows)
     else:
         is_plain = types <= {list, tuple} and all(map(are_numbers, rows))
     try:
         array = np.asarray(rows) if is_plain else None
-    except ValueError:
+    except ValueError:  # the rows differ in length
         return rows
     return array if array is not None and array.dtype.kind in "biufc" else rows
 
 
-def _schema_of(table: Table, counts: bool) -> Schema:
+def _schema_of(table: Table, takes_counts: bool) -> Schema:
+    """Return the schema of a new model that is fitted on this table."""
     check_shape(table.n_rows, table.n_columns)
     names = table.names or ()
-    numbers = [name for name in names if type(name) is int and name >= 0]
-    if table.dicts is not None and counts and len(numbers) == len(names):
-        return Schema(max(numbers) + 1, grows=True)
-    # As in scikit-learn, a frame's default numbering is no naming.
-    named, grows = names != tuple(range(len(names))), counts and table.dicts is not None
-    return Schema(table.n_columns, names if named else None, grows)
+    grows = takes_counts and table.dicts is not None
+    positions = [name for name in names if type(name) is int and name >= 0]
+    if grows and len(positions) == len(names):
+        return Schema(max(positions) + 1, grows=True)
+    # As in scikit-learn, a frame's default numbering does not count as names.
+    is_named = names != tuple(range(len(names)))
+    return Schema(table.n_columns, names if is_named else None, grows)
 
 
 def _numbers_of(table: Table, i: int, key: Scalar) -> Numbers:
+    """Return the table's column i as numbers. An error calls the column `key`."""
     try:
         return as_numbers(table.column(i))
     except CellError as error:
@@ -110,22 +128,24 @@ def _numbers_of(table: Table, i: int, key: Scalar) -> Numbers:
 
 
 def _from_table(table: Table, schema: Schema, owner: str) -> Dense:
-    places = schema.match(table, owner)
-    if places is None and table.matrix is not None:
+    """Return a table's numbers, with its columns in the order of the schema."""
+    positions = schema.match(table, owner)
+    if positions is None and table.matrix is not None:
         return Matrix(table.matrix)
     columns: list[Numbers | None] = []
     for j, key in enumerate(schema.keys):
-        i = j if places is None else places.get(j)
+        i = j if positions is None else positions.get(j)
         columns.append(None if i is None else _numbers_of(table, i, key))
     return Columns(columns, table.n_rows)
 
 
 def _from_sparse_frame(frame: Any, table: Table, schema: Schema, owner: str) -> Sparse:
-    """As CSC. Some of its columns may be dense."""
-    places, parts = schema.match(table, owner), []
+    """Return a pandas frame with sparse columns as CSC. Some of its columns may be dense."""
+    positions = schema.match(table, owner)
+    parts = []  # for each column, the rows and the values of its entries
     arrays = [series.array for _, series in frame.items()]
     for j, key in enumerate(schema.keys):
-        i = j if places is None else places[j]
+        i = j if positions is None else positions[j]
         if entries := sparse_entries(arrays[i]):
             parts.append(entries)
         else:
@@ -137,31 +157,33 @@ def _from_sparse_frame(frame: Any, table: Table, schema: Schema, owner: str) -> 
 
 
 def read_numbers(
-    X: Any, keys: KeyRule | None, owner: str, counts: bool, training: bool = False
+    X: Any, keys: KeyRule | None, owner: str, takes_counts: bool, training: bool = False
 ) -> tuple[Dense | Sparse, Schema]:
-    """X in the order of the model's columns, or with a new schema if there are no `keys` yet.
+    """Return X with its columns in the model's order, and the schema of those columns.
 
-    With `counts`, sparse X stays sparse, and a key that a dict lacks is 0.
+    `keys` is None for a model that is not fitted yet, which gets a new schema. If the model
+    `takes_counts`, sparse X stays sparse, and a key that a dict lacks is 0. In `training`, such a
+    model gains a column for each new key, provided that it was first fitted on dicts.
     """
     schema = keys.schema if keys else None
-    if counts and (isinstance(X, Sparse) or is_sparse(X)):
+    if takes_counts and (isinstance(X, Sparse) or is_sparse(X)):
         sparse = X if isinstance(X, Sparse) else read_sparse(X)
         check_shape(sparse.n_rows, sparse.n_columns)
         schema = schema or Schema(sparse.n_columns)
         schema.check_width(sparse.n_columns, owner)
         return sparse, schema
     table = read_table(_as_array(X) if isinstance(X, list | tuple) else X, owner)
-    fresh = schema is None
-    schema = schema or _schema_of(table, counts)
-    if counts and training and schema.grows and table.dicts is not None:
-        takes_names = schema.named or all(type(x) is int and x >= 0 for x in table.names or ())
-        schema = schema.extended(table.names or ()) if takes_names else schema
+    schema = schema or _schema_of(table, takes_counts)
+    if takes_counts and training and schema.grows and table.dicts is not None:
+        # Numbered columns can only grow by more numbers. `_from_dicts` refuses any other key.
+        if schema.named or all(type(key) is int and key >= 0 for key in table.names or ()):
+            schema = schema.extended(table.names or ())
         check_size(schema.size, 1, f"{schema.size:,} columns", "use fewer columns")
         schema = schema.after(table.dicts) if schema.named else schema
         return _from_dicts(table.dicts, schema), schema
     if keys:
         keys.check_table(table)
-    if counts and table.dicts is not None:
+    if takes_counts and table.dicts is not None:
         new = [key for key in table.names or () if training and schema.position(key) is None]
         if new:
             raise ValueError(
@@ -169,23 +191,19 @@ def read_numbers(
                 f"the keys {shown(new)}; drop them, or fit it on dicts"
             )
         return _from_dicts(table.dicts, schema), schema
-    if counts and is_sparse_frame(X):
+    if takes_counts and is_sparse_frame(X):
         return _from_sparse_frame(X, table, schema, owner), schema
     dense = _from_table(table, schema, owner)
-    if fresh and dense.dtype.char == "f":
+    if not keys and dense.dtype.char == "f":  # a new model remembers that its X was float32
         schema = Schema(schema.size, schema.keys if schema.named else None, is_float32=True)
     return dense, schema
 
 
-# The term of a scikit-learn class: one for all its columns.
-
-MATRIX = JointKey((), "matrix")
-"""The key of that term."""
-M = TypeVar("M", bound=MatrixSettings)
+# The term, the backend and the model.
 
 
 class MatrixBatch(NamedTuple, Generic[M]):
-    """Rows of numbers with their targets. `known` is the model's term, if it has one yet."""
+    """Rows of numbers to count, with their targets. `known` is the model's term, if it has one."""
 
     data: Dense | Sparse
     targets: Targets
@@ -195,10 +213,11 @@ class MatrixBatch(NamedTuple, Generic[M]):
 
 
 class MatrixTerm(Term[M, MatrixBatch[M]]):
-    """A term of all the columns.
+    """A term that covers all the columns of X.
 
-    Only a fit brings it classes, so they are in order when it is read.
-    A term that is only a small change to a large one may hold just some `table_rows` of it.
+    Only a fit gives it classes, so they are always in sorted order when it is read. A term that is
+    a small change to a large one may hold only some rows of the large one's table. Then
+    `table_rows` lists those.
     """
 
     table_rows: Array | None = None
@@ -207,27 +226,27 @@ class MatrixTerm(Term[M, MatrixBatch[M]]):
         return f"column {schema.name(error.table_row)!r}"
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
-        """Its totals are sums of values, which say nothing of the rows that are left."""
+        """Check nothing: the totals are sums of values, which do not tell how many rows remain."""
 
     @abstractmethod
     def estimate(self, context: Context[M], weight: float) -> Tables: ...
 
     def estimate_for(self, row: Sparse, context: Context[M]) -> tuple[Sparse, Array, Tables] | None:
-        """A row narrowed to its own columns, those columns and their tables, if that is quicker."""
+        """Estimate only the columns that one row has, or return None if that saves no time.
+
+        The result is the row narrowed to those columns, their positions, and their tables.
+        """
         return None
 
     @classmethod
     def arguments_from_sklearn(cls, model: Any, settings: M) -> dict[str, Any]:
-        """Those that must differ from a scikit-learn model's, for its answers to be kept."""
+        """Return the arguments that must differ from a scikit-learn model's to keep its answers."""
         return {}
 
     @classmethod
     @abstractmethod
     def tree_from_sklearn(cls, model: Any, settings: M) -> Tree:
-        """What `restore` takes, from the fitted attributes of scikit-learn's class."""
-
-
-# The backend of scikit-learn's five classes: X is a matrix of numbers, with one term for all.
+        """Return the tree that `restore` takes, from a scikit-learn model's fitted attributes."""
 
 
 class CompiledMatrix(CompiledModel):
@@ -248,7 +267,7 @@ class CompiledMatrix(CompiledModel):
 
 @dataclass(frozen=True)
 class MatrixBackend(Backend[MatrixSettings]):
-    """The backend of one of those classes, which has these types of settings and of term."""
+    """The backend of a scikit-learn class, given the types of its settings and of its term."""
 
     settings_type: type[MatrixSettings]
     term_type: type[MatrixTerm[Any]]
@@ -258,8 +277,10 @@ class MatrixBackend(Backend[MatrixSettings]):
         return self.settings_type.checked(arguments)
 
     def row_format(self, settings: MatrixSettings, schema: Schema | None) -> RowFormat:
-        columns, counts = schema or Schema(0), settings.takes_counts
-        return RowFormat(columns, NO_MARKERS, lambda name: False, False, counts, KeyRule(columns))
+        schema = schema or Schema(0)
+        return RowFormat(
+            schema, NO_MARKERS, lambda name: False, False, settings.takes_counts, KeyRule(schema)
+        )
 
     def count(self, rows: Examples, settings: MatrixSettings, known: State | None) -> State:
         if rows.purpose is Purpose.FIRST_BATCH and rows.classes is None:
@@ -268,16 +289,16 @@ class MatrixBackend(Backend[MatrixSettings]):
                 f"{self.owner} needs that call, or fit, before learn_one."
             )
         settings.warn_if_overridden()
-        keys, owner = _key_rule(known) if known else None, self.owner
-        data, schema = read_numbers(rows.X, keys, owner, settings.takes_counts, training=True)
-        labels, weights = rows.read_targets(data.n_rows, owner)
+        keys = _key_rule(known) if known else None
+        data, schema = read_numbers(rows.X, keys, self.owner, settings.takes_counts, training=True)
+        labels, weights = rows.read_targets(data.n_rows, self.owner)
         classes = known.classes if known else None
         if classes and rows.purpose is Purpose.PART_OF_A_FIT:
             classes = classes.extended(Classes(labels.found, labels.dtype))
-        classes = _admit(labels, classes, rows.classes, owner)
+        classes = _checked_classes(labels, classes, rows.classes, self.owner)
         settings.check_columns(schema)
         targets, class_counts = count_targets(labels, weights, classes, rows.threads)
-        checker = Checker(owner, schema.name, settings.refused)
+        checker = Checker(self.owner, schema.name, settings.refused)
         batch = MatrixBatch(data, targets, checker, settings, known and known.terms[MATRIX])
         try:
             (term,) = self.term_type.count([MATRIX], batch)
@@ -286,15 +307,16 @@ class MatrixBackend(Backend[MatrixSettings]):
         return State(settings, schema, classes, class_counts, {MATRIX: term})
 
     def compile(self, state: State) -> CompiledMatrix:
-        settings, tables = state.settings, state.terms[MATRIX].estimate(state.context(), 1.0)
+        settings = state.settings
+        tables = state.terms[MATRIX].estimate(state.context(), 1.0)
         row_format = self.row_format(settings, state.schema)._replace(keys=_key_rule(state))
         return CompiledMatrix(
             self.owner, state.classes, row_format, tables, settings.refused, settings.threshold
         )
 
     def score_uncompiled(self, state: State, row: Any, want: int) -> Any:
-        """Through a compiled model of just the columns that the row has."""
-        settings, labels = state.settings, state.classes.labels
+        """Score one sparse row by compiling only its columns, or return None if that is no gain."""
+        settings = state.settings
         if not settings.takes_counts:
             return None
         row_format = self.row_format(settings, state.schema)
@@ -311,6 +333,7 @@ class MatrixBackend(Backend[MatrixSettings]):
         row_format = row_format._replace(schema=schema)
         model = CompiledMatrix(self.owner, state.classes, row_format, tables, settings.refused)
         raw = score(model, Encoded(entries), want, 1)[0]
+        labels = state.classes.labels
         return labels[raw] if want == WANT_CLASS else dict(zip(labels, raw.tolist(), strict=True))
 
     def dump_terms(self, state: State) -> Tree:
@@ -324,13 +347,17 @@ class MatrixBackend(Backend[MatrixSettings]):
 
 
 def _key_rule(state: State) -> KeyRule:
+    """Return the rule for a dict's keys. Named columns are required, unless they hold counts."""
     schema = state.schema
     required = schema.keys if schema.named and not state.settings.takes_counts else ()
     return KeyRule.of(schema, required, state.class_counts.totals.sum())
 
 
-def _admit(labels: Labels, known: Classes | None, declared: Any, owner: str) -> Classes:
-    """The model's classes, which its first batch or `declared` fixes."""
+def _checked_classes(labels: Labels, known: Classes | None, declared: Any, owner: str) -> Classes:
+    """Return the model's classes, and refuse any label that is not among them.
+
+    They are fixed by the first call: by its `declared` classes, or else by the labels in its batch.
+    """
     admitted = known or Classes(labels.found, labels.dtype)
     if declared is not None:
         given, repeats = read_classes(declared, owner)
@@ -340,18 +367,12 @@ def _admit(labels: Labels, known: Classes | None, declared: Any, owner: str) -> 
                 f"was: {shown(list(known.labels))}"
             )
         admitted = known or given
-    strangers = [label for label in labels.found if label not in admitted]
-    if strangers:
+    if unknown := [label for label in labels.found if label not in admitted]:
         raise ValueError(
-            f"The target label(s) {shown(strangers)} in y do not exist in the initial classes "
+            f"The target label(s) {shown(unknown)} in y do not exist in the initial classes "
             f"{shown(list(admitted.labels))}; NaiveBayes takes new classes at any time"
         )
     return admitted
-
-
-# What those five classes share, beyond `Model`.
-
-_OURS_ALONE = ("metadata_", "terms_")
 
 
 class SklearnModel(Model):
@@ -363,22 +384,23 @@ class SklearnModel(Model):
         from sklearn import naive_bayes
 
         with self._lock():
-            arguments = self._fitted().settings.arguments()
-            given = {
-                key: np.array(x) if isinstance(x, tuple) else x for key, x in arguments.items()
+            arguments = {
+                name: np.array(value) if isinstance(value, tuple) else value
+                for name, value in self._fitted().settings.arguments().items()
             }
-            theirs = getattr(naive_bayes, self._builtin.__name__)(**given)
+            converted = getattr(naive_bayes, self._builtin.__name__)(**arguments)
             for name in dir(self._builtin):
-                if isinstance(getattr(self._builtin, name), fitted) and name not in _OURS_ALONE:
+                if isinstance(getattr(self._builtin, name), fitted) and name not in _NOT_IN_SKLEARN:
                     value = getattr(self, name, None)
                     if value is not None:
-                        setattr(theirs, name, copy.deepcopy(value))  # which can be written to
-        return theirs
+                        # scikit-learn updates its arrays in place, so it needs writable copies.
+                        setattr(converted, name, copy.deepcopy(value))
+        return converted
 
     to_sklearn.__doc__ = Model.to_sklearn.__doc__
 
     def _as_validated(self, X: Any) -> Any:
-        """As scikit-learn hands it on: an array or CSR, with the columns in order."""
+        """Return X as scikit-learn's validation would: an array or CSR, its columns in order."""
         compiled = self._compiled()
         with compiled.format.locating(X):
             data = compiled.encode(X).values
@@ -386,9 +408,10 @@ class SklearnModel(Model):
             values = data.rows(slice(0, data.n_rows))
             return values if compiled.threshold is None else (values > [compiled.threshold]) * 1.0
         data.check_indices()
-        rows, csr_matrix = summed(data).by_rows(), loaded("scipy.sparse", "csr_matrix")
+        rows = summed(data).by_rows()
         if compiled.threshold is not None:
             rows = rows._replace(values=(rows.values > [compiled.threshold]) * 1.0)
-        if csr_matrix is None:  # X was dicts
+        csr_matrix = loaded("scipy.sparse", "csr_matrix")
+        if csr_matrix is None:  # SciPy has not been imported, so X was dicts
             return dense_rows(rows, slice(0, rows.n_rows))
         return csr_matrix((rows.values, rows.indices, rows.starts), (rows.n_rows, rows.n_columns))

@@ -24,22 +24,26 @@ from ..core._types import Array, Floats
 from .base import MATRIX, MatrixBackend, MatrixBatch, MatrixTerm, SklearnModel
 from .settings import CategoricalSettings
 
-# CategoricalNB's term: every column's codes, from 0 to its largest, in one table.
-
-_FIRST_ROWS, _MOST_GUESSED = 4096, 1 << 17
+_ROWS_FOR_GUESS = 4096
+"""The largest code of a large X is guessed from this many of its first rows."""
+_MOST_GUESSED_COUNTS = 1 << 17
+"""A guess is only tried if its codes times columns times classes are fewer than this."""
 
 
 class Codes(MatrixTerm[CategoricalSettings]):
-    """The term of CategoricalNB.
+    """The term of CategoricalNB: the counts of every column's codes, in one table.
 
-    Column j has sizes[j] codes. `counts` has a row for each slot of their encoder.
+    Column j has the codes from 0 to sizes[j] - 1. `counts` has a row for each slot of
+    `code_encoder(sizes)`.
     """
 
     kind = "codes"
     counts: Counts
 
     def __init__(self, counts: Counts, sizes: Array, table_rows: Array | None = None) -> None:
-        self.counts, self.sizes, self.table_rows = counts, sizes, table_rows
+        self.counts = counts
+        self.sizes = sizes
+        self.table_rows = table_rows
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: MatrixBatch[CategoricalSettings]) -> Sequence[Self]:
@@ -61,6 +65,7 @@ class Codes(MatrixTerm[CategoricalSettings]):
             checker.check(flags & checker.refused, data)
             counts[encoder.other_slots()] = 0  # in case X changed while it was read
             return [cls(Counts(counts), sizes)]
+        # This is a small update to a large table, so count only the slots that it touches.
         slots = slots_of(data.rows(slice(0, data.n_rows)), encoder).ravel()
         starts = np.arange(0, len(slots) + 1, data.n_columns, dtype=np.int32)
         ones, table_rows = narrowed(
@@ -70,39 +75,44 @@ class Codes(MatrixTerm[CategoricalSettings]):
 
     @classmethod
     def _count_by_guess(cls, data: Dense, least: Array, targets: Targets) -> Self | None:
-        """Count in one pass, if no code is much larger than those of the first rows.
+        """Count in one pass, guessing that no code is much larger than those of the first rows.
 
-        A cell outside the guess is not counted, so the total shows whether there was one.
+        Return None if the guess is not tried, or is wrong. A cell outside the guess is not counted,
+        so the total shows whether there was one. Each column gets at least `least` codes.
         """
-        if data.n_rows < 16 * _FIRST_ROWS or data.dtype.kind == "f" or targets.weights is not None:
+        is_small = data.n_rows < 16 * _ROWS_FOR_GUESS
+        if is_small or data.dtype.kind == "f" or targets.weights is not None:
             return None
-        top = float(data.rows(slice(_FIRST_ROWS)).max()) + 1
-        if not 0 < top * data.n_columns * targets.n_classes < _MOST_GUESSED:
+        n_codes = float(data.rows(slice(_ROWS_FOR_GUESS)).max()) + 1
+        if not 0 < n_codes * data.n_columns * targets.n_classes < _MOST_GUESSED_COUNTS:
             return None
-        room = np.full(data.n_columns, int(top + max(1, top // 16)), np.intp)
-        encoder = code_encoder(room, targets.n_classes)
+        guessed = np.full(data.n_columns, int(n_codes + max(1, n_codes // 16)), np.intp)
+        encoder = code_encoder(guessed, targets.n_classes)
         counts, _ = count_slots(data, encoder, targets)
         counts[encoder.other_slots()] = 0
         if counts.sum() != data.n_rows * data.n_columns:
             return None
         sizes = [rows_with_counts(table_rows)[-1] + 1 for table_rows in encoder.split(counts)]
-        order = np.arange(data.n_columns)
-        return cls(Counts(counts), room)._arranged(order, np.maximum(sizes, least, dtype=np.intp))
+        return cls(Counts(counts), guessed)._arranged(
+            np.arange(data.n_columns), np.maximum(sizes, least, dtype=np.intp)
+        )
 
-    def by_column(self, table: Floats) -> list[Floats]:
-        """Each column's table rows of the counts, or of a table that is laid out like them."""
-        return code_encoder(self.sizes).split(table)
+    def counts_by_column(self) -> list[Floats]:
+        """Return each column's counts, by code and class."""
+        return code_encoder(self.sizes).split(self.counts.array)
 
     def _arranged(self, order: Array, sizes: Array) -> Self:
-        """A copy with column order[j] as column j, and room for sizes[j] codes."""
+        """Return a copy that has column order[j] as column j, with room for sizes[j] codes."""
         check_size(sizes.sum(), self.counts.width, f"{sizes.sum():,} codes", "renumber them from 0")
-        encoder, old = code_encoder(sizes), self.by_column(self.counts.array)
+        encoder = code_encoder(sizes)
+        old = self.counts_by_column()
         array = np.zeros((encoder.slots, self.counts.width))
         for table_rows, j in zip(encoder.split(array), order.tolist(), strict=True):
             table_rows[: len(old[j])] = old[j][: len(table_rows)]
         return type(self)(Counts(array, self.counts.totals, self.counts.peak), sizes)
 
     def _grown(self, sizes: Array) -> Self:
+        """Return a term with room for sizes[j] codes in column j: this one, or else a copy."""
         same = np.array_equal(sizes, self.sizes)
         return self if same else self._arranged(np.arange(len(sizes)), sizes)
 
@@ -121,14 +131,16 @@ class Codes(MatrixTerm[CategoricalSettings]):
         return result
 
     def estimate(self, context: Context[CategoricalSettings], weight: float) -> Tables:
-        log_prior, alpha = context.log_prior, context.settings.used_alpha
-        encoder = code_encoder(self.sizes, width_for(len(log_prior)))
-        table = new_table(encoder.slots, len(log_prior))
+        alpha = context.settings.used_alpha
+        encoder = code_encoder(self.sizes, width_for(len(context.log_prior)))
+        table = new_table(encoder.slots, len(context.log_prior))
         for counts, table_rows in zip(
             encoder.split(self.counts.array), encoder.split(table), strict=True
         ):
             log_conditional(counts, alpha, out=table_rows)
-        return Tables(log_prior, alpha > 0, Lookups(encoder, table, np.ones(len(self.sizes), bool)))
+        return Tables(
+            context.log_prior, alpha > 0, Lookups(encoder, table, np.ones(len(self.sizes), bool))
+        )
 
     def sections(self, context: Context[CategoricalSettings], weight: float) -> Sequence[Section]:
         alpha = context.settings.used_alpha
@@ -139,7 +151,7 @@ class Codes(MatrixTerm[CategoricalSettings]):
                 log_conditional(counts, alpha),
                 columns=[j] * len(counts),
             )
-            for j, counts in enumerate(self.by_column(self.counts.array))
+            for j, counts in enumerate(self.counts_by_column())
         ]
 
     def dump(self) -> Tree:
@@ -149,7 +161,7 @@ class Codes(MatrixTerm[CategoricalSettings]):
     @classmethod
     def tree_from_sklearn(cls, model: Any, settings: CategoricalSettings) -> Tree:
         counts = Counts(np.array(np.hstack(model.category_count_).T, np.float64, order="C"))
-        return counts.dump() | {"sizes": [x.shape[1] for x in model.category_count_]}
+        return counts.dump() | {"sizes": [table.shape[1] for table in model.category_count_]}
 
     @classmethod
     def restore(cls, tree: Tree, place: Place[CategoricalSettings]) -> Self:
@@ -162,6 +174,7 @@ class Codes(MatrixTerm[CategoricalSettings]):
 
 
 def _sizes_for(data: Dense, least: Array, targets: Targets, checker: Checker) -> Array:
+    """Check the values of X, and return each column's number of codes, which is `least` or more."""
     _, high, flags = scan(data, np.arange(data.n_columns, dtype=np.intp), targets.threads)
     checker.check(int(np.bitwise_or.reduce(flags)), data)
     sizes = np.maximum(np.floor(high) + 1, least)
@@ -173,9 +186,6 @@ def _sizes_for(data: Dense, least: Array, targets: Targets, checker: Checker) ->
         "renumber the codes from 0 or use NaiveBayes(kinds='categorical'), which takes any values",
     )
     return sizes.astype(np.intp)
-
-
-# CategoricalNB: its arguments, and what a fitted one shows.
 
 
 class CategoricalNB(SklearnModel):
@@ -262,12 +272,11 @@ class CategoricalNB(SklearnModel):
     @fitted
     def category_count_(self, state: State) -> list[Floats]:
         """For each column, the counts by class and code."""
-        codes = state.terms[MATRIX]
-        return [counts.T for counts in codes.by_column(codes.counts.array)]
+        return [counts.T for counts in state.terms[MATRIX].counts_by_column()]
 
     @fitted
     def feature_log_prob_(self, state: State) -> list[Floats]:
         """For each column, log P(code | class) by class and code."""
         lookups = self._compiled().tables.lookups
         assert lookups is not None
-        return [x.T for x in lookups.encoder.split(lookups.table[:, : len(state.classes)])]
+        return [logs.T for logs in lookups.encoder.split(lookups.table[:, : len(state.classes)])]

@@ -1,4 +1,4 @@
-"""MultinomialNB, BernoulliNB and ComplementNB: their arguments, and what a fitted one shows."""
+"""MultinomialNB, BernoulliNB and ComplementNB. Their terms are in `sums.py`."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -12,7 +12,7 @@ from .sums import Bernoulli, Complement, Multinomial
 
 
 class CountModel(SklearnModel):
-    """One of the three that sum each column by class."""
+    """The base of the three models that sum each column by class."""
 
     _poor_score = True
 

@@ -18,8 +18,6 @@ from ..core._types import Array, Floats
 from .base import MATRIX, MatrixBackend, MatrixBatch, MatrixTerm, SklearnModel
 from .settings import GaussianSettings
 
-# The term of GaussianNB.
-
 
 class Normals(MatrixTerm[GaussianSettings]):
     """The term of GaussianNB: the moments of all its columns, whose variances share one floor."""
@@ -38,7 +36,7 @@ class Normals(MatrixTerm[GaussianSettings]):
         return type(self)(self.counts.select(places.argsort()))
 
     def parameters(self, settings: GaussianSettings) -> tuple[Floats, Floats, float]:
-        """Means and variances by column and class, and the floor that the variances include."""
+        """Return the means and variances by column and class, and the floor in those variances."""
         mean, variance, _, pooled_variance = class_moments(self.counts.planes, False)
         floor = min(settings.var_smoothing * float(pooled_variance.max()), 1e307)
         variance += floor
@@ -51,20 +49,23 @@ class Normals(MatrixTerm[GaussianSettings]):
 
     @classmethod
     def arguments_from_sklearn(cls, model: Any, settings: GaussianSettings) -> dict[str, Any]:
-        """Its floor may have come from one batch alone, and lie below the one that all rows give.
+        """Return a lower `var_smoothing`, if that is needed to keep the model's variances.
 
-        Then a lower `var_smoothing` keeps its variances.
+        scikit-learn's floor may have come from one batch alone, and so lie below the floor that
+        all the rows give.
         """
-        widest, least = _with_their_floor(model)[1], float(model.var_.min())
-        is_below = least * (1 + 1e-6) < (widest - least) * settings.var_smoothing
-        return {"var_smoothing": max(least, 0) / (widest - least)} if is_below else {}
+        _, widest = _sklearn_moments(model)
+        least = float(model.var_.min())
+        is_below_floor = least * (1 + 1e-6) < (widest - least) * settings.var_smoothing
+        return {"var_smoothing": max(least, 0) / (widest - least)} if is_below_floor else {}
 
     @classmethod
     def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
-        """The floor that is taken off is the one that `parameters` will add again."""
-        planes, widest = _with_their_floor(model)
+        """Return the model's moments, less the variance floor that `parameters` will add again."""
+        planes, widest = _sklearn_moments(model)
         floor = widest * settings.var_smoothing / (1 + settings.var_smoothing)
         variance = model.var_.T.astype(np.float64) - floor
+        # A variance that is tiny beside the floor is only the rounding of that subtraction.
         planes[3] = planes[0] * np.where(variance > 1e-6 * floor, variance, 0)
         return Moments(planes, 1.0).dump()
 
@@ -73,22 +74,25 @@ class Normals(MatrixTerm[GaussianSettings]):
         return cls(restore_moments(tree, place.schema.size, place.n_classes))
 
 
-def _with_their_floor(model: Any) -> tuple[Floats, float]:
-    """The moments of a scikit-learn model, and its widest column's variance."""
+def _sklearn_moments(model: Any) -> tuple[Floats, float]:
+    """Return a scikit-learn model's planes of `Moments`, and the largest variance of a column.
+
+    Both still include the floor that scikit-learn added to its variances.
+    """
     planes = np.zeros((5, *model.theta_.T.shape))
-    planes[0] = model.class_count_
-    planes[1], planes[3] = model.theta_.T, planes[0] * model.var_.T
+    planes[0] = model.class_count_  # the weights
+    planes[1] = model.theta_.T  # the means
+    planes[3] = planes[0] * model.var_.T  # the sums of squares
     return planes, float(class_moments(planes, False)[3].max())
 
 
-# GaussianNB: its arguments, and what a fitted one shows.
-
-
 def _parameters(state: State) -> tuple[Floats, Floats, float]:
+    """Return a fitted model's means, variances and variance floor."""
     return state.terms[MATRIX].parameters(state.settings)
 
 
 def _rounded(array: Any, state: State) -> Any:
+    """Return an array or a number as float32 if the model was fitted on that, or as float64."""
     with np.errstate(over="ignore"):
         return np.asarray(array, np.float32 if state.schema.is_float32 else np.float64)[()]
 
@@ -154,8 +158,9 @@ class GaussianNB(SklearnModel):
     @fitted
     def class_prior_(self, state: State) -> Array:
         """P(class)."""
-        priors, counts = state.settings.priors, state.class_totals()
+        counts = state.class_totals()
         shares = counts if counts.any() else np.ones(len(counts))
+        priors = state.settings.priors
         return _rounded(shares / shares.sum() if priors is None else priors, state)
 
     @fitted

@@ -1,4 +1,4 @@
-"""The arguments of the five scikit-learn classes. Errors keep its wording."""
+"""The arguments of the five scikit-learn classes. The errors keep scikit-learn's wording."""
 
 import math
 from array import array
@@ -22,9 +22,11 @@ from ..core._types import Floats
 
 _NOT_FINITE = HAS_NAN | HAS_INFINITY
 _LEAST_ALPHA = 1e-10
+"""A smaller `alpha` is raised to this, unless `force_alpha` is set."""
 
 
-def _alpha(name: str, value: Any) -> float | Sequence[float]:
+def _check_alpha(name: str, value: Any) -> float | Sequence[float]:
+    """Return `alpha` as one number, or as a number for each column."""
     if np.isscalar(value) or value is None:
         return check.number(name, value)
     alphas = check.numbers(name, value)
@@ -34,14 +36,16 @@ def _alpha(name: str, value: Any) -> float | Sequence[float]:
     return alphas
 
 
-def _priors(name: str, value: Any) -> Sequence[float] | None:
+def _check_priors(name: str, value: Any) -> Sequence[float] | None:
+    """Return the priors as numbers, or None if none are given."""
     priors = None if value is None else check.numbers(name, value)
     if priors is not None and (np.min(priors, initial=0) < 0 or not np.any(priors)):
         raise ValueError(f"Priors must be non-negative, and not all zero; {name} is {shown(value)}")
     return priors
 
 
-def _min_categories(name: str, value: Any) -> int | tuple[int, ...] | None:
+def _check_min_categories(name: str, value: Any) -> int | tuple[int, ...] | None:
+    """Return `min_categories` as None, one whole number, or a whole number for each column."""
     if value is None or isinstance(value, int | np.integer):
         return value if value is None else check.whole(name, value, 1, MAX_ENTRIES)
     given = as_flat_array(value)
@@ -55,16 +59,17 @@ def _min_categories(name: str, value: Any) -> int | tuple[int, ...] | None:
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "alpha": _alpha,
+    "alpha": _check_alpha,
     "force_alpha": check.flag,
     "fit_prior": check.flag,
-    "class_prior": _priors,
-    "min_categories": _min_categories,
+    "class_prior": _check_priors,
+    "min_categories": _check_min_categories,
     "norm": check.flag,
     "binarize": lambda name, value: None if value is None else check.number(name, value),
-    "priors": _priors,
+    "priors": _check_priors,
     "var_smoothing": check.number,
 }
+"""For each argument, a function of its name and value that returns the checked value."""
 
 
 def _check_prior_count(priors: Sequence[float] | None, classes: Classes) -> None:
@@ -76,24 +81,24 @@ def _check_prior_count(priors: Sequence[float] | None, classes: Classes) -> None
 
 
 def _in_order(priors: Any, classes: Classes) -> Sequence[float] | None:
-    """The argument of `with_priors`, as that of a scikit-learn class."""
+    """Return the argument of `with_priors` as scikit-learn takes it: in class order, or None."""
     if priors in (None, "empirical"):
         return None
     if priors == "uniform":
         return array("d", [1 / len(classes)] * len(classes))
-    strangers = [label for label in priors if label not in classes]
-    if strangers:
-        raise ValueError(f"priors names {strangers[0]!r}, which is no class of the model")
+    if unknown := [label for label in priors if label not in classes]:
+        raise ValueError(f"priors names {unknown[0]!r}, which is no class of the model")
     return array("d", [priors[label] for label in classes.labels])
 
 
 class MatrixSettings(Settings):
-    """The settings of a scikit-learn class. Each model describes its fields."""
+    """The settings of a scikit-learn class. Each model's docstring describes the fields."""
 
     takes_counts: ClassVar[bool] = False  # sparse X stays sparse, and an absent key is 0
 
     @classmethod
     def checked(cls, arguments: Mapping[str, Any]) -> Self:
+        """Return the settings for a model's arguments, or raise if one is not valid."""
         names = [field.name for field in fields(cls)]
         return cls(*(_CHECKS[name](name, arguments[name]) for name in names))
 
@@ -104,14 +109,14 @@ class MatrixSettings(Settings):
 
     @property
     def threshold(self) -> float | None:
-        """If there is one, a value counts as 1 above it, and otherwise as 0."""
+        """The number above which a value counts as 1, and otherwise as 0, if there is one."""
         return None
 
     def warn_if_overridden(self) -> None:
-        """Say so if training will not use an argument as it was given."""
+        """Warn if training will not use an argument as it was given."""
 
     def check_columns(self, schema: Schema) -> None:
-        """The part of `check_fit` that holds for any piece of the rows, so it can come first."""
+        """Make those checks of `check_fit` that need only the columns, and so can come first."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +146,7 @@ class GaussianSettings(MatrixSettings):
 
 @dataclass(frozen=True)
 class CountSettings(MatrixSettings):
-    """The arguments of `MultinomialNB`, which the other three that smooth counts have too."""
+    """The arguments of `MultinomialNB`. The three other models that smooth counts add to them."""
 
     takes_counts: ClassVar[bool] = True
     alpha: float | Sequence[float]
@@ -151,7 +156,7 @@ class CountSettings(MatrixSettings):
 
     @property
     def used_alpha(self) -> Any:
-        """A number, or an array with one for each column."""
+        """The `alpha` that smoothing uses: a number, or an array with one for each column."""
         least = 0.0 if self.force_alpha else _LEAST_ALPHA
         if not isinstance(self.alpha, float):
             return np.maximum(self.alpha, least)
@@ -196,7 +201,7 @@ class CategoricalSettings(CountSettings):
     min_categories: int | tuple[int, ...] | None
 
     def __post_init__(self) -> None:
-        check.number("alpha", self.alpha)
+        check.number("alpha", self.alpha)  # unlike the count models, it takes no array
 
 
 @dataclass(frozen=True)

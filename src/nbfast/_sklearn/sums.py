@@ -1,4 +1,8 @@
-"""The terms of the three count models: each column's sum by class, and a score linear in X."""
+"""The terms of MultinomialNB, BernoulliNB and ComplementNB.
+
+Each keeps the sum of every column in every class, and has a score that is linear in X. Throughout,
+`alpha` is a number, or an array with one for each column.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
@@ -25,11 +29,18 @@ from ..core._types import Array, Floats
 from .base import MatrixBatch, MatrixTerm
 from .settings import BernoulliSettings, ComplementSettings, CountSettings
 
-# The three count models' term: each column's sum by class, and a score that is linear in X.
-#
-# `alpha` is a number, or an array with one for each column.
-
 C = TypeVar("C", bound=CountSettings)
+
+# MultinomialNB keeps sparse counts if its table has at least this many classes and cells, and at
+# most this share of the cells is filled.
+LEAST_CLASSES = 64
+LEAST_CELLS = 1 << 22
+MOST_FILLED = 1 / 8
+
+_FEW_COUNTS = 1 << 13
+"""With up to this many counts, estimating all the columns is as quick as picking out a row's."""
+_CELLS_IN_A_SECTION = 1 << 16
+"""A scorecard makes about this many sparse counts dense at a time."""
 
 
 class Sums(MatrixTerm[C]):
@@ -41,8 +52,10 @@ class Sums(MatrixTerm[C]):
     @classmethod
     def count(cls, keys: Sequence[Key], batch: MatrixBatch[C]) -> Sequence[Self]:
         data, targets, checker, settings, known = batch
-        n = data.n_columns
-        check_size(n, targets.n_classes, f"{n:,} columns", "use fewer columns")
+        check_size(
+            data.n_columns, targets.n_classes, f"{data.n_columns:,} columns", "use fewer columns"
+        )
+        # An update need only count the columns in which it has entries.
         used, table_rows = narrowed(data) if known and isinstance(data, Sparse) else (data, None)
         sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
         # A negative entry is no fault if a duplicate of it makes up for it.
@@ -60,12 +73,13 @@ class Sums(MatrixTerm[C]):
         return self
 
     def sections(self, context: Context[C], weight: float) -> Iterable[Section]:
-        """One section, since such columns are the tokens of one text."""
-        logs, n = self.estimate(context, weight).linear_rows(), self.counts.size
-        return [Section(["(each)"] * n, self.counts.array, logs, columns=range(n))]
+        """Return one section for all the columns, since they are like the tokens of one text."""
+        logs = self.estimate(context, weight).linear_rows()
+        n_columns = self.counts.size
+        return [Section(["(each)"] * n_columns, self.counts.array, logs, columns=range(n_columns))]
 
     def dense_counts(self) -> Floats:
-        """By column and class."""
+        """Return the sums as an array, by column and class."""
         return self.counts.array
 
     def moved(self, places: Array, n_columns: int) -> Self:
@@ -81,12 +95,14 @@ class Sums(MatrixTerm[C]):
 
 
 def log_table(counts: Floats, alpha: Any, weight: float = 1.0) -> Floats:
+    """Return `weight` times the smoothed log P(column | class), as a table for the kernels."""
     if np.ndim(alpha):
         counts, alpha = counts + alpha[:, None], 0.0
     return log_conditional(counts, alpha, weight, new_table(*counts.shape))
 
 
 def is_bounded(table: Floats, alpha: Any) -> bool:
+    """Return whether a table of logs that were smoothed by `alpha` holds only finite values."""
     return bool(np.min(alpha) > 0 or np.isfinite(table).all())
 
 
@@ -94,17 +110,19 @@ class Complement(Sums[ComplementSettings]):
     """The term of ComplementNB: minus the log of a column's share in all the other classes."""
 
     def estimate(self, context: Context[ComplementSettings], weight: float) -> Tables:
-        settings, log_prior = context.settings, context.log_prior
-        own, alpha = self.counts.array, settings.used_alpha
-        table = log_table(own.sum(axis=1, keepdims=True) - own, alpha, -1.0)
-        if settings.norm:
-            weights = table[:, : own.shape[1]]
+        counts = self.counts.array
+        alpha = context.settings.used_alpha
+        table = log_table(counts.sum(axis=1, keepdims=True) - counts, alpha, -1.0)
+        if context.settings.norm:
+            weights = table[:, : counts.shape[1]]
             # Where the sum is infinite or 0, the limit as alpha falls to 0 shares it equally.
             infinite = np.isinf(weights)
             weights[:] = np.where(infinite.any(axis=0), infinite, weights)
             weights[:, ~weights.any(axis=0)] = 1
             weights /= weights.sum(axis=0)
-        prior = log_prior if len(log_prior) == 1 else np.zeros(len(log_prior))
+        # As in scikit-learn, the prior only counts if there is one class.
+        n_classes = len(context.log_prior)
+        prior = context.log_prior if n_classes == 1 else np.zeros(n_classes)
         return Tables(prior, is_bounded(table, alpha), linear=table)
 
 
@@ -117,7 +135,7 @@ class Bernoulli(Sums[BernoulliSettings]):
         return super().count(keys, batch._replace(data=data))
 
     def check_forget(self, taken: Self | None, rows_left: Floats) -> None:
-        """The count of rows in which a column is absent must not go below zero either."""
+        """Refuse to leave a column present in more rows of a class than the model will have."""
         assert taken is not None
         present = self.counts.array.copy()
         present[slice(None) if taken.table_rows is None else taken.table_rows] -= taken.counts.array
@@ -126,13 +144,17 @@ class Bernoulli(Sums[BernoulliSettings]):
             raise never_learnt(int(too_many.argmax()))
 
     def sections(self, context: Context[BernoulliSettings], weight: float) -> Sequence[Section]:
-        present, n, class_counts = self.counts.array, self.counts.size, context.class_counts
-        presence = self._presence(class_counts, context.settings.used_alpha)
-        counts = np.hstack([present, np.maximum(class_counts - present, 0)]).reshape(2 * n, -1)
-        logs, columns = np.hstack(presence).reshape(2 * n, -1), np.arange(2 * n) // 2
-        return [Section(["(present)", "(absent)"] * n, counts, logs, columns=columns.tolist())]
+        """Return one section, with two lines for each column: present, and then absent."""
+        present = self.counts.array
+        absent = np.maximum(context.class_counts - present, 0)
+        presence = self._presence(context.class_counts, context.settings.used_alpha)
+        levels = ["(present)", "(absent)"] * self.counts.size
+        counts = np.hstack([present, absent]).reshape(len(levels), -1)
+        logs = np.hstack(presence).reshape(len(levels), -1)
+        return [Section(levels, counts, logs, columns=(np.arange(len(levels)) // 2).tolist())]
 
     def _presence(self, class_counts: Floats, alpha: Any) -> Presence:
+        """Return the smoothed log P(present | class) and log P(absent | class) of each column."""
         counts = self.counts.array
         absent = class_counts - counts
         if np.min(alpha) < 1e-6:  # where the rounding of fractional weights would show
@@ -145,19 +167,26 @@ class Bernoulli(Sums[BernoulliSettings]):
         return Presence(present, laplace(absent, class_counts, 2, alpha, 1.0, absent))
 
     def estimate(self, context: Context[BernoulliSettings], weight: float) -> Tables:
-        """The bias has every column absent, and a present one swaps its term: zeros cost nothing.
+        """Return tables that are linear in X, so that zeros cost nothing.
 
-        log 0 cannot be swapped out again. So a class that always had some columns gets a second
-        score, which counts up to 0 as they are found, and vetoes the class if it stays below.
+        The bias is the score of a row with every column absent. A present column adds log
+        P(present) and takes log P(absent) out again.
+
+        log 0 cannot be taken out again. So a class that always had some columns gets a second
+        score, which counts up to 0 as those columns are found, and vetoes the class if it stays
+        below.
         """
-        alpha, log_prior = context.settings.used_alpha, context.log_prior
+        alpha = context.settings.used_alpha
+        log_prior = context.log_prior
         present, absent = presence = self._presence(context.class_counts, alpha)
         n_columns, n_classes = present.shape
         if is_bounded(absent, alpha):
             table = new_table(n_columns, n_classes)
             np.subtract(present, absent, out=table[:, :n_classes])
-            bias, bounded = log_prior + np.einsum("jk->k", absent), is_bounded(table, alpha)
-            return Tables(log_prior, bounded, linear=table, bias=bias, presence=presence)
+            bias = log_prior + np.einsum("jk->k", absent)
+            return Tables(
+                log_prior, is_bounded(table, alpha), linear=table, bias=bias, presence=presence
+            )
         required = np.isinf(absent)
         absent = np.where(required, 0.0, absent)
         table = new_table(n_columns, 2 * n_classes)
@@ -166,29 +195,21 @@ class Bernoulli(Sums[BernoulliSettings]):
         return Tables(log_prior, False, linear=table, bias=bias, presence=presence)
 
 
-# The term of MultinomialNB, whose counts are kept by their entries where that pays.
-
-_FEW_COUNTS = 1 << 13
-"""Up to here, estimating all the columns is as quick as picking out a row's own."""
-LEAST_CLASSES, LEAST_CELLS, MOST_FILLED = 64, 1 << 22, 1 / 8
-"""Entries pay in a table of so many classes and cells, of which at most this share is filled."""
-_CELLS_IN_A_SECTION = 1 << 16
-
-
 def _entries_pay(n_columns: int, n_classes: int, n_entries: float) -> bool:
+    """Return whether a table of this shape, with so many counts above 0, should be sparse."""
     cells = n_columns * n_classes
     is_large = n_classes >= LEAST_CLASSES and cells >= LEAST_CELLS
     return cells > MAX_ENTRIES or (is_large and n_entries <= MOST_FILLED * cells)
 
 
 class Multinomial(Sums[CountSettings]):
-    """log P(column | class), times the column's value.
+    """The term of MultinomialNB: log P(column | class), times the column's value.
 
-    `counts` are `Counts`, or `SparseCounts`. Once they are sparse they stay so.
+    `counts` are `Counts`, or `SparseCounts` where that pays. Once they are sparse they stay so.
     """
 
     counts: Any
-    n_dense_rows = 0  # past the limit on those, its counts become sparse
+    n_dense_rows = 0  # the limit on dense counts does not apply: past it, they become sparse
 
     @property
     def is_sparse(self) -> bool:
@@ -202,7 +223,8 @@ class Multinomial(Sums[CountSettings]):
             is_sparse = known.is_sparse or known._outgrows(*shape)
         else:
             is_sparse = isinstance(data, Sparse) and _entries_pay(*shape, len(data.values))
-        if not is_sparse or (isinstance(data, Dense) and shape[0] * shape[1] <= MAX_ENTRIES):
+        fits_dense = isinstance(data, Dense) and data.n_columns * targets.n_classes <= MAX_ENTRIES
+        if not is_sparse or fits_dense:
             return super().count(keys, batch)
         check_size(data.n_columns, 1, f"{data.n_columns:,} columns", "use fewer columns")
         used, table_rows = narrowed(as_sparse(data)) if known else (as_sparse(data), None)
@@ -211,15 +233,17 @@ class Multinomial(Sums[CountSettings]):
         return [cls(counts).changed(table_rows=table_rows)]
 
     def _outgrows(self, n_columns: int, n_classes: int) -> bool:
-        """Whether dense counts are to become sparse, as they take this shape."""
+        """Return whether dense counts should become sparse when they grow to this shape."""
         if n_classes > self.counts.width and _entries_pay(n_columns, n_classes, 0):
             return _entries_pay(n_columns, n_classes, int(np.count_nonzero(self.counts.array)))
         return n_columns * n_classes > MAX_ENTRIES
 
     def _entries(self) -> Entries:
+        """Return the counts that are not zero, however they are stored."""
         return self.counts.nonzero() if self.is_sparse else Entries.of(self.counts.array)
 
     def _as_sparse(self) -> Self:
+        """Return a term with the same counts stored sparsely: this one, if they already are."""
         if self.is_sparse:
             return self
         counts = SparseCounts(self.counts.width).holding(self._entries())
@@ -232,7 +256,8 @@ class Multinomial(Sums[CountSettings]):
             return super().plus(other, sign, journal)
         if sign < 0 and size > self.counts.size:
             raise never_learnt(size - 1)
-        result, (live, change) = self._as_sparse(), other._entries().live()
+        result = self._as_sparse()
+        live, change = other._entries().live()
         table_rows = live if other.table_rows is None else other.table_rows[live]
         result.counts.add(change, other.counts.width, sign, table_rows, size, journal)
         return result
@@ -255,49 +280,53 @@ class Multinomial(Sums[CountSettings]):
         return self._entries().dense(width)
 
     def _laplace(self, counts: Floats, alpha: float) -> Floats:
-        """For any table rows of the counts: the denominators come from the running totals."""
-        totals, levels = self.counts.totals, self.counts.size
-        return laplace(counts, totals, levels, alpha, 1.0, new_table(*counts.shape))
+        """Return the smoothed logs of any columns' counts, dividing by the running totals."""
+        return laplace(
+            counts, self.counts.totals, self.counts.size, alpha, 1.0, new_table(*counts.shape)
+        )
 
     def _sparse_table(self, counts: Entries, alpha: Any) -> SparseTable:
+        """Return the smoothed logs of any columns' sparse counts."""
         return SparseTable.of(counts, self.counts.totals, alpha, self.counts.size)
 
     def estimate(self, context: Context[CountSettings], weight: float) -> Tables:
-        alpha, log_prior = context.settings.used_alpha, context.log_prior
+        alpha = context.settings.used_alpha
         if self.is_sparse:
             sparse = self._sparse_table(self.counts.nonzero(), alpha)
-            return Tables(log_prior, bool(np.min(alpha) > 0), sparse=sparse)
+            return Tables(context.log_prior, bool(np.min(alpha) > 0), sparse=sparse)
         if np.ndim(alpha) == 0 and alpha > 0:
-            return Tables(log_prior, True, linear=self._laplace(self.dense_counts(), alpha))
-        table = log_table(self.dense_counts(), alpha)
-        return Tables(log_prior, is_bounded(table, alpha), linear=table)
+            return Tables(context.log_prior, True, linear=self._laplace(self.counts.array, alpha))
+        table = log_table(self.counts.array, alpha)
+        return Tables(context.log_prior, is_bounded(table, alpha), linear=table)
 
     def estimate_for(
         self, row: Sparse, context: Context[CountSettings]
     ) -> tuple[Sparse, Array, Tables] | None:
-        alpha, log_prior = context.settings.used_alpha, context.log_prior
-        if self.counts.size * len(log_prior) <= _FEW_COUNTS or np.ndim(alpha) or not alpha:
+        alpha = context.settings.used_alpha
+        if self.counts.size * len(context.log_prior) <= _FEW_COUNTS or np.ndim(alpha) or not alpha:
             return None
         row, columns = narrowed(row)
         if columns is None:
             return None
         if self.is_sparse:
             sparse = self._sparse_table(self.counts.nonzero(None, columns), alpha)
-            return row, columns, Tables(log_prior, True, sparse=sparse)
+            return row, columns, Tables(context.log_prior, True, sparse=sparse)
         table = self._laplace(self.counts.array[columns], alpha)
-        return row, columns, Tables(log_prior, True, linear=table)
+        return row, columns, Tables(context.log_prior, True, linear=table)
 
     def sections(self, context: Context[CountSettings], weight: float) -> Iterator[Section]:
-        """Of sparse counts, a few columns at a time."""
+        """Yield the sections. Sparse counts are made dense only a few columns at a time."""
         if not self.is_sparse:
             yield from super().sections(context, weight)
             return
-        counts, width = self.counts.nonzero(), self.counts.width
+        entries = self.counts.nonzero()
         table = self._sparse_table(self.counts.nonzero(), context.settings.used_alpha)
-        for part in slices(counts.size, max(1, _CELLS_IN_A_SECTION // width)):
+        for part in slices(entries.size, max(1, _CELLS_IN_A_SECTION // self.counts.width)):
             columns = np.arange(part.start, part.stop)
-            own, logs = counts.take(columns).dense(width), table.dense(columns)
-            yield Section(["(each)"] * len(columns), own, logs, columns=columns.tolist())
+            counts = entries.take(columns).dense(self.counts.width)
+            yield Section(
+                ["(each)"] * len(columns), counts, table.dense(columns), columns=columns.tolist()
+            )
 
     @classmethod
     def restore(cls, tree: Tree, place: Place[CountSettings]) -> Self:
