@@ -1,4 +1,9 @@
-"""What a fern counts and is worth, and the choice of ferns by that."""
+"""Counts ferns, computes their evidence, and chooses them.
+
+Ferns are chosen in rounds. Each round fits the weights a little further, and then grows ferns on
+some of the sampled rows, its choosers, where the posterior is still wrong. docs/model.md has the
+method, and its bounds on time and memory. `Ferns` describes the arrays of tests and stand-ins.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -25,14 +30,36 @@ from ..core._threads import for_slices
 from ..core._types import Array, Floats
 from .weights import WeightFit, has_something_to_learn
 
-# What a fern counts and what that is worth, for ferns.py and fern_choice.py alike.
-
 NO_TEST = (0, 0, MOST_JOINT_BINS)
-"""Every row passes it. It fills up a fern that has fewer tests than the others."""
+"""The test that every row passes. It fills up a fern that has fewer tests than the others."""
+SEED = 0
+
+# Bounds on time and memory.
+MAX_ROWS = 8000  # in the sample
+MAX_CHOOSERS = 2000  # in one round
+MAX_EVIDENCE = 1 << 26  # sampled rows times weights times classes
+MAX_COUNTED = 1 << 17  # rows that are counted, beside the sample, while ferns are chosen
+MAX_BINS_HELD = 1 << 25  # those rows times columns
+
+ROUNDS = 5
+MOST_IN_A_ROUND = 20  # ferns
+LEAST_DEPTH = 3  # every fern has room for this many tests
+STEPS_IN_A_ROUND = 5  # of the optimiser
+LAST_STEPS = 20  # of the optimiser, after the last round
+
+_COLUMN_PENALTY = Penalty(0, 5)
+_PENALTY_WITHOUT_SIGNAL = Penalty(0, 80)
+"""The penalty on a column's weight if the first round's ferns do no better than chance."""
+_LEAST_RIVAL = 0.01
+"""A wrong class is a row's rival if its posterior is above this."""
+_LEAST_SUM_OF_RIVALS = 0.02
+"""A row only helps to choose a test if its rivals' posteriors sum to more than this."""
+_LEAST_SHARE_MISSING = 0.01
+"""A column needs no stand-ins if at least this share of its rows are in no bin."""
 
 
 def count_ferns(bins: Array, tests: Array, targets: Targets) -> list[Entries]:
-    """Each fern's counts, from joint bins by column and row."""
+    """Return each fern's counts by cell and class, from joint bins by column and row."""
     counts: list[Any] = [None] * len(tests)
     rows = targets.class_ids, targets.row_weights(), targets.n_classes
 
@@ -56,29 +83,14 @@ def write_evidence(
     has_chosen: Array,
     out: Array,
 ) -> None:
-    """One fern's evidence by class and row, with each row left out of its counts.
+    """Write one fern's evidence to `out`, by class and row, with each row left out of its counts.
 
-    It would flatter the rows that chose the fern, so they get none, and the others make up for it.
+    `taken` is what leaving each row out takes from the counts. The evidence would flatter the rows
+    that chose the fern, so they get none, and that of the other rows is scaled up to make up for
+    it.
     """
     factors = (~has_chosen * (len(has_chosen) / np.count_nonzero(~has_chosen))).astype(np.float32)
     leave_out(fern_cells(bins, tests), taken, factors, counts, per_count(class_counts), out)
-
-
-# Chooses ferns in rounds: fit the weights, then grow ferns where the posterior is wrong.
-#
-# docs/model.md has the method, and its bounds on time and memory.
-
-SEED = 0
-MAX_ROWS, MAX_CHOOSERS = 8000, 2000
-MAX_EVIDENCE = 1 << 26
-"""The most sampled rows times weights times classes."""
-MAX_COUNTED, MAX_BINS_HELD = 1 << 17, 1 << 25
-"""The most rows that are counted while ferns are chosen, and the most of those times columns."""
-ROUNDS, MOST_IN_A_ROUND, LEAST_TESTS = 5, 20, 3
-STEPS_IN_A_ROUND, LAST_STEPS = 5, 20
-_COLUMN_PENALTY, _PENALTY_WITHOUT_SIGNAL = Penalty(0, 5), Penalty(0, 80)
-_LEAST_RIVAL, _LEAST_RIVALS = 0.01, 0.02
-_LEAST_LACKING = 0.01
 
 
 class Choice(NamedTuple):
@@ -92,51 +104,60 @@ class Choice(NamedTuple):
 
 
 def choose_ferns(counted: CountedRows, penalty: Penalty) -> Choice | None:
-    """The last of the known terms is the one that they will join, each under this penalty."""
-    columns, n_classes = column_keys_of(counted.batch.known), counted.targets.n_classes
-    if not columns or not has_something_to_learn(counted):
+    """Grow ferns on the counted rows, or return None if there is nothing to learn.
+
+    The ferns' weights join those of the last known term, and each is fitted under `penalty`.
+    """
+    n_columns = len(column_keys_of(counted.batch.known))
+    if not n_columns or not has_something_to_learn(counted):
         return None
-    rng, in_round = np.random.RandomState(SEED), min(len(columns), MOST_IN_A_ROUND)
-    most = MAX_EVIDENCE // ((len(columns) + ROUNDS * in_round) * n_classes)
-    grower = Grower(counted, sample_by_turns(counted, min(max(most, 16), MAX_ROWS)), rng)
+    per_round = min(n_columns, MOST_IN_A_ROUND)
+    most_rows = MAX_EVIDENCE // ((n_columns + ROUNDS * per_round) * counted.targets.n_classes)
+    grower = Grower(counted, sample_by_turns(counted, min(max(most_rows, 16), MAX_ROWS)))
     schedule = Schedule(
         grower.rows,
         grower.importance,
         _COLUMN_PENALTY,
-        min(0.3, 3 / (len(columns) + 1)),
-        LAST_STEPS,
+        start=min(0.3, 3 / (n_columns + 1)),
+        steps=LAST_STEPS,
     )
-    fit = WeightFit(counted, schedule, room=ROUNDS * in_round)
-    for number in range(ROUNDS if grower.bins else 0):
-        fit.run(STEPS_IN_A_ROUND)
-        evidence = fit.spare[:in_round]
-        has_chosen = grower.grow(fit.posterior(), evidence)
-        if number == 0 and not _has_signal(evidence.sum(axis=0), grower, has_chosen):
-            grower.tests, grower.has_chosen = [], []
-            schedule = schedule._replace(column_penalty=_PENALTY_WITHOUT_SIGNAL)
-            break
-        fit.extend(in_round, penalty)
+    fit = WeightFit(counted, schedule, room=ROUNDS * per_round)
+    if grower.bins:
+        for round_number in range(ROUNDS):
+            fit.run(STEPS_IN_A_ROUND)
+            evidence = fit.spare[:per_round]
+            has_chosen = grower.grow(fit.posterior(), evidence)
+            if round_number == 0 and not _has_signal(evidence.sum(axis=0), grower, has_chosen):
+                grower.tests, grower.has_chosen = [], []
+                schedule = schedule._replace(column_penalty=_PENALTY_WITHOUT_SIGNAL)
+                break
+            fit.extend(per_round, penalty)
     schedule = schedule._replace(start=fit.weights)
     return Choice(*grower.ferns(), np.array(grower.has_chosen), schedule)
 
 
 def sample_by_turns(counted: CountedRows, most: int) -> Array:
-    """At most so many rows, in order. The classes take turns to give one, so a rare one is whole.
+    """Return a sample of at most `most` rows, in ascending order.
 
-    A row that stands for several copies can be drawn as often.
+    The classes take turns to give a row, so a rare class is kept whole. A row that stands for
+    several copies can be drawn that many times.
     """
-    class_ids, copies = counted.targets.class_ids, np.minimum(counted.observations, 2**24)
-    sizes, rng = np.bincount(class_ids, copies), np.random.RandomState(SEED)
-    in_order = np.sort(sizes)
-    turns = (most - in_order.cumsum() + in_order) / np.arange(len(sizes), 0, -1)
+    rng = np.random.RandomState(SEED)
+    class_ids = counted.targets.class_ids
+    copies = np.minimum(counted.observations, 2**24)
+    sizes = np.bincount(class_ids, copies)
+    # If the smaller classes give all they have, the others share the rest of the sample equally.
+    ascending = np.sort(sizes)
+    turns = (most - ascending.cumsum() + ascending) / np.arange(len(sizes), 0, -1)
     quotas = np.minimum(sizes, max(1, int(turns.max()))).astype(np.intp)
-    # One copy is drawn from each of so many equal stretches of a class's.
+    # Cut each class's copies into as many equal strata as its quota, and draw one from each.
     classes = np.repeat(np.arange(len(sizes)), quotas)
-    stretch = np.arange(len(classes)) - (quotas.cumsum() - quotas)[classes]
-    low, high = ((stretch + end) * sizes[classes] // quotas[classes] for end in (0, 1))
+    stratum = np.arange(len(classes)) - (quotas.cumsum() - quotas)[classes]
+    low, high = ((stratum + end) * sizes[classes] // quotas[classes] for end in (0, 1))
     drawn = (
         (sizes.cumsum() - sizes)[classes] + low + rng.random_sample(len(low)) * (high - low) // 1
     )
+    # `drawn` numbers the copies class by class. Find the row that each belongs to.
     order = class_ids.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
     rows = order[copies[order].cumsum().searchsorted(drawn, "right")]
     return np.sort(rng.permutation(rows)[:most])
@@ -145,17 +166,23 @@ def sample_by_turns(counted: CountedRows, most: int) -> Array:
 class Grower:
     """The sampled rows as joint bins, and the ferns that have grown on them.
 
-    Their evidence comes from the counts of more rows, among which are the sampled ones.
+    The ferns' evidence comes from the counts of a larger set of rows, which includes the sampled
+    ones. `bins` has the joint bins of the columns that can be tested, by position. `tests` and
+    `has_chosen` have an item for each fern.
     """
 
-    def __init__(self, counted: CountedRows, rows: Array, rng: np.random.RandomState) -> None:
-        known, self._rng = counted.batch.known, rng
+    def __init__(self, counted: CountedRows, rows: Array) -> None:
+        self._rng = np.random.RandomState(SEED)
+        known = counted.batch.known
         columns = [j for j in column_keys_of(known) if can_join(known[j])]
         most = min(MAX_COUNTED, MAX_BINS_HELD // max(len(columns), 1))
-        more = np.union1d(counted.sample(max(most, 16))[0], rows)
-        batch = counted.batch.take(more)
+        counted_rows = np.union1d(counted.sample(max(most, 16))[0], rows)
+        batch = counted.batch.take(counted_rows)
         if counted.weights is not None:
-            batch.targets = batch.targets._replace(weights=counted.weights[more])
+            batch.targets = batch.targets._replace(weights=counted.weights[counted_rows])
+        self._counted_targets = batch.targets
+
+        # Bin the rows, and keep only the columns in which they are not all in the same bin.
         copies = batch.targets.weights if counted.weights_are_copies else None
         self.bins: dict[int, JointBins] = {
             j: known[j].fern_bins(batch.column(j), copies) for j in columns
@@ -164,37 +191,53 @@ class Grower:
             bins = BinFinder(batch, self.bins).find_bytes()
             varies = bins.min(axis=1) < bins.max(axis=1)
             self.bins = {j: self.bins[j] for j, keep in zip(columns, varies, strict=True) if keep}
-            places = more.searchsorted(rows)
-            places = places[_order_of(bins.take(places, axis=1), batch.targets.class_ids[places])]
-            rows, self._counted_bins = more[places], bins[varies]
-            self._sampled_bins = self._counted_bins.take(places, axis=1)
-            both = zip(self._counted_bins, map(_n_intervals, self.bins.values()), strict=True)
-            self._medians = np.array([_median_bin(*x, batch.targets.weights) for x in both])
+            sample = counted_rows.searchsorted(rows)
+            sample = sample[_order_of(bins.take(sample, axis=1), batch.targets.class_ids[sample])]
+            rows = counted_rows[sample]
+            self._counted_bins = bins[varies]
+            self._sampled_bins = self._counted_bins.take(sample, axis=1)
+            self._medians = np.array(
+                [
+                    _median_bin(column, _n_intervals(column_bins), batch.targets.weights)
+                    for column, column_bins in zip(
+                        self._counted_bins, self.bins.values(), strict=True
+                    )
+                ]
+            )
+
         held_out = counted.held_out(rows)
-        self.rows, self.targets, self._taken = rows, held_out.targets, held_out.taken
+        self.rows = rows
+        self.targets = held_out.targets
+        self._taken = held_out.taken
+        self.importance = self.targets.row_weights() / self.targets.row_weights().mean()
         # For each row, the first with its X, if the two are left out together.
         self._leaders = np.arange(len(rows))
         if counted.repeats:
             groups = counted.repeats.groups[rows]
-            _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-            self._leaders = np.where(groups < 0, self._leaders, firsts[places])
-        self._counted_targets = batch.targets
-        self.importance = self.targets.row_weights() / self.targets.row_weights().mean()
-        n_rows = counted.context.class_counts.sum()
-        n_rows = (
-            n_rows * counted.share_of_observations
+            _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
+            self._leaders = np.where(groups < 0, self._leaders, firsts[inverse])
+
+        # A fern has about as many cells as there are independent observations.
+        n_observations = (
+            counted.context.class_counts.sum() * counted.share_of_observations
             if counted.weights_are_copies
             else counted.observations.sum()
         )
-        self._depth = min(max(round(math.log2(n_rows)), LEAST_TESTS), MOST_FERN_TESTS)
+        self._depth = min(max(round(math.log2(n_observations)), LEAST_DEPTH), MOST_FERN_TESTS)
         self.tests: list[Array] = []
         self.has_chosen: list[Array] = []
 
     def grow(self, posterior: Floats, evidence: Array) -> Array:
-        """A round: a fern for each item of `evidence`, which is written. Returns who chose them."""
-        n_rows, counted = len(self.importance), self._counted_targets
+        """Grow one round of ferns, and return for each sampled row whether it was a chooser.
+
+        `posterior` is by class and row. One fern is grown for each item of `evidence`, and its
+        evidence is written there.
+        """
+        n_rows = len(self.rows)
+        counted = self._counted_targets
         has_chosen = np.zeros(n_rows, bool)
         has_chosen[self._rng.permutation(n_rows)[: min(n_rows // 2, MAX_CHOOSERS)]] = True
+        # Repeated rows choose together, unless that leaves no choosers or no other rows.
         if 0 < np.count_nonzero(has_chosen[self._leaders]) < n_rows:
             has_chosen = has_chosen[self._leaders]
         bins = np.ascontiguousarray(self._sampled_bins[:, has_chosen].T)
@@ -207,8 +250,15 @@ class Grower:
             for i in range(part.start, part.stop):
                 grow_fern(choosers, candidates[i], tests[i])
                 (counts,) = count_ferns(self._counted_bins, tests[i : i + 1], counted)
-                fern = tests[i], counts, has_chosen, evidence[i]
-                write_evidence(self._sampled_bins, self._taken, class_counts, *fern)
+                write_evidence(
+                    self._sampled_bins,
+                    self._taken,
+                    class_counts,
+                    tests[i],
+                    counts,
+                    has_chosen,
+                    evidence[i],
+                )
             return 0
 
         for_slices(task, len(tests), 1, counted.threads)
@@ -217,62 +267,77 @@ class Grower:
         return has_chosen
 
     def _choosers(self, bins: Array, has_chosen: Array, posterior: Floats) -> Choosers:
-        """`posterior` is by chooser and class, and is modified."""
-        targets: Targets = self.targets
-        class_ids = targets.class_ids[has_chosen]
+        """Return the choosers with their rivals, as the kernel that grows a fern takes them.
+
+        `bins` is by chooser and column. `posterior` is by chooser and class, and is modified.
+        """
+        class_ids = self.targets.class_ids[has_chosen]
         posterior[np.arange(len(class_ids)), class_ids] = 0
         posterior[posterior <= _LEAST_RIVAL] = 0
-        posterior[posterior.sum(axis=1) <= _LEAST_RIVALS] = 0
+        posterior[posterior.sum(axis=1) <= _LEAST_SUM_OF_RIVALS] = 0
         rivals = Entries.of(posterior * self.importance[has_chosen, None])
+        # evidence[k, n + 1] is the evidence of n rows of class k, and evidence[k, 0] is 0.
         counts = np.maximum(np.arange(-1, np.bincount(class_ids).max() + 1), 0)
-        sizes = np.bincount(targets.class_ids, minlength=targets.n_classes).astype(np.float64)
-        evidence = np.log1p(per_count(sizes)[:, None] * counts).astype(np.float32)
+        sizes = np.bincount(self.targets.class_ids, minlength=self.targets.n_classes)
+        evidence = np.log1p(per_count(sizes.astype(np.float64))[:, None] * counts).astype(
+            np.float32
+        )
         return Choosers(
-            bins, class_ids, rivals._replace(values=rivals.values.astype("f4")), evidence
+            bins, class_ids, rivals._replace(values=rivals.values.astype(np.float32)), evidence
         )
 
     def _candidates(self, bins: Array, n_ferns: int) -> Array:
-        """Tests by fern: each is of a random column, and a random chooser's bin in it.
+        """Return each fern's candidate tests, each of a random column and a random chooser's bin.
 
         A number's test is of the cut above that bin, and passes the side that lacks the median.
         So a missing number or a form, which passes neither side, gets the median's answer.
         """
         shape = n_ferns, self._depth * CANDIDATES
-        places = self._rng.randint(bins.shape[1], size=shape)
-        drawn = bins[self._rng.randint(len(bins), size=shape), places].astype(np.int32)
-        n_intervals = np.array(list(map(_n_intervals, self.bins.values())))[places]
-        tops = np.array([getattr(own, "above_every_cut", 0) for own in self.bins.values()])
+        columns = self._rng.randint(bins.shape[1], size=shape)
+        drawn = bins[self._rng.randint(len(bins), size=shape), columns].astype(np.int32)
+        n_intervals = np.array(list(map(_n_intervals, self.bins.values())))[columns]
+        tops = np.array(
+            [getattr(column_bins, "above_every_cut", 0) for column_bins in self.bins.values()]
+        )
         drawn[drawn == n_intervals] = 0  # no cut lies above the last interval
         has_cut = (drawn > 0) & (drawn < n_intervals)
-        sides = [has_cut & (drawn < self._medians[places]), has_cut]
+        # A test passes the bins below its cut, or those above it, or else the drawn bin alone.
+        sides = [has_cut & (drawn < self._medians[columns]), has_cut]
         lows = np.select(sides, [1, drawn + 1], drawn)
-        highs = np.select(sides, [drawn, tops[places]], drawn)
-        return np.stack([places, lows, highs - lows], axis=-1).astype(np.int32)
+        highs = np.select(sides, [drawn, tops[columns]], drawn)
+        return np.stack([columns, lows, highs - lows], axis=-1).astype(np.int32)
 
     def ferns(self) -> tuple[dict[int, JointBins], Array, Array]:
         """Return the bins, tests and stand-ins, with only the columns and cuts that are tested."""
         tests = np.array(self.tests, np.int32).reshape(-1, self._depth, 3)
-        places, lows, spans = tests.transpose(2, 0, 1)
-        is_test, offered = spans != NO_TEST[2], list(self.bins.items())
+        columns, lows, spans = tests.transpose(2, 0, 1)  # views, which renumber `tests` in place
+        is_test = spans != NO_TEST[2]
+        tested = np.unique(columns[is_test])
+        offered = list(self.bins.items())
         kept: dict[int, JointBins] = {}
-        stand_ins = np.zeros((len(np.unique(places[is_test])), STAND_INS), np.uint8)
-        for place, own_tests in [(x, is_test & (places == x)) for x in np.unique(places[is_test])]:
-            j, bins = offered[place]
-            usual = self._stand_ins(self._counted_bins[place])
+        stand_ins = np.zeros((len(tested), STAND_INS), np.uint8)
+        # A column's number can only fall, so it is never mistaken for a later column's.
+        for new_column, column in enumerate(tested):
+            j, bins = offered[column]
+            of_column = is_test & (columns == column)
+            typical = self._stand_ins(self._counted_bins[column])
             if isinstance(bins, IntervalBins):
-                below, of_forms = own_tests & (lows == 1), own_tests & (lows > bins.n_intervals)
-                above = own_tests & (lows > 1) & ~of_forms
+                # Drop the cuts that no test uses, and renumber the bins that are left.
+                below = of_column & (lows == 1)
+                of_forms = of_column & (lows > bins.n_intervals)
+                above = of_column & (lows > 1) & ~of_forms
                 used = np.union1d(spans[below], lows[above] - 2)
-                n_intervals, n_dropped = bins.n_intervals, len(bins.cuts) - len(used)
-                renumbered = used.searchsorted(usual - 1) + np.sign(usual)
-                usual = np.where(usual > n_intervals, usual - n_dropped, renumbered)
+                n_dropped = len(bins.cuts) - len(used)
+                renumbered = used.searchsorted(typical - 1) + np.sign(typical)
+                typical = np.where(typical > bins.n_intervals, typical - n_dropped, renumbered)
                 lows[of_forms] -= n_dropped
                 bins = bins._replace(cuts=tuple(bins.cuts[i] for i in used))
                 spans[below] = used.searchsorted(spans[below])
                 lows[above] = used.searchsorted(lows[above] - 2) + 2
                 spans[above] = bins.above_every_cut - lows[above]
-            stand_ins[len(kept)] = usual
-            places[own_tests], kept[j] = len(kept), bins
+            stand_ins[new_column] = typical
+            columns[of_column] = new_column
+            kept[j] = bins
         return kept, tests, stand_ins
 
     def _stand_ins(self, bins: Array) -> Array:
@@ -281,7 +346,7 @@ class Grower:
         They are all 0 if so many rows lack a bin that the ferns have learnt what that means.
         """
         rows = np.bincount(bins, self._counted_targets.weights)
-        if rows[0] >= _LEAST_LACKING * rows.sum():
+        if rows[0] >= _LEAST_SHARE_MISSING * rows.sum():
             return np.zeros(STAND_INS, np.intp)
         cumulative = rows[1:].cumsum()
         marks = (self._rng.permutation(STAND_INS) + 0.5) / STAND_INS * cumulative[-1]
@@ -289,6 +354,7 @@ class Grower:
 
 
 def _n_intervals(bins: JointBins) -> int:
+    """Return a column's number of intervals, which is 0 for a categorical column."""
     return bins.n_intervals if isinstance(bins, IntervalBins) else 0
 
 
@@ -299,14 +365,18 @@ def _median_bin(bins: Array, n_intervals: int, weights: Floats | None) -> int:
 
 
 def _order_of(bins: Array, class_ids: Array) -> Array:
-    """By class and then by bins, so that no draw depends on the order of the user's rows."""
+    """Return the order that sorts rows by class, and then by their bins.
+
+    In that order, no random choice depends on the order of the user's rows.
+    """
     order = np.ascontiguousarray(bins.T).view(f"V{len(bins)}")[:, 0].argsort(kind="stable")
     return order[class_ids[order].argsort(kind="stable")]
 
 
 def _has_signal(evidence: Floats, grower: Grower, has_chosen: Array) -> bool:
-    """Whether the ferns' summed evidence tells the classes of other rows better than chance."""
-    class_ids, importance = grower.targets.class_ids, grower.importance
+    """Return whether the ferns' summed evidence beats chance on the rows that were no choosers."""
+    class_ids = grower.targets.class_ids
+    importance = grower.importance
     shares = np.bincount(class_ids, importance, len(evidence)) / importance.sum()
     leads = importance * (evidence[class_ids, np.arange(len(class_ids))] - shares @ evidence)
     return beats_chance(leads[~has_chosen])

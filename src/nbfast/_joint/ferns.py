@@ -28,7 +28,10 @@ from ..core._types import Array, Floats
 from .fern_choice import NO_TEST, choose_ferns, count_ferns, write_evidence
 
 NAME = "(ferns)"
-_BINS_IN_A_SLICE, _ROWS_IN_A_SLICE = 1 << 24, 1 << 18
+"""The name of the ferns' term."""
+# A batch is counted in slices of at most this many rows, and this many rows times columns.
+_ROWS_IN_A_SLICE = 1 << 18
+_BINS_IN_A_SLICE = 1 << 24
 
 
 class Test(NamedTuple):
@@ -49,12 +52,14 @@ class Fern(NamedTuple):
 class Ferns(HasInnerWeights, JointTerm):
     """The term of all the ferns, with an offset for each class.
 
-    `bins` are the joint bins of its key's columns. `tests` has a row for each fern's each test:
-    a place among those columns, the lowest bin that passes, and how many more do. There bins are
-    numbered from 1, and 0 is any other value. `counts` has a row for each fern's each cell.
+    `bins` are the joint bins of its key's columns. `tests` has three numbers for each test of each
+    fern: an index into those columns, the lowest bin that passes (low), and how many more bins pass
+    (span). There, bins are numbered from 1, and 0 is any other value. A row's answers to a fern's
+    tests name a cell, and `counts` has a row for each cell of each fern.
 
     `stand_ins` has a row of bins for each column, over which a value in bin 0 is averaged; or a row
     of zeros, if training had enough such values for the ferns to know them.
+
     Until the weights are fitted, `has_chosen` says which of the schedule's rows chose each fern.
     """
 
@@ -69,13 +74,16 @@ class Ferns(HasInnerWeights, JointTerm):
     def __init__(
         self, bins: Sequence[JointBins], tests: Array, stand_ins: Array, n_classes: int
     ) -> None:
-        self.bins, self.tests, self.stand_ins = tuple(bins), tests, stand_ins
+        self.bins = tuple(bins)
+        self.tests = tests
+        self.stand_ins = stand_ins
         self.counts = SparseCounts(n_classes).holding(Entries.zeros(len(tests) * self.n_cells))
-        self.weights, self.offsets = np.zeros(len(tests)), np.zeros(n_classes)
+        self.weights = np.zeros(len(tests))
+        self.offsets = np.zeros(n_classes)
 
     @property
     def n_cells(self) -> int:
-        """Of one fern."""
+        """The number of cells in one fern."""
         return 1 << self.tests.shape[1]
 
     @property
@@ -89,6 +97,7 @@ class Ferns(HasInnerWeights, JointTerm):
     @classmethod
     def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
         n_classes = rows.targets.n_classes
+        # While the ferns grow, a term without any holds the offsets that are fitted with them.
         only_offsets: dict[Key, Self] = {
             JointKey((), NAME): cls((), np.empty((0, 1, 3), np.int32), np.empty(0), n_classes)
         }
@@ -96,18 +105,19 @@ class Ferns(HasInnerWeights, JointTerm):
         if found is None:
             return {}
         ferns = cls(list(found.bins.values()), found.tests, found.stand_ins, n_classes)
-        ferns.has_chosen, ferns.schedule = found.has_chosen, found.schedule
-        return {JointKey(tuple(found.bins), NAME): ferns}
+        key = JointKey(tuple(found.bins), NAME)
+        return {key: ferns.changed(has_chosen=found.has_chosen, schedule=found.schedule)}
 
     @classmethod
     def count(cls, keys: Sequence[Any], batch: Batch) -> Sequence[Self]:
         (key,) = keys
         known: Self = batch.known[key]
-        counts, n_rows = known.counts.emptied(), batch.table.n_rows
         if not len(known.tests):
             return [known]
+        counts = known.counts.emptied()
         finder = BinFinder(batch, dict(zip(key.columns, known.bins, strict=True)))
-        for part in slices(n_rows, min(_ROWS_IN_A_SLICE, _BINS_IN_A_SLICE // len(key.columns))):
+        step = min(_ROWS_IN_A_SLICE, _BINS_IN_A_SLICE // len(key.columns))
+        for part in slices(batch.table.n_rows, step):
             found = count_ferns(finder.find_bytes(part), known.tests, batch.targets.take(part))
             table_rows, change = Entries.joined(found).live()
             journal = Journal()
@@ -117,11 +127,14 @@ class Ferns(HasInnerWeights, JointTerm):
 
     def learn_row(self, values: tuple[Any, ...], class_id: int, journal: Journal) -> bool:
         found = (
-            x if x is None else own.bin_of(x) for own, x in zip(self.bins, values, strict=True)
+            None if value is None else column_bins.bin_of(value)
+            for column_bins, value in zip(self.bins, values, strict=True)
         )
         bins = np.array([0 if bin is None else bin + 1 for bin in found], np.uint8)
-        places, lows, spans = self.tests.transpose(2, 0, 1)
-        passes = (bins[places] - lows).astype(np.uint8) <= spans
+        columns, lows, spans = self.tests.transpose(2, 0, 1)
+        # As a byte, a bin below `low` wraps around to more than the span.
+        passes = (bins[columns] - lows).astype(np.uint8) <= spans
+        # The answers are the bits of a cell's number, and the first is the highest.
         cells = passes @ (1 << np.arange(self.tests.shape[1]))[::-1]
         table_rows = np.arange(len(cells)) * self.n_cells + cells
         self.counts.add_row(table_rows, np.ones(len(cells)), class_id, self.counts.size, journal)
@@ -129,11 +142,11 @@ class Ferns(HasInnerWeights, JointTerm):
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         class_order = tuple(range(max(len(self.offsets), len(other.offsets))))
-        own, theirs = (
-            (x.tests, x.stand_ins, x.weights, offsets_in(x.offsets, class_order))
-            for x in (self, other)
+        ours, theirs = (
+            (term.tests, term.stand_ins, term.weights, offsets_in(term.offsets, class_order))
+            for term in (self, other)
         )
-        if self.bins != other.bins or not all(map(np.array_equal, own, theirs)):
+        if self.bins != other.bins or not all(map(np.array_equal, ours, theirs)):
             raise TermError("differ in the two models; start both from the same model's empty()")
         return super().plus(other, sign, journal)
 
@@ -141,6 +154,7 @@ class Ferns(HasInnerWeights, JointTerm):
         return "the ferns"
 
     def rows_present(self, class_order: ClassOrder) -> Floats:
+        # Every fern counts every row.
         return super().rows_present(class_order) / max(len(self.tests), 1)
 
     def copy(self, class_order: ClassOrder) -> Self:
@@ -167,29 +181,41 @@ class Ferns(HasInnerWeights, JointTerm):
         return np.ones(held_out.table.n_rows, bool)
 
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
-        """Ferns of weight 0 are dropped."""
-        kept, by_fern = np.flatnonzero(weights), self.counts.nonzero().split(self.n_cells)
+        """Return a term with these weights and offsets, and without the ferns of weight 0."""
+        kept = np.flatnonzero(weights)
+        by_fern = self.counts.nonzero().split(self.n_cells)
         counts = SparseCounts(len(offsets)).holding(Entries.joined([by_fern[i] for i in kept]))
         ferns = type(self)(self.bins, self.tests[kept], self.stand_ins, len(offsets))
         return ferns.changed(counts=counts, weights=weights[kept], offsets=offsets)
 
     def described(self, names: Sequence[Scalar]) -> list[Fern]:
-        """`names` are those of its key's columns."""
+        """Return the ferns as `NaiveBayes.ferns_` shows them, given the names of their columns."""
         return [
-            Fern(tuple(self._described(names, *x) for x in tests if tuple(x) != NO_TEST), weight)
+            Fern(
+                tuple(
+                    self._describe_test(names, *test) for test in tests if tuple(test) != NO_TEST
+                ),
+                weight,
+            )
             for tests, weight in zip(self.tests.tolist(), self.weights.tolist(), strict=True)
         ]
 
-    def _described(self, names: Sequence[Scalar], place: int, low: int, span: int) -> Test:
-        bins, name = self.bins[place], names[place]
+    def _describe_test(self, names: Sequence[Scalar], column: int, low: int, span: int) -> Test:
+        """Return one test in terms of its column's name and values."""
+        bins = self.bins[column]
+        name = names[column]
+        # Bin 0 holds the missing values, and any others that have no bin.
         if isinstance(bins, LevelBins):
-            levels = bins.levels
-            return Test(name, "==", levels[low - 1]) if low else Test(name, "not in", levels)
-        if low > bins.n_intervals:
-            return Test(name, "==", bins.forms[low - 1 - bins.n_intervals])
-        if low > 1:
+            if low == 0:
+                return Test(name, "not in", bins.levels)
+            return Test(name, "==", bins.levels[low - 1])
+        if low == 0:
+            return Test(name, "is", None)
+        if low == 1:
+            return Test(name, "<=", bins.cuts[span])
+        if low <= bins.n_intervals:
             return Test(name, ">", bins.cuts[low - 2])
-        return Test(name, "<=", bins.cuts[span]) if low else Test(name, "is", None)
+        return Test(name, "==", bins.forms[low - 1 - bins.n_intervals])
 
     def dump(self) -> Tree:
         return {
@@ -204,11 +230,10 @@ class Ferns(HasInnerWeights, JointTerm):
 
     @classmethod
     def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        columns, depth = tree["columns"], tree["depth"]
-        weights, offsets = (
-            floats(tree, "weights", (None,)),
-            floats(tree, "offsets", (place.n_classes,)),
-        )
+        columns = tree["columns"]
+        depth = tree["depth"]
+        weights = floats(tree, "weights", (None,))
+        offsets = floats(tree, "offsets", (place.n_classes,))
         is_alone = all(isinstance(key, int) for key in place.terms)
         expect(is_alone and tree["name"] == NAME, "its ferns stand twice, or under another name")
         expect(len(set(columns)) == len(columns), "its ferns have a column twice")
@@ -217,18 +242,21 @@ class Ferns(HasInnerWeights, JointTerm):
         sizes = abs(np.append(weights, offsets))
         expect((weights >= 0).all() and sizes.max() <= 1e100, "a fern's weight is not valid")
         bins = [
-            restore_bins(own, j, place.terms, place.schema)
-            for j, own in zip(columns, tree["cells"], strict=True)
+            restore_bins(saved, j, place.terms, place.schema)
+            for j, saved in zip(columns, tree["cells"], strict=True)
         ]
         tests = wholes(tree, "tests", (len(weights) * depth, 3), MOST_JOINT_COLUMNS)
         expect((tests[:, 0] < len(bins)).all(), "a test's column is not known")
         stand_ins = wholes(tree, "stand_ins", (len(bins), STAND_INS), MOST_JOINT_BINS).astype(
             np.uint8
         )
-        expect((stand_ins.max(axis=1) <= [own.size for own in bins]).all(), "a stand-in is no bin")
+        expect(
+            (stand_ins.max(axis=1) <= [column_bins.size for column_bins in bins]).all(),
+            "a stand-in is no bin",
+        )
         ferns = cls(bins, tests.astype(np.int32).reshape(-1, depth, 3), stand_ins, place.n_classes)
-        for at, low, span in set(map(tuple, tests.tolist())) - {NO_TEST}:
-            expect(_is_test_of(bins[at], low, span), "a test is not valid")
+        for column, low, span in set(map(tuple, tests.tolist())) - {NO_TEST}:
+            expect(_is_test_of(bins[column], low, span), "a test is not valid")
         counts = restore_sparse(tree, ferns.counts.size, place.n_classes)
         return ferns.changed(counts=counts, weights=weights, offsets=offsets)
 

@@ -1,4 +1,8 @@
-"""Pairs of columns: which ones get a term, and that term."""
+"""Pairs of columns: the choice of those that get a term, and that term.
+
+A pair's term says how much likelier two bins are together, in a class, than they would be if the
+columns were independent. docs/model.md has the formulas.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,22 +30,22 @@ from ..core._limits import check_size
 from ..core._threads import for_slices
 from ..core._types import Array, Floats
 
-# Chooses which pairs of columns get a term, and the bins that their columns have there.
-
-MAX_COLUMNS, MAX_ROWS = 512, 1 << 15
-MAX_COUNTED, MAX_ENTRIES_TRIED = 1 << 30, 1 << 28
-"""The most candidates times rows, and the most candidates times bins times classes."""
+# Bounds on the search for pairs.
+MAX_COLUMNS = 512
+MAX_ROWS = 1 << 15
+MAX_COUNTED = 1 << 30  # candidate pairs times rows
+MAX_ENTRIES_TRIED = 1 << 28  # candidate pairs times pairs of bins times classes
 
 
 def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[JointBins, JointBins]]:
-    """The pairs that the settings name, or those that gain the most; and their bins."""
-    asked, n_classes = counted.batch.settings.pairs, counted.targets.n_classes
-    named = _named(asked, counted.batch) if isinstance(asked, tuple) else None
+    """Return the pairs that the settings name, or else those that gain most, with their bins."""
+    asked = counted.batch.settings.pairs
+    named = _named_positions(asked, counted.batch) if isinstance(asked, tuple) else None
     positions = _candidates(counted) if named is None else {j for pair in named for j in pair}
     n_tried = math.comb(len(positions), 2) if named is None else 0
     rows, importance = counted.sample(min(MAX_ROWS, MAX_COUNTED // max(n_tried, 1)))
     batch = counted.batch.take(rows)
-    bins = _bins(positions, batch, importance)
+    bins = _pair_bins(positions, batch, importance)
     if named is not None:
         pairs = _with_bins(named, bins, batch.schema)
     elif len(bins) > 1:
@@ -51,17 +55,19 @@ def choose_pairs(counted: CountedRows) -> dict[JointKey, tuple[JointBins, JointB
         if counted.repeats and counted.weights_are_copies:
             targets = targets._replace(weights=counted.observations[rows])
         gains = _gains(found, targets, importance, counted.weights_are_copies)
-        least, listed = math.log(math.comb(len(bins), 2)), list(bins)
-        pairs = [(listed[i], listed[j]) for i, j in spanning_forests(gains, least, 2)]
+        # To keep noise out, a gain must pass the log of the number of candidates.
+        edges = spanning_forests(gains, least=math.log(math.comb(len(bins), 2)), count=2)
+        columns = list(bins)
+        pairs = [(columns[i], columns[j]) for i, j in edges]
     else:
         pairs = []
-    table_rows = sum(bins[i].size * bins[j].size for i, j in pairs)
-    check_size(table_rows, n_classes, f"{table_rows:,} pairs of bins", "name fewer pairs")
+    size = sum(bins[i].size * bins[j].size for i, j in pairs)
+    check_size(size, counted.targets.n_classes, f"{size:,} pairs of bins", "name fewer pairs")
     return {JointKey((i, j)): (bins[i], bins[j]) for i, j in pairs}
 
 
-def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[int, int]]:
-    """The positions of pairs of names, whose columns must be of kinds that can join a pair."""
+def _named_positions(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[int, int]]:
+    """Return the positions of pairs of names, and refuse a column whose kind cannot join a pair."""
     kinds = ["categorical", "binned"]
     positions = [(batch.schema.position(a) or 0, batch.schema.position(b) or 0) for a, b in pairs]
     for column in map(batch.column, chain(*positions)):
@@ -77,7 +83,7 @@ def _named(pairs: Iterable[tuple[Scalar, Scalar]], batch: Batch) -> list[tuple[i
 def _with_bins(
     pairs: list[tuple[int, int]], bins: Mapping[int, JointBins], schema: Schema
 ) -> list[tuple[int, int]]:
-    """Those of the pairs whose columns both have bins. The others get a warning."""
+    """Return the pairs whose columns both have bins, and warn about each of the others."""
     for pair in pairs:
         if not bins.keys() >= set(pair):
             warn(
@@ -88,43 +94,51 @@ def _with_bins(
 
 
 def _candidates(counted: CountedRows) -> list[int]:
-    """If there are too many, those with the most information on the class."""
-    terms, n_classes = counted.batch.known, counted.targets.n_classes
+    """Return the columns to try. Of too many, keep those that say the most about the class."""
+    terms = counted.batch.known
     columns = sorted(j for j in counted.batch.places if can_join(terms.get(j)))
-    most = min(MAX_COLUMNS, math.isqrt(2 * MAX_ENTRIES_TRIED // (MOST_PAIR_BINS**2 * n_classes)))
+    entries_in_a_pair = MOST_PAIR_BINS**2 * counted.targets.n_classes
+    most = min(MAX_COLUMNS, math.isqrt(2 * MAX_ENTRIES_TRIED // entries_in_a_pair))
     if len(columns) <= most:
         return columns
     return sorted(columns, key=lambda j: -terms[j].information(counted.context))[:most]
 
 
-def _bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, JointBins]:
-    """The bins of the columns that have more than one, in order."""
+def _pair_bins(positions: Iterable[int], batch: Batch, weights: Floats) -> dict[int, JointBins]:
+    """Return the bins of those columns that have more than one, in the order of the columns."""
     unequal = None if (weights == 1).all() else weights
     columns = {j: batch.column(j) for j in sorted(positions) if can_join(batch.known.get(j))}
     bins = {j: column.known.pair_bins(column, unequal) for j, column in columns.items()}
-    return {j: own for j, own in bins.items() if own.size > 1}
+    return {j: column_bins for j, column_bins in bins.items() if column_bins.size > 1}
 
 
 def _gains(bins: Array, targets: Targets, importance: Floats, are_copies: bool) -> Floats:
-    """gains[i, j] for each j < i, from the bins by row and column.
+    """Return the gain of each pair of columns, as gains[i, j] with j < i.
 
-    A gain is a log-likelihood, summed over rows. So a class weighs what its sampled rows do, and a
-    row that is no number of copies weighs at most 1 on average.
+    `bins` is by row and column. A gain is a log-likelihood, summed over rows. So a class weighs
+    what its sampled rows do; and unless the weights `are_copies`, a row weighs at most 1 on
+    average.
     """
-    class_ids, order = targets.class_ids, targets.class_ids.argsort(kind="stable")
+    class_ids = targets.class_ids
     totals = np.bincount(class_ids, targets.row_weights())[class_ids]
     weights = importance * (totals / np.bincount(class_ids, importance)[class_ids])
-    own: Array = np.ones(class_ids.max() + 1)
-    if not are_copies:  # the weight of the row that a unit of the class's weight is in
-        own = np.bincount(class_ids, weights * (weights / totals))
-        weights, own = weights / np.maximum(own, 1)[class_ids], np.minimum(own, 1)
+    # For each class, the weight that leaving one row out takes from the counts.
+    one_row: Array = np.ones(class_ids.max() + 1)
+    if not are_copies:
+        # This is the mean weight of the class's rows, each counted by its weight.
+        one_row = np.bincount(class_ids, weights * (weights / totals))
+        weights = weights / np.maximum(one_row, 1)[class_ids]
+        one_row = np.minimum(one_row, 1)
+    # The kernel takes the rows sorted by class, and bins from 1, with 0 for none.
+    order = class_ids.argsort(kind="stable")
     by_column = np.ascontiguousarray(np.maximum(bins[order] + 1, 0).T, np.uint8)
-    starts, in_order = np.cumsum([0, *np.bincount(class_ids)], dtype=np.intp), weights[order]
+    weights = weights[order]
+    starts = np.cumsum([0, *np.bincount(class_ids)], dtype=np.intp)
     gains = np.full((len(by_column),) * 2, -np.inf)
 
     def task(part: slice) -> int:
         for i in range(part.start, part.stop):
-            pair_gains(by_column, starts, in_order, own, i, gains[i])
+            pair_gains(by_column, starts, weights, one_row, i, gains[i])
         return 0
 
     for_slices(task, len(by_column), 8, targets.threads)
@@ -132,9 +146,10 @@ def _gains(bins: Array, targets: Targets, importance: Floats, are_copies: bool) 
 
 
 def spanning_forests(gains: Floats, least: float, count: int) -> list[tuple[int, int]]:
-    """The edges (i, j), with i < j, of `count` forests, each made of what those before it left.
+    """Return the edges (i, j), with i < j, of `count` maximum spanning forests.
 
-    gains[j, i] is an edge's gain, and only those above `least` are taken.
+    Each forest is made of the edges that those before it left, by Kruskal's algorithm. gains[j, i]
+    is an edge's gain, and only gains above `least` are taken.
     """
     seconds, firsts = np.nonzero(gains > least)
     order = np.argsort(-gains[seconds, firsts], kind="stable")
@@ -150,9 +165,6 @@ def spanning_forests(gains: Floats, least: float, count: int) -> list[tuple[int,
     return edges
 
 
-# A pair of columns: how much likelier two bins are together, in a class, than apart.
-
-
 class Pair(JointTerm):
     """The term of two columns together.
 
@@ -164,7 +176,8 @@ class Pair(JointTerm):
     counts: Counts
 
     def __init__(self, counts: Counts, bins: tuple[JointBins, JointBins]) -> None:
-        self.counts, self.bins = counts, bins
+        self.counts = counts
+        self.bins = bins
 
     @classmethod
     def is_asked_for(cls, settings: TableSettings) -> bool:
@@ -184,6 +197,7 @@ class Pair(JointTerm):
         targets = batch.targets
         starts = np.cumsum([0, *(pair.counts.size for pair in known.values())]).tolist()
         check_size(starts[-1], targets.n_classes, f"{starts[-1]:,} pairs of bins")
+        # For each pair: its two columns in the finder, its first table row, and its second size.
         layout = np.array(
             [
                 (*map(finder.places.get, key.columns), start, pair.bins[1].size)
@@ -222,13 +236,16 @@ class Pair(JointTerm):
         return self.changed(counts=Counts(table_rows, None, self.counts.peak))
 
     def _margins(self, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """O, by first bin, second bin and class; then its margins A and B, and its total N."""
+        """Return the counts by first bin, second bin and class; both margins; and the total.
+
+        docs/model.md calls these O, A, B and N.
+        """
         both = counts.reshape(self.bins[0].size, self.bins[1].size, -1)
         firsts = both.sum(axis=1)
         return both, firsts, both.sum(axis=0), firsts.sum(axis=0)
 
     def _log_ratio(self, counts: Floats) -> Floats:
-        """Smoothed log(observed / expected if independent), by first bin, second bin and class."""
+        """Return the smoothed log(observed / expected if independent), by both bins and class."""
         both, firsts, seconds, totals = self._margins(counts)
         return np.log((both + 1) / (firsts[:, None] * (seconds / np.maximum(totals, 1)) + 1))
 
@@ -238,23 +255,32 @@ class Pair(JointTerm):
         )
 
     def leave_one_out(self, key: Any, held_out: Batch, context: TableContext) -> Floats:
-        counts, rows = self.counts.gather(context.class_order), held_out.targets
-        first, second = map(_bins_in, (held_out, held_out), key.columns, self.bins)
+        counts = self.counts.gather(context.class_order)
+        first, second = (
+            _bins_in(held_out, j, bins) for j, bins in zip(key.columns, self.bins, strict=True)
+        )
+        # A row that lacks either bin gets the table's last row, which is zeros.
         table_rows = np.where((first < 0) | (second < 0), -1, first * self.bins[1].size + second)
-        table = np.vstack([self._log_ratio(counts).reshape(counts.shape), np.zeros(rows.n_classes)])
+        table = np.vstack(
+            [self._log_ratio(counts).reshape(counts.shape), np.zeros(held_out.targets.n_classes)]
+        )
         logs = table.take(table_rows, axis=0)
         leave_out(*self._margins(counts), table_rows.astype(np.intp), held_out.taken, logs)
         return logs
 
     def table(self, name: str, classes: Sequence[Scalar], swapped: bool) -> LevelTable:
-        names, values = [bins.names() for bins in self.bins], self._log_ratio(self.counts.array)
+        """Return what `NaiveBayes.table` shows. If `swapped`, the second column comes first."""
+        names = [bins.names() for bins in self.bins]
+        values = self._log_ratio(self.counts.array)
         if swapped:
-            names, values = names[::-1], values.transpose(1, 0, 2)
+            names.reverse()
+            values = values.transpose(1, 0, 2)
         title = f"log P({name} | class), less that of independent columns"
         return LevelTable(title, list(product(*names)), classes, values.reshape(-1, len(classes)))
 
     def sections(self, context: TableContext, weight: float) -> Sequence[Section]:
-        (first, second), counts = self.bins, self.counts.array
+        first, second = self.bins
+        counts = self.counts.array
         levels = list(product(first.names(), second.names()))
         bounds = [
             tuple(zip(*both, strict=True)) for both in product(first.bounds(), second.bounds())
@@ -271,17 +297,16 @@ class Pair(JointTerm):
         expect(len(columns) == len(set(columns)) == 2, "a pair is not of two columns")
         expect(JointKey(columns[::-1]) not in place.terms, "a pair stands twice")
         first, second = (
-            restore_bins(own, j, place.terms, place.schema)
-            for j, own in zip(columns, tree["cells"], strict=True)
+            restore_bins(saved, j, place.terms, place.schema)
+            for j, saved in zip(columns, tree["cells"], strict=True)
         )
-        sizes = first.size, second.size
-        is_sized = 1 < min(sizes) <= max(sizes) <= MOST_PAIR_BINS
+        is_sized = all(1 < bins.size <= MOST_PAIR_BINS for bins in (first, second))
         expect(is_sized, "a pair's bins are too few or too many")
         return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
 
 
 def _bins_in(batch: Batch, j: int, bins: JointBins) -> Array:
-    """Each row's bin in a column. It is found once for all the column's pairs."""
+    """Return each row's bin in column j. The batch keeps them for the column's other pairs."""
     column = batch.column(j)
     if column.pair_bins is None:
         column.pair_bins = BinFinder(batch, {j: bins}).find()[:, 0]

@@ -1,4 +1,11 @@
-"""Fitted weights, which make up for columns that are not independent."""
+"""Fitted weights, which make up for columns that are not independent.
+
+The terms' weights, and some offsets by class, minimise the rows' summed log-loss plus a penalty
+that draws a column's weight to 1 and any other to 0. Each row's log-likelihood is computed with
+that row left out of the counts. Otherwise a column that only memorises its rows, such as an
+identifier, would earn a large weight. A row's copies are left out with it: see
+`_table/counted_rows.py`.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,9 +21,18 @@ from .._table.settings import TableSettings
 from .._table.terms import HasInnerWeights, Penalty, Schedule, TableContext, TableTerm
 from ..core._types import Array, Floats
 
-# Finds the terms' weights, and offsets by class, that minimise a penalised log-loss.
+LEAST_ROWS = 100
+"""Weights that were fitted on fewer rows than this are not trusted."""
+
+# Bounds on the sample that the optimiser is given.
+MAX_ROWS = 50_000
+MAX_ROWS_WITH_PAIRS = 8000
+MAX_LOG_LIKELIHOODS = 1 << 24  # rows times weights times classes
 
 _LARGEST_TOTAL = 50_000
+"""The loss is scaled down if the rows' importance sums to more, or the first step would stall."""
+_FARTHEST_BEHIND = 1e4
+"""In float32, a log-likelihood is cut off this far below its row's best."""
 
 
 class Problem(NamedTuple):
@@ -32,7 +48,7 @@ class Problem(NamedTuple):
     importance: Floats  # of each row's loss
 
     def scores(self, weights: Floats, offsets: Floats) -> Floats:
-        """By class and row, with 0 for each row's best."""
+        """Return the scores by class and row, shifted so that each row's best is 0."""
         flat = self.log_likelihoods.reshape(len(weights), -1)
         summed = weights.astype(flat.dtype, copy=False) @ flat
         scores: Floats = summed.reshape(self.log_likelihoods.shape[1:])
@@ -43,8 +59,9 @@ class Problem(NamedTuple):
         return scores
 
     def loss(self, weights: Floats, offsets: Floats) -> tuple[float, Floats]:
-        """The summed log-loss, and its gradient by the weights and then the offsets."""
-        flat, rows = self.log_likelihoods.reshape(len(weights), -1), np.arange(len(self.labels))
+        """Return the summed log-loss, and its gradient by the weights and then the offsets."""
+        flat = self.log_likelihoods.reshape(len(weights), -1)
+        rows = np.arange(len(self.labels))
         scores = self.scores(weights, offsets)
         residual = np.exp(scores)
         total = residual.sum(axis=0)
@@ -54,24 +71,27 @@ class Problem(NamedTuple):
         return loss, np.append(flat @ residual.ravel(), self.has_offset @ residual.T)
 
     def curvatures(self) -> Floats:
-        """An approximate second derivative by each weight and offset.
+        """Return an approximate second derivative of the loss by each weight and offset.
 
-        It centres `log_likelihoods` in place.
+        This centres `log_likelihoods` in place, on each row's true class.
         """
-        found, rows, n_classes = [], np.arange(len(self.labels)), len(self.log_prior)
-        for term in self.log_likelihoods:
-            np.maximum(term, -1e100, out=term)
-            term -= term[self.labels, rows]
-            against = np.maximum(term, -10)  # a class that is far behind adds no curvature
-            found.append(np.einsum("kn,kn->n", against, against) @ self.importance / n_classes)
+        n_classes = len(self.log_prior)
+        rows = np.arange(len(self.labels))
+        by_weight = []
+        for logs in self.log_likelihoods:
+            np.maximum(logs, -1e100, out=logs)
+            logs -= logs[self.labels, rows]
+            against = np.maximum(logs, -10)  # a class that is far behind adds no curvature
+            by_weight.append(np.einsum("kn,kn->n", against, against) @ self.importance / n_classes)
         by_class = np.bincount(self.labels, self.importance, n_classes)
-        return 0.05 * np.append(found, np.tile(by_class, len(self.has_offset)))
+        return 0.05 * np.append(by_weight, np.tile(by_class, len(self.has_offset)))
 
 
 class Search(NamedTuple):
-    """When the optimiser stops; and, if they are known, where it starts and `Problem.curvatures`.
+    """The optimiser's settings: when it stops, and optionally where it starts and how it scales.
 
-    Those have the weights and then the offsets.
+    `curvatures` stands in for `Problem.curvatures`. It and `start` have the weights and then the
+    offsets.
     """
 
     tolerance: float
@@ -83,56 +103,46 @@ class Search(NamedTuple):
 def fit_weights(
     problem: Problem, penalties: Sequence[Penalty], search: Search, minimize: Any
 ) -> tuple[Floats, Floats]:
-    """Weights that are not negative, and offsets under Penalty(0, 1). `problem` may be modified.
+    """Return the best weights, none negative, and the best offsets. `problem` may be modified.
 
-    `minimize` is SciPy's. It works on variables that are scaled by their curvature, so that even
-    log-likelihoods in the billions, as a narrow Gaussian gives, leave its steps in proportion.
+    `penalties` are those of the weights, and each offset has Penalty(0, 1). `minimize` is SciPy's.
+    It works on variables that are scaled by their curvature, so that even log-likelihoods in the
+    billions, as a narrow Gaussian gives, leave its steps in proportion.
     """
-    n, shape = len(penalties), (len(problem.has_offset), len(problem.log_prior))
-    centre, curvature = np.array([*penalties, *[Penalty(0, 1)] * (shape[0] * shape[1])], float).T
-    unit = max(1.0, problem.importance.sum() / _LARGEST_TOTAL)  # or the first step would stall
-    problem, curvature = problem._replace(importance=problem.importance / unit), curvature / unit
+    n_weights = len(penalties)
+    n_sets, n_classes = len(problem.has_offset), len(problem.log_prior)  # the offsets' shape
+    centre, curvature = np.array([*penalties, *[Penalty(0, 1)] * (n_sets * n_classes)], float).T
+    unit = max(1.0, problem.importance.sum() / _LARGEST_TOTAL)
+    problem = problem._replace(importance=problem.importance / unit)
+    curvature = curvature / unit
     scale = np.sqrt(
         curvature + (problem.curvatures() if search.curvatures is None else search.curvatures)
     )
 
-    def scaled(point: Floats) -> tuple[float, Floats]:
-        found = point / scale
-        loss, gradient = problem.loss(found[:n], found[n:].reshape(shape))
-        pull = curvature * (found - centre)
-        return loss + float(pull @ (found - centre)) / 2, (gradient + pull) / scale
+    def objective(point: Floats) -> tuple[float, Floats]:
+        """Return the penalised loss at a scaled point, and its gradient there."""
+        values = point / scale
+        loss, gradient = problem.loss(
+            values[:n_weights], values[n_weights:].reshape(n_sets, n_classes)
+        )
+        pull = curvature * (values - centre)
+        return loss + float(pull @ (values - centre)) / 2, (gradient + pull) / scale
 
     near_centre = centre * np.minimum(scale, np.sqrt(problem.importance.sum()) / 4)
     result = minimize(
-        scaled,
+        objective,
         near_centre if search.start is None else search.start * scale,
         method="L-BFGS-B",
         jac=True,
-        bounds=[(0, None)] * n + [(None, None)] * (len(scale) - n),
+        bounds=[(0, None)] * n_weights + [(None, None)] * (n_sets * n_classes),
         options={"ftol": search.tolerance, "gtol": 1e-6, "maxiter": search.steps},
     )
-    found = result.x / scale
-    return found[:n], found[n:].reshape(shape)
-
-
-# Fitted weights, which make up for columns that are not independent.
-#
-# They minimise the rows' summed log-loss, plus a penalty that draws a column's weight to 1 and any
-# other to 0. Each row's log-likelihood is computed with that row left out of the counts, or a
-# column that only memorises its rows, such as an identifier, would earn a large weight. Its copies
-# are left out with it: see counted_rows.py.
-
-LEAST_ROWS = 100
-"""For fitted weights to be trusted."""
-MAX_ROWS, MAX_ROWS_WITH_PAIRS = 50_000, 8000
-MAX_LOG_LIKELIHOODS = 1 << 24
-"""The most rows, and the most rows times weights times classes, that the optimiser is given."""
-_FARTHEST_BEHIND = 1e4
-"""In float32 a log-likelihood is cut off so far below its row's best."""
+    best = result.x / scale
+    return best[:n_weights], best[n_weights:].reshape(n_sets, n_classes)
 
 
 def minimiser(settings: TableSettings) -> Any:
-    """SciPy's `minimize`."""
+    """Return SciPy's `minimize`, or raise an ImportError that names the argument that needs it."""
     try:
         from scipy.optimize import minimize
     except ImportError as error:
@@ -143,7 +153,7 @@ def minimiser(settings: TableSettings) -> Any:
 
 
 def leave_one_out(key: Key, held_out: Batch, context: TableContext) -> Floats:
-    """A term's leave-one-out log-likelihoods of some rows, by class and row."""
+    """Return a term's leave-one-out log-likelihoods of some rows, by class and row."""
     summands = held_out.known[key].summands(context, held_out.schema.name_of_term(key))
     logs = np.zeros((held_out.targets.n_classes, held_out.table.n_rows))
     for summand in summands:
@@ -152,7 +162,7 @@ def leave_one_out(key: Key, held_out: Batch, context: TableContext) -> Floats:
 
 
 def has_something_to_learn(counted: CountedRows) -> bool:
-    """Whether there are two classes, and a row whose class is still there once it is left out."""
+    """Return whether there are two classes, and a row whose class remains once it is left out."""
     observations = np.bincount(counted.targets.class_ids, counted.observations)
     return bool(np.count_nonzero(observations) > 1 and observations.max() > 1)
 
@@ -160,14 +170,19 @@ def has_something_to_learn(counted: CountedRows) -> bool:
 class WeightFit:
     """The weights of all the terms of some counted rows, while they are fitted on a sample.
 
-    The terms' own weights come first, and then the inner ones, of which the last term may get
-    `room` more. Without a schedule they are fitted to the end. With one there are many weights and
-    few steps, so float32 will do, and the prior is that of the sample.
+    `weights` has one for each of the terms' `keys`, and then the inner weights of the terms in
+    `with_inner`. The last of those terms may get up to `room` more, through `spare` and `extend`.
+
+    Without a schedule, the weights are fitted until they converge. With one, there are many weights
+    and few steps, so float32 will do, and the prior is that of the sample.
     """
 
     def __init__(self, counted: CountedRows, schedule: Schedule | None, room: int = 0) -> None:
-        known, context, n_classes = counted.batch.known, counted.context, counted.targets.n_classes
-        self.keys, self._schedule, self._settings = sorted_keys(known), schedule, context.settings
+        known = counted.batch.known
+        context = counted.context
+        n_classes = counted.targets.n_classes
+        self._settings = context.settings
+        self.keys = sorted_keys(known)
         self.with_inner = [key for key in self.keys if isinstance(known[key], HasInnerWeights)]
         self._penalties = [
             schedule.column_penalty if schedule and isinstance(key, int) else known[key].penalty
@@ -175,55 +190,64 @@ class WeightFit:
         ]
         for key in self.with_inner:
             self._penalties += [known[key].inner_penalty] * known[key].n_inner_weights
-        n = len(self._penalties)
-        rows, importance = schedule[:2] if schedule else _sample(counted, n)
+        n_weights = len(self._penalties)
+
+        # Compute the leave-one-out log-likelihoods that each weight multiplies.
+        rows, importance = schedule[:2] if schedule else _sample(counted, n_weights)
         held_out = counted.held_out(rows)
-        logs = np.zeros((n + room, n_classes, len(rows)), np.float32 if schedule else np.float64)
-        for out, key in zip(logs, self.keys, strict=False):
-            out[:] = self._narrowed(leave_one_out(key, held_out, context))
-        has_offset, filled = np.zeros((len(self.with_inner), len(rows)), logs.dtype), len(self.keys)
-        for has, key in zip(has_offset, self.with_inner, strict=True):
-            own = logs[filled : filled + known[key].n_inner_weights]
-            has[:] = known[key].leave_one_out_by_weight(key, held_out, context, own)
-            filled += len(own)
+        dtype = np.float32 if schedule else np.float64
+        self._logs = np.zeros((n_weights + room, n_classes, len(rows)), dtype)
+        for out, key in zip(self._logs, self.keys, strict=False):
+            logs = leave_one_out(key, held_out, context)
+            out[:] = np.maximum(logs - logs.max(axis=0), -_FARTHEST_BEHIND) if schedule else logs
+        has_offset = np.zeros((len(self.with_inner), len(rows)), dtype)
+        filled = len(self.keys)
+        for i, key in enumerate(self.with_inner):
+            out = self._logs[filled : filled + known[key].n_inner_weights]
+            has_offset[i] = known[key].leave_one_out_by_weight(key, held_out, context, out)
+            filled += len(out)
+
+        # The prior comes from the rows. The weights would only undo the user's priors.
         labels = held_out.targets.class_ids
-        # Not the user's priors, which the weights would undo.
-        totals: Array = context.class_counts
-        if schedule:
-            totals = np.bincount(labels, importance, n_classes)
-        self.problem = Problem(logs[:n], has_offset, log_prior(totals, 0), labels, importance)
-        self._logs, self._curvatures = logs, list[float]()
+        totals: Array = (
+            np.bincount(labels, importance, n_classes) if schedule else context.class_counts
+        )
+        self.problem = Problem(
+            self._logs[:n_weights], has_offset, log_prior(totals, 0), labels, importance
+        )
+        self._variances: list[float] = []  # of each weight's log-likelihoods, as far as known
         self.weights = np.array([penalty.centre for penalty in self._penalties], np.float64)
         self.offsets = np.zeros((len(has_offset), n_classes))
         if schedule:
-            n_given = len(column_keys_of(known)) if isinstance(schedule.start, float) else n
+            n_given = len(column_keys_of(known)) if isinstance(schedule.start, float) else n_weights
             self.weights[:n_given] = schedule.start
-
-    def _narrowed(self, logs: Floats) -> Floats:
-        return np.maximum(logs - logs.max(axis=0), -_FARTHEST_BEHIND) if self._schedule else logs
 
     @property
     def spare(self) -> Array:
-        """Zeros, where the log-likelihoods of the next weights are to be written."""
+        """The unused log-likelihoods: zeros, in which those of the next weights are written."""
         return self._logs[len(self.weights) :]
 
     def extend(self, count: int, penalty: Penalty) -> None:
-        """Take on so many of the `spare` ones, each with a weight of 0."""
+        """Add weights, which start at 0, for the first `count` items of `spare`."""
         self._penalties += [penalty] * count
         self.weights = np.append(self.weights, np.zeros(count))
         self.problem = self.problem._replace(log_likelihoods=self._logs[: len(self.weights)])
 
     def _search(self, steps: int | None) -> Search:
-        if steps is None:  # more weights take more steps
-            has_joint = bool(joint_keys_of(self.keys))
-            return Search(1e-5 if has_joint else 1e-8 if self.with_inner else 1e-13)
-        (_, n_classes, n_rows), known = self._logs.shape, len(self._curvatures)
-        self._curvatures += map(_variance, self.problem.log_likelihoods[known:])
+        """Return the optimiser's settings for `run`."""
+        if steps is None:
+            # More weights take more steps, so they get a looser tolerance.
+            if joint_keys_of(self.keys):
+                return Search(tolerance=1e-5)
+            return Search(tolerance=1e-8 if self.with_inner else 1e-13)
+        _, n_classes, n_rows = self._logs.shape
+        self._variances += map(_variance, self.problem.log_likelihoods[len(self._variances) :])
         of_offsets = np.full(self.offsets.size, (n_classes - 1) / n_classes**2)
-        curvatures = 0.06 * n_rows * np.append(self._curvatures, of_offsets)
+        curvatures = 0.06 * n_rows * np.append(self._variances, of_offsets)
         return Search(1e-9, steps, np.append(self.weights, self.offsets), curvatures)
 
     def run(self, steps: int | None) -> None:
+        """Improve the weights and offsets by at most `steps` steps, or fit them afresh if None."""
         with np.errstate(over="ignore", invalid="ignore"):
             self.weights, self.offsets = fit_weights(
                 self.problem, self._penalties, self._search(steps), minimiser(self._settings)
@@ -232,37 +256,45 @@ class WeightFit:
         expect(is_finite, "sample_weight is too large to fit weights")
 
     def posterior(self) -> Floats:
-        """Of the sample, by class and row."""
+        """Return the sample's posterior under the present weights, by class and row."""
         odds = np.exp(self.problem.scores(self.weights, self.offsets))
         return odds / odds.sum(axis=0)
 
 
 def _sample(counted: CountedRows, n_weights: int) -> tuple[Array, Floats]:
+    """Return the rows on which this many weights are fitted, and each row's importance."""
     most = MAX_ROWS if counted.context.settings.pairs is None else MAX_ROWS_WITH_PAIRS
     most = min(most, MAX_LOG_LIKELIHOODS // (n_weights * counted.targets.n_classes))
     return counted.sample(max(16, most))
 
 
 def _variance(logs: Array) -> float:
-    """Of log-likelihoods by class and row, about each row's mean."""
+    """Return the variance of log-likelihoods by class and row, about each row's mean."""
     means = logs.mean(axis=0)
     return max(float(np.vdot(logs, logs)) / logs.size - float(means @ means) / len(means), 0.0)
 
 
 def fit_term_weights(counted: CountedRows) -> tuple[dict[Key, TableTerm], dict[Key, float]]:
-    """The terms that are kept, and their weights. A joint term of weight 0 is dropped."""
-    known, columns = counted.batch.known, column_keys_of(counted.batch.known)
+    """Return the terms that are kept, and their weights. A joint term of weight 0 is dropped."""
+    known = counted.batch.known
+    columns = column_keys_of(known)
     if not columns or not has_something_to_learn(counted):
         return {j: known[j] for j in columns}, dict.fromkeys(columns, 1.0)
     schedule = next(filter(None, (known[key].schedule for key in joint_keys_of(known))), None)
     fit = WeightFit(counted, schedule)
     fit.run(schedule.steps if schedule else None)
-    listed = zip(fit.keys, fit.weights.tolist(), strict=False)
-    weights = {key: weight for key, weight in listed if weight or isinstance(key, int)}
-    terms, rest = {key: known[key] for key in weights}, fit.weights[len(fit.keys) :]
-    for key, offset, has in zip(fit.with_inner, fit.offsets, fit.problem.has_offset, strict=True):
-        own, rest = np.split(rest, [known[key].n_inner_weights])
+    weights = {
+        key: weight
+        for key, weight in zip(fit.keys, fit.weights.tolist(), strict=False)
+        if weight or isinstance(key, int)
+    }
+    terms = {key: known[key] for key in weights}
+    rest = fit.weights[len(fit.keys) :]
+    for key, offsets, has_offset in zip(
+        fit.with_inner, fit.offsets, fit.problem.has_offset, strict=True
+    ):
+        inner, rest = np.split(rest, [known[key].n_inner_weights])
         # Weights of 0 would silence a column for good, which a few rows are no reason for.
-        if own.any() or np.count_nonzero(has) >= LEAST_ROWS or not isinstance(key, int):
-            terms[key] = known[key].with_inner_weights(own, offset)
+        if inner.any() or np.count_nonzero(has_offset) >= LEAST_ROWS or not isinstance(key, int):
+            terms[key] = known[key].with_inner_weights(inner, offsets)
     return terms, weights
