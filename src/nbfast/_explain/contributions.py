@@ -1,4 +1,7 @@
-"""Takes a batch's log-odds of one class against another apart by term."""
+"""Splits a batch's log-odds of one class against another into a contribution from each term.
+
+Throughout, `pair` holds the indices of the two classes.
+"""
 
 from functools import partial
 
@@ -17,30 +20,41 @@ from ..core._threads import for_slices
 from ..core._types import Array, Floats
 
 PRIOR = "(prior)"
+"""The name of the first contribution, which is the prior's."""
 _SLICE_CELLS = 1 << 18
+"""A slice has about this many rows times terms, or rows times classes if that is more."""
 
 
 def log_odds(pairs: Floats) -> Floats:
-    """The first of a pair of log-probabilities less the second; 0 if both are impossible."""
+    """Return the first of each pair of log-probabilities less the second, or 0 if they are equal.
+
+    So two impossible classes give 0, and not NaN. The pairs lie along the last axis.
+    """
     first, second = pairs[..., 0], pairs[..., 1]
     return np.subtract(first, second, out=np.zeros(first.shape), where=first != second)
 
 
-def _places(model: CompiledModel) -> tuple[Array, dict[Key, int]]:
-    """Where in a row of contributions each column goes, and each joint term.
+def _positions(model: CompiledModel) -> tuple[Array, dict[Key, int]]:
+    """Return where each term goes in a row of contributions, after the prior at 0.
 
-    An ignored column adds nothing, so its place does not matter.
+    The array is for the kernel, and has every column and then the joint terms in its tables. An
+    ignored column adds nothing, so its position does not matter. The dict goes by key, and is empty
+    for a model whose terms are just its columns in order.
     """
-    keys, size = model.term_keys(), model.format.schema.size
+    keys = model.term_keys()
+    n_columns = model.format.schema.size
     if isinstance(keys, range):
-        return np.arange(1, size + 1, dtype=np.intp), {}
-    place_of = {key: place for place, key in enumerate(keys, 1)}
-    split = (*range(size), *model.in_tables)
-    return np.array([place_of.get(key, 0) for key in split], np.intp), place_of
+        return np.arange(1, n_columns + 1, dtype=np.intp), {}
+    position_of = {key: position for position, key in enumerate(keys, 1)}
+    in_kernel = (*range(n_columns), *model.in_tables)
+    return np.array([position_of.get(key, 0) for key in in_kernel], np.intp), position_of
 
 
 def _had_no_say(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Array:
-    """The rows for which both classes are impossible, or both certain. This makes every check."""
+    """Return for each row whether both classes are impossible, or both certain.
+
+    This scores the batch, and so makes all the checks of its values.
+    """
     first, second = score(model, batch, WANT_JOINT, threads, only=pair).T
     return np.isinf(first) & (first == second)
 
@@ -48,18 +62,22 @@ def _had_no_say(model: CompiledModel, batch: Encoded, pair: list[int], threads: 
 def contributions_of_entries(
     model: CompiledModel, row: Sparse, pair: list[int]
 ) -> tuple[Array, Floats, Floats]:
-    """One row's columns, their values and their shares, in a model where a zero adds nothing."""
+    """Return the columns that one sparse row has, their values, and their contributions.
+
+    The model must be one in which a zero adds nothing.
+    """
     had_no_say = _had_no_say(model, Encoded(row), pair, 1)[0]
-    columns, places = np.unique(row.by_rows().indices, return_inverse=True)
-    values = np.bincount(places, row.by_rows().values, len(columns))
+    # Add up any duplicate entries, and drop the zeros.
+    columns, inverse = np.unique(row.by_rows().indices, return_inverse=True)
+    values = np.bincount(inverse, row.by_rows().values, len(columns))
     columns, values = columns[values != 0], values[values != 0]
     shares = values * log_odds(model.tables.linear_rows(columns, pair))
     return columns, values, np.zeros(len(shares)) if had_no_say else shares
 
 
 def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Floats:
-    """Rows by terms, the prior first, for the classes at these two places."""
-    data, presence = batch.values, model.tables.presence
+    """Return a batch's contributions by row and term, with the prior's first."""
+    data = batch.values
     n_terms = len(model.term_keys())
     if isinstance(data, Sparse) and data.n_rows * n_terms > MAX_ENTRIES:
         raise ValueError(
@@ -68,35 +86,35 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         )
     had_no_say = _had_no_say(model, batch, pair, threads)
     rows_of = partial(dense_rows, data.by_rows()) if isinstance(data, Sparse) else data.rows
-    (places, place_of), out = _places(model), np.zeros((data.n_rows, n_terms + 1))
-    if presence is not None:  # its tables have the absent columns' terms only as a sum
-        absent, present = (
-            log_odds(table[:, pair]) for table in (presence.absent, presence.present)
-        )
-
-    odds = log_odds(model.tables.linear_rows(None, pair)) if model.tables.sparse else None
+    positions, position_of = _positions(model)
+    out = np.zeros((data.n_rows, n_terms + 1))
+    # The kernel cannot split two kinds of tables: sparse ones, and BernoulliNB's, which have the
+    # absent columns' terms only as a sum.
+    sparse_odds = log_odds(model.tables.linear_rows(None, pair)) if model.tables.sparse else None
+    presence = model.tables.presence
+    if presence is not None:
+        present, absent = (log_odds(table[:, pair]) for table in presence)
 
     def task(part: slice) -> int:
-        values, shares_of_rows = rows_of(part), out[part]
-        if odds is not None:
-            np.multiply(values, odds, out=shares_of_rows[:, 1:], where=values != 0)
-        elif presence is None:
-            split_odds(values, model.kernel, pair[0], pair[1], places, shares_of_rows)
+        values = rows_of(part)
+        shares = out[part]
+        if sparse_odds is not None:
+            np.multiply(values, sparse_odds, out=shares[:, 1:], where=values != 0)
+        elif presence is not None:
+            shares[:, 1:] = np.where(values > np.array([model.threshold or 0.0]), present, absent)
         else:
-            shares_of_rows[:, 1:] = np.where(
-                values > np.array([model.threshold or 0.0]), present, absent
-            )
-        if model.in_start is not None:
+            split_odds(values, model.kernel, pair[0], pair[1], positions, shares)
+        if model.in_start is not None:  # give these columns what was folded into the prior
             columns, in_start = model.in_start
-            shares_of_rows[:, places[columns]] += log_odds(in_start[pair].T)
+            shares[:, positions[columns]] += log_odds(in_start[pair].T)
         scores = computed_scores(batch.computed.values(), part, len(model.classes))
         for key, added in zip(batch.computed, scores, strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
-                shares_of_rows[:, place_of[key]] += log_odds(added[:, pair])
-        shares_of_rows[had_no_say[part]] = 0
-        shares_of_rows[:, 0] = log_odds(model.log_prior[pair])
+                shares[:, position_of[key]] += log_odds(added[:, pair])
+        shares[had_no_say[part]] = 0
+        shares[:, 0] = log_odds(model.log_prior[pair])
         return 0
 
-    step = max(1, _SLICE_CELLS // max(len(places), len(model.classes)))
+    step = max(1, _SLICE_CELLS // max(len(positions), len(model.classes)))
     for_slices(task, data.n_rows, step, threads)
     return out

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._input.columns import check_message
 from .._input.matrices import dense_rows
-from .._input.rows import Messages
+from .._input.rows import Encoded, Messages
 from .._kernels.text.messages import MessageScorer, Vocabulary, encode
 from .._model.scoring import CompiledModel, score, scored_levels
 from .._support.display import Bar, Grid, cell_text, distinct_texts, draw_bars
@@ -20,9 +20,10 @@ from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .contributions import contributions, contributions_of_entries, log_odds
 
-# An explanation, and its three looks: text, HTML and a bar chart.
-
-_SHOWN, _WORDS_SHOWN = 20, 8
+_SHOWN = 20
+"""The most terms that are printed or drawn."""
+_WORDS_SHOWN = 8
+"""The most words that are printed or drawn for a text column."""
 
 
 def _largest_first(shares: Mapping[Any, float]) -> dict[Any, float]:
@@ -72,41 +73,49 @@ class Explanation:
         values: Mapping[Scalar, str],
         words: Mapping[Scalar, Mapping[str, tuple[float, float]]],
     ) -> None:
-        """The `terms` at these ascending `places` have these `shares`, and the others have none.
+        """Keep the `shares` of the `terms` at the ascending indices `places`. The others have 0.
 
-        `words` has how often each word occurs, and its share.
+        `values` has the text of each term's value. For each text column, `words` has how often each
+        word occurs, and its share.
         """
-        self.label, self.against, self.prior = label, against, prior
-        self._terms, self._places, self._shares = terms, places[shares != 0], shares[shares != 0]
+        self.label = label
+        self.against = against
+        self.prior = prior
+        self._terms = terms
+        self._places, self._shares = places[shares != 0], shares[shares != 0]
         self.tokens = {
-            column: _largest_first({word: share for word, (_, share) in own.items()})
-            for column, own in words.items()
+            column: _largest_first({word: share for word, (_, share) in column_words.items()})
+            for column, column_words in words.items()
         }
-        self._values, self._words = values, words
+        self._values = values
+        self._words = words
 
     @lazy
     def contributions(self) -> dict[Any, float]:
-        """It is made when it is first read, since a sparse model may have millions of columns."""
+        """Each term's share. It is made on first use, as a model may have millions of columns."""
         return dict(self._ranked(len(self._terms)))
 
     def _ranked(self, count: int) -> list[tuple[Any, float]]:
+        """Return up to `count` terms with their shares, the largest in size first."""
         order = np.argsort(-abs(self._shares), kind="stable")[:count]
         ranked = dict(zip(self._places[order].tolist(), self._shares[order].tolist(), strict=True))
-        others = (place for place in range(len(self._terms)) if place not in ranked)
-        ranked |= dict.fromkeys(islice(others, count - len(ranked)), 0.0)
-        return [(self._terms[place], share) for place, share in ranked.items()]
+        without_share = (i for i in range(len(self._terms)) if i not in ranked)
+        ranked |= dict.fromkeys(islice(without_share, count - len(ranked)), 0.0)
+        return [(self._terms[i], share) for i, share in ranked.items()]
 
     def _title(self) -> str:
         if self.against is None:
             return f"{cell_text(self.label)}: the only class"
-        log_odds = self.prior + float(self._shares.sum())
-        return (
-            f"{cell_text(self.label)} against {cell_text(self.against)}: log-odds {log_odds:+.3f}"
-        )
+        total = self.prior + float(self._shares.sum())
+        return f"{cell_text(self.label)} against {cell_text(self.against)}: log-odds {total:+.3f}"
 
     def _lines(self) -> list[tuple[str, str, float]]:
-        """A text column's heaviest tokens follow it, with no column name."""
-        shares, lines = self._ranked(_SHOWN), []
+        """Return the lines to show, each a term's name, its value and its share.
+
+        A text column is followed by its heaviest words, on lines with no name.
+        """
+        lines = []
+        shares = self._ranked(_SHOWN)
         names = distinct_texts([column for column, _ in shares])
         for name, (column, share) in zip(names, shares, strict=True):
             lines.append((name, self._values.get(column, "0"), share))
@@ -160,19 +169,20 @@ class Explanation:
         return draw_bars(ax, bars, self._title(), f"log-odds for {cell_text(self.label)}")
 
 
-# Explains one row: its contributions, with the cells and the words that they came from.
+def _unseen_columns(model: CompiledModel, encoded: Floats, cells: dict[int, Any]) -> set[int]:
+    """Return the columns in which one encoded row has a level that training never saw.
 
-
-def _unseen(model: CompiledModel, x: Floats, cells: dict[int, Any]) -> set[int]:
+    In a column that has no estimate, any value is unseen.
+    """
     unseen = {j for j in cells if model.estimates and model.estimates[j] is None}
     if model.tables.lookups is not None:
         encoder = model.tables.lookups.encoder
-        unseen.update(encoder.sources[scored_levels(x[None], encoder)[0] == UNSEEN].tolist())
+        unseen.update(encoder.sources[scored_levels(encoded[None], encoder)[0] == UNSEEN].tolist())
     return unseen
 
 
-def _pair(model: CompiledModel, batch: Any, label: Any, against: Any) -> list[int]:
-    """The classes' places. One that is not given is the likeliest that is left."""
+def _class_pair(model: CompiledModel, batch: Encoded, label: Any, against: Any) -> list[int]:
+    """Return the indices of `label` and `against`. For None, take the likeliest class left."""
     best, posterior = (score(model, batch, want, 1)[0] for want in (WANT_CLASS, WANT_LOG_PROBA))
     ranked = [int(best), *np.argsort(-posterior, kind="stable").tolist()]
     second = None if against is None else model.classes.index(against, "against")
@@ -180,7 +190,9 @@ def _pair(model: CompiledModel, batch: Any, label: Any, against: Any) -> list[in
         first = next((k for k in ranked if k != second), ranked[0])
     else:
         first = model.classes.index(label, "label")
-    return [first, next((k for k in ranked if k != first), first) if second is None else second]
+    if second is None:
+        second = next((k for k in ranked if k != first), first)
+    return [first, second]
 
 
 def _value_text(cell: Any, is_unseen: bool) -> str:
@@ -190,102 +202,124 @@ def _value_text(cell: Any, is_unseen: bool) -> str:
 
 
 def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explanation:
+    """Return one row's contributions, with the values and the words that they came from."""
     X = model.format.as_batch(row)
     with model.format.locating(X):
         batch = model.encode(X)
-        pair = _pair(model, batch, label, against)
-    labels, prior = model.classes.labels, float(log_odds(model.log_prior[pair]))
-    head = labels[pair[0]], labels[pair[1]] if len(labels) > 1 else None, prior, model.term_names()
-    data, first = batch.values, slice(0, 1)
+        pair = _class_pair(model, batch, label, against)
+    labels = model.classes.labels
+    common = (
+        labels[pair[0]],
+        labels[pair[1]] if len(labels) > 1 else None,
+        float(log_odds(model.log_prior[pair])),
+        model.term_names(),
+    )
+    data = batch.values
     if isinstance(data, Sparse) and model.tables.presence is None:
+        # A zero adds nothing, so the row need not be made dense.
         columns, values, shares = contributions_of_entries(model, data, pair)
-        names = map(model.format.schema.name, columns.tolist())
-        return Explanation(
-            *head,
-            columns,
-            shares,
-            dict(zip(names, map(cell_text, values.tolist()), strict=True)),
-            {},
-        )
+        shown = {
+            model.format.schema.name(j): cell_text(value)
+            for j, value in zip(columns.tolist(), values.tolist(), strict=True)
+        }
+        return Explanation(*common, columns, shares, shown, {})
+
     shares = contributions(model, batch, pair, 1)[0, 1:]
+    first = slice(0, 1)
     rows = dense_rows(data.by_rows(), first) if isinstance(data, Sparse) else data.rows(first)
-    x = rows[0].astype(np.float64, copy=False)
-    cells, words = model.given_values(X, x), {}
-    unseen = _unseen(model, x, cells)
+    encoded = rows[0].astype(np.float64, copy=False)
+    cells = model.given_values(X, encoded)
+    unseen = _unseen_columns(model, encoded, cells)
+    words = {}
     for j in column_keys_of(batch.computed):
         text = batch.computed[j]
-        if not isinstance(text, Messages):
-            continue
-        logs = word_scores(text.scorer, text.cells[0], pair)
-        counts = shares.any() or all(np.isfinite(by_class).all() for _, by_class in logs.values())
-        words[text.name] = {
-            word: (times, float(log_odds(by_class)) if counts else 0.0)
-            for word, (times, by_class) in logs.items()
-        }
-        if not logs:
-            unseen.add(j)
+        if isinstance(text, Messages):
+            logs = word_scores(text.scorer, text.cells[0], pair)
+            # If both classes are impossible, every share was cleared, and so must the words' be.
+            had_a_say = shares.any() or all(
+                np.isfinite(by_class).all() for _, by_class in logs.values()
+            )
+            words[text.name] = {
+                word: (times, float(log_odds(by_class)) if had_a_say else 0.0)
+                for word, (times, by_class) in logs.items()
+            }
+            if not logs:
+                unseen.add(j)
     texts = {j: _value_text(cell, j in unseen) for j, cell in cells.items()}
     shown = {model.format.schema.name(j): text for j, text in texts.items()}
     for key in joint_keys_of(model.term_keys()):
-        shown[model.format.schema.name_of_term(key)] = " & ".join(
-            texts[j] for j in key.columns if not key.name
+        # A pair shows its columns' values. A term with a name, such as the ferns, shows none.
+        shown[model.format.schema.name_of_term(key)] = (
+            "" if key.name else " & ".join(texts[j] for j in key.columns)
         )
-    return Explanation(*head, shares.nonzero()[0], shares[shares != 0], shown, words)
+    return Explanation(*common, np.arange(len(shares)), shares, shown, words)
 
 
 def _item_scores(
     scorer: MessageScorer, ngram_type: int, items: Vocabulary, pair: list[int]
 ) -> Floats:
-    """What each item adds to two classes, with NaN for one that training never saw."""
-    (table, base), known = scorer.tables[ngram_type], scorer.vocabularies[ngram_type]
+    """Return what each item adds to two classes, with NaN for one that training never saw."""
+    table, base = scorer.tables[ngram_type]
     logs = np.full((len(items), 2), np.nan)
-    for by_class, number in zip(logs, known.find(items).tolist(), strict=True):
+    for i, number in enumerate(scorer.vocabularies[ngram_type].find(items).tolist()):
         if number >= 0:
-            own, whole = slice(*table.starts[number : number + 2]), base.copy()
-            seen = table.classes[own]
-            whole[seen] = table.values[own] + np.where(np.isinf(base[seen]), 0, base[seen])
-            by_class[:] = whole[pair]
+            # A class that never had the item gets `base`. The table has what the others add to
+            # that, or their whole score where the base is infinite.
+            entries = slice(*table.starts[number : number + 2])
+            seen = table.classes[entries]
+            scores = base.copy()
+            scores[seen] = table.values[entries] + np.where(np.isinf(base[seen]), 0, base[seen])
+            logs[i] = scores[pair]
     return logs
 
 
-def _owners(ngram_type: int, tokens: list[str], items: list[str]) -> Iterator[list[int]]:
-    """For each item in turn, the tokens that share it: a character counts once, a space not."""
-    if ngram_type == 0:
+def _source_tokens(ngram_type: int, tokens: list[str], items: list[str]) -> Iterator[list[int]]:
+    """Yield, for each item of a message in turn, the indices of the tokens that it came from.
+
+    An n-gram of characters lists a token once for each character from it, and nothing for a space.
+    """
+    if ngram_type == 0:  # words
         yield from ([i] for i in range(len(tokens)))
-    elif ngram_type == 1:
+    elif ngram_type == 1:  # pairs of words, in which an end of the message stands for one
         yield from ([j for j in (i - 1, i) if 0 <= j < len(tokens)] for i in range(len(items)))
     else:
-        of_character, start = [i for i, token in enumerate(tokens) for _ in token], 0
+        token_of_character = [i for i, token in enumerate(tokens) for _ in token]
+        start = 0
         for item in items:
-            yield of_character[start : start + len(item) - item.count(" ")]
+            yield token_of_character[start : start + len(item) - item.count(" ")]
             start += item[0] != " "
 
 
 def word_scores(
     scorer: MessageScorer, message: Any, pair: list[int]
 ) -> dict[str, tuple[float, Array]]:
-    """Each word that has a known item: how often it occurs, and what it adds to two classes.
+    """Return how often each word of a message occurs, and what it adds to two classes.
 
-    An offset for the message is spread evenly over its items, so the words add up to its scores.
+    A word is left out if training saw none of its items. The message's offset is spread evenly over
+    its items, so the words add up to its scores.
     """
-    own = tuple(Vocabulary() for _ in scorer.vocabularies)
-    found, _ = encode([message], scorer.rule, own, True, check_message)
-    tokens = [own[0][number] for number in found[0][1].tolist()]
-    sums, known = np.zeros((len(own[0]), 2)), np.zeros(len(own[0]))
+    vocabularies = tuple(Vocabulary() for _ in scorer.vocabularies)  # of this message alone
+    found, _ = encode([message], scorer.rule, vocabularies, True, check_message)
+    words = vocabularies[0]
+    _, word_numbers, word_amounts = found[0]
+    tokens = [words[number] for number in word_numbers.tolist()]
+    sums = np.zeros((len(words), 2))
+    n_known = np.zeros(len(words))  # each word's part of the items that training saw
     for ngram_type, (_, numbers, amounts) in enumerate(found):
-        logs = _item_scores(scorer, ngram_type, own[ngram_type], pair)[numbers]
-        owners = _owners(
-            ngram_type, tokens, [own[ngram_type][number] for number in numbers.tolist()]
-        )
+        items = vocabularies[ngram_type]
+        logs = _item_scores(scorer, ngram_type, items, pair)[numbers]
+        sources = _source_tokens(ngram_type, tokens, [items[number] for number in numbers.tolist()])
         counts = np.ones(len(numbers)) if amounts is None else amounts
-        for by_class, count, sharers in zip(logs, counts, owners, strict=False):
-            for word in () if np.isnan(by_class[0]) else found[0][1][sharers]:
-                sums[word] += count / len(sharers) * by_class
-                known[word] += count / len(sharers)
-    if len(own) > 1 and known.any():
-        sums /= math.sqrt(max(known.sum(), 1))
-        sums += np.outer(known / known.sum(), scorer.offsets[pair])
-    times = np.bincount(found[0][1], found[0][2], len(known))
+        for by_class, count, source in zip(logs, counts, sources, strict=False):
+            if not np.isnan(by_class[0]):
+                for word in word_numbers[source]:
+                    sums[word] += count / len(source) * by_class
+                    n_known[word] += count / len(source)
+    if len(vocabularies) > 1 and n_known.any():
+        # With n-grams, a message's score is divided by the root of its number of known items.
+        sums /= math.sqrt(max(n_known.sum(), 1))
+        sums += np.outer(n_known / n_known.sum(), scorer.offsets[pair])
+    times = np.bincount(word_numbers, word_amounts, len(words))
     return {
-        own[0][word]: (float(times[word]), sums[word]) for word in np.flatnonzero(known).tolist()
+        words[word]: (float(times[word]), sums[word]) for word in np.flatnonzero(n_known).tolist()
     }

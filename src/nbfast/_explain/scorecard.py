@@ -15,8 +15,10 @@ from ..core._limits import MAX_ENTRIES
 from ..core._types import Floats
 from .contributions import log_odds
 
-_MOST_PRINTED, _MOST_DRAWN, _MOST_CLASSES = 200, 40, 6
-_MOST_RANKED = 1 << 30
+_MOST_PRINTED = 200  # lines
+_MOST_DRAWN = 40  # lines
+_MOST_CLASSES = 6  # with more, only the counts of `label` and `against` are printed
+_MOST_RANKED = 1 << 30  # lines times classes, if only the `top` lines are kept
 
 
 class Line(NamedTuple):
@@ -31,7 +33,7 @@ class Line(NamedTuple):
 
 
 def _texts(lines: Sequence[Line]) -> Iterator[tuple[str, str, Line]]:
-    """Each line, after its column and its level as they are printed."""
+    """Yield each line's column and level as they are printed, and the line itself."""
     columns = distinct_texts([line.column for line in lines])
     return zip(columns, level_texts([line.level for line in lines]), lines, strict=True)
 
@@ -71,8 +73,12 @@ class Scorecard:
         lines: Sequence[Line],
         notes: Sequence[str],
     ) -> None:
-        self.label, self.against, self.prior = label, against, prior
-        self._classes, self._lines, self._notes = classes, lines, notes
+        self.label = label
+        self.against = against
+        self.prior = prior
+        self._classes = classes
+        self._lines = lines
+        self._notes = notes
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -108,22 +114,27 @@ class Scorecard:
         return f"{cell_text(self.label)} against {against}: prior {self.prior:+.3f}"
 
     def _grid(self) -> Grid:
-        few = len(self._classes) <= _MOST_CLASSES
-        shown = [k for k, x in enumerate(self._classes) if few or x in (self.label, self.against)]
+        shown = [
+            k
+            for k, label in enumerate(self._classes)
+            if len(self._classes) <= _MOST_CLASSES or label in (self.label, self.against)
+        ]
         header = ["column", "level", *distinct_texts([self._classes[k] for k in shown]), "points"]
         lines = [
             [
                 column,
                 level,
+                # A whole count is printed in full, and any other to 7 digits.
                 *(f"{line.counts[k]:.{7 if line.counts[k] % 1 else 16}g}" for k in shown),
                 f"{line.points:+.3f}",
             ]
             for column, level, line in _texts(self._lines[:_MOST_PRINTED])
         ]
-        rest = len(self) - _MOST_PRINTED
         notes = list(self._notes)
-        if rest > 0:
-            notes.append(f"{rest:,} more lines are left out; use top or to_dict")
+        if len(self) > _MOST_PRINTED:
+            notes.append(
+                f"{len(self) - _MOST_PRINTED:,} more lines are left out; use top or to_dict"
+            )
         return Grid("\n".join([self._title(), *(f"({note})" for note in notes)]), header, lines, 2)
 
     def __repr__(self) -> str:
@@ -165,9 +176,10 @@ class Scorecard:
             which = "" if column is None else f" for {column!r}"
             raise ValueError("; ".join([f"the scorecard has no lines{which}", *self._notes]))
         strongest = sorted(range(len(lines)), key=lambda i: -abs(lines[i].points))[:_MOST_DRAWN]
-        bars = []
-        for name, level, line in _texts([lines[i] for i in sorted(strongest)]):
-            bars.append(Bar(f"{name} = {level}" if column is None else level, line.points))
+        bars = [
+            Bar(f"{name} = {level}" if column is None else level, line.points)
+            for name, level, line in _texts([lines[i] for i in sorted(strongest)])
+        ]
         title = self._title() if column is None else cell_text(column)
         if len(bars) < len(lines):
             title += f" ({len(bars)} of {len(lines):,} lines)"
@@ -175,27 +187,38 @@ class Scorecard:
 
 
 def _sections(state: State) -> Iterator[tuple[Any, Iterable[Section]]]:
-    """Each term's name and its sections, among which `top` chooses."""
+    """Yield each term's name and its sections. `top` chooses among all the lines of one term."""
     context = state.context()
     for key in sorted_keys(state.terms):
-        weight, summands = state.weight_of(key), state.summands(key, context)
-        sections = (summand.sections(context, weight) for summand in summands)
+        weight = state.weight_of(key)
+        sections = (summand.sections(context, weight) for summand in state.summands(key, context))
         yield state.schema.name_of_term(key), chain(*sections)
 
 
 def _points(section: Section, label: int, others: list[int], log_shares: Floats) -> Floats:
-    """Each level's weighted log-odds of `label` against `others`, pooled by their priors."""
+    """Return each level's weighted log-odds of `label` against `others`.
+
+    The other classes are pooled by their shares of the prior, whose logs are `log_shares`.
+    """
     if not section.weight:
         return np.zeros(len(section.levels))
-    held = np.isfinite(log_shares)
-    pooled = np.logaddexp.reduce(section.logs[:, others][:, held] + log_shares[held], axis=1)
+    possible = np.isfinite(log_shares)
+    pooled = np.logaddexp.reduce(
+        section.logs[:, others][:, possible] + log_shares[possible], axis=1
+    )
     return section.weight * log_odds(np.column_stack([section.logs[:, label], pooled]))
 
 
 def scorecard(
     state: State, model: CompiledModel, label: int, against: int | None, top: int | None
 ) -> Scorecard:
-    labels, log_prior = model.classes.labels, model.log_prior
+    """Return the scorecard of the class at index `label` against the one at index `against`.
+
+    If `against` is None, it stands for all the other classes. `top` keeps only that many of each
+    term's strongest lines.
+    """
+    labels = model.classes.labels
+    log_prior = model.log_prior
     n_lines = sum(term.n_scorecard_lines for term in state.terms.values())
     if n_lines * len(labels) > (MAX_ENTRIES if top is None else _MOST_RANKED):
         raise ValueError(
@@ -203,8 +226,9 @@ def scorecard(
             "than its limit of 2**27, or 2**30 with top; use explain on the rows that matter"
         )
     others = [k for k in range(len(labels)) if k != label] if against is None else [against]
-    others = others or [label]
+    others = others or [label]  # the only class is compared with itself
     total = np.logaddexp.reduce(log_prior[others])
+    # If all the others have a prior of 0, they get equal shares.
     log_shares = (
         log_prior[others] - total if total > -np.inf else np.full(len(others), -np.log(len(others)))
     )
