@@ -75,13 +75,13 @@ def test_levels(each_simd_path, n_rows, n_features, n_classes, is_weighted, alph
 @SHAPES
 @WEIGHTED
 @pytest.mark.parametrize("alpha", [0, 0.5])
-@pytest.mark.parametrize("layout", ["dense", "csr", "csc", "coo"])
+@pytest.mark.parametrize("layout", ["dense", "csr"])
 def test_sums(each_simd_path, n_rows, n_features, n_classes, is_weighted, alpha, layout):
     X, y, weights = levels(n_rows, n_features, n_classes, is_weighted)
     X[y == 0, 0] = 0 if n_features > 1 else 1
     rows = X
     if layout != "dense":
-        rows = pytest.importorskip("scipy.sparse").csr_array(X).asformat(layout)
+        rows = pytest.importorskip("scipy.sparse").csr_array(X)
     sums = core.sum_features(rows, y, n_classes, sample_weight=weights)
     model = core.MultinomialModel(log_prior(y, weights), core.log_laplace(sums, alpha))
     assert_agrees(model, rows, oracle.multinomial(X, y, weights, X, alpha))
@@ -231,12 +231,13 @@ def test_a_bad_argument_is_refused(message):
         REFUSED[message]()
 
 
-@pytest.mark.parametrize("layout", ["csr", "csc"])
 @pytest.mark.parametrize(
     ("part", "value"), [("indices", 2), ("indices", -1), ("indptr", 9), ("data", -1)]
 )
-def test_a_bad_sparse_matrix_is_refused(layout, part, value):
-    X = pytest.importorskip("scipy.sparse").csr_array(ROWS).asformat(layout)
+def test_a_bad_sparse_matrix_is_refused(part, value):
+    X = pytest.importorskip("scipy.sparse").csr_array(ROWS)
+    with pytest.raises(ValueError, match="tocsr"):
+        MULTINOMIAL.predict(X.tocsc())
     getattr(X, part)[1] = value
     for call in (MULTINOMIAL.predict, lambda X: core.sum_features(X, [0, 1], 2)):
         with pytest.raises(ValueError, match=r"malformed|is -1"):

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from .._input.matrices import dense_rows
+from .._input.matrices import by_rows, dense_rows
 from .._input.rows import Encoded
 from .._model.scoring import CompiledModel, score
 from .._support.typing import Key
@@ -68,8 +68,8 @@ def contributions_of_entries(
     """
     had_no_say = _had_no_say(model, Encoded(row), pair, 1)[0]
     # Add up any duplicate entries, and drop the zeros.
-    columns, inverse = np.unique(row.by_rows().indices, return_inverse=True)
-    values = np.bincount(inverse, row.by_rows().values, len(columns))
+    columns, inverse = np.unique(by_rows(row).indices, return_inverse=True)
+    values = np.bincount(inverse, by_rows(row).values, len(columns))
     columns, values = columns[values != 0], values[values != 0]
     shares = values * log_odds(model.tables.linear_rows(columns, pair))
     return columns, values, np.zeros(len(shares)) if had_no_say else shares
@@ -85,7 +85,7 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
             "2**27 cells; ask for fewer rows at a time"
         )
     had_no_say = _had_no_say(model, batch, pair, threads)
-    rows_of = partial(dense_rows, data.by_rows()) if isinstance(data, Sparse) else data.rows
+    rows_of = partial(dense_rows, by_rows(data)) if isinstance(data, Sparse) else data.rows
     positions, position_of = _positions(model)
     out = np.zeros((data.n_rows, n_terms + 1))
     # The kernel cannot split two kinds of tables: sparse ones, and BernoulliNB's, which have the

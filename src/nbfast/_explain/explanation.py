@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._input.columns import check_message
-from .._input.matrices import dense_rows
+from .._input.matrices import by_rows, dense_rows
 from .._input.rows import Encoded, Messages
 from .._kernels.text.messages import MessageScorer, Vocabulary, encode
 from .._model.scoring import CompiledModel, score, scored_levels
@@ -226,7 +226,7 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
 
     shares = contributions(model, batch, pair, 1)[0, 1:]
     first = slice(0, 1)
-    rows = dense_rows(data.by_rows(), first) if isinstance(data, Sparse) else data.rows(first)
+    rows = dense_rows(by_rows(data), first) if isinstance(data, Sparse) else data.rows(first)
     encoded = rows[0].astype(np.float64, copy=False)
     cells = model.given_values(X, encoded)
     unseen = _unseen_columns(model, encoded, cells)

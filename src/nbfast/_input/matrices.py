@@ -7,8 +7,8 @@ import numpy as np
 
 from .._support.lazy import loaded
 from ..core._dense import Dense, DenseArray, native
-from ..core._kernels.encode.sparse import has_duplicates
-from ..core._sparse import Sparse, to_csr
+from ..core._kernels.encode.sparse import count_rows, has_duplicates, scatter
+from ..core._sparse import Sparse, arrays_of, check_range, malformed, read_compressed
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .columns import Numbers
@@ -144,3 +144,41 @@ def summed(data: Sparse) -> Sparse:
     rows, columns = np.divmod(cells, data.n_columns)
     sums = np.bincount(cell_of_entry, data.values)
     return to_csr(rows, columns, sums, (data.n_rows, data.n_columns))
+
+
+def read_sparse(X: Any, one_row: bool = False) -> Sparse:
+    """Check a SciPy matrix of any format. It may have one axis if it is to be `one_row`."""
+    if len(X.shape) != 2 and not (one_row and len(X.shape) == 1):
+        raise ValueError(f"X is sparse with shape {X.shape}. Reshape your data to two dimensions")
+    n_rows, n_columns = (1, *X.shape)[-2:]
+    if X.format in ("csr", "csc"):
+        return read_compressed(X, n_rows, n_columns)
+    X = X.tocoo()
+    rows, columns, values = arrays_of(X, X.row, X.col)
+    if not len(rows) == len(columns) == len(values):
+        raise malformed("its row, col and data differ in length")
+    return to_csr(rows, columns, values, (n_rows, n_columns))
+
+
+def by_rows(data: Sparse) -> Sparse:
+    """Return the same matrix as CSR."""
+    if not data.by_column:
+        return data
+    shape = data.n_rows, data.n_columns
+    return to_csr(data.indices, data.starts, data.values, shape, from_csc=True)
+
+
+def to_csr(
+    rows: Array, columns: Array, values: Array, shape: tuple[int, int], from_csc: bool = False
+) -> Sparse:
+    """Sort entries by their rows. If they come `from_csc`, `columns` has each column's start."""
+    starts = np.zeros(shape[0] + 1, np.int64)
+    indices = np.empty(len(rows), rows.dtype)
+    moved = np.empty(len(rows))
+    are_in_range = count_rows(rows, starts[1:])
+    np.cumsum(starts, out=starts)
+    values = np.ascontiguousarray(values, np.float64)
+    if are_in_range and scatter(rows, columns, from_csc, values, starts.copy(), indices, moved):
+        return Sparse(starts.astype(rows.dtype), indices, moved, *shape)
+    check_range(rows, shape[0], "rows")
+    raise malformed("it changed while it was read")

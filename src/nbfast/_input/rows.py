@@ -15,14 +15,14 @@ from .._kernels.text.messages import MessageScorer
 from .._support.typing import Key, Scalar
 from ..core._batch_scoring import WriteScores
 from ..core._dense import Dense
-from ..core._sparse import Sparse, read_sparse
+from ..core._sparse import Sparse
 from ..core._types import Floats
 from .cells import CellError, WrongType, in_column, plain, shown
 from .coders import UNSEEN_FORM, FormCodes
 from .columns import Column, Numbers, check_message, first_value
 from .faults import set_row
 from .frames import library_of
-from .matrices import dense_rows, is_sparse
+from .matrices import by_rows, dense_rows, is_sparse, read_sparse
 from .missing import MissingRule
 from .notation import BARE, COUNTED, MISSING, STRAY, has_digits
 from .schema import KeyRule, Schema
@@ -121,7 +121,7 @@ class RowFormat(NamedTuple):
             if self.takes_counts:
                 return sparse
             sparse.check_indices()
-            return dense_rows(sparse.by_rows(), slice(0, 1))
+            return dense_rows(by_rows(sparse), slice(0, 1))
         if isinstance(row, np.ndarray) and row.ndim == 1 and (len(row) == 1 or not self.messages):
             return row[None]
         if series := library_of(row, "series"):

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._input.faults import Checker
 from .._input.labels import Classes, Labels
-from .._input.matrices import summed
+from .._input.matrices import by_rows, summed
 from .._kernels.encode.factorize import recode
 from ..core._batch_counting import Targets, sum_moments
 from ..core._dense import Dense
@@ -64,7 +64,7 @@ def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
     has_nan = low != low
     if flags := HAS_NAN * has_nan | HAS_INFINITY * (high == np.inf) | HAS_NEGATIVE * (low < 0):
         return counts, int(flags)
-    rows = Entries(*data.by_rows()[:3])  # CSR has the same three arrays
+    rows = Entries(*by_rows(data)[:3])  # CSR has the same three arrays
     by_class = targets.class_ids.argsort(kind="stable")
     weights = targets.row_weights()
     for part in slices(data.n_rows, data.step()):

@@ -11,7 +11,7 @@ from .._input.cells import warn_about_unseen
 from .._input.coders import UNSEEN_FORM
 from .._input.faults import Checker
 from .._input.labels import Classes
-from .._input.matrices import summed
+from .._input.matrices import by_rows, summed
 from .._input.rows import Encoded, RowFormat
 from .._input.table import has_no_rows
 from .._kernels.score.row import Estimate, RowScorer
@@ -283,7 +283,7 @@ def _sparse_slicing(scorer: BatchScorer, data: Sparse, want: int) -> tuple[Score
     # The sums of all the rows are held at once, which must cost little beside the matrix.
     has_too_many_rows = data.n_rows > len(data.values) // 8 + (1 << 17)
     if not (data.by_column and has_few_classes) or has_too_many_rows:
-        csr = data.by_rows()
+        csr = by_rows(data)
         score_slice, step = scorer.plan_sparse(csr, want)
         return score_slice, csr, step
     sums = np.tile(scorer.kernel.bias, (data.n_rows, 1))

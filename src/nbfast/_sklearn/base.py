@@ -17,7 +17,7 @@ from .._input.columns import Numbers, as_numbers, from_objects, with_plain_level
 from .._input.faults import Checker
 from .._input.frames import is_sparse_frame, sparse_entries
 from .._input.labels import Classes, Labels, read_classes
-from .._input.matrices import Columns, Matrix, dense_rows, is_sparse, summed
+from .._input.matrices import Columns, Matrix, by_rows, dense_rows, is_sparse, read_sparse, summed
 from .._input.missing import NO_MARKERS
 from .._input.rows import Encoded, RowFormat
 from .._input.schema import KeyRule, Schema
@@ -37,7 +37,7 @@ from ..core._batch_counting import Targets
 from ..core._dense import Dense, native
 from ..core._kernels.common import WANT_CLASS
 from ..core._limits import check_size
-from ..core._sparse import Sparse, read_sparse
+from ..core._sparse import Sparse
 from ..core._types import Array, Floats
 from .settings import MatrixSettings
 
@@ -408,7 +408,7 @@ class SklearnModel(Model):
             values = data.rows(slice(0, data.n_rows))
             return values if compiled.threshold is None else (values > [compiled.threshold]) * 1.0
         data.check_indices()
-        rows = summed(data).by_rows()
+        rows = by_rows(summed(data))
         if compiled.threshold is not None:
             rows = rows._replace(values=(rows.values > [compiled.threshold]) * 1.0)
         csr_matrix = loaded("scipy.sparse", "csr_matrix")

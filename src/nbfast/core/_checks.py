@@ -12,7 +12,7 @@ from ._dense import Dense, DenseArray, native
 from ._kernels import common
 from ._levels import scan
 from ._limits import MAX_ENTRIES
-from ._sparse import Sparse, read_sparse
+from ._sparse import Sparse, read_compressed
 from ._threads import read_n_jobs, slices
 from ._types import Array, Floats
 
@@ -68,12 +68,12 @@ def read_floats(
     return np.asarray(array)
 
 
-def read_matrix(X: ArrayLike, may_be_sparse: bool) -> Dense | Sparse:
+def read_matrix(X: Any, may_be_sparse: bool) -> Dense | Sparse:
     if not (may_be_sparse and hasattr(type(X), "tocoo")):
         return read_dense(X)
-    data = read_sparse(X)
-    check(data.n_rows and data.n_columns, "X is empty")
-    return data
+    check(X.format == "csr" and X.ndim == 2, "a sparse X must be a 2-D CSR matrix; call tocsr()")
+    check(all(X.shape), "X is empty")
+    return read_compressed(X, *X.shape)
 
 
 def read_dense(X: ArrayLike) -> Dense:

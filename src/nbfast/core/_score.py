@@ -65,7 +65,7 @@ class _Model:
         if isinstance(data, Dense):
             score_slice, step = scorer.plan_dense(data, want)
         else:
-            score_slice, step = scorer.plan_sparse(data.by_rows(), want)
+            score_slice, step = scorer.plan_sparse(data, want)
         flags = for_slices(lambda rows: score_slice(rows, out[rows]), data.n_rows, step, threads)
         _checks.check_cells(data, flags, scorer.refused)
         return out

@@ -5,20 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._dense import native
-from ._kernels.encode.sparse import count_rows, scatter
 from ._types import Array
 
 _ENTRIES_TIMES_CLASSES = 1 << 23
 
 
-def _malformed(fault: str) -> ValueError:
+def malformed(fault: str) -> ValueError:
     return ValueError(f"the sparse matrix X is malformed: {fault}; rebuild it from its entries")
 
 
-def _check_indices(indices: Array, limit: int, axis: str) -> None:
+def check_range(indices: Array, limit: int, axis: str) -> None:
     if len(indices) and not 0 <= indices.min() <= indices.max() < limit:
         bad = indices.min() if indices.min() < 0 else indices.max()
-        raise _malformed(f"its indices hold {bad}, out of range for {limit} {axis}")
+        raise malformed(f"its indices hold {bad}, out of range for {limit} {axis}")
 
 
 class Sparse(NamedTuple):
@@ -43,16 +42,9 @@ class Sparse(NamedTuple):
 
     def check_indices(self) -> None:
         if self.by_column:
-            _check_indices(self.indices, self.n_rows, "rows")
+            check_range(self.indices, self.n_rows, "rows")
         else:
-            _check_indices(self.indices, self.n_columns, "columns")
-
-    def by_rows(self) -> "Sparse":
-        """Return the same matrix as CSR."""
-        if not self.by_column:
-            return self
-        shape = self.n_rows, self.n_columns
-        return to_csr(self.indices, self.starts, self.values, shape, from_csc=True)
+            check_range(self.indices, self.n_columns, "columns")
 
     def coordinates(self) -> tuple[Array, Array]:
         """Return each entry's row, and each entry's column."""
@@ -60,57 +52,32 @@ class Sparse(NamedTuple):
         return (self.indices, major) if self.by_column else (major, self.indices)
 
 
-def to_csr(
-    rows: Array, columns: Array, values: Array, shape: tuple[int, int], from_csc: bool = False
-) -> Sparse:
-    """Sort entries by their rows. If they come `from_csc`, `columns` has each column's start."""
-    starts = np.zeros(shape[0] + 1, np.int64)
-    indices = np.empty(len(rows), rows.dtype)
-    moved = np.empty(len(rows))
-    are_in_range = count_rows(rows, starts[1:])
-    np.cumsum(starts, out=starts)
-    values = np.ascontiguousarray(values, np.float64)
-    if are_in_range and scatter(rows, columns, from_csc, values, starts.copy(), indices, moved):
-        return Sparse(starts.astype(rows.dtype), indices, moved, *shape)
-    _check_indices(rows, shape[0], "rows")
-    raise _malformed("it changed while it was read")
-
-
-def _arrays_of(X: Any, first: Any, second: Any) -> tuple[Array, Array, Array]:
+def arrays_of(X: Any, first: Any, second: Any) -> tuple[Array, Array, Array]:
     """Return two arrays of X's indices in one dtype, and X's values."""
     first, second, values = map(np.asarray, (first, second, X.data))
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold real numbers")
     if first.dtype.kind not in "iu" or second.dtype.kind not in "iu":
-        raise _malformed("its indices are not integers")
+        raise malformed("its indices are not integers")
     if values.dtype.kind not in "biuf" or not first.ndim == second.ndim == values.ndim == 1:
-        raise _malformed("its data and indices are not one-dimensional arrays of numbers")
+        raise malformed("its data and indices are not one-dimensional arrays of numbers")
     narrow = first.dtype == second.dtype == np.int32 and max(*X.shape, len(values)) < 2**31
     dtype = np.int32 if narrow else np.int64
     first, second = (np.require(array, dtype, ("C", "A")) for array in (first, second))
     return first, second, native(values)
 
 
-def read_sparse(X: Any, one_row: bool = False) -> Sparse:
-    """Check a SciPy matrix, and return its arrays. The caller's arrays are never changed."""
-    if len(X.shape) != 2 and not (one_row and len(X.shape) == 1):
-        raise ValueError(f"X is sparse with shape {X.shape}. Reshape your data to two dimensions")
-    n_rows, n_columns = (1, *X.shape)[-2:]
-    if X.format not in ("csr", "csc"):
-        X = X.tocoo()
-        rows, columns, values = _arrays_of(X, X.row, X.col)
-        if not len(rows) == len(columns) == len(values):
-            raise _malformed("its row, col and data differ in length")
-        return to_csr(rows, columns, values, (n_rows, n_columns))
-    starts, indices, values = _arrays_of(X, X.indptr, X.indices)
+def read_compressed(X: Any, n_rows: int, n_columns: int) -> Sparse:
+    """Check a CSR or CSC matrix, and return its arrays. The caller's are never changed."""
+    starts, indices, values = arrays_of(X, X.indptr, X.indices)
     starts = starts.copy()  # so that it stays as it was checked
     lines = n_columns if X.format == "csc" else n_rows
     if len(starts) != lines + 1:
-        raise _malformed(f"its indptr has {len(starts)} items, not {lines + 1}")
+        raise malformed(f"its indptr has {len(starts)} items, not {lines + 1}")
     if starts[0] != 0 or np.any(starts[1:] < starts[:-1]):
-        raise _malformed("its indptr does not rise from 0")
+        raise malformed("its indptr does not rise from 0")
     if len(indices) != len(values) or starts[-1] > len(values):
-        raise _malformed(
+        raise malformed(
             f"its indptr ends at {starts[-1]}, with {len(indices)} indices and {len(values)} values"
         )
     end = starts[-1]
