@@ -192,7 +192,7 @@ class Inputs:
         levels = lookup.levels or ()
         lines: dict[bytes, int] = {}
         for line, level in enumerate(levels, start):
-            for spelling in _spellings([level]):
+            for spelling in sorted(_spellings([level])):
                 if lines.setdefault(spelling, line) != line:
                     raise ValueError(
                         f"column {self._recipe.columns[lookup.column]!r} has {level!r} as a string "
