@@ -69,8 +69,8 @@ class Triple(JointTerm):
         return Computed(scores_for)
 
     @classmethod
-    def restore(cls, tree, place):
-        return cls(restore_counts(tree, 2, place.n_classes), place.key)
+    def restore(cls, tree, location):
+        return cls(restore_counts(tree, 2, location.n_classes), location.key)
 
 
 @pytest.fixture(autouse=True)

@@ -46,8 +46,8 @@ class Length(LookupTerm):
         return {"type": "lengths", **super().dump()}
 
     @classmethod
-    def restore(cls, tree, place):
-        return cls(restore_counts(tree, 6, place.n_classes))
+    def restore(cls, tree, location):
+        return cls(restore_counts(tree, 6, location.n_classes))
 
 
 @pytest.fixture(autouse=True)

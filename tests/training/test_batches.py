@@ -11,7 +11,7 @@ from support import MODELS, close, refused, same, small
 
 import nbfast
 from nbfast import NaiveBayes
-from nbfast._large.sample import Draw, Piece
+from nbfast._large.sample import Piece, Sampler
 
 pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -111,7 +111,7 @@ def test_lists(sample_rows, form):
 
 def drawn(X, y, size, n_apart=1):
     trainer, pieces = NaiveBayes()._new_trainer(), enumerate(cut(size, X, y))
-    draws = [Draw(trainer, n_apart) for _ in range(n_apart)]
+    draws = [Sampler(trainer, n_apart) for _ in range(n_apart)]
     for number, batch in pieces:
         draws[number % n_apart].add(Piece.read(number, *batch, None))
     return draws[0].joined(*draws[1:]).sample()
@@ -121,7 +121,7 @@ def test_a_join_of_some_pieces_is_small_and_leaves_the_sample_as_it_is(monkeypat
     monkeypatch.setattr("nbfast._large.sample.SAMPLE_ROWS", 4000)
     X, y, trainer = np.arange(120_000)[:, None], np.zeros(120_000), NaiveBayes()._new_trainer()
     pieces = (Piece.read(i, *batch, None) for i, batch in enumerate(cut(1000, X, y)))
-    draws = [Draw(trainer, 120).add(piece) for piece in pieces]
+    draws = [Sampler(trainer, 120).add(piece) for piece in pieces]
     groups = [draws[i].joined(*draws[i + 1 : i + 8]) for i in range(0, 120, 8)]
     assert max(len(part.keys) for group in groups for part in group._parts) <= 4 * 4000 / 15
     in_a_tree, at_once = (x[0].joined(*x[1:]).sample().origins for x in (groups, draws))

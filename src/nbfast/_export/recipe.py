@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input.coders import EXACT_INTEGERS, LAST_NUMBER
-from .._input.notation import COUNTED, STRAY
+from .._input.notation import COUNTED, UNREADABLE
 from .._input.rows import RowFormat
 from .._input.times import NUMBER
 from .._model.multinomial import Entries
@@ -200,7 +200,7 @@ def _numbers_of_spellings(rows: RowFormat, j: int) -> dict[str, float]:
     """Return what the model scores for each of the odd strings that column j had in training."""
     spellings = chain.from_iterable(map(usual_variants, rows.schema.notation(j).spellings))
     numbers = {spelling: rows.as_number(j, spelling) for spelling in spellings}
-    return {text: math.nan if x is None else x for text, x in numbers.items() if x != STRAY}
+    return {text: math.nan if x is None else x for text, x in numbers.items() if x != UNREADABLE}
 
 
 def _check_size(n_numbers: int) -> None:

@@ -47,7 +47,7 @@ ASCII_SPACE = " \t\n\r"
 REFUSED, COUNTED, MISSING = "refused", "counted", "missing"
 """What becomes of a string that is none of a column's numbers or dates."""
 
-STRAY = math.inf
+UNREADABLE = math.inf
 """Stands for a value that a column of numbers or dates cannot take."""
 
 _DASH = "[-\u2010-\u2015\u2212]"

@@ -24,7 +24,7 @@ from .faults import set_row
 from .frames import library_of
 from .matrices import by_rows, dense_rows, is_sparse, read_sparse
 from .missing import MissingRule
-from .notation import BARE, COUNTED, MISSING, STRAY, has_digits
+from .notation import BARE, COUNTED, MISSING, UNREADABLE, has_digits
 from .schema import KeyRule, Schema
 from .table import Table, fields_of, read_table
 
@@ -75,11 +75,13 @@ class RowFormat(NamedTuple):
     def as_number(self, j: int, value: Any) -> float | None:
         """Return a value of a column of numbers or dates as the number or code that is scored.
 
-        That is None if it is missing, and STRAY if the column cannot take it.
+        That is None if it is missing, and UNREADABLE if the column cannot take it.
         """
         parsed = self.missing_rule.parse_one(value, self.schema.notation(j))
         if isinstance(parsed, str):
-            parsed = self._code_of(j, parsed) if isinstance(value, str | int | float) else STRAY
+            parsed = (
+                self._code_of(j, parsed) if isinstance(value, str | int | float) else UNREADABLE
+            )
         return parsed if parsed == parsed else None
 
     def as_numbers(self, j: int, column: Column) -> Numbers:
@@ -90,12 +92,12 @@ class RowFormat(NamedTuple):
         notation = self.schema.notation(j)
         parsed = self.missing_rule.parse(column, notation)
         numbers = parsed.coded(partial(self._code_of, j))
-        if parsed.forms and STRAY in numbers.values:
-            raise notation.refusal(first_value(column, numbers.values == STRAY))
+        if parsed.forms and UNREADABLE in numbers.values:
+            raise notation.refusal(first_value(column, numbers.values == UNREADABLE))
         return numbers
 
     def _code_of(self, j: int, form: str) -> float:
-        """Return the code of a value's form in column j, or NaN or STRAY as `as_number` says."""
+        """Return the code of a value's form in column j, or else NaN or UNREADABLE."""
         codes = self.forms.get(j, {})
         notation = self.schema.notation(j)
         if form in codes:
@@ -105,7 +107,7 @@ class RowFormat(NamedTuple):
         is_harmless = not has_digits(form) or (j in self.irregular and not notation.is_near(form))
         if notation.others == COUNTED and is_harmless and not self.strict:
             return codes.get(None, math.nan)
-        return STRAY
+        return UNREADABLE
 
     def read_table(self, X: Any, owner: str) -> Table:
         """Return X as a table, under the model's names for its columns."""

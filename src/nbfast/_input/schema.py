@@ -18,7 +18,7 @@ from .notation import PLAIN_NUMBERS, Notation
 from .spelling import SpellingIndex, are_near, commonest, name_spelling, plain_spelling
 from .table import DictTable, Table
 
-LEAST_ROWS = 20
+ROWS_TO_REQUIRE_A_KEY = 20
 """Fewer training rows are no proof that a key is always there."""
 
 
@@ -307,7 +307,9 @@ class KeyRule(NamedTuple):
     @classmethod
     def of(cls, schema: Schema, required: Iterable[Scalar], n_rows: float) -> "KeyRule":
         """Return the rule for a model that has learnt so many rows."""
-        needs_a_known_key = not schema.ragged and (n_rows >= LEAST_ROWS or not schema.grows)
+        needs_a_known_key = not schema.ragged and (
+            n_rows >= ROWS_TO_REQUIRE_A_KEY or not schema.grows
+        )
         return cls(schema, frozenset(required), needs_a_known_key)
 
     def check(self, row: Any, strict: bool = False) -> dict[Any, Any] | None:

@@ -15,7 +15,14 @@ from .._table.batch import Batch
 from .._table.counted_rows import CountedRows
 from .._table.joint_bins import BinFinder, JointBins, LevelBins, restore_bins
 from .._table.settings import TableSettings
-from .._table.terms import HasInnerWeights, JointTerm, Penalty, TableContext, TablePlace, offsets_in
+from .._table.terms import (
+    HasInnerWeights,
+    JointTerm,
+    Penalty,
+    TableContext,
+    TableLocation,
+    offsets_in,
+)
 from ..core._kernels.common import (
     MOST_FERN_TESTS,
     MOST_FERNS,
@@ -229,12 +236,12 @@ class Ferns(HasInnerWeights, JointTerm):
         }
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+    def restore(cls, tree: Tree, location: TableLocation) -> Self:
         columns = tree["columns"]
         depth = tree["depth"]
         weights = floats(tree, "weights", (None,))
-        offsets = floats(tree, "offsets", (place.n_classes,))
-        is_alone = all(isinstance(key, int) for key in place.terms)
+        offsets = floats(tree, "offsets", (location.n_classes,))
+        is_alone = all(isinstance(key, int) for key in location.terms)
         expect(is_alone and tree["name"] == NAME, "its ferns stand twice, or under another name")
         expect(len(set(columns)) == len(columns), "its ferns have a column twice")
         expect(type(depth) is int and 0 < depth <= MOST_FERN_TESTS, "a fern has too many tests")
@@ -242,7 +249,7 @@ class Ferns(HasInnerWeights, JointTerm):
         sizes = abs(np.append(weights, offsets))
         expect((weights >= 0).all() and sizes.max() <= 1e100, "a fern's weight is not valid")
         bins = [
-            restore_bins(saved, j, place.terms, place.schema)
+            restore_bins(saved, j, location.terms, location.schema)
             for j, saved in zip(columns, tree["cells"], strict=True)
         ]
         tests = wholes(tree, "tests", (len(weights) * depth, 3), MOST_JOINT_COLUMNS)
@@ -254,10 +261,12 @@ class Ferns(HasInnerWeights, JointTerm):
             (stand_ins.max(axis=1) <= [column_bins.size for column_bins in bins]).all(),
             "a stand-in is no bin",
         )
-        ferns = cls(bins, tests.astype(np.int32).reshape(-1, depth, 3), stand_ins, place.n_classes)
+        ferns = cls(
+            bins, tests.astype(np.int32).reshape(-1, depth, 3), stand_ins, location.n_classes
+        )
         for column, low, span in set(map(tuple, tests.tolist())) - {NO_TEST}:
             expect(_is_test_of(bins[column], low, span), "a test is not valid")
-        counts = restore_sparse(tree, ferns.counts.size, place.n_classes)
+        counts = restore_sparse(tree, ferns.counts.size, location.n_classes)
         return ferns.changed(counts=counts, weights=weights, offsets=offsets)
 
 

@@ -23,7 +23,7 @@ from .._table.batch import Batch
 from .._table.counted_rows import CountedRows
 from .._table.joint_bins import BinFinder, JointBins, bins_of, can_join, restore_bins
 from .._table.settings import TableSettings
-from .._table.terms import JointTerm, TableContext, TablePlace
+from .._table.terms import JointTerm, TableContext, TableLocation
 from ..core._batch_counting import Targets, add_up
 from ..core._kernels.common import MOST_PAIR_BINS
 from ..core._limits import check_size
@@ -292,17 +292,19 @@ class Pair(JointTerm):
         return {**super().dump(), "cells": [bins.dump() for bins in self.bins]}
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+    def restore(cls, tree: Tree, location: TableLocation) -> Self:
         columns = tuple(tree["columns"])
         expect(len(columns) == len(set(columns)) == 2, "a pair is not of two columns")
-        expect(JointKey(columns[::-1]) not in place.terms, "a pair stands twice")
+        expect(JointKey(columns[::-1]) not in location.terms, "a pair stands twice")
         first, second = (
-            restore_bins(saved, j, place.terms, place.schema)
+            restore_bins(saved, j, location.terms, location.schema)
             for j, saved in zip(columns, tree["cells"], strict=True)
         )
         is_sized = all(1 < bins.size <= MOST_PAIR_BINS for bins in (first, second))
         expect(is_sized, "a pair's bins are too few or too many")
-        return cls(restore_counts(tree, first.size * second.size, place.n_classes), (first, second))
+        return cls(
+            restore_counts(tree, first.size * second.size, location.n_classes), (first, second)
+        )
 
 
 def _bins_in(batch: Batch, j: int, bins: JointBins) -> Array:

@@ -21,7 +21,7 @@ from .._table.settings import TableSettings
 from .._table.terms import HasInnerWeights, Penalty, Schedule, TableContext, TableTerm
 from ..core._types import Array, Floats
 
-LEAST_ROWS = 100
+LEAST_ROWS_FOR_WEIGHTS = 100
 """Weights that were fitted on fewer rows than this are not trusted."""
 
 # Bounds on the sample that the optimiser is given.
@@ -295,6 +295,10 @@ def fit_term_weights(counted: CountedRows) -> tuple[dict[Key, TableTerm], dict[K
     ):
         inner, rest = np.split(rest, [known[key].n_inner_weights])
         # Weights of 0 would silence a column for good, which a few rows are no reason for.
-        if inner.any() or np.count_nonzero(has_offset) >= LEAST_ROWS or not isinstance(key, int):
+        if (
+            inner.any()
+            or np.count_nonzero(has_offset) >= LEAST_ROWS_FOR_WEIGHTS
+            or not isinstance(key, int)
+        ):
             terms[key] = known[key].with_inner_weights(inner, offsets)
     return terms, weights

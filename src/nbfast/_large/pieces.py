@@ -25,12 +25,12 @@ from .._table.binned import Binned
 from .._table.binning import Tails
 from .._table.counted_rows import Copies, hash_rows
 from ..core._types import Array
-from .sample import Draw, Piece, Sample
+from .sample import Piece, Sample, Sampler
 
-_MANY_CLASSES = 256  # see `Counted._set_aside_for`
+_MANY_CLASSES = 256  # see `RunningCounts._set_aside_for`
 _HOW_TO_GIVE_BATCHES = "give a list, or a function that returns a fresh iterable each time"
 
-Total = TypeVar("Total", Draw, "Counted")
+Total = TypeVar("Total", Sampler, "RunningCounts")
 """What a pass adds the pieces to: a sample that is being drawn, or counts."""
 
 
@@ -60,7 +60,7 @@ class Pieces(ABC):
         if self._start is not None or not needs_sample:
             state = self._count(self._start, None, None)
             return trainer.finish(state, state, None)
-        sampler = self.total(partial(Draw, trainer, self._n_apart))
+        sampler = self.total(partial(Sampler, trainer, self._n_apart))
         self._sample = sampler.sample()
         if self._sample is None:
             raise _no_rows()
@@ -77,14 +77,14 @@ class Pieces(ABC):
     def _count(
         self, start: State | None, unit: float | None, sampled: tuple[Array, int] | None
     ) -> State:
-        """Return the counts of all the rows. `Counted` describes the arguments.
+        """Return the counts of all the rows. `RunningCounts` describes the arguments.
 
         If the `unit` is not yet known and the weights turn out to be shares, it counts them again.
         """
         trainer = self._trainer
-        total = self.total(partial(Counted, trainer, start, unit or 1.0, sampled))
+        total = self.total(partial(RunningCounts, trainer, start, unit or 1.0, sampled))
         if unit is None and trainer.backend.scales_shares and total.summary.unit() != 1:
-            total = self.total(partial(Counted, trainer, start, total.summary.unit()))
+            total = self.total(partial(RunningCounts, trainer, start, total.summary.unit()))
         state = total.state
         if state is None or not state.class_counts.live:
             raise _no_rows()
@@ -105,7 +105,7 @@ def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> AnyTerm:
     return term.for_pieces(tails.get(key)) if isinstance(term, Binned) else term.emptied()
 
 
-class Counted:
+class RunningCounts:
     """The counts of the pieces that have been added.
 
     `start` is an empty state with the terms to count, or None if they follow from the pieces. A
@@ -185,9 +185,9 @@ class Counted:
         if copies:
             self.copies = Copies.joined([self.copies, copies]) if self.copies else copies
 
-    def joined(self, *others: "Counted") -> "Counted":
+    def joined(self, *others: "RunningCounts") -> "RunningCounts":
         """Return a new total with the counts of this one and the others."""
-        total = Counted(self._trainer, None, self._unit)
+        total = RunningCounts(self._trainer, None, self._unit)
         for part in (self, *others):
             total._has_declared_labels |= part._has_declared_labels
             total.summary = WeightSummary.joined(total.summary, part.summary)

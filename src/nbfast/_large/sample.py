@@ -38,7 +38,7 @@ from .stacking import Rows, has_any_value, stacked
 
 SAMPLE_ROWS = 200_000
 _MOST_CELLS = 1 << 25  # a wide table has a smaller sample, of this many cells,
-_LEAST_ROWS = 16_384  # but of no fewer rows than this
+_LEAST_SAMPLE_ROWS = 16_384  # but of no fewer rows than this
 _LEAST_OF_A_CLASS = 256  # the rows that are kept of a rare class
 _LEAST_OF_A_COLUMN = 64  # the values that are kept of a column that is mostly missing
 _LEAST_OF_A_PIECE = 0.1  # as a share of the sample's rows, where the pieces are drawn apart
@@ -197,7 +197,7 @@ class _Drawn(NamedTuple):
         )
 
 
-class Draw:
+class Sampler:
     """The sample of the pieces that have been added, and their columns' tails.
 
     If it is to be joined with those of other pieces, `n_pieces` says how many like it make up all.
@@ -226,14 +226,14 @@ class Draw:
     def _sample_size(self) -> int:
         """The number of rows that the finished sample aims at."""
         n_columns = self._schema.size if self._schema else 1
-        return min(SAMPLE_ROWS, max(_MOST_CELLS // n_columns, _LEAST_ROWS))
+        return min(SAMPLE_ROWS, max(_MOST_CELLS // n_columns, _LEAST_SAMPLE_ROWS))
 
     @property
     def _quota(self) -> int:
         """The number of rows to keep for now: four times a fair share of the sample."""
         return int(min(1, max(4 / self._n_pieces, _LEAST_OF_A_PIECE)) * self._sample_size)
 
-    def add(self, piece: Piece) -> "Draw":
+    def add(self, piece: Piece) -> "Sampler":
         """Sample the rows of one piece, and return this same object."""
         if piece.is_weightless:
             return self
@@ -397,9 +397,9 @@ class Draw:
                 if sum(len(t.low) + len(t.high) + 64 for t in gathered[1:]) > _MOST_UNSORTED:
                     gathered[:] = [Tails.joined(gathered)]
 
-    def joined(self, *others: "Draw") -> "Draw":
+    def joined(self, *others: "Sampler") -> "Sampler":
         """Return a new sample of the pieces of this one and the others."""
-        total = Draw(self._trainer, 1 / sum(1 / draw._n_pieces for draw in (self, *others)))
+        total = Sampler(self._trainer, 1 / sum(1 / draw._n_pieces for draw in (self, *others)))
         for draw in (self, *others):
             total._schema = total._schema or draw._schema
             total._parts += draw._parts

@@ -112,7 +112,7 @@ class Context(NamedTuple, Generic[S]):
     notations: Mapping[Scalar, Notation]
 
 
-class Place(NamedTuple, Generic[S]):
+class TermLocation(NamedTuple, Generic[S]):
     """What a term is told of its model as it is restored. `terms` are those that come before it."""
 
     key: Key
@@ -256,7 +256,7 @@ class Term(ABC, Generic[S, B]):
 
     @classmethod
     @abstractmethod
-    def restore(cls, tree: Tree, place: Place[S]) -> Self:
+    def restore(cls, tree: Tree, location: TermLocation[S]) -> Self:
         """Return the term that `dump` saved. The file may hold anything, so check it."""
 
 

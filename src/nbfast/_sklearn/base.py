@@ -29,7 +29,7 @@ from .._model.counts import TermError
 from .._model.model import Model
 from .._model.scoring import CompiledModel, score
 from .._model.state import State
-from .._model.terms import Context, Place, Tables, Term
+from .._model.terms import Context, Tables, Term, TermLocation
 from .._model.training import Backend, Examples, Purpose
 from .._support.lazy import loaded
 from .._support.typing import JointKey, Key, Scalar, Tree
@@ -342,8 +342,8 @@ class MatrixBackend(Backend[MatrixSettings]):
         return {"columns": columns, "statistic": state.terms[MATRIX].dump()}
 
     def restore_terms(self, tree: Tree, empty: State) -> State:
-        place = Place(MATRIX, empty.settings, empty.schema, len(empty.classes), {})
-        return empty.with_terms({MATRIX: self.term_type.restore(tree["statistic"], place)}, {})
+        location = TermLocation(MATRIX, empty.settings, empty.schema, len(empty.classes), {})
+        return empty.with_terms({MATRIX: self.term_type.restore(tree["statistic"], location)}, {})
 
 
 def _key_rule(state: State) -> KeyRule:

@@ -11,7 +11,7 @@ from .._kernels.count.update import Journal
 from .._model.base import fitted
 from .._model.counts import Counts, TermError, expect, restore_counts, rows_with_counts
 from .._model.state import State
-from .._model.terms import Context, Lookups, Place, Section, Tables
+from .._model.terms import Context, Lookups, Section, Tables, TermLocation
 from .._support.typing import Key, Tree
 from ..core._batch_counting import Targets, count_slots, sum_columns
 from ..core._dense import Dense
@@ -164,11 +164,11 @@ class Codes(MatrixTerm[CategoricalSettings]):
         return counts.dump() | {"sizes": [table.shape[1] for table in model.category_count_]}
 
     @classmethod
-    def restore(cls, tree: Tree, place: Place[CategoricalSettings]) -> Self:
+    def restore(cls, tree: Tree, location: TermLocation[CategoricalSettings]) -> Self:
         sizes = tree["sizes"]
-        expect(len(sizes) == place.schema.size, "there is not one size for each column")
+        expect(len(sizes) == location.schema.size, "there is not one size for each column")
         expect(all(type(size) is int and size > 0 for size in sizes), "a size is not positive")
-        counts = restore_counts(tree, sum(sizes), place.n_classes)
+        counts = restore_counts(tree, sum(sizes), location.n_classes)
         encoder = code_encoder(np.array(sizes, np.intp))
         return cls(counts.moved(slice(None), encoder.level_slots(), encoder.slots), encoder.sizes)
 

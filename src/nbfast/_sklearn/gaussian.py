@@ -9,7 +9,7 @@ from .._model.base import fitted
 from .._model.counting import count_moments
 from .._model.moments import Moments, restore_moments
 from .._model.state import State
-from .._model.terms import NO_LINES, Context, Place, Tables
+from .._model.terms import NO_LINES, Context, Tables, TermLocation
 from .._support.typing import Key, Tree
 from ..core._batch_scoring import Gaussians
 from ..core._dense import Dense
@@ -70,8 +70,8 @@ class Normals(MatrixTerm[GaussianSettings]):
         return Moments(planes, 1.0).dump()
 
     @classmethod
-    def restore(cls, tree: Tree, place: Place[GaussianSettings]) -> Self:
-        return cls(restore_moments(tree, place.schema.size, place.n_classes))
+    def restore(cls, tree: Tree, location: TermLocation[GaussianSettings]) -> Self:
+        return cls(restore_moments(tree, location.schema.size, location.n_classes))
 
 
 def _sklearn_moments(model: Any) -> tuple[Floats, float]:

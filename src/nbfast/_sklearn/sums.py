@@ -14,7 +14,7 @@ from .._kernels.count.update import Journal
 from .._model.counting import sum_entries
 from .._model.counts import Counts, never_learnt, restore_counts
 from .._model.multinomial import ONLY_ENTRIES, Entries, SparseCounts, SparseTable, restore_sparse
-from .._model.terms import Context, Place, Presence, Section, Tables
+from .._model.terms import Context, Presence, Section, Tables, TermLocation
 from .._support.typing import ClassOrder, Key, Tree
 from ..core._batch_counting import sum_columns
 from ..core._dense import Dense
@@ -90,8 +90,8 @@ class Sums(MatrixTerm[C]):
         return Counts(np.array(model.feature_count_.T, np.float64, order="C")).dump()
 
     @classmethod
-    def restore(cls, tree: Tree, place: Place[C]) -> Self:
-        return cls(restore_counts(tree, place.schema.size, place.n_classes))
+    def restore(cls, tree: Tree, location: TermLocation[C]) -> Self:
+        return cls(restore_counts(tree, location.schema.size, location.n_classes))
 
 
 def log_table(counts: Floats, alpha: Any, weight: float = 1.0) -> Floats:
@@ -329,7 +329,7 @@ class Multinomial(Sums[CountSettings]):
             )
 
     @classmethod
-    def restore(cls, tree: Tree, place: Place[CountSettings]) -> Self:
+    def restore(cls, tree: Tree, location: TermLocation[CountSettings]) -> Self:
         if "lengths" not in tree:
-            return super().restore(tree, place)
-        return cls(restore_sparse(tree, place.schema.size, place.n_classes))
+            return super().restore(tree, location)
+        return cls(restore_sparse(tree, location.schema.size, location.n_classes))

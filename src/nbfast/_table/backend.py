@@ -13,7 +13,7 @@ from .._input.schema import Schema
 from .._model.counts import expect, restore_counts
 from .._model.scoring import CompiledModel
 from .._model.state import State
-from .._model.terms import Place
+from .._model.terms import TermLocation
 from .._model.training import Backend, Examples, Purpose
 from .._support.typing import JointKey, Key, Scalar, Tree, column_keys_of
 from . import counting, scoring
@@ -22,7 +22,7 @@ from .counted_rows import CountedRows
 from .kinds import KINDS, joint_kinds
 from .settings import TableSettings
 from .streams import Tally, merge_streams, restore_tally, saved_tallies
-from .terms import ColumnTerm, NumberTerm, TablePlace, TableTerm
+from .terms import ColumnTerm, NumberTerm, TableLocation, TableTerm
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class TableBackend(Backend[TableSettings]):
         importance = batch.targets.row_weights()
         if rows.stands_for is not None:
             # A sampled row stands for many in the counts, but only its own weight is left out.
-            batch.targets = batch.targets._replace(weights=batch.own_weights)
+            batch.targets = batch.targets._replace(weights=batch.unscaled_weights)
             importance = importance / rows.stands_for.mean()
         batch.schema = state.schema
         counted = CountedRows(batch.against(state.terms), importance, state.context())
@@ -176,10 +176,10 @@ class TableBackend(Backend[TableSettings]):
             expect(are_valid == [True, True], "its shares are not valid")
 
         terms: dict[Key, Any] = {}
-        place = Place(0, empty.settings, empty.schema, len(empty.classes), terms)
+        location = TermLocation(0, empty.settings, empty.schema, len(empty.classes), terms)
         weights: dict[Key, float] = dict(unread.pop("weights"))
         for item in unread.pop("columns"):
-            terms[item["column"]] = _restore_column(item, place._replace(key=item["column"]))
+            terms[item["column"]] = _restore_column(item, location._replace(key=item["column"]))
         expect(all(type(j) is int and j in terms for j in weights), "a feature weight is astray")
 
         asked_for = {kind.saved_as: kind for kind in joint_kinds(empty.settings)}
@@ -193,7 +193,7 @@ class TableBackend(Backend[TableSettings]):
                 expect(
                     type(key.name) is str and key not in terms, f"one of its {name} stands twice"
                 )
-                terms[key] = asked_for[name].restore(item, place._replace(key=key))
+                terms[key] = asked_for[name].restore(item, location._replace(key=key))
                 weights[key] = item["weight"]
         for weight in weights.values():
             expect(type(weight) is float and 0 <= weight <= 1e100, "a feature weight is not valid")
@@ -227,36 +227,45 @@ def _restore_readings(notations: list[Tree], identifiers: list[int], schema: Sch
     return schema.settled(by_name, list(map(schema.name, identifiers)))
 
 
-def _restore_column(item: Tree, place: TablePlace) -> ColumnTerm:
+def _restore_column(item: Tree, location: TableLocation) -> ColumnTerm:
     """Return the term of one column of a file, once it is checked against the settings."""
-    j = place.key
+    j = location.key
     kind = {name: kind for kind in KINDS.values() for name in kind.saved_as}[item["type"]]
-    is_new = type(j) is int and 0 <= j < place.schema.size and j not in place.terms
+    is_new = type(j) is int and 0 <= j < location.schema.size and j not in location.terms
     expect(is_new, "a column is astray")
-    expect(place.settings.kind_of(place.name) in (None, kind.kind), "a column has another kind")
-    expect(not place.settings.ignores(place.schema, place.name), "an ignored column has counts")
     expect(
-        issubclass(kind, NumberTerm) or place.name not in place.schema.notations,
+        location.settings.kind_of(location.name) in (None, kind.kind), "a column has another kind"
+    )
+    expect(
+        not location.settings.ignores(location.schema, location.name),
+        "an ignored column has counts",
+    )
+    expect(
+        issubclass(kind, NumberTerm) or location.name not in location.schema.notations,
         "a notation is astray",
     )
-    term = kind.restore(item, place)
+    term = kind.restore(item, location)
     if isinstance(term, NumberTerm):
-        term.restore_forms(item, place)
+        term.restore_forms(item, location)
     if item["unlisted"] is not None:
-        term.unlisted = restore_counts(item["unlisted"], 1, place.n_classes)
+        term.unlisted = restore_counts(item["unlisted"], 1, location.n_classes)
     return term
 
 
 def _check_fair_sample(rows: CountedRows) -> None:
     """Refuse a first batch that is too poor to fix weights and joint terms for all that follow."""
-    from .._joint.weights import LEAST_ROWS
+    from .._joint.weights import LEAST_ROWS_FOR_WEIGHTS
 
     totals = rows.context.class_counts
     n_rows = (
         totals.sum() if rows.weights_are_copies else np.count_nonzero(rows.targets.row_weights())
     )
-    if n_rows < LEAST_ROWS or np.count_nonzero(totals) < 2:
-        fault = f"fewer than {LEAST_ROWS} rows" if n_rows < LEAST_ROWS else "only one class"
+    if n_rows < LEAST_ROWS_FOR_WEIGHTS or np.count_nonzero(totals) < 2:
+        fault = (
+            f"fewer than {LEAST_ROWS_FOR_WEIGHTS} rows"
+            if n_rows < LEAST_ROWS_FOR_WEIGHTS
+            else "only one class"
+        )
         raise ValueError(
             f"{rows.batch.settings.fitted_argument} learns from the first batch alone, and this "
             f"one has {fault}; call fit on a fair sample of the rows first, and update that model"

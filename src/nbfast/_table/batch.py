@@ -132,7 +132,7 @@ class Batch(Features):
         self.targets = targets
         self.known = known
         # What the rows weigh themselves, if `targets` has them stand for more.
-        self.own_weights = targets.weights
+        self.unscaled_weights = targets.weights
         self._sampled: tuple[int, Matrix] | None = None  # see `sample_of`
         if targets.weights is not None and not targets.weights.all():
             self.weightless = targets.weights == 0
@@ -147,7 +147,9 @@ class Batch(Features):
         vars(part).update({name: getattr(self, name) for name in _SHARED_WITH_PARTS})
         part.table = self.table.take(rows)
         part.targets = self.targets.take(rows)
-        part.own_weights = None if self.own_weights is None else self.own_weights[rows]
+        part.unscaled_weights = (
+            None if self.unscaled_weights is None else self.unscaled_weights[rows]
+        )
         if self.weightless is not None and self.weightless[rows].any():
             part.weightless = self.weightless[rows]
         part._row_numbers = rows
@@ -164,7 +166,7 @@ class Batch(Features):
     @lazy
     def copies(self) -> Floats | None:
         """The number of rows that each row stands for, or None if that is 1 for all."""
-        weights = self.own_weights
+        weights = self.unscaled_weights
         if weights is None or weights_are_copies(self.targets._replace(weights=weights)):
             return weights
         return None if self.weightless is None else np.sign(weights)
@@ -172,9 +174,9 @@ class Batch(Features):
     @property
     def share_at_hand(self) -> float:
         """The share of the counts that the rows weigh themselves: below 1 if they are a sample."""
-        if self.own_weights is None or self.targets.weights is None:
+        if self.unscaled_weights is None or self.targets.weights is None:
             return 1.0
-        return float(self.own_weights.sum() / self.targets.weights.sum())
+        return float(self.unscaled_weights.sum() / self.targets.weights.sum())
 
     @lazy
     def sample(self) -> Array | None:

@@ -56,7 +56,7 @@ from .joint_bins import QUANTILES, IntervalBins, Joinable
 from .levels import Reader, as_levels, restore_keyed
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 from .settings import TableSettings
-from .terms import ColumnTerm, NumberTerm, TableContext, TablePlace
+from .terms import ColumnTerm, NumberTerm, TableContext, TableLocation
 
 # A sample chooses a column's intervals only if it is worth at least this many rows.
 _LEAST_SAMPLED = 4096
@@ -401,10 +401,10 @@ class Binned(NumberTerm, LookupTerm, Joinable):
         }
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        rule = place.settings.rule_of(place.name)
+    def restore(cls, tree: Tree, location: TableLocation) -> Self:
+        rule = location.settings.rule_of(location.name)
         if tree["type"] == "values":
-            keyed = restore_keyed(tree, place.n_classes)
+            keyed = restore_keyed(tree, location.n_classes)
             keys, table_rows = keyed.present()
             expect(value_types_of(keys) in (0, NUMBERS), "a binned column holds a string")
             values, first = np.unique(np.array(keys, np.float64), return_index=True)
@@ -418,7 +418,7 @@ class Binned(NumberTerm, LookupTerm, Joinable):
             expect(
                 np.isfinite(cuts).all() and (cuts[1:] > cuts[:-1]).all(), "cuts are out of order"
             )
-        counts = restore_counts(tree, len(intervals.cuts) + 1, place.n_classes)
+        counts = restore_counts(tree, len(intervals.cuts) + 1, location.n_classes)
         return cls(counts, rule, intervals).changed(edges=edges)
 
 

@@ -28,7 +28,7 @@ from .joint_bins import Joinable, JointBins, LevelBins
 from .levels import KeyedCounts, LevelReader, Levels, as_number_level, restore_keyed, usual_variants
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 from .settings import TableSettings
-from .terms import TableContext, TablePlace
+from .terms import TableContext, TableLocation
 
 # The types of value that the one-row paths take.
 _PLAIN_TYPES = (str, int, float, bool)
@@ -292,13 +292,13 @@ class Categorical(LookupTerm, Joinable):
         return {"type": "levels", **super().dump(), **spelling}
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        counts = restore_keyed(tree, place.n_classes)
+    def restore(cls, tree: Tree, location: TableLocation) -> Self:
+        counts = restore_keyed(tree, location.n_classes)
         strings = tree["apart"] + tree["spellings"]
         expect(type(tree["joins"]) is bool, "joins is not a boolean")
         expect(type(strings) is list and all_strings(strings), "a spelling is not a string")
         counts.keys.rule = SpellingRule(tree["joins"], frozenset(tree["apart"]))
-        return cls(counts, place.settings.missing_rule, None, tree["spellings"])
+        return cls(counts, location.settings.missing_rule, None, tree["spellings"])
 
 
 def _levels_and_types(counts: KeyedCounts) -> tuple[Any, int]:

@@ -18,9 +18,9 @@ from .._input.labels import (
     class_names,
     read_classes,
 )
-from .._input.notation import STRAY
+from .._input.notation import UNREADABLE
 from .._input.rows import RowFormat
-from .._input.schema import LEAST_ROWS, KeyRule, Schema
+from .._input.schema import ROWS_TO_REQUIRE_A_KEY, KeyRule, Schema
 from .._input.spelling import plain_spelling
 from .._input.table import Table, check_shape, read_table
 from .._kernels.count.update import Journal
@@ -63,7 +63,7 @@ def read_row(state: State, row: Any, check_keys: Any) -> list[tuple[int, Any]] |
 def as_numbers(state: State, cells: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
     """Return a row's cells with a number for each value of a column that has a notation.
 
-    A value that has a form gets STRAY, which no term takes, so the row goes the way of a batch.
+    A value that has a form gets UNREADABLE, which no term takes, so the row goes as a batch.
     """
     schema = state.schema
     if not schema.notations:
@@ -72,7 +72,7 @@ def as_numbers(state: State, cells: list[tuple[int, Any]]) -> list[tuple[int, An
     for j, value in cells:
         if notation := schema.notations.get(schema.name(j)):
             value = state.settings.missing_rule.parse_one(value, notation)
-            value = STRAY if isinstance(value, str) else value
+            value = UNREADABLE if isinstance(value, str) else value
         if value is not None:
             read.append((j, value))
     return read
@@ -82,7 +82,7 @@ def key_rule(state: State) -> KeyRule:
     """Return the rule for a dict's keys: which it must have, and which must not be misspelt."""
     schema = state.schema
     n_rows = state.class_counts.totals.sum()
-    required = _never_missing(state) if schema.named and n_rows >= LEAST_ROWS else ()
+    required = _never_missing(state) if schema.named and n_rows >= ROWS_TO_REQUIRE_A_KEY else ()
     rule = KeyRule.of(schema, map(schema.name, required), n_rows)
     return rule._replace(
         messages=rows_are_messages(state.settings, schema),
@@ -98,7 +98,7 @@ def _watched(state: State) -> dict[int, str]:
     a wide model or in a stream's first rows, and nor is a column of one value.
     """
     schema = state.schema
-    is_young = schema.is_stream and state.class_counts.totals.sum() < LEAST_ROWS
+    is_young = schema.is_stream and state.class_counts.totals.sum() < ROWS_TO_REQUIRE_A_KEY
     if not schema.named or schema.size > _MOST_WATCHED or is_young:
         return {}
     return {
@@ -149,7 +149,7 @@ def count_table(
     targets, class_counts = count_targets(labels, counted, classes, rows.threads)
 
     batch = Batch(table, schema, settings, owner, targets, known.terms if known else {})
-    batch.own_weights = weights
+    batch.unscaled_weights = weights
     batch.is_part_of_a_fit = is_part_of_a_fit
     batch.censuses = rows.censuses
     is_update = rows.purpose in (Purpose.FIRST_BATCH, Purpose.UPDATE, Purpose.FORGET)

@@ -22,7 +22,7 @@ from ..core._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, c
 from ..core._types import Floats
 from .batch import Batch, BatchColumn, Features
 from .lookup import Present
-from .terms import ColumnTerm, NumberTerm, TableContext, TablePlace
+from .terms import ColumnTerm, NumberTerm, TableContext, TableLocation
 
 
 class Gaussian(NumberTerm):
@@ -134,5 +134,5 @@ class Gaussian(NumberTerm):
         return {"type": "moments", **super().dump()}
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        return cls(restore_moments(tree, 1, place.n_classes))
+    def restore(cls, tree: Tree, location: TableLocation) -> Self:
+        return cls(restore_moments(tree, 1, location.n_classes))

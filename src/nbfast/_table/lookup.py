@@ -27,7 +27,7 @@ from ..core._types import Floats
 from .batch import Batch, BatchColumn
 from .binning import Span
 from .levels import Reader
-from .terms import ColumnTerm, TableContext, TablePlace
+from .terms import ColumnTerm, TableContext, TableLocation
 
 # A range is not short if it would make more counts than this, were all the columns as wide.
 # A range of up to 32 integers always is.
@@ -214,7 +214,7 @@ class Present(LookupTerm):
         raise NotImplementedError
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> NoReturn:
+    def restore(cls, tree: Tree, location: TableLocation) -> NoReturn:
         raise NotImplementedError
 
 

@@ -14,7 +14,7 @@ from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._kernels.score.row import Estimate
 from .._model.counts import Counts, TermError, check_whole, expect, never_learnt, shortfall
-from .._model.terms import Context, Place, Term
+from .._model.terms import Context, Term, TermLocation
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
 from ..core._batch_counting import Targets
@@ -27,7 +27,7 @@ from .levels import KeyedCounts, Levels, restore_keyed
 from .settings import TableSettings
 
 TableContext: TypeAlias = Context[TableSettings]
-TablePlace: TypeAlias = Place[TableSettings]
+TableLocation: TypeAlias = TermLocation[TableSettings]
 
 # A column is irregular if at least this many forms with digits each have under this share of rows.
 _LEAST_RARE_FORMS = 2
@@ -345,12 +345,12 @@ class NumberTerm(ColumnTerm):
             forms = KeyedCounts(Levels(names), counts, self.forms.totals, self.forms.peak).dump()
         return {**super().dump(), "forms": forms}
 
-    def restore_forms(self, tree: Tree, place: TablePlace) -> None:
+    def restore_forms(self, tree: Tree, location: TableLocation) -> None:
         """Check the counts of the forms that `dump` saved, and set `forms` to them."""
         if tree["forms"] is not None:
-            self.forms = restore_keyed(tree["forms"], place.n_classes)
+            self.forms = restore_keyed(tree["forms"], location.n_classes)
             expect(set(map(type, self.forms.keys.values)) <= {str}, "a form is not a string")
-            notation = place.schema.notations.get(place.name)
+            notation = location.schema.notations.get(location.name)
             expect(notation and notation.others == COUNTED, "a column's forms have no notation")
 
 

@@ -46,7 +46,7 @@ from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .lookup import Present, probability_table
 from .settings import TableSettings
-from .terms import ColumnTerm, HasInnerWeights, TableContext, TablePlace, offsets_in
+from .terms import ColumnTerm, HasInnerWeights, TableContext, TableLocation, offsets_in
 
 _MESSAGES_AT_A_TIME = 1024
 _CELLS_IN_A_SECTION = 1 << 16
@@ -435,12 +435,12 @@ class Text(ColumnTerm):
         return {"type": self.saved_as[0], "rule": self.rule, **super().dump()}
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> Self:
+    def restore(cls, tree: Tree, location: TableLocation) -> Self:
         expect(
             type(tree["rule"]) is int and tree["rule"] in cls.rules, "a text's rule is not known"
         )
         expect(len(tree["families"]) == cls.n_types, "a text has other types of n-gram")
-        counts = ItemsByType(restore_items(saved, place.n_classes) for saved in tree["families"])
+        counts = ItemsByType(restore_items(saved, location.n_classes) for saved in tree["families"])
         return cls(counts, tree["rule"])
 
 
@@ -514,12 +514,12 @@ class Ngrams(HasInnerWeights, Text):
         return {**super().dump(), "weights": self.weights, "offsets": self.offsets}
 
     @classmethod
-    def restore(cls, tree: Tree, place: TablePlace) -> Self:
-        term = super().restore(tree, place)
+    def restore(cls, tree: Tree, location: TableLocation) -> Self:
+        term = super().restore(tree, location)
         if tree["weights"] is None and tree["offsets"] is None:
             return term
         weights = floats(tree, "weights", (cls.n_types,))
-        offsets = floats(tree, "offsets", (place.n_classes,))
+        offsets = floats(tree, "offsets", (location.n_classes,))
         sizes = abs(np.append(weights, offsets))
         expect(weights.min() >= 0 and sizes.max() <= 1e100, "a feature weight is not valid")
         return term.with_inner_weights(weights, offsets)

@@ -113,9 +113,9 @@ def find_cell(
     columns = np.arange(data.n_columns) if columns is None else columns
     for part in slices(data.n_rows, data.step(256)):  # Short slices keep the copies small.
         values = data.rows(part)[:, columns]
-        found = np.argwhere(test(values))
-        if found.size:
-            row, j = found[0]
+        cells = np.argwhere(test(values))
+        if cells.size:
+            row, j = cells[0]
             return part.start + int(row), int(columns[j]), values[row, j]
     return None
 
