@@ -9,9 +9,8 @@ import numpy as np
 
 from .._input.matrices import by_rows, dense_rows
 from .._input.rows import Encoded
-from .._model.scoring import CompiledModel, score
+from .._model.scoring import CompiledModel, computed_scores, score
 from .._support.typing import Key
-from ..core._batch_scoring import computed_scores
 from ..core._kernels.common import WANT_JOINT
 from ..core._kernels.score.batch import split_odds
 from ..core._limits import MAX_ENTRIES

@@ -6,14 +6,13 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
 from .._support.typing import Key, Scalar
-from ..core._batch_scoring import WriteScores
 from ..core._dense import Dense
 from ..core._sparse import Sparse
 from ..core._types import Floats
@@ -27,6 +26,9 @@ from .missing import MissingRule
 from .notation import BARE, COUNTED, MISSING, UNREADABLE, has_digits
 from .schema import KeyRule, Schema
 from .table import Table, fields_of, read_table
+
+WriteScores: TypeAlias = Callable[[slice, Floats], None]
+"""A function that writes what a term adds to a slice of rows, by row and class."""
 
 
 @dataclass(frozen=True)

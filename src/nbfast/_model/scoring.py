@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,11 +13,11 @@ from .._input.coders import UNSEEN_FORM
 from .._input.faults import Checker
 from .._input.labels import Classes
 from .._input.matrices import by_rows, summed
-from .._input.rows import Encoded, RowFormat
+from .._input.rows import Encoded, RowFormat, WriteScores
 from .._input.table import has_no_rows
 from .._kernels.score.row import Estimate, RowScorer
 from .._support.typing import JointKey, Key
-from ..core._batch_scoring import BatchScorer, ScoreSlice, WriteScores
+from ..core._batch_scoring import BatchScorer, ScoreSlice
 from ..core._dense import Dense
 from ..core._kernels.common import HAS_NEGATIVE, HAS_NOT_BINARY, MISSING, UNSEEN, WANT_CLASS
 from ..core._kernels.encode.encoder import Encoder
@@ -260,6 +261,14 @@ def score(
     return out
 
 
+def computed_scores(terms: Collection[WriteScores], rows: slice, n_classes: int) -> Floats:
+    """Return what the terms that write their own scores add, by term, row and class."""
+    scores = np.empty((len(terms), rows.stop - rows.start, n_classes))
+    for out, write in zip(scores, terms, strict=True):
+        write(rows, out)
+    return scores
+
+
 def _dense_slicing(
     scorer: BatchScorer, data: Dense, computed: Collection[WriteScores], want: int
 ) -> tuple[ScoreSlice, int]:
@@ -267,11 +276,12 @@ def _dense_slicing(
 
     The slices are shorter than the core's if some terms write their own scores.
     """
-    score_slice, step = scorer.plan_dense(data, want, computed)
-    if computed:
-        most = 4 * _SCORES_IN_A_SLICE // (len(computed) * scorer.n_classes)
-        step = min(step, _MESSAGES_IN_A_SLICE, max(8, most))
-    return score_slice, step
+    if not computed:
+        return scorer.plan_dense(data, want)
+    add = partial(computed_scores, computed, n_classes=scorer.n_classes)
+    score_slice, step = scorer.plan_dense(data, want, add)
+    most_rows = 4 * _SCORES_IN_A_SLICE // (len(computed) * scorer.n_classes)
+    return score_slice, min(step, _MESSAGES_IN_A_SLICE, max(8, most_rows))
 
 
 def _sparse_slicing(scorer: BatchScorer, data: Sparse, want: int) -> tuple[ScoreSlice, Sparse, int]:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from .._input.notation import Notation
+from .._input.rows import WriteScores
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._kernels.score.row import Estimate
 from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
 from ..core import _batch_scoring
-from ..core._batch_scoring import WriteScores
 from ..core._types import Array, Floats
 from .counts import Statistic, TermError, never_learnt
 from .multinomial import Entries, SparseTable

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._input.coders import EXACT_INTEGERS, FormCodes, coded_numbers, codes_of, for_requests
 from .._input.matrices import Columns
+from .._input.rows import WriteScores
 from .._kernels.count.update import ROUNDING, Journal, add_to_moments
 from .._kernels.score.row import Normal
 from .._model.counting import count_moments
@@ -17,7 +18,6 @@ from .._model.moments import Moments, restore_moments
 from .._model.terms import NO_LINES, Computed
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
-from ..core._batch_scoring import WriteScores
 from ..core._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density
 from ..core._types import Floats
 from .batch import Batch, BatchColumn, Features

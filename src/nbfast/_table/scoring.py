@@ -13,7 +13,7 @@ from .._input.cells import CellError, in_column
 from .._input.coders import by_code, by_cut, encoder_of, for_requests
 from .._input.columns import Numbers, presence_of
 from .._input.matrices import Columns, Matrix
-from .._input.rows import Encoded, Messages
+from .._input.rows import Encoded, Messages, WriteScores
 from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
 from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
@@ -23,7 +23,7 @@ from .._model.state import PresenceIndex, State
 from .._model.terms import Computed, FernTable, Lookups, PairTable, Tables
 from .._support.lazy import lazy
 from .._support.typing import JointKey, Key, column_keys_of
-from ..core._batch_scoring import Gaussians, WriteScores
+from ..core._batch_scoring import Gaussians
 from ..core._kernels.common import HAS_INFINITY
 from ..core._kernels.score.batch import new_table, width_for
 from ..core._limits import check_size

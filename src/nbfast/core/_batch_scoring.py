@@ -1,6 +1,6 @@
 """A model's estimates as tables, and the running of the scoring kernels over slices of rows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -24,8 +24,6 @@ _FIRST_PASS_ROWS = 64
 _FIRST_PASS_WORK = 250_000  # cells times (classes + 8); with less, it does not repay its start
 _CELLS_FOR_A_TABLE_ROW = 30  # as many are scored in the time that it takes to make one
 
-WriteScores: TypeAlias = Callable[[slice, Floats], None]
-"""A function that writes what a term adds to a slice of rows, by row and class."""
 ScoreSlice: TypeAlias = Callable[[slice, Array], int]
 """A function that scores a slice of rows into an array, and returns their flags."""
 
@@ -83,14 +81,6 @@ class Tables:
     sparse: object = None  # Only MultinomialNB sets this, to a sparse form of `linear`.
 
 
-def computed_scores(terms: Collection[WriteScores], rows: slice, n_classes: int) -> Floats:
-    """Return what the terms that write their own scores add, by term, row and class."""
-    scores = np.empty((len(terms), rows.stop - rows.start, n_classes))
-    for out, write in zip(scores, terms, strict=True):
-        write(rows, out)
-    return scores
-
-
 class BatchScorer:
     """A model's tables, compiled for the kernels. `refused` has the flags of the bad values."""
 
@@ -112,16 +102,19 @@ class BatchScorer:
         return np.empty((n_rows, self.n_classes))
 
     def plan_dense(
-        self, data: Dense, want: int, computed: Collection[WriteScores] = ()
+        self, data: Dense, want: int, computed: Callable[[slice], Floats] | None = None
     ) -> tuple[ScoreSlice, int]:
-        """Return the function that scores a slice, and the number of rows in one."""
+        """Return the function that scores a slice, and the number of rows in one.
+
+        `computed` gives what the terms that write their own scores add, by term, row and class.
+        """
         costs = self._first_pass(want, data.n_rows, data.n_rows * data.n_columns, is_sparse=False)
 
         def score_slice(rows: slice, out: Array) -> int:
             n_done, flags = settle_rows(data.as_they_lie(rows), costs, out) if costs else (0, 0)
             if n_done < len(out):
                 rest = slice(rows.start + n_done, rows.stop)
-                added = computed_scores(computed, rest, self.n_classes) if computed else None
+                added = computed(rest) if computed else None
                 flags |= kernels.score_rows(data.rows(rest), added, self.kernel, want, out[n_done:])
             return flags
 
