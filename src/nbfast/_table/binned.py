@@ -86,7 +86,18 @@ class _Sampled(NamedTuple):
     ends: Floats
 
 
-def _sampled(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> _Sampled | None:
+def _needs_span(column: BatchColumn, rule: Rule, batch: Batch) -> bool:
+    """Return whether a column's range must be found, which takes a pass over all its rows.
+
+    A large column that begins with fractions is no range of whole numbers, so it is spared that.
+    """
+    if batch.sample is None or rule.method == "uniform":
+        return True
+    first = column.floats(slice(256))
+    return not (first > np.floor(first)).any()
+
+
+def _sampled(column: BatchColumn, span: Span | None, rule: Rule, batch: Batch) -> _Sampled | None:
     """Estimate a column's distinct values from the batch's sample.
 
     Return None unless the sample proves that the column has too many values to count each, and has
@@ -94,7 +105,7 @@ def _sampled(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> _Samp
     unless some rows have no weight.
     """
     rows = batch.sample
-    if rows is None or is_short_range(span, batch):
+    if rows is None or (span and is_short_range(span, batch)):
         return None
     values = batch.sample_of(column)
     weights = None if batch.targets.weights is None else batch.targets.weights[rows]
@@ -110,14 +121,14 @@ def _sampled(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> _Samp
     marks = np.array([_SAMPLED_IN_A_TAIL, ranks[-1] - _SAMPLED_IN_A_TAIL], ranks.dtype)
     ends = ranked[ranks.searchsorted(marks)]
     if rule.method == "uniform":
-        if batch.weightless is not None:
+        if span is None or batch.weightless is not None:
             return None
         values[0], values[-1] = span.low, span.high
     return _Sampled(values, cumulative * (batch.table.n_rows / len(rows)), ends)
 
 
 def sampled_intervals(
-    spans: Mapping[BatchColumn, Span], batch: Batch
+    spans: Mapping[BatchColumn, Span | None], batch: Batch
 ) -> dict[BatchColumn, Intervals]:
     """Return the intervals of those columns for which the batch's sample can choose them.
 
@@ -180,14 +191,15 @@ class Binned(NumberTerm, LookupTerm, Joinable):
     def count_numbers(cls, columns: Sequence[BatchColumn], batch: Batch) -> Sequence[Self]:
         rules = {column: batch.settings.rule_of(column.name) for column in columns}
         given = {column: _given_intervals(column.known, rule) for column, rule in rules.items()}
-        spans = batch.spans([column for column in columns if given[column] is None])
-        sampled = sampled_intervals(spans, batch)
+        unfrozen = [column for column in columns if given[column] is None]
+        spans = batch.spans([x for x in unfrozen if _needs_span(x, rules[x], batch)])
+        sampled = sampled_intervals({column: spans.get(column) for column in unfrozen}, batch)
         plans = []
         for column, rule in rules.items():
             if frozen := given[column]:
                 plans.append(_plan_frozen(column, frozen, rule, batch))
             elif column not in sampled:
-                plans.append(_plan_values(column, spans[column], rule, batch))
+                plans.append(_plan_values(column, spans.get(column), rule, batch))
             elif column.known and column.known.reserve:
                 plans.append(_plan_frozen(column, column.known.reserve, rule, batch))
             else:
@@ -484,10 +496,10 @@ def _plan_frozen(column: BatchColumn, intervals: Intervals, rule: Rule, batch: B
     return Plan(by_cut(np.concatenate([[low], inner.cuts, [high]])), finish)
 
 
-def _plan_values(column: BatchColumn, span: Span, rule: Rule, batch: Batch) -> Plan:
+def _plan_values(column: BatchColumn, span: Span | None, rule: Rule, batch: Batch) -> Plan:
     """Return how to count each value, or each interval if so many values freeze the column."""
     known: Binned | None = column.known
-    if is_short_range(span, batch):
+    if span and is_short_range(span, batch):
         coder, values = whole_range(span)
     else:
         values, cumulative = distinct(column.floats(), batch.targets.weights)
