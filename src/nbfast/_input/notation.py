@@ -3,6 +3,14 @@
 A string's form is its plain spelling, with `#` in place of each number. Spaces, currency signs and
 the number's sign are no part of it, so `R$8,000` has the form `r#`, and `<0.5` has `<#`. A string
 without digits is its own form.
+
+- A plain spelling is a string without its letter case, padding and Unicode form. See `spelling`.
+- A bare number has nothing around it that shows in its form, which is therefore just `#`.
+- A plain number is narrower: it matches `PLAIN_NUMBER`, so an exported model can read it too.
+- A marker is a string that stands for a missing value, such as `n/a`.
+- The mark is the decimal mark: a dot or a comma.
+- A pattern of digits is a string with its digits replaced by 1, as `$1,111` stands for `$4,750`.
+  Strings of one pattern have one form, so it is enough to examine the pattern.
 """
 
 import functools
@@ -45,7 +53,10 @@ ASCII_SPACE = " \t\n\r"
 """The white space that they ignore around it."""
 
 REFUSED, COUNTED, MISSING = "refused", "counted", "missing"
-"""What becomes of a string that is none of a column's numbers or dates."""
+"""What becomes of a string that is none of a column's numbers or dates.
+
+It is an error, or is counted by its form as a category would be, or is taken as a missing value.
+"""
 
 UNREADABLE = math.inf
 """Stands for a value that a column of numbers or dates cannot take."""
@@ -53,7 +64,8 @@ UNREADABLE = math.inf
 _DASH = "[-\u2010-\u2015\u2212]"
 # Powers, fractions and circled numbers, which folding would turn into digits.
 _NUMBER_SIGNS = "([²³¹¼-¾\u2070-\u2089\u2150-\u215f\u2460-\u249b]+)"
-_LONGEST_CACHED = 24  # characters around a number, in the cache of `_form_and_sign`
+# `_form_and_sign` is cached only for a number that has at most so many characters around it.
+_LONGEST_CACHED = 24
 _MOST_SPELLINGS = 64  # the limit on `Notation.spellings`
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -67,7 +79,10 @@ class Split(NamedTuple):
 
 
 def folded(value: str) -> str:
-    """Return a string's plain spelling, but for signs that would become digits, as in `10³`."""
+    """Return a string's plain spelling, except that signs like `³` are not turned into digits.
+
+    Otherwise `10³` would be read as 103.
+    """
     if value.isascii():
         return trim(value.lower())
     parts = re.split(_NUMBER_SIGNS, value)
@@ -78,10 +93,11 @@ def folded(value: str) -> str:
 @functools.cache
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     """Return the pattern of one number without its sign, for a decimal mark."""
+    # Thousands may be set off by the other mark, an apostrophe or a space.
     separators = ("," if decimal == "." else r"\.", "'", " ")
     groups = [rf"\d{{1,3}}(?:{separator}\d{{3}})+" for separator in separators]
     if decimal == ".":
-        groups.append(r"\d\d?(?:,\d\d){1,9},\d{3}")  # lakhs and crores
+        groups.append(r"\d\d?(?:,\d\d){1,9},\d{3}")  # Indian grouping, as in 12,34,567
     whole = rf"(?!0)(?:{'|'.join(groups)})(?!\d)|\d++"
     decimals = rf"[{decimal}](?:\d++|{_DASH}++(?!\d))?"  # a price such as "12.-" has no cents
     only_decimals = rf"(?<![\w.,])[{decimal}]\d++"  # but "Rs.500" is 500
@@ -95,6 +111,7 @@ def split_number(text: str, decimal: str) -> Split:
     parts = _number_pattern(decimal).split(text)  # every second part is a number
     if len(parts) == 5 and parts[3] in ("2", "3") and parts[2][-1:].isalpha() and not parts[4]:
         parts[2:] = [parts[2] + parts[3]]  # a unit such as m2
+    # Three parts are one number and the text on each side. Any other string has only a form.
     if len(parts) != 3:
         return Split(BARE.join(map(_in_a_form, parts[::2])))
     before, digits, after = parts
@@ -114,7 +131,10 @@ def split_number(text: str, decimal: str) -> Split:
 
 
 def _in_a_form(text: str) -> str:
-    """Return the text around a number as a form has it. Its own `#` becomes the wide one."""
+    """Return the text around a number as a form has it: folded, without spaces or currency signs.
+
+    A `#` in the text becomes the full-width sign, so that it is not taken for a number.
+    """
     return re.sub(f" |{CURRENCY}", "", fold(text)).replace(BARE, "\uff03")
 
 
@@ -125,7 +145,7 @@ def _form_and_sign(before: str, after: str) -> tuple[str, int]:
     before, after = _in_a_form(before), _in_a_form(after)
     # Each branch but the last finds one way to write a negative number, and drops it from the form.
     sign = -1
-    if "(" in (before[:1], before[-1:]) and ")" in (after[:1], after[-1:]):  # as in accounts
+    if "(" in (before[:1], before[-1:]) and ")" in (after[:1], after[-1:]):  # "(5)" means -5
         before, after = before.replace("(", "", 1), after.replace(")", "", 1)
     elif re.match(_DASH, before):
         before = before[1:]
@@ -158,31 +178,35 @@ def is_in_the_hundreds(text: str, form: str) -> bool:
 def decimal_mark(texts: Mapping[str, int], has_hundreds: bool) -> str:
     """Return the decimal mark of some `folded` strings, or "" if they read alike under both.
 
-    `texts` has the number of values that each stands for. The mark is the one that reads more of
-    them. If both read as many, a comma marks thousands, and a dot does so only beside hundreds.
+    `texts` maps each string to the number of values that it stands for. The mark is the one under
+    which more values are read whole. In a tie, `1,250` is taken as 1250. `1.250` is taken as 1.25,
+    unless `has_hundreds`: the column also has a number like 950, which makes 1250 likelier.
     """
     lead_of_dot = 0  # how many more values a dot reads whole than a comma does
-    differ = set()  # the marks in the values whose readings differ
+    # The marks in values that read whole, but differently, under either mark; and "both" if some
+    # value reads whole under only one.
+    disputed_marks = set()
     for text, n_values in texts.items():
         if "." not in text and "," not in text:
             continue
         by_dot, by_comma = split_number(text, "."), split_number(text, ",")
         if by_dot.digits != by_comma.digits:  # the mark that does not fit cuts the number short
             lead_of_dot += n_values if len(by_dot.digits) > len(by_comma.digits) else -n_values
-            differ.add("both")
+            disputed_marks.add("both")
         elif by_dot.digits and by_dot.number != by_comma.number:
-            differ.add("," if "," in by_dot.digits else ".")
-    if not differ:
+            disputed_marks.add("," if "," in by_dot.digits else ".")
+    if not disputed_marks:
         return ""
     if lead_of_dot:
         return "." if lead_of_dot > 0 else ","
-    return "," if differ == {"."} and has_hundreds else "."
+    return "," if disputed_marks == {"."} and has_hundreds else "."
 
 
 class Parsed(NamedTuple):
     """A column's numbers, and the forms of its other values, whose `numbers` are NaN.
 
-    `forms` has the codes of the column's cells, and None as the level of a number.
+    `forms.levels[forms.codes[i]]` is the form of row i, or None if the row holds a number or a
+    marker. A code of -1 is a missing cell. `forms` is None if no value has a form.
     """
 
     numbers: Numbers
@@ -193,6 +217,7 @@ class Parsed(NamedTuple):
         if self.forms is None:
             return self.numbers
         codes = [math.nan if form is None else code_of(form) for form in self.forms.levels]
+        # The last entry is for the code -1.
         by_row = np.array([*codes, math.nan])[self.forms.codes]
         numbers = Columns([self.numbers], len(by_row)).column(0)
         return Numbers(np.where(np.isnan(by_row), numbers, by_row), None, self.numbers.measure)
@@ -201,15 +226,19 @@ class Parsed(NamedTuple):
 class Notation(NamedTuple):
     """The way in which one column writes its numbers or dates."""
 
-    measure: str = NUMBER
+    measure: str = NUMBER  # or DATE or DURATION, which are read as seconds
     form: str = BARE  # the form of the values that are read as numbers
     reads_bare: bool = True  # a bare number is read as one too; otherwise it is counted by its form
     decimal: str = ""  # the mark, once training has shown it
     is_guessed: bool = False  # the mark is a dot, but each dot so far could have marked thousands
     has_hundreds: bool = False  # training had a number of three digits and no mark
     order: str = ""  # of a date's fields, if training showed it
-    years: tuple[int, ...] = ()  # the first and last that training wrote with two digits
-    others: str = REFUSED  # COUNTED if training had strings; MISSING only in a model of format 3
+    # The first and last of the years that training wrote with two digits. Any such year is taken
+    # within fifty years of their middle.
+    years: tuple[int, ...] = ()
+    # What becomes of a string that is none of the column's numbers or dates. It is COUNTED if
+    # training had strings, and MISSING only in a model from a file of format 3.
+    others: str = REFUSED
     # Whether an export can read training's strings: each was a plain number, a marker, or one of a
     # few `spellings` that have a form.
     is_plain: bool = True
@@ -223,6 +252,7 @@ class Notation(NamedTuple):
     def is_valid(self) -> bool:
         """Return whether the fields, which a model file may have set to anything, make sense."""
         has_types = list(map(type, self)) == list(map(type, PLAIN_NUMBERS))
+        # There are none, or two that leave room for a century below `datetime`'s last year, 9999.
         has_years = not self.years or (
             [type(year) is int and 0 < year < 9900 for year in self.years] == [True, True]
         )
@@ -239,7 +269,8 @@ class Notation(NamedTuple):
     def parse(self, value: Any, markers: Container[str] = MARKERS) -> float | str:
         """Return a value's number, or NaN if it is a marker, or else its form.
 
-        The form of a date or a duration that the column does not measure is what it measures.
+        A date or duration object in a column of another measure gets the name of its own measure
+        as its form, followed by ` #`.
         """
         if type(value) is str:
             text = folded(value)
@@ -272,7 +303,7 @@ class Notation(NamedTuple):
         return date and date.seconds(self.order, self.years)
 
     def _bare_numbers(self, levels: list[Any]) -> Floats:
-        """Return those of the levels that a kernel can read, and NaN for the others."""
+        """Return each level (distinct value) as a number, or NaN if it needs `parse`."""
         if not self.takes_numbers_as_they_are:
             return np.full(len(levels), np.nan)
         numbers = parse_bare_numbers(levels)
@@ -300,11 +331,12 @@ class Notation(NamedTuple):
                     forms[code] = parsed
                     found[i] = math.nan
         numbers[unread] = found
+        # The appended NaN is for the code -1, of a missing cell.
         values = Numbers(np.append(numbers, np.nan)[column.codes], None, self.measure)
         return Parsed(values, Coded(column.codes, forms) if forms else None)
 
     def _read_numbers(self, column: Numbers) -> Parsed:
-        """Return `read` of a column that came as numbers or times, and not as strings."""
+        """Return the numbers and forms of a column that came as numbers or times, not strings."""
         if column.measure == self.measure and self.reads_bare:
             return Parsed(column)
         has_value = is_present(column)
@@ -324,19 +356,26 @@ class Notation(NamedTuple):
         )
 
     def is_near(self, form: str) -> bool:
-        """Return whether a form is that of one of the column's values, with other marks or none."""
+        """Return whether a form looks like a miswritten value of this column, as `#.#.#` does.
+
+        It does if it is the column's own form, or `#`, once numbers that are joined by punctuation
+        are taken as one.
+        """
         marks = "[.,]" if self.measure == NUMBER else "[-/.,:]"
         return re.sub(f"{marks}{BARE}", "", form) in (self.form, BARE)
 
     def cannot_order(self, value: Scalar) -> bool:
-        """Return whether a value is a date whose order this notation does not know."""
+        """Return whether a value is a date like `03/04/2020`, and the column's order is unknown."""
         if self.measure != DATE or self.order or not isinstance(value, str):
             return False
         date = parse_date(folded(value))
         return date is not None and date.days.keys() >= {DAY_FIRST, MONTH_FIRST}
 
     def after(self, strings: Sequence[str], markers: Container[str]) -> "Notation":
-        """Return this notation with what some more of training's strings show."""
+        """Return this notation as it is after training has also seen these strings.
+
+        They may settle the decimal mark, add to `spellings`, or end `is_plain`.
+        """
         if self.measure != NUMBER:
             return self
         patterns = Counter(digit_patterns(strings))
@@ -346,13 +385,18 @@ class Notation(NamedTuple):
         not_plain = (string for string in strings if not _is_plain(string, markers))
         spellings = list(islice(not_plain, _MOST_SPELLINGS + 1))
         parsed = [notation.parse(spelling, markers) for spelling in spellings]
+        # An export can list strings that are forms or markers (NaN), but cannot read a number
+        # that is not plain.
         has_no_number = self.others == COUNTED and all(
             type(value) is str or value != value for value in parsed
         )
         return notation._replace(is_plain=has_no_number)._with_spellings(spellings)
 
     def with_mark(self, patterns: Mapping[str, int]) -> "Notation":
-        """Return this notation with what more values show of the mark, given their patterns."""
+        """Return this notation with what some more values show about the decimal mark.
+
+        `patterns` maps each pattern of digits to the number of values that have it.
+        """
         texts = Counter[str]()
         for pattern, n_values in patterns.items():
             texts[folded(pattern)] += n_values
@@ -360,6 +404,7 @@ class Notation(NamedTuple):
             is_in_the_hundreds(text, self.form) for text in texts
         )
         decimal = self.decimal or decimal_mark(texts, has_hundreds)
+        # A dot stays a guess until some values show that it is the mark even beside a 950.
         may_be_guessed = decimal == "." and (self.is_guessed or not self.decimal)
         is_guessed = may_be_guessed and decimal_mark(texts, has_hundreds=True) != "."
         return self._replace(decimal=decimal, is_guessed=is_guessed, has_hundreds=has_hundreds)
@@ -378,7 +423,9 @@ class Notation(NamedTuple):
             or self.reads_bare != other.reads_bare
         ):
             return False
-        if self.years and other.years:  # which decide the century of a year of two digits
+        # `years` decide the century of a year of two digits. Together they must span less than a
+        # century, and their middles must be under fifty years apart.
+        if self.years and other.years:
             years = self.years + other.years
             if max(years) - min(years) >= 100 or abs(sum(self.years) - sum(other.years)) >= 100:
                 return False
@@ -390,7 +437,7 @@ class Notation(NamedTuple):
         return len(decimals - {""}) < 2 and len(orders - {""}) < 2
 
     def merged(self, other: "Notation") -> "Notation":
-        """Return a notation that has all that this one and one that `reads_like` it have learnt."""
+        """Return a notation with all that both have learnt. `reads_like(other)` must hold."""
         years = self.years + other.years
         return self._replace(
             decimal=self.decimal or other.decimal,

@@ -1,4 +1,9 @@
-"""The public base of the six classes, with its methods that save and explain."""
+"""`Model`, the public base class, and its methods that save and explain.
+
+"The six classes" are NaiveBayes, GaussianNB, MultinomialNB, ComplementNB, BernoulliNB and
+CategoricalNB. A model's `_builtin` is the one of them that it is, or that its class derives from.
+Its `_state` holds all that it has learnt, and is None until it is fitted.
+"""
 
 from collections.abc import Mapping
 from datetime import date
@@ -53,11 +58,11 @@ class Saving(ModelCore):
         >>> nbfast.load("weather.nbf").metadata_
         {'town': 'Oslo'}
         """
-        self._fitted()
-        text = self._metadata if metadata is None else _as_json(metadata)
-        self._warn_of_pending_arguments()  # which also refuses an invalid argument
+        self._fitted()  # raises if the model is not fitted
+        metadata_json = self._metadata if metadata is None else _as_json(metadata)
+        self._warn_of_pending_arguments()  # this also raises if an argument is invalid
         params = {name: _portable(getattr(self, name)) for name in defaults_of(self._builtin)}
-        model_file.write(file, self._to_bytes(params, text))
+        model_file.write(file, self._to_bytes(params, metadata_json))
 
     @fitted
     def metadata_(self, state: State) -> Any:
@@ -73,6 +78,7 @@ class Saving(ModelCore):
         return _new_model, (type(self).__name__,), self.__getstate__()
 
     def __getstate__(self) -> Tree:
+        # `_state` is pickled as the bytes of a model file. `_checked` is only a cache.
         attributes = {
             name: value for name, value in vars(self).items() if name not in ("_state", "_checked")
         }
@@ -85,7 +91,8 @@ class Saving(ModelCore):
     def __setstate__(self, pickled: Tree) -> None:
         model_file.check_version(pickled["format"])
         defaults = defaults_of(self._builtin)
-        if pickled["format"] == 1 and "missing" in defaults:  # which had no such argument
+        # Format 1 had no `missing` argument, and always skipped missing values.
+        if pickled["format"] == 1 and "missing" in defaults:
             defaults = defaults | {"missing": "skip"}
         vars(self).update(defaults, **pickled["attributes"])
         if pickled["model"] is not None:
@@ -103,7 +110,11 @@ class Saving(ModelCore):
             )
 
     def _to_bytes(self, params: Tree | None = None, metadata: str | None = None) -> bytes:
-        """Return the bytes of a model file. A pickle has no `params` or `metadata` in them."""
+        """Return the bytes of a model file.
+
+        `params` are the constructor arguments as they are now, and `metadata` is JSON text. A
+        pickle passes neither, since it keeps both among the model's attributes.
+        """
         with self._lock():
             head = {"class": self._builtin.__name__, "params": params, "metadata": metadata}
             state = self._fitted().sort_classes()
@@ -119,7 +130,9 @@ class Saving(ModelCore):
             settings = self._backend.check_arguments(tree["settings"])
             with np.errstate(over="raise", invalid="raise"):
                 state = self._backend.restore_terms(tree, model_file.restore_state(tree, settings))
-                del tree["statistic"]  # and so the file's bytes, unless the state views them
+                # Drop the saved counts. That frees the file's bytes, unless the state has views
+                # of them.
+                del tree["statistic"]
                 state.check()
                 self._compile_and_hold(state)
             if tree["metadata"] is not None:
@@ -176,7 +189,8 @@ def _as_json(metadata: Any) -> str:
 class Explaining(ModelCore):
     """The methods of `Model` that explain its decisions.
 
-    Each imports its work when it is first called, since a service that only scores needs none.
+    Each imports from `_explain` only when it is called, so that a service that only scores never
+    loads that package.
     """
 
     def explain(self, row: Any, label: Any = None, against: Any = None) -> "Explanation":
@@ -288,8 +302,8 @@ class Explaining(ModelCore):
             state = self._fitted().sort_classes()
             classes = state.classes
             against_index = None if against is None else classes.index(against, "against")
-            last = max((k for k in range(len(classes)) if k != against_index), default=0)
-            label_index = last if label is None else classes.index(label, "label")
+            default_index = max((k for k in range(len(classes)) if k != against_index), default=0)
+            label_index = default_index if label is None else classes.index(label, "label")
             top = None if top is None else check_top(top)
             return scorecard.scorecard(state, self._compiled(), label_index, against_index, top)
 

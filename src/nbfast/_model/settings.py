@@ -14,7 +14,11 @@ from ..core._types import Floats
 
 @dataclass(frozen=True)
 class Settings(ABC):
-    """A model's checked arguments, as plain values that can be compared and saved."""
+    """A model's checked constructor arguments, as plain values that can be compared and saved.
+
+    A subclass has one field for each argument that affects the model's answers. The code that all
+    models share asks the questions below, whose default answers only `NaiveBayes` overrides.
+    """
 
     def arguments(self) -> dict[str, Any]:
         """Return constructor arguments that give these settings again."""
@@ -27,16 +31,16 @@ class Settings(ABC):
 
     @property
     def fits_weights(self) -> bool:
-        """Whether the terms' weights are fitted to the training rows."""
+        """Whether training fits a weight for each term (each summand of the log-posterior)."""
         return False
 
     @property
     def given_weights(self) -> Mapping[Scalar, float]:
-        """The weights that the user gave some columns."""
+        """The weights that the user set in `feature_weights`, by the name of the column."""
         return {}
 
     def kind_of(self, column: Scalar) -> str | None:
-        """Return the kind that the user gave a column, if any."""
+        """Return the kind that the user gave a column, such as "binned" or "text", or None."""
         return None
 
     @abstractmethod
@@ -45,15 +49,21 @@ class Settings(ABC):
 
     @abstractmethod
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
-        """Return the arguments that `with_priors` must change. It has already checked `priors`."""
+        """Return the constructor arguments, by name, that would give a model these priors.
+
+        The caller, `Model.with_priors`, has already checked `priors`.
+        """
 
     @abstractmethod
     def check_fit(self, schema: Schema, classes: Classes, class_counts: Floats) -> None:
-        """Refuse columns, classes or counts that the arguments contradict."""
+        """Raise ValueError if a model's columns, classes or counts contradict these settings."""
 
 
 def _plain(value: Any) -> Any:
-    """Return a copy of a setting, with a tuple in place of each `array.array`."""
+    """Return a copy of a setting, with a tuple in place of each `array.array`.
+
+    Settings hold a list of numbers as an `array.array`, which is what `checks.numbers` returns.
+    """
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return tuple(value) if isinstance(value, array) else value

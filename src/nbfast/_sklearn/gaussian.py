@@ -1,4 +1,8 @@
-"""GaussianNB and its term."""
+"""GaussianNB, and the one term that sums the log-densities of all its columns.
+
+The variance floor is scikit-learn's `epsilon_`. It is added to every variance, and is
+`var_smoothing` times the largest pooled variance: that of a column over all classes together.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -37,7 +41,9 @@ class Normals(MatrixTerm[GaussianSettings]):
 
     def parameters(self, settings: GaussianSettings) -> tuple[Floats, Floats, float]:
         """Return the means and variances by column and class, and the floor in those variances."""
+        # False asks for the plain moments, without the floor that NaiveBayes uses.
         mean, variance, _, pooled_variance = class_moments(self.counts.planes, False)
+        # The cap keeps the floor finite if the product overflows.
         floor = min(settings.var_smoothing * float(pooled_variance.max()), 1e307)
         variance += floor
         return mean, variance, floor
@@ -45,6 +51,7 @@ class Normals(MatrixTerm[GaussianSettings]):
     def estimate(self, context: Context[GaussianSettings], weight: float) -> Tables:
         mean, variance, floor = self.parameters(context.settings)
         gaussians = Gaussians.of_moments(mean, variance, context.log_prior)
+        # The second argument is `bounded`: with a floor, no variance is 0 and no term is infinite.
         return Tables(context.log_prior, floor > 0, gaussians=gaussians)
 
     @classmethod
@@ -54,19 +61,29 @@ class Normals(MatrixTerm[GaussianSettings]):
         scikit-learn's floor may have come from one batch alone, and so lie below the floor that
         all the rows give.
         """
-        _, widest = _sklearn_moments(model)
-        least = float(model.var_.min())
-        is_below_floor = least * (1 + 1e-6) < (widest - least) * settings.var_smoothing
-        return {"var_smoothing": max(least, 0) / (widest - least)} if is_below_floor else {}
+        _, largest_pooled = _sklearn_moments(model)
+        smallest = float(model.var_.min())
+        # The floor can be at most the smallest variance, and the largest pooled variance without
+        # the floor is then `largest_pooled - smallest`. The margin of 1e-6 allows for rounding.
+        is_below_floor = (
+            smallest * (1 + 1e-6) < (largest_pooled - smallest) * settings.var_smoothing
+        )
+        return (
+            {"var_smoothing": max(smallest, 0) / (largest_pooled - smallest)}
+            if is_below_floor
+            else {}
+        )
 
     @classmethod
     def tree_from_sklearn(cls, model: Any, settings: GaussianSettings) -> Tree:
         """Return the model's moments, less the variance floor that `parameters` will add again."""
-        planes, widest = _sklearn_moments(model)
-        floor = widest * settings.var_smoothing / (1 + settings.var_smoothing)
+        planes, largest_pooled = _sklearn_moments(model)
+        # This solves floor = var_smoothing * (largest_pooled - floor).
+        floor = largest_pooled * settings.var_smoothing / (1 + settings.var_smoothing)
         variance = model.var_.T.astype(np.float64) - floor
         # A variance that is tiny beside the floor is only the rounding of that subtraction.
         planes[3] = planes[0] * np.where(variance > 1e-6 * floor, variance, 0)
+        # scikit-learn does not keep the smallest weight of a row, so that is taken to be 1.
         return Moments(planes, 1.0).dump()
 
     @classmethod
@@ -75,14 +92,15 @@ class Normals(MatrixTerm[GaussianSettings]):
 
 
 def _sklearn_moments(model: Any) -> tuple[Floats, float]:
-    """Return a scikit-learn model's planes of `Moments`, and the largest variance of a column.
+    """Return a scikit-learn model's moments as `Moments.planes`, and the largest pooled variance.
 
     Both still include the floor that scikit-learn added to its variances.
     """
+    # Each plane is a table of columns by classes. Planes 2 and 4 only track rounding, and stay 0.
     planes = np.zeros((5, *model.theta_.T.shape))
     planes[0] = model.class_count_  # the weights
     planes[1] = model.theta_.T  # the means
-    planes[3] = planes[0] * model.var_.T  # the sums of squares
+    planes[3] = planes[0] * model.var_.T  # the sums of squared deviations from the means
     return planes, float(class_moments(planes, False)[3].max())
 
 
@@ -94,6 +112,7 @@ def _parameters(state: State) -> tuple[Floats, Floats, float]:
 def _rounded(array: Any, state: State) -> Any:
     """Return an array or a number as float32 if the model was fitted on that, or as float64."""
     with np.errstate(over="ignore"):
+        # Indexing by () turns an array of no dimensions into a number, and leaves any other.
         return np.asarray(array, np.float32 if state.schema.is_float32 else np.float64)[()]
 
 

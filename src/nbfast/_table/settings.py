@@ -20,6 +20,7 @@ from ..core._kernels.common import MOST_JOINT_COLUMNS
 from ..core._types import Floats
 from .binning import Rule
 
+# The choices for the arguments `binning`, `smoothing` and `missing`.
 METHODS = ("mdl", "quantile", "uniform")
 SMOOTHING = ("auto", "laplace", "m-estimate", "good-turing")
 MISSING = ("auto", "skip", "level")
@@ -53,6 +54,7 @@ def _method(name: str, value: Any) -> str | Sequence[float]:
     if isinstance(value, str):
         return check.choice(name, value, METHODS, ", or a list of cut points")
     cuts = check.numbers(name, value)
+    # `cuts` is an `array.array` of doubles, which `frombuffer` views without a copy.
     if (np.frombuffer(cuts)[1:] <= np.frombuffer(cuts)[:-1]).any():
         raise check.invalid(name, value, "cut points in increasing order")
     return cuts
@@ -70,9 +72,10 @@ def _markers(value: Any) -> tuple[Scalar, ...]:
         raise check.invalid("missing_values", value, "one list of markers for all the columns")
     is_collection = isinstance(value, Iterable) and not isinstance(value, str | bytes)
     values = value if is_collection else [value]
-    if iter(values) is values:
+    if iter(values) is values:  # an iterator, which would be empty the next time it is checked
         raise check.invalid("missing_values", value, "a list, which can be read more than once")
     markers = {marker for marker in check.scalars("missing_values", values) if marker is not None}
+    # 1.7e308 is just under the largest double. This also refuses an int too large to be one.
     if not all(isinstance(marker, str) or abs(marker) < 1.7e308 for marker in markers):
         raise check.invalid("missing_values", value, "finite; replace infinity in X by NaN")
     return tuple(sorted(markers, key=repr))
@@ -93,6 +96,7 @@ def _column_name(name: Any) -> Scalar:
 
 
 def _pairs(value: Any) -> Any:
+    """Return the checked `pairs`: None, "fit", or a tuple of distinct pairs of column names."""
     wanted = "'fit', None, or a list of pairs of columns"
     if value is None or isinstance(value, str):
         if value not in (None, "fit"):
@@ -128,7 +132,7 @@ def _missing(value: Any) -> str | dict[Scalar, str]:
 
 @dataclass(frozen=True)
 class TableSettings(Settings):
-    """The arguments of `NaiveBayes`, which describes them."""
+    """The checked arguments of `NaiveBayes`. That class's docstring describes each of them."""
 
     alpha: float
     smoothing: str
@@ -158,6 +162,7 @@ class TableSettings(Settings):
             _missing(arguments["missing"]),
             _ferns(arguments["ferns"]),
         )
+        # Weights are fitted to leave-one-out scores, which need a pseudo-count above 0.
         if settings.fits_weights and not settings.conditional_alpha:
             raise ValueError(
                 f"{settings.fitted_argument} needs smoothing='laplace' or 'm-estimate', and "
@@ -195,20 +200,24 @@ class TableSettings(Settings):
 
     @property
     def fitted_argument(self) -> str:
-        """The argument because of which weights are fitted, as an error message names it."""
+        """The argument that makes `fits_weights` true, written as an error message shows it."""
         if self.pairs is not None:
             return "pairs"
         return "feature_weights='fit'" if self.ferns is None else "ferns"
 
     @lazy
     def counts_any_missing(self) -> bool:
-        """Whether `missing` is "level" for any column. "auto" does not count."""
+        """Whether `missing` is explicitly "level", and not just "auto", for any column."""
         return "level" in (self.missing.values() if type(self.missing) is dict else [self.missing])
 
     def counts_missing(self, name: Scalar, has_one_value: bool = False) -> bool:
-        """Return whether a missing value in this column counts as one more level."""
-        way = self.missing.get(name, "skip") if type(self.missing) is dict else self.missing
-        return way == "level" or (way == "auto" and has_one_value)
+        """Return whether a missing value in this column counts as one more level.
+
+        `has_one_value` says that all its other rows have the same value, as a tick box's do. Such
+        a column tells nothing unless its missing values count.
+        """
+        treatment = self.missing.get(name, "skip") if type(self.missing) is dict else self.missing
+        return treatment == "level" or (treatment == "auto" and has_one_value)
 
     def kind_of(self, column: Scalar) -> str | None:
         """Return the kind that the user gave a column, or None if it is to be inferred.
@@ -220,7 +229,10 @@ class TableSettings(Settings):
         return kind or ("binned" if has_rule else None)
 
     def ignores(self, schema: Schema, name: Scalar) -> bool:
-        """Return whether a column is ignored: on request, or as an identifier of no given kind."""
+        """Return whether the model ignores a column.
+
+        It does if the user said so, or gave no kind and training took it for a column of ids.
+        """
         kind = self.kind_of(name)
         return kind == "ignore" if kind else name in schema.identifiers
 
@@ -236,12 +248,13 @@ class TableSettings(Settings):
         """
         if isinstance(self.priors, dict):
             return log_of([self.priors[label] for label in classes.labels])
+        # The sign of a count is 1 for a class that has rows, and 0 for one that has none.
         if self.priors == "uniform":
             return log_prior(np.sign(class_counts), 0)
-        added = self.alpha if self.priors is None else 0.0
+        pseudo_count = self.alpha if self.priors is None else 0.0  # "empirical" is not smoothed
         if len(class_counts.nonzero()[0]) == len(class_counts):  # every class has rows
-            return log_prior(class_counts, added)
-        return log_prior(class_counts + added * np.sign(class_counts), 0)
+            return log_prior(class_counts, pseudo_count)
+        return log_prior(class_counts + pseudo_count * np.sign(class_counts), 0)
 
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
         return {"priors": priors}
@@ -261,10 +274,13 @@ class TableSettings(Settings):
             raise ValueError("priors gives every class that y has a probability of 0")
 
     def check_cuts(self) -> None:
-        """Refuse too many cut points. Only a new model does so, so that saved ones still open."""
+        """Refuse a column's list of cut points if it would give more than MAX_BINS bins.
+
+        This is not part of `checked`, which loading calls too, so that saved models still open.
+        """
         if isinstance(self.binning, dict):
             for name, method in self.binning.items():
-                if len(method) >= MAX_BINS:
+                if len(method) >= MAX_BINS:  # never true of a method's name
                     raise check.invalid(
                         f"binning[{name!r}]", len(method), "at most 65,535 cut points"
                     )
@@ -286,8 +302,8 @@ class TableSettings(Settings):
 def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> None:
     """Refuse an argument's mapping if it names a column that the schema lacks.
 
-    If the rows are dicts, the key may yet arrive. Then a name gets only a warning, and only if it
-    looks misspelt.
+    If the rows are dicts (`schema.grows`), a later row may yet bring that column. Then a name gets
+    only a warning, and only if it looks like a misspelling of one of the first 1,000 columns.
     """
     absent = [name for name in mapping if schema.position(name) is None]
     if not absent:

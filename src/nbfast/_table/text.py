@@ -1,6 +1,11 @@
 """A text column, which is a multinomial over its words or its n-grams.
 
-An item is one word or one n-gram. The vocabulary of items grows as the model learns.
+A message is one cell of the column, and an item is one word or one n-gram. A `Vocabulary` numbers
+the items, and grows as the model learns. An item's number is its table row: its row in the table of
+counts, as opposed to a row of the data.
+
+The kernel `encode` cuts messages into items. If its fourth argument, `grow`, is true, it adds new
+items to the vocabularies. Otherwise it leaves them out.
 """
 
 from collections import Counter
@@ -48,8 +53,8 @@ from .lookup import Present, probability_table
 from .settings import TableSettings
 from .terms import ColumnTerm, HasInnerWeights, TableContext, TableLocation, offsets_in
 
-_MESSAGES_AT_A_TIME = 1024
-_CELLS_IN_A_SECTION = 1 << 16
+_MESSAGES_AT_A_TIME = 1024  # so many are cut and counted in one step
+_CELLS_IN_A_SECTION = 1 << 16  # items times classes, in one part of a scorecard
 # From this many items on, it is quicker to estimate only those of one message than all of them.
 _MANY_ITEMS = 256
 # The weights of tokens, neighbouring tokens and runs of characters, until they are fitted.
@@ -59,10 +64,12 @@ _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 class ItemCounts(SparseCounts):
     """The counts of the items of one type of n-gram, by class, stored sparsely.
 
-    Row i belongs to item i of `keys`, which is gone if it has no count.
+    Table row i belongs to item i of `keys`. An item whose counts have all been subtracted stays in
+    `keys`, but no longer exists for the model. `live` is the number of items that do exist.
     """
 
     __slots__ = ("_keys_are_shared", "keys")
+    # The advice in the error that `check_size` raises.
     way_out = "learn fewer messages at a time, and prune the model in between"
 
     def __init__(self, keys: Vocabulary, width: int) -> None:
@@ -95,7 +102,7 @@ class ItemCounts(SparseCounts):
         return self.keys
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        # Once most keys have no counts, a copy sheds them.
+        # Once most keys have no counts, a copy sheds them. A small vocabulary is not worth copying.
         mostly_gone = len(self.keys) > 2 * self.live + 1024
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
         if sign > 0:
@@ -110,7 +117,11 @@ class ItemCounts(SparseCounts):
     def add_message(
         self, numbers: Array, amounts: Floats | None, class_id: int, journal: Journal
     ) -> None:
-        """Stage one message whose items are among `keys`. Those with `amounts` are distinct."""
+        """Add one message's counts to the journal, to take effect when that is committed.
+
+        `numbers` are the positions of its items in `keys`. If `amounts` is None, each counts once
+        and may repeat. Otherwise they must be distinct, and `amounts` has the count of each.
+        """
         if amounts is None:
             listed = numbers.tolist()
             # A Counter is slower to make, and is needed only if an item repeats.
@@ -127,7 +138,7 @@ class ItemCounts(SparseCounts):
         """Return a copy without the items that were seen under `min_count` times."""
         keys, counts = self.present(table_rows=np.flatnonzero(self.nonzero().sums() >= min_count))
         result = ItemCounts(keys, self.width).holding(counts)
-        result.resume(result.totals, self.peak)
+        result.resume(result.totals, self.peak)  # new totals, but the old peak
         return result
 
     def dump(self) -> Tree:
@@ -167,7 +178,11 @@ class ItemsByType(tuple[ItemCounts, ...]):
         return tuple(of_type.keys for of_type in self)
 
     def tally(self, found: Iterable[Any], class_ids: Array, weights: Floats) -> None:
-        """Add what `encode` found. See `SparseCore.tally`."""
+        """Count some messages, given each one's class id and weight.
+
+        `found` is what `encode` gave for them: (starts, numbers, amounts) for each type of n-gram.
+        Across all calls, the messages must come in the order of their class ids.
+        """
         for of_type, (starts, numbers, amounts) in zip(self, found, strict=True):
             of_type.tally(starts, numbers, amounts, class_ids, weights, len(of_type.keys))
             of_type.check_size()
@@ -189,14 +204,18 @@ class ItemsByType(tuple[ItemCounts, ...]):
         return ItemsByType.new(len(self), self[0].width)
 
     def dump(self) -> Tree:
+        # The model file calls a type of n-gram a family.
         return {"families": [of_type.dump() for of_type in self]}
 
 
 class Text(ColumnTerm):
     """The term of a text column that is cut into words.
 
-    `rule` says how a message is cut. `unlisted` counts the rows that had a message, and may be None
-    in a model from an old file.
+    `rule` is the number of the tokenising rule that cuts a message into items. A model from an old
+    file keeps the rule that it was trained with.
+
+    `unlisted` counts, by class, the rows that had a message, which the counts of items cannot tell.
+    It may be None in a model from an old file.
     """
 
     kind = "text"
@@ -206,7 +225,7 @@ class Text(ColumnTerm):
     n_types: ClassVar[int] = 1
     auto_smoothing = "m-estimate"
     repeats_by_chance = False
-    alpha_share: ClassVar[float] = 1.0  # of lambda, in the pseudo-count
+    alpha_share: ClassVar[float] = 1.0  # multiplies the model's `alpha` in this column's smoothing
     counts: ItemsByType
 
     def __init__(self, counts: ItemsByType, rule: int) -> None:
@@ -230,16 +249,17 @@ class Text(ColumnTerm):
         """Return the term of one column's messages in a batch."""
         targets = batch.targets
         messages = column.messages()
+        # `column.known` is the term that the model already has for this column, if any.
         rule = column.known.rule if column.known else cls.rules[0]
         term = cls(ItemsByType.new(cls.n_types, targets.n_classes), rule)
-        by_class = targets.class_ids.argsort(kind="stable")
+        by_class = targets.class_ids.argsort(kind="stable")  # the order that `tally` needs
         weights = targets.row_weights()
         is_badly_cut = False
-        missing = []
+        missing_cells = []
 
         def skip(cell: Any) -> None:
             check_message(cell)
-            missing.append(cell)
+            missing_cells.append(cell)
 
         for part in slices(len(messages), _MESSAGES_AT_A_TIME):
             rows = by_class[part]
@@ -250,7 +270,10 @@ class Text(ColumnTerm):
         if is_badly_cut:
             warn_about_unspaced(column.name)
         if column.known is None or column.known.unlisted:
-            present = weights * (presence_of(messages).values == 0) if missing else targets.weights
+            # These are the rows' weights, with 0 for a row whose message is missing.
+            present = (
+                weights * (presence_of(messages).values == 0) if missing_cells else targets.weights
+            )
             term.unlisted = Counts(count_classes(targets.class_ids, present, targets.n_classes))
         return term
 
@@ -259,7 +282,7 @@ class Text(ColumnTerm):
         return not (self.counts.live or (self.unlisted and self.unlisted.live))
 
     def value_keys(self, column: BatchColumn) -> Floats:
-        if column.index < 0:
+        if column.index < 0:  # the batch lacks this column
             return super().value_keys(column)
         messages = column.messages()
         texts = [
@@ -268,13 +291,14 @@ class Text(ColumnTerm):
             else repr(cell.tolist() if hasattr(cell, "tolist") else cell)
             for cell in messages
         ]
+        # The second summand is NaN for a missing message, and otherwise 0.
         return hash_spellings(texts) + presence_of(messages).values
 
     def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
         try:
             vocabularies = tuple(of_type.keys_to_add_to() for of_type in self.counts)
             found, unspaced = encode([value], self.rule, vocabularies, True, check_message)
-            if unspaced:
+            if unspaced:  # a script without spaces, which counting it as a batch warns of
                 return False
             for of_type, (_, numbers, amounts) in zip(self.counts, found, strict=True):
                 if amounts is not None and (amounts % 1).any():  # Good-Turing would refuse them
@@ -287,7 +311,7 @@ class Text(ColumnTerm):
         return True
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        rule = max(self.rule, other.rule)
+        rule = max(self.rule, other.rule)  # the newer one
         if self.rule != other.rule:
             for term in (self, other):
                 if (item := term._cut_differently(self.rule, other.rule)) is not None:
@@ -300,7 +324,10 @@ class Text(ColumnTerm):
         return total.changed(rule=rule, unlisted=total.unlisted if knows_its_rows else None)
 
     def _cut_differently(self, first: int, second: int) -> str | None:
-        """Return an item of this column on which two rules disagree, or None. On ASCII none do."""
+        """Return an item of this column that two tokenising rules cut differently, or None.
+
+        All the rules agree on ASCII, so only the other items are tried.
+        """
         for of_type in self.counts:
             for item in of_type.present()[0]:
                 if not item.isascii() and self._cut(item, first) != self._cut(item, second):
@@ -351,12 +378,14 @@ class Text(ColumnTerm):
         weights, offsets = self._weights(weight, context.class_order)
         vocabularies = []
         tables = []
-        for of_type, chosen, share in zip(self.counts, table_rows, weights, strict=True):
+        for of_type, chosen, type_weight in zip(self.counts, table_rows, weights, strict=True):
             keys, counts = of_type.present(context.class_order, chosen)
             totals = of_type.gather_totals(context.class_order)
             alpha = self._alpha(context, totals)
             vocabularies.append(keys)
-            tables.append(multinomial.log_conditional(counts, totals, of_type.live, alpha, share))
+            tables.append(
+                multinomial.log_conditional(counts, totals, of_type.live, alpha, type_weight)
+            )
         return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
 
     def estimate(self, context: TableContext, weight: float) -> Tokens:
@@ -385,23 +414,26 @@ class Text(ColumnTerm):
     def sections(self, context: TableContext, weight: float) -> Iterator[Section]:
         """Yield the scorecard a few items at a time, since a dense table may be very large."""
         n_classes = len(context.class_counts)
-        for ngram_type, share in enumerate(self._weights(weight, context.class_order)[0]):
+        for ngram_type, type_weight in enumerate(self._weights(weight, context.class_order)[0]):
             of_type = self.counts[ngram_type]
             keys, counts = of_type.present()
             totals = of_type.totals
             items = list(keys)
             alpha = self._alpha(context, totals)
-            scratch = counts._replace(values=counts.values.copy())  # which may be overwritten
+            # `log_conditional` may overwrite the counts that it is given, so it gets a copy.
+            scratch = counts._replace(values=counts.values.copy())
             logs, base = multinomial.log_conditional(scratch, totals, of_type.live, alpha, 1.0)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
             for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
                 shown_counts = counts.take(order[part]).dense(n_classes)
                 added = logs.take(order[part]).dense(n_classes)
+                # A log is `base`, the log for a count of 0, plus what the item's count adds.
+                # Without smoothing `base` is -inf, and a counted item has its whole log in `added`.
                 yield Section(
                     [self._item_text(ngram_type, items[i]) for i in order[part].tolist()],
                     shown_counts,
                     added + np.where(np.isinf(base) & (shown_counts > 0), 0, base),
-                    share,
+                    type_weight,
                 )
 
     def _item_text(self, ngram_type: int, item: str) -> str:
@@ -414,7 +446,11 @@ class Text(ColumnTerm):
     def _left_out(
         self, key: Key, held_out: Batch, context: TableContext
     ) -> list[tuple[Floats, Floats]]:
-        """Return the result of `multinomial.left_out` for each type of n-gram."""
+        """Score each held-out message as if the model had not counted it.
+
+        For each type of n-gram, return log P(message | class) by message and class, and the number
+        of each message's items that are still known without it.
+        """
         texts = held_out.column(key).messages()
         found, _ = encode(texts, self.rule, self.counts.vocabularies, False, check_message)
         return [
@@ -470,10 +506,11 @@ class Ngrams(HasInnerWeights, Text):
     def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
         offsets = offsets_in(self.offsets, class_order)
         if self.weights is None:
-            return [weight * share for share in _DEFAULT_WEIGHTS], offsets
+            return [weight * default for default in _DEFAULT_WEIGHTS], offsets
         return self.weights.tolist(), offsets
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        # Fitted weights and offsets cannot be summed, so if `other` has any, ours must equal them.
         if other.weights is not None:
             class_order = tuple(range(other.counts[0].width))
             ours, theirs = (np.append(*term._weights(1, class_order)) for term in (self, other))
@@ -494,7 +531,7 @@ class Ngrams(HasInnerWeights, Text):
 
     def _item_text(self, ngram_type: int, item: str) -> str:
         """Return an item with ^ and $ for a message's start and end, and characters in brackets."""
-        if ngram_type == 1:
+        if ngram_type == 1:  # neighbouring tokens; type 0 is tokens, and 2 is runs of characters
             first, _, second = item.partition(" ")
             return f"{first or '^'} {second or '$'}"
         return f"[{item}]" if ngram_type else item
@@ -502,8 +539,11 @@ class Ngrams(HasInnerWeights, Text):
     def leave_one_out_by_weight(
         self, key: Key, held_out: Batch, context: TableContext, out: Array
     ) -> Array:
-        logs, known = map(np.array, zip(*self._left_out(key, held_out, context), strict=True))
-        n_items = known.sum(axis=0)
+        logs, n_known_by_type = map(
+            np.array, zip(*self._left_out(key, held_out, context), strict=True)
+        )
+        n_items = n_known_by_type.sum(axis=0)
+        # As in scoring, a message's logs are divided by the square root of its number of items.
         out[:] = (logs / np.sqrt(np.maximum(n_items, 1))[:, None]).transpose(0, 2, 1)
         return n_items > 0
 
@@ -521,5 +561,6 @@ class Ngrams(HasInnerWeights, Text):
         weights = floats(tree, "weights", (cls.n_types,))
         offsets = floats(tree, "offsets", (location.n_classes,))
         sizes = abs(np.append(weights, offsets))
+        # 1e100 is also the limit on a weight that the user gives. It keeps the scores finite.
         expect(weights.min() >= 0 and sizes.max() <= 1e100, "a feature weight is not valid")
         return term.with_inner_weights(weights, offsets)
