@@ -126,3 +126,15 @@ def test_turning_it_on_later():
 def test_refusals(params, message):
     with pytest.raises(ValueError, match=message):
         NaiveBayes(**params).fit(X, y, [1, 1, 0.5, 1, 1, 1])
+
+
+@pytest.mark.parametrize("kind", ["binned", "gaussian", "categorical"])
+@pytest.mark.parametrize("marker", [np.finfo(float).min, np.finfo(float).max])
+def test_the_largest_double_can_be_a_marker(kind, marker):
+    """Raster files mark their gaps so."""
+    X, y = np.array([[1], [2], [marker], [8], [9], [marker]]), [0, 0, 0, 1, 1, 1]
+    cleaned = np.where(marker == X, np.nan, X)
+    expected = NaiveBayes(kinds=kind).fit(cleaned, y).predict_proba(cleaned)
+    model = pickle.loads(pickle.dumps(NaiveBayes(kinds=kind, missing_values=[marker]).fit(X, y)))
+    same(model.predict_proba(X), expected)
+    same([list(model.predict_proba_one(row).values()) for row in X.tolist()], expected)

@@ -1,6 +1,7 @@
 """NaiveBayes's arguments: their checks, and what they say about each column."""
 
 import math
+import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -75,8 +76,8 @@ def _markers(value: Any) -> tuple[Scalar, ...]:
     if iter(values) is values:  # an iterator, which would be empty the next time it is checked
         raise check.invalid("missing_values", value, "a list, which can be read more than once")
     markers = {marker for marker in check.scalars("missing_values", values) if marker is not None}
-    # 1.7e308 is just under the largest double. This also refuses an int too large to be one.
-    if not all(isinstance(marker, str) or abs(marker) < 1.7e308 for marker in markers):
+    # This also refuses an int that is too large to be a double.
+    if not all(isinstance(marker, str) or abs(marker) <= sys.float_info.max for marker in markers):
         raise check.invalid("missing_values", value, "finite; replace infinity in X by NaN")
     return tuple(sorted(markers, key=repr))
 
