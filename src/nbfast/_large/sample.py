@@ -23,7 +23,7 @@ from .._input.missing import MissingRule
 from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
 from .._input.table import Table
-from .._model.counting import weights_are_copies
+from .._model.counting import copies_of
 from .._model.training import Examples, Purpose, Trainer
 from .._support.typing import Scalar
 from .._table.binning import Tails, find_tails
@@ -98,8 +98,7 @@ class Censuses:
         Return the columns that were read whole, each with the notation of its strings in this
         piece.
         """
-        targets = Targets(labels.codes, weights, len(labels.found), 1)
-        copies = weights if weights is None or weights_are_copies(targets) else np.sign(weights)
+        copies = copies_of(Targets(labels.codes, weights, len(labels.found), 1))
         rare = table.rare_columns()
         clear = self._settings.missing_rule.clear_column
         found = {}

@@ -32,6 +32,17 @@ def weights_are_copies(targets: Targets) -> bool:
     return not (weights % 1).any() and bool((weights != one_of_each[class_ids]).any())
 
 
+def copies_of(targets: Targets) -> Floats | None:
+    """Return the number of rows that each row stands for, or None if that is 1 for all.
+
+    A row whose weight is no number of copies stands for one row, or for none if its weight is 0.
+    """
+    weights = targets.weights
+    if weights is None or weights_are_copies(targets):
+        return weights
+    return None if weights.all() else np.sign(weights)
+
+
 def count_targets(
     labels: Labels, weights: Floats | None, classes: Classes, threads: int
 ) -> tuple[Targets, Counts]:

@@ -17,7 +17,7 @@ from .._input.notation import COUNTED, MISSING, PLAIN_NUMBERS, REFUSED, Notation
 from .._input.schema import Schema
 from .._input.table import Table
 from .._input.times import NUMBER
-from .._model.counting import weights_are_copies
+from .._model.counting import copies_of
 from .._model.multinomial import Entries
 from .._support.lazy import lazy
 from .._support.typing import Key, Scalar
@@ -166,10 +166,7 @@ class Batch(Features):
     @lazy
     def copies(self) -> Floats | None:
         """The number of rows that each row stands for, or None if that is 1 for all."""
-        weights = self.unscaled_weights
-        if weights is None or weights_are_copies(self.targets._replace(weights=weights)):
-            return weights
-        return None if self.weightless is None else np.sign(weights)
+        return copies_of(self.targets._replace(weights=self.unscaled_weights))
 
     @property
     def share_at_hand(self) -> float:

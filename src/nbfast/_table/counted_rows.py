@@ -12,7 +12,7 @@ import numpy as np
 
 from .._input.columns import Coded
 from .._kernels.text.messages import hash_spellings
-from .._model.counting import weights_are_copies
+from .._model.counting import copies_of, weights_are_copies
 from .._model.multinomial import Entries
 from .._model.terms import Context
 from .._support.lazy import lazy
@@ -202,8 +202,7 @@ class CountedRows:
     @lazy
     def _copies(self) -> Floats:
         """The number of rows that each row stands for. It is 0 for a row of weight zero."""
-        weights = self.targets.row_weights()
-        return weights if self.weights_are_copies else np.sign(weights)
+        return self.targets._replace(weights=copies_of(self.targets)).row_weights()
 
     @lazy
     def observations(self) -> Floats:
