@@ -30,6 +30,10 @@ class Coded(NamedTuple):
     levels: list[Any]  # a level of None is a missing value too
     declared: bool = False  # it had a categorical dtype
 
+    def has_level(self, is_chosen: Sequence[bool] | Array) -> Array:
+        """Return for each row whether its level is a chosen one. A row without a level has none."""
+        return np.append(np.asarray(is_chosen, bool), False)[self.codes]
+
 
 Column: TypeAlias = Numbers | Coded
 
@@ -251,5 +255,5 @@ def has_values(column: Column | list[Any]) -> Array:
         return np.array([not is_missing(cell) for cell in column], bool)
     if isinstance(column, Coded):
         is_value = [level is not None and level not in MARKERS for level in column.levels]
-        return np.array([*is_value, False])[column.codes]
+        return column.has_level(is_value)
     return is_present(column)

@@ -326,8 +326,7 @@ class BatchColumn:
                 has_form and notation.cannot_order(level)
                 for has_form, level in zip(is_refused, levels, strict=True)
             ]
-        # The last entry is for the code -1, of a row that has no form.
-        if any(is_refused) and (rows := np.array([*is_refused, False])[parsed.forms.codes]).any():
+        if any(is_refused) and (rows := parsed.forms.has_level(is_refused)).any():
             raise notation.refusal(first_value(self.cells, rows))
         return parsed
 

@@ -92,7 +92,7 @@ class Census(NamedTuple):
         is_kept &= hashes < share  # the hashes are uniform between 0 and 1
         label_ids = labels.codes
         if not is_kept.all() or codes.min(initial=0) < 0:
-            chosen = np.flatnonzero(np.append(is_kept, False)[codes])
+            chosen = np.flatnonzero(column.has_level(is_kept))
             codes = (is_kept.cumsum() - 1)[codes[chosen]]
             label_ids = label_ids[chosen]
             rows = None if rows is None else rows[chosen]

@@ -118,9 +118,8 @@ def _are_few_words(column: Coded) -> bool:
         return False
     if re.search(r"\d", "".join(filter(None, levels))) or not any(levels):
         return False
-    # The last entry is for the code -1, of a missing value.
-    is_value = np.array([*(bool(level) and not level.isspace() for level in levels), False])
-    n_values = int(is_value[column.codes[: 8 * len(levels) + 64]].sum())
+    first_rows = Coded(column.codes[: 8 * len(levels) + 64], levels)
+    n_values = int(first_rows.has_level([bool(x) and not x.isspace() for x in levels]).sum())
     return len(levels) < _LEAST_DISTINCT_TEXTS * n_values
 
 

@@ -359,9 +359,7 @@ def _count_forms(column: BatchColumn, targets: Targets) -> KeyedCounts:
     forms = column.parsed.forms
     if forms is None:
         return KeyedCounts(Levels(), np.zeros((0, targets.n_classes)))
-    # The last entry is for the code -1.
-    is_form = np.array([*(level is not None for level in forms.levels), False])
-    rows = np.flatnonzero(is_form[forms.codes])
+    rows = np.flatnonzero(forms.has_level([level is not None for level in forms.levels]))
     codes, names, _ = factorize([forms.levels[code] for code in forms.codes[rows].tolist()])
     check_size(len(names), targets.n_classes, f"{len(names):,} levels")
     counts = np.zeros((len(names), targets.n_classes))
