@@ -7,7 +7,6 @@ the same evidence.
 """
 
 import re
-from calendar import monthrange
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress
@@ -386,6 +385,8 @@ def _are_periodic(dates: Sequence[WrittenDate], order: str) -> bool:
     Such a series would be shorter with the day taken for its year, which is not what it means. But
     if the last field runs through a whole month, it does hold days.
     """
+    from calendar import monthrange  # It loads `locale`, which most programs never need.
+
     days = [day for date in dates if date.has_short_year and (day := date.day(order))]
     years = [year for year, _, _ in days]
     are_ends = all(day == monthrange(2000 + year, month)[1] for year, month, day in days)
