@@ -44,6 +44,6 @@ def __dir__() -> list[str]:
 
 
 def _new_model(name: str) -> _typing.Any:
-    """An empty model of one of the six classes. Pickles name this function, so it must stay."""
+    """Return an empty model of one of the six classes. Pickles name this, so it must stay."""
     cls = __getattr__(name)
     return cls.__new__(cls)

@@ -174,7 +174,7 @@ class Trainer:
         return self.finish(state, state, counted_rows)
 
     def freeze(self, sample: Examples) -> tuple[State, CountedRows | None]:
-        """Call `Backend.freeze`. An error about a value names its row."""
+        """Count a sample, and fix the terms on it. An error about a value names its row."""
         with self.backend.row_format(self.settings, None).locating(sample.X):
             return self.backend.freeze(sample, self.settings)
 
@@ -186,7 +186,7 @@ class Trainer:
         return self.backend.fit_weights(state, of_sample, counted_rows)
 
     def count(self, rows: Examples, known: State | None) -> State:
-        """Call `Backend.count`. An error about a value names its row."""
+        """Count a batch apart from the model. An error about a value names its row."""
         schema = known.schema if known else None
         with self.backend.row_format(self.settings, schema).locating(rows.X):
             return self.backend.count(rows, self.settings, known)

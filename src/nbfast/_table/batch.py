@@ -209,7 +209,7 @@ class Batch(Features):
         return float(shares.sum() ** 2 / (shares @ shares) / np.count_nonzero(weights))
 
     def sample_of(self, column: "BatchColumn") -> Floats:
-        """Return `column.floats` for the rows of `sample`."""
+        """Return a column's numbers in the rows of the batch's sample."""
         assert self.sample is not None
         if self.table.matrix is None:
             return column.floats(self.sample)

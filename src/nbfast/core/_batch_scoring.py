@@ -52,14 +52,14 @@ class Gaussians(NamedTuple):
 
     @classmethod
     def of_planes(cls, sources: Array, planes: Floats, is_shared: Array) -> "Gaussians":
-        """Make them from planes of the mean, the scale and log_norm, which are modified."""
+        """Return Gaussians from planes of the mean, the scale and log_norm, which are modified."""
         shared = np.column_stack([sources[is_shared], *planes[:, is_shared, 0]])
         planes[:, is_shared] = 0
         return cls(sources, planes[0], planes[1], planes[2], shared)
 
     @classmethod
     def of_moments(cls, mean: Floats, variance: Floats, log_prior: Floats) -> "Gaussians":
-        """Make them from the means and the variances of all the columns, by column and class."""
+        """Return the Gaussians of all the columns, from means and variances by column and class."""
         n, n_classes = mean.shape
         planes = kernels.new_table(3 * n, n_classes).reshape(3, n, -1)
         is_shared = densities(mean, variance, np.isfinite(log_prior).tobytes(), planes)

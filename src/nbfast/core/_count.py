@@ -47,11 +47,9 @@ def quantise(X: ArrayLike, cuts: Sequence[ArrayLike]) -> Array:
 def _read_cuts(name: str, cuts: ArrayLike) -> Floats:
     if np.shape(cuts) == (0,):
         return np.empty(0)
-    cut_arrays = _checks.read_floats(name, cuts, (1,), -_checks.LARGEST)
-    _checks.check(
-        (np.diff(cut_arrays) > 0).all(), f"{name} does not rise; sort it, and drop repeats"
-    )
-    return cut_arrays
+    array = _checks.read_floats(name, cuts, (1,), -_checks.LARGEST)
+    _checks.check((np.diff(array) > 0).all(), f"{name} does not rise; sort it, and drop repeats")
+    return array
 
 
 def count_classes(
