@@ -9,8 +9,7 @@ import numpy as np
 
 from .._input.matrices import by_rows, dense_rows
 from .._input.rows import Encoded
-from .._model.scoring import CompiledModel, computed_scores, score
-from .._support.typing import Key
+from .._model.scoring import CompiledModel, score
 from ..core._kernels.common import WANT_JOINT
 from ..core._kernels.score.batch import split_odds
 from ..core._limits import MAX_ENTRIES
@@ -33,20 +32,19 @@ def log_odds(pairs: Floats) -> Floats:
     return np.subtract(first, second, out=np.zeros(first.shape), where=first != second)
 
 
-def _positions(model: CompiledModel) -> tuple[Array, dict[Key, int]]:
+def _positions(model: CompiledModel) -> Array:
     """Return where each term goes in a row of contributions, after the prior at 0.
 
-    The array is for the kernel, and has every column and then the joint terms in its tables. An
-    ignored column adds nothing, so its position does not matter. The dict goes by key, and is empty
-    for a model whose terms are just its columns in order.
+    The array has every column and then the joint terms. An ignored column adds nothing, so its
+    position does not matter.
     """
     keys = model.term_keys()
     n_columns = model.format.schema.size
     if isinstance(keys, range):
-        return np.arange(1, n_columns + 1, dtype=np.intp), {}
+        return np.arange(1, n_columns + 1, dtype=np.intp)
     position_of = {key: position for position, key in enumerate(keys, 1)}
-    in_kernel = (*range(n_columns), *model.in_tables)
-    return np.array([position_of.get(key, 0) for key in in_kernel], np.intp), position_of
+    in_kernel = (*range(n_columns), *model.joint_keys)
+    return np.array([position_of.get(key, 0) for key in in_kernel], np.intp)
 
 
 def _had_no_say(model: CompiledModel, batch: Encoded, pair: list[int], threads: int) -> Array:
@@ -85,7 +83,7 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         )
     had_no_say = _had_no_say(model, batch, pair, threads)
     rows_of = partial(dense_rows, by_rows(data)) if isinstance(data, Sparse) else data.rows
-    positions, position_of = _positions(model)
+    positions = _positions(model)
     out = np.zeros((data.n_rows, n_terms + 1))
     # The kernel cannot split two kinds of tables: sparse ones, and BernoulliNB's, which have the
     # absent columns' terms only as a sum.
@@ -106,10 +104,9 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
         if model.in_start is not None:  # give these columns what was folded into the prior
             columns, in_start = model.in_start
             shares[:, positions[columns]] += log_odds(in_start[pair].T)
-        scores = computed_scores(batch.computed.values(), part, len(model.classes))
-        for key, added in zip(batch.computed, scores, strict=True):
+        for j, added in zip(batch.texts, batch.score_text(part, len(model.classes)), strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
-                shares[:, position_of[key]] += log_odds(added[:, pair])
+                shares[:, positions[j]] += log_odds(added[:, pair])
         shares[had_no_say[part]] = 0
         shares[:, 0] = log_odds(model.log_prior[pair])
         return 0

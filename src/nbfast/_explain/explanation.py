@@ -9,12 +9,12 @@ import numpy as np
 
 from .._input.columns import check_message
 from .._input.matrices import by_rows, dense_rows
-from .._input.rows import Encoded, Messages
+from .._input.rows import Encoded
 from .._kernels.text.messages import MessageScorer, Vocabulary, encode
 from .._model.scoring import CompiledModel, score, scored_levels
 from .._support.display import Bar, Grid, cell_text, distinct_texts, draw_bars
 from .._support.lazy import lazy
-from .._support.typing import Scalar, column_keys_of, joint_keys_of
+from .._support.typing import Scalar
 from ..core._kernels.common import UNSEEN, WANT_CLASS, WANT_LOG_PROBA
 from ..core._sparse import Sparse
 from ..core._types import Array, Floats
@@ -231,23 +231,22 @@ def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explana
     cells = model.given_values(X, encoded)
     unseen = _unseen_columns(model, encoded, cells)
     words = {}
-    for j in column_keys_of(batch.computed):
-        text = batch.computed[j]
-        if isinstance(text, Messages):
-            logs = word_scores(text.scorer, text.cells[0], pair)
-            # If both classes are impossible, every share was cleared, and so must the words' be.
-            had_a_say = shares.any() or all(
-                np.isfinite(by_class).all() for _, by_class in logs.values()
-            )
-            words[text.name] = {
-                word: (times, float(log_odds(by_class)) if had_a_say else 0.0)
-                for word, (times, by_class) in logs.items()
-            }
-            if not logs:
-                unseen.add(j)
+    for j, text in batch.texts.items():
+        logs = word_scores(text.scorer, text.cells[0], pair)
+        # If both classes are impossible, every share was cleared, and so must the words' be.
+        had_a_say = shares.any() or all(
+            np.isfinite(by_class).all() for _, by_class in logs.values()
+        )
+        words[text.name] = {
+            word: (times, float(log_odds(by_class)) if had_a_say else 0.0)
+            for word, (times, by_class) in logs.items()
+        }
+        if not logs:
+            unseen.add(j)
+
     texts = {j: _value_text(cell, j in unseen) for j, cell in cells.items()}
     shown = {model.format.schema.name(j): text for j, text in texts.items()}
-    for key in joint_keys_of(model.term_keys()):
+    for key in model.joint_keys:
         # A pair shows its columns' values. A term with a name, such as the ferns, shows none.
         shown[model.format.schema.name_of_term(key)] = (
             "" if key.name else " & ".join(texts[j] for j in key.columns)

@@ -16,6 +16,7 @@ from .._input.coders import EXACT_INTEGERS, LAST_NUMBER
 from .._input.notation import COUNTED, UNREADABLE
 from .._input.rows import RowFormat
 from .._input.times import NUMBER
+from .._kernels.score.row import Normal
 from .._model.multinomial import Entries
 from .._model.scoring import CompiledModel
 from .._support.typing import Scalar
@@ -187,7 +188,7 @@ def _ferns(model: CompiledModel, lookups: Sequence[Lookup]) -> Ferns | None:
         return None
     positions, lows, spans = table.tests.transpose(2, 0, 1)
     lookup_of = {lookup.column: i for i, lookup in enumerate(lookups)}
-    tested = np.array([lookup_of.get(j, -1) for j in model.in_tables[0].columns], np.intp)
+    tested = np.array([lookup_of.get(j, -1) for j in model.joint_keys[0].columns], np.intp)
     # The kernels number the joint bins from 1, and the exports from 0.
     tests = np.stack([tested[positions], lows - 1, lows - 1 + spans], axis=-1)
     stand_ins = np.full((len(lookups), STAND_INS), -1)
@@ -229,14 +230,12 @@ def _check_exportable(model: CompiledModel) -> None:
                 "with a unit, a currency sign or a decimal comma, which an export cannot read; "
                 "convert it to numbers before you fit, or give kinds 'categorical' for it"
             )
-    for key in model.computed:
-        name = schema.name_of_term(key)
-        if isinstance(key, int):
+    for j, codes in model.format.forms.items():
+        if codes and model.estimates and isinstance(model.estimates[j], Normal):
             raise ValueError(
-                f"column {name!r} is Gaussian and also holds words, which an export cannot score; "
-                "give it the kind 'binned', or list the words in missing_values"
+                f"column {schema.keys[j]!r} is Gaussian and also holds words, which an export "
+                "cannot score; give it the kind 'binned', or list the words in missing_values"
             )
-        raise ValueError(f"the term {name!r} cannot be exported")
 
 
 def recipe_of(model: CompiledModel) -> Recipe:

@@ -3,16 +3,15 @@
 import contextlib
 import math
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.score.row import RowReader
 from .._kernels.text.messages import MessageScorer
-from .._support.typing import Key, Scalar
+from .._support.typing import Scalar
 from ..core._dense import Dense
 from ..core._sparse import Sparse
 from ..core._types import Floats
@@ -27,33 +26,30 @@ from .notation import BARE, COUNTED, MISSING, UNREADABLE, has_digits
 from .schema import KeyRule, Schema
 from .table import Table, fields_of, read_table
 
-WriteScores: TypeAlias = Callable[[slice, Floats], None]
-"""A function that writes what a term adds to a slice of rows, by row and class."""
 
-
-@dataclass(frozen=True)
-class Messages:
-    """A batch's text column. It is a `WriteScores`: a call writes some rows' scores to `out`."""
+class Messages(NamedTuple):
+    """A text column of a batch, with the scorer of its cells."""
 
     name: Scalar
     scorer: MessageScorer
     cells: Sequence[Any]
 
-    def __call__(self, rows: slice, out: Floats) -> None:
-        try:
-            self.scorer.score(self.cells[rows], check_message, out)
-        except CellError as error:
-            raise in_column(error, self.name) from None
-
 
 class Encoded(NamedTuple):
-    """A batch for the scoring kernels: numbers in the order of the model's columns.
-
-    Text columns and some joint terms work out their own scores, and are `computed`.
-    """
+    """A batch for the scoring kernels: numbers in the order of the model's columns, and text."""
 
     values: Dense | Sparse
-    computed: Mapping[Key, WriteScores] = MappingProxyType({})
+    texts: Mapping[int, Messages] = MappingProxyType({})  # by position
+
+    def score_text(self, rows: slice, n_classes: int) -> Floats:
+        """Return what the text columns add to some rows, by column, row and class."""
+        scores = np.empty((len(self.texts), rows.stop - rows.start, n_classes))
+        for out, (name, scorer, cells) in zip(scores, self.texts.values(), strict=True):
+            try:
+                scorer.score(cells[rows], check_message, out)
+            except CellError as error:
+                raise in_column(error, name) from None
+        return scores
 
 
 class RowFormat(NamedTuple):

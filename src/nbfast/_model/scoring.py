@@ -1,8 +1,8 @@
 """The compiled model, and the scoring of a batch against it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from .._input.coders import UNSEEN_FORM
 from .._input.faults import Checker
 from .._input.labels import Classes
 from .._input.matrices import by_rows, summed
-from .._input.rows import Encoded, RowFormat, WriteScores
+from .._input.rows import Encoded, RowFormat
 from .._input.table import has_no_rows
 from .._kernels.score.row import Estimate, RowScorer
 from .._support.typing import JointKey, Key
@@ -26,7 +26,7 @@ from ..core._levels import levels_of
 from ..core._sparse import Sparse
 from ..core._threads import for_slices, read_n_jobs
 from ..core._types import Array, Floats
-from .terms import Computed, Tables
+from .terms import Tables
 
 # The warning about unseen levels looks at no more than _SAMPLE_ROWS rows of a batch, and only at
 # the columns that have a value in at least _LEAST_PRESENT of those.
@@ -42,7 +42,7 @@ _SCORES_IN_A_SLICE = 1 << 18
 _FLOAT64 = np.dtype(np.float64)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class CompiledModel(ABC):
     """A model's estimates, joined into tables of plain data that later training leaves alone.
 
@@ -59,8 +59,7 @@ class CompiledModel(ABC):
     # Each column's own estimate, if columns have one. They share their memory with `tables`.
     estimates: tuple[Estimate | None, ...] | None = None
     needs_whole_rows: bool = False  # a row adds more than the estimates of the values that it has
-    in_tables: Sequence[JointKey] = ()  # the joint terms that are not `computed`
-    computed: Mapping[Key, Computed] = field(default_factory=dict)
+    joint_keys: Sequence[JointKey] = ()
     # Columns whose scores, by class and column, `tables.log_prior` holds beside the true prior.
     in_start: tuple[Array, Floats] | None = None
     log_prior: Any = None
@@ -80,7 +79,7 @@ class CompiledModel(ABC):
             if estimate is not None
         }
         # Whether an array of numbers can be scored as it is.
-        is_plain = not (self.computed or self.format.schema.parsed_columns())
+        is_plain = not self.format.schema.parsed_columns()
         self.reads_arrays = is_plain and all(reader is None for reader in self.readers.values())
 
     @abstractmethod
@@ -226,7 +225,7 @@ def score(
         score_slice, data, step = _sparse_slicing(model.batch_scorer, data, want)
     else:
         given = data.dtype
-        score_slice, step = _dense_slicing(model.batch_scorer, data, batch.computed.values(), want)
+        score_slice, step = _dense_slicing(model.batch_scorer, batch, data, want)
     if only:
         step = min(step, max(8, _SCORES_IN_A_SLICE // len(model.classes)))
     # Unless a slice's results must be converted, the kernel writes them straight into `out`.
@@ -261,26 +260,18 @@ def score(
     return out
 
 
-def computed_scores(terms: Collection[WriteScores], rows: slice, n_classes: int) -> Floats:
-    """Return what the terms that write their own scores add, by term, row and class."""
-    scores = np.empty((len(terms), rows.stop - rows.start, n_classes))
-    for out, write in zip(scores, terms, strict=True):
-        write(rows, out)
-    return scores
-
-
 def _dense_slicing(
-    scorer: BatchScorer, data: Dense, computed: Collection[WriteScores], want: int
+    scorer: BatchScorer, batch: Encoded, data: Dense, want: int
 ) -> tuple[ScoreSlice, int]:
     """Return the function that scores a slice of dense rows, and the number of rows in a slice.
 
-    The slices are shorter than the core's if some terms write their own scores.
+    The slices are shorter than the core's if there is text, whose scores take memory.
     """
-    if not computed:
+    if not batch.texts:
         return scorer.plan_dense(data, want)
-    add = partial(computed_scores, computed, n_classes=scorer.n_classes)
-    score_slice, step = scorer.plan_dense(data, want, add)
-    most_rows = 4 * _SCORES_IN_A_SLICE // (len(computed) * scorer.n_classes)
+    score_text = partial(batch.score_text, n_classes=scorer.n_classes)
+    score_slice, step = scorer.plan_dense(data, want, score_text)
+    most_rows = 4 * _SCORES_IN_A_SLICE // (len(batch.texts) * scorer.n_classes)
     return score_slice, min(step, _MESSAGES_IN_A_SLICE, max(8, most_rows))
 
 

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from .._input.notation import Notation
-from .._input.rows import WriteScores
 from .._input.schema import Schema
 from .._kernels.count.update import Journal
 from .._kernels.score.row import Estimate
 from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
 from ..core import _batch_scoring
+from ..core._kernels.encode.encoder import Encoder
 from ..core._types import Array, Floats
 from .counts import Statistic, TermError, never_learnt
 from .multinomial import Entries, SparseTable
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .._table.batch import Features
     from .._table.joint_bins import JointBins
 
 
@@ -48,19 +47,11 @@ class FernTable(NamedTuple):
     stand_ins: Array
 
 
-class Computed(NamedTuple):
-    """An estimate that works out its own scores, which the kernels only add.
-
-    `scores_for` takes the `Features` of a batch, and gives a function that writes their scores.
-    """
-
-    scores_for: Callable[[Features], WriteScores]
-
-
-@dataclass(eq=False)
-class Lookups(_batch_scoring.Lookups):
+class Lookups(NamedTuple):
     """The core's look-ups, with what else a model knows of the encoder's columns and pairs."""
 
+    encoder: Encoder
+    table: Floats
     can_be_unseen: Array  # for each of those columns
     pairs: Sequence[JointKey] = ()
 
@@ -72,14 +63,14 @@ class Presence(NamedTuple):
     absent: Floats
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Tables(_batch_scoring.Tables):
     """All of a model's estimates together, as the scoring kernels sum them.
 
     This adds to the core's tables the parts that are made outside the core.
     """
 
-    lookups: Lookups | None = None
+    lookups: Lookups | None = None  # type: ignore[assignment]
     ferns: FernTable | None = None
     sparse: SparseTable | None = None  # in place of `linear`
     presence: Presence | None = None  # what `linear` and `bias` were made from
@@ -93,7 +84,7 @@ class Tables(_batch_scoring.Tables):
         return (table if columns is None else table[columns])[:, classes]
 
 
-AnyEstimate: TypeAlias = Estimate | PairTable | FernTable | Computed | Tables
+AnyEstimate: TypeAlias = Estimate | PairTable | FernTable | Tables
 
 
 # The interface by which every term is counted, updated, estimated, shown and saved.

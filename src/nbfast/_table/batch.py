@@ -1,7 +1,7 @@
 """A batch of rows, as the terms of NaiveBayes see it."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
 from typing import Any
@@ -50,11 +50,13 @@ _SHARED_WITH_PARTS = (
 )
 
 
-class Features:
-    """A table, read by the positions that its columns have in a model."""
+class Batch:
+    """A table of training rows with their targets, read by the positions of a model's columns.
+
+    `known` has the terms that the model has so far.
+    """
 
     weightless: Array | None = None  # the rows of weight zero
-    known: Mapping[Key, Any] = MappingProxyType({})  # the terms that the model has so far
     is_part_of_a_fit = False  # so its columns may have other types of value than the sample's
     censuses: Mapping[Scalar, Census] = MappingProxyType({})  # of all the rows, if it is a sample
 
@@ -62,10 +64,12 @@ class Features:
         self,
         table: Table,
         schema: Schema,
-        missing_rule: MissingRule,
-        ignores: Callable[[Scalar], bool],
+        settings: TableSettings,
         owner: str,
+        targets: Targets,
+        known: Mapping[Key, Any],
     ) -> None:
+        ignores = partial(settings.ignores, schema)
         indices = schema.match(table, owner, ignores)
         # These map a column's position in the model to its index in the table, in the table's
         # order. `places` leaves out the columns that the model ignores.
@@ -73,15 +77,23 @@ class Features:
         self.places = {j: i for j, i in self.all_places.items() if not ignores(schema.name(j))}
         self.table = table
         self.schema = schema
-        self.missing_rule = missing_rule
-        self._owner = owner
+        self.settings = settings
+        self.missing_rule: MissingRule = settings.missing_rule
+        self.targets = targets
+        self.known = known
         self.notations: dict[Scalar, Notation] = {}  # those that these rows have settled
+        # What the rows weigh themselves, if `targets` has them stand for more.
+        self.unscaled_weights = targets.weights
+        if targets.weights is not None and not targets.weights.all():
+            self.weightless = targets.weights == 0
         if table.matrix is not None and schema.parsed_columns():
             # Read it column by column, so that a notation can refuse plain numbers.
             self.table = copy.copy(table)
             self.table.matrix = None
+        self._owner = owner
         self._row_numbers: Any = range(table.n_rows)
         self._columns: dict[int, BatchColumn] = {}
+        self._sampled: tuple[int, Matrix] | None = None  # see `sample_of`
 
     def column(self, j: Key) -> "BatchColumn":
         """Return the model's column j. If the table lacks it, all its values are missing."""
@@ -111,31 +123,6 @@ class Features:
 
         checker = Checker(self._owner, name_of, HAS_INFINITY, self._row_numbers)
         return data, np.array(sources, np.intp), checker
-
-
-class Batch(Features):
-    """A table of training rows with their targets."""
-
-    def __init__(
-        self,
-        table: Table,
-        schema: Schema,
-        settings: TableSettings,
-        owner: str,
-        targets: Targets,
-        known: Mapping[Key, Any],
-    ) -> None:
-        super().__init__(
-            table, schema, settings.missing_rule, partial(settings.ignores, schema), owner
-        )
-        self.settings = settings
-        self.targets = targets
-        self.known = known
-        # What the rows weigh themselves, if `targets` has them stand for more.
-        self.unscaled_weights = targets.weights
-        self._sampled: tuple[int, Matrix] | None = None  # see `sample_of`
-        if targets.weights is not None and not targets.weights.all():
-            self.weightless = targets.weights == 0
 
     def against(self, known: Mapping[Key, Any]) -> "Batch":
         """Return the same rows as a batch for a model that has these terms."""
@@ -249,7 +236,7 @@ class BatchColumn:
     one yet.
     """
 
-    def __init__(self, batch: Features, index: int, name: Scalar, known: Any) -> None:
+    def __init__(self, batch: Batch, index: int, name: Scalar, known: Any) -> None:
         self.index = index
         self.name = name
         self.known = known
@@ -259,7 +246,6 @@ class BatchColumn:
         self._missing_rule: MissingRule = batch.missing_rule
         self._settled = batch.notations
         self.notation = batch.schema.notations.get(name, PLAIN_NUMBERS)
-        self._learns = isinstance(batch, Batch)
         # Whether strings may still show that a column of numbers also holds other values.
         self._takes_forms = known is None or batch.is_part_of_a_fit or batch.schema.is_stream
         self.pair_bins: Array | None = None  # once a pair has found them
@@ -289,8 +275,8 @@ class BatchColumn:
 
     @lazy
     def parsed(self) -> Parsed:
-        """The cells as numbers and forms. In training, the notation first learns from them."""
-        if self._learns and self.strings:
+        """The cells as numbers and forms. The notation first learns from them."""
+        if self.strings:
             notation = self.notation
             if self._takes_forms and notation.others == REFUSED:
                 notation = notation._replace(others=COUNTED)
@@ -309,8 +295,7 @@ class BatchColumn:
                 self.settle(notation)
         cells = self.cells
         try:
-            parsed = self._missing_rule.parse(cells, self.notation)
-            return self._countable(parsed) if self._learns else parsed
+            return self._countable(self._missing_rule.parse(cells, self.notation))
         except CellError as error:
             raise in_column(error, self.name) from None
 

@@ -1,26 +1,23 @@
 """A Gaussian column, which has a mean and a variance for each class."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from .._input.coders import EXACT_INTEGERS, FormCodes, coded_numbers, codes_of, for_requests
-from .._input.matrices import Columns
-from .._input.rows import WriteScores
+from .._input.coders import EXACT_INTEGERS, FormCodes, coded_numbers, codes_of
 from .._kernels.count.update import ROUNDING, Journal, add_to_moments
 from .._kernels.score.row import Normal
 from .._model.counting import count_moments
 from .._model.counts import TermError
 from .._model.formulas import log_density, mutual_information_of_normals, ratio
 from .._model.moments import Moments, restore_moments
-from .._model.terms import NO_LINES, Computed
+from .._model.terms import NO_LINES
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
 from ..core._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, column_density
 from ..core._types import Floats
-from .batch import Batch, BatchColumn, Features
+from .batch import Batch, BatchColumn
 from .lookup import Present
 from .terms import ColumnTerm, NumberTerm, TableContext, TableLocation
 
@@ -72,31 +69,7 @@ class Gaussian(NumberTerm):
         return summands
 
     def form_codes(self) -> FormCodes:
-        """Return NaN for each form, so that the density skips it as it does a missing value."""
-        return dict.fromkeys(self.form_names(), math.nan)
-
-    def estimate_forms(
-        self, j: int, name: Scalar, context: TableContext, weight: float
-    ) -> Computed:
-        """Return the estimate of P(form | class), for column j.
-
-        The kernels read one number for a column, which is the density's, so this is worked out
-        apart from them. It includes the level of a missing value, if there is one.
-        """
-        forms = self.form_names()
-        summand: Any = self.summands(context, name)[-1]
-        lookup = for_requests(summand.estimate(context, weight), forms)
-        codes = codes_of(forms)
-        missing = np.zeros(len(context.class_order)) if lookup.missing is None else lookup.missing
-        table = np.vstack([lookup.table, missing])
-
-        def scores_for(features: Features) -> WriteScores:
-            numbers = features.column(j).parsed.coded(lambda form: codes.get(form, codes[None]))
-            values = Columns([numbers], features.table.n_rows).column(0)
-            table_rows = np.where(np.isnan(values), -1, lookup.coder.keys.searchsorted(values))
-            return lambda rows, out: np.copyto(out, table[table_rows[rows]])
-
-        return Computed(scores_for)
+        return codes_of(self.form_names()) if self.n_forms else {}
 
     def estimate(self, context: TableContext, weight: float) -> Normal:
         return Normal(

@@ -31,7 +31,7 @@ from ..core._kernels.common import MOST_JOINT_BINS
 from ..core._levels import levels_of
 from ..core._threads import slices
 from ..core._types import Array, Floats
-from .batch import BatchColumn, Features
+from .batch import Batch, BatchColumn
 
 # A binned column has at most this many intervals in a pair, cut at its quantiles.
 QUANTILES = 8
@@ -199,7 +199,7 @@ def can_join(term: object) -> bool:
 class BinFinder:
     """An encoder of some of a batch's columns into their joint bins, given by position."""
 
-    def __init__(self, batch: Features, bins: Mapping[int, JointBins]) -> None:
+    def __init__(self, batch: Batch, bins: Mapping[int, JointBins]) -> None:
         columns = {j: batch.column(j) for j in bins}
         order = sorted(bins, key=lambda j: columns[j].index)
         # For each column, its index in what `find` returns.

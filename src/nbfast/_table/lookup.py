@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._input.coders import Coder, by_code, by_cut_and_form, encoder_of
+from .._input.coders import Coder, by_code, by_cut_and_form, encoder_of, for_requests
 from .._input.columns import Numbers
 from .._input.matrices import Columns
 from .._kernels.score.row import Lookup
@@ -205,6 +205,10 @@ class Present(LookupTerm):
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         return ["(present)", *self._forms], self._counts.copy()
+
+    def estimate(self, context: TableContext, weight: float) -> Lookup:
+        lookup = super().estimate(context, weight)
+        return for_requests(lookup, self._forms) if self._forms else lookup
 
     def read(self, column: BatchColumn, reader: Reader | None) -> Numbers:
         return self._numbers(column)

@@ -10,17 +10,17 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._input.cells import CellError, in_column
-from .._input.coders import by_code, by_cut, encoder_of, for_requests
+from .._input.coders import LAST_NUMBER, by_code, by_cut, encoder_of, for_requests
 from .._input.columns import Numbers, presence_of
 from .._input.matrices import Columns, Matrix
-from .._input.rows import Encoded, Messages, WriteScores
+from .._input.rows import Encoded, Messages
 from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
 from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
 from .._model.counts import shortfall
 from .._model.scoring import CompiledModel
 from .._model.state import PresenceIndex, State
-from .._model.terms import Computed, FernTable, Lookups, PairTable, Tables
+from .._model.terms import FernTable, Lookups, PairTable, Tables
 from .._support.lazy import lazy
 from .._support.typing import JointKey, Key, column_keys_of
 from ..core._batch_scoring import Gaussians
@@ -28,7 +28,6 @@ from ..core._kernels.common import HAS_INFINITY
 from ..core._kernels.score.batch import new_table, width_for
 from ..core._limits import check_size
 from ..core._types import Array, Floats
-from .batch import Features
 from .counting import as_numbers, key_rule, read_row, row_format
 from .gaussian import Gaussian
 from .joint_bins import JointBins, LevelBins, bins_of
@@ -138,14 +137,14 @@ class CompiledTable(CompiledModel):
             if read_small_frame(table.arrow, self._frame_levels, indices, values):
                 return Encoded(Matrix(values))
         columns: list[Numbers | None] = [None] * schema.size
-        computed: dict[Key, WriteScores] = {}
+        texts = {}
         for j, reader in self.readers.items():
             i = j if indices is None else indices.get(j)
             if isinstance(reader, MessageScorer):
                 cells = (
                     [None] * table.n_rows if i is None else missing_rule.clear_cells(table.cells(i))
                 )
-                computed[j] = Messages(schema.name(j), reader, cells)
+                texts[j] = Messages(schema.name(j), reader, cells)
                 columns[j] = presence_of(cells) if self.needs_whole_rows else None
             elif i is not None:
                 try:
@@ -156,20 +155,15 @@ class CompiledTable(CompiledModel):
                         columns[j] = reader.read(column)
                 except CellError as error:
                     raise in_column(error, schema.name(j)) from None
-        if self.computed:
-            features = Features(table, schema, missing_rule, self.format.ignores, self.owner)
-            computed |= {
-                key: estimate.scores_for(features) for key, estimate in self.computed.items()
-            }
         data = Columns(columns, table.n_rows)
         is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
-        return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, computed)
+        return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, texts)
 
     @lazy
     def _frame_levels(self) -> dict[int, StringLevels | None]:
         """Each column's levels for `read_small_frame`, or {} if it cannot read some column."""
         rows = self.format
-        if self.tables.n_computed or rows.missing_rule.markers or rows.schema.notations:
+        if self.tables.n_text_columns or rows.missing_rule.markers or rows.schema.notations:
             return {}
         if not all(isinstance(reader, LevelReader | None) for reader in self.readers.values()):
             return {}
@@ -182,11 +176,7 @@ class CompiledTable(CompiledModel):
         ]
 
     def term_keys(self) -> Sequence[Key]:
-        return [
-            *self._columns(),
-            *self.in_tables,
-            *(key for key in self.computed if isinstance(key, JointKey)),
-        ]
+        return [*self._columns(), *self.joint_keys]
 
     def term_names(self) -> Sequence[Any]:
         return list(map(self.format.schema.name_of_term, self.term_keys()))
@@ -216,10 +206,9 @@ def compile_table(state: State, owner: str) -> CompiledTable:
     state.cache.estimates = dict(estimates)
     gaussian_forms = _gaussians_with_forms(state)
     with_missing = {}
-    for j, counts in missing_counts.items():
-        if j not in gaussian_forms:
-            last = state.terms[j].with_missing(counts, context.class_order)[-1]
-            with_missing[j] = last.estimate(context, state.weight_of(j))
+    for j, counts in (dict.fromkeys(gaussian_forms) | missing_counts).items():
+        last = state.terms[j].with_missing(counts, context.class_order)[-1]
+        with_missing[j] = last.estimate(context, state.weight_of(j))
     boxed = []
     if boxes is not None:
         boxed = boxes.columns.tolist()
@@ -229,9 +218,6 @@ def compile_table(state: State, owner: str) -> CompiledTable:
     joint = {
         key: state.terms[key].estimate(context, state.weights[key]) for key in state.joint_keys
     }
-    computed = _of_type(Computed, joint)
-    for j, term in gaussian_forms.items():
-        computed[j] = term.estimate_forms(j, state.schema.name(j), context, state.weight_of(j))
     pairs = _of_type(PairTable, joint)
     ferns = _of_type(FernTable, joint)
     bins = bins_of({key: estimate.bins for key, estimate in (pairs | ferns).items()})
@@ -251,8 +237,8 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         context.log_prior if boxes is None else boxes.start(context.log_prior),
         state.settings.conditional_alpha != 0,
         _join_lookups(lookups, bins, pairs, n_classes) if lookups else None,
-        _join_normals(normals, n_classes) if normals else None,
-        n_computed=len(_of_type(Tokens, estimates)) + len(computed),
+        _join_normals(normals, n_classes, bool(gaussian_forms)) if normals else None,
+        n_text_columns=len(_of_type(Tokens, estimates)),
         ferns=next(iter(ferns.values()), None),
     )
     estimates.update((j, lookup) for j, lookup in lookups.items() if j not in with_missing)
@@ -272,8 +258,7 @@ def compile_table(state: State, owner: str) -> CompiledTable:
         HAS_INFINITY,
         estimates=tuple(map(estimates.get, range(state.schema.size))),
         needs_whole_rows=bool(with_missing or joint),
-        in_tables=[*pairs, *ferns],
-        computed=computed,
+        joint_keys=state.joint_keys,
         log_prior=context.log_prior,
         in_start=None if boxes is None else (boxes.columns, boxes.missing),
     )
@@ -362,13 +347,14 @@ def _join_lookups(
     return Lookups(encoder, table, can_be_unseen, list(pairs))
 
 
-def _join_normals(normals: dict[int, Normal], n_classes: int) -> Gaussians:
+def _join_normals(normals: dict[int, Normal], n_classes: int, has_codes: bool) -> Gaussians:
     """Join the parameters of the Gaussian columns into the planes that the kernels read."""
     joined = np.frombuffer(b"".join(normal.table for normal in normals.values()))
     parameters = new_table(3 * len(normals), n_classes).reshape(3, len(normals), -1)
     parameters[..., :n_classes] = joined.reshape(len(normals), 3, -1).transpose(1, 0, 2)
     is_shared = np.array([normal.shared for normal in normals.values()])
-    return Gaussians.of_planes(np.array(list(normals), np.intp), parameters, is_shared)
+    gaussians = Gaussians.of_planes(np.array(list(normals), np.intp), parameters, is_shared)
+    return gaussians._replace(last_number=LAST_NUMBER) if has_codes else gaussians
 
 
 def score_uncompiled(state: State, row: Any, want: int) -> Any:

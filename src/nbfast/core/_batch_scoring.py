@@ -28,8 +28,7 @@ ScoreSlice: TypeAlias = Callable[[slice, Array], int]
 """A function that scores a slice of rows into an array, and returns their flags."""
 
 
-@dataclass(eq=False)
-class Lookups:
+class Lookups(NamedTuple):
     """A table with a row for each of the encoder's slots. Each cell adds the row of its level."""
 
     encoder: Encoder
@@ -49,6 +48,7 @@ class Gaussians(NamedTuple):
     scale: Floats
     log_norm: Floats
     shared: Floats
+    last_number: float = np.inf  # A larger value is a code of NaiveBayes, and is skipped.
 
     @classmethod
     def of_planes(cls, sources: Array, planes: Floats, is_shared: Array) -> "Gaussians":
@@ -66,7 +66,7 @@ class Gaussians(NamedTuple):
         return cls.of_planes(np.arange(n, dtype=np.intp), planes, is_shared)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Tables:
     """The parts of a log-posterior, of which a model has some. See `_kernels/score/tables.pxi`."""
 
@@ -76,7 +76,7 @@ class Tables:
     gaussians: Gaussians | None = None
     linear: Floats | None = None  # Each column adds its value times its row of this.
     bias: Floats | None = None  # The scores start from this, if not from the prior.
-    n_computed: int = 0  # So many terms write their own scores.
+    n_text_columns: int = 0  # These write their own scores.
     ferns: object = None  # Only NaiveBayes sets this, to the tables of its ferns.
     sparse: object = None  # Only MultinomialNB sets this, to a sparse form of `linear`.
 
@@ -102,11 +102,11 @@ class BatchScorer:
         return np.empty((n_rows, self.n_classes))
 
     def plan_dense(
-        self, data: Dense, want: int, computed: Callable[[slice], Floats] | None = None
+        self, data: Dense, want: int, score_text: Callable[[slice], Floats] | None = None
     ) -> tuple[ScoreSlice, int]:
         """Return the function that scores a slice, and the number of rows in one.
 
-        `computed` gives what the terms that write their own scores add, by term, row and class.
+        `score_text` gives what the text columns add to some rows, by column, row and class.
         """
         costs = self._first_pass(want, data.n_rows, data.n_rows * data.n_columns, is_sparse=False)
 
@@ -114,7 +114,7 @@ class BatchScorer:
             n_done, flags = settle_rows(data.as_they_lie(rows), costs, out) if costs else (0, 0)
             if n_done < len(out):
                 rest = slice(rows.start + n_done, rows.stop)
-                added = computed(rest) if computed else None
+                added = score_text(rest) if score_text else None
                 flags |= kernels.score_rows(data.rows(rest), added, self.kernel, want, out[n_done:])
             return flags
 
@@ -146,7 +146,9 @@ class BatchScorer:
         if want != WANT_CLASS or is_small or self.n_classes not in _FIRST_PASS_CLASSES:
             return None
         has_infinite_products = tables.linear is not None and not tables.bounded
-        if tables.n_computed or tables.ferns or tables.sparse or has_infinite_products:
+        has_codes = tables.gaussians is not None and tables.gaussians.last_number < np.inf
+        is_simple = not (tables.n_text_columns or tables.ferns or tables.sparse)
+        if has_infinite_products or has_codes or not is_simple:
             return None
         if is_sparse not in self.costs:
             encoder = tables.lookups.encoder if tables.lookups else None

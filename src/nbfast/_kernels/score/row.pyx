@@ -144,7 +144,7 @@ cdef int conclude_whole_row(
     """
     cdef ArrayView row = row_of(values, model.n_columns)
     cdef int flags = row_functions.score_dense(model, &row, request.scores)
-    if model.n_computed:
+    if model.n_text_columns:
         sort_summands(summands)
         add_messages(model, summands, request.scores)
     return flags | conclude(model, &row, request)
@@ -258,7 +258,7 @@ cdef class RowScorer:
     cdef const double[::1] markers
     cdef RowReader reader
     cdef tuple labels, estimates
-    cdef bint reads_arrays, needs_whole_rows, has_computed_terms
+    cdef bint reads_arrays, needs_whole_rows
 
     def __cinit__(self, compiled, score_declined, *args):
         self._compiled = compiled
@@ -268,7 +268,6 @@ cdef class RowScorer:
         self.reader = compiled.format.row_reader()
         self.reads_arrays = compiled.reads_arrays
         self.needs_whole_rows = compiled.needs_whole_rows
-        self.has_computed_terms = len(compiled.computed) > 0
         self.model = self.served.model = model_of(compiled.kernel)
         require(self.reader.n_columns == self.model.n_columns)
         require(len(self.labels) == self.model.n_classes)
@@ -311,7 +310,7 @@ cdef class RowScorer:
     cdef int score_terms(self, row, const Request* request) except -1:
         """Write the answer of NaiveBayes for a row that `RowReader.shaped` gave."""
         cdef Py_ssize_t position, known = 0, most = len(row)
-        cdef list held = [] if self.model.n_computed else None
+        cdef list held = [] if self.model.n_text_columns else None
         cdef Doubles room
         cdef int flags = 0
         cdef Py_ssize_t n_values = self.model.n_columns if self.needs_whole_rows else 0
@@ -448,8 +447,6 @@ cdef class RowScorer:
         cdef Py_buffer buffer
         cdef ArrayView matrix
         cdef int flags = DECLINED
-        if self.has_computed_terms:  # which only a batch can score
-            return DECLINED
         if self.reads_arrays and not self.served.n_markers and open_row(row, &buffer, &matrix):
             if matrix.columns == model.n_columns:
                 flags = score_array(model, &matrix, request)

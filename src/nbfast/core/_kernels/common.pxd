@@ -123,6 +123,7 @@ cdef struct Gaussians:
     const double* log_norm  # already in the bias; a row with missing values adds these one by one
     Py_ssize_t n_shared
     const SharedGaussian* shared
+    double last_number  # the values between this and the largest double are codes, and are skipped
 
 
 # A table whose table row j is multiplied by a count of j. Where `table_rows` is NULL, the table is
@@ -175,7 +176,7 @@ cdef struct Compiled:
     Gaussians gaussians
     Linear linear
     const Ferns* ferns  # or NULL
-    Py_ssize_t n_computed  # terms that bring their own scores, such as text columns
+    Py_ssize_t n_text_columns  # which bring their own scores
 
 
 cdef inline const Compiled* model_of(kernel) except NULL:

@@ -36,7 +36,8 @@ from ..vector cimport (
     NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel, nbf_strip, nbf_tile, simd, use_simd,
 )
 from .row_terms cimport (
-    RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
+    RowFunctions, Totals, add_count, add_scores, add_totals, as_measurement, log_density,
+    subtract_squares,
 )
 
 use_simd(__package__)
@@ -143,7 +144,7 @@ cdef inline int begin_numbers(
         if X != NULL:
             for j in range(model.gaussians.n_shared):
                 shared = &model.gaussians.shared[j]
-                x = value_at(X, row, <Py_ssize_t>shared.source)
+                x = as_measurement(model, value_at(X, row, <Py_ssize_t>shared.source))
                 common += log_density(x, shared.mean, shared.scale, shared.log_norm)
         for k in range(model.n_classes):
             out[k] = by_class[k] + common
@@ -263,7 +264,7 @@ cdef int score_blocks(ArrayView X, const double[:, :, ::1] messages, Output outp
     while row < output.rows:
         rows = min(output.block_rows, output.rows - row)
         flags |= score_dense(model, Rows(&X, row, rows), output.room, &output.scores[0, 0])
-        for t in range(model.n_computed):
+        for t in range(model.n_text_columns):
             for r in range(rows):
                 add_scores(&messages[t, row + r, 0], model.n_classes, &output.scores[r, 0])
         flags |= output.write(output.scores, rows, &X, row)
@@ -272,12 +273,12 @@ cdef int score_blocks(ArrayView X, const double[:, :, ::1] messages, Output outp
 
 
 def score_rows(const cell[:, :] X, const double[:, :, ::1] messages, kernel, int want, out):
-    """Score dense rows. messages[t, row] holds the scores of text or computed joint term t."""
+    """Score dense rows. messages[t, row] holds the scores of text column t."""
     cdef Output output = Output(kernel, want, out)
     cdef int flags
     require(X.shape[0] == output.rows and X.shape[1] == output.model.n_columns)
-    if output.model.n_computed:
-        require(messages is not None and messages.shape[0] == output.model.n_computed)
+    if output.model.n_text_columns:
+        require(messages is not None and messages.shape[0] == output.model.n_text_columns)
         require(messages.shape[1] == output.rows and messages.shape[2] == output.model.n_classes)
     with nogil:
         flags = score_blocks(matrix_of(X), messages, output)

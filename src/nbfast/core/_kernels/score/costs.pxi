@@ -121,7 +121,7 @@ cdef class Costs:
         cdef const Compiled* model = model_of(kernel)
         cdef Py_ssize_t n = model.n_classes, columns = model.n_columns
         cdef double sizes = 0
-        require((encoder is None) == (model.encoding == NULL) and not model.n_computed)
+        require((encoder is None) == (model.encoding == NULL) and not model.n_text_columns)
         require(not model.vetoes and 1 < n < 1 << 15 and (model.bounded or not model.linear.size))
         require(model.linear.size or not sparse)
         require(model.ferns == NULL and model.linear.starts == NULL)

@@ -44,6 +44,7 @@ cdef void split_values(
             a = (block.first + c) * model.width + split.first
             b = a - split.first + split.second
             if g.count:
+                x = as_measurement(model, x)
                 odds = odds_of(
                     log_density(x, g.mean[a], g.scale[a], g.log_norm[a]),
                     log_density(x, g.mean[b], g.scale[b], g.log_norm[b]),

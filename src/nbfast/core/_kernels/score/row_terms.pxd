@@ -3,7 +3,8 @@
 # functions for single rows that score/batch.pyx exports to first_pass.pyx and to
 # nbfast/_kernels/score/row.pyx.
 
-from libc.math cimport INFINITY
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN
 
 from ..common cimport ArrayView, Compiled, Linear
 from ..encode.chunks cimport SparseView
@@ -81,6 +82,11 @@ cdef inline void subtract_squares(
     for k in range(n):
         z = (x - mean[k]) * scale[k]
         scores[k] -= z * z
+
+
+cdef inline double as_measurement(const Compiled* model, double x) noexcept nogil:
+    """Return the value of a Gaussian column, or NaN if it is a code, which has no density."""
+    return NAN if model.gaussians.last_number < x < DBL_MAX else x
 
 
 cdef inline double log_density(

@@ -59,7 +59,7 @@ cdef class KernelModel:
             self.set_sparse(tables.sparse)
         if tables.ferns is not None:
             self.set_ferns(tables.ferns, tables.lookups and tables.lookups.encoder)
-        self.model.n_computed = tables.n_computed
+        self.model.n_text_columns = tables.n_text_columns
         self.capsule = PyCapsule_New(&self.model, "nbfast.model", NULL)
 
     cdef const double* hold(
@@ -121,6 +121,7 @@ cdef class KernelModel:
             n, &sources[0], self.hold(gaussians.mean, n, width),
             self.hold(gaussians.scale, n, width), self.hold(gaussians.log_norm, n, width),
             shared.shape[0], <const SharedGaussian*>self.hold(shared, shared.shape[0], n_fields),
+            gaussians.last_number,
         )
         for j in range(n):
             for k in range(self.model.n_classes):

@@ -147,7 +147,7 @@ cdef inline int add_linear(
 cdef void redo_with_missing(
     const Compiled* model, const ArrayView* X, Py_ssize_t row, double* scores
 ) noexcept nogil:
-    """Score a row's Gaussian terms again, leaving out its missing values.
+    """Score a row's Gaussian terms again, leaving out its missing values and its codes.
 
     The bias has every column's log_norm, so this starts from the prior instead.
     """
@@ -157,11 +157,11 @@ cdef void redo_with_missing(
     for k in range(model.width):
         scores[k] = model.log_prior[k]
     for j in range(g.count):
-        x = value_at(X, row, g.sources[j])
+        x = as_measurement(model, value_at(X, row, g.sources[j]))
         if x == x:
             add_scores(g.log_norm + j * model.width, model.n_classes, scores)
     for j in range(g.count):
-        x = value_at(X, row, g.sources[j])
+        x = as_measurement(model, value_at(X, row, g.sources[j]))
         at = j * model.width
         if x == x:
             subtract_squares(x, g.mean + at, g.scale + at, model.n_classes, scores)
@@ -182,9 +182,10 @@ cdef inline int add_gaussians(
         at = block.first * width
         add_tile(model, NBF_GAUSSIAN, &tile, g.mean + at, g.scale + at, scores)
     # A missing value has made its row's scores NaN.
-    if flags & HAS_NAN:
+    cdef bint may_have_codes = g.last_number < DBL_MAX
+    if flags & HAS_NAN or may_have_codes:
         for r in range(rows.count):
-            if scores[r * width] != scores[r * width]:
+            if may_have_codes or scores[r * width] != scores[r * width]:
                 redo_with_missing(model, rows.X, rows.first + r, scores + r * width)
     return flags
 
