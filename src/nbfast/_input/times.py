@@ -42,6 +42,7 @@ _MONTHS = {
     for spelling in (name, name[:3])
 } | {"sept": 9}
 _LONGEST_DATE = 80  # in characters
+# The patterns are compiled when they are first used, which keeps that out of the import.
 
 _WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? )?"
 # The groups are the hours, the minutes, the seconds, their fraction, and the "a" or "p" of "pm".
@@ -51,16 +52,16 @@ _ZONE = r" ?(?:z|(?:utc|gmt)?(?:([-+])(\d\d):?([0-5]\d)?)?)"
 _PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 _SEPARATOR = r"([^\da-z]{1,3})"
 # The groups are three fields with two separators between them, then those of a clock and a zone.
-_DATE = re.compile(
+_DATE = (
     rf"{_WEEKDAY}{_PART}{_SEPARATOR}{_PART}{_SEPARATOR}(\d{{1,4}})[^\da-z ,+-]?"
     rf"(?:(?:t|,? | at |(?<!\d)){_CLOCK}{_ZONE})?"
 )
 _YEAR = r"((?:1[89]|2[01])\d\d)"
 _MONTH = r"(\d\d?|[a-z]{3,9})"
-_YEAR_AND_MONTH = re.compile(rf"{_YEAR}[^\da-z]{{1,3}}{_MONTH}[^\0-\x7f]?")
-_MONTH_AND_YEAR = re.compile(rf"{_MONTH}[-/., ]{{1,2}}{_YEAR}")
-_ISO = re.compile(r"\d{4}-w\d\d-\d|\d{8}t\d|\d{4}-\d\d-\d\d([t ]\d\d(:\d\d(:\d\d)?)?z?)?$")
-_DURATION = re.compile(rf"(?:(-?\d{{1,9}}) days?,? \+?)?(?=\d+:){_CLOCK}")
+_YEAR_AND_MONTH = rf"{_YEAR}[^\da-z]{{1,3}}{_MONTH}[^\0-\x7f]?"
+_MONTH_AND_YEAR = rf"{_MONTH}[-/., ]{{1,2}}{_YEAR}"
+_ISO = r"\d{4}-w\d\d-\d|\d{8}t\d|\d{4}-\d\d-\d\d([t ]\d\d(:\d\d(:\d\d)?)?z?)?$"
+_DURATION = rf"(?:(-?\d{{1,9}}) days?,? \+?)?(?=\d+:){_CLOCK}"
 
 
 def as_seconds(microseconds: Any, nanoseconds: Any = 0) -> Any:
@@ -175,16 +176,16 @@ def parse_date(text: str) -> WrittenDate | None:
     if len(text) > _LONGEST_DATE:
         return None
     try:
-        if _ISO.match(text):
+        if re.match(_ISO, text):
             moment = datetime.datetime.fromisoformat(text.upper())
             return WrittenDate(_in_any_order(1970, 1, 1), microseconds_since_1970(moment))
-        if found := _DATE.fullmatch(text):
+        if found := re.fullmatch(_DATE, text):
             return _date_of(found.groups(""))
     except ValueError:
         return None
-    if found := _YEAR_AND_MONTH.fullmatch(text):
+    if found := re.fullmatch(_YEAR_AND_MONTH, text):
         year, month = found.groups()
-    elif found := _MONTH_AND_YEAR.fullmatch(text):
+    elif found := re.fullmatch(_MONTH_AND_YEAR, text):
         month, year = found.groups()
     else:
         return None
@@ -255,7 +256,7 @@ def _clock_time(groups: Sequence[str]) -> tuple[int, int]:
 
 def parse_duration(text: str) -> float | None:
     """Return the seconds in a plain spelling such as "10:15" or "2 days, 3:00:00", or None."""
-    found = _DURATION.fullmatch(text)
+    found = re.fullmatch(_DURATION, text)
     if not found:
         return None
     days, *clock = found.groups("")

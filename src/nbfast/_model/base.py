@@ -6,7 +6,6 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 
 import numpy as np
@@ -153,7 +152,7 @@ class ModelCore(Estimator):
             cls._builtin = cls
             cls._read_arguments = operator.attrgetter(*defaults_of(cls))
         if hasattr(cls, "_backend"):
-            cls._backend = replace(cls._backend, owner=cls.__name__)
+            cls._backend = cls._backend.for_class(cls.__name__)
 
     @fitted
     def classes_(self, state: State) -> Array:

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import fields
+from typing import Any, ClassVar
 
 from .._input.labels import Classes
 from .._input.schema import Schema
@@ -12,13 +12,15 @@ from .._support.typing import Scalar
 from ..core._types import Floats
 
 
-@dataclass(frozen=True)
 class Settings(ABC):
     """A model's checked constructor arguments, as plain values that can be compared and saved.
 
-    A subclass has one field for each argument that affects the model's answers. The code that all
-    models share asks the questions below, whose default answers only `NaiveBayes` overrides.
+    A subclass is a dataclass that nothing changes. It has one field for each argument that affects
+    the model's answers. The code that all models share asks the questions below, whose default
+    answers only `NaiveBayes` overrides.
     """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def arguments(self) -> dict[str, Any]:
         """Return constructor arguments that give these settings again."""

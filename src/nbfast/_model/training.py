@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.rows import RowFormat
@@ -57,11 +58,16 @@ class Examples(NamedTuple):
         return read_labels(self.y, n_rows, owner), read_weights(self.sample_weight, n_rows)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Backend(ABC, Generic[S]):
     """How one family of models, with settings of type S, reads, counts, compiles and saves."""
 
-    owner: str = ""  # the model's class, for messages
+    owner = ""  # the name of the model's class, for messages
+
+    def for_class(self, name: str) -> Self:
+        """Return a copy of this backend for the class of that name."""
+        backend = copy.copy(self)
+        backend.owner = name
+        return backend
 
     @abstractmethod
     def check_arguments(self, arguments: Mapping[str, Any]) -> S:
@@ -149,7 +155,7 @@ class Backend(ABC, Generic[S]):
         """
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Trainer:
     """A backend with one model's settings, which trains that model.
 

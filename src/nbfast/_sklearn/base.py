@@ -265,7 +265,7 @@ class CompiledMatrix(CompiledModel):
         return {j: float(encoded[j]) for j in np.flatnonzero(encoded).tolist()}
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class MatrixBackend(Backend[MatrixSettings]):
     """The backend of a scikit-learn class, given the types of its settings and of its term."""
 

@@ -2,7 +2,6 @@
 
 import math
 import sys
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -238,6 +237,8 @@ def _short_name(name: str) -> str:
 
 def _axis_names(bars: Sequence[Bar]) -> list[str]:
     """Return the bars' short names. Those that would look alike are wrapped whole instead."""
+    import textwrap
+
     short = {bar.name: _short_name(bar.name) for bar in bars}
     uses = Counter(short.values())
     return [
@@ -251,6 +252,8 @@ def draw_bars(ax: Any, bars: Sequence[Bar], title: str, axis: str) -> Any:
 
     An infinite bar is a little longer than the rest.
     """
+    import textwrap
+
     if ax is None:
         try:
             from matplotlib import pyplot

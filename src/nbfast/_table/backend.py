@@ -1,7 +1,6 @@
 """The backend of NaiveBayes: X is any table, with a term for each column and perhaps joint ones."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,6 @@ from .streams import Tally, merge_streams, restore_tally, saved_tallies
 from .terms import ColumnTerm, NumberTerm, TableLocation, TableTerm
 
 
-@dataclass(frozen=True)
 class TableBackend(Backend[TableSettings]):
     """The backend of NaiveBayes. Its longer methods are in `counting.py` and `scoring.py`."""
 

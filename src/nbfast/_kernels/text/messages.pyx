@@ -12,7 +12,6 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memmove, memset
 
-import unicodedata
 from collections.abc import Mapping
 from numbers import Real
 

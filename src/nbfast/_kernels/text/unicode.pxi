@@ -37,6 +37,12 @@ cdef uint32_t TRAITS[2][0x110000]
 cdef frozenset composers = None
 
 
+cdef object unicode_database():
+    """Return the module `unicodedata`, which a program without text never has to import."""
+    import unicodedata
+    return unicodedata
+
+
 cdef bint is_within(uint32_t point, tuple ranges) except -1:
     for low, high in ranges:
         if low <= point <= high:
@@ -53,7 +59,7 @@ cdef frozenset find_composers():
     if composers is None:
         found = set()
         for point in range(0x20000):  # the planes beyond have Han and tags
-            parts = unicodedata.decomposition(chr(point))
+            parts = unicode_database().decomposition(chr(point))
             if " " in parts and not parts.startswith("<"):
                 found.add(chr(int(parts.split()[1], 16)))
         composers = frozenset(found)
@@ -66,7 +72,7 @@ cdef bint composes(character) except -1:
     Hangul composes by a rule, which the database does not list, so it is tried directly.
     """
     for syllable in "\u1100\uac00":
-        if len(unicodedata.normalize("NFC", syllable + character)) == 1:
+        if len(unicode_database().normalize("NFC", syllable + character)) == 1:
             return True
     return character in find_composers()
 
@@ -76,7 +82,7 @@ cdef bint is_dropped(Py_UCS4 character) except -1:
     cdef uint32_t traits = TRAITS[1][<uint32_t>character]
     if traits:
         return traits & DROPPED != 0
-    return unicodedata.category(character) == "Cf" or is_within(character, IGNORABLE)
+    return unicode_database().category(character) == "Cf" or is_within(character, IGNORABLE)
 
 
 cdef str folded(text):
@@ -84,16 +90,16 @@ cdef str folded(text):
 
     A dotted or dotless I gives i.
     """
-    cdef str parts = unicodedata.normalize("NFKD", text.replace("\u0130", "i"))
+    cdef str parts = unicode_database().normalize("NFKD", text.replace("\u0130", "i"))
     cdef str kept = "".join([c for c in parts if not is_dropped(c)])
     one_case = kept.casefold().replace("\u0131", "i").replace("i\u0307", "i")
-    return unicodedata.normalize("NFKC", one_case)
+    return unicode_database().normalize("NFKC", one_case)
 
 
 cdef int look_up(uint32_t point, bint fully) except -1:
     """Work out a code point's traits, store them in TRAITS, and return them."""
     character = chr(point)
-    cdef str category = unicodedata.category(character)
+    cdef str category = unicode_database().category(character)
     cdef bint unspaced = is_within(point, THAI_LAO_MYANMAR_AND_KHMER)
     cdef int kind = OTHER
     if character.isalnum() or character == "_":
@@ -104,12 +110,12 @@ cdef int look_up(uint32_t point, bint fully) except -1:
         kind = SPACE
     elif category in ("Cf", "So"):
         kind = FORMAT if category == "Cf" else SYMBOL
-    first = unicodedata.normalize("NFKD", character)[0]
+    first = unicode_database().normalize("NFKD", character)[0]
     if fully and is_dropped(first):
         kind |= 0 if folded(character) else DROPPED
     elif not composes(first):
-        kind |= 0 if unicodedata.combining(first) else BEGINS
-        normal = folded(character) if fully else unicodedata.normalize("NFKC", character)
+        kind |= 0 if unicode_database().combining(first) else BEGINS
+        normal = folded(character) if fully else unicode_database().normalize("NFKC", character)
         lower = normal if fully else normal.lower()
         # Capital sigma is not SIMPLE, since its lower case depends on where it stands.
         if len(normal) == len(lower) == 1 and normal != "\u03a3":
@@ -178,7 +184,7 @@ cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* o
         if fully:
             piece = folded(piece)
         else:
-            piece = unicodedata.normalize("NFKC", piece).replace("\u0130", "i")
+            piece = unicode_database().normalize("NFKC", piece).replace("\u0130", "i")
             has_sigma |= "\u03a3" in piece
             piece = piece if has_sigma else piece.lower()
         encoded = piece.encode("utf-8", "surrogatepass")
