@@ -81,31 +81,52 @@ NBF_TARGET NBF_INLINE __m256 avx2_fpick(const float *table, int size, __m256i pl
 #define avx2_pstore_bytes(out, x) avx2_bstore(out, avx2_pack(_mm256_packs_epi16, x))
 #define avx2_int_store_bytes(out, x) avx2_bstore(out, avx2_pack(_mm256_packus_epi16, x))
 
+/* Converts the eight cells from index i on to bytes, one in each 32-bit lane. A whole number from
+ * 0 to NBF_NAN_BYTE - 1 stays as it is, a NaN becomes NBF_NAN_BYTE, and anything else becomes
+ * NBF_DOUBT. Sets bits in `special` if any cell got one of those two marks. */
 NBF_TARGET NBF_INLINE __m256i avx2_int_byte(int type, const char *cells, ptrdiff_t i, __m256i *special) {
-    __m256i inexact = avx2_pzero(), whole, odd = inexact, nan = inexact;
-    if (type == NBF_I64 || type == NBF_F64) { /* for which avx2_int_cells does not say where */
-        __m256i a = avx2_int_load(cells + 8 * i), b = avx2_int_load(cells + 8 * i + 32);
-        whole = avx2_int_cells(type, cells, i, &odd);
+    __m256i whole;                  /* each cell as an int32 */
+    __m256i inexact = avx2_pzero(); /* not 0 where `whole` cannot be trusted */
+    __m256i is_nan = avx2_pzero();  /* -1 for a NaN, and otherwise 0 */
+    __m256i in_range, is_byte, doubt, bytes;
+    if (type == NBF_I64 || type == NBF_F64) {
+        /* For 64-bit cells avx2_int_cells says whether any is inexact, but not which. So find that
+         * here, from the high 32 bits of each 64 in `first` and `second`. An int64 needs no
+         * preparation: it can be a byte only if those bits are 0. */
+        __m256i first = avx2_int_load(cells + 8 * i);
+        __m256i second = avx2_int_load(cells + 8 * i + 32);
+        __m256i ignored = avx2_pzero();
+        __m256 high_bits;
+        whole = avx2_int_cells(type, cells, i, &ignored);
         if (type == NBF_F64) {
-            const __m256d x = _mm256_castsi256_pd(a), y = _mm256_castsi256_pd(b);
-            const __m256 both = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(x)), _mm256_cvtpd_ps(y), 1);
-            nan = avx2_where(both, both, _CMP_UNORD_Q);
-            a = _mm256_castpd_si256(_mm256_cmp_pd(x, _mm256_round_pd(x, _MM_FROUND_TO_ZERO), _CMP_NEQ_UQ));
-            b = _mm256_castpd_si256(_mm256_cmp_pd(y, _mm256_round_pd(y, _MM_FROUND_TO_ZERO), _CMP_NEQ_UQ));
+            const __m256d x = _mm256_castsi256_pd(first);
+            const __m256d y = _mm256_castsi256_pd(second);
+            /* Narrowing to float32 keeps a NaN, and puts each cell in its own 32-bit lane. */
+            const __m256 narrowed =
+                _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(x)), _mm256_cvtpd_ps(y), 1);
+            is_nan = avx2_where(narrowed, narrowed, _CMP_UNORD_Q);
+            /* Replace each double by all ones if it is a fraction or NaN, and otherwise by 0. */
+            first = _mm256_castpd_si256(_mm256_cmp_pd(x, _mm256_round_pd(x, _MM_FROUND_TO_ZERO), _CMP_NEQ_UQ));
+            second = _mm256_castpd_si256(_mm256_cmp_pd(y, _mm256_round_pd(y, _MM_FROUND_TO_ZERO), _CMP_NEQ_UQ));
         }
-        inexact = _mm256_castps_si256(_mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), 0xDD));
-        inexact = _mm256_permute4x64_epi64(inexact, 0xD8);
+        /* The shuffle works within each half of a vector, so the permutation restores the order. */
+        high_bits = _mm256_shuffle_ps(_mm256_castsi256_ps(first), _mm256_castsi256_ps(second),
+                                      _MM_SHUFFLE(3, 1, 3, 1));
+        inexact = _mm256_permute4x64_epi64(_mm256_castps_si256(high_bits), _MM_SHUFFLE(3, 1, 2, 0));
     } else {
         whole = avx2_int_cells(type, cells, i, &inexact);
         if (type == NBF_F32) {
             const __m256 x = avx2_fload((const float *)cells + i);
-            nan = avx2_where(x, x, _CMP_UNORD_Q);
+            is_nan = avx2_where(x, x, _CMP_UNORD_Q);
         }
     }
-    /* `odd` becomes 0 for a whole number below NBF_NAN_BYTE, and otherwise NBF_DOUBT. `nan` is
-     * -1 for a NaN, so adding it turns that cell's NBF_DOUBT into NBF_NAN_BYTE. */
-    odd = _mm256_cmpeq_epi32(_mm256_min_epu32(whole, avx2_int_splat(NBF_NAN_BYTE - 1)), whole);
-    odd = _mm256_andnot_si256(_mm256_and_si256(odd, _mm256_cmpeq_epi32(inexact, avx2_pzero())), avx2_int_splat(NBF_DOUBT));
-    *special = avx2_por(*special, odd);
-    return _mm256_add_epi32(_mm256_and_si256(avx2_por(whole, odd), avx2_int_splat(NBF_DOUBT)), nan);
+    /* The minimum is unsigned, so a negative number is out of range too. */
+    in_range = _mm256_cmpeq_epi32(_mm256_min_epu32(whole, avx2_int_splat(NBF_NAN_BYTE - 1)), whole);
+    is_byte = _mm256_and_si256(in_range, _mm256_cmpeq_epi32(inexact, avx2_pzero()));
+    doubt = _mm256_andnot_si256(is_byte, avx2_int_splat(NBF_DOUBT));
+    *special = avx2_por(*special, doubt);
+    /* NBF_DOUBT has all eight bits set, so it both overwrites a byte and masks one. */
+    bytes = _mm256_and_si256(avx2_por(whole, doubt), avx2_int_splat(NBF_DOUBT));
+    /* A NaN is NBF_DOUBT so far, and adding -1 makes it NBF_NAN_BYTE. */
+    return _mm256_add_epi32(bytes, is_nan);
 }
