@@ -1,11 +1,17 @@
 # cython: language_level=3, wraparound=False, cdivision=True
-# Reads a block of the caller's array, in its own dtype and layout, as a tile of table offsets or of
-# doubles. Offsets are clamped as they are made, so they are valid even if another thread changes
-# the array.
+# Reads part of the caller's array, in its own dtype and layout, as table offsets or as doubles.
 #
 # A block says which rows and columns to read, and a tile holds the result. The readers take at most
 # TILE_ROWS rows and TILE_COLUMNS columns at once, which their buffers on the stack rely on. A
 # reader that returns an int returns the HAS_ flags of the values that it read.
+#
+# An offset says where a value's row starts in a table of counts or scores. It is found in one of
+# two ways. Searching takes any value. Clamping is quicker, but takes only whole numbers: it limits
+# the number to the column's range, and scales it. Either way the offset lies within the table, even
+# if another thread changes the array.
+#
+# An argument named `ahead` is an address to prefetch from. Where there is nothing to prefetch, it
+# is the address of something that is already in the cache.
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_MAX
@@ -29,8 +35,9 @@ from .slots cimport slot_of
 cdef enum:
     TILE_ROWS = 256
     TILE_COLUMNS = 128
-    LEAST_AHEAD = 2048  # bytes, from what is read to what is prefetched
-    INT_LANES = 8  # the most that any path has
+    LEAST_AHEAD = 2048  # the fewest bytes between what is read and what is prefetched
+    INT_LANES = 8  # the int32 values in the widest vector of any instruction set
+    OFFSET_PADDING = 16  # after each column of offsets, to keep the columns out of one cache set
 
 
 ctypedef fused cell:
@@ -48,32 +55,41 @@ ctypedef fused cell:
 
 cdef inline int check_sources(const Py_ssize_t[::1] sources, Py_ssize_t n_columns) except -1:
     """Check that there are column indices, and that they ascend and are below `n_columns`."""
+    cdef Py_ssize_t previous = -1
     cdef Py_ssize_t j
     require(sources.shape[0] > 0)
     for j in range(sources.shape[0]):
-        require((sources[j - 1] if j else -1) < sources[j] < n_columns)
+        require(previous < sources[j] < n_columns)
+        previous = sources[j]
     return 0
 
 
-cdef inline int type_of(bint real, bint signed, Py_ssize_t size) noexcept nogil:
+cdef inline int type_of(bint is_float, bint is_signed, Py_ssize_t size) noexcept nogil:
     """Return the NBF_ tag of a type of number that has `size` bytes."""
-    if real:
+    if is_float:
         return NBF_F32 if size == 4 else NBF_F64
-    if signed:
-        return NBF_I8 if size == 1 else NBF_I16 if size == 2 else NBF_I32 if size == 4 else NBF_I64
-    return NBF_U8 if size == 1 else NBF_U16 if size == 2 else NBF_U32 if size == 4 else NBF_U64
+    if size == 1:
+        return NBF_I8 if is_signed else NBF_U8
+    if size == 2:
+        return NBF_I16 if is_signed else NBF_U16
+    if size == 4:
+        return NBF_I32 if is_signed else NBF_U32
+    return NBF_I64 if is_signed else NBF_U64
+
+
+cdef inline bint has_vector_load(const ArrayView* X) noexcept nogil:
+    """Return whether the vector loops can read X's type, which is any but uint32 and uint64."""
+    return X.type <= NBF_F64
 
 
 cdef inline ArrayView matrix_of(const cell[:, :] X) noexcept nogil:
     """Return a typed memoryview as an `ArrayView`, whose steps are in bytes."""
+    cdef bint is_float = cell is float or cell is double
+    cdef bint is_signed = cell is int8_t or cell is int16_t or cell is int32_t or cell is int64_t
     cdef ArrayView matrix
     matrix.cells = <const char*>&X[0, 0] if X.shape[0] and X.shape[1] else NULL
     matrix.size = sizeof(cell)
-    matrix.type = type_of(
-        cell is float or cell is double,
-        cell is int8_t or cell is int16_t or cell is int32_t or cell is int64_t,
-        sizeof(cell),
-    )
+    matrix.type = type_of(is_float, is_signed, sizeof(cell))
     matrix.rows = X.shape[0]
     matrix.columns = X.shape[1]
     matrix.row_step = X.strides[0]
@@ -86,15 +102,24 @@ cdef inline bint fill_view(const Py_buffer* buffer, ArrayView* view) noexcept:
 
     It may have one dimension or two. One dimension is taken as one row.
     """
-    cdef char code = buffer.format[0] if buffer.format[0] and not buffer.format[1] else 0
-    cdef Py_ssize_t last = buffer.ndim - 1
-    if not 0 <= last <= 1 or code not in b"fdbhilqBHILQ?":
+    # The format of a native number is a single character, as in the `struct` module.
+    cdef bint is_one_character = buffer.format[0] != 0 and buffer.format[1] == 0
+    cdef char code = buffer.format[0] if is_one_character else 0
+    if not 1 <= buffer.ndim <= 2 or code not in b"fdbhilqBHILQ?":
         return False
-    view[0] = ArrayView(
-        <const char*>buffer.buf, type_of(code in b"fd", code in b"bhilq", buffer.itemsize),
-        buffer.itemsize, buffer.shape[0] if last else 1, buffer.shape[last],
-        buffer.strides[0] if last else 0, buffer.strides[last],
-    )
+    cdef bint is_float = code in b"fd"
+    cdef bint is_signed = code in b"bhilq"
+    view.cells = <const char*>buffer.buf
+    view.type = type_of(is_float, is_signed, buffer.itemsize)
+    view.size = buffer.itemsize
+    if buffer.ndim == 2:
+        view.rows = buffer.shape[0]
+        view.row_step = buffer.strides[0]
+    else:
+        view.rows = 1
+        view.row_step = 0
+    view.columns = buffer.shape[buffer.ndim - 1]
+    view.column_step = buffer.strides[buffer.ndim - 1]
     return True
 
 
@@ -115,13 +140,16 @@ cdef inline ArrayView view_of(array) except *:
 cdef inline const char* address(
     const ArrayView* X, Py_ssize_t row, Py_ssize_t column
 ) noexcept nogil:
+    """Return the address of one cell of X."""
     return X.cells + row * X.row_step + column * X.column_step
 
 
 cdef inline void widen_as(
     const cell* cells, Py_ssize_t n, Py_ssize_t step, double* out, Py_ssize_t out_step
 ) noexcept nogil:
+    """Convert `n` cells of one type to doubles. `step` is in bytes, and `out_step` in items."""
     cdef Py_ssize_t i
+    # Adjacent cells have a loop of their own, which the compiler can vectorise.
     if step == sizeof(cell) and out_step == 1:
         for i in range(n):
             out[i] = <double>cells[i]
@@ -157,6 +185,7 @@ cdef inline void widen(
 
 
 cdef inline double value_at(const ArrayView* X, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    """Return one cell of X as a double."""
     cdef double value = 0
     widen(X.type, address(X, row, column), 1, 0, &value, 0)
     return value
@@ -176,10 +205,11 @@ cdef inline bint is_fraction(double value) noexcept nogil:
     return fabs(value) < 4503599627370496.0 and <double><int64_t>value != value
 
 
-# Some rows of some columns. `sources` are ascending; NULL means first, first + 1, ...
+# Some consecutive rows of some of X's columns.
 cdef struct Block:
-    Py_ssize_t row, rows, first, columns
-    const Py_ssize_t* sources
+    Py_ssize_t row, rows  # the first row, and how many there are
+    Py_ssize_t first, columns  # the first column, as an index into `sources`, and how many
+    const Py_ssize_t* sources  # ascending columns of X, or NULL to take them all
 
 
 cdef inline Py_ssize_t tiles(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
@@ -192,7 +222,8 @@ cdef inline Block block_at(
     const Py_ssize_t* sources,
 ) noexcept nogil:
     """Return the block at position `tile`, when `count` columns are taken `width` at a time."""
-    return Block(row, rows, tile * width, min(width, count - tile * width), sources)
+    cdef Py_ssize_t first = tile * width
+    return Block(row, rows, first, min(width, count - first), sources)
 
 
 cdef inline Py_ssize_t source(const Block* block, Py_ssize_t c) noexcept nogil:
@@ -216,53 +247,66 @@ cdef inline void prefetch_below(
     A column-major array is read in more streams than the hardware follows.
     """
     cdef uintptr_t start = <uintptr_t>address(X, block.row, source(block, c))
-    cdef Py_ssize_t line, length = block.rows * X.size
+    cdef Py_ssize_t length = block.rows * X.size
+    cdef Py_ssize_t byte
     if X.row_step == X.size:
-        for line in range(0, length, 64):
-            NBF_PREFETCH(start + length + line)
+        for byte in range(0, length, 64):  # once for each cache line
+            NBF_PREFETCH(start + length + byte)
 
 
 cdef inline const nbf_loops* int_loops(Py_ssize_t length) noexcept nogil:
-    """Return the widest integer loops whose vector is sure to fit a line of `length` cells."""
+    """Return the widest integer loops whose vector is sure to fit `length` adjacent cells."""
     return simd.wide if length >= INT_LANES else simd.narrow
 
 
 cdef inline nbf_lines rows_as_lines(const ArrayView* X, const Block* block) noexcept nogil:
+    """Describe a block to the integer loops, row by row. Each row's cells must be adjacent."""
     return nbf_lines(
-        address(X, block.row, source(block, 0)), X.type, True, block.rows, block.columns, X.row_step
+        cells=address(X, block.row, source(block, 0)), type=X.type, across=True, count=block.rows,
+        length=block.columns, step=X.row_step,
     )
 
 
 cdef inline nbf_lines column_as_line(
     const ArrayView* X, const Block* block, Py_ssize_t c, double* spare
 ) noexcept nogil:
-    """Return column c as one line for the integer loops, converted into `spare` if need be."""
+    """Describe the block's column c to the integer loops, as one run of adjacent cells.
+
+    If they cannot read the column in place, it is first converted to doubles in `spare`.
+    """
     cdef const char* cells = address(X, block.row, source(block, c))
     prefetch_below(X, block, c)
-    if X.row_step == X.size and X.type <= NBF_F64:
-        return nbf_lines(cells, X.type, False, 1, block.rows, 0)
+    if X.row_step == X.size and has_vector_load(X):
+        return nbf_lines(cells=cells, type=X.type, across=False, count=1, length=block.rows, step=0)
     widen(X.type, cells, block.rows, X.row_step, spare, 1)
-    return nbf_lines(<const char*>spare, NBF_F64, False, 1, block.rows, 0)
+    return nbf_lines(
+        cells=<const char*>spare, type=NBF_F64, across=False, count=1, length=block.rows, step=0
+    )
 
 
 cdef inline nbf_ranges ranges_from(const Encoding* encoding, Py_ssize_t j) noexcept nogil:
-    """Return the encoding's ranges from column j on."""
-    cdef const nbf_ranges* r = &encoding.ranges
-    return nbf_ranges(r.low + j, r.high + j, r.scale + j, r.base + j)
+    """Return the ranges to which the encoding clamps its columns, from column j on."""
+    cdef const nbf_ranges* ranges = &encoding.ranges
+    return nbf_ranges(ranges.low + j, ranges.high + j, ranges.scale + j, ranges.base + j)
 
 
 cdef inline void search_cuts(
     const Coder* coder, const double* values, Py_ssize_t n, Py_ssize_t step, uint32_t* out,
     uintptr_t ahead, uintptr_t ahead_step,
 ) noexcept nogil:
-    """Write the offset of each value, for cut points that have a grid. The caller handles NaN."""
-    cdef uint8_t doubts[TILE_ROWS]
+    """Write the offsets of `n` values of a binned column, in a table whose rows are `step` apart.
+
+    The coder must have a grid: equal intervals, which place most values among the cut points
+    without a search. The caller must correct the offsets of NaNs.
+    """
+    cdef uint8_t doubts[TILE_ROWS]  # 1 for each value that the grid could not place
     cdef const uint8_t* doubt = doubts
     cdef Py_ssize_t r
-    cdef uint32_t base = <uint32_t>((coder.first + 1) * step)
-    if not simd.wide.find_intervals(
-        &coder.grid, values, n, base, <uint32_t>step, out, doubts, ahead, ahead_step
-    ):
+    cdef uint32_t first_bin_offset = <uint32_t>((coder.first + 1) * step)
+    cdef bint has_doubts = simd.wide.find_intervals(
+        &coder.grid, values, n, first_bin_offset, <uint32_t>step, out, doubts, ahead, ahead_step
+    )
+    if not has_doubts:
         return
     # Search exactly for the few values that the grid could not place.
     while True:
@@ -278,21 +322,24 @@ cdef inline int search_column(
     const ArrayView* X, const Block* block, Py_ssize_t c, const Encoding* encoding,
     uint32_t* out, Py_ssize_t out_step,
 ) noexcept nogil:
-    """Write the offsets of the block's column c, `out_step` apart, and return the flags.
+    """Find the offsets of the block's column c by searching, and return its HAS_ flags.
 
-    This is the general way, which takes any value. Clamping is quicker, but takes only whole
-    numbers.
+    The offsets are written `out_step` apart. The column may hold any values.
     """
     cdef double values[TILE_ROWS]
     cdef Coder coder = encoding.coders[block.first + c]  # a copy, which `out` cannot overwrite
-    cdef Py_ssize_t r, rows = block.rows, step = encoding.step, j = source(block, c)
-    cdef uint32_t missing = <uint32_t>((coder.first - 1) * step)
+    cdef Py_ssize_t rows = block.rows
+    cdef Py_ssize_t step = encoding.step
+    cdef Py_ssize_t j = source(block, c)
+    cdef uint32_t missing_offset = <uint32_t>((coder.first - 1) * step)
     cdef int flags = 0
-    # Between them, the columns of a row-major array prefetch the rows below.
+    cdef Py_ssize_t r
+    # In a row-major array, each column prefetches its own share of the rows below the block.
     cdef uintptr_t ahead = <uintptr_t>address(X, block.row, 0) + rows * (X.row_step + j * X.size)
     cdef uintptr_t ahead_step = X.size if X.column_step == X.size else 0
     widen(X.type, address(X, block.row, j), rows, X.row_step, values, 1)
-    if coder.mode == BY_CUT and coder.grid.squares != NULL and rows >= INT_LANES and out_step == 1:
+    cdef bint has_grid = coder.mode == BY_CUT and coder.grid.squares != NULL
+    if has_grid and rows >= INT_LANES and out_step == 1:
         search_cuts(&coder, values, rows, step, out, ahead, ahead_step)
     else:
         for r in range(rows):
@@ -302,9 +349,10 @@ cdef inline int search_column(
         for r in range(rows):
             flags |= inspect(values[r]) | HAS_FRACTION * is_fraction(values[r])
     elif rows == 1 or not simd.wide.within(values, rows, -DBL_MAX, <uintptr_t>out):
+        # Some value may not be finite. Flag it, and give each NaN the offset of a missing value.
         for r in range(rows):
             flags |= inspect(values[r])
-            out[r * out_step] = out[r * out_step] if values[r] == values[r] else missing
+            out[r * out_step] = out[r * out_step] if values[r] == values[r] else missing_offset
     return flags
 
 
@@ -313,14 +361,16 @@ cdef inline bint may_clamp(
 ) noexcept nogil:
     """Return whether to try encoding column c as whole numbers, by clamping to its range.
 
-    A column that begins with a fraction is searched without such a try.
+    The column's coder must allow it. The try would be wasted if the first value is a fraction.
     """
     if not encoding.coders[block.first + c].direct:
         return False
-    return X.type < NBF_F32 or not is_fraction(value_at(X, block.row, source(block, c)))
+    if X.type < NBF_F32:  # the tags before NBF_F32 are all of integers
+        return True
+    return not is_fraction(value_at(X, block.row, source(block, c)))
 
 
-cdef inline bint clamps_rows(
+cdef inline bint may_clamp_any(
     const ArrayView* X, const Block* block, const Encoding* encoding
 ) noexcept nogil:
     """Return whether any of the block's columns may be encoded by clamping."""
@@ -331,13 +381,18 @@ cdef inline bint clamps_rows(
     return False
 
 
-cdef inline int finish_rows(
+cdef inline int finish_clamped_rows(
     const ArrayView* X, const Block* block, const Encoding* encoding, uint32_t* out
 ) noexcept nogil:
-    """Redo the columns of a clamped row-major tile that need the map or a search."""
+    """Correct the columns of a row-major tile for which clamping did not give the offsets.
+
+    A column that cannot be clamped is searched, and the flags of those columns are returned. For a
+    `mapped` column, clamping gave an index into the encoding's map, which holds the offset.
+    """
     cdef Py_ssize_t mapped[TILE_COLUMNS]
-    cdef Py_ssize_t _r, c, n_mapped = 0
+    cdef Py_ssize_t n_mapped = 0
     cdef int flags = 0
+    cdef Py_ssize_t _r, c
     for c in range(block.columns):
         if not encoding.coders[block.first + c].direct:
             flags |= search_column(X, block, c, encoding, out + c, block.columns)
@@ -354,13 +409,13 @@ cdef inline int finish_rows(
 
 cdef inline Py_ssize_t offsets_room(Py_ssize_t rows) noexcept nogil:
     """Return how many offsets a tile may need, with the padding after each column."""
-    return (rows + 16) * TILE_COLUMNS
+    return (rows + OFFSET_PADDING) * TILE_COLUMNS
 
 
 cdef inline int read_offsets(
     const ArrayView* X, const Block* block, const Encoding* encoding, uint32_t* out, nbf_tile* tile
 ) noexcept nogil:
-    """Write a block's table offsets to `out`, describe them in `tile`, and return the flags.
+    """Write a block's table offsets to `out`, describe them in `tile`, and return the HAS_ flags.
 
     The tile is row-major if the block's rows are contiguous and can be clamped as whole numbers.
     Otherwise it is column-major. `out` must have `offsets_room(block.rows)` items.
@@ -370,22 +425,28 @@ cdef inline int read_offsets(
     cdef nbf_lines lines
     cdef const Coder* coder
     cdef Py_ssize_t r, c
-    cdef int found, flags = 0
-    if X.type <= NBF_F64 and lies_in_rows(X, block) and clamps_rows(X, block, encoding):
+    cdef uintptr_t ahead
+    cdef int found  # by clamping: NBF_NOT_INT32 if it failed, and NBF_SIGN if a cell is negative
+    cdef int flags = 0
+    # Try to clamp the whole block at once, row by row.
+    if has_vector_load(X) and lies_in_rows(X, block) and may_clamp_any(X, block, encoding):
         lines = rows_as_lines(X, block)
         found = int_loops(block.columns).clamp(&lines, &ranges, out)
         if not found & NBF_NOT_INT32:
-            # Between them, these rows' blocks prefetch the rows below.
+            # Each block of these rows prefetches its own share of the rows below.
+            ahead = <uintptr_t>address(X, block.row, 0)
+            ahead += <uintptr_t>(block.rows * (X.row_step + source(block, 0) * X.size))
             tile[0] = nbf_tile(
-                out, block.rows, block.columns, block.columns, 1,
-                <uintptr_t>address(X, block.row, 0)
-                + <uintptr_t>(block.rows * (X.row_step + source(block, 0) * X.size)),
-                X.size,
+                cells=out, rows=block.rows, columns=block.columns, row_step=block.columns,
+                column_step=1, ahead=ahead, ahead_step=X.size,
             )
-            return finish_rows(X, block, encoding, out) | (HAS_NEGATIVE if found else 0)
-    # The padding keeps the columns out of one cache set.
+            return finish_clamped_rows(X, block, encoding, out) | (HAS_NEGATIVE if found else 0)
+
+    # Otherwise go column by column: clamp each one if that works, and search it if not.
+    cdef Py_ssize_t padding = OFFSET_PADDING * (block.rows > 1)  # a single row needs none
     tile[0] = nbf_tile(
-        out, block.rows, block.columns, 1, block.rows + 16 * (block.rows > 1), <uintptr_t>out, 0
+        cells=out, rows=block.rows, columns=block.columns, row_step=1,
+        column_step=block.rows + padding, ahead=<uintptr_t>out, ahead_step=0,
     )
     for c in range(block.columns):
         coder = &encoding.coders[block.first + c]
@@ -408,13 +469,15 @@ cdef inline int read_offsets(
 cdef inline int check_values(
     const double* values, Py_ssize_t n, const Rules* rules, double* out, uintptr_t ahead
 ) noexcept nogil:
-    """Check a run of values, and binarise it into `out` if the rules have a threshold.
+    """Check `n` adjacent values against a model's rules, and return their HAS_ flags.
 
-    Rules that refuse nothing leave the checks to the caller.
+    If the rules have a threshold, the values are also binarised into `out`. Rules that refuse
+    nothing leave the checks to the caller.
     """
     cdef Py_ssize_t i
     cdef int flags = 0
     cdef double least = 0 if rules.refused & HAS_NEGATIVE else -DBL_MAX
+    # Look at the values one by one only if the quick test finds one that is out of range.
     if rules.refused and not simd.wide.within(values, n, least, ahead):
         for i in range(n):
             flags |= inspect(values[i])
@@ -422,7 +485,8 @@ cdef inline int check_values(
         for i in range(n):
             flags |= HAS_NOT_BINARY * ((values[i] != 0) & (values[i] != 1))
     if has_threshold(rules):
-        ahead = <uintptr_t>out if rules.refused else ahead  # which the check has prefetched
+        if rules.refused:
+            ahead = <uintptr_t>out  # the test above has already prefetched from `ahead`
         simd.wide.binarise(values, n, rules.threshold, out, ahead)
     return flags
 
@@ -431,52 +495,67 @@ cdef inline int read_values(
     const ArrayView* X, const Block* block, const Rules* rules, bint padded, double* out,
     nbf_tile* tile,
 ) noexcept nogil:
-    """Give a block as checked, row-major doubles: in place if it is that already, else in `out`.
+    """Read a block as row-major doubles, describe them in `tile`, and return the HAS_ flags.
 
-    If `padded`, each row can be read up to a multiple of four columns. The caller's loop
-    prefetches the next rows.
+    The values are checked, and binarised if the rules have a threshold. The tile points into X if
+    nothing had to be converted, and otherwise into `out`. If `padded`, each row can be read up to
+    a multiple of four columns. The tile also tells the caller's loop which rows to prefetch.
     """
-    cdef Py_ssize_t r, c, n = block.columns
-    cdef Py_ssize_t step = (n + 3) & ~3 if padded else n
+    cdef Py_ssize_t n_columns = block.columns
+    cdef Py_ssize_t out_step = (n_columns + 3) & ~3 if padded else n_columns
+    cdef bint needs_padding = out_step != n_columns
     cdef const char* start = address(X, block.row, source(block, 0))
     cdef const double* values = out
-    cdef Py_ssize_t values_step = step
-    cdef bint in_rows = lies_in_rows(X, block)
-    cdef bint one_run = in_rows and (X.row_step == n * X.size or block.rows == 1)
+    cdef Py_ssize_t values_step = out_step
+    cdef bint rows_are_contiguous = lies_in_rows(X, block)
+    cdef bint block_is_contiguous = rows_are_contiguous and (
+        X.row_step == n_columns * X.size or block.rows == 1
+    )
+    cdef const double* row
+    cdef Py_ssize_t r, c
     cdef int flags = 0
-    if in_rows and X.type == NBF_F64 and step == n:
+
+    # Use the cells in place if possible. Otherwise convert them all at once, or row by row, or
+    # column by column if the rows are scattered or short.
+    if rows_are_contiguous and X.type == NBF_F64 and not needs_padding:
         values = <const double*>start
         values_step = X.row_step // 8
-    elif one_run and step == n:
-        widen(X.type, start, block.rows * n, X.size, out, 1)
-    elif in_rows and n >= 8:
+    elif block_is_contiguous and not needs_padding:
+        widen(X.type, start, block.rows * n_columns, X.size, out, 1)
+    elif rows_are_contiguous and n_columns >= 8:
         for r in range(block.rows):
-            widen(X.type, start + r * X.row_step, n, X.size, out + r * step, 1)
+            widen(X.type, start + r * X.row_step, n_columns, X.size, out + r * out_step, 1)
     else:
-        for c in range(n):
+        for c in range(n_columns):
             prefetch_below(X, block, c)
             widen(
                 X.type, address(X, block.row, source(block, c)), block.rows, X.row_step,
-                out + c, step,
+                out + c, out_step,
             )
-    if step != n:
-        for c in range(n, step):
+    if needs_padding:
+        for c in range(n_columns, out_step):
             for r in range(block.rows):
-                out[r * step + c] = 0
-    cdef uintptr_t below = <uintptr_t>start + <uintptr_t>max(block.rows * n * X.size, LEAST_AHEAD)
-    if values_step == step:
-        flags = check_values(values, block.rows * step, rules, out, <uintptr_t>values)
+                out[r * out_step + c] = 0
+
+    cdef Py_ssize_t block_bytes = block.rows * n_columns * X.size
+    cdef uintptr_t below = <uintptr_t>start + <uintptr_t>max(block_bytes, LEAST_AHEAD)
+    if values_step == out_step:
+        flags = check_values(values, block.rows * out_step, rules, out, <uintptr_t>values)
     else:
+        # The rows are in X and do not follow each other. Each prefetches the cells after its end.
         for r in range(block.rows):
+            row = values + r * values_step
             flags |= check_values(
-                values + r * values_step, n, rules, out + r * step,
-                <uintptr_t>(values + r * values_step) + 8 * n,
+                row, n_columns, rules, out + r * out_step, <uintptr_t>row + 8 * n_columns
             )
-    if has_threshold(rules):
+    if has_threshold(rules):  # the binarised values are in `out`
         values = out
-        values_step = step
-    tile[0] = nbf_tile(values, block.rows, n, values_step, 1, <uintptr_t>values, 0)
-    if one_run:
+        values_step = out_step
+    tile[0] = nbf_tile(
+        cells=values, rows=block.rows, columns=n_columns, row_step=values_step, column_step=1,
+        ahead=<uintptr_t>values, ahead_step=0,
+    )
+    if block_is_contiguous:
         tile.ahead = below
         tile.ahead_step = X.size
     return flags
@@ -484,8 +563,11 @@ cdef inline int read_values(
 
 cdef inline Py_ssize_t lookup_width(const Encoding* encoding) noexcept nogil:
     """Return how many columns a block takes, so that their part of the table fits the L1 cache."""
-    # A panel reads up to 12 doubles of a table row at a time, and a block is allowed 24 KiB.
-    cdef Py_ssize_t column_bytes = encoding.mean_table_rows * min(encoding.step, 12) * 8
-    cdef Py_ssize_t most = min(max(16, 24576 // column_bytes & ~7), 32)
+    # The scoring loop reads up to 12 doubles of a table row at a time. A block is allowed 24 KiB.
+    cdef Py_ssize_t bytes_per_column = encoding.mean_table_rows * min(encoding.step, 12) * 8
+    cdef Py_ssize_t columns_in_cache = (24 * 1024 // bytes_per_column) & ~7
+    cdef Py_ssize_t most_columns = min(max(16, columns_in_cache), 32)
     # Share the columns evenly among the blocks, and round up to whole vectors.
-    return tiles(tiles(encoding.count, tiles(encoding.count, most)), INT_LANES) * INT_LANES
+    cdef Py_ssize_t n_blocks = tiles(encoding.count, most_columns)
+    cdef Py_ssize_t columns_per_block = tiles(encoding.count, n_blocks)
+    return tiles(columns_per_block, INT_LANES) * INT_LANES
