@@ -114,7 +114,7 @@ cdef class AcrossRows:
             for i in range(block.first, block.end):
                 term = &self.costs.runs.terms[i]
                 self.prefetch(burst)
-                if term.term < self.model.encoding.count:
+                if term.index < self.model.encoding.count:
                     self.find_levels(term, levels)
                 else:
                     self.find_pair_levels(term, levels)
@@ -124,13 +124,13 @@ cdef class AcrossRows:
             for k in range(1, n):
                 simd.wide.add_runs(
                     self.runs, self.step, block.n_runs,
-                    block.tables + (k - 1) * block.n_runs * RUN_TABLE, block.unit, self.rows,
+                    block.tables + (k - 1) * block.n_runs * RUN_TABLE_BYTES, block.unit, self.rows,
                     &self.by_class[k, 0], self.ahead.next, in_turn,
                 )
                 self.ahead.next += in_turn * turns * block.n_runs // NBF_RUN_GROUP
 
     cdef inline void find_pair_levels(self, const ByteTerm* term, uint8_t* levels) noexcept nogil:
-        cdef const Pair* pair = &self.model.encoding.pairs[term.term - self.model.encoding.count]
+        cdef const Pair* pair = &self.model.encoding.pairs[term.index - self.model.encoding.count]
         simd.wide.pair_levels(
             self.pair_bins + pair.first * self.rows, self.pair_bins + pair.second * self.rows,
             self.rows, pair.stride, levels,
@@ -142,18 +142,19 @@ cdef class AcrossRows:
         Small whole numbers find their levels in a table, and others by the column's tree.
         """
         cdef const Encoding* encoding = self.model.encoding
-        cdef Py_ssize_t j = encoding.sources[column.term]
+        cdef Py_ssize_t j = encoding.sources[column.index]
         cdef bint is_found = False
         if column.tree == NULL or self.begins_with_bytes(j):
             is_found = self.look_up_bytes(column, j, levels)
         if not is_found and simd.wide.find_bins(
-            column.tree, column.depth, self.floats_of(j), self.rows, column.others[0], levels
+            column.tree, column.depth, self.floats_of(j), self.rows,
+            column.special_levels[MISSING_VALUE], levels
         ):
             self.settle_doubts(column, j, levels, levels)
         if column.pair_bin_of_level != NULL:
             simd.wide.translate(
                 levels, self.rows, column.pair_bin_of_level, column.n_levels - 1,
-                self.pair_bins + encoding.places[column.term] * self.rows,
+                self.pair_bins + encoding.places[column.index] * self.rows,
             )
 
     cdef inline bint begins_with_bytes(self, Py_ssize_t j) noexcept nogil:
@@ -176,7 +177,7 @@ cdef class AcrossRows:
         """
         cdef Bytes found = self.bytes_of(j)
         cdef Py_ssize_t r, rows = self.rows
-        cdef uint8_t missing = column.others[0]
+        cdef uint8_t missing = column.special_levels[MISSING_VALUE]
         cdef bint has_doubts = not found.are_plain and memchr(found.cells, NBF_DOUBT, rows) != NULL
         if has_doubts and column.tree != NULL:
             return False
@@ -193,7 +194,7 @@ cdef class AcrossRows:
         self, const ByteTerm* column, Py_ssize_t j, const uint8_t* marks, uint8_t* levels
     ) noexcept nogil:
         """Check each cell that is marked NBF_DOUBT, and find its level in float64."""
-        cdef const Coder* coder = &self.model.encoding.coders[column.term]
+        cdef const Coder* coder = &self.model.encoding.coders[column.index]
         cdef const uint8_t* mark = <const uint8_t*>memchr(marks, NBF_DOUBT, self.rows)
         cdef Py_ssize_t r
         cdef double value
