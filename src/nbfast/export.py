@@ -19,6 +19,7 @@ __all__ = ["to_c", "to_onnx", "to_sql"]
 
 
 def _recipe(model: _Model) -> _recipes.Recipe:
+    """Check that a model is a fitted one of ours, and return the numbers that an export needs."""
     _check_model(model)
     return _recipes.recipe_of(model._compiled())
 

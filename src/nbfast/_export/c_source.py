@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from .._input.cells import STRINGS, value_types_of
 from .._model.multinomial import Entries
 from .._support.typing import Scalar
 from ..core._kernels.common import STAND_INS
@@ -39,6 +38,7 @@ def _cell(value: Scalar) -> str:
 
 
 def _braced(items: Iterable[object]) -> str:
+    """Return a C initialiser of these items."""
     return "{" + ", ".join(map(str, items)) + "}"
 
 
@@ -54,7 +54,7 @@ class _Data:
         listed = ",\n".join(f"    {self._name}_{key} = {value:d}" for key, value in values.items())
         self.parts.append(f"enum {{\n{listed}\n}};")
 
-    def array(self, declaration: str, items: Iterable[object], spare: str = "0") -> None:
+    def array(self, declaration: str, items: Iterable[object], *, spare: str = "0") -> None:
         """Declare an array. In `declaration`, @ stands for the prefix.
 
         The array ends with the `spare` item, since C has no empty arrays.
@@ -62,14 +62,14 @@ class _Data:
         lines = "".join(f"    {item},\n" for item in items)
         self.parts.append(f"{declaration.replace('@', self._name)} = {{\n{lines}    {spare}\n}};")
 
-    def table(self, name: str, lines: Iterable[Floats], width: str = "@_n_scores") -> None:
+    def table(self, name: str, lines: Iterable[Floats], *, width: str = "@_n_scores") -> None:
         """Declare a matrix of doubles."""
         items = (_braced(map(_number, line)) for line in lines)
-        self.array(f"static const double @_{name}[][{width}]", items, "{0}")
+        self.array(f"static const double @_{name}[][{width}]", items, spare="{0}")
 
     def cells(self, name: str, values: Iterable[Scalar]) -> None:
         """Declare an array of numbers and strings."""
-        self.array(f"static const @_cell @_{name}[]", map(_cell, values), "{0, NULL, 0}")
+        self.array(f"static const @_cell @_{name}[]", map(_cell, values), spare="{0, NULL, 0}")
 
 
 def _add_lookups(data: _Data, recipe: Recipe) -> None:
@@ -83,13 +83,12 @@ def _add_lookups(data: _Data, recipe: Recipe) -> None:
         else:
             way = _BY_CODE if lookup.levels is None else _BY_LEVEL
         column_keys: Sequence[Scalar] = lookup.cuts or lookup.levels or ()
-        value_types = value_types_of(column_keys)
-        takes_strings = way == _BY_LEVEL and (not value_types or value_types & STRINGS)
+        takes_numbers = not column_keys or any(not isinstance(key, str) for key in column_keys)
         fields = lookup.column, way, len(lookup.table_rows), len(keys), line
-        lookups.append(_braced([*fields, int(takes_strings), int(value_types != STRINGS)]))
+        lookups.append(_braced([*fields, int(lookup.takes_strings), int(takes_numbers)]))
         keys += column_keys
-    data.array("static const @_lookup @_lookups[]", lookups, _braced([0] * 7))
-    data.array("static const @_pair @_pairs[]", map(_braced, lines.pairs), _braced([0] * 4))
+    data.array("static const @_lookup @_lookups[]", lookups, spare=_braced([0] * 7))
+    data.array("static const @_pair @_pairs[]", map(_braced, lines.pairs), spare=_braced([0] * 4))
     data.array("static const short @_bins[]", lines.bins.tolist())
     data.cells("keys", keys)
     data.table("lines", lines.table)
@@ -113,9 +112,9 @@ def _add_ferns(data: _Data, recipe: Recipe) -> None:
         n_stand_ins=STAND_INS,
     )
     stand_ins = map(_braced, ferns.stand_ins.tolist())
-    data.array("static const short @_stand_ins[][@_n_stand_ins]", stand_ins, "{0}")
+    data.array("static const short @_stand_ins[][@_n_stand_ins]", stand_ins, spare="{0}")
     data.array("static const double @_offsets[]", map(_number, ferns.offsets))
-    data.array("static const @_test @_tests[]", map(_braced, tests), _braced([0] * 3))
+    data.array("static const @_test @_tests[]", map(_braced, tests), spare=_braced([0] * 3))
     data.array("static const long @_cells[]", ferns.cells.tolist())
     data.array("static const long @_starts[]", ferns.entries.starts.tolist())
     data.array("static const long @_classes[]", ferns.entries.classes.tolist())
@@ -145,8 +144,10 @@ def write_c(recipe: Recipe, name: str) -> str:
     )
     threshold = _number(recipe.threshold or 0)  # MSVC takes no NAN in a static initialiser
     data.parts.append(f"static const double {name}_threshold = {threshold};")
-    data.array("const char *const @_columns[]", map(_string, map(str, recipe.columns)), "NULL")
-    data.array("const char *const @_labels[]", map(_string, map(str, recipe.labels)), "NULL")
+    data.array(
+        "const char *const @_columns[]", map(_string, map(str, recipe.columns)), spare="NULL"
+    )
+    data.array("const char *const @_labels[]", map(_string, map(str, recipe.labels)), spare="NULL")
     data.array("static const double @_start[]", map(_number, recipe.start))
     data.cells("markers", recipe.markers)
     as_strings = (int(j in recipe.numbers_as_strings) for j in range(len(recipe.columns)))
@@ -159,13 +160,13 @@ def write_c(recipe: Recipe, name: str) -> str:
         for text, number in numbers.items()
     ]
     data.constants(n_spellings=len(spellings))
-    data.array("static const @_spelling @_spellings[]", spellings, "{0, {0, NULL, 0}, 0, 0}")
+    data.array("static const @_spelling @_spellings[]", spellings, spare="{0, {0, NULL, 0}, 0, 0}")
     data.cells("markers_among_numbers", recipe.markers_among_numbers)
     data.array("static const long @_gaussian_columns[]", (term.column for term in recipe.gaussians))
     # A Gaussian's fields after its column are its mean, its scale and its log_norm.
     data.table("gaussians", (line for term in recipe.gaussians for line in term[1:]))
     data.array("static const long @_shared_columns[]", (term.column for term in recipe.shared))
-    data.table("shared", (np.concatenate(term[1:]) for term in recipe.shared), "3")
+    data.table("shared", (np.concatenate(term[1:]) for term in recipe.shared), width="3")
     _add_lookups(data, recipe)
     _add_ferns(data, recipe)
     data.table("linear", recipe.linear)

@@ -1,8 +1,11 @@
 """A compiled model as plain numbers and levels, for generating code in another language.
 
-The SQL is written from a `Recipe`. The C and the ONNX search sorted arrays, so they also read its
-look-ups and pairs as `Lines`. Code that adds the terms in the recipe's order, as the kernels do,
-breaks ties as they do.
+The SQL is written from a `Recipe`, with the levels in the model's order. The C and the ONNX search
+sorted arrays, so they read its look-ups and pairs as `Lines`. Code that adds the terms in the
+recipe's order, as the kernels do, breaks ties as they do.
+
+A pair or a fern scores several columns at once. It sees each value only as its joint bin: one of a
+few groups into which the column's levels are divided.
 """
 
 import math
@@ -31,7 +34,7 @@ from ..core._kernels.common import (
 )
 from ..core._types import Array, Floats
 
-MOST_NUMBERS = 1 << 22  # the size of the largest model that is exported
+MOST_NUMBERS = 1 << 22  # in an exported model, since every one is written out in full
 
 
 class Gaussian(NamedTuple):
@@ -44,7 +47,11 @@ class Gaussian(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """A column's table, with a row for each bin between `cuts`, each of `levels`, or each code."""
+    """A column's table of scores, and the scores of a missing value and of an unseen one.
+
+    The table has a row for each bin between `cuts`, or for each of `levels`. If both are None, the
+    column holds codes, which are the numbers of the rows.
+    """
 
     column: int
     cuts: Sequence[float] | None
@@ -52,11 +59,21 @@ class Lookup(NamedTuple):
     table_rows: Floats
     missing: Floats
     unseen: Floats
-    bins: Array | None  # each table row's, among the column's joint bins, or -1
+    bins: Array | None  # each row's joint bin, or -1; None if the column has no joint bins
+
+    @property
+    def has_strings(self) -> bool:
+        """Whether any level is a string."""
+        return any(isinstance(level, str) for level in self.levels or ())
+
+    @property
+    def takes_strings(self) -> bool:
+        """Whether a cell may be a string. It may also be in a column that has no level yet."""
+        return self.has_strings or self.levels == []
 
 
 class Pair(NamedTuple):
-    """A pair of columns, with a `table` by the first's bin, the second's, and the class."""
+    """A pair of columns, with a `table` by the joint bin of each, and then by the class."""
 
     first: int
     second: int
@@ -65,6 +82,8 @@ class Pair(NamedTuple):
 
 class Ferns(NamedTuple):
     """All the ferns, and the `offsets` that are added before them.
+
+    A fern is a few yes-or-no tests, whose answers are the bits of the number of a cell.
 
     `tests` is indexed by fern and test. Each has the index of a look-up, and the lowest and the
     highest joint bin that pass, where bin -1 is any other value. A fern's first test gives the
@@ -97,8 +116,8 @@ class Recipe(NamedTuple):
     labels: Sequence[Scalar]
     log_prior: Floats  # which decides a row for which all classes are impossible
     bounded: bool  # no term is infinite, so an infinite score is an overflow
-    markers: Sequence[Scalar]
-    float32_markers: Sequence[float]  # more of them, for a column of that type
+    markers: Sequence[Scalar]  # the values that stand for a missing one
+    float32_markers: Sequence[float]  # the markers as a float32 column would round them
     # What else is missing in a column of numbers, once it is trimmed and in lower case.
     markers_among_numbers: Sequence[str]
     # The columns of numbers that were trained on strings. Each has the number to look up, or NaN,
@@ -173,11 +192,9 @@ def _lookups(model: CompiledModel) -> tuple[list[Lookup], list[Pair]]:
             bins = None if bins is None else bins[: len(keys) + 1]
         cuts = keys.tolist() if mode == BY_CUT else None
         lookups.append(Lookup(j, cuts, levels, table_rows, missing, unseen, bins))
+    pair_tables = zip(model.tables.lookups.pairs, encoder.split_pairs(table), strict=True)
     return lookups, [
-        Pair(key.columns[0], key.columns[1], pair_table[..., :n_classes])
-        for key, pair_table in zip(
-            model.tables.lookups.pairs, encoder.split_pairs(table), strict=True
-        )
+        Pair(key.columns[0], key.columns[1], scores[..., :n_classes]) for key, scores in pair_tables
     ]
 
 
@@ -198,13 +215,14 @@ def _ferns(model: CompiledModel, lookups: Sequence[Lookup]) -> Ferns | None:
 
 
 def _numbers_of_spellings(rows: RowFormat, j: int) -> dict[str, float]:
-    """Return what the model scores for each of the odd strings that column j had in training."""
+    """Return what the model scores for each string in column j that was no plain number."""
     spellings = chain.from_iterable(map(usual_variants, rows.schema.notation(j).spellings))
     numbers = {spelling: rows.as_number(j, spelling) for spelling in spellings}
     return {text: math.nan if x is None else x for text, x in numbers.items() if x != UNREADABLE}
 
 
 def _check_size(n_numbers: int) -> None:
+    """Raise ValueError if a model of this many numbers is too large to export."""
     if n_numbers > MOST_NUMBERS:
         raise ValueError("the model has more than 2**22 numbers, too many to export; prune it")
 
@@ -300,8 +318,9 @@ def recipe_of(model: CompiledModel) -> Recipe:
 class Lines(NamedTuple):
     """A recipe's look-ups and pairs as the lines of one table of scores.
 
-    A look-up's lines begin at its start, and those of a missing value and of an unseen one follow
-    them. The pairs' lines come last.
+    A line is a row of that table, with a score for each class. A look-up's lines begin at its
+    start, and those of a missing value and of an unseen one follow them. The pairs' lines come
+    last.
     """
 
     lookups: Sequence[Lookup]  # with their levels sorted: numbers, then strings by their bytes
@@ -313,6 +332,7 @@ class Lines(NamedTuple):
 
 
 def utf8(text: str) -> bytes:
+    """Return the bytes of any string, even one with a lone surrogate."""
     return text.encode("utf-8", "surrogatepass")
 
 

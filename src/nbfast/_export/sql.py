@@ -6,7 +6,7 @@ enter it only through a `Dialect`, as quoted names and values.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from .._input.cells import shown
 from .._input.coders import EXACT_INTEGERS
@@ -18,7 +18,7 @@ from .recipe import Gaussian, Lookup, Recipe
 # The most columns in one step: those kept, read and scored. PostgreSQL allows 1,664.
 MOST_COLUMNS = 1600
 _TERMS_IN_A_STEP = 100  # the engines limit the depth of an expression
-_MOST_ARGUMENTS = 100  # and the number of a function's arguments
+_MOST_ARGUMENTS = 100  # the engines limit the number of a function's arguments
 # More levels than this are joined as a table, since SQLite is slow to prepare a long CASE.
 _MOST_IN_A_CASE = 512
 _MISSING, _UNSEEN = -1, -2  # these stand for a level's number
@@ -27,14 +27,25 @@ _MISSING, _UNSEEN = -1, -2  # these stand for a level's number
 class Dialect:
     """The way in which one SQL engine writes values and names.
 
-    This class is DuckDB's dialect, from which the other two differ in a few places.
+    This class is DuckDB's dialect, from which the other two differ in a few places. A cell is one
+    value of the table that is scored.
     """
 
-    name: ClassVar[str] = "duckdb"
-    greatest: ClassVar[str] = "GREATEST"
-    trim: ClassVar[str] = "trim"
-    fence: ClassVar[str] = ""  # keeps the engine from copying a step's expressions into the next
-    mixes_types: ClassVar[bool] = False  # a column may hold both strings and numbers
+    name = "duckdb"
+    greatest = "GREATEST"
+    trim = "trim"
+    fence = ""  # keeps the engine from copying a step's expressions into the next
+    mixes_types = False  # whether a column may hold both strings and numbers
+
+    # These are templates for `str.format`, in which {0} is an expression.
+    as_text = 'CAST({0} AS TEXT) COLLATE "C"'  # a string that is compared byte by byte
+    # A cell in its column's type, with NULL for NaN. Unlike a double, it keeps huge integers apart.
+    uncast = "CASE WHEN NULLIF(CAST({0} AS FLOAT8), CAST('nan' AS FLOAT8)) IS NOT NULL THEN {0} END"
+    truncated = "CAST(FLOOR({0}) AS INTEGER)"  # the whole part of a number that is not negative
+    joinable = "{0}"  # a column as it must be written for a join on it to use an index
+    has_final_period = "{0} GLOB '*[A-Za-z].'"
+    is_string = "(typeof({0}) = 'VARCHAR' OR typeof({0}) LIKE 'ENUM%')"
+    is_float32 = "typeof({0}) = 'FLOAT'"
 
     def identity(self, name: Scalar) -> str | bytes:
         """Return a key that is equal for two names that the engine takes for one."""
@@ -79,42 +90,13 @@ class Dialect:
             return self.string(value)
         return self.key(value) if isinstance(value, float) else str(value).upper()
 
-    def as_number(self, cell: str, may_be_boolean: bool = False) -> str:
+    def as_number(self, cell: str, *, may_be_boolean: bool = False) -> str:
         """Return an expression for a cell as a double, with NULL for NaN."""
         return f"NULLIF(CAST({cell} AS FLOAT8), {self.number(math.nan)})"
-
-    def uncast(self, cell: str) -> str:
-        """Return an expression for a cell in its column's type, with NULL for NaN.
-
-        Unlike a cast to a double, this keeps huge integers apart.
-        """
-        return f"CASE WHEN {self.as_number(cell)} IS NOT NULL THEN {cell} END"
-
-    def as_text(self, cell: str) -> str:
-        """Return an expression for a cell as a string that is compared byte by byte."""
-        return f'CAST({cell} AS TEXT) COLLATE "C"'
 
     def trimmed(self, text: str) -> str:
         """Return an expression for a string without the ASCII white space around it."""
         return f"{self.trim}({text}, {self.string(ASCII_SPACE)})"
-
-    def has_final_period(self, text: str) -> str:
-        """Return a test of whether a string ends with an ASCII letter and a period."""
-        return f"{text} GLOB '*[A-Za-z].'"
-
-    def joinable(self, column: str) -> str:
-        """Return a column as it must be written for a join on it to use an index."""
-        return column
-
-    def truncated(self, number: str) -> str:
-        """Return an expression for the whole part of a number that is not negative."""
-        return f"CAST(FLOOR({number}) AS INTEGER)"
-
-    def is_string(self, cell: str) -> str:
-        return f"(typeof({cell}) = 'VARCHAR' OR typeof({cell}) LIKE 'ENUM%')"
-
-    def is_float32(self, cell: str) -> str:
-        return f"typeof({cell}) = 'FLOAT'"
 
 
 class PostgreSQL(Dialect):
@@ -123,6 +105,16 @@ class PostgreSQL(Dialect):
     name = "postgresql"
     trim = "btrim"
     fence = " OFFSET 0"
+
+    # A cast would strip the padding of a char(n), which drivers keep, so this uses concat.
+    as_text = '(CASE WHEN {0} IS NOT NULL THEN concat({0}) END) COLLATE "C"'
+    has_final_period = "{0} ~ '[A-Za-z][.]$'"
+    # The COALESCE with NULL turns a domain into the type that it is over.
+    is_string = (
+        "CAST(pg_typeof(COALESCE({0}, NULL)) AS TEXT) NOT IN "
+        "('smallint', 'integer', 'bigint', 'real', 'double precision', 'numeric', 'boolean')"
+    )
+    is_float32 = "CAST(pg_typeof(COALESCE({0}, NULL)) AS TEXT) = 'real'"
 
     def identity(self, name: Scalar) -> str | bytes:
         return str(name).encode("utf-8", "replace")[:63].decode("utf-8", "ignore")
@@ -133,32 +125,11 @@ class PostgreSQL(Dialect):
     def spelt_in_digits(self, text: str) -> str:
         return f"convert_from(decode('{text.encode().hex()}', 'hex'), 'UTF8')"
 
-    def as_number(self, cell: str, may_be_boolean: bool = False) -> str:
-        if may_be_boolean:  # which casts to no float
+    def as_number(self, cell: str, *, may_be_boolean: bool = False) -> str:
+        if may_be_boolean:  # PostgreSQL cannot cast a boolean to a float
             text = f"CAST({cell} AS TEXT)"
             cell = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
         return super().as_number(cell)
-
-    def as_text(self, cell: str) -> str:
-        """Use concat, since a cast would strip the padding of a char(n), which drivers keep."""
-        return f'(CASE WHEN {cell} IS NOT NULL THEN concat({cell}) END) COLLATE "C"'
-
-    def has_final_period(self, text: str) -> str:
-        return f"{text} ~ '[A-Za-z][.]$'"
-
-    def is_string(self, cell: str) -> str:
-        others = "'smallint', 'integer', 'bigint', 'real', 'double precision', 'numeric', 'boolean'"
-        return f"{self._type_of(cell)} NOT IN ({others})"
-
-    def is_float32(self, cell: str) -> str:
-        return f"{self._type_of(cell)} = 'real'"
-
-    def _type_of(self, cell: str) -> str:
-        """Return an expression for the name of a cell's type.
-
-        The COALESCE with NULL turns a domain into the type that it is over.
-        """
-        return f"CAST(pg_typeof(COALESCE({cell}, NULL)) AS TEXT)"
 
 
 class SQLite(Dialect):
@@ -168,6 +139,13 @@ class SQLite(Dialect):
     greatest = "MAX"
     fence = " LIMIT -1 OFFSET 0"
     mixes_types = True
+
+    as_text = "CAST({0} AS TEXT) COLLATE BINARY"
+    # A plus takes away a column's affinity, under which 1 would be equal to '1'.
+    uncast = "+{0} COLLATE BINARY"
+    joinable = "+{0}"
+    truncated = "CAST({0} AS INTEGER)"
+    is_string = "typeof({0}) = 'text'"
 
     def can_hold(self, value: Scalar) -> bool:
         if type(value) is int and not -(2**63) <= value < 2**63:  # only a REAL can hold it
@@ -185,7 +163,7 @@ class SQLite(Dialect):
         """Write a double as a whole number and powers of two, as the parser can miss by a bit."""
         numerator, denominator = float(x).as_integer_ratio()
         shift = max(abs(numerator).bit_length() - 53, 0)
-        if denominator <= 1024 and abs(x) < 2**32:
+        if denominator <= 1024 and abs(x) < 2**32:  # so its decimal form is short
             return self.number(x)
         operator, bits = ("*", shift) if shift else ("/", denominator.bit_length() - 1)
         factors = [2**62] * (bits // 62) + [2 ** (bits % 62)]
@@ -199,24 +177,8 @@ class SQLite(Dialect):
         halves = text[: len(text) // 2], text[len(text) // 2 :]
         return f"({' || '.join(map(self.spelt_in_digits, halves))})"
 
-    def uncast(self, cell: str) -> str:
-        """Take the column's affinity away with a plus, so that 1 is not equal to '1'."""
-        return f"+{cell} COLLATE BINARY"
-
-    def as_number(self, cell: str, may_be_boolean: bool = False) -> str:
+    def as_number(self, cell: str, *, may_be_boolean: bool = False) -> str:
         return f"CAST({cell} AS REAL)"
-
-    def as_text(self, cell: str) -> str:
-        return f"CAST({cell} AS TEXT) COLLATE BINARY"
-
-    def joinable(self, column: str) -> str:
-        return f"+{column}"  # which drops its affinity
-
-    def truncated(self, number: str) -> str:
-        return f"CAST({number} AS INTEGER)"
-
-    def is_string(self, cell: str) -> str:
-        return f"typeof({cell}) = 'text'"
 
 
 DIALECTS = {dialect.name: dialect for dialect in (SQLite(), Dialect(), PostgreSQL())}
@@ -288,29 +250,31 @@ class _Writer:
         lookup = self.lookups.get(j)
         levels = (lookup and lookup.levels) or ()
         cell = f"t.{sql.identifier(recipe.columns[j])}"
-        are_strings = [isinstance(level, str) for level in levels]
-        if any(are_strings) and not all(are_strings) and not sql.mixes_types:
+        has_strings = lookup is not None and lookup.has_strings
+        has_numbers = any(not isinstance(level, str) for level in levels)
+        if has_strings and has_numbers and not sql.mixes_types:
             raise ValueError(
                 f"column {recipe.columns[j]!r} has both strings and numbers, which a column of "
                 f"{sql.name} cannot; convert it to strings and fit again"
             )
-        is_text = bool(levels) and all(are_strings)
-        is_read_as_text = is_text or (lookup is not None and lookup.levels == [])
+        is_read_as_text = lookup is not None and lookup.takes_strings and not has_numbers
         if is_read_as_text:
-            value = self._without_padding(sql.as_text(cell), levels)
-        elif any(are_strings) or any(type(x) is int and abs(x) >= EXACT_INTEGERS for x in levels):
-            value = sql.uncast(cell)
+            value = self._without_padding(sql.as_text.format(cell), levels)
+        elif has_strings or any(type(x) is int and abs(x) >= EXACT_INTEGERS for x in levels):
+            value = sql.uncast.format(cell)
         else:
             value = sql.as_number(cell, may_be_boolean=bool(levels) and set(levels) <= {0, 1})
         if spellings := recipe.numbers_as_strings.get(j):
             value = self._number_of_spelling(cell, spellings, value)
-        null_tests = self._is_marked(cell, None if is_read_as_text else value, is_text)
+        null_tests = self._is_marked(
+            cell, None if is_read_as_text else value, is_text=has_strings and not has_numbers
+        )
         markers = recipe.markers_among_numbers or ([""] if sql.mixes_types else [])
-        if markers and not any(are_strings):
+        if markers and not has_strings:
             # This test comes first, since an engine may stop at a string that it reads as a number.
             listed = ", ".join(sql.string(x) for x in markers if sql.can_hold(x))
-            plain = f"lower({sql.trimmed(sql.as_text(cell))})"
-            null_tests.insert(0, f"{sql.is_string(cell)} AND {plain} IN ({listed})")
+            plain = f"lower({sql.trimmed(sql.as_text.format(cell))})"
+            null_tests.insert(0, f"{sql.is_string.format(cell)} AND {plain} IN ({listed})")
         if not recipe.takes_negatives:
             null_tests.append(f"{value} < 0")
         if recipe.only_binary:
@@ -318,9 +282,12 @@ class _Writer:
         return _case(((test, "NULL") for test in null_tests), value)
 
     def _without_padding(self, text: str, levels: Sequence[Any]) -> str:
-        """Return an expression for a string without its padding, unless it is a level with that."""
+        """Return an expression for a string without white space around it or a final period.
+
+        A string that is one of the `levels` as it stands is left alone.
+        """
         trimmed = self.sql.trimmed(text)
-        branches = [(self.sql.has_final_period(trimmed), f"rtrim({trimmed}, '.')")]
+        branches = [(self.sql.has_final_period.format(trimmed), f"rtrim({trimmed}, '.')")]
         padded = [
             self.sql.string(level)
             for level in levels
@@ -337,7 +304,7 @@ class _Writer:
             for text, number in numbers.items()
             if self.sql.can_hold(text)
         ]
-        text = self._without_padding(self.sql.as_text(cell), list(numbers))
+        text = self._without_padding(self.sql.as_text.format(cell), list(numbers))
         return _case(branches, otherwise, of=text)
 
     def _is_no_number(self, j: int) -> list[str]:
@@ -345,9 +312,7 @@ class _Writer:
 
         The model would refuse such a string.
         """
-        levels = self.lookups[j].levels if j in self.lookups else None
-        takes_strings = levels == [] or any(isinstance(level, str) for level in levels or ())
-        if takes_strings or not self.sql.mixes_types:
+        if not self.sql.mixes_types or (j in self.lookups and self.lookups[j].takes_strings):
             return []
         cell = f"t.{self.sql.identifier(self.recipe.columns[j])}"
         is_unread = f"CAST({cell} AS NUMERIC) <> {cell} AND {self._read(j)} IS NOT NULL"
@@ -355,10 +320,11 @@ class _Writer:
             is_unread += f" AND {self._number_of_spelling(cell, spellings, 'NULL')} IS NULL"
         return [f"({is_unread})"]
 
-    def _is_marked(self, cell: str, number: str | None, is_text: bool) -> list[str]:
+    def _is_marked(self, cell: str, number: str | None, *, is_text: bool) -> list[str]:
         """Return the tests of whether a cell is a marker of a missing value.
 
         `number` is the expression for the cell as a number, or None if it is not read as one.
+        `is_text` says that the column was trained on strings alone.
         """
         sql = self.sql
         tests = []
@@ -370,13 +336,13 @@ class _Writer:
             if not isinstance(x, str)
         ]
         if texts:
-            is_marker = f"{sql.as_text(cell)} IN ({', '.join(texts)})"
-            tests.append(is_marker if is_text else f"{sql.is_string(cell)} AND {is_marker}")
+            is_marker = f"{sql.as_text.format(cell)} IN ({', '.join(texts)})"
+            tests.append(is_marker if is_text else f"{sql.is_string.format(cell)} AND {is_marker}")
         if numbers and (number or sql.mixes_types):
-            tests.append(f"{number or sql.uncast(cell)} IN ({', '.join(numbers)})")
+            tests.append(f"{number or sql.uncast.format(cell)} IN ({', '.join(numbers)})")
         if number and not sql.mixes_types and self.recipe.float32_markers:
             rounded = ", ".join(map(sql.value, self.recipe.float32_markers))
-            tests.append(f"{sql.is_float32(cell)} AND {number} IN ({rounded})")
+            tests.append(f"{sql.is_float32.format(cell)} AND {number} IN ({rounded})")
         return tests
 
     def _level(self, lookup: Lookup) -> _Step:
@@ -395,10 +361,10 @@ class _Writer:
             ]
             if len(keys) <= _MOST_IN_A_CASE:
                 return _Step({name: _case([missing], _case(keys, _UNSEEN, of=value))})
-            join = _join(keys, f"{sql.joinable(value)} = v0")
+            join = _join(keys, f"{sql.joinable.format(value)} = v0")
             return _Step({name: _case([missing], f"COALESCE(v1, {_UNSEEN})")}, join)
         if lookup.cuts is None:  # the level is the code, truncated
-            seen = (f"{value} < {n_levels}", sql.truncated(value))
+            seen = (f"{value} < {n_levels}", sql.truncated.format(value))
             return _Step({name: _case([missing, seen], _UNSEEN)})
         edges = list(map(sql.key, lookup.cuts))
         if n_levels <= _MOST_IN_A_CASE:
@@ -418,7 +384,8 @@ class _Writer:
         distance = f"(x{gaussian.column} - {self.sql.key(gaussian.mean[k])})"
         scale = float(gaussian.scale[k])
         z = f"({distance} * {self.sql.number(scale)})"
-        # PostgreSQL stops the whole query at an underflow or an overflow.
+        # PostgreSQL stops the whole query at an underflow or an overflow, so z is only squared
+        # if it lies between the square roots of about the least and the greatest double.
         least, most = (self.sql.number(x / max(scale, 1e-300)) for x in (1e-150, 1.34e154))
         sizes = [(most, self.sql.number(math.inf)), (least, f"{z} * {z}")]
         return _case(((f"ABS({distance}) > {size}", square) for size, square in sizes), 0)
@@ -432,7 +399,8 @@ class _Writer:
         factor = self.sql.number(table_row[k])
         if (threshold := self.recipe.threshold) is not None:
             return _case([(f"x{j} > {self.sql.key(threshold)}", factor)], 0)
-        least = self.sql.number(1e-320 / max(abs(float(table_row[k])), 1e-300))  # as in `_square`
+        # A product that would underflow is 0, since PostgreSQL would stop the query at it.
+        least = self.sql.number(1e-320 / max(abs(float(table_row[k])), 1e-300))
         return _case([(f"ABS(x{j}) > {least}", f"x{j} * {factor}")], 0)
 
     def _terms(self) -> Iterator[tuple[list[str], str]]:
@@ -544,6 +512,7 @@ def _check_distinct(names: Iterable[Scalar], dialect: Dialect) -> None:
 
 
 def _select(columns: dict[str, str], source: str) -> str:
+    """Return a SELECT of these expressions, each under its name."""
     listed = (name if name == value else f"{value} AS {name}" for name, value in columns.items())
     return "  SELECT\n    " + ",\n    ".join(listed) + f"\n  FROM {source}"
 
