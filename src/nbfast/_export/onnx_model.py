@@ -1,4 +1,7 @@
-"""Writes a recipe as an ONNX model, which adds a row's terms in the same order as the kernels."""
+"""Writes a recipe as an ONNX model, which adds a row's terms in the same order as the kernels.
+
+recipe.py explains the words: look-up, line, joint bin, fern and stand-in.
+"""
 
 import itertools
 import json
@@ -38,7 +41,7 @@ class Graph:
         self._names = names
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
-        self._checks: list[str] = []
+        self.checks: list[str] = []  # zeros that an output must add, so that no check is skipped
 
     def value(self, value: Any) -> str:
         """Return the name of a value, and add it as a constant unless it is a name already.
@@ -91,46 +94,32 @@ class Graph:
 
         No operator raises an error, but an index out of range does, under its node's name.
         """
-        self._checks.append(self.op("Gather", [0.0], self.count(mask), name=reason))
+        self.checks.append(self.op("Gather", [0.0], self.count(mask), name=reason))
 
-    def checked(self, doubles: str) -> str:
-        """Return the same doubles, as a value that depends on every check of `refuse`."""
-        return self.op("Sum", doubles, *self._checks)
-
-    def fold(self, start: str, step: Callable[..., str], *sequences: tuple[Any, int]) -> str:
+    def fold(
+        self, start: str, step: Callable[..., str], *sequences: str | Array, dtype: int = DOUBLE
+    ) -> str:
         """Apply `step(graph, total, *items)` in turn to the items along some values' first axes.
 
-        The total is a matrix of doubles, and each value comes with its type. Unlike ReduceSum and
+        The total is a matrix of doubles, and the items have this `dtype`. Unlike ReduceSum and
         MatMul, this fixes the order of a sum.
         """
         body = Graph(self._names)
-        values, types = zip((start, DOUBLE), *sequences, strict=True)
+        types = [DOUBLE] + [dtype] * len(sequences)
         inputs = [helper.make_tensor_value_info(next(self._names), kind, None) for kind in types]
         total = step(body, *(declared.name for declared in inputs))
         output = helper.make_tensor_value_info(total, DOUBLE, [None, None])
-        graph = body._finished(inputs, [output])
-        return self.op("Scan", *values, body=graph, num_scan_inputs=len(sequences))
+        graph = body.finished(inputs, [output])
+        return self.op("Scan", start, *sequences, body=graph, num_scan_inputs=len(sequences))
 
-    def _finished(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> GraphProto:
+    def finished(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> GraphProto:
+        """Return the graph of all the nodes, with these inputs and outputs."""
         return helper.make_graph(self._nodes, "nbfast", inputs, outputs, self._constants)
-
-    def model(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> ModelProto:
-        """Return the finished model, with these inputs and outputs."""
-        return helper.make_model_gen_version(
-            self._finished(inputs, outputs),
-            opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
-            producer_name="nbfast",
-            producer_version=__version__,
-        )
 
 
 def _padded(pattern: str) -> str:
     """Return a pattern that also matches in any letter case, and with white space around it."""
     return f"(?i)[{ASCII_SPACE}]*({pattern})[{ASCII_SPACE}]*"
-
-
-def _has_strings(lookup: Lookup) -> bool:
-    return any(isinstance(level, str) for level in lookup.levels or ())
 
 
 def _spellings(values: Iterable[Scalar]) -> set[bytes]:
@@ -157,7 +146,7 @@ class Inputs:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._are_named = not isinstance(recipe.columns, range)
-        self._string_columns = {lookup.column for lookup in recipe.lookups if _has_strings(lookup)}
+        self._string_columns = {lookup.column for lookup in recipe.lookups if lookup.has_strings}
         self._string_columns.update(recipe.numbers_as_strings)
         self._missing_spellings = _spellings(["", *recipe.markers])
         if self._are_named:
@@ -165,6 +154,8 @@ class Inputs:
             read = sorted({*recipe.used_columns(), *(term.column for term in recipe.shared)}) or [0]
             inputs = [(str(recipe.columns[j]), j in self._string_columns, 1) for j in read]
         else:
+            if self._string_columns:  # then the whole matrix is of strings
+                self._string_columns.update(range(len(recipe.columns)))
             inputs = [("X", bool(self._string_columns), len(recipe.columns))]
         self.names = [name for name, _, _ in inputs]
         if "" in self.names or len(set(self.names)) < len(inputs):
@@ -203,24 +194,20 @@ class Inputs:
         return self.graph.number_strings(self._cells([lookup.column]), lines, missing + 1)
 
     def numbers(self, columns: Sequence[int], subject: str) -> tuple[str, str]:
-        """Return these columns as doubles, with 0 for a missing value, and a mask of those.
+        """Return these columns as doubles, with 0 for a missing value, and a mask of the missing.
 
         The run stops at a value that the model would refuse. `subject` names the columns in that
         error.
         """
         recipe, op = self._recipe, self.graph.op
-        are_strings = [
-            j in self._string_columns if self._are_named else bool(self._string_columns)
-            for j in columns
-        ]
-        if any(are_strings):
-            both = zip(columns, are_strings, strict=True)
-            lines = [
-                self._parsed(j, subject) if is_text else self._cells([j]) for j, is_text in both
-            ]
-            values = op("Concat", *lines, axis=0)
-        else:
+        if self._string_columns.isdisjoint(columns):
             values = self._cells(columns)
+        else:
+            parts = [
+                self._parsed(j, subject) if j in self._string_columns else self._cells([j])
+                for j in columns
+            ]
+            values = op("Concat", *parts, axis=0)
         is_missing = op("IsNaN", values)
         for marker in recipe.markers:
             if not isinstance(marker, str):
@@ -274,9 +261,7 @@ def _add_products(graph: Graph, scores: str, factors: str, table: Floats) -> str
     n_nonzero = op("Squeeze", graph.count(op("Not", op("Equal", factors, 0.0)), [1]), [1])
     kept = op("Or", op("Greater", n_nonzero, 0), np.arange(len(table)) == 0)
     factors = op("Unsqueeze", op("Compress", factors, kept, axis=0), [2])
-    return graph.fold(
-        scores, step, (factors, DOUBLE), (op("Compress", table, kept, axis=0), DOUBLE)
-    )
+    return graph.fold(scores, step, factors, op("Compress", table, kept, axis=0))
 
 
 def _add_gaussians(inputs: Inputs, scores: str, gaussians: Sequence[Gaussian]) -> str:
@@ -293,7 +278,7 @@ def _add_gaussians(inputs: Inputs, scores: str, gaussians: Sequence[Gaussian]) -
     presence = op("Cast", op("Not", is_missing), to=DOUBLE)
     scores = _add_products(graph, scores, presence, log_norms)
     sequences = op("Unsqueeze", values, [2]), op("Unsqueeze", presence, [2]), means, scales
-    return graph.fold(scores, step, *((x, DOUBLE) for x in sequences))
+    return graph.fold(scores, step, *sequences)
 
 
 def _search(inputs: Inputs, lines: Lines, indices: Sequence[int]) -> str:
@@ -329,8 +314,8 @@ def _search(inputs: Inputs, lines: Lines, indices: Sequence[int]) -> str:
 def _find_lines(inputs: Inputs, lines: Lines) -> str:
     """Return the line of the table for each look-up and each row."""
     op = inputs.graph.op
-    of_strings = [i for i, lookup in enumerate(lines.lookups) if _has_strings(lookup)]
-    of_numbers = [i for i, lookup in enumerate(lines.lookups) if not _has_strings(lookup)]
+    of_strings = [i for i, lookup in enumerate(lines.lookups) if lookup.has_strings]
+    of_numbers = [i for i, lookup in enumerate(lines.lookups) if not lookup.has_strings]
     found = [inputs.level_of_strings(lines.lookups[i], lines.starts[i]) for i in of_strings]
     if of_numbers:
         found.append(_search(inputs, lines, of_numbers))
@@ -355,10 +340,10 @@ def _add_lookups(inputs: Inputs, scores: str, recipe: Recipe) -> tuple[str, str]
         cells = op("Add", op("Add", op("Mul", a, strides[:, None]), b), starts[:, None])
         cells = op("Where", op("Less", op("Min", a, b), 0), len(table) - 1, cells)
         found = op("Concat", found, cells, axis=0)
-    return inputs.graph.fold(scores, step, (found, INT64)), bins
+    return inputs.graph.fold(scores, step, found, dtype=INT64), bins
 
 
-def _add_cells(graph: Graph, scores: str, bins: str, ferns: Ferns, n_turns: int) -> str:
+def _add_cells(graph: Graph, scores: str, bins: str, ferns: Ferns, *, n_turns: int) -> str:
     """Add the evidence of each fern's cell, averaged over `n_turns` choices of stand-ins.
 
     `bins` is indexed by turn, look-up and row. The evidence is keyed by cell * n_classes + class,
@@ -382,14 +367,14 @@ def _add_cells(graph: Graph, scores: str, bins: str, ferns: Ferns, n_turns: int)
         passes = op("And", above, op("LessOrEqual", tested, highs[:, None]))
         cells = op("Add", op("Mul", cells, 2), op("Cast", passes, to=INT64))
     first_keys = op("Unsqueeze", op("Flatten", op("Mul", cells, n_classes), axis=2), [2])
-    return graph.fold(scores, step, (first_keys, INT64))
+    return graph.fold(scores, step, first_keys, dtype=INT64)
 
 
 def _add_ferns(graph: Graph, scores: str, bins: str, ferns: Ferns) -> str:
     """Add the ferns, given the bins by look-up and row. Only rows that need stand-ins get them."""
     op = graph.op
     has_stand_ins = ferns.stand_ins[:, :1] >= 0
-    plain = _add_cells(graph, scores, op("Unsqueeze", bins, [0]), ferns, 1)
+    plain = _add_cells(graph, scores, op("Unsqueeze", bins, [0]), ferns, n_turns=1)
     if not has_stand_ins.any():
         return plain
     n_unknown = op("Squeeze", graph.count(op("And", op("Less", bins, 0), has_stand_ins), [0]), [0])
@@ -400,7 +385,7 @@ def _add_ferns(graph: Graph, scores: str, bins: str, ferns: Ferns) -> str:
     given = op("Gather", bins, rows, axis=1)
     filled = op("Where", op("Less", given, 0), ferns.stand_ins.T[:, :, None], given)
     averaged = _add_cells(
-        graph, op("Gather", scores, rows), filled, ferns, ferns.stand_ins.shape[1]
+        graph, op("Gather", scores, rows), filled, ferns, n_turns=ferns.stand_ins.shape[1]
     )
     averaged = op("ScatterND", plain, op("Unsqueeze", rows, [1]), averaged)
     return op("Where", op("Unsqueeze", has_unknown, [1]), averaged, plain)
@@ -445,7 +430,8 @@ def _finite_at_best(graph: Graph, scores: str, recipe: Recipe) -> str:
     graph.refuse(overflows, "a row's score overflows")
     certain = op("Where", op("Equal", scores, np.inf), 0.0, -np.inf)
     scores = op("Where", op("Equal", best, np.inf), certain, scores)
-    return graph.checked(op("Where", op("Equal", best, -np.inf), recipe.log_prior, scores))
+    scores = op("Where", op("Equal", best, -np.inf), recipe.log_prior, scores)
+    return op("Sum", scores, *graph.checks)
 
 
 def _labels(labels: Sequence[Scalar]) -> Array:
@@ -457,6 +443,7 @@ def _labels(labels: Sequence[Scalar]) -> Array:
 
 
 def write_onnx(recipe: Recipe) -> ModelProto:
+    """Return the ONNX model of a recipe, whose outputs are the label and the probabilities."""
     inputs = Inputs(recipe)
     labels = _labels(recipe.labels)
     names = []
@@ -474,6 +461,11 @@ def write_onnx(recipe: Recipe) -> ModelProto:
         ),
         helper.make_tensor_value_info(names[1], DOUBLE, ["rows", len(labels)]),
     ]
-    model = graph.model(inputs.declarations, outputs)
+    model = helper.make_model_gen_version(
+        graph.finished(inputs.declarations, outputs),
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+        producer_name="nbfast",
+        producer_version=__version__,
+    )
     helper.set_model_props(model, {"classes": json.dumps(labels.tolist())})
     return model
