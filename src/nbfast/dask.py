@@ -16,7 +16,7 @@ _Method: _typing.TypeAlias = _typing.Literal[
 ]
 
 
-def _partitions(model: _Any) -> _Any:
+def _partitions(model: _Model) -> _Any:
     """Import and return the module that builds the task graphs, and check the model's type."""
     try:
         import dask.array  # noqa: F401

@@ -2,6 +2,10 @@
 
 No task changes its arguments, so any may run again. The checks catch what Dask does without a
 warning and would give wrong answers: shuffling X and y apart, and turning objects into strings.
+
+A block is one partition, as a delayed object. What is "beside" X is y or the weights. Frames are
+known by their attributes, so that pandas need not be imported: Dask's frames and series have
+`divisions`, and those of pandas have `iloc`.
 """
 
 import re
@@ -15,6 +19,7 @@ import numpy as np
 
 from .._input.cells import shown
 from .._input.schema import Schema
+from .._model.model import Model
 from .._model.scoring import no_answers
 from .._model.settings import Settings
 from .._model.state import State
@@ -27,6 +32,7 @@ from .sample import Piece
 _FAN_IN = 8  # the number of totals that one task joins
 # The names of Dask's steps that leave a partition's rows in no fixed order begin with these.
 _UNORDERED_STEPS = ("diskshuffle", "shuffle-transfer", "hash-join-transfer")
+_FIRST_CELLS = 100  # Dask converts all of a column or none, so a check reads only this many
 _PRINTED_EMPTY = {"[]", "()", "{}", "Counter()"}
 # How Python prints a list, a tuple, a dict or a Counter of strings.
 _PRINTED_TOKENS = re.compile(
@@ -44,6 +50,7 @@ def _shuffles(blocks: Sequence[Any]) -> set[str]:
 
 
 def _shuffled_apart(name: str) -> ValueError:
+    """Return the error for a y or a sample_weight whose rows may not be in the order of X's."""
     return ValueError(
         f"X and {name} would be shuffled apart: after shuffle, merge or sort_values, Dask orders "
         "the rows anew for each array that is made of a frame, and for each part that is "
@@ -98,7 +105,9 @@ def _check_token_lists(X: Any, settings: Settings) -> None:
         if not is_text(settings.kind_of(name)) or column.dtype == object:
             continue
         cells = [
-            cell for cell in map(str, column.dropna().iloc[:100]) if cell not in _PRINTED_EMPTY
+            cell
+            for cell in map(str, column.dropna().iloc[:_FIRST_CELLS])
+            if cell not in _PRINTED_EMPTY
         ]
         if cells and all(map(_PRINTED_TOKENS.fullmatch, cells)):
             raise ValueError(
@@ -108,7 +117,8 @@ def _check_token_lists(X: Any, settings: Settings) -> None:
             )
 
 
-def _labels_made_strings(label: Any) -> ValueError:
+def _labels_made_strings(label: object) -> ValueError:
+    """Return the error for a label that Dask has turned into a string."""
     return ValueError(
         f"y holds the string {shown(str(label))}, which Dask seems to have made of an object, so "
         "the classes would not be your labels; give the column a dtype such as bool, int or "
@@ -125,7 +135,7 @@ def _check_label_objects(collection: Any, name: Any) -> None:
         return
     for step in collection.expr.walk():
         if type(step).__name__ == "FromPandas":
-            given = step.operand("frame").head(100)
+            given = step.operand("frame").head(_FIRST_CELLS)
             given = given if given.ndim == 1 else given.get(name)
             if given is not None and given.name == name and given.dtype == object:
                 for label in given.dropna():
@@ -136,7 +146,7 @@ def _check_label_objects(collection: Any, name: Any) -> None:
 def _check_label_strings(y: Any) -> None:
     """Refuse one partition's labels if they are booleans as Dask prints them, from any source."""
     is_strings = type(getattr(y, "dtype", None)).__name__ == "StringDtype" and len(y)
-    if is_strings and y.iloc[:100].isin(["True", "False"]).all():
+    if is_strings and y.iloc[:_FIRST_CELLS].isin(["True", "False"]).all():
         raise _labels_made_strings(y.iloc[0])
 
 
@@ -150,7 +160,7 @@ def _blocks(data: Any, name: str) -> list[Any]:
             f"{name} is a {type(data).__name__}; give a Dask array, data frame or series, "
             "or call the model's own method on data that is in memory"
         )
-    if isinstance(data, da.Array):
+    if isinstance(data, da.Array):  # -1 asks for one chunk along each axis but the rows
         data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
     # Optimising each collection alone would fuse, and so repeat, the reading that they share.
     blocks = data.to_delayed(optimize_graph=False)
@@ -264,13 +274,13 @@ def _total_of_partition(
     return new().add(Piece.read(number, X, y, sample_weight))
 
 
-def _answer(model: Any, X: Any, method: str, empty: Array) -> Any:
+def _answer(model: Model, X: Any, method: str, empty: Array) -> Any:
     """Return a method's answers for one partition. `empty` is its answer for no rows."""
     _check_token_lists(X, model._fitted().settings)
     return getattr(model, method)(X).astype(empty.dtype, copy=False) if X.shape[0] else empty
 
 
-def _indexed_answer(X: Any, model: Any, method: str, empty: Array) -> Any:
+def _indexed_answer(X: Any, model: Model, method: str, empty: Array) -> Any:
     """Return the answers for one partition as a series or a frame with X's index."""
     import pandas as pd
 
@@ -280,7 +290,7 @@ def _indexed_answer(X: Any, model: Any, method: str, empty: Array) -> Any:
     return pd.DataFrame(answers, X.index, model.classes_)
 
 
-def _no_answers(model: Any, X: Any, method: str) -> Array:
+def _no_answers(model: Model, X: Any, method: str) -> Array:
     """Return what a method gives for no rows of X, which tells Dask the dtype and the width."""
     if isinstance(X, da.Array):
         dtype = X.dtype
@@ -291,10 +301,14 @@ def _no_answers(model: Any, X: Any, method: str) -> Array:
         )
         dtype = np.result_type(np.float32, *numeric)
     compiled = model._compiled()
-    return compiled.classes.array[:0] if method == "predict" else no_answers(compiled, False, dtype)
+    return (
+        compiled.classes.array[:0]
+        if method == "predict"
+        else no_answers(compiled, labels=False, given=dtype)
+    )
 
 
-def predict_with_index(model: Any, X: Any, method: str) -> Any:
+def predict_with_index(model: Model, X: Any, method: str) -> Any:
     """Return a method's answers as a lazy series or frame that has X's index.
 
     They are a step of X's own frame, so that both share any shuffle.
@@ -307,7 +321,7 @@ def predict_with_index(model: Any, X: Any, method: str) -> Any:
     return X.map_partitions(_indexed_answer, model, method, empty, meta=meta)
 
 
-def predict(model: Any, X: Any, method: str) -> Any:
+def predict(model: Model, X: Any, method: str) -> Any:
     """Return a method's answers as a lazy array, with a chunk for each partition of X."""
     blocks = _blocks(X, "X")
     empty = _no_answers(model, X, method)

@@ -1,6 +1,8 @@
 """A fit on rows that come in pieces: the batches of `fit_batches`, or Dask's partitions.
 
 One pass over the pieces draws a sample, on which the terms are chosen. The next counts them all.
+To freeze the terms is to fix each column's kind and intervals, and any pairs or ferns, so that the
+counts of different pieces can be added.
 """
 
 import re
@@ -20,14 +22,14 @@ from .._input.spelling import name_spelling
 from .._model.state import State
 from .._model.terms import AnyTerm
 from .._model.training import Purpose, Trainer
-from .._support.typing import Key
+from .._support.typing import Key, Scalar
 from .._table.binned import Binned
 from .._table.binning import Tails
 from .._table.counted_rows import Copies, hash_rows
 from ..core._types import Array
-from .sample import Piece, Sample, Sampler
+from .sample import NO_ROWS, Piece, Sample, Sampler
 
-_MANY_CLASSES = 256  # see `RunningCounts._set_aside_for`
+_MANY_CLASSES = 256  # with fewer, it is cheap to add every piece to one state
 _HOW_TO_GIVE_BATCHES = "give a list, or a function that returns a fresh iterable each time"
 
 Total = TypeVar("Total", Sampler, "RunningCounts")
@@ -58,12 +60,10 @@ class Pieces(ABC):
         trainer = self._trainer
         needs_sample = trainer.backend.needs_sample(trainer.settings, self.may_have_strings)
         if self._start is not None or not needs_sample:
-            state = self._count(self._start, None, None)
-            return trainer.finish(state, state, None)
+            state = self._count(self._start)
+            return trainer.finish(state, of_sample=state, counted_rows=None)
         sampler = self.total(partial(Sampler, trainer, self._n_apart))
         self._sample = sampler.sample()
-        if self._sample is None:
-            raise _no_rows()
         sample_state, counted_rows = trainer.freeze(self._sample.rows)
         if self._sample.rows.stands_for is None:  # The sample has all the rows.
             return trainer.finish(sample_state, sample_state, counted_rows)
@@ -75,11 +75,15 @@ class Pieces(ABC):
         return trainer.finish(state, sample_state, counted_rows)
 
     def _count(
-        self, start: State | None, unit: float | None, sampled: tuple[Array, int] | None
+        self,
+        start: State | None,
+        unit: float | None = None,
+        sampled: tuple[Array, int] | None = None,
     ) -> State:
         """Return the counts of all the rows. `RunningCounts` describes the arguments.
 
-        If the `unit` is not yet known and the weights turn out to be shares, it counts them again.
+        Some models scale weights that are shares of a whole to a mean of 1. If the `unit` is not
+        yet known and the weights turn out to be such shares, the rows are counted again.
         """
         trainer = self._trainer
         total = self.total(partial(RunningCounts, trainer, start, unit or 1.0, sampled))
@@ -87,17 +91,13 @@ class Pieces(ABC):
             total = self.total(partial(RunningCounts, trainer, start, total.summary.unit()))
         state = total.state
         if state is None or not state.class_counts.live:
-            raise _no_rows()
+            raise ValueError(NO_ROWS)
         # The copy drops what only the pieces needed.
         state = state.copy().with_settings(trainer.settings)
         state.copies = total.copies
         if trainer.backend.scales_shares:
             state.schema.shares = total.summary.shares()
         return state
-
-
-def _no_rows() -> ValueError:
-    return ValueError("X has no rows, or sample_weight is zero for every row")
 
 
 def _for_pieces(tails: Mapping[Any, Tails], key: Key, term: AnyTerm) -> AnyTerm:
@@ -109,7 +109,8 @@ class RunningCounts:
     """The counts of the pieces that have been added.
 
     `start` is an empty state with the terms to count, or None if they follow from the pieces. A
-    weight of `unit` counts as one row. `Examples` describes `sampled`.
+    weight of `unit` counts as one row. `sampled` has the sorted hashes of the sample's rows and the
+    number of its classes. If it is given, `copies` gathers the weight of the rows equal to those.
     """
 
     def __init__(
@@ -147,7 +148,7 @@ class RunningCounts:
         # Weightless rows bring their classes and levels, but no counts.
         counted = counted.emptied() if is_weightless else counted
         with trainer.backend.row_format(trainer.settings, counted.schema).locating(piece.X):
-            self._state = counted if known is None else known.add(counted, 1)
+            self._state = counted if known is None else known.add(counted, sign=1)
         self._start = None
         self._has_declared_labels |= is_categorical(piece.y)
         if trainer.backend.scales_shares:
@@ -166,6 +167,7 @@ class RunningCounts:
         labels = read_labels(piece.y, None, "fit").found
         held = [*self._earlier, state]
         has_new_class = any(all(label not in part.classes for part in held) for label in labels)
+        # A piece that has over an eighth of the classes gains little by being counted apart.
         if has_new_class and 8 * len(labels) <= len(state.classes):
             while self._earlier and len(self._earlier[-1].classes) < 2 * len(state.classes):
                 state = self._merged(self._earlier.pop(), state)
@@ -173,6 +175,7 @@ class RunningCounts:
             self._state = None
 
     def _merged(self, first: State, second: State) -> State:
+        """Return a new state with the counts of both."""
         return self._trainer.backend.merge(first, second, self._has_declared_labels)
 
     @property
@@ -182,12 +185,13 @@ class RunningCounts:
         return reduce(lambda a, b: self._merged(b, a), reversed(states)) if states else None
 
     def _add_copies(self, copies: Copies | None) -> None:
+        """Add the weights of more rows that are equal to rows of the sample."""
         if copies:
             self.copies = Copies.joined([self.copies, copies]) if self.copies else copies
 
     def joined(self, *others: "RunningCounts") -> "RunningCounts":
         """Return a new total with the counts of this one and the others."""
-        total = RunningCounts(self._trainer, None, self._unit)
+        total = RunningCounts(self._trainer, start=None, unit=self._unit)
         for part in (self, *others):
             total._has_declared_labels |= part._has_declared_labels
             total.summary = WeightSummary.joined(total.summary, part.summary)
@@ -215,7 +219,7 @@ class Batches(Pieces):
         self._batches = batches
         self._names = {"y": y, "sample_weight": sample_weight}
         self._n_rows: int | None = None  # in the first pass
-        self._columns: dict[str, Any] | None = None  # of the first frame, by plain spelling
+        self._columns: dict[str, Scalar] | None = None  # of the first frame, by plain spelling
 
     def fit(self) -> State:
         """Return a new state. An error about a sampled row names its batch, and its row in that."""
@@ -276,9 +280,9 @@ class Batches(Pieces):
         X, y = batch[:2]
         sample_weight = batch[2] if len(batch) == 3 else None
         n_rows = X.shape[0] if getattr(X, "shape", ()) else len(X)
-        for name, beside in zip(("y", "sample_weight"), batch[1:], strict=False):
-            if beside is not None and len(beside) != n_rows:
-                raise ValueError(f"X has {n_rows} rows, but {name} has {len(beside)}")
+        for name, values in (("y", y), ("sample_weight", sample_weight)):
+            if values is not None and len(values) != n_rows:
+                raise ValueError(f"X has {n_rows} rows, but {name} has {len(values)}")
         if y is None:
             raise ValueError("its y is None")
         if n_rows:

@@ -4,7 +4,9 @@ Each row gets a seeded random number, its key, and is in the sample while that i
 threshold. Thresholds only fall, so two samples join into one of both. A rare class has a higher
 threshold, and a column that has few values in the sample keeps some more.
 
-The same pass gathers what a sample cannot show: each column's census and its extreme values.
+The same pass gathers what a sample cannot show: each column's census, which is its distinct
+values with their counts, and its tails, which are its lowest and highest numbers. A notation is the
+way in which a column's strings write numbers or dates, such as with a decimal comma.
 """
 
 import contextlib
@@ -19,7 +21,6 @@ from .._input.cells import CellError, shown
 from .._input.columns import Coded, Column, Numbers, as_coded, has_values
 from .._input.labels import Labels, WeightSummary, read_labels, read_weights
 from .._input.matrices import Columns
-from .._input.missing import MissingRule
 from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
 from .._input.table import Table
@@ -36,9 +37,10 @@ from ..core._threads import slices
 from ..core._types import Array, Floats
 from .stacking import Rows, has_any_value, stacked
 
+NO_ROWS = "X has no rows, or sample_weight is zero for every row"
 SAMPLE_ROWS = 200_000
-_MOST_CELLS = 1 << 25  # a wide table has a smaller sample, of this many cells,
-_LEAST_SAMPLE_ROWS = 16_384  # but of no fewer rows than this
+_MOST_CELLS = 1 << 25  # in the sample of a wide table, which is 256 MB of doubles
+_LEAST_SAMPLE_ROWS = 16_384  # however wide the table is
 _LEAST_OF_A_CLASS = 256  # the rows that are kept of a rare class
 _LEAST_OF_A_COLUMN = 64  # the values that are kept of a column that is mostly missing
 _LEAST_OF_A_PIECE = 0.1  # as a share of the sample's rows, where the pieces are drawn apart
@@ -68,6 +70,7 @@ class Piece(NamedTuple):
 
     @property
     def is_weightless(self) -> bool:
+        """Whether the piece has no row with a weight above 0."""
         return not len(self.y) or (self.weights is not None and not self.weights.any())
 
     def summary(self) -> WeightSummary:
@@ -98,7 +101,7 @@ class Censuses:
         Return the columns that were read whole, each with the notation of its strings in this
         piece.
         """
-        copies = copies_of(Targets(labels.codes, weights, len(labels.found), 1))
+        copies = copies_of(Targets(labels.codes, weights, len(labels.found), threads=1))
         rare = table.rare_columns()
         clear = self._settings.missing_rule.clear_column
         found = {}
@@ -114,7 +117,7 @@ class Censuses:
                 classes = Coded(labels.codes[rows], labels.found)
                 census = self._add(name, column, classes, None if copies is None else copies[rows])
                 if table.dicts is None:
-                    found[i] = column, census and infer_notation(census, True)
+                    found[i] = column, census and infer_notation(census, is_asked_for=True)
         return found
 
     def _add(
@@ -147,12 +150,15 @@ class Censuses:
         return total
 
     def whole(self) -> dict[Scalar, Census]:
-        """Return the censuses of whole columns, which no piece had as numbers."""
+        """Return the censuses of the columns that no piece had as numbers.
+
+        Raise ValueError for a column with decimal commas in some pieces and fractions in others.
+        """
         censuses = {name: Census.joined(parts) for name, parts in self._parts.items()}
         for name in [name for name in censuses if name in self._has_fractions]:
             census = censuses.pop(name)
             try:
-                notation = infer_notation(census, False)
+                notation = infer_notation(census, is_asked_for=False)
             except CellError:
                 continue
             if notation and notation.decimal == "," and self._has_fractions[name]:
@@ -190,6 +196,7 @@ class _Drawn(NamedTuple):
     origins: Array
 
     def take(self, rows: Array) -> "_Drawn":
+        """Return the rows at these indices."""
         labels = self.labels._replace(codes=self.labels.codes[rows])
         return _Drawn(
             self.rows.take(rows), labels, self.weights[rows], self.keys[rows], self.origins[rows]
@@ -199,12 +206,16 @@ class _Drawn(NamedTuple):
 class Sampler:
     """The sample of the pieces that have been added, and their columns' tails.
 
+    A row is fair if it was drawn by its key alone, and not for its value in a rare column, which is
+    one that is mostly missing.
+
     If it is to be joined with those of other pieces, `n_pieces` says how many like it make up all.
     """
 
     def __init__(self, trainer: Trainer, n_pieces: float = 1) -> None:
         self._trainer = trainer
         self._n_pieces = n_pieces
+        self._missing_rule = trainer.backend.row_format(trainer.settings, schema=None).missing_rule
         self._schema: Schema | None = None
         self._parts: list[_Drawn] = []
         self._threshold = 1.0
@@ -216,10 +227,6 @@ class Sampler:
         self._censuses = Censuses(trainer.settings)  # type: ignore[arg-type]
         self._has_weights = False
         self.summary = WeightSummary.joined()
-
-    @property
-    def _missing_rule(self) -> MissingRule:
-        return self._trainer.backend.row_format(self._trainer.settings, None).missing_rule
 
     @property
     def _sample_size(self) -> int:
@@ -275,6 +282,7 @@ class Sampler:
                     origins=np.column_stack([np.full(len(rows), piece.number), rows]),
                 )
             )
+        # Thinning copies the whole sample, so it waits until that has grown by half.
         if sum(len(part.keys) for part in self._parts) > 1.5 * self._quota:
             self._thin(self._quota)
         return self
@@ -342,6 +350,7 @@ class Sampler:
         return self._parts[0]
 
     def _lower_threshold(self, label: Scalar, threshold: float) -> None:
+        """Give a class this threshold, unless it has a lower one."""
         self._class_thresholds[label] = min(self._class_thresholds.get(label, 1.0), threshold)
 
     def _as_numbers(self, j: int, column: Column, notation: Notation | None) -> Numbers | None:
@@ -366,7 +375,8 @@ class Sampler:
         """Add a piece's extreme values to the tails of its columns of numbers.
 
         A column's first piece gives its tails two ends, and later ones add the values beyond those.
-        `read` is the result of `Censuses.add`, and `skipped` marks the rows to leave out.
+        `read` has the columns that were read whole, each with its notation, by their positions in
+        the table. `skipped` marks the rows to leave out.
         """
         data: Dense
         if table.matrix is not None and list(positions) == list(range(table.n_columns)):
@@ -386,7 +396,7 @@ class Sampler:
         for part in slices(len(known), _TAILS_AT_ONCE):
             lists = [self._tails[columns[i]] for i in known[part]]
             ends = np.array([(gathered[0].low[-1], gathered[0].high[0]) for gathered in lists])
-            beyond = find_tails(data, known[part], ends, skipped, 1)
+            beyond = find_tails(data, known[part], ends, skipped, threads=1)
             for gathered, (low, high), tails in zip(lists, ends, beyond, strict=True):
                 if low >= high:  # so all the column's values are in both tails
                     tails = Tails(np.append(*tails), np.append(*tails))
@@ -398,33 +408,35 @@ class Sampler:
 
     def joined(self, *others: "Sampler") -> "Sampler":
         """Return a new sample of the pieces of this one and the others."""
-        total = Sampler(self._trainer, 1 / sum(1 / draw._n_pieces for draw in (self, *others)))
-        for draw in (self, *others):
-            total._schema = total._schema or draw._schema
-            total._parts += draw._parts
-            total._threshold = min(total._threshold, draw._threshold)
-            for label, threshold in draw._class_thresholds.items():
+        share_of_pieces = sum(1 / sampler._n_pieces for sampler in (self, *others))
+        total = Sampler(self._trainer, n_pieces=1 / share_of_pieces)
+        for sampler in (self, *others):
+            total._schema = total._schema or sampler._schema
+            total._parts += sampler._parts
+            total._threshold = min(total._threshold, sampler._threshold)
+            for label, threshold in sampler._class_thresholds.items():
                 total._lower_threshold(label, threshold)
-            for j, tails in draw._tails.items():
+            for j, tails in sampler._tails.items():
                 total._tails[j] = [Tails.joined(total._tails.get(j, []) + tails)]
-            for j, notations in draw._notations.items():
+            for j, notations in sampler._notations.items():
                 total._notations[j] = total._notations.get(j, set()) | notations
-            total._class_sizes.update(draw._class_sizes)
-            total._has_weights |= draw._has_weights
-            total.summary = WeightSummary.joined(total.summary, draw.summary)
-        total._censuses = self._censuses.joined(draw._censuses for draw in others)
+            total._class_sizes.update(sampler._class_sizes)
+            total._has_weights |= sampler._has_weights
+            total.summary = WeightSummary.joined(total.summary, sampler.summary)
+        total._censuses = self._censuses.joined(sampler._censuses for sampler in others)
         if total._parts:
             total._thin(total._quota)
         return total
 
-    def sample(self) -> Sample | None:
-        """Return the sample, or None if there is no row."""
+    def sample(self) -> Sample:
+        """Return the finished sample, or raise ValueError if there is no row."""
         if not self._parts:
-            return None
+            raise ValueError(NO_ROWS)
         drawn = self._thin(self._sample_size)
-        X, labels = drawn.rows.as_X(len(drawn.keys)), drawn.labels
+        X = drawn.rows.as_X(len(drawn.keys))
+        labels = drawn.labels
         censuses = self._censuses.whole()
-        if self._threshold == 1:
+        if self._threshold == 1:  # so the sample has all the rows
             weights = drawn.weights if self._has_weights else None
             rows = self._trainer.examples(X, labels, weights, Purpose.FIT)
             return Sample(rows, {}, drawn.origins)

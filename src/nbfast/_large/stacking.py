@@ -42,8 +42,11 @@ class Rows(NamedTuple):
     def of(
         cls, table: Table, positions: Sequence[int], rows: Array, clear: Callable[[Column], Column]
     ) -> "Rows":
-        """Copy some rows of the columns at these positions. `clear` is as in `Table.column`."""
-        if table.dicts is not None:  # which their owner may change
+        """Copy some rows of the columns at these positions.
+
+        `clear` turns the markers in a column, such as "?", into missing values.
+        """
+        if table.dicts is not None:  # Each is copied, since its owner may change it.
             return cls(None, dicts=[dict(table.dicts[i]) for i in rows.tolist()])
         names = table.names and [table.names[i] for i in positions]
         if type(table.matrix) is np.ndarray and list(positions) == list(range(table.n_columns)):
@@ -51,6 +54,7 @@ class Rows(NamedTuple):
         return cls(names, columns=[_taken(_stored(table, i, clear), rows) for i in positions])
 
     def take(self, rows: Array) -> "Rows":
+        """Return the rows at these indices."""
         if self.dicts is not None:
             return self._replace(dicts=[self.dicts[i] for i in rows.tolist()])
         if self.matrix is not None:
@@ -58,10 +62,10 @@ class Rows(NamedTuple):
         return self._replace(columns=[_taken(column, rows) for column in self.columns])
 
     def as_columns(self) -> Sequence[Stored]:
-        """Return the columns, of which rows that are dicts have none."""
+        """Return the columns. If the rows are dicts, there are none."""
         return self.columns if self.matrix is None else list(map(Numbers, self.matrix.T))
 
-    def as_X(self, n_rows: int) -> Any:
+    def as_X(self, n_rows: int) -> Table | list[Any]:
         """Return the rows in a form that `read_table` takes."""
         if self.dicts is not None:
             return self.dicts
@@ -115,6 +119,7 @@ def _taken(column: Stored, rows: Array) -> Stored:
 
 
 def _cells_of(column: Stored) -> list[Any]:
+    """Return a column as a list of Python values, with None for a missing one."""
     if isinstance(column, list):
         return column
     codes, levels, _ = as_coded(column)
@@ -161,6 +166,7 @@ def _has_huge_integers(values: Array) -> bool:
 
 
 def has_any_value(column: Column) -> bool:
+    """Return whether a column has a value that is not missing."""
     if isinstance(column, Coded):
         return any(level is not None for level in column.levels)
     # The first row usually settles it, and then the rest are not read.
