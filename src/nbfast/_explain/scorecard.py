@@ -1,6 +1,6 @@
 """A scorecard: how it is made of a model's terms, and shown as text, HTML, a dict or a chart."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,10 +15,10 @@ from ..core._limits import MAX_ENTRIES
 from ..core._types import Floats
 from .contributions import log_odds
 
-_MOST_PRINTED = 200  # lines
-_MOST_DRAWN = 40  # lines
+_MOST_PRINTED = 200  # lines, so that a large card does not flood a terminal
+_MOST_DRAWN = 40  # bars, so that a chart's labels stay legible
 _MOST_CLASSES = 6  # with more, only the counts of `label` and `against` are printed
-_MOST_RANKED = 1 << 30  # lines times classes, if only the `top` lines are kept
+_MOST_RANKED = 1 << 30  # lines times classes with `top`, which bounds time and not memory
 
 
 class Line(NamedTuple):
@@ -110,10 +110,12 @@ class Scorecard:
         return names | counts | {"points": [line.points for line in lines]}
 
     def _title(self) -> str:
+        """Return the heading, which names both sides and gives the prior."""
         against = "the others" if self.against is None else cell_text(self.against)
         return f"{cell_text(self.label)} against {against}: prior {self.prior:+.3f}"
 
     def _grid(self) -> Grid:
+        """Return the first lines as a table of strings, for printing as text or as HTML."""
         shown = [
             k
             for k, label in enumerate(self._classes)
@@ -135,7 +137,9 @@ class Scorecard:
             notes.append(
                 f"{len(self) - _MOST_PRINTED:,} more lines are left out; use top or to_dict"
             )
-        return Grid("\n".join([self._title(), *(f"({note})" for note in notes)]), header, lines, 2)
+        return Grid(
+            "\n".join([self._title(), *(f"({note})" for note in notes)]), header, lines, words=2
+        )
 
     def __repr__(self) -> str:
         return self._grid().text()
@@ -186,18 +190,10 @@ class Scorecard:
         return draw_bars(ax, bars, title, f"points for {cell_text(self.label)}")
 
 
-def _sections(state: State) -> Iterator[tuple[Any, Iterable[Section]]]:
-    """Yield each term's name and its sections. `top` chooses among all the lines of one term."""
-    context = state.context()
-    for key in sorted_keys(state.terms):
-        weight = state.weight_of(key)
-        sections = (summand.sections(context, weight) for summand in state.summands(key, context))
-        yield state.schema.name_of_term(key), chain(*sections)
-
-
 def _points(section: Section, label: int, others: list[int], log_shares: Floats) -> Floats:
-    """Return each level's weighted log-odds of `label` against `others`.
+    """Return the weighted log-odds of `label` against `others`, for each level of a section.
 
+    A section is some of a term's levels, with their counts and log-probabilities by class.
     The other classes are pooled by their shares of the prior, whose logs are `log_shares`.
     """
     if not section.weight:
@@ -233,9 +229,13 @@ def scorecard(
         log_prior[others] - total if total > -np.inf else np.full(len(others), -np.log(len(others)))
     )
     lines = []
-    for column, sections in _sections(state):
+    context = state.context()
+    for key in sorted_keys(state.terms):
+        column = state.schema.name_of_term(key)
+        weight = state.weight_of(key)
+        sections = (summand.sections(context, weight) for summand in state.summands(key, context))
         kept: list[Line] = []
-        for section in sections:
+        for section in chain(*sections):
             points = _points(section, label, others, log_shares)
             order = range(len(points)) if top is None else np.argsort(-abs(points), kind="stable")
             for i in order[:top]:
@@ -248,10 +248,10 @@ def scorecard(
         lines += kept
     notes = {term.scorecard_note: None for term in state.terms.values() if term.scorecard_note}
     return Scorecard(
-        labels[label],
-        labels[others[0]] if len(others) == 1 and len(labels) > 1 else None,
-        float(log_odds(np.array([log_prior[label], total]))),
-        labels,
-        lines,
-        list(notes),
+        label=labels[label],
+        against=labels[others[0]] if len(others) == 1 and len(labels) > 1 else None,
+        prior=float(log_odds(np.array([log_prior[label], total]))),
+        classes=labels,
+        lines=lines,
+        notes=list(notes),
     )
