@@ -123,6 +123,23 @@ def rows_by_level(column: Coded, copies: Floats | None) -> Array:
     return rows
 
 
+def sum_by_cell(cells: Array, *amounts: Floats | None) -> tuple[Array, ...]:
+    """Return the distinct cells in order, followed by the sum of each amount in each of them.
+
+    `cells` has an integer of 0 or more for each row, such as value * n_classes + class. An amount
+    has a number for each row, or is None to count the rows. A cell is left out unless its sum of
+    the first amount is positive.
+    """
+    n_cells = int(cells.max(initial=-1)) + 1
+    if n_cells <= 4 * len(cells):  # a dense table is then quicker than a sort
+        distinct, indices = np.arange(n_cells, dtype=np.int64), cells
+    else:
+        distinct, indices = np.unique(cells, return_inverse=True)
+    sums = [np.bincount(indices, amount) for amount in amounts]
+    kept = np.flatnonzero(sums[0] > 0)
+    return distinct[kept], *(by_cell[kept].astype(np.float64) for by_cell in sums)
+
+
 def with_plain_levels(column: Column) -> Column:
     """Return a column whose raw levels have been converted by `as_level`."""
     if isinstance(column, Numbers) or all_strings(column.levels):

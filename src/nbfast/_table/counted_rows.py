@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input.columns import Coded
+from .._input.columns import Coded, sum_by_cell
 from .._kernels.text.messages import hash_spellings
 from .._model.counting import copies_of, weights_are_copies
 from .._model.multinomial import Entries
@@ -67,8 +67,7 @@ class Copies(NamedTuple):
     def joined(cls, parts: "Sequence[Copies]") -> "Copies":
         """Return the sum of some parts, with each cell once and in order."""
         cells, weights = map(np.concatenate, zip(*parts, strict=True))
-        cells, inverse = np.unique(cells[weights > 0], return_inverse=True)
-        return cls(cells, np.bincount(inverse, weights[weights > 0]).astype(np.float64))
+        return cls(*sum_by_cell(cells, weights))
 
     @classmethod
     def in_batch(cls, batch: Batch, wanted: Array, n_classes: int) -> "Copies":
@@ -78,7 +77,7 @@ class Copies(NamedTuple):
         indices = np.minimum(wanted.searchsorted(hashes), len(wanted) - 1)
         is_copy = (wanted[indices] == hashes) & (class_ids < n_classes)
         cells = indices.astype(np.int64) * n_classes + class_ids
-        return cls.joined([cls(cells[is_copy], batch.targets.row_weights()[is_copy])])
+        return cls(*sum_by_cell(cells[is_copy], batch.targets.row_weights()[is_copy]))
 
 
 class Repeats(NamedTuple):
@@ -111,7 +110,7 @@ def find_repeats(
     if copies is None and len(hashes) == len(groups) and (weights <= alone).all():
         return None
     cells = groups.astype(np.int64) * n_classes + batch.targets.class_ids
-    copies = copies or Copies.joined([Copies(cells, weights)])
+    copies = copies or Copies(*sum_by_cell(cells, weights))
     cell_groups, cell_classes = np.divmod(copies.cells, n_classes)
     totals = np.bincount(cell_groups, copies.weights, len(hashes))
     # A row is repeated if its group weighs more than it does alone, by more than rounding.

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input.cells import CellError, shown
-from .._input.columns import Coded, factorize, rows_by_level
+from .._input.columns import Coded, factorize, rows_by_level, sum_by_cell
 from .._input.notation import BARE, COUNTED, CURRENCY, Notation, Split, folded, split_number
 from .._input.spelling import MARKERS, plain_spelling
 from .._input.times import (
@@ -112,17 +112,9 @@ class Census(NamedTuple):
         """Return this census with one entry for each value and label."""
         n_labels = len(self.labels)
         cells = self.value_ids.astype(np.int64) * n_labels + self.label_ids
-        if len(self.values) * n_labels <= 4 * len(cells):  # a dense table is quicker than a sort
-            rows = np.bincount(cells, self.rows)
-            cells = rows.nonzero()[0]
-            rows = rows[cells]
-        else:
-            cells, inverse = np.unique(cells, return_inverse=True)
-            rows = np.bincount(inverse, self.rows)
-        value_ids, label_ids = np.divmod(cells[rows > 0], n_labels)
-        return self._replace(
-            value_ids=value_ids, label_ids=label_ids, rows=rows[rows > 0].astype(np.float64)
-        )
+        cells, rows = sum_by_cell(cells, self.rows)
+        value_ids, label_ids = np.divmod(cells, n_labels)
+        return self._replace(value_ids=value_ids, label_ids=label_ids, rows=rows)
 
     def rows_by_value(self) -> Array:
         return np.bincount(self.value_ids, self.rows, len(self.values))

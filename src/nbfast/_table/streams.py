@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._input.cells import NUMBERS, CellError, as_level, value_types_of
-from .._input.columns import as_coded, factorize, has_values
+from .._input.columns import as_coded, factorize, has_values, sum_by_cell
 from .._input.labels import Classes
 from .._input.notation import BARE, PLAIN_NUMBERS, REFUSED, Notation
 from .._input.schema import Schema
@@ -325,19 +325,17 @@ class Review:
         """Return the tally of a column's values in this update alone."""
         codes, levels, _ = as_coded(column.cells)
         n_classes = batch.targets.n_classes
-        cells = codes.astype(np.int64) * n_classes + batch.targets.class_ids
-        cells, inverse = np.unique(cells, return_inverse=True)
+        values = [None, *levels]  # a missing value has the code -1, so every code moves up by 1
+        cells = (codes.astype(np.int64) + 1) * n_classes + batch.targets.class_ids
+        cells, weights, rows = sum_by_cell(cells, batch.targets.weights, batch.copies)
         value_ids, class_ids = np.divmod(cells, n_classes)
-        values = [*levels, None]  # a missing value has the code -1
-        rows = np.bincount(inverse, batch.copies).astype(np.float64)
-        weights = np.bincount(inverse, batch.targets.row_weights())
         found = zip(
             value_ids.tolist(), class_ids.tolist(), rows.tolist(), weights.tolist(), strict=True
         )
         return Tally(
             Entry(values[i], self._classes.by_id[k], n_rows, weight)
             for i, k, n_rows, weight in found
-            if weight and values[i] is not None
+            if values[i] is not None
         )
 
     def recount(
