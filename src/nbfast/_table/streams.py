@@ -3,6 +3,9 @@
 A column that first comes in an update is open: the model keeps a `Tally` of its raw values. From
 time to time the tally is judged as `fit` would judge those rows. If the verdict is a new one, the
 column's term is counted afresh from the tally. A column that is no longer open is settled.
+
+A verdict is a `Reading`: the column's kind, and the notation in which its strings write numbers or
+dates. A string's form is what is left of it without its number, such as the unit of `5 kg`.
 """
 
 import math
@@ -35,6 +38,7 @@ from .terms import ColumnTerm, NumberTerm
 from .text import Text
 
 # A column is settled once it has had so many values, or its distinct ones are so long in all.
+# That bounds the memory that its tally takes.
 MOST_ROWS = 1 << 17
 MOST_CHARACTERS = 1 << 24
 # A tally of at most so many distinct values is quick to judge, and is saved with its model.
@@ -58,6 +62,7 @@ def sketch_of(values: list[Scalar], earlier: bytes = b"") -> bytes:
 
 def n_distinct(sketch: bytes) -> float:
     """Return an estimate of the number of distinct values that went into a sketch."""
+    # The constants 0.718 and 2.5 are the paper's, for 256 registers.
     estimate = 0.718 * REGISTERS**2 / sum(2.0**-register for register in sketch)
     n_empty = sketch.count(0)
     if n_empty and estimate < 2.5 * REGISTERS:  # the empty registers then give a better one
@@ -104,6 +109,7 @@ class Tally:
                 yield Entry(value, label, rows, weight * self.scale)
 
     def copy(self) -> "Tally":
+        """Return a tally that can be added to without changing this one."""
         twin = self.scaled(1.0)
         twin.counts = {value: by_label.copy() for value, by_label in self.counts.items()}
         return twin
@@ -257,36 +263,41 @@ class Review:
 
     def add(self, j: int, batch: Batch) -> None:
         """Tally a column of the update if it is open, and judge it again if that is due."""
-        before = self._tallies.get(j)
-        if before is None and (self._is_forgotten or j not in batch.places):
+        was_open = j in self._tallies
+        if was_open:
+            self.tallies[j] = None  # it is settled, unless it is found below to stay open
+        elif self._is_forgotten or j not in batch.places:
             return
         column = batch.column(j)
-        if before is not None:
-            self.tallies[j] = None  # it is settled, unless the last step keeps it open
         if not goes_by_values(batch.settings, column.name):
             return
         try:
-            earlier = before or self._first_tally(column, batch)
-            added = None if earlier is None else self._tally_of(column, batch)
+            earlier = self._tallies[j] if was_open else self._first_tally(column, batch)
+            if earlier is None:
+                return
+            added = self._tally_of(column, batch)
         except CellError:  # a list of tokens, or what only an ignored column may hold
             return
-        if earlier is None or added is None or not (before or added.counts):
-            return
-        is_open = earlier.n_seen + added.n_seen < MOST_ROWS
-        if earlier.n_seen and added.counts and not self._is_forgotten:
-            n_new_values = len(added.counts.keys() - earlier.counts.keys())
-            is_due = _is_due(earlier, added.n_seen, n_new_values, column.known)
-            if is_due or (n_new_values and _is_surprising(column, added, earlier, batch)):
-                whole = Tally(chain(earlier, added), earlier.n_seen + added.n_seen, earlier.sketch)
-                is_ignored = j not in batch.places
-                reading = _judged(column.name, whole, is_ignored, batch.settings, batch.schema)
-                if reading and not _is_unchanged(reading, column, is_ignored):
-                    self.recount(j, column.name, whole, reading, batch.settings)
-                is_open &= (
-                    sum(len(text) for text in whole.counts if type(text) is str) < MOST_CHARACTERS
-                )
-        if is_open or self._is_forgotten:
-            self.tallies[j] = added if before else Tally(chain(earlier, added))
+        if was_open:
+            # Forgetting never changes how a column is read.
+            if self._is_forgotten or self._reconsider(j, batch, earlier, added):
+                self.tallies[j] = added
+        elif added.counts and self._reconsider(j, batch, earlier, added):
+            self.tallies[j] = Tally(chain(earlier, added))  # the model has no tally to add it to
+
+    def _reconsider(self, j: int, batch: Batch, earlier: Tally, added: Tally) -> bool:
+        """Judge a column on all its rows if that is due, and return whether it stays open."""
+        column = batch.column(j)
+        n_seen = earlier.n_seen + added.n_seen
+        if not _needs_judging(column, batch, earlier, added):
+            return n_seen < MOST_ROWS
+        whole = Tally(chain(earlier, added), n_seen, earlier.sketch)
+        is_ignored = j not in batch.places
+        reading = _judged(column.name, whole, is_ignored, batch.settings, batch.schema)
+        if reading and not _is_unchanged(reading, column, is_ignored):
+            self.recount(j, column.name, whole, reading, batch.settings)
+        n_characters = sum(len(value) for value in whole.counts if type(value) is str)
+        return n_seen < MOST_ROWS and n_characters < MOST_CHARACTERS
 
     def _first_tally(self, column: BatchColumn, batch: Batch) -> Tally | None:
         """Return what a column has had before this update, if it is to be open from now on."""
@@ -346,10 +357,10 @@ class Review:
             # The tally is counted as a table of one column, with a weighted row for each entry.
             values, labels, _, weights = zip(*tally, strict=True)
             targets = Targets(
-                self._classes.ids_of(labels), np.array(weights), len(self._classes), 1
+                self._classes.ids_of(labels), np.array(weights), len(self._classes), threads=1
             )
-            table = Table((len(values), 1), lambda _: values, None, [name])
-            batch = Batch(table, Schema(1, [name]), settings, "", targets, {})
+            table = Table((len(values), 1), lambda _: values, names=[name])
+            batch = Batch(table, Schema(1, [name]), settings, owner="", targets=targets, known={})
             batch.column(0).settle(reading.notation or PLAIN_NUMBERS)
             (term,) = reading.kind.count([0], batch)
             notation = batch.column(0).notation
@@ -369,7 +380,7 @@ class Review:
 def _judged(
     name: Scalar, tally: Tally, is_ignored: bool, settings: TableSettings, schema: Schema
 ) -> Reading | None:
-    """Return the reading that `fit` would give a tally's rows, or None if the column's stays."""
+    """Return the reading that `fit` would give a tally's rows, or None to keep the old one."""
     values, labels, rows, _ = zip(*tally, strict=True)
     census = Census.of(
         factorize(values), factorize(labels), np.array(rows), settings.missing_rule.spellings
@@ -432,6 +443,15 @@ def _without_readings(state: State, names: set[Scalar]) -> State:
         state.weights,
         state.tallies,
     )
+
+
+def _needs_judging(column: BatchColumn, batch: Batch, earlier: Tally, added: Tally) -> bool:
+    """Return whether an update gives cause to judge a column again."""
+    if not (earlier.n_seen and added.counts):
+        return False
+    n_new_values = len(added.counts.keys() - earlier.counts.keys())
+    is_due = _is_due(earlier, added.n_seen, n_new_values, column.known)
+    return is_due or (n_new_values > 0 and _is_surprising(column, added, earlier, batch))
 
 
 def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Batch) -> bool:
