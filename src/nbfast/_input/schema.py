@@ -20,12 +20,24 @@ from .table import DictTable, Table
 
 ROWS_TO_REQUIRE_A_KEY = 20
 """Fewer training rows are no proof that a key is always there."""
+# The attributes of a `Schema` that a copy keeps even if it is given other columns.
+_KEPT_BY_COPIES = (
+    "grows",
+    "is_float32",
+    "ragged",
+    "positional",
+    "notations",
+    "identifiers",
+    "is_stream",
+    "shares",
+)
 
 
 class Schema:
     """A model's columns: their names, and how training settled that each is read.
 
-    An array's columns have no names, and go by 0, 1, ...
+    An array's columns have no names, and go by 0, 1, ... A column's notation says how its strings
+    write numbers or dates. An identifier is a column that only tells the rows apart.
     """
 
     def __init__(
@@ -63,7 +75,7 @@ class Schema:
 
     @lazy
     def name_spellings(self) -> list[str]:
-        """The `name_spelling` of each column."""
+        """Each column's name as it is compared when a key does not match it exactly."""
         return list(map(name_spelling, self.keys))
 
     @lazy
@@ -93,17 +105,17 @@ class Schema:
 
     def copy(self) -> "Schema":
         """Return a copy that shares nothing that `extended` changes."""
-        names = self.keys if self.named else None
-        result = Schema(self.size, names, self.grows, self.is_float32, self.ragged, self.positional)
-        return result._reading_as(self)
+        return self._with_columns(self.size, self.keys if self.named else None)
 
-    def _reading_as(self, other: "Schema") -> "Schema":
-        """Take over what training settled in another schema, and return this one."""
-        self.notations = other.notations
-        self.identifiers = other.identifiers
-        self.is_stream = other.is_stream
-        self.shares = other.shares
-        return self
+    def _with_columns(self, size: int, names: Sequence[Scalar] | None) -> "Schema":
+        """Return a copy that has these columns, which are this schema's and perhaps more."""
+        result = Schema(size, names)
+        for attribute in _KEPT_BY_COPIES:
+            setattr(result, attribute, getattr(self, attribute))
+        if size > self.size:  # only dicts add columns, and the earlier ones lacked those keys
+            result.grows = result.ragged = True
+            result.positional = False
+        return result
 
     def settled(
         self,
@@ -201,7 +213,7 @@ class Schema:
         return {key: name for key, name in names.items() if key != name and name not in together}
 
     def after(self, rows: Iterable[Mapping[Any, Any]]) -> "Schema":
-        """Return the schema after learning dicts of known keys: `ragged` if any lacks one."""
+        """Return the schema after learning dicts of known keys. It is ragged if any lacks one."""
         if self.ragged or all(len(row) == self.size for row in rows):
             return self
         result = copy.copy(self)
@@ -220,23 +232,18 @@ class Schema:
         if self.positions is None:
             numbers = [key for key in new if type(key) is int and key > 0]
             if self.grows and numbers == new:  # so the columns still need no names
-                return self._grown(max(numbers) + 1, None)
-            return self._grown(self.size + len(new), [*self.keys, *new])
+                return self._with_columns(max(numbers) + 1, None)
+            return self._with_columns(self.size + len(new), [*self.keys, *new])
         for unused in self._names[self.size :]:  # which an earlier extension left behind
             self.positions.pop(unused, None)
         self._names[self.size :] = new
         self.positions.update((key, j) for j, key in enumerate(new, self.size))
         self._spellings.size = min(self._spellings.size, self.size)
-        result = self._grown(self.size + len(new), ())
+        result = self._with_columns(self.size + len(new), ())
         result._names = self._names
         result.positions = self.positions
         result._spellings = self._spellings
         return result
-
-    def _grown(self, size: int, names: Sequence[Scalar] | None) -> "Schema":
-        """Return a schema like this one, for the columns that it has once dicts add some."""
-        result = Schema(size, names, grows=True, is_float32=self.is_float32, ragged=True)
-        return result._reading_as(self)
 
     def check_width(self, n_columns: int, owner: str) -> None:
         """Refuse an X that has another number of columns than the model."""
@@ -271,7 +278,7 @@ class Schema:
         missing = [
             key for j, key in enumerate(self.keys) if j not in in_table and not is_optional(key)
         ]
-        if missing and not self.named:
+        if missing and not self.named:  # so the table's names mean nothing to the model
             self.check_width(table.n_columns, owner)
             return None
         if missing:
@@ -294,7 +301,7 @@ class KeyRule(NamedTuple):
     It does if it also lacks a `required` column, or a `watched` one whose name is near an unknown
     key, or if it has no known key.
 
-    Where a row is one message, a key with a number is a bag's token.
+    With `messages`, a dict may count one message's tokens, so no key with a number is unknown.
     """
 
     schema: Schema
@@ -321,7 +328,7 @@ class KeyRule(NamedTuple):
             return None
         names = self.by_spelling and self.schema.respelt(row)
         respelt = _with_keys(row, names) if names else None
-        self._check(respelt or row, strict, 0)
+        self._check(respelt or row, strict, number=0)
         return respelt
 
     def _check(self, row: Mapping[Any, Any], strict: bool, number: int) -> None:
@@ -354,7 +361,7 @@ class KeyRule(NamedTuple):
             from difflib import get_close_matches
 
             absent = [str(name) for j, name in enumerate(self.schema.keys) if j not in held]
-            meant = get_close_matches(str(unknown[0]).casefold(), absent, 1, 0.8)
+            meant = get_close_matches(str(unknown[0]).casefold(), absent, n=1, cutoff=0.8)
             hint = f"did you mean {meant[0]!r}?" if meant else "see the scorer's columns"
             raise ValueError(f"the row has the key {shown(unknown[0])}, which is no column; {hint}")
         self._check_near_misses(unknown, held, number)
@@ -381,7 +388,7 @@ class KeyRule(NamedTuple):
         """Apply the rule to each row of a table of dicts."""
         if table.dicts and any(self.schema.position(name) is None for name in table.names or ()):
             for number, row in enumerate(table.dicts):
-                self._check(row, False, number)
+                self._check(row, strict=False, number=number)
 
 
 def _listed(what: str, names: list[Any]) -> str:
