@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,22 +33,39 @@ _BY_COLUMN = ", or a mapping from column to "  # a part of several error message
 # Each of these checks one argument, and returns it in the form that `TableSettings` holds.
 
 
-def _priors(value: Any) -> str | dict[Scalar, float] | None:
-    if value is None:
+def _choice_or_mapping(
+    name: str,
+    value: Any,
+    choices: tuple[str, ...],
+    besides: str,
+    *,
+    check_entry: Callable[[str, Any], Any] | None = None,
+    may_be_none: bool = False,
+) -> Any:
+    """Check an argument that is one of the `choices`, or a mapping.
+
+    A mapping's values must pass `check_entry`, or without that be choices too. In the error,
+    `besides` follows the list of choices.
+    """
+    if value is None and may_be_none:
         return None
-    if not isinstance(value, Mapping):
-        besides = ", None, or a mapping from label to probability"
-        return check.choice("priors", value, ("empirical", "uniform"), besides)
-    priors = check.mapping("priors", value, check.number)
-    if not math.isclose(sum(priors.values()), 1, abs_tol=1e-5):
+    if isinstance(value, Mapping):
+        return check.mapping(name, value, check_entry or partial(check.choice, choices=choices))
+    return check.choice(name, value, choices, besides)
+
+
+def _priors(value: Any) -> str | dict[Scalar, float] | None:
+    priors = _choice_or_mapping(
+        "priors",
+        value,
+        ("empirical", "uniform"),
+        ", None, or a mapping from label to probability",
+        check_entry=check.number,
+        may_be_none=True,
+    )
+    if isinstance(priors, dict) and not math.isclose(sum(priors.values()), 1, abs_tol=1e-5):
         raise check.invalid("priors", value, "probabilities that sum to 1")
     return priors
-
-
-def _kinds(value: Any, kinds: tuple[str, ...]) -> str | dict[Scalar, str] | None:
-    if isinstance(value, Mapping):
-        return check.mapping("kinds", value, lambda name, kind: check.choice(name, kind, kinds))
-    return None if value is None else check.choice("kinds", value, kinds, _BY_COLUMN + "one")
 
 
 def _method(name: str, value: Any) -> str | Sequence[float]:
@@ -59,12 +77,6 @@ def _method(name: str, value: Any) -> str | Sequence[float]:
     if (np.frombuffer(cuts)[1:] <= np.frombuffer(cuts)[:-1]).any():
         raise check.invalid(name, value, "cut points in increasing order")
     return cuts
-
-
-def _binning(value: Any) -> str | dict[Scalar, str | Sequence[float]]:
-    if isinstance(value, Mapping):
-        return check.mapping("binning", value, _method)
-    return check.choice("binning", value, METHODS, _BY_COLUMN + "one of these or to cut points")
 
 
 def _markers(value: Any) -> tuple[Scalar, ...]:
@@ -80,14 +92,6 @@ def _markers(value: Any) -> tuple[Scalar, ...]:
     if not all(isinstance(marker, str) or abs(marker) <= sys.float_info.max for marker in markers):
         raise check.invalid("missing_values", value, "finite; replace infinity in X by NaN")
     return tuple(sorted(markers, key=repr))
-
-
-def _feature_weights(value: Any) -> str | dict[Scalar, float] | None:
-    if isinstance(value, Mapping):
-        return check.mapping("feature_weights", value, check.number)
-    if value is None:
-        return None
-    return check.choice("feature_weights", value, ("fit",), ", None" + _BY_COLUMN + "weight")
 
 
 def _column_name(name: Any) -> Scalar:
@@ -125,12 +129,6 @@ def _ferns(value: Any) -> str | None:
     return None if value is None else check.choice("ferns", value, ("fit",), ", or None")
 
 
-def _missing(value: Any) -> str | dict[Scalar, str]:
-    if isinstance(value, Mapping):
-        return check.mapping("missing", value, lambda name, way: check.choice(name, way, MISSING))
-    return check.choice("missing", value, MISSING, _BY_COLUMN + "one of these")
-
-
 @dataclass(frozen=True)
 class TableSettings(Settings):
     """The checked arguments of `NaiveBayes`. That class's docstring describes each of them."""
@@ -151,17 +149,38 @@ class TableSettings(Settings):
     def checked(arguments: Mapping[str, Any], kinds: Iterable[str]) -> "TableSettings":
         """Return the settings for some arguments, or refuse them. `kinds` has the valid kinds."""
         settings = TableSettings(
-            check.number("alpha", arguments["alpha"]),
-            check.choice("smoothing", arguments["smoothing"], SMOOTHING),
-            _priors(arguments["priors"]),
-            _kinds(arguments["kinds"], (*kinds, "ignore")),
-            _binning(arguments["binning"]),
-            check.whole("bins", arguments["bins"], 2, MAX_BINS),
-            _markers(arguments["missing_values"]),
-            _feature_weights(arguments["feature_weights"]),
-            _pairs(arguments["pairs"]),
-            _missing(arguments["missing"]),
-            _ferns(arguments["ferns"]),
+            alpha=check.number("alpha", arguments["alpha"]),
+            smoothing=check.choice("smoothing", arguments["smoothing"], SMOOTHING),
+            priors=_priors(arguments["priors"]),
+            kinds=_choice_or_mapping(
+                "kinds",
+                arguments["kinds"],
+                (*kinds, "ignore"),
+                _BY_COLUMN + "one",
+                may_be_none=True,
+            ),
+            binning=_choice_or_mapping(
+                "binning",
+                arguments["binning"],
+                METHODS,
+                _BY_COLUMN + "one of these or to cut points",
+                check_entry=_method,
+            ),
+            bins=check.whole("bins", arguments["bins"], 2, MAX_BINS),
+            missing_values=_markers(arguments["missing_values"]),
+            feature_weights=_choice_or_mapping(
+                "feature_weights",
+                arguments["feature_weights"],
+                ("fit",),
+                ", None" + _BY_COLUMN + "weight",
+                check_entry=check.number,
+                may_be_none=True,
+            ),
+            pairs=_pairs(arguments["pairs"]),
+            missing=_choice_or_mapping(
+                "missing", arguments["missing"], MISSING, _BY_COLUMN + "one of these"
+            ),
+            ferns=_ferns(arguments["ferns"]),
         )
         # Weights are fitted to leave-one-out scores, which need a pseudo-count above 0.
         if settings.fits_weights and not settings.conditional_alpha:
@@ -214,8 +233,8 @@ class TableSettings(Settings):
     def counts_missing(self, name: Scalar, has_one_value: bool = False) -> bool:
         """Return whether a missing value in this column counts as one more level.
 
-        `has_one_value` says that all its other rows have the same value, as a tick box's do. Such
-        a column tells nothing unless its missing values count.
+        `has_one_value` says that all its other rows have the same value, as when a box on a form is
+        ticked or left blank. Such a column tells nothing unless its missing values count.
         """
         treatment = self.missing.get(name, "skip") if type(self.missing) is dict else self.missing
         return treatment == "level" or (treatment == "auto" and has_one_value)
@@ -305,6 +324,7 @@ def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> N
 
     If the rows are dicts (`schema.grows`), a later row may yet bring that column. Then a name gets
     only a warning, and only if it looks like a misspelling of one of the first 1,000 columns.
+    Comparing it with more would be slow.
     """
     absent = [name for name in mapping if schema.position(name) is None]
     if not absent:
@@ -316,5 +336,5 @@ def _check_names(argument: str, mapping: dict[Scalar, Any], schema: Schema) -> N
         message = f"{argument} names the column {name!r}, which X does not have"
         if not schema.grows:
             raise ValueError(f"{message}; it has {shown(list(schema.keys[:20]))}")
-        if near := difflib.get_close_matches(str(name).lower(), others, 1, 0.8):
+        if near := difflib.get_close_matches(str(name).lower(), others, n=1, cutoff=0.8):
             warn(f"{message}; did you mean {others[near[0]]!r}?")
