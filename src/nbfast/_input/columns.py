@@ -1,4 +1,8 @@
-"""One column of a table, as numbers or as codes."""
+"""One column of a table, as numbers or as codes.
+
+A level is one of a column's distinct values. A marker is a value that stands for a missing one,
+such as "N/A". A level is plain once it is a built-in string, boolean or number.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -36,6 +40,11 @@ class Coded(NamedTuple):
 
 
 Column: TypeAlias = Numbers | Coded
+
+
+def is_row(value: object) -> bool:
+    """Return whether a value is a list, a tuple or a one-dimensional array."""
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
 
 
 def as_flat_array(value: Any) -> Array:
@@ -117,7 +126,7 @@ def spelt_out(
 
 
 def rows_by_level(column: Coded, copies: Floats | None) -> Array:
-    """Return the number of rows that have each level. A row stands for so many `copies`."""
+    """Return the number of rows that have each level. Row i counts `copies[i]` times."""
     rows = np.bincount(column.codes.astype(np.intp) + 1, copies, len(column.levels) + 1)[1:]
     rows[[i for i, level in enumerate(column.levels) if level is None]] = 0
     return rows
@@ -205,21 +214,15 @@ def without(column: Coded, mask: Array) -> Coded:
     return Coded(codes, levels, column.declared)
 
 
-def _first_string(column: Coded) -> str | None:
-    """Return the string of the first row that holds one, or None."""
-    found = [code for code, level in enumerate(column.levels) if isinstance(level, str)]
-    held = column.codes[np.isin(column.codes, found)] if found else column.codes[:0]
-    return column.levels[held[0]] if len(held) else None
-
-
 def as_numbers(column: Column) -> Numbers:
     """Return a column as numbers, and refuse one that holds strings or dates."""
     if isinstance(column, Numbers):
         if column.measure != NUMBER:
             raise CellError(DATES)
         return column
-    string = _first_string(column)
-    if string is not None:
+    is_string = [isinstance(level, str) for level in column.levels]
+    if any(is_string) and (rows := column.has_level(is_string)).any():
+        string = first_value(column, rows)
         raise CellError(
             f"holds the string {shown(string)}, but the model needs numbers there; convert it "
             "first, or use NaiveBayes, which reads numbers from strings",
@@ -243,8 +246,7 @@ def check_message(cell: Any) -> None:
 
     Such a cell is either no message, or too long a one.
     """
-    is_tokens = isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim == 1)
-    if isinstance(cell, str) or (is_tokens and all(isinstance(token, str) for token in cell)):
+    if isinstance(cell, str) or (is_row(cell) and all(isinstance(token, str) for token in cell)):
         raise CellError(
             f"holds a message that is too long, {shown(cell)}; the limit is {LONGEST_MESSAGE:,} "
             "characters, and four times as many bytes once it is normalised, so cut it short",

@@ -1,4 +1,7 @@
-"""Labels, the classes that they make, and sample weights."""
+"""Labels, the classes that they make, and sample weights.
+
+A label's plain spelling disregards its padding, letter case and Unicode form.
+"""
 
 import math
 from collections.abc import Container, Mapping, Sequence, Sized
@@ -17,10 +20,11 @@ from .columns import Coded, Numbers, as_flat_array, as_numbers, factorize, from_
 from .frames import library_of
 from .spelling import SpellingIndex, commonest, plain_spelling, with_its_case
 
-_MOST_DECLARED = 1 << 20  # the limit on the labels in the `classes` of partial_fit
+# The limit on the labels in the `classes` of partial_fit. More are probably identifiers of rows.
+_MOST_DECLARED = 1 << 20
 
 
-def _common_dtype(labels: Sequence[Scalar]) -> Any:
+def _common_dtype(labels: Sequence[Scalar]) -> type:
     """Return the dtype of an array from which the labels come back as they went in."""
     types = set(map(type, labels))
     if str in types:  # NumPy's strings drop a final NUL
@@ -221,7 +225,7 @@ def _check_label(label: Any, name: str) -> Scalar:
     return value
 
 
-def _is_sequence(label: Any) -> bool:
+def _is_sequence(label: object) -> bool:
     return isinstance(label, list | tuple) or (isinstance(label, np.ndarray) and label.ndim > 0)
 
 
@@ -396,7 +400,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 
 class WeightSummary(NamedTuple):
-    """A summary of the rows with a positive weight, which tells shares from counts."""
+    """A summary of the rows with a positive weight.
+
+    It tells weights that count rows from shares, which are weights scaled to a small sum such as 1.
+    """
 
     total: float
     n_rows: int
@@ -438,7 +445,11 @@ def check_same_order(X: Any, y: Any, sample_weight: Any) -> None:
     """Refuse pandas objects whose indexes show that one was reordered without the other."""
     indexed = loaded("pandas", "DataFrame", ()), loaded("pandas", "Series", ())
     for name, beside in (("y", y), ("sample_weight", sample_weight)):
-        if isinstance(X, indexed) and isinstance(beside, indexed) and _is_reordered(X, beside):
+        if (
+            isinstance(X, indexed)
+            and isinstance(beside, indexed)
+            and _is_reordered(X.index, beside.index)
+        ):
             raise ValueError(
                 f"X and {name} have the same index in different orders, so it is not clear which "
                 f"rows go together; give {name}.loc[X.index] to pair them by index, or "
@@ -446,13 +457,12 @@ def check_same_order(X: Any, y: Any, sample_weight: Any) -> None:
             )
 
 
-def _is_reordered(X: Any, beside: Any) -> bool:
-    """Return whether two pandas objects have the same unique index, in different orders."""
-    index, other_index = X.index, beside.index
-    if (
-        len(index) != len(other_index)
-        or index.equals(other_index)
-        or index.nlevels != other_index.nlevels
-    ):
-        return False
-    return index.is_unique and index.isin(other_index).all()
+def _is_reordered(index: Any, other: Any) -> bool:
+    """Return whether two pandas indexes have the same unique entries, in different orders."""
+    return (
+        len(index) == len(other)
+        and not index.equals(other)
+        and index.nlevels == other.nlevels
+        and index.is_unique
+        and index.isin(other).all()
+    )

@@ -13,7 +13,7 @@ from .._support.lazy import loaded
 from .._support.typing import Scalar
 from ..core._types import Array
 from .cells import WrongType, as_name, shown, warn_about_token_lists
-from .columns import Column, from_array, from_objects, take, with_plain_levels
+from .columns import Column, from_array, from_objects, is_row, take, with_plain_levels
 from .frames import Library, library_of
 from .matrices import is_sparse
 
@@ -53,7 +53,8 @@ class Table:
     def column(self, i: int, clear: Callable[[Column], Column] = lambda column: column) -> Column:
         """Return column i, with plain levels.
 
-        `clear` removes its markers first, while the levels still have their original types.
+        `clear` first removes the markers of missing values, while the levels still have their
+        original types.
         """
         return with_plain_levels(clear(self._read(i)))
 
@@ -102,6 +103,7 @@ class DictTable(Table):
         return Table((len(rows), self.n_columns), lambda i: [row.get(keys[i]) for row in chosen])
 
     def rare_columns(self) -> dict[int, Array]:
+        # Reading some rows apart has a fixed cost, and a higher one for each row.
         limit = (self.n_rows - 256) // 8
         rows_of: dict[Any, list[int]] = {key: [] for key, n in self.n_holders.items() if n < limit}
         if not rows_of:
@@ -177,10 +179,6 @@ def _one_dimensional(first: Any) -> ValueError:
     )
 
 
-def _is_row(row: Any) -> bool:
-    return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
-
-
 def _are_bags(rows: Sequence[Any], position_of: _PositionOf) -> bool:
     """Return whether the dicts among some messages count tokens, and do not name the column."""
     found = False
@@ -206,11 +204,11 @@ def _from_list(rows: Sequence[Any], text: bool, position_of: _PositionOf) -> Tab
     if text:
         warn_about_token_lists(rows)
         return Table((len(rows), 1), lambda _: rows)
-    if not _is_row(rows[0]):
+    if not is_row(rows[0]):
         raise _one_dimensional(rows[0])
     width = len(rows[0])
     for i, row in enumerate(rows):
-        if not _is_row(row) or len(row) != width:
+        if not is_row(row) or len(row) != width:
             raise ValueError(
                 f"X is ragged: row 0 has {width} cells, but row {i} is {shown(row)}; "
                 "give every row the same length"
@@ -244,10 +242,11 @@ def _from_array(X: Array, text: bool, position_of: _PositionOf) -> Table:
     if not hasattr(X, "mask"):
         X = np.asarray(X)  # a numpy.matrix would keep two dimensions when indexed
     matrix = X if X.dtype.kind in "biuf" else None
-    return Table(X.shape, lambda i: _as_list(X[:, i]), lambda i: from_array(X[:, i]), None, matrix)
+    return Table(X.shape, lambda i: _as_list(X[:, i]), lambda i: from_array(X[:, i]), matrix=matrix)
 
 
 def _from_frame(frame: Any, library: Library) -> Table:
+    """Return a pandas or polars frame, or a pyarrow table, as a table."""
     names = library.names(frame)
     shape = len(frame), len(names)
     check_shape(*shape)
@@ -286,7 +285,7 @@ def has_no_rows(X: Any) -> bool:
     return bool(is_table or library_of(X, "frames") or library_of(X, "series")) and not len(X)
 
 
-def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) -> Table:
+def read_table(X: Any, owner: str, text: bool = False, position_of: _PositionOf = None) -> Table:
     """Return any dense X as a table. Errors call the model `owner`.
 
     With `text`, a list or any other one-dimensional X is one column of messages. `position_of`
