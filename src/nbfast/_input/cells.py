@@ -49,6 +49,7 @@ class _Brief(reprlib.Repr):
         """Return the repr of an object for whose type `reprlib` has no method.
 
         A subclass of a container, or an array of objects, would otherwise print all that it holds.
+        One item more than is printed is passed on, so that the repr ends in an ellipsis.
         """
         if isinstance(value, Mapping):
             return self.repr_dict(dict(islice(value.items(), 25)), level)
@@ -104,7 +105,7 @@ def in_column(error: CellError, column: Scalar) -> CellError:
     return CellError(f"column {column!r} {error}", error.value, column)
 
 
-def is_missing(cell: Any) -> bool:
+def is_missing(cell: object) -> bool:
     """Return whether a cell is None, NaN, NaT, pandas' NA or NumPy's masked constant."""
     if cell is None or (isinstance(cell, _MAY_BE_NAN) and cell != cell):
         return True
@@ -146,7 +147,7 @@ def _plain_number(cell: Any) -> Scalar | None:
     return None if math.isnan(number) else number
 
 
-def wrong_type(cell: Any) -> CellError:
+def wrong_type(cell: object) -> CellError:
     """Return the error for a cell that is not a string, a boolean or a real number."""
     return CellError(
         f"holds {shown(cell)} ({type(cell).__name__}), but each cell of an argument must be "
@@ -214,7 +215,7 @@ def wrong_value_type(value: Scalar) -> CellError:
     )
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     """Return a short repr for a message. It is quick, however large or nested the value is."""
     text = brief_repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."
@@ -271,7 +272,7 @@ def warn_about_unspaced(column: Scalar) -> None:
 
 def warn_about_token_lists(messages: Sequence[Any]) -> None:
     """Warn if lists of tokens look like a table's rows: all of one length, and with spaces."""
-    sample = messages[:100]
+    sample = messages[:100]  # enough for a warning, and quick on any number of rows
     if all(
         isinstance(tokens, list | tuple)
         and len(tokens) == (len(sample[0]) if len(sample) > 1 else 1)

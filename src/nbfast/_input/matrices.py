@@ -123,6 +123,7 @@ def narrowed(data: Sparse) -> tuple[Sparse, Array | None]:
 
     Column 0 is always kept. If narrowing would save no work, return the matrix as it is, and None.
     """
+    # Narrowing sorts the entries, which pays only if they are far fewer than the columns.
     if data.by_column or 8 * len(data.indices) > data.n_columns:
         return data, None
     data.check_indices()

@@ -150,7 +150,10 @@ def per_count(class_counts: Floats) -> Floats:
 
 
 def beats_chance(leads: Floats) -> bool:
-    """Return whether the leads of rows' true classes sum to three standard errors above 0."""
+    """Return whether some leads sum to three standard errors above 0.
+
+    A row's lead is how far a predictor favours its true class over the others.
+    """
     return bool(leads.sum() >= 3 * math.sqrt(leads @ leads) > 0)
 
 

@@ -43,7 +43,7 @@ _LABEL_DTYPES = {"str", "object", "bool", "float16", "float32", "float64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 _PAUSES = [0.001 * i for i in range(64)] if os.name == "nt" else []
-"""The seconds between tries, two in all. Windows denies access to a file that is in use."""
+"""The pauses between tries, 2 s in all. Windows denies access to a file that is in use."""
 
 
 # Writing a path so that neither the new bytes nor the old file can be lost.
@@ -275,6 +275,7 @@ def inconsistent(reason: object) -> ValueError:
 
 
 def _refuse_constant(name: str) -> None:
+    """Refuse NaN and Infinity, which Python's JSON parser would otherwise take."""
     raise ValueError(f"its header holds {name}")
 
 
@@ -429,10 +430,11 @@ def restore_state(tree: Tree, settings: Settings) -> State:
 
 
 def _restore_schema(tree: Tree) -> Schema:
+    """Return a file's columns, once they are checked."""
     columns = tree["columns"]  # a list of them, or their number
     flags = [tree[name] for name in ("named", "grows", "float32", "ragged", "positional")]
     expect(set(map(type, flags)) == {bool}, "a flag is not a boolean")
-    named, *others = flags
+    named, grows, is_float32, ragged, positional = flags
     size = len(columns) if type(columns) is list else columns
     expect(type(size) is int and size > 0, "there are no columns")
     if named:
@@ -440,14 +442,15 @@ def _restore_schema(tree: Tree) -> Schema:
         expect(len(names) == size, "the columns' names are not distinct")
     elif type(columns) is list:
         expect(columns == list(range(size)), "the columns are not numbered in order")
-    return Schema(size, columns if named else None, *others)
+    return Schema(size, columns if named else None, grows, is_float32, ragged, positional)
 
 
 def _restore_classes(tree: Tree) -> Classes:
+    """Return a file's classes, once they are checked."""
     labels = tree["labels"]
     dtype = tree["label_dtype"]
     expect(type(labels) is list and dtype in _LABEL_DTYPES, "the labels' type is not known")
-    classes = Classes(read_labels(labels, None, "a model").found, dtype)
+    classes = Classes(read_labels(labels, n_rows=None, owner="a model").found, dtype)
     with np.errstate(over="ignore"):
         in_order = list(classes.labels) == labels
     expect(in_order, "the labels are not distinct, sorted and of their type")

@@ -73,6 +73,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 
 def _check_prior_count(priors: Sequence[float] | None, classes: Classes) -> None:
+    """Refuse priors that are not one for each class."""
     if priors is not None and len(priors) != len(classes):
         raise ValueError(
             f"Number of priors must match number of classes. There are {len(priors)} priors "
@@ -104,7 +105,7 @@ class MatrixSettings(Settings):
 
     @property
     def refused(self) -> int:
-        """The flags of the values that X may not hold."""
+        """The kernels' HAS_ flags for the values that X may not hold."""
         return _NOT_FINITE | HAS_NEGATIVE
 
     @property

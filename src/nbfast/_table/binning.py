@@ -1,14 +1,14 @@
 """Which values a numeric column has, and where to cut it into bins.
 
 Cuts are chosen from the column's sorted distinct `values` and their `cumulative` weights, which
-`distinct` finds. MDL, which merges the intervals that are chosen here, is in
-`_kernels/estimate/mdl.pyx`.
+`distinct` finds. MDL is Fayyad and Irani's criterion of minimum description length. It merges the
+intervals that are chosen here, and is in `_kernels/estimate/mdl.pyx`.
 """
 
 import math
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,13 @@ from ..core._types import Array, Floats
 
 # A column's values are counted exactly while it has no more than this many, or than its bins.
 MAX_EXACT = 256
-# The tails of this many columns are found in one pass.
+# The tails of this many columns are found in one pass. `find_tails` numbers them in one byte.
 MOST_WITH_TAILS = 64
-_TAIL_ROWS = 2048
+_TAIL_ROWS = 2048  # about how many rows at each end of a column make its tail
 # The ranks, from an end, at which a tail is cut: eight each time that the rank doubles.
 # They are not made by np.unique, which would import numpy.ma with this module.
 _TAIL_RANKS = np.array(sorted(set(np.round(2 ** np.arange(3, 20, 1 / 8)))), np.intp)
-_FINE_QUANTILES = 100
+_FINE_QUANTILES = 100  # of the rows, and again of the values, in `fine_cuts`
 # Long arrays are handled in chunks, to keep the temporary arrays small.
 _CHUNK = 1 << 16
 _NO_OUTER = np.empty(0, np.int64)
@@ -107,7 +107,7 @@ class Rule(NamedTuple):
         return max(MAX_EXACT, self.bins)
 
 
-def _spliced(array: Array, at: int, values: Any) -> Array:
+def _spliced(array: Array, at: int, values: Array | list[int]) -> Array:
     """Return the array with values inserted at an index. `np.insert` takes ten times as long."""
     return np.concatenate([array[:at], values, array[at:]])
 
@@ -179,7 +179,7 @@ def one_per_value(values: Floats, rule: Rule) -> Intervals | None:
     if not isinstance(rule.method, str):
         return None
     if len(values) <= rule.bins or (rule.method == "mdl" and len(values) <= MAX_EXACT):
-        return Intervals(midpoints(values[:-1], values[1:]), len(values) <= rule.bins)
+        return Intervals(midpoints(values[:-1], values[1:]), final=len(values) <= rule.bins)
     return None
 
 
@@ -208,7 +208,7 @@ def choose_intervals(
     `is_large` says that the batch has so many rows that it is sampled.
     """
     if not isinstance(rule.method, str):
-        return Intervals(np.array(rule.method, np.float64), True)
+        return Intervals(np.array(rule.method, np.float64), final=True)
     if rule.method == "mdl":
         inner = one_per_value(values, rule) or _for_mdl(values, cumulative, is_large)
         grid = Grid.over(*values[[0, -1]].tolist()) if len(values) else Grid.over(0, 0)
@@ -216,9 +216,9 @@ def choose_intervals(
     if intervals := one_per_value(values, rule):
         return intervals
     if rule.method == "quantile":
-        return Intervals(_cuts_after(values, _quantile_indices(cumulative, rule.bins)), True)
+        return Intervals(_cuts_after(values, _quantile_indices(cumulative, rule.bins)), final=True)
     halves = np.linspace(values[0] / 2, values[-1] / 2, rule.bins + 1)  # halves cannot overflow
-    return Intervals(np.unique(2 * halves[1:-1]), True)
+    return Intervals(np.unique(2 * halves[1:-1]), final=True)
 
 
 def _for_mdl(values: Floats, cumulative: Array, is_large: bool) -> Intervals:
@@ -233,11 +233,11 @@ def _for_mdl(values: Floats, cumulative: Array, is_large: bool) -> Intervals:
     if is_large:  # two cuts that nearly meet would only slow the counting of its many rows
         gaps = abs(by_value[:, None] - by_rows).min(axis=1)
         by_value = by_value[gaps > len(values) // (4 * half)]
-    return Intervals(_cuts_after(values, np.append(by_rows, by_value)), False)
+    return Intervals(_cuts_after(values, np.append(by_rows, by_value)), final=False)
 
 
 def fine_cuts(values: Floats, cumulative: Array, kept: Floats, most: int) -> Floats:
-    """Return at most `most` cuts for ferns to test.
+    """Return at most `most` cuts for ferns, which are terms of several columns, to test.
 
     If the values are few, there is one after each. Otherwise the cuts are those that are to be
     `kept`, and quantiles of the rows and of the values.
@@ -310,7 +310,7 @@ def with_tails(intervals: Intervals, sampled: Tails, exact: Tails) -> Intervals:
     cuts = np.concatenate([intervals.cuts, _cuts_in(sampled, n_low, n_high), _cuts_in(exact)])
     assert intervals.grid
     ends = [*low[:1].tolist(), *intervals.grid.ends, *high[-1:].tolist()]
-    return Intervals(np.unique(cuts), False, Grid.over(min(ends), max(ends)))
+    return Intervals(np.unique(cuts), final=False, grid=Grid.over(min(ends), max(ends)))
 
 
 class Span(NamedTuple):
@@ -355,7 +355,10 @@ def find_tails(
 
 
 def distinct(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
-    """Return a column's sorted distinct values and their cumulative weights. It may be modified."""
+    """Return a column's sorted distinct values and their cumulative weights.
+
+    The column is overwritten.
+    """
     cumulative: Array
     if weights is None:
         cumulative = np.ones(len(column), np.uint32 if len(column) < 2**32 else np.float64)

@@ -29,7 +29,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which
 
 
 def hashes_of_levels(column: Coded) -> Floats:
-    """Return a number for each row of a column that is equal where the values are; NaN for None."""
+    """Return a number for each row of a column that is equal where the values are, or NaN."""
     hashes = np.append(hash_spellings(column.levels), np.nan)
     hashes[[i for i, level in enumerate(column.levels) if level is None]] = np.nan
     return hashes[column.codes]
@@ -190,7 +190,9 @@ class CountedRows:
 
     def sample(self, most: int) -> tuple[Array, Floats]:
         """Return a seeded sample of the rows that have a weight, and their importance."""
-        rows, shares = sample_rows(np.flatnonzero(self.importance), self.targets.class_ids, most, 0)
+        rows, shares = sample_rows(
+            np.flatnonzero(self.importance), self.targets.class_ids, most, seed=0
+        )
         return rows, self.importance[rows] * shares
 
     @lazy

@@ -4,6 +4,10 @@ The evidence is a `Census` of those values. Of a column with very many, a census
 hash is lowest. That choice does not depend on the order of the rows or on how they are cut into
 batches, and a value that is kept has all its rows. So `fit`, batches and streams judge a column on
 the same evidence.
+
+A value's plain spelling disregards its padding, letter case and Unicode form. A marker is a value
+that stands for a missing one. A string's form is what is left of it without its number, such as
+the unit of `5 kg`, and its pattern is the string with its digits made alike.
 """
 
 import re
@@ -34,7 +38,7 @@ from .._model.formulas import beats_chance, per_count
 from .._support.typing import Scalar
 from ..core._types import Array, Floats
 
-MOST_VALUES = 1 << 13  # the distinct values that a census keeps
+MOST_VALUES = 1 << 13  # the distinct values that a census keeps, which bounds the cost of judging
 
 _MOST_MEASURED = 1024  # the values whose words are counted
 _LEAST_IN_A_SENTENCE = 5  # words, on average
@@ -105,7 +109,7 @@ class Census(NamedTuple):
         values = _joined([Coded(part.value_ids, part.values) for part in parts])
         labels = _joined([Coded(part.label_ids, list(part.labels)) for part in parts])
         rows = np.concatenate([np.asarray(part.rows) for part in parts])
-        whole = cls.of(values, labels, rows, (), min(part.share for part in parts))
+        whole = cls.of(values, labels, rows, blanks=(), share=min(part.share for part in parts))
         return whole._replace(n_rows=sum(part.n_rows for part in parts)).summed()
 
     def summed(self) -> "Census":
@@ -117,6 +121,7 @@ class Census(NamedTuple):
         return self._replace(value_ids=value_ids, label_ids=label_ids, rows=rows)
 
     def rows_by_value(self) -> Array:
+        """Return the number of rows that have each of the `values`."""
         return np.bincount(self.value_ids, self.rows, len(self.values))
 
     def n_distinct(self) -> int:
@@ -185,7 +190,8 @@ def _words_tell_labels(
     """Return whether words predict the label of a phrase that is left out of their counts.
 
     The phrases' words stand end to end in `word_ids`. A phrase counts once for each of its labels,
-    so that its copies cannot vouch for it. A word's evidence is that of a fern's cell.
+    so that its copies cannot vouch for it. A word's evidence for a label is
+    log(1 + factor * count), with the factor of `per_count`.
     """
     # An example is a phrase with one of its labels. List every word of every example.
     sizes = np.array(lengths)[phrase_ids]
@@ -250,9 +256,7 @@ def _number_notation(patterns: Counter[str], is_strict: bool) -> Notation | None
     if notation.decimal == ",":
         splits = {pattern: split_number(folded(pattern), ",") for pattern in patterns}
     form = _commonest_form(splits, patterns)
-    forms = Counter[str]()
-    for pattern, split in splits.items():
-        forms[split.form] += patterns[pattern]
+    forms = _count_forms(splits, patterns)
     n_numbers = sum(patterns[pattern] for pattern, split in splits.items() if split.digits)
     if not n_numbers:
         return None
@@ -270,12 +274,18 @@ def _number_notation(patterns: Counter[str], is_strict: bool) -> Notation | None
     return notation._replace(form=form, reads_bare=form == BARE or BARE not in forms)
 
 
-def _commonest_form(splits: dict[str, Split], patterns: Counter[str]) -> str:
-    """Return the commonest form that has one number. A tie goes to the shortest."""
+def _count_forms(splits: dict[str, Split], patterns: Counter[str]) -> Counter[str]:
+    """Return how many values have each form, among those whose patterns are in `splits`."""
     forms = Counter[str]()
     for pattern, split in splits.items():
-        if split.digits:
-            forms[split.form] += patterns[pattern]
+        forms[split.form] += patterns[pattern]
+    return forms
+
+
+def _commonest_form(splits: dict[str, Split], patterns: Counter[str]) -> str:
+    """Return the commonest form that has one number. A tie goes to the shortest."""
+    numbers = {pattern: split for pattern, split in splits.items() if split.digits}
+    forms = _count_forms(numbers, patterns)
     return max(forms, key=lambda form: (forms[form], -len(form), form), default=BARE)
 
 
@@ -383,6 +393,7 @@ def _are_periodic(dates: Sequence[WrittenDate], order: str) -> bool:
     years = [year for year, _, _ in days]
     are_ends = all(day == monthrange(2000 + year, month)[1] for year, month, day in days)
     is_regular = are_ends or {day for _, _, day in days} in ({1}, {15})
+    # A last field that spans 1 to 28 runs through a whole month.
     return is_regular and max(years, default=0) - min(years, default=0) < 27
 
 

@@ -1,7 +1,7 @@
 """NaiveBayes's kinds of column, and which one a column is. To add one, list it here."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._input.schema import Schema
 from .._input.spelling import name_spelling
 from .._input.times import NUMBER
 from .._support.typing import Scalar, joint_keys_of
+from ..core._types import Array
 from . import binned, categorical, gaussian, text
 from .batch import Batch, BatchColumn
 from .inference import AmbiguousDates, Census, are_phrases, are_sentences, infer_notation
@@ -40,7 +41,11 @@ _INDEX_NAME = r"index|row(n[or]|number|names)?|unnamed[\d.]+|indexlevel\d+|level
 
 
 class Reading(NamedTuple):
-    """A column's kind, which is None for an identifier; and the notation of its strings."""
+    """The way in which a column is read.
+
+    `kind` is None for an identifier, which only tells the rows apart and so is ignored. `notation`
+    says how the column's strings write numbers or dates, if they do.
+    """
 
     kind: type[ColumnTerm] | None
     notation: Notation | None = None
@@ -112,14 +117,20 @@ def _reading_of(column: BatchColumn, batch: Batch, may_wait: bool) -> Reading:
 
 
 def _are_few_words(column: Coded) -> bool:
-    """Return whether a column's first rows prove it categorical, which spares it a census."""
+    """Return whether a column's first rows prove it categorical, which spares it a census.
+
+    A census is the count of a column's distinct values. This is tried only on few enough levels
+    for it to be the cheaper test.
+    """
     levels = column.levels
     if len(levels) > 1000 or set(map(type, levels)) - {str, type(None)}:
         return False
     if re.search(r"\d", "".join(filter(None, levels))) or not any(levels):
         return False
     first_rows = Coded(column.codes[: 8 * len(levels) + 64], levels)
-    n_values = int(first_rows.has_level([bool(x) and not x.isspace() for x in levels]).sum())
+    n_values = int(
+        first_rows.has_level([bool(text) and not text.isspace() for text in levels]).sum()
+    )
     return len(levels) < _LEAST_DISTINCT_TEXTS * n_values
 
 
@@ -134,7 +145,7 @@ def _is_numbered_identifier(column: BatchColumn, batch: Batch) -> bool:
     return _are_row_numbers(values, len(np.unique(values)) / max(n_rows, 1), n_rows)
 
 
-def _are_row_numbers(values: Any, share_of_distinct: float, n_rows: float) -> bool:
+def _are_row_numbers(values: Array, share_of_distinct: float, n_rows: float) -> bool:
     """Return whether some numbers are whole, nearly all distinct, and enough to tell."""
     are_whole = bool((values == np.round(values)).all())
     return (
@@ -200,7 +211,7 @@ def rows_are_messages(settings: TableSettings, schema: Schema | None) -> bool:
     return is_text(settings.kinds) and (schema is None or schema.size == 1)
 
 
-def is_text(kind: Any) -> bool:
+def is_text(kind: object) -> bool:
     """Return whether an argument is the name of a kind of text."""
     return isinstance(kind, str) and issubclass(KINDS.get(kind, object), text.Text)
 
