@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._kernels.encode.factorize import are_numbers
+from .._input.columns import as_flat_array
 from ..core._estimate import simple_good_turing
 from ..core._kernels.estimate.parameters import laplace
 from ..core._types import Array, Floats
@@ -183,8 +183,7 @@ def good_turing(counts: Any, *, z: float = 1.96) -> Floats:
     >>> (good_turing([2, 3, 0]) * 35).round(9).tolist()
     [12.0, 18.0, 5.0]
     """
-    is_nested = isinstance(counts, list | tuple) and not are_numbers(counts)
-    array = np.empty(len(counts), object) if is_nested else np.asarray(counts)
+    array = np.asarray(as_flat_array(counts))
     if array.ndim != 1 or not len(array) or array.dtype.kind not in "biuf":
         raise ValueError(
             f"counts has shape {array.shape} and dtype {array.dtype}; give a list of whole numbers"

@@ -103,9 +103,7 @@ def _column_name(name: Any) -> Scalar:
 def _pairs(value: Any) -> Any:
     """Return the checked `pairs`: None, "fit", or a tuple of distinct pairs of column names."""
     wanted = "'fit', None, or a list of pairs of columns"
-    if value is None or isinstance(value, str):
-        if value not in (None, "fit"):
-            raise check.invalid("pairs", value, wanted)
+    if value is None or (isinstance(value, str) and value == "fit"):
         return value
     listed = isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
     if not listed or not all(isinstance(pair, list | tuple | np.ndarray) for pair in value):

@@ -305,23 +305,25 @@ class Review:
         if term is None:
             if not (column.strings or has_an_identifiers_name(column.name)):
                 return None
-            is_declared = getattr(column.cells, "declared", False)
+            is_declared = getattr(column.cells, "declared", False)  # it has a categorical dtype
             is_long = np.count_nonzero(has_values(column.cells)) >= MOST_ROWS
             return None if is_declared or is_long else Tally()
         # Numbers and booleans need no tally until other values come, while each is still counted.
         if not batch.schema.is_stream:
             return None
-        if isinstance(term, Binned) and not term.intervals and column.notation == PLAIN_NUMBERS:
-            if not column.strings:
-                return None
+        if (
+            isinstance(term, Binned)
+            and not term.intervals
+            and column.notation == PLAIN_NUMBERS
+            and column.strings
+        ):
             values, counts = as_levels(term.values), term.counts.array
         elif (
             isinstance(term, Categorical)
             and term.counts.keys.rule.joins
             and term.value_types == NUMBERS
+            and set(map(type, as_coded(column.cells).levels)) - {bool, type(None)}
         ):
-            if set(map(type, as_coded(column.cells).levels)) <= {bool, type(None)}:
-                return None
             values, counts = term.counts.in_sorted_order()
         else:
             return None
