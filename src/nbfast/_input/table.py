@@ -285,7 +285,7 @@ def has_no_rows(X: Any) -> bool:
     return bool(is_table or library_of(X, "frames") or library_of(X, "series")) and not len(X)
 
 
-def read_table(X: Any, owner: str, text: bool = False, position_of: _PositionOf = None) -> Table:
+def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) -> Table:
     """Return any dense X as a table. Errors call the model `owner`.
 
     With `text`, a list or any other one-dimensional X is one column of messages. `position_of`

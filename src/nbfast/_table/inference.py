@@ -6,8 +6,8 @@ batches, and a value that is kept has all its rows. So `fit`, batches and stream
 the same evidence.
 
 A value's plain spelling disregards its padding, letter case and Unicode form. A marker is a value
-that stands for a missing one. A string's form is what is left of it without its number, such as
-the unit of `5 kg`, and its pattern is the string with its digits made alike.
+that stands for a missing one. A string's form has `#` in place of its number, and its pattern has 1
+in place of its digits: `25kg` has the form `#kg` and the pattern `11kg`.
 """
 
 import re

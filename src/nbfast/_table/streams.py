@@ -5,7 +5,7 @@ time to time the tally is judged as `fit` would judge those rows. If the verdict
 column's term is counted afresh from the tally. A column that is no longer open is settled.
 
 A verdict is a `Reading`: the column's kind, and the notation in which its strings write numbers or
-dates. A string's form is what is left of it without its number, such as the unit of `5 kg`.
+dates. A string's form has `#` in place of its number, so `5kg` has the form `#kg`.
 """
 
 import math
