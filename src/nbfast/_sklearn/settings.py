@@ -15,7 +15,6 @@ from .._input.schema import Schema
 from .._model import checks as check
 from .._model.formulas import log_of, log_prior
 from .._model.settings import Settings
-from .._support.lazy import lazy
 from ..core._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
 from ..core._limits import MAX_ENTRIES
 from ..core._types import Floats
@@ -163,12 +162,8 @@ class CountSettings(MatrixSettings):
             return np.maximum(self.alpha, least)
         return max(self.alpha, least)
 
-    @lazy
-    def _is_overridden(self) -> bool:
-        return not self.force_alpha and np.min(self.alpha, initial=1) < _LEAST_ALPHA
-
     def warn_if_overridden(self) -> None:
-        if self._is_overridden:
+        if not self.force_alpha and np.min(self.alpha, initial=1) < _LEAST_ALPHA:
             warn(
                 "alpha too small will result in numeric errors, setting alpha = 1.0e-10. "
                 "Use `force_alpha=True` to keep alpha unchanged."
