@@ -12,7 +12,7 @@ from .._input.matrices import by_rows, dense_rows
 from .._input.rows import Encoded
 from .._kernels.text.messages import MessageScorer, Vocabulary, encode
 from .._model.scoring import CompiledModel, score, scored_levels
-from .._support.display import Bar, Grid, cell_text, distinct_texts, draw_bars
+from .._support.display import Bar, Grid, Printable, cell_text, distinct_texts, draw_bars
 from .._support.lazy import lazy
 from .._support.typing import Scalar
 from ..core._kernels.common import UNSEEN, WANT_CLASS, WANT_LOG_PROBA
@@ -30,7 +30,7 @@ def _largest_first(shares: Mapping[Any, float]) -> dict[Any, float]:
     return dict(sorted(shares.items(), key=lambda item: -abs(item[1])))
 
 
-class Explanation:
+class Explanation(Printable):
     """Why a row got its label. Get one from ``model.explain(row)``.
 
     ``prior + sum(contributions.values())`` is the log-odds of `label` against `against`.
@@ -131,12 +131,6 @@ class Explanation:
     def _grid(self) -> Grid:
         lines = [(column, value, f"{share:+.3f}") for column, value, share in self._lines()]
         return Grid(self._title(), ("column", "value", "log-odds"), lines, 2)
-
-    def __repr__(self) -> str:
-        return self._grid().text()
-
-    def _repr_html_(self) -> str:
-        return self._grid().html()
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the contributions as a bar chart. This needs matplotlib.

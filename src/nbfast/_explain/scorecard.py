@@ -9,7 +9,15 @@ import numpy as np
 from .._model.scoring import CompiledModel
 from .._model.state import State
 from .._model.terms import Section
-from .._support.display import Bar, Grid, cell_text, distinct_texts, draw_bars, level_texts
+from .._support.display import (
+    Bar,
+    Grid,
+    Printable,
+    cell_text,
+    distinct_texts,
+    draw_bars,
+    level_texts,
+)
 from .._support.typing import Scalar, sorted_keys
 from ..core._limits import MAX_ENTRIES
 from ..core._types import Floats
@@ -38,7 +46,7 @@ def _texts(lines: Sequence[Line]) -> Iterator[tuple[str, str, Line]]:
     return zip(columns, level_texts([line.level for line in lines]), lines, strict=True)
 
 
-class Scorecard:
+class Scorecard(Printable):
     """The points that each level, bin, token and pair of bins gives. See ``model.scorecard()``.
 
     Points are weighted log-odds. Between two classes, `prior` plus the points of a row's lines is
@@ -140,12 +148,6 @@ class Scorecard:
         return Grid(
             "\n".join([self._title(), *(f"({note})" for note in notes)]), header, lines, words=2
         )
-
-    def __repr__(self) -> str:
-        return self._grid().text()
-
-    def _repr_html_(self) -> str:
-        return self._grid().html()
 
     def plot(self, column: Any = None, ax: Any = None) -> Any:
         """Draw the points as a bar chart, of at most the 40 strongest. This needs matplotlib.

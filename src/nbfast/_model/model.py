@@ -5,20 +5,16 @@ CategoricalNB. A model's `_builtin` is the one of them that it is, or that its c
 Its `_state` holds all that it has learnt, and is None until it is fitted.
 """
 
-from collections.abc import Mapping
-from datetime import date
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
 from .. import _new_model
-from .._input.cells import WrongType, as_name, plain, shown, warn
+from .._input.cells import shown, warn
 from .._kernels.score.row import check_top
 from .._support.typing import Tree
-from ..core._limits import MAX_ENTRIES
 from ..core._threads import read_n_jobs
 from ..core._types import Floats
-from . import model_file
 from .base import ModelCore, fitted
 from .learning import Learning
 from .predicting import Predicting
@@ -28,12 +24,16 @@ from .state import State
 if TYPE_CHECKING:
     from .._explain.explanation import Explanation
     from .._explain.scorecard import Scorecard
+    from .model_file import File
 
 
 class Saving(ModelCore):
-    """The methods of `Model` that save, pickle and restore it."""
+    """The methods of `Model` that save, pickle and restore it.
 
-    def save(self, file: model_file.File, metadata: Any = None) -> None:
+    Each imports `model_file` when it is called, since many programs never need it.
+    """
+
+    def save(self, file: "File", metadata: Any = None) -> None:
         """Write the model to a file that `nbfast.load` opens, in this and every later release.
 
         Parameters
@@ -58,10 +58,13 @@ class Saving(ModelCore):
         >>> nbfast.load("weather.nbf").metadata_
         {'town': 'Oslo'}
         """
+        from . import model_file
+
         self._fitted()  # raises if the model is not fitted
-        metadata_json = self._metadata if metadata is None else _as_json(metadata)
+        metadata_json = self._metadata if metadata is None else model_file.as_json(metadata)
         self._warn_of_pending_arguments()  # this also raises if an argument is invalid
-        params = {name: _portable(getattr(self, name)) for name in defaults_of(self._builtin)}
+        names = defaults_of(self._builtin)
+        params = {name: model_file.portable(getattr(self, name)) for name in names}
         model_file.write(file, self._to_bytes(params, metadata_json))
 
     @fitted
@@ -78,6 +81,8 @@ class Saving(ModelCore):
         return _new_model, (type(self).__name__,), self.__getstate__()
 
     def __getstate__(self) -> Tree:
+        from . import model_file
+
         # `_state` is pickled as the bytes of a model file. `_checked` is only a cache.
         attributes = {
             name: value for name, value in vars(self).items() if name not in ("_state", "_checked")
@@ -89,6 +94,8 @@ class Saving(ModelCore):
         }
 
     def __setstate__(self, pickled: Tree) -> None:
+        from . import model_file
+
         model_file.check_version(pickled["format"])
         defaults = defaults_of(self._builtin)
         # Format 1 had no `missing` argument, and always skipped missing values.
@@ -115,6 +122,8 @@ class Saving(ModelCore):
         `params` are the constructor arguments as they are now, and `metadata` is JSON text. A
         pickle passes neither, since it keeps both among the model's attributes.
         """
+        from . import model_file
+
         with self._lock():
             head = {"class": self._builtin.__name__, "params": params, "metadata": metadata}
             state = self._fitted().sort_classes()
@@ -124,6 +133,8 @@ class Saving(ModelCore):
 
     def _restore(self, tree: Any) -> None:
         """Take the state from a decoded model file, or refuse the file as inconsistent."""
+        from . import model_file
+
         try:
             if tree["class"] != self._builtin.__name__:
                 raise ValueError("it holds another class")
@@ -137,7 +148,7 @@ class Saving(ModelCore):
                 self._compile_and_hold(state)
             if tree["metadata"] is not None:
                 self._metadata = tree["metadata"]
-                _as_json(self.metadata_)  # refuses metadata that could not be saved again
+                model_file.as_json(self.metadata_)  # refuses metadata that could not be saved again
         except (
             ValueError,
             TypeError,
@@ -148,42 +159,6 @@ class Saving(ModelCore):
         ) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise model_file.inconsistent(reason) from error
-
-
-def _portable(value: Any) -> Any:
-    """Return a checked argument as plain values, which a model file can hold."""
-    if isinstance(value, Mapping):
-        return {as_name(key): _portable(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return tuple(map(_portable, value))
-    if not isinstance(value, str) and hasattr(value, "__iter__"):
-        return list(map(_portable, value))
-    return as_name(value) if isinstance(value, date) else plain(value)
-
-
-def _n_items(value: Any, known: dict[int, int]) -> int:
-    """Count the items that JSON would write. A shared list counts each time that it occurs.
-
-    `known` remembers the count of each container by its id, so that it is walked only once.
-    """
-    if not isinstance(value, list | tuple | dict):
-        return 1
-    if id(value) not in known:
-        items = value.values() if isinstance(value, dict) else value
-        known[id(value)] = 1 + sum(_n_items(item, known) for item in items)
-    return known[id(value)]
-
-
-def _as_json(metadata: Any) -> str:
-    """Return metadata as JSON text, or refuse it if it is no JSON data or is too large."""
-    import json
-
-    try:
-        if _n_items(metadata, {}) > MAX_ENTRIES:
-            raise ValueError("it has more than 2**27 items")
-        return json.dumps(metadata, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise WrongType(f"metadata must be JSON data: {error}") from None
 
 
 class Explaining(ModelCore):

@@ -6,18 +6,20 @@ docs/format.md specifies it, and the older formats. Reading runs no code that a 
 import contextlib
 import errno
 import io
+import json
 import math
 import os
 import stat
 import struct
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from datetime import date
 from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from .._input.cells import plain
+from .._input.cells import WrongType, as_name, plain
 from .._input.labels import Classes, read_labels
 from .._input.notation import MISSING, REFUSED, split_number
 from .._input.schema import Schema
@@ -25,6 +27,7 @@ from .._input.times import NUMBER
 from .._kernels.text.messages import WORDS_OF_FORMAT_1, pack, trim
 from .._support.typing import Tree
 from ..core._kernels.common import STAND_INS
+from ..core._limits import MAX_ENTRIES
 from ..core._types import Array
 from .counts import dump_strings, expect, floats, narrowest, restore_counts
 from .settings import Settings
@@ -229,8 +232,6 @@ def _tagged(value: Any, arrays: list[Array]) -> Any:
 
 def encode(tree: Tree) -> bytes:
     """Return the bytes of a model file: a prefix, a JSON header, the arrays and a checksum."""
-    import json  # here, because most programs that import nbfast never need it
-
     arrays: list[Array] = []
     text = json.dumps(
         _tagged(tree, arrays), ensure_ascii=False, allow_nan=False, separators=(",", ":")
@@ -284,8 +285,6 @@ def decode(data: bytes | bytearray) -> Any:
 
     Its large arrays take over the memory of a bytearray.
     """
-    import json
-
     version, header_size = _read_prefix(bytes(data[: _PREFIX.size]), len(data))
     start = _PREFIX.size + header_size  # of the arrays
     end = len(data) - _CHECKSUM.size
@@ -455,3 +454,40 @@ def _restore_classes(tree: Tree) -> Classes:
         in_order = list(classes.labels) == labels
     expect(in_order, "the labels are not distinct, sorted and of their type")
     return classes
+
+
+# Arguments and metadata as plain values.
+
+
+def portable(value: Any) -> Any:
+    """Return a checked argument as plain values, which a model file can hold."""
+    if isinstance(value, Mapping):
+        return {as_name(key): portable(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(portable, value))
+    if not isinstance(value, str) and hasattr(value, "__iter__"):
+        return list(map(portable, value))
+    return as_name(value) if isinstance(value, date) else plain(value)
+
+
+def _n_items(value: Any, known: dict[int, int]) -> int:
+    """Count the items that JSON would write. A shared list counts each time that it occurs.
+
+    `known` remembers the count of each container by its id, so that it is walked only once.
+    """
+    if not isinstance(value, list | tuple | dict):
+        return 1
+    if id(value) not in known:
+        items = value.values() if isinstance(value, dict) else value
+        known[id(value)] = 1 + sum(_n_items(item, known) for item in items)
+    return known[id(value)]
+
+
+def as_json(metadata: Any) -> str:
+    """Return metadata as JSON text, or refuse it if it is no JSON data or is too large."""
+    try:
+        if _n_items(metadata, {}) > MAX_ENTRIES:
+            raise ValueError("it has more than 2**27 items")
+        return json.dumps(metadata, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise WrongType(f"metadata must be JSON data: {error}") from None

@@ -119,7 +119,7 @@ class MatrixSettings(Settings):
         """Make those checks of `check_fit` that need only the columns, and so can come first."""
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class GaussianSettings(MatrixSettings):
     """The arguments of `GaussianNB`."""
 
@@ -144,7 +144,7 @@ class GaussianSettings(MatrixSettings):
         _check_prior_count(self.priors, classes)
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class CountSettings(MatrixSettings):
     """The arguments of `MultinomialNB`. The three other models that smooth counts add to them."""
 
@@ -189,7 +189,7 @@ class CountSettings(MatrixSettings):
             )
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class CategoricalSettings(CountSettings):
     """The arguments of `CategoricalNB`."""
 
@@ -200,7 +200,7 @@ class CategoricalSettings(CountSettings):
         check.number("alpha", self.alpha)  # unlike the count models, it takes no array
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class ComplementSettings(CountSettings):
     """The arguments of `ComplementNB`."""
 
@@ -213,7 +213,7 @@ class ComplementSettings(CountSettings):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class BernoulliSettings(CountSettings):
     """The arguments of `BernoulliNB`."""
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -115,6 +116,19 @@ class Grid(NamedTuple):
         )
 
 
+class Printable(ABC):
+    """A result that prints as a table, in a terminal and in a notebook."""
+
+    @abstractmethod
+    def _grid(self) -> Grid: ...
+
+    def __repr__(self) -> str:
+        return self._grid().text()
+
+    def _repr_html_(self) -> str:
+        return self._grid().html()
+
+
 def number_text(number: float) -> str:
     """Return the shortest text that reads back as the same number."""
     return repr(float(number)).removesuffix(".0")
@@ -153,7 +167,7 @@ def bounds_of(cuts: Sequence[float]) -> list[tuple[float, float]]:
     return list(zip([-np.inf, *cuts], [*cuts, np.inf], strict=True))
 
 
-class LevelTable:
+class LevelTable(Printable):
     """One column's estimates, by level and class. Get one from ``model.table(column)``.
 
     It prints as a table, and ``table[level][label]`` is one entry.
@@ -212,12 +226,6 @@ class LevelTable:
         if len(self.levels) > MAX_LINES:
             lines.append([f"({len(self.levels) - MAX_LINES} more)", *[""] * len(self.classes)])
         return Grid(self._title, ["", *distinct_texts(self.classes)], lines, 1)
-
-    def __repr__(self) -> str:
-        return self._grid().text()
-
-    def _repr_html_(self) -> str:
-        return self._grid().html()
 
 
 class Bar(NamedTuple):

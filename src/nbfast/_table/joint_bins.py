@@ -2,12 +2,12 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._input.cells import as_known, as_level
+from .._input.cells import as_level
 from .._input.coders import (
     EXACT_INTEGERS,
     Coder,
@@ -32,6 +32,7 @@ from ..core._levels import levels_of
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
+from .levels import Levels
 
 # A binned column has at most this many intervals in a pair, cut at its quantiles.
 QUANTILES = 8
@@ -111,9 +112,7 @@ class LevelBins(NamedTuple):
 
     def bin_of(self, value: Scalar) -> int | None:
         """Return the bin of a value, in any spelling that the rule joins, or None."""
-        if value in self.levels:
-            return self.levels.index(value)
-        return _bins_by_identity(self).get(self.rule.identity(as_known(value, self.levels)))
+        return _index_of(self).find(value)
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:
         """Return a coder from values to bins, and recoded values (None to use the column's)."""
@@ -166,8 +165,8 @@ class LevelBins(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def _bins_by_identity(bins: LevelBins) -> dict[Hashable, int]:
-    return {bins.rule.identity(level): number for number, level in enumerate(bins.levels)}
+def _index_of(bins: LevelBins) -> Levels:
+    return Levels(bins.levels, rule=bins.rule)
 
 
 JointBins: TypeAlias = IntervalBins | LevelBins

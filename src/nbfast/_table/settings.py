@@ -127,7 +127,7 @@ def _ferns(value: Any) -> str | None:
     return None if value is None else check.choice("ferns", value, ("fit",), ", or None")
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class TableSettings(Settings):
     """The checked arguments of `NaiveBayes`. That class's docstring describes each of them."""
 
