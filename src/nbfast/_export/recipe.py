@@ -19,7 +19,7 @@ from .._input.coders import EXACT_INTEGERS, LAST_NUMBER
 from .._input.notation import COUNTED, UNREADABLE
 from .._input.rows import RowFormat
 from .._input.times import NUMBER
-from .._kernels.score.row import Normal
+from .._kernels.model import Normal
 from .._model.multinomial import Entries
 from .._model.scoring import CompiledModel
 from .._support.typing import Scalar

@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._kernels.score.row import Lookup
+from .._kernels.model import Lookup
 from ..core._kernels.common import BY_CODE, BY_CUT, BY_VALUE
 from ..core._kernels.encode.encoder import Encoder, find_level
 from ..core._limits import MAX_ENTRIES

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.score.row import RowReader
+from .._kernels.model import RowReader
 from .._kernels.text.messages import MessageScorer
 from .._support.typing import Scalar
 from ..core._dense import Dense

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.count.update import Journal
+from .._kernels.model import Journal
 from .._model.counts import TermError, expect, floats, narrowest, wholes
 from .._model.formulas import per_count
 from .._model.multinomial import Entries, SparseCounts, restore_sparse

@@ -14,7 +14,7 @@ import numpy as np
 from .._input.cells import warn
 from .._input.schema import Schema
 from .._kernels.count.pairs import count_pairs, leave_out, pair_gains
-from .._kernels.count.update import Journal
+from .._kernels.model import Journal
 from .._model.counts import Counts, TermError, expect, restore_counts
 from .._model.terms import PairTable, Section
 from .._support.display import LevelTable

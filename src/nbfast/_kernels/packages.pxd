@@ -2,7 +2,6 @@
 # Finds the core's extensions at run time, under whatever name this copy of nbfast has.
 
 
-cdef inline str in_core(str package):
-    """Return the name of the core's package for the same stage as this package of kernels."""
-    root, kernels, stage = package.rsplit(".", 2)
-    return f"{root}.core.{kernels}.{stage}"
+cdef inline str in_core(str package, str stage):
+    """Return the name of the core's kernels for a stage, given any package outside the core."""
+    return f"{package.rpartition('._kernels')[0]}.core._kernels.{stage}"

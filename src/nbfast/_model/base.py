@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 import numpy as np
 
 from .._input.cells import warn
-from .._kernels.score.row import RowScorer
+from .._kernels.model import RowScorer
 from ..core._threads import read_n_jobs
 from ..core._types import Array, Floats
 from . import scoring

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._kernels.count.update import ROUNDING, CountsCore, Journal
+from .._kernels.model import ROUNDING, CountsCore, Journal
 from .._support.typing import ClassOrder, Scalar, Tree
 from ..core._limits import check_size
 from ..core._types import Array, Floats
@@ -147,7 +147,7 @@ class Counts(CountsCore):
     """A dense `Statistic` of weighted counts, table rows by classes.
 
     Each table row has a fixed meaning: a bin, a code or a column. The arithmetic is in
-    `_kernels/count/update.pyx`.
+    `_kernels/count/counts.pxi`.
     """
 
     __slots__ = ()

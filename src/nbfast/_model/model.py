@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _new_model
 from .._input.cells import shown, warn
-from .._kernels.score.row import check_top
+from .._kernels.model import check_top
 from .._support.typing import Tree
 from ..core._threads import read_n_jobs
 from ..core._types import Floats

@@ -1,8 +1,8 @@
-"""Gaussian columns' means and sums of squares. The arithmetic is in `_kernels/count/update.pyx`."""
+"""Gaussian columns' means and sums of squares. The arithmetic is in `count/layout.pxd`."""
 
 import numpy as np
 
-from .._kernels.count.update import Journal
+from .._kernels.model import Journal
 from .._support.typing import ClassOrder, Tree
 from ..core._kernels.count.batch import centre_moments, combine_moments
 from ..core._kernels.estimate.parameters import NOISE, class_moments

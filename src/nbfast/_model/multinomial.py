@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.count.update import ROUNDING, Journal, SparseCore
+from .._kernels.model import ROUNDING, Journal, SparseCore
 from .._support.typing import ClassOrder, Tree
 from ..core._estimate import simple_good_turing
 from ..core._kernels.estimate.parameters import laplace, log_gains

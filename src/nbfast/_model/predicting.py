@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._input.labels import Classes, read_labels, read_weights
-from .._kernels.score.row import check_top
+from .._kernels.model import check_top
 from ..core._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from ..core._types import Array, Floats
 from . import scoring

@@ -4,7 +4,7 @@ import os
 from operator import methodcaller
 from typing import Any
 
-from .._kernels.score.row import RowScorer
+from .._kernels.model import RowScorer
 from .._support.typing import Scalar
 from ..core._types import Array
 from .scoring import CompiledModel

@@ -15,7 +15,7 @@ from .._input.labels import Classes
 from .._input.matrices import by_rows, summed
 from .._input.rows import Encoded, RowFormat
 from .._input.table import has_no_rows
-from .._kernels.score.row import Estimate, RowScorer
+from .._kernels.model import Estimate, RowScorer
 from .._support.typing import JointKey, Key
 from ..core._batch_scoring import BatchScorer, ScoreSlice
 from ..core._dense import Dense

@@ -12,8 +12,7 @@ from .._input.cells import CellError, in_column, shown
 from .._input.labels import Classes
 from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
-from .._kernels.count.update import ROUNDING, Journal
-from .._kernels.score.row import Estimate, RowReader, RowScorer
+from .._kernels.model import ROUNDING, Estimate, Journal, RowReader, RowScorer
 from .._support.typing import Key, Scalar, column_keys_of, joint_keys_of, sorted_keys
 from ..core._limits import check_size
 from ..core._types import Array, Floats

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 
 from .._input.notation import Notation
 from .._input.schema import Schema
-from .._kernels.count.update import Journal
-from .._kernels.score.row import Estimate
+from .._kernels.model import Estimate, Journal
 from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
 from ..core import _batch_scoring
 from ..core._kernels.encode.encoder import Encoder

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input.faults import Checker
 from .._input.matrices import narrowed
-from .._kernels.count.update import Journal
+from .._kernels.model import Journal
 from .._model.base import fitted
 from .._model.counts import Counts, TermError, expect, restore_counts, rows_with_counts
 from .._model.state import State

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._input.matrices import as_sparse, narrowed, summed
-from .._kernels.count.update import Journal
+from .._kernels.model import Journal
 from .._model.counting import sum_entries
 from .._model.counts import Counts, never_learnt, restore_counts
 from .._model.multinomial import ONLY_ENTRIES, Entries, SparseCounts, SparseTable, restore_sparse

@@ -26,9 +26,7 @@ from .._input.coders import (
 from .._input.columns import Numbers
 from .._input.notation import PLAIN_NUMBERS
 from .._input.times import NUMBER, bin_names
-from .._kernels.count.update import Journal
-from .._kernels.estimate.mdl import mdl
-from .._kernels.score.row import Lookup
+from .._kernels.model import Journal, Lookup, mdl
 from .._model.counts import Counts, TermError, expect, floats, never_learnt, restore_counts
 from .._model.terms import Section
 from .._support.display import bounds_of

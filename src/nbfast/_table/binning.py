@@ -2,7 +2,7 @@
 
 Cuts are chosen from the column's sorted distinct `values` and their `cumulative` weights, which
 `distinct` finds. MDL is Fayyad and Irani's criterion of minimum description length. It merges the
-intervals that are chosen here, and is in `_kernels/estimate/mdl.pyx`.
+intervals that are chosen here, and is in `_kernels/estimate/mdl.pxi`.
 """
 
 import math

@@ -12,9 +12,8 @@ from .._input.coders import EXACT_INTEGERS, Coder, by_code, by_value
 from .._input.columns import Coded, Numbers, as_coded, spelt_out
 from .._input.missing import MissingRule
 from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
-from .._kernels.count.update import Journal
 from .._kernels.encode.factorize import all_strings
-from .._kernels.score.row import Lookup
+from .._kernels.model import Journal, Lookup
 from .._model.counts import Counts, expect
 from .._model.formulas import saving_of_split
 from .._support.typing import ClassOrder, Key, Scalar, Tree

@@ -23,7 +23,7 @@ from .._input.rows import RowFormat
 from .._input.schema import ROWS_TO_REQUIRE_A_KEY, KeyRule, Schema
 from .._input.spelling import plain_spelling
 from .._input.table import Table, check_shape, read_table
-from .._kernels.count.update import Journal
+from .._kernels.model import Journal
 from .._model.counting import count_targets
 from .._model.counts import shortfall
 from .._model.state import State

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._input.coders import EXACT_INTEGERS, FormCodes, coded_numbers, codes_of
-from .._kernels.count.update import ROUNDING, Journal, add_to_moments
-from .._kernels.score.row import Normal
+from .._kernels.model import ROUNDING, Journal, Normal, add_to_moments
 from .._model.counting import count_moments
 from .._model.counts import TermError
 from .._model.formulas import log_density, mutual_information_of_normals, ratio

@@ -23,7 +23,7 @@ from .._input.columns import Numbers
 from .._input.schema import Schema
 from .._input.spelling import SpellingRule
 from .._input.times import NUMBER, bin_names
-from .._kernels.score.row import Lookup
+from .._kernels.model import Lookup
 from .._model.counts import expect, floats
 from .._support.display import bounds_of
 from .._support.typing import JointKey, Key, Scalar, Tree

@@ -25,8 +25,8 @@ from .._input.columns import Column, Numbers, as_coded
 from .._input.missing import MissingRule
 from .._input.notation import PLAIN_NUMBERS
 from .._input.spelling import Numerals, SpellingIndex, SpellingRule, plain_spelling
-from .._kernels.count.update import Journal
 from .._kernels.encode.factorize import number_levels
+from .._kernels.model import Journal
 from .._kernels.text.messages import PackedLevels, pack, trim, vocabulary_of
 from .._model.counts import (
     Counts,

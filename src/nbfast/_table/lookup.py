@@ -12,7 +12,7 @@ import numpy as np
 from .._input.coders import Coder, by_code, by_cut_and_form, encoder_of, for_requests
 from .._input.columns import Numbers
 from .._input.matrices import Columns
-from .._kernels.score.row import Lookup
+from .._kernels.model import Lookup
 from .._model.counts import Counts, check_whole, is_gone, rows_with_counts
 from .._model.formulas import PseudoCount, information_beyond_chance, log_laplace
 from .._model.terms import Section

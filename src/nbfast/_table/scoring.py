@@ -15,7 +15,7 @@ from .._input.columns import Numbers, presence_of
 from .._input.matrices import Columns, Matrix
 from .._input.rows import Encoded, Messages
 from .._kernels.encode.arrow import SMALL_FRAME, StringLevels, read_small_frame
-from .._kernels.score.row import Lookup, Normal, Tokens, score_cells
+from .._kernels.model import Lookup, Normal, Tokens, score_cells
 from .._kernels.text.messages import MessageScorer
 from .._model.counts import shortfall
 from .._model.scoring import CompiledModel

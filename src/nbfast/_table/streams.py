@@ -21,7 +21,7 @@ from .._input.labels import Classes
 from .._input.notation import BARE, PLAIN_NUMBERS, REFUSED, Notation
 from .._input.schema import Schema
 from .._input.table import Table
-from .._kernels.count.update import ROUNDING, Journal
+from .._kernels.model import ROUNDING, Journal
 from .._kernels.text.messages import hash_spellings
 from .._model.counts import LEAST_COUNT, expect
 from .._model.state import State, merge

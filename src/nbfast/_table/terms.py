@@ -11,8 +11,7 @@ from .._input.coders import FormCodes
 from .._input.columns import as_coded, factorize
 from .._input.notation import COUNTED, has_digits
 from .._input.schema import Schema
-from .._kernels.count.update import Journal
-from .._kernels.score.row import Estimate
+from .._kernels.model import Estimate, Journal
 from .._model.counts import Counts, TermError, check_whole, expect, never_learnt, shortfall
 from .._model.terms import Context, Term, TermLocation
 from .._support.display import LevelTable

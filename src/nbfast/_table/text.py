@@ -16,8 +16,7 @@ import numpy as np
 
 from .._input.cells import CellError, in_column, shown, warn_about_unspaced
 from .._input.columns import check_message, presence_of
-from .._kernels.count.update import Journal
-from .._kernels.score.row import Tokens
+from .._kernels.model import Journal, Tokens
 from .._kernels.text.messages import (
     NGRAMS,
     NGRAMS_OF_FORMAT_2,

@@ -21,7 +21,7 @@ from ...core._kernels.common cimport allow_interrupt, require, scratch, start_of
 from ...core._kernels.vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
 from ..packages cimport in_core
 
-use_simd(in_core(__package__))
+use_simd(in_core(__package__, "score"))
 cdef tuple AMOUNT = (int, float, Real, np.bool_)  # the types of a bag's counts
 
 include "../../core/_kernels/float64_buffer.pxi"

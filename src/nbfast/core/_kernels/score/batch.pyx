@@ -5,7 +5,7 @@
 No matrix is made but the output. The functions that read X return the HAS_ flags of what it holds.
 
 Batches, array rows and the C interface all run this code. For a dict or a list,
-nbfast/_kernels/score/estimates.pxi adds the same terms in the same order, and concludes here. So
+nbfast/_kernels/row/estimates.pxi adds the same terms in the same order, and concludes here. So
 they all agree to the bit.
 """
 

@@ -1,7 +1,7 @@
 # cython: language_level=3, wraparound=False, cdivision=True
 # Adds one term to one row's scores, as the vector loops do for a tile. It also declares the
 # functions for single rows that score/batch.pyx exports to first_pass.pyx and to
-# nbfast/_kernels/score/row.pyx.
+# nbfast/_kernels/model.pyx.
 
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN

@@ -1,6 +1,6 @@
 # Adds the terms of a block of rows to their scores, which are `model.width` doubles apart. The
 # order is fixed: Gaussians, look-ups, pairs, ferns, linear terms, text; each by column.
-# `add_summands` in nbfast/_kernels/score/estimates.pxi keeps the same order.
+# `add_summands` in nbfast/_kernels/row/estimates.pxi keeps the same order.
 
 cdef enum:
     WIDE_TABLE = 48  # doubles in a table row, beyond which the hardware does not fetch the next

@@ -1,21 +1,7 @@
-# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
-# cython: freethreading_compatible=True
-"""Fayyad and Irani's discretisation by minimum description length, from counts alone.
-
-The information in a set of n rows, n_k of them in class k, is n times its entropy in bits:
-n log n - sum(n_k log n_k). A stream runs this for each binned column after each row.
-"""
-
-from libc.math cimport log2, pow
-from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memchr, memcpy, memset
-
-import numpy as np
-
-from ...core._kernels.common cimport require, scratch, start_of
-from ...core._kernels.count.layout cimport order_of
-
-include "../../core/_kernels/float64_buffer.pxi"
+# Fayyad and Irani's discretisation by minimum description length, from counts alone.
+#
+# The information in a set of n rows, n_k of them in class k, is n times its entropy in bits:
+# n log n - sum(n_k log n_k). A stream runs this for each binned column after each row.
 
 cdef enum:
     TABULATED = 1 << 15

@@ -1,20 +1,4 @@
-# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
-# cython: freethreading_compatible=True
-"""Adds and subtracts counts and moments, through a journal that commits in one step."""
-
-from libc.math cimport fabs, floor
-from libc.stdint cimport int32_t
-from libc.stdlib cimport free, realloc
-from libc.string cimport memset
-
-import numpy as np
-
-from ...core._kernels.common cimport allow_interrupt, require, scratch, start_of
-from ...core._kernels.count.layout cimport (
-    OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, combined, moment_at, order_of,
-)
-
-include "../../core/_kernels/float64_buffer.pxi"
+# The journal through which counts and moments change, and which commits in one step.
 
 cdef object zeros = np.zeros
 
@@ -88,7 +72,3 @@ cdef class Journal:
         for counts in self.to_resum:
             (<Summed>counts).summarise()
         self.count = 0
-
-
-include "counts.pxi"
-include "moment_updates.pxi"

@@ -1,111 +1,7 @@
-# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
-# cython: freethreading_compatible=True
-"""Scores one raw row, holding the GIL and calling nothing of NumPy's.
-
-This reader only takes rows that are plainly good. It declines any other, which then goes
-through the batch code as a batch of one, so the two cannot differ in a check or an error.
-"""
-
-cimport cython
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
-from cpython.ref cimport Py_DECREF, Py_INCREF
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport int64_t
-from libc.stdlib cimport free, malloc, qsort
-from libc.string cimport memcpy, memset
-
-import reprlib
-
-import numpy as np
-
-from ...core._kernels.common cimport (
-    BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN,
-    LOG_NORM, MEAN, MISSING, N_PARAMETERS, SCALE, UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
-    WANT_PROBA, ArrayView, Coder, Compiled, model_of, require, round_up,
-)
-from ...core._kernels.encode.chunks cimport SparseView, holds_indices, sparse_from
-from ...core._kernels.encode.slots cimport coder_of, level_of
-from ...core._kernels.encode.tiles cimport check_values, fill_view, value_at
-from ...core._kernels.vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
-from ...core._kernels.score.row_terms cimport (
-    RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
-)
-from ..packages cimport in_core
-
-use_simd(in_core(__package__))
-cdef const RowFunctions* row_functions = <RowFunctions*>struct_of(
-    in_core(__package__), "batch", "nbfast.rows"
-)
-cdef object ndarray = np.ndarray
-cdef int DECLINED = HAS_BAD_INDEX  # so a kernel that meets one declines the row too
-
-
-cdef enum:
-    STACK_DOUBLES = 512
-
-
-# Doubles on the caller's stack if they fit, so that threads share nothing.
-cdef struct Doubles:
-    double* start
-    double stack[STACK_DOUBLES]
-
-
-cdef inline bint claim(Doubles* doubles, Py_ssize_t n) noexcept nogil:
-    """Point `doubles.start` at n doubles, or return False if there is no memory.
-
-    After True, the caller must `release` them.
-    """
-    doubles.start = &doubles.stack[0] if n <= STACK_DOUBLES else <double*>malloc(n * sizeof(double))
-    return doubles.start != NULL
-
-
-cdef inline void release(Doubles* doubles) noexcept nogil:
-    if doubles.start != &doubles.stack[0]:
-        free(doubles.start)
-
-
-cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t size = sizeof(double)
-    return ArrayView(
-        <const char*>values, NBF_F64, size, rows=1, columns=n, row_step=n * size, column_step=size
-    )
-
-
-# What is asked about one row: one of the WANT_ constants, where the answer goes (a Py_ssize_t or
-# n_classes doubles), and `model.width` doubles in which to sum the scores.
-cdef struct Request:
-    int want
-    void* out
-    double* scores
-
-
-cdef inline int conclude(
-    const Compiled* model, const ArrayView* row, const Request* request
-) noexcept nogil:
-    """Turn the summed scores into the answer."""
-    return row_functions.conclude(model, row, request.scores, request.want, request.out)
-
-
-cdef inline int score_array(
-    const Compiled* model, const ArrayView* row, const Request* request
-) noexcept nogil:
-    cdef int flags = row_functions.score_dense(model, row, request.scores)
-    return flags | conclude(model, row, request)
-
-
-cdef inline bint is_refused(const Compiled* model, int flags) noexcept nogil:
-    """Return whether the flags show an error, or that the row was declined."""
-    return flags & (model.rules.refused | HAS_BAD_INDEX | HAS_OVERFLOW) != 0
-
-
-include "../../core/_kernels/float64_buffer.pxi"
-include "c_api.pxi"
-include "row_reader.pxi"
-include "estimates.pxi"
+# Scores one raw row against a compiled model, holding the GIL and calling nothing of NumPy's.
+#
+# This takes only rows that are plainly good. It declines any other, which then goes through the
+# batch code as a batch of one, so the two cannot differ in a check or an error.
 
 
 cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
@@ -204,7 +100,7 @@ def score_cells(
 
 
 # A column of a dict of counts and its count; or a class and its probability.
-cdef struct Entry:
+cdef struct Indexed:
     Py_ssize_t position
     double value
 
@@ -218,11 +114,11 @@ cpdef Py_ssize_t check_top(top) except -1:
 
 cdef int compare_ranks(const void* a, const void* b) noexcept nogil:
     """Order two entries for `qsort`: the larger value first, and then the earlier position."""
-    cdef double first = (<const Entry*>a).value, second = (<const Entry*>b).value
+    cdef double first = (<const Indexed*>a).value, second = (<const Indexed*>b).value
     return (first < second) - (first > second) or compare_positions(a, b)
 
 
-cdef void rank(const double* values, Py_ssize_t n, Py_ssize_t top, Entry* best) noexcept nogil:
+cdef void rank(const double* values, Py_ssize_t n, Py_ssize_t top, Indexed* best) noexcept nogil:
     """Write the `top` largest of n values in order, the earlier of two equals first.
 
     `best` has room for 2 * top. Whenever that is full, the worse half goes.
@@ -231,12 +127,12 @@ cdef void rank(const double* values, Py_ssize_t n, Py_ssize_t top, Entry* best) 
     cdef double least = NAN  # until the first sort, any value is taken
     for k in range(n):
         if not values[k] <= least:
-            best[count], count = Entry(k, values[k]), count + 1
+            best[count], count = Indexed(k, values[k]), count + 1
             if count == 2 * top:
-                qsort(best, count, sizeof(Entry), compare_ranks)
+                qsort(best, count, sizeof(Indexed), compare_ranks)
                 count = top
                 least = best[top - 1].value
-    qsort(best, count, sizeof(Entry), compare_ranks)
+    qsort(best, count, sizeof(Indexed), compare_ranks)
 
 
 cdef class RowScorer:
@@ -384,9 +280,9 @@ cdef class RowScorer:
         cdef Totals totals = Totals(0, 0)
         cdef Doubles room
         cdef int flags = 0
-        if not claim(&room, most * sizeof(Entry) // sizeof(double)):
+        if not claim(&room, most * sizeof(Indexed) // sizeof(double)):
             raise MemoryError
-        cdef Entry* entries = <Entry*>room.start
+        cdef Indexed* entries = <Indexed*>room.start
         try:
             for key, cell in row.items():
                 position = self.reader.position_of(key)
@@ -398,7 +294,7 @@ cdef class RowScorer:
                 n += 1
             if self.reader.strict or not n:  # no column is required, as an absent key is 0
                 self.reader.check_keys(row, n)
-            qsort(entries, n, sizeof(Entry), compare_positions)
+            qsort(entries, n, sizeof(Indexed), compare_positions)
             memcpy(scores, self.model.bias, self.model.width * sizeof(double))
             for i in range(n):
                 flags |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
@@ -556,7 +452,7 @@ cdef class RowScorer:
         if not claim(&out, 2 * n + 4 * kept if kept else n):
             raise MemoryError
         cdef double* shares = out.start
-        cdef Entry* best = <Entry*>(shares + 2 * n) if kept else NULL
+        cdef Indexed* best = <Indexed*>(shares + 2 * n) if kept else NULL
         try:
             self.write_scores(row, WANT_PROBA, shares)
             if not kept:

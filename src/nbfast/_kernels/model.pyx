@@ -1,0 +1,56 @@
+# cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
+# cython: freethreading_compatible=True
+"""The compiled parts of a model: its counts, their updates, and all that concerns one row.
+
+They are one extension because they call each other's C methods. Each included file has one job.
+"""
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, fabs, floor, log2, pow
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport free, malloc, qsort, realloc
+from libc.string cimport memchr, memcpy, memset
+
+import reprlib
+
+import numpy as np
+
+from ..core._kernels.common cimport (
+    BY_CODE, BY_CUT, HAS_BAD_INDEX, HAS_FRACTION, HAS_NOT_BINARY, HAS_OVERFLOW, HAS_UNSEEN,
+    LOG_NORM, MEAN, MISSING, N_PARAMETERS, SCALE, UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA,
+    WANT_PROBA, ArrayView, Coder, Compiled, allow_interrupt, model_of, require, round_up, scratch,
+    start_of,
+)
+from ..core._kernels.count.layout cimport (
+    OFFSET, ORIGIN, PLANES, SQUARES, WEIGHT, Moment, combined, moment_at, order_of,
+)
+from ..core._kernels.encode.chunks cimport SparseView, holds_indices, sparse_from
+from ..core._kernels.encode.slots cimport coder_of, level_of
+from ..core._kernels.encode.tiles cimport check_values, fill_view, value_at
+from ..core._kernels.score.row_terms cimport (
+    RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
+)
+from ..core._kernels.vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
+from .packages cimport in_core
+
+use_simd(in_core(__package__, "score"))
+cdef const RowFunctions* row_functions = <RowFunctions*>struct_of(
+    in_core(__package__, "score"), "batch", "nbfast.rows"
+)
+
+include "../core/_kernels/float64_buffer.pxi"
+include "count/journal.pxi"
+include "count/counts.pxi"
+include "count/moment_updates.pxi"
+include "estimate/mdl.pxi"
+include "row/answers.pxi"
+include "row/c_api.pxi"
+include "row/reader.pxi"
+include "row/estimates.pxi"
+include "row/scorer.pxi"

@@ -1,1 +1,0 @@
-"""From a compiled model and one raw row to a label or probabilities."""
