@@ -13,7 +13,7 @@ from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_Se
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, floor, log2, pow
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc, qsort, realloc
 from libc.string cimport memchr, memcpy, memset
 
@@ -33,6 +33,7 @@ from ..core._kernels.count.layout cimport (
 from ..core._kernels.encode.chunks cimport SparseView, holds_indices, sparse_from
 from ..core._kernels.encode.slots cimport coder_of, level_of
 from ..core._kernels.encode.tiles cimport check_values, fill_view, value_at
+from ..core._kernels.estimate.formulas cimport Order
 from ..core._kernels.score.row_terms cimport (
     RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
 )

@@ -365,7 +365,7 @@ class Binned(NumberTerm, LookupTerm, Joinable):
             return self.edges, np.zeros((len(self.edges) + 1, len(class_order)))
         if intervals.final and (not len(intervals.outer) or self.counts.size <= self.rule.bins):
             return intervals.cuts, self.counts.gather(class_order)
-        return mdl(self.counts.array, class_order, intervals.cuts)
+        return mdl(self.counts, class_order, intervals.cuts)
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
         cuts, counts = self.bins(class_order)

@@ -133,6 +133,15 @@ cdef class CountsCore(Summed):
             return self.memory
         return self.memory[:self.size, :self.width]
 
+    cdef inline double sum_of(self, Py_ssize_t begin, Py_ssize_t end, Py_ssize_t class_id) noexcept:
+        """Return one class's count in the table rows from `begin` to before `end`."""
+        cdef double total = 0
+        cdef Py_ssize_t table_row
+        if 0 <= class_id < self.n_columns:
+            for table_row in range(begin, end):
+                total += self.buffer[table_row, class_id]
+        return total
+
     def gather(self, tuple class_order not None, const Py_ssize_t[::1] table_rows=None):
         """Return a copy of some table rows, or of all, with the classes in the given order.
 

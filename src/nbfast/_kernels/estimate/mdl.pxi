@@ -1,264 +1,248 @@
 # Fayyad and Irani's discretisation by minimum description length, from counts alone.
 #
 # The information in a set of n rows, n_k of them in class k, is n times its entropy in bits:
-# n log n - sum(n_k log n_k). A stream runs this for each binned column after each row.
+# n log n - sum(n_k log n_k). A cut's cost is the information on its left plus that on its right.
+# A range of intervals is split at its cheapest cut if that pays, and then so are its two sides.
+#
+# A stream needs the cuts again after each row. A new row changes only the ranges that it falls in,
+# and it never lowers any information. So an earlier cost is a lower bound on the present one, and a
+# cut whose bound is too high need not be costed again.
 
 cdef enum:
-    TABULATED = 1 << 15
+    TABULATED = 1 << 15  # x log x is looked up for the whole numbers below this
+    KEPT_DEPTHS = 6  # ranges that lie deeper are short, and are always costed afresh
 
-cdef double TWO_TO_52 = 2.0 ** 52
-cdef uint64_t TWO_TO_52_BITS = 0x4330000000000000ULL
 cdef double X_LOG_X[TABULATED]
-cdef int32_t _n
-for _n in range(1, TABULATED):
-    X_LOG_X[_n] = _n * log2(<double>_n)
+cdef double TIE = 1e-12  # costs that differ by less than this for each row are equal
+# A bound must be too high by this for each row, which is more than any chain of ties adds up to.
+cdef double MARGIN = 1e-6
 
 
-# Whole counts that total less than TABULATED are int32, and look up their terms in X_LOG_X. Any
-# others are doubles, and are taken as shares of their total.
-ctypedef fused count:
-    int32_t
-    double
+# The intervals from `begin` to before `end`. It `is_new` unless its bounds are valid.
+cdef struct Range:
+    Py_ssize_t begin, end, depth
+    bint is_new
 
 
-# For each interval, the weight and the information of the rows from it to one end of the range that
-# it is in, itself included.
-cdef struct Sweep:
-    double* weight
-    double* information
+# The weight of a set of rows, their information, and the number of classes that they are in.
+cdef struct Summary:
+    double weight, information, n_classes
 
 
-cdef struct Work:
-    Py_ssize_t size, n_classes
-    double unit  # the weight that a count of 1 stands for
-    Sweep left, right
-    char* is_cut  # [i]: a bin ends with interval i
+cdef void tabulate_x_log_x() noexcept:
+    """Fill X_LOG_X, unless that has been done. Threads that race write the same values."""
+    cdef Py_ssize_t x
+    if X_LOG_X[TABULATED - 1] == 0:
+        for x in range(1, TABULATED):
+            X_LOG_X[x] = x * log2(<double>x)
 
 
-cdef inline double x_log_x(count x) noexcept nogil:
-    if count is int32_t:
-        return X_LOG_X[x]
-    else:
-        return x * log2(x) if x > 0 else 0
+cdef inline double x_log_x(double x) noexcept:
+    if 0 <= x < TABULATED and <int>x == x:
+        return X_LOG_X[<int>x]
+    return x * log2(x) if x > 0 else 0
 
 
-cdef inline void sweep(
-    const count* counts, const Work* work, Py_ssize_t first, Py_ssize_t n, Py_ssize_t step,
-    Sweep out,
-) noexcept nogil:
-    """Accumulate the weight and information of n intervals, from `first` on by `step`, in `out`.
+cdef inline double bits_for_classes(double n_classes) noexcept:
+    """Return log2(3^k - 2). With very many classes the power could overflow, and the 2 is lost."""
+    return log2(pow(3, n_classes) - 2) if n_classes < 100 else n_classes * log2(3.0)
 
-    `counts` has a run of `work.size` intervals for each class, and then a run of their sums.
+
+@cython.final
+@cython.internal
+cdef class Discretiser:
+    """The bins into which MDL merges the `size` table rows of some counts.
+
+    `is_cut[i]` says that a bin ends with interval i. The counts may gain rows between calls of
+    `merge`, if `note_row` is told of each. After any other change they need a new discretiser.
     """
-    cdef const count* run = counts + work.n_classes * work.size
-    cdef const count* next_run
-    cdef Py_ssize_t i = first, k = 0, _turn
-    cdef count total = 0, next_total
-    cdef double term
-    for _turn in range(n):
-        total += run[i]
-        out.weight[i], out.information[i] = total, x_log_x(total)
-        i += step
-    if count is int32_t:  # two classes a pass, since the passes cost more than the look-ups
-        while k + 1 < work.n_classes:
-            run = counts + k * work.size
-            next_run = counts + (k + 1) * work.size
-            i = first
-            total = 0
-            next_total = 0
-            k = k + 2
-            for _turn in range(n):
-                total = total + run[i]
-                next_total = next_total + next_run[i]
-                out.information[i] -= x_log_x(total) + x_log_x(next_total)
-                i += step
-    for k in range(k, work.n_classes):
-        run = counts + k * work.size
-        i = first
-        total = 0
-        term = 0
-        for _turn in range(n):
-            if count is int32_t or run[i] > 0:
-                total += run[i]
-                term = x_log_x(total)
-            out.information[i] -= term
-            i += step
 
+    cdef Py_ssize_t size, n_bins
+    cdef Range changed  # covers the intervals that have gained rows
+    cdef bytes memory
+    cdef double* bounds  # by depth and cut; the last depth is room for any deeper range
+    cdef int32_t* splits  # by depth, at a range's `begin`: where it was split, or 0
+    cdef char* is_cut
+    # These are set for one call of `merge`.
+    cdef CountsCore counts
+    cdef Order classes
+    cdef double scale  # by which counts are multiplied, so that huge weights cost no digits
+    cdef double* sums  # room for three sums by class id
 
-cdef inline double classes_in(
-    const count* counts, const Work* work, Py_ssize_t begin, Py_ssize_t end
-) noexcept nogil:
-    """Return how many classes have any count in the intervals from `begin` to before `end`."""
-    cdef Py_ssize_t i, k, found = 0
-    for k in range(work.n_classes):
-        for i in range(begin, end):
-            if counts[k * work.size + i] > 0:
-                found += 1
-                break
-    return found
+    def __cinit__(self, Py_ssize_t size):
+        cdef Py_ssize_t n_places = (KEPT_DEPTHS + 1) * size
+        tabulate_x_log_x()
+        self.size = size
+        self.changed = Range(0, size, 0, is_new=True)
+        self.memory = scratch(n_places * (sizeof(double) + sizeof(int32_t)) + size)
+        self.bounds = <double*>start_of(self.memory)
+        self.splits = <int32_t*>(self.bounds + n_places)
+        self.is_cut = <char*>memset(self.splits + n_places, 0, size)
 
+    cdef inline void note_row(self, Py_ssize_t interval) noexcept:
+        self.changed.begin = min(self.changed.begin, interval)
+        self.changed.end = max(self.changed.end, interval + 1)
 
-cdef inline Py_ssize_t best_split(
-    const count* counts, const Work* work, Py_ssize_t begin, Py_ssize_t end
-) noexcept nogil:
-    """Return the first interval right of the best cut, or 0 if no cut pays for its description.
+    cdef inline void add_up(self, Py_ssize_t begin, Py_ssize_t end, double* sums) noexcept:
+        """Add the counts of some intervals to `sums`, by class id."""
+        cdef Py_ssize_t i, k, step = self.counts.buffer.shape[1]
+        cdef Py_ssize_t width = <Py_ssize_t>self.counts.n_columns
+        cdef const double* counts = &self.counts.buffer[0, 0]
+        cdef double first, second
+        # Two classes go together, in registers, so that no addition waits for another class's.
+        for k in range(0, width - 1, 2):
+            first = sums[k]
+            second = sums[k + 1]
+            for i in range(begin, end):
+                first += counts[i * step + k]
+                second += counts[i * step + k + 1]
+            sums[k] = first
+            sums[k + 1] = second
+        if width & 1:
+            first = sums[width - 1]
+            for i in range(begin, end):
+                first += counts[i * step + width - 1]
+            sums[width - 1] = first
 
-    Both sweeps must be up to date for the range from `begin` to before `end`.
-    """
-    cdef const double* left = work.left.information
-    cdef const double* right = work.right.information
-    cdef double n = work.left.weight[end - 1], tie = 1e-12 * n
-    cdef double least = left[begin] + right[begin + 1]
-    cdef Py_ssize_t i, split = begin + 1
-    for i in range(begin + 2, end):
-        if left[i - 1] + right[i] < least - tie:  # a tie takes the lowest cut
-            least = left[i - 1] + right[i]
-            split = i
-    if not (work.left.weight[split - 1] > 0 and work.right.weight[split] > 0):
+    cdef inline void clear(self, double* sums) noexcept:
+        memset(sums, 0, <Py_ssize_t>self.counts.n_columns * sizeof(double))
+
+    cdef inline Summary summary(self, const double* sums, const double* less) noexcept:
+        """Return the summary of the counts `sums`, from which `less` is taken unless it is NULL."""
+        cdef Summary found = Summary(0, 0, 0)
+        cdef Py_ssize_t k, class_id
+        cdef double count
+        for k in range(self.classes.count):
+            class_id = self.classes.of_class[k]
+            if 0 <= class_id < self.counts.n_columns:
+                count = sums[class_id] if less == NULL else sums[class_id] - less[class_id]
+                found.weight += count
+                found.information -= x_log_x(count * self.scale)
+                found.n_classes += count > 0
+        found.information = (found.information + x_log_x(found.weight * self.scale)) / self.scale
+        return found
+
+    cdef inline double cost(self, const double* left, const double* total) noexcept:
+        return self.summary(left, NULL).information + self.summary(total, left).information
+
+    cdef Py_ssize_t best_split(self, Range part, Py_ssize_t old_split, double* bounds) noexcept:
+        """Return the first interval to the right of a range's cheapest cut, or 0 if that is no gain.
+
+        `old_split` is what this returned before, or 0.
+        """
+        cdef Py_ssize_t i, width = <Py_ssize_t>self.counts.n_columns, split = 0
+        cdef double* total = self.sums
+        cdef double* left = total + width
+        cdef double* right = left + width
+        self.clear(left)
+        self.add_up(part.begin, old_split, left)
+        memcpy(total, left, width * sizeof(double))
+        self.add_up(max(part.begin, old_split), part.end, total)
+        self.scale = 1
+        cdef Summary whole = self.summary(total, NULL)
+        if whole.weight > LARGEST_WHOLE:
+            self.scale = 1 / whole.weight
+            whole = self.summary(total, NULL)
+        if whole.n_classes < 2:
+            return 0
+
+        # A cut pays if it saves more than `price` plus a part, never negative, that depends on it.
+        cdef double price = (
+            log2(max(whole.weight - 1, 1.0)) + bits_for_classes(whole.n_classes)
+            - whole.n_classes * whole.information / whole.weight
+        )
+        cdef double least = INFINITY, limit = whole.information - price
+        if old_split:
+            limit = min(limit, self.cost(left, total))
+        limit += MARGIN * whole.weight
+        cdef Py_ssize_t summed = part.begin
+        self.clear(left)
+        for i in range(part.begin + 1, part.end):
+            if bounds[i] <= limit:
+                self.add_up(summed, i, left)
+                summed = i
+                bounds[i] = self.cost(left, total)
+                if bounds[i] < least - TIE * whole.weight:  # a tie takes the lowest cut
+                    least = bounds[i]
+                    split = i
+        if least > limit:
+            return 0
+
+        # Each side is summed by itself, since a difference could lose a class of tiny weight.
+        self.clear(left)
+        self.clear(right)
+        self.add_up(part.begin, split, left)
+        self.add_up(split, part.end, right)
+        cdef Summary low = self.summary(left, NULL), high = self.summary(right, NULL)
+        if not (low.weight > 0 and high.weight > 0):
+            return 0
+        price += low.n_classes * low.information / low.weight
+        price += high.n_classes * high.information / high.weight
+        return split if whole.information - least > max(1e-13 * whole.weight, price) else 0
+
+    cdef int merge(self, CountsCore counts, Order classes) except -1:
+        """Bring `is_cut` and `n_bins` up to date."""
+        if self.changed.begin >= self.changed.end:
+            return 0
+        require(counts.n_table_rows == self.size > 0)
+        cdef Py_ssize_t n_sums = 3 * <Py_ssize_t>counts.n_columns
+        cdef bytes room = scratch(n_sums * sizeof(double) + (self.size + 1) * sizeof(Range))
+        self.counts = counts
+        self.classes = classes
+        self.sums = <double*>start_of(room)
+        cdef Range* waiting = <Range*>(self.sums + n_sums)  # a stack of ranges that do not overlap
+        cdef Py_ssize_t i, at, split, old_split, n_waiting = 1
+        cdef Range part
+        waiting[0] = Range(0, self.size, 0, self.changed.is_new)
+        while n_waiting:
+            n_waiting -= 1
+            part = waiting[n_waiting]
+            has_new_rows = part.begin < self.changed.end and self.changed.begin < part.end
+            if part.end - part.begin < 2 or not (part.is_new or has_new_rows):
+                continue
+            at = min(part.depth, <Py_ssize_t>KEPT_DEPTHS) * self.size
+            part.is_new |= part.depth >= KEPT_DEPTHS
+            old_split = 0 if part.is_new else self.splits[at + part.begin]
+            if part.is_new:
+                for i in range(part.begin, part.end):
+                    self.bounds[at + i] = -INFINITY
+            split = self.best_split(part, old_split, self.bounds + at)
+            self.splits[at + part.begin] = <int32_t>split
+            part.is_new |= split != old_split
+            if part.is_new:
+                memset(self.is_cut + part.begin, 0, part.end - 1 - part.begin)
+            if split:
+                self.is_cut[split - 1] = True
+                waiting[n_waiting] = Range(part.begin, split, part.depth + 1, part.is_new)
+                waiting[n_waiting + 1] = Range(split, part.end, part.depth + 1, part.is_new)
+                n_waiting += 2
+        self.is_cut[self.size - 1] = True
+        self.n_bins = 0
+        for i in range(self.size):
+            self.n_bins += self.is_cut[i]
+        self.changed = Range(self.size, 0, 0, is_new=False)
         return 0
-    cdef double entropy = left[end - 1] / n, k = classes_in(counts, work, begin, end)
-    # A cut pays if gain > (log2(rows - 1) + delta) / rows. With very many classes the power of 3
-    # could overflow, and the 2 no longer matters.
-    cdef double delta = (
-        (log2(pow(3, k) - 2) if k < 100 else k * log2(3.0)) - k * entropy
-        + classes_in(counts, work, begin, split) * left[split - 1] / work.left.weight[split - 1]
-        + classes_in(counts, work, split, end) * right[split] / work.right.weight[split]
-    )
-    cdef double gain = entropy - least / n, rows = n * work.unit
-    return split if k > 1 and gain > max(1e-13, (log2(max(rows - 1, 1.0)) + delta) / rows) else 0
+
+    cdef inline Py_ssize_t end_of_bin(self, Py_ssize_t interval) noexcept:
+        """Return the first interval after the bin that an interval is in."""
+        return <char*>memchr(self.is_cut + interval, 1, self.size - interval) - self.is_cut + 1
 
 
-cdef inline Py_ssize_t split_all(const count* counts, Work* work) noexcept nogil:
-    """Mark the cuts, and return their number. The leftmost range is always split first."""
-    cdef Py_ssize_t begin = 0, end = work.size, split, n_cuts = 0
-    sweep(counts, work, 0, end, 1, work.left)
-    sweep(counts, work, end - 1, end, -1, work.right)
-    while begin < work.size:
-        split = best_split(counts, work, begin, end) if end - begin > 1 else 0
-        if split:  # each side keeps the sweep that starts at its outer end
-            work.is_cut[split - 1] = True
-            sweep(counts, work, split - 1, split - begin, -1, work.right)
-            sweep(counts, work, split, end - split, 1, work.left)
-            end = split
-            n_cuts = n_cuts + 1
-        else:
-            begin = end
-            end = end + 1
-            while end < work.size and not work.is_cut[end - 1]:
-                end += 1
-    return n_cuts
-
-
-cdef inline bint as_whole(
-    const double[:, :] counts, const Py_ssize_t* order, const Work* work, int32_t* out
-) noexcept nogil:
-    """Write the counts as int32, laid out as `sweep` takes them, and return whether that worked.
-
-    It works only if they are whole, and total less than TABULATED.
-    """
-    cdef Py_ssize_t i, k, class_id, n = work.size, total = 0
-    cdef int32_t* sums = out + work.n_classes * n
-    cdef double shifted
-    cdef uint64_t bits, seen = 0
-    cdef bint fractional = False
-    memset(out, 0, (work.n_classes + 1) * n * sizeof(int32_t))
-    for k in range(work.n_classes):
-        class_id = order[k]
-        if class_id < 0:
-            continue
-        for i in range(n):
-            # Rounds, and leaves the integer in the low bits.
-            shifted = counts[i, class_id] + TWO_TO_52
-            memcpy(&bits, &shifted, sizeof(bits))
-            bits -= TWO_TO_52_BITS
-            fractional |= shifted - TWO_TO_52 < counts[i, class_id]
-            fractional |= shifted - TWO_TO_52 > counts[i, class_id]
-            seen |= bits
-            out[k * n + i] = <int32_t>(bits & (TABULATED - 1))
-        for i in range(n):
-            sums[i] += out[k * n + i]
-            total += out[k * n + i]
-        if fractional or seen >= TABULATED or total >= TABULATED:
-            return False
-    return True
-
-
-cdef void as_shares(
-    const double[:, :] counts, const Py_ssize_t* order, Work* work, double* out
-) noexcept nogil:
-    """Write the counts as shares of their total, laid out as `sweep` takes them.
-
-    The total becomes `work.unit`.
-    """
-    cdef Py_ssize_t i, k, n = work.size
-    cdef double* sums = out + work.n_classes * n
-    memset(out, 0, (work.n_classes + 1) * n * sizeof(double))
-    work.unit = 0
-    for k in range(work.n_classes):
-        if order[k] < 0:
-            continue
-        for i in range(n):
-            out[k * n + i] = counts[i, order[k]]
-            sums[i] += out[k * n + i]
-            work.unit += out[k * n + i]
-    for i in range((work.n_classes + 1) * n):
-        out[i] /= work.unit
-
-
-cdef inline int32_t sum_whole(const int32_t* run, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
-    cdef int32_t total = 0
-    cdef Py_ssize_t i
-    for i in range(begin, end):
-        total += run[i]
-    return total
-
-
-cdef inline double sum_of_class(
-    const double[:, :] counts, Py_ssize_t class_id, Py_ssize_t begin, Py_ssize_t end
-) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t i
-    if class_id >= 0:
-        for i in range(begin, end):
-            total += counts[i, class_id]
-    return total
-
-
-def mdl(const double[:, :] counts, tuple class_order not None, cuts):
-    """Merge the intervals between `cuts` into bins, and return their cuts and counts by class.
-
-    `counts` goes by interval and class id.
-    """
-    cdef Py_ssize_t k, n_cuts, bin, end, begin = 0, n = counts.shape[0]
-    cdef Py_ssize_t n_classes = len(class_order)
-    cdef bytes ordered = order_of(class_order, counts.shape[1])
-    # Runs of n doubles: four for the sweeps, one for the cuts, and the counts with their sums.
-    cdef bytes memory = scratch((4 + 1 + n_classes + 1) * n * sizeof(double))
-    cdef const Py_ssize_t* order = <Py_ssize_t*>start_of(ordered)
-    cdef double* room = <double*>start_of(memory)
-    cdef Work work = Work(
-        n, n_classes, 1, Sweep(room, room + n), Sweep(room + 2 * n, room + 3 * n),
-        <char*>(room + 4 * n),
-    )
-    cdef Float64Buffer all_cuts = hold_float64(cuts, n - 1)
-    memset(work.is_cut, 0, n)
-    cdef int32_t* whole = <int32_t*>(room + 5 * n)
-    cdef bint is_whole = as_whole(counts, order, &work, whole)
-    if is_whole:
-        n_cuts = split_all(whole, &work)
-    else:
-        as_shares(counts, order, &work, room + 5 * n)
-        n_cuts = split_all(room + 5 * n, &work)
-    cdef Float64Buffer kept = new_float64(n_cuts), bins = new_float64((n_cuts + 1, n_classes))
-    for bin in range(n_cuts + 1):
-        end = n
-        if bin < n_cuts:
-            end = <char*>memchr(work.is_cut + begin, 1, n - begin) - work.is_cut + 1
+def mdl(CountsCore counts not None, tuple class_order not None, cuts):
+    """Merge the intervals between `cuts` into bins, and return their cuts and counts by class."""
+    cdef Py_ssize_t k, bin, end, begin = 0, n_classes = len(class_order)
+    cdef Float64Buffer all_cuts = hold_float64(cuts, counts.size - 1)
+    cdef bytes ordered = order_of(class_order, counts.width)
+    cdef Order classes = Order(n_classes, <Py_ssize_t*>start_of(ordered))
+    cdef Discretiser discretiser = Discretiser(counts.size)
+    discretiser.merge(counts, classes)
+    cdef Float64Buffer kept = new_float64(discretiser.n_bins - 1)
+    cdef Float64Buffer bins = new_float64((discretiser.n_bins, n_classes))
+    for bin in range(discretiser.n_bins):
+        end = discretiser.end_of_bin(begin)
+        if end < discretiser.size:
             kept.data[bin] = all_cuts.data[end - 1]
         for k in range(n_classes):
-            bins.data[bin * n_classes + k] = (
-                sum_whole(whole + k * n, begin, end) if is_whole
-                else sum_of_class(counts, order[k], begin, end)
-            )
+            bins.data[bin * n_classes + k] = counts.sum_of(begin, end, classes.of_class[k])
         begin = end
     return kept.array(), bins.array()

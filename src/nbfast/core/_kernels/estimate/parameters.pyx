@@ -1,10 +1,9 @@
 # cython: language_level=3, wraparound=False, cdivision=True, auto_pickle=False
 # cython: freethreading_compatible=True
-"""The estimates that a stream needs again after every row: smoothing, and normal densities."""
+"""Estimates whole tables: smoothed counts, and normal densities. See formulas.pxd."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.float cimport DBL_MIN
-from libc.math cimport INFINITY, log, sqrt
+from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t
 
 import numpy as np
@@ -12,16 +11,16 @@ import numpy as np
 from ..common cimport (
     LOG_NORM, MEAN, N_PARAMETERS, SCALE, allow_interrupt, require, scratch, start_of,
 )
-from ..count.layout cimport PEAK, PLANES, Moment, moment_at, order_of
+from ..count.layout cimport PLANES, order_of
+from .formulas cimport (
+    NBF_NOISE, NBF_VARIANCE_FLOOR, Density, Normals, Order, Pooled, describe_classes, midpoint,
+    share_of_m, to_density,
+)
 
 include "../float64_buffer.pxi"
 
-cdef double LOG_TWO_PI = log(6.283185307179586)
-
-NOISE = 2.0 ** -46  # the error in a difference of sums of squares, relative to the larger
-VARIANCE_FLOOR = 1e-9  # the share of a NaiveBayes column's variance that each class's includes
-cdef double noise = NOISE, variance_floor = VARIANCE_FLOOR
-
+NOISE = NBF_NOISE
+VARIANCE_FLOOR = NBF_VARIANCE_FLOOR
 
 # A table with more than LARGE_TABLE counts looks up the logs of those below SMALL_COUNTS.
 cdef enum:
@@ -77,17 +76,14 @@ def laplace(array, const double[::1] totals, Py_ssize_t levels, alpha, double we
 
 
 def m_estimate(totals, double m):
-    """Return Cestnik's pseudo-counts, which share `m` among the classes as `totals` do.
-
-    A class with no counts gets all of `m`: any pseudo-count makes its estimate uniform.
-    """
+    """Return Cestnik's pseudo-counts, which share `m` among the classes as `totals` do."""
     cdef Py_ssize_t k, n = len(totals)
     cdef Float64Buffer given = hold_float64(totals, n), out = new_float64(n)
     cdef double total = 0
     for k in range(n):
         total += given.data[k]
     for k in range(n):
-        out.data[k] = max(m * (given.data[k] / total), DBL_MIN) if given.data[k] > 0 else m
+        out.data[k] = share_of_m(m, given.data[k], total)
     return out.array()
 
 
@@ -119,80 +115,11 @@ def log_gains(double[::1] counts, const int32_t[::1] classes, alpha, double weig
 def midpoints(const double[:] low, const double[:] high):
     """Return a cut point between each pair of values: the lower one, if they are adjacent."""
     cdef Py_ssize_t i
-    cdef double middle
     require(low.shape[0] == high.shape[0])
     cdef Float64Buffer cuts = new_float64(low.shape[0])
     for i in range(low.shape[0]):
-        middle = low[i] / 2 + high[i] / 2
-        cuts.data[i] = middle if low[i] <= middle < high[i] else low[i]
+        cuts.data[i] = midpoint(low[i], high[i])
     return cuts.array()
-
-
-# For each of `count` classes, its id: see `order_of`.
-cdef struct Order:
-    Py_ssize_t count
-    const Py_ssize_t* of_class
-
-
-cdef struct Pooled:
-    double mean, variance
-
-
-cdef inline Pooled pool(const double[:, :, ::1] moments, Py_ssize_t j, Order class_order) noexcept:
-    """Return a column's mean and variance over all classes. A constant's variance is exactly 0."""
-    cdef double total = 0, squares = 0, heaviest = 0, origin = 0, offset = 0, rounding = 0, distance
-    cdef Moment moment
-    cdef Py_ssize_t k
-    for k in range(class_order.count):
-        moment = moment_at(moments, j, class_order.of_class[k])
-        if moment.weight > 0:
-            total = total + moment.weight
-            squares = squares + moment.squares
-            rounding = max(rounding, moments[PEAK, j, class_order.of_class[k]] / moment.weight)
-        if moment.weight > heaviest:
-            heaviest = moment.weight
-            origin = moment.origin
-    if total == 0:
-        return Pooled(0, 0)
-    # Means are measured from the heaviest class's origin, so that large values cost no digits.
-    for k in range(class_order.count):
-        moment = moment_at(moments, j, class_order.of_class[k])
-        offset += moment.weight / total * (moment.origin - origin + moment.offset)
-    cdef double between = 0
-    for k in range(class_order.count):
-        moment = moment_at(moments, j, class_order.of_class[k])
-        distance = moment.origin - origin + moment.offset - offset
-        between += moment.weight / total * distance * distance
-    cdef double variance = squares / total + between
-    # A variance within the rounding that `forget` leaves in the means counts as 0.
-    return Pooled(origin + offset, variance if variance > noise * noise * rounding else 0)
-
-
-# One column's normal distributions: each of these has a number for each class.
-cdef struct Normals:
-    double* mean
-    double* variance
-
-
-cdef inline Pooled describe_classes(
-    const double[:, :, ::1] moments, Py_ssize_t j, Order class_order, bint smoothed, Normals out
-) noexcept:
-    """Write one column's part of `class_moments`, and return its pooled mean and variance."""
-    cdef Pooled pooled = pool(moments, j, class_order)
-    cdef Moment moment
-    cdef Py_ssize_t k
-    for k in range(class_order.count):
-        moment = moment_at(moments, j, class_order.of_class[k])
-        if moment.weight > 0 and pooled.variance > 0:
-            out.mean[k] = moment.origin + moment.offset
-            out.variance[k] = moment.squares / moment.weight
-        elif moment.weight > 0 or smoothed:
-            out.mean[k], out.variance[k] = pooled.mean, pooled.variance
-        else:
-            out.mean[k] = out.variance[k] = 0
-        if smoothed:
-            out.variance[k] += variance_floor * pooled.variance
-    return pooled
 
 
 def class_moments(const double[:, :, ::1] moments, bint smoothed):
@@ -217,43 +144,6 @@ def class_moments(const double[:, :, ::1] moments, bint smoothed):
     return (*by_class, *by_column)
 
 
-# One column's log densities, log_norm - ((x - mean) * scale)^2: each has a number for each class.
-cdef struct Density:
-    double* mean
-    double* scale
-    double* log_norm
-
-
-cdef bint to_density(Density density, double weight, bytes possible) noexcept:
-    """Turn one column's variances, given as its scales, into the parameters of `densities`.
-
-    Returns whether the column is shared.
-    """
-    cdef const char* is_possible = possible
-    cdef Py_ssize_t k, first = -1, n = len(possible)
-    cdef double variance
-    cdef bint shared = True
-    for k in range(n):
-        if is_possible[k]:
-            first = k if first < 0 else first
-            shared &= (
-                density.mean[k] == density.mean[first] and density.scale[k] == density.scale[first]
-            )
-    if first < 0 or (shared and density.scale[first] == 0):  # a constant column adds nothing
-        for k in range(n):
-            density.mean[k] = density.scale[k] = density.log_norm[k] = 0
-        return False
-    for k in range(n):
-        variance = max(density.scale[k], DBL_MIN)  # the narrowest spike that a double can describe
-        density.log_norm[k] = -0.5 * (log(variance) + LOG_TWO_PI) * weight
-        density.scale[k] = sqrt(0.5 / variance) * sqrt(weight)
-    if shared:
-        for k in range(n):
-            density.mean[k], density.scale[k] = density.mean[first], density.scale[first]
-            density.log_norm[k] = density.log_norm[first]
-    return shared
-
-
 def densities(mean, variance, bytes possible not None, parameters):
     """Write mean, scale and log_norm, with which log N(x) = log_norm - ((x - mean) * scale)^2.
 
@@ -269,7 +159,7 @@ def densities(mean, variance, bytes possible not None, parameters):
     parameters[<int>MEAN, :, :n], parameters[<int>SCALE, :, :n] = mean, variance
     for j in range(out.shape[1]):
         density = Density(&out[MEAN, j, 0], &out[SCALE, j, 0], &out[LOG_NORM, j, 0])
-        is_shared[j] = to_density(density, 1, possible)
+        is_shared[j] = to_density(density, 1, possible, n)
     return shared
 
 
@@ -281,7 +171,6 @@ def column_density(
 
     This does the work of `class_moments`, smoothed, and then of `densities`.
 
-    The parameters come as bytes, since an array would double the cost of a step of a stream.
     """
     cdef Py_ssize_t n = len(class_order)
     cdef bytes memory = order_of(class_order, moments.shape[2])
@@ -291,4 +180,4 @@ def column_density(
     cdef Order classes = Order(n, <Py_ssize_t*>start_of(memory))
     require(moments.shape[0] == PLANES and moments.shape[1] == 1 and n == len(possible))
     describe_classes(moments, 0, classes, True, Normals(density.mean, density.scale))
-    return parameters, to_density(density, weight, possible)
+    return parameters, to_density(density, weight, possible, n)
