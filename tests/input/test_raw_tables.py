@@ -13,8 +13,8 @@ from support import close, empirical, refused, same
 
 import nbfast
 from nbfast import CellError, NaiveBayes
-from nbfast._input.notation import Notation
-from nbfast._kernels.encode.factorize import parse_bare_numbers
+from nbfast._input.notation import DECIMAL_NUMBERS, ISO_DATES, Notation
+from nbfast._kernels.encode.factorize import parse_usual_strings
 
 
 def fit(values, y="AABB", **params):
@@ -389,6 +389,25 @@ def test_a_long_cell_is_read_at_once(piece):
     )
 )
 def test_the_kernel_reads_a_number_as_python_does(texts):
-    for text, number in zip(texts, parse_bare_numbers(texts), strict=True):
+    for text, number in zip(texts, parse_usual_strings(texts, DECIMAL_NUMBERS), strict=True):
         assert np.isnan(number) or number == float(text) == Notation().parse(text)
-    same(parse_bare_numbers(["0.1", "-12", "1e-05", "007", 7]), [0.1, -12, 1e-5, np.nan, np.nan])
+    same(
+        parse_usual_strings(["0.1", "-12", "1e-05", "007", 7], DECIMAL_NUMBERS),
+        [0.1, -12, 1e-5, np.nan, np.nan],
+    )
+
+
+@given(
+    st.datetimes(),
+    st.sampled_from(" T"),
+    st.integers(10, 27),
+    st.integers(0, 30),
+    st.text("09-:.Z ", min_size=1, max_size=1),
+)
+def test_the_kernel_reads_iso_dates_as_the_notation_does(moment, separator, size, at, typo):
+    whole = moment.isoformat(separator, "microseconds") + "Z"
+    texts = [whole, whole[:10], whole[:19], whole[:size], whole[:at] + typo + whole[at + 1 :]]
+    seconds = parse_usual_strings(texts, ISO_DATES)
+    assert moment.year < 100 or not np.isnan(seconds[:3]).any()
+    for text, found in zip(texts, seconds, strict=True):
+        assert np.isnan(found) or found == Notation("date").parse(text)

@@ -23,10 +23,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.encode.factorize import parse_bare_numbers
+from .._kernels.encode.factorize import parse_usual_strings
 from .._kernels.text.messages import digit_patterns, fold, trim
 from .._support.typing import Scalar
-from ..core._types import Floats
 from .cells import CellError, shown
 from .columns import Coded, Column, Numbers, as_numbers, is_present
 from .matrices import Columns
@@ -58,6 +57,8 @@ REFUSED, COUNTED, MISSING = "refused", "counted", "missing"
 It is an error, or is counted by its form as a category would be, or is taken as a missing value.
 """
 
+NO_STRINGS, WHOLE_NUMBERS, DECIMAL_NUMBERS, ISO_DATES = range(4)
+"""The strings that `_kernels/encode/usual_strings.pxd` can parse for a column."""
 UNREADABLE = math.inf
 """Stands for a value that a column of numbers or dates cannot take."""
 
@@ -249,6 +250,15 @@ class Notation(NamedTuple):
         """Whether a bare number in the column is the number to count or score."""
         return self.measure == NUMBER and self.reads_bare
 
+    @property
+    def usual_strings(self) -> int:
+        """The strings that a kernel reads as this notation does."""
+        if not self.takes_numbers_as_they_are:
+            return ISO_DATES if self.measure == DATE else NO_STRINGS
+        # The kernel takes a dot as the decimal mark, but here it may mark thousands.
+        may_mark_thousands = self.decimal == "," or (not self.decimal and self.has_hundreds)
+        return WHOLE_NUMBERS if may_mark_thousands else DECIMAL_NUMBERS
+
     def is_valid(self) -> bool:
         """Return whether the fields, which a model file may have set to anything, make sense."""
         has_types = list(map(type, self)) == list(map(type, PLAIN_NUMBERS))
@@ -302,23 +312,13 @@ class Notation(NamedTuple):
         date = parse_date(text)
         return date and date.seconds(self.order, self.years)
 
-    def _bare_numbers(self, levels: list[Any]) -> Floats:
-        """Return each level (distinct value) as a number, or NaN if it needs `parse`."""
-        if not self.takes_numbers_as_they_are:
-            return np.full(len(levels), np.nan)
-        numbers = parse_bare_numbers(levels)
-        # The kernel takes a dot as the decimal mark, but here it may mark thousands.
-        if self.decimal == "," or (not self.decimal and self.has_hundreds):
-            numbers[[type(level) is str and "." in level for level in levels]] = np.nan
-        return numbers
-
     def read(self, column: Column, markers: Container[str]) -> Parsed:
         """Return a column's numbers and forms, as `parse` would give them."""
         if isinstance(column, Numbers):
             return self._read_numbers(column)
         if self.takes_numbers_as_they_are and str not in map(type, column.levels):
             return Parsed(as_numbers(column))
-        numbers = self._bare_numbers(column.levels)
+        numbers = parse_usual_strings(column.levels, self.usual_strings)
         # The levels that the kernel could not read are parsed one by one.
         unread = np.isnan(numbers).nonzero()[0]
         levels = map(column.levels.__getitem__, unread.tolist())

@@ -4,10 +4,8 @@
 
 cimport cython
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from cpython.conversion cimport PyOS_string_to_double
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport NAN, isfinite
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -16,6 +14,7 @@ from numbers import Number
 import numpy as np
 
 from ...core._kernels.common cimport MISSING, allow_interrupt, require, scratch, start_of
+from .usual_strings cimport parse_usual
 
 include "distinct_values.pxi"
 
@@ -174,36 +173,6 @@ def number_levels(const int32_t[::1] codes, list levels not None, numbers, searc
     return frombuffer(out, UINT8 if are_bytes else FLOAT32 if are_floats else FLOAT64)
 
 
-cdef inline Py_ssize_t skip_digits(const char* text, Py_ssize_t at, uint64_t* number) noexcept:
-    """Append the digits from `at` on to `number`, and return the index after them."""
-    while b"0" <= text[at] <= b"9":
-        number[0] = 10 * number[0] + (text[at] - 48)
-        at += 1
-    return at
-
-
-cdef double bare_number(const char* text, Py_ssize_t size) except? -1:
-    """Parse a number such as -12.5e3, or return NaN for any other form or for a leading zero.
-
-    `text` must end with a zero byte.
-    """
-    cdef uint64_t digits = 0, exponent = 0
-    cdef Py_ssize_t first = text[0] == b"-", point = skip_digits(text, first, &digits)
-    cdef Py_ssize_t end = skip_digits(text, point + 1, &digits) if text[point] == b"." else point
-    cdef double number, scale = 1
-    if point == first or (text[first] == b"0" and point > first + 1):
-        return NAN
-    if end == size <= 15:  # both numbers are exact, so their quotient is rounded once
-        for _ in range(end - point - 1):
-            scale *= 10
-        return -(digits / scale) if first else digits / scale
-    if text[end] == b"e" and end + 1 < size:
-        first = end + 1 + (text[end + 1] == b"-" or text[end + 1] == b"+")
-        end = skip_digits(text, first, &exponent) if first < size else 0
-    number = PyOS_string_to_double(text, NULL, NULL) if end == size else NAN
-    return number if isfinite(number) else NAN
-
-
 def all_strings(cells):
     """Return whether every cell is a str, and of no subclass."""
     for cell in cells:
@@ -212,17 +181,13 @@ def all_strings(cells):
     return True
 
 
-def parse_bare_numbers(list cells not None):
-    """Read the strings that are written as Python writes a number. Any other cell gives NaN."""
+def parse_usual_strings(list cells not None, int usual):
+    """Return the number of each cell that is one of the `usual` strings, and NaN for any other."""
     numbers = np.full(len(cells), NAN)
     cdef double[::1] out = numbers
-    cdef Py_ssize_t i, size
-    cdef const char* text
+    cdef Py_ssize_t i
     for i in range(out.shape[0]):
-        cell = cells[i] if i < len(cells) else None
-        if type(cell) is str and (<str>cell).isascii():
-            text = PyUnicode_AsUTF8AndSize(cell, &size)
-            out[i] = bare_number(text, size)
+        out[i] = parse_usual(cells[i] if i < len(cells) else None, usual)
         allow_interrupt(i + 1, 1 << 16)
     return numbers
 
