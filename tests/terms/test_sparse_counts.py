@@ -15,7 +15,6 @@ from support import close, refused, same
 
 import nbfast
 from nbfast import MultinomialNB
-from nbfast._sklearn.base import MATRIX
 
 sparse = pytest.importorskip("scipy.sparse")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -32,7 +31,7 @@ def by_entries():
 
 
 def is_sparse(model):
-    return model._state.terms[MATRIX].is_sparse and model._compiled().tables.sparse is not None
+    return model._compiled().tables.sparse is not None
 
 
 def rows(seed, n_rows=12):
@@ -112,7 +111,7 @@ class DenseAndSparse(RuleBasedStateMachine):
     @invariant()
     def answers_agree(self):
         X, (dense, ours) = rows(0, 20)[0], (self.dense, self.sparse)
-        assert not dense._state.terms[MATRIX].is_sparse
+        assert not is_sparse(dense)
         with by_entries():
             joint = ours.predict_joint_log_proba(X)
             close(joint, dense.predict_joint_log_proba(X))

@@ -51,14 +51,13 @@ def test_each_step_has_the_bits_of_a_saved_copy(params):
     close(model.class_count_.sum(), 450 - 450 // 7)
 
 
-def test_only_the_touched_terms_are_estimated_again(monkeypatch):
+def test_a_step_of_a_stream_estimates_no_whole_term(monkeypatch):
     rows = [{"a": i, "b": i * i, "c": -i} for i in range(6)]
     model = NaiveBayes(kinds="gaussian").fit(rows, [0, 1] * 3)
-    estimated, estimate = [], Gaussian.estimate
-    monkeypatch.setattr(Gaussian, "estimate", lambda *x: estimated.append(x[0]) or estimate(*x))
-    model.learn_one({"b": 3}, 1).predict_one(rows[0])
-    model.predict(rows)
-    assert estimated == [model._state.terms[1]]
+    monkeypatch.delattr(Gaussian, "estimate")
+    monkeypatch.delattr(Gaussian, "count_numbers")
+    model.learn_one(rows[3], 1).partial_fit(rows[:2], [0, 1])
+    assert model.predict(rows[:1]).tolist() == [model.predict_one(rows[0])]
 
 
 @given(st.integers(0, 999))

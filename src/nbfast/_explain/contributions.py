@@ -101,9 +101,9 @@ def contributions(model: CompiledModel, batch: Encoded, pair: list[int], threads
             shares[:, 1:] = np.where(values > np.array([model.threshold or 0.0]), present, absent)
         else:
             split_odds(values, model.kernel, pair[0], pair[1], positions, shares)
-        if model.in_start is not None:  # give these columns what was folded into the prior
-            columns, in_start = model.in_start
-            shares[:, positions[columns]] += log_odds(in_start[pair].T)
+        if model.tick_boxes:  # give these columns what was folded into the prior
+            in_start = np.array(list(model.tick_boxes.values()))
+            shares[:, positions[list(model.tick_boxes)]] += log_odds(in_start[:, pair])
         for j, added in zip(batch.texts, batch.score_text(part, len(model.classes)), strict=True):
             with np.errstate(invalid="ignore"):  # such a row is cleared below
                 shares[:, positions[j]] += log_odds(added[:, pair])

@@ -19,7 +19,7 @@ import numpy as np
 
 from .._kernels.model import Lookup
 from ..core._kernels.common import BY_CODE, BY_CUT, BY_VALUE
-from ..core._kernels.encode.encoder import Encoder, find_level
+from ..core._kernels.encode.encoder import Encoder
 from ..core._limits import MAX_ENTRIES
 from ..core._types import Floats
 from .columns import Numbers
@@ -67,11 +67,6 @@ def by_value(values: Floats) -> Coder:
 def by_cut(cuts: Floats) -> Coder:
     """Return a coder whose levels are the intervals between cuts. A value on a cut goes left."""
     return Coder(BY_CUT, len(cuts) + 1, cuts)
-
-
-def interval_of(cuts: Floats, value: float) -> int:
-    """Return the level that `by_cut(cuts)` gives one value."""
-    return find_level(BY_CUT, cuts, value)
 
 
 def encoder_of(

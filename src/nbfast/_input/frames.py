@@ -162,8 +162,8 @@ class Library(NamedTuple):
     select: Callable[[Any, list[int]], Any]  # gives a frame of the columns at some positions
     read: Callable[[Any], Column]  # gives a series as a column
     to_list: Callable[[Any], list[Any]]  # gives a series as Python objects
+    rows: Callable[[Any], Any]  # gives a frame's rows, each a sequence of Python objects
     matrix: Callable[[Any], "Array | None"] = lambda frame: None  # gives a frame as one array
-    exports_quickly: bool = True  # whether a whole frame is quick to export through Arrow
 
     def cells(self, series: Any, name: Any) -> list[Any]:
         """Return a series as Python objects. An error calls the column by `name`."""
@@ -184,8 +184,8 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.iloc[:, positions],
         read=_from_pandas,
         to_list=_pandas_list,
+        rows=lambda frame: frame.to_numpy(object).tolist(),
         matrix=_pandas_matrix,
-        exports_quickly=False,
     ),
     "polars": Library(
         frames=("DataFrame",),
@@ -195,6 +195,7 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.select(loaded("polars", "nth")(positions)),
         read=_from_polars,
         to_list=lambda series: series.to_list(),
+        rows=lambda frame: frame.rows(),
     ),
     "pyarrow": Library(
         frames=("Table", "RecordBatch"),
@@ -204,6 +205,7 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.select(positions),
         read=_from_pyarrow,
         to_list=_pyarrow_list,
+        rows=lambda frame: zip(*map(_pyarrow_list, frame.columns), strict=True),
     ),
 }
 

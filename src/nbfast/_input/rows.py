@@ -3,13 +3,13 @@
 import contextlib
 import math
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.model import RowReader
+from .._kernels.model import PlacedRow, RowReader
 from .._kernels.text.messages import MessageScorer
 from .._support.typing import Scalar
 from ..core._dense import Dense
@@ -19,12 +19,18 @@ from .cells import CellError, WrongType, in_column, plain, shown
 from .coders import UNSEEN_FORM, FormCodes
 from .columns import Column, Numbers, check_message, first_value
 from .faults import set_row
-from .frames import library_of
+from .frames import Library, library_of
 from .matrices import by_rows, dense_rows, is_sparse, read_sparse
 from .missing import MissingRule
 from .notation import BARE, COUNTED, MISSING, UNREADABLE, has_digits
 from .schema import KeyRule, Schema
 from .table import Table, fields_of, read_table
+
+# Up to so many rows are quicker to read one by one: of numbers alone, and of any other frame.
+FEW_ARRAY_ROWS = 4
+FEW_FRAME_ROWS = 100
+
+_MOST_REMEMBERED = 256  # lists of names, whose columns a `RowPlacer` need not find again
 
 
 class Messages(NamedTuple):
@@ -66,9 +72,9 @@ class RowFormat(NamedTuple):
     strict: bool = False  # a form that training never saw is refused, even without digits
     unseen_form: float = UNSEEN_FORM  # for the compiled reader
 
-    def row_reader(self) -> RowReader:
-        """Return the compiled reader of single rows in this format."""
-        return RowReader(self, plain)
+    def row_reader(self, check_keys: Callable[[Any, bool], Any]) -> RowReader:
+        """Return the compiled reader of single rows, given what stands for `KeyRule.check`."""
+        return RowReader(self, RowPlacer(self), plain, check_keys)
 
     def as_number(self, j: int, value: Any) -> float | None:
         """Return a value of a column of numbers or dates as the number or code that is scored.
@@ -157,3 +163,97 @@ class RowFormat(NamedTuple):
                     table = self.read_table(X, "")
                     set_row(error, table, self.schema.position(error.column))
             raise
+
+
+class RowPlacer:
+    """Finds the columns of a row's values for the compiled reader, by the rules of a batch.
+
+    Each method returns None for what it leaves to the batch code, which also words any error.
+    """
+
+    def __init__(self, row_format: RowFormat) -> None:
+        self._format = row_format
+        remembering = lru_cache(_MOST_REMEMBERED, typed=True)
+        self.positions_of_keys = remembering(partial(_positions_of_keys, row_format))
+        self._positions_of_names = remembering(partial(_positions_of_names, row_format))
+
+    def placed(self, row: Any) -> PlacedRow | None:
+        """Return a named tuple, a record, a series, or a frame or sparse matrix of one row."""
+        if not isinstance(row, tuple):
+            if is_sparse(row):
+                return self._of_sparse(row)
+            if series := library_of(row, "series"):
+                return self._of_series(row, series) if hasattr(row, "iloc") else None
+            if library_of(row, "frames"):
+                rows = self.rows_of(row, 1, 1)
+                return rows[0] if rows else None
+        names = fields_of(row)
+        positions = names and self._positions_of_names(*names)
+        return PlacedRow(positions, row) if positions and len(positions) == len(row) else None
+
+    def _of_series(self, series: Any, library: Library) -> PlacedRow | None:
+        positions = self._positions_of_names(*library.to_list(series.index))
+        # An array keeps the type of narrow floats, on which their markers depend.
+        values = series.values if isinstance(series.dtype, np.dtype) else library.to_list(series)
+        return PlacedRow(positions, values) if positions else None
+
+    def _of_sparse(self, row: Any) -> PlacedRow | None:
+        if not (self._format.takes_counts and row.format == "csr"):
+            return None
+        sparse = read_sparse(row, one_row=True)
+        sparse.check_indices()
+        positions = tuple(sparse.indices.tolist())
+        has_shape = (sparse.n_rows, sparse.n_columns) == (1, self._format.schema.size)
+        if has_shape and len(set(positions)) == len(positions):
+            return PlacedRow(positions, sparse.values.tolist())
+        return None
+
+    def rows_of(self, X: Any, most_in_array: int, most_in_frame: int) -> Any:
+        """Return the rows of a list, or of an array or a frame that has no more than so many."""
+        row_format = self._format
+        if type(X) is np.ndarray:
+            return X if X.ndim == 2 and 0 < len(X) <= most_in_array else None
+        if type(X) is list:
+            types = set(map(type, X))
+            if row_format.messages:  # The other shapes of a message are told apart by the batch.
+                return (
+                    X if types == {dict} or (types == {str} and len(X) <= most_in_array) else None
+                )
+            return X if len(types) == 1 and isinstance(X[0], dict | list | tuple) else None
+        library = library_of(X, "frames")
+        if library is None:
+            return (X,) if is_sparse(X) and X.shape[:-1] == (1,) else None
+        # As Python's objects, times would lose their nanoseconds and narrow floats their markers.
+        may_differ = row_format.schema.parsed_columns() or len(row_format.missing_rule.numbers)
+        if may_differ or row_format.messages or not 0 < len(X) <= most_in_frame:
+            return None
+        positions = self._positions_of_names(*library.names(X))
+        if not positions or positions.count(-1) > row_format.schema.size:
+            return None
+        try:
+            return [PlacedRow(positions, row) for row in library.rows(X)]
+        except (ValueError, ArithmeticError):  # as from a damaged column, or a date out of range
+            return None
+
+
+def _positions_of_keys(row_format: RowFormat, *keys: Any) -> tuple[int, ...] | None:
+    """Return the position of the column that each key of a dict means, or -1 if there is none."""
+    schema = row_format.schema
+    try:
+        names = schema.respelt(dict.fromkeys(keys)) if row_format.keys.by_spelling else {}
+    except ValueError:
+        return None
+    positions = (schema.position(names.get(key, key)) for key in keys)
+    return tuple(-1 if j is None else j for j in positions)
+
+
+def _positions_of_names(row_format: RowFormat, *names: Any) -> tuple[int, ...] | None:
+    """Return the position in the model of each of a table's columns, or -1 if it has none."""
+    try:
+        _, indices = row_format.match(Table((1, len(names)), lambda _: (), names=names), "")
+    except ValueError:
+        return None
+    if indices is None:
+        return tuple(range(len(names)))
+    position_of = {i: j for j, i in indices.items()}
+    return tuple(position_of.get(i, -1) for i in range(len(names)))

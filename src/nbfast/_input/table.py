@@ -39,7 +39,6 @@ class Table:
         names: Sequence[Any] | None = None,
         matrix: Array | None = None,
         dicts: Sequence[Mapping[Any, Any]] | None = None,
-        arrow: Any = None,
     ) -> None:
         self.n_rows, self.n_columns = shape
         check_shape(self.n_rows, self.n_columns if dicts is None else 1)
@@ -48,7 +47,6 @@ class Table:
         self.names = None if names is None else _read_names(names)
         self.matrix = matrix  # all of it, if it is one array of numbers
         self.dicts = dicts  # the rows, if they are dicts
-        self.arrow = arrow  # all of it, if it is quick to export as an Arrow stream
 
     def column(self, i: int, clear: Callable[[Column], Column] = lambda column: column) -> Column:
         """Return column i, with plain levels.
@@ -263,7 +261,6 @@ def _from_frame(frame: Any, library: Library) -> Table:
         lambda i: library.read(series(i)),
         names,
         library.matrix(frame),
-        arrow=frame if library.exports_quickly and hasattr(frame, "__arrow_c_stream__") else None,
     )
 
 

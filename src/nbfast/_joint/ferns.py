@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.model import Journal
+from .._kernels.model import FERN_PRIOR_ROWS, Journal, RowFerns, RowJoint
 from .._model.counts import TermError, expect, floats, narrowest, wholes
-from .._model.formulas import per_count
 from .._model.multinomial import Entries, SparseCounts, restore_sparse
+from .._model.state import State
 from .._model.terms import FernTable
 from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
 from .._table.batch import Batch
@@ -30,6 +30,7 @@ from ..core._kernels.common import (
     MOST_JOINT_COLUMNS,
     STAND_INS,
 )
+from ..core._kernels.estimate.parameters import log_gains, m_estimate
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .fern_choice import NO_TEST, choose_ferns, count_ferns, write_evidence
@@ -132,20 +133,8 @@ class Ferns(HasInnerWeights, JointTerm):
             journal.commit()
         return [known.changed(counts=counts)]
 
-    def learn_row(self, values: tuple[Any, ...], class_id: int, journal: Journal) -> bool:
-        found = (
-            None if value is None else column_bins.bin_of(value)
-            for column_bins, value in zip(self.bins, values, strict=True)
-        )
-        bins = np.array([0 if bin is None else bin + 1 for bin in found], np.uint8)
-        columns, lows, spans = self.tests.transpose(2, 0, 1)
-        # As a byte, a bin below `low` wraps around to more than the span.
-        passes = (bins[columns] - lows).astype(np.uint8) <= spans
-        # The answers are the bits of a cell's number, and the first is the highest.
-        cells = passes @ (1 << np.arange(self.tests.shape[1]))[::-1]
-        table_rows = np.arange(len(cells)) * self.n_cells + cells
-        self.counts.add_row(table_rows, np.ones(len(cells)), class_id, self.counts.size, journal)
-        return True
+    def for_rows(self, key: JointKey, state: State) -> RowJoint:
+        return RowFerns(self, key.columns, state.schema.size)
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         class_order = tuple(range(max(len(self.offsets), len(other.offsets))))
@@ -169,7 +158,8 @@ class Ferns(HasInnerWeights, JointTerm):
 
     def estimate(self, context: TableContext, weight: float) -> FernTable:
         counts = self.counts.nonzero(context.class_order)
-        evidence = np.log1p(counts.values * per_count(context.class_counts)[counts.classes])
+        alphas = m_estimate(context.class_counts, FERN_PRIOR_ROWS)
+        evidence = log_gains(counts.values, counts.classes, alphas, 1.0)
         evidence *= np.repeat(self.weights, np.diff(counts.starts[:: self.n_cells]))
         offsets = offsets_in(self.offsets, context.class_order)
         return FernTable(

@@ -14,11 +14,12 @@ import numpy as np
 from .._input.cells import warn
 from .._input.schema import Schema
 from .._kernels.count.pairs import count_pairs, leave_out, pair_gains
-from .._kernels.model import Journal
+from .._kernels.model import Journal, RowJoint, RowPair
 from .._model.counts import Counts, TermError, expect, restore_counts
+from .._model.state import State
 from .._model.terms import PairTable, Section
 from .._support.display import LevelTable
-from .._support.typing import JointKey, Scalar, Tree
+from .._support.typing import ClassOrder, JointKey, Scalar, Tree
 from .._table.batch import Batch
 from .._table.counted_rows import CountedRows
 from .._table.joint_bins import BinFinder, JointBins, bins_of, can_join, restore_bins
@@ -216,12 +217,8 @@ class Pair(JointTerm):
         parts = zip(known.values(), np.split(counts, starts[1:-1]), strict=True)
         return [pair.changed(counts=Counts(table_rows)) for pair, table_rows in parts]
 
-    def learn_row(self, values: tuple[Any, Any], class_id: int, journal: Journal) -> bool:
-        if values[0] is not None and values[1] is not None:
-            a, b = self.bins[0].bin_of(values[0]), self.bins[1].bin_of(values[1])
-            if a is not None and b is not None:
-                self.counts.add_one(a * self.bins[1].size + b, class_id, journal)
-        return True
+    def for_rows(self, key: JointKey, state: State) -> RowJoint:
+        return RowPair(self, key.columns, state.weights[key])
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         if self.bins != other.bins:
@@ -244,15 +241,12 @@ class Pair(JointTerm):
         firsts = both.sum(axis=1)
         return both, firsts, both.sum(axis=0), firsts.sum(axis=0)
 
-    def _log_ratio(self, counts: Floats) -> Floats:
+    def _log_ratio(self, class_order: ClassOrder) -> Floats:
         """Return the smoothed log(observed / expected if independent), by both bins and class."""
-        both, firsts, seconds, totals = self._margins(counts)
-        return np.log((both + 1) / (firsts[:, None] * (seconds / np.maximum(totals, 1)) + 1))
+        return RowPair(self, (0, 1), 1.0).log_ratios(class_order)
 
     def estimate(self, context: TableContext, weight: float) -> PairTable:
-        return PairTable(
-            self.bins, weight * self._log_ratio(self.counts.gather(context.class_order))
-        )
+        return PairTable(self.bins, weight * self._log_ratio(context.class_order))
 
     def leave_one_out(self, key: Any, held_out: Batch, context: TableContext) -> Floats:
         counts = self.counts.gather(context.class_order)
@@ -262,7 +256,10 @@ class Pair(JointTerm):
         # A row that lacks either bin gets the table's last row, which is zeros.
         table_rows = np.where((first < 0) | (second < 0), -1, first * self.bins[1].size + second)
         table = np.vstack(
-            [self._log_ratio(counts).reshape(counts.shape), np.zeros(held_out.targets.n_classes)]
+            [
+                self._log_ratio(context.class_order).reshape(counts.shape),
+                np.zeros(held_out.targets.n_classes),
+            ]
         )
         logs = table.take(table_rows, axis=0)
         leave_out(*self._margins(counts), table_rows.astype(np.intp), held_out.taken, logs)
@@ -271,7 +268,7 @@ class Pair(JointTerm):
     def table(self, name: str, classes: Sequence[Scalar], swapped: bool) -> LevelTable:
         """Return what `NaiveBayes.table` shows. If `swapped`, the second column comes first."""
         names = [bins.names() for bins in self.bins]
-        values = self._log_ratio(self.counts.array)
+        values = self._log_ratio(tuple(range(len(classes))))
         if swapped:
             names.reverse()
             values = values.transpose(1, 0, 2)
@@ -285,7 +282,7 @@ class Pair(JointTerm):
         bounds = [
             tuple(zip(*both, strict=True)) for both in product(first.bounds(), second.bounds())
         ]
-        logs = self._log_ratio(counts).reshape(counts.shape)
+        logs = self._log_ratio(context.class_order).reshape(counts.shape)
         return [Section(levels, counts, logs, weight, bounds)]
 
     def dump(self) -> Tree:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.model import Prior
 from .._model.counts import expect
-from .._model.formulas import log_prior
 from .._support.typing import Key, column_keys_of, joint_keys_of, sorted_keys
 from .._table.batch import Batch
 from .._table.counted_rows import CountedRows
@@ -213,7 +213,7 @@ class WeightFit:
             np.bincount(labels, importance, n_classes) if schedule else context.class_counts
         )
         self.problem = Problem(
-            self._logs[:n_weights], has_offset, log_prior(totals, 0), labels, importance
+            self._logs[:n_weights], has_offset, Prior().logs(totals), labels, importance
         )
         self._variances: list[float] = []  # of each weight's log-likelihoods, as far as known
         self.weights = np.array([penalty.centre for penalty in self._penalties], np.float64)

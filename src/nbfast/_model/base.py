@@ -11,10 +11,9 @@ from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 import numpy as np
 
 from .._input.cells import warn
-from .._kernels.model import RowScorer
+from .._kernels.model import RowModel, RowScorer
 from ..core._threads import read_n_jobs
 from ..core._types import Array, Floats
-from . import scoring
 from .protocol import Estimator, defaults_of, not_fitted
 from .scoring import CompiledModel
 from .settings import Settings
@@ -244,16 +243,17 @@ class ModelCore(Estimator):
 
     def _compile_and_hold(self, state: State) -> Self:
         """Compile this unshared state, and only if that succeeds make it the model's."""
-        self._compile(state)
+        self._backend.compile_scorer(state)
         with self._lock():
             self._state = state
             self._checked = None
         return self
 
-    def _compile(self, state: State) -> RowScorer:
-        """Compile a state, and return the one-row scorer, which is also put in its cache."""
-        state.cache.scorer = RowScorer(self._backend.compile(state), scoring.score_declined)
-        return state.cache.scorer
+    def _row_model(self, state: State) -> RowModel:
+        """Return the row model of the model's state. The caller must hold the lock."""
+        if state.cache.row_model is None:
+            state.cache.row_model = self._backend.row_model(state)
+        return state.cache.row_model
 
     def _row_scorer(self) -> RowScorer:
         """Return the cached one-row scorer, after compiling the state if there is none."""
@@ -262,7 +262,7 @@ class ModelCore(Estimator):
             return scorer
         with self._lock():
             state = self._fitted()
-            return state.cache.scorer or self._compile(state)
+            return state.cache.scorer or self._backend.compile_scorer(state)
 
     def _compiled(self) -> CompiledModel:
         return self._row_scorer()._compiled

@@ -4,13 +4,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._kernels.model import ROUNDING, CountsCore, Journal
+from .._kernels.model import LEAST_COUNT, ROUNDING, CountsCore, Journal
 from .._support.typing import ClassOrder, Scalar, Tree
 from ..core._limits import check_size
 from ..core._types import Array, Floats
-
-LEAST_COUNT = 1e-250
-"""Decay sets a smaller count to 0, before underflow can take its digits."""
 
 
 class TermError(ValueError):
@@ -233,14 +230,3 @@ def restore_totals(tree: Tree, sums: Floats) -> tuple[Floats, float]:
 def is_gone(left: Floats, table_rows: Floats) -> Array:
     """Return for each of these table rows of counts whether only rounding is `left` of it."""
     return left.sum(axis=1) <= ROUNDING * table_rows.sum(axis=1)
-
-
-def shortfall(total: Floats, part: Floats, peak: float) -> Floats:
-    """Return total - part, with 0 where that is only rounding, or counts that have decayed to 0."""
-    rest = np.maximum(total - part, 0.0)
-    is_doubtful = (rest > 0) & (rest <= ROUNDING * np.maximum(total, peak) + LEAST_COUNT / ROUNDING)
-    if is_doubtful.any():
-        # Whole numbers below 2**53 subtract without rounding, so their difference is real.
-        is_exact = (total % 1 == 0) & (part % 1 == 0) & (total < 2**53)
-        rest[is_doubtful & ~is_exact] = 0
-    return rest

@@ -10,15 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._input.columns import as_flat_array
+from .._kernels.model import FERN_PRIOR_ROWS
 from ..core._estimate import simple_good_turing
-from ..core._kernels.estimate.parameters import laplace
 from ..core._types import Array, Floats
 
 PseudoCount: TypeAlias = float | Floats
 """What is added to every count: Laplace's lambda, or the m-estimate's number for each class."""
 
-_PRIOR_ROWS = 0.25
-"""The m of the m-estimate by which `per_count` shrinks a level's counts towards the prior."""
 _FEW_EXPECTED = 20
 """The chi-squared limit is not trusted for a cell that expects fewer rows than this."""
 
@@ -40,11 +38,6 @@ def log_density(x: Floats, mean: Floats, variance: Floats) -> Floats:
 
 
 # Priors, and Laplace's estimate with a row left out. The core has the other estimates.
-
-
-def log_prior(class_counts: Floats, alpha: float) -> Floats:
-    """Return the log of each class's smoothed share, (N_k + alpha) / (N + K alpha)."""
-    return laplace(class_counts[:, None], None, len(class_counts), alpha, 1.0).ravel()
 
 
 def log_of(probabilities: Sequence[float]) -> Floats:
@@ -146,7 +139,7 @@ def mutual_information_of_normals(weight: Floats, mean: Floats, variance: Floats
 def per_count(class_counts: Floats) -> Floats:
     """Return each class's factor for a count, whose evidence is then log(1 + factor * count)."""
     shares = class_counts / class_counts.sum() if class_counts.any() else class_counts
-    return np.divide(1, _PRIOR_ROWS * shares, out=np.zeros(len(shares)), where=shares > 1e-200)
+    return np.divide(1, FERN_PRIOR_ROWS * shares, out=np.zeros(len(shares)), where=shares > 1e-200)
 
 
 def beats_chance(leads: Floats) -> bool:

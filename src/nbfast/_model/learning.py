@@ -1,5 +1,6 @@
 """The methods that train a model, or make another from it."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
@@ -8,12 +9,31 @@ from typing import Any, Self
 import numpy as np
 
 from .._input.cells import class_name, shown
+from .._input.frames import library_of
 from .._input.labels import Classes
+from .._kernels.model import RowModel
 from .._support.typing import Scalar
 from . import checks
 from .base import ModelCore
 from .state import State
 from .training import Purpose
+
+_FEW_ROWS = 32  # An update of up to so many is quicker row by row than as a batch.
+_FEW_CELLS = 2048  # The same holds for so many cells of an array.
+
+
+def _as_short_list(labels: Any, most: int) -> list[Any] | None:
+    """Return at most so many labels as a list, or None if they are not plainly that."""
+    if type(labels) in (list, tuple):
+        return list(labels) if len(labels) <= most else None
+    if type(labels) is np.ndarray:
+        is_plain = labels.ndim == 1 and labels.dtype.kind in "biufOU"
+        return labels.tolist() if is_plain and len(labels) <= most else None
+    library = library_of(labels, "series")
+    if library and len(labels) <= most:
+        with contextlib.suppress(ValueError):
+            return library.to_list(labels)
+    return None
 
 
 class Learning(ModelCore):
@@ -126,6 +146,8 @@ class Learning(ModelCore):
         ['in', 'out', 'ski']
         """
         with self._lock():
+            if sample_weight is None and self._update_by_rows(X, y, 1, classes):
+                return self
             trainer = self._trainer()
             state = self._unshared()
             purpose = Purpose.UPDATE if state else Purpose.FIRST_BATCH
@@ -161,12 +183,10 @@ class Learning(ModelCore):
         'in'
         """
         with self._lock():
-            settings = self._trainer().settings
-            state = self._unshared()
-            backend = self._backend
-            # The backend declines a row that needs the checks of a batch.
-            if not (state and state.settings is settings and backend.learn_row(state, row, label)):
-                row_format = backend.row_format(settings, state.schema if state else None)
+            row_model = self._row_model_for_update()
+            if row_model is None or not row_model.update((row,), (label,), 1):
+                schema = self._state.schema if self._state else None
+                row_format = self._backend.row_format(self._trainer().settings, schema)
                 self.partial_fit(row_format.as_batch(row), [label])
         return self
 
@@ -196,11 +216,42 @@ class Learning(ModelCore):
         [1.0, 1.0]
         """
         with self._lock():
+            if sample_weight is None and self._update_by_rows(X, y, -1):
+                return self
             state = self._unshared() or self._fitted()
             trainer = self._trainer()
             rows = trainer.examples(X, y, sample_weight, Purpose.FORGET)
             self._state = trainer.update(state, rows)
         return self
+
+    def _row_model_for_update(self) -> RowModel | None:
+        """Return the row model, or None if the model is unfitted or its arguments have changed."""
+        settings = self._trainer().settings
+        state = self._unshared()
+        if state is None or (state.settings is not settings and state.settings != settings):
+            return None
+        state.settings = settings  # so that the next comparison is by identity
+        return self._row_model(state)
+
+    def _update_by_rows(self, X: Any, y: Any, sign: int, classes: Any = None) -> bool:
+        """Have the row model learn a few rows, or forget them if `sign` is -1.
+
+        Return False, with nothing changed, if they need the batch code. The caller holds the lock.
+        """
+        labels = _as_short_list(y, _FEW_ROWS)
+        row_model = self._row_model_for_update() if labels else None
+        if row_model is None or labels is None:
+            return False
+        state = self._fitted()
+        if classes is not None:
+            declared = _as_short_list(classes, len(state.classes)) or ()
+            if not all(map(np.isscalar, declared)) or tuple(declared) != state.classes.labels:
+                return False
+        rows = row_model._placer.rows_of(X, _FEW_CELLS // state.schema.size, _FEW_ROWS)
+        if rows is None or len(rows) != len(labels):
+            return False
+        self._backend.check_pairing(X, y, None)
+        return row_model.update(rows, labels, sign)
 
     def merge(self, other: Self) -> Self:
         """Return a new model, as if it were fitted on both models' rows.

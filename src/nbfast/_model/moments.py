@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from .._kernels.model import Journal
+from .._kernels.model import LEAST_COUNT, Journal
 from .._support.typing import ClassOrder, Tree
 from ..core._kernels.count.batch import centre_moments, combine_moments
 from ..core._kernels.estimate.parameters import NOISE, class_moments
 from ..core._types import Array, Floats
 from .counts import (
-    LEAST_COUNT,
     Counts,
     TermError,
     expect,

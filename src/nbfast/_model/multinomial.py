@@ -124,25 +124,25 @@ class SparseTable(NamedTuple):
     without_entry: Floats
 
     @classmethod
-    def of(cls, counts: Entries, totals: Floats, alpha: Any, n_columns: int) -> "SparseTable":
-        """Estimate the table from the counts of any of the `n_columns` columns.
+    def of(cls, counts: Entries, totals: Floats, alpha: Any) -> "SparseTable":
+        """Estimate the table from counts, whose values may be overwritten.
 
-        The counts' values may be overwritten. `alpha` is a number, or else the counts are of all
-        the columns, and it has a number for each.
+        `alpha` is a number, or has a number for each column.
         """
+        n_columns = counts.size
+        if np.ndim(alpha) == 0 and alpha > 0:
+            gains, base = log_conditional(counts, totals, n_columns, alpha, 1.0)
+            return cls(gains, base, np.zeros(counts.size), np.zeros(len(totals)))
         denominators = totals + (alpha.sum() if np.ndim(alpha) else alpha * n_columns)
         # A class with neither counts nor smoothing would give 0 / 0, and is uniform instead.
         by_class = -np.log(np.where(denominators > 0, denominators, n_columns))
         by_column = log_of(alpha) + np.zeros(counts.size)
-        if np.ndim(alpha) == 0 and alpha > 0:
-            gains = log_gains(counts.values, counts.classes, np.full(len(totals), alpha), 1.0)
-        else:
-            counts = counts.in_order()
-            items = counts.items()
-            gains = np.log(counts.values + np.broadcast_to(alpha, counts.size)[items])
-            gains -= np.where(np.isinf(by_column), 0, by_column)[items]
+        counts = counts.in_order()
+        items = counts.items()
+        logs = np.log(counts.values + np.broadcast_to(alpha, counts.size)[items])
+        logs -= np.where(np.isinf(by_column), 0, by_column)[items]
         without_entry = np.where(denominators > 0, -np.inf, 0)
-        return cls(counts._replace(values=gains), by_class, by_column, without_entry)
+        return cls(counts._replace(values=logs), by_class, by_column, without_entry)
 
     def dense(self, columns: Array | None = None, classes: Any = slice(None)) -> Floats:
         """Return the logs of some columns, or all, by some classes, as a dense array."""
@@ -313,14 +313,6 @@ class SparseCounts(SparseCore):
         failed = self.stage(*change, width, sign, table_rows, size, journal)
         if failed >= 0:
             raise never_learnt(failed)
-
-    def add_row(
-        self, table_rows: Array, amounts: Floats, class_id: int, size: int, journal: Journal
-    ) -> None:
-        """Stage adding one row's amounts to distinct `table_rows` below `size`."""
-        n = len(amounts)
-        change = Entries(np.arange(n + 1, dtype=np.intp), np.full(n, class_id, np.int32), amounts)
-        self.add(change, class_id + 1, 1, table_rows.astype(np.intp), size, journal)
 
     def plus(self, other: Any, sign: int, journal: Journal) -> Self:
         table_rows, change = other.nonzero().live()

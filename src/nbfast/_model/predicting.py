@@ -6,16 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._input.labels import Classes, read_labels, read_weights
-from .._kernels.model import check_top
+from .._input.rows import FEW_ARRAY_ROWS
 from ..core._kernels.common import WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, WANT_PROBA
 from ..core._types import Array, Floats
 from . import scoring
 from .base import ModelCore
 from .checks import flag
 from .scorer import Scorer
-
-_ROWS_BEFORE_COMPILING = 200
-"""After this many rows without an update, a stream is taken to have paused."""
 
 
 class Predicting(ModelCore):
@@ -203,8 +200,8 @@ class Predicting(ModelCore):
         scorer = None if self._state is None else self._state.cache.scorer
         if scorer is not None:
             return scorer.predict_one(row)
-        label = self._score_uncompiled(row, WANT_CLASS)
-        return self._row_scorer().predict_one(row) if label is None else label
+        with self._lock():
+            return self._row_model(self._fitted()).predict_one(row)
 
     def predict_proba_one(self, row: Any, top: int | None = None) -> dict[Any, float]:
         """Return the probability of each label for one row.
@@ -236,13 +233,7 @@ class Predicting(ModelCore):
         if scorer is not None:
             return scorer.predict_proba_one(row, top)
         with self._lock():
-            shares = self._score_uncompiled(row, WANT_PROBA)
-            if shares and top is not None:
-                # Rank by the logs, which still differ where the probabilities underflow to 0.
-                logs = self._score_uncompiled(row, WANT_LOG_PROBA) or {}
-                best = sorted(logs, key=lambda label: -logs[label])[: check_top(top)]
-                shares = {label: shares[label] for label in best}
-        return shares or self._row_scorer().predict_proba_one(row, top)
+            return self._row_model(self._fitted()).predict_proba_one(row, top)
 
     def scorer(self, strict: bool = False) -> Scorer:
         """Return a scorer of single rows, which later training does not change.
@@ -277,21 +268,30 @@ class Predicting(ModelCore):
                 compiled.format = compiled.format._replace(strict=True)
             return Scorer(compiled, scoring.score_declined, twin, bool(strict))
 
-    def _score_uncompiled(self, row: Any, want: int) -> Any:
-        """Score one row without compiling, or return None if the caller should compile."""
+    def _answer_by_row_model(self, X: Any, want: int) -> Array | None:
+        """Return the answers for a few rows just after an update, or None to have it compiled."""
+        if self._fitted().cache.scorer is not None:
+            return None
         with self._lock():
             state = self._fitted()
-            state.cache.rows_scored += 1
-            if state.cache.rows_scored > _ROWS_BEFORE_COMPILING:
+            row_model = self._row_model(state)
+            rows = row_model._placer.rows_of(X, FEW_ARRAY_ROWS, FEW_ARRAY_ROWS)
+            if rows is None or len(rows) > FEW_ARRAY_ROWS or state.schema.is_float32:
                 return None
-            return self._backend.score_uncompiled(state, row, want)
+            scored = row_model._score_rows(rows, want)
+            if scored is None:
+                return None
+            return state.classes.array.take(scored[0]) if want == WANT_CLASS else scored[0]
 
     def _answer(self, X: Any, want: int) -> Array:
         """Return what `want` asks for, through a subclass's overrides if there are any."""
         if want == WANT_PROBA and self._overridden:
             return np.exp(self.predict_log_proba(X))
         if "_joint_log_likelihood" not in self._overridden:
-            return scoring.answer(self._row_scorer(), X, want, self.n_jobs)
+            answers = self._answer_by_row_model(X, want)
+            if answers is None:
+                return scoring.answer(self._row_scorer(), X, want, self.n_jobs)
+            return answers
         joint = np.asarray(self._joint_log_likelihood(self._as_validated(X)))
         if want == WANT_CLASS:
             return self.classes_[joint.argmax(axis=1)]

@@ -1,8 +1,8 @@
 """The compiled model, and the scoring of a batch against it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from .._input.coders import UNSEEN_FORM
 from .._input.faults import Checker
 from .._input.labels import Classes
 from .._input.matrices import by_rows, summed
-from .._input.rows import Encoded, RowFormat
+from .._input.rows import FEW_ARRAY_ROWS, FEW_FRAME_ROWS, Encoded, RowFormat
 from .._input.table import has_no_rows
 from .._kernels.model import Estimate, RowScorer
 from .._support.typing import JointKey, Key
@@ -60,8 +60,8 @@ class CompiledModel(ABC):
     estimates: tuple[Estimate | None, ...] | None = None
     needs_whole_rows: bool = False  # a row adds more than the estimates of the values that it has
     joint_keys: Sequence[JointKey] = ()
-    # Columns whose scores, by class and column, `tables.log_prior` holds beside the true prior.
-    in_start: tuple[Array, Floats] | None = None
+    # What `tables.log_prior` holds beside the true prior: each tick box's score if it is missing.
+    tick_boxes: Mapping[int, Floats] = field(default_factory=dict)
     log_prior: Any = None
     accepts_empty_X: ClassVar[bool] = False  # an X without rows gets an empty answer
 
@@ -142,7 +142,7 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
     """Return what `predict` and its like do: labels, or a number for each row and class."""
     model: CompiledModel = scorer._compiled
     threads = read_n_jobs(n_jobs)
-    rows = _rows_for_the_scorer(model, X)
+    rows = _rows_for_the_scorer(scorer, X)
     scored = None if rows is None else scorer._score_rows(rows, want)
     if scored is None:
         if model.accepts_empty_X and has_no_rows(X):
@@ -151,19 +151,19 @@ def answer(scorer: RowScorer, X: Any, want: int, n_jobs: int | None) -> Array:
             return score(model, model.encode(X), want, threads, public=True)
     raw, rows_with_unseen = scored
     if rows_with_unseen >= _LEAST_UNSEEN:
-        warn_of_unseen(model, model.encode([rows[i] for i in sampled(len(rows))]).values)
-    return _published(model, raw, getattr(X, "dtype", _FLOAT64))
+        sample = [X[i] for i in sampled(len(X))] if type(X) is list else X
+        warn_of_unseen(model, model.encode(sample).values)
+    return _published(model, raw, X.dtype if type(X) is np.ndarray else _FLOAT64)
 
 
-def _rows_for_the_scorer(model: CompiledModel, X: Any) -> Any:
+def _rows_for_the_scorer(scorer: RowScorer, X: Any) -> Any:
     """Return a batch's rows if the one-row scorer is quicker for them, or else None."""
-    if type(X) is np.ndarray:
-        few = X.ndim == 2 and 0 < len(X) <= 4 and not model.format.messages
-        return X if few else None
-    if type(X) is list:
-        return X if X and isinstance(X[0], dict) else None
-    is_csr = model.format.takes_counts and getattr(X, "format", None) == "csr"
-    return (X,) if is_csr and X.shape[:-1] == (1,) else None
+    model: CompiledModel = scorer._compiled
+    # The dtype of a GaussianNB's answers may depend on that of the cells, which rows would hide.
+    if model.format.schema.is_float32 and not isinstance(X, np.ndarray):
+        return X if type(X) is list and set(map(type, X)) == {dict} else None
+    most_in_frame = FEW_ARRAY_ROWS if model.reads_arrays else FEW_FRAME_ROWS
+    return scorer._placer.rows_of(X, FEW_ARRAY_ROWS, most_in_frame)
 
 
 def score_declined(model: CompiledModel, row: Any, want: int) -> Any:

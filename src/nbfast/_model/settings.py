@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from .._input.labels import Classes
 from .._input.schema import Schema
+from .._kernels.model import Prior
 from .._support.typing import Scalar
 from ..core._types import Floats
 
@@ -46,8 +47,8 @@ class Settings(ABC):
         return None
 
     @abstractmethod
-    def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
-        """Return log P(class) for each class."""
+    def prior(self, classes: Classes) -> Prior:
+        """Return the rule for log P(class)."""
 
     @abstractmethod
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from .._input.cells import CellError, in_column, shown
 from .._input.labels import Classes
 from .._input.notation import PLAIN_NUMBERS, Notation
 from .._input.schema import Schema
-from .._kernels.model import ROUNDING, Estimate, Journal, RowReader, RowScorer
+from .._kernels.model import ROUNDING, Journal, RowColumns, RowModel, RowScorer, add_to_tally
 from .._support.typing import Key, Scalar, column_keys_of, joint_keys_of, sorted_keys
 from ..core._limits import check_size
-from ..core._types import Array, Floats
+from ..core._types import Floats
 from .counts import Counts, TermError, never_learnt
 from .settings import Settings
 from .terms import AnyTerm, Context
@@ -30,40 +30,27 @@ T = TypeVar("T")
 
 
 class PresenceIndex:
-    """The weight of the rows that had a value, by class id and column, for the columns `listed`.
+    """The weight of the rows that had a value, by class id and column.
 
     To ask every term would cost what the model does. Here only the `stale` ones are asked again.
     """
 
     def __init__(self, keys: Iterable[Key]) -> None:
         self.stale = set(keys)
-        self.listed: Array = np.zeros(0, bool)
-        self.present: Floats = np.zeros((0, 0))
+        self._present: Floats = np.zeros((0, 0))
 
-    def refresh(self, terms: Mapping[Key, AnyTerm], n_classes: int, chosen: Iterable[int]) -> None:
-        """Bring the stale columns up to date: list those that are `chosen`, and unlist the rest."""
-        if len(self.listed):
-            dropped = [j for j in self.stale if isinstance(j, int) and j < len(self.listed)]
-            self.listed[dropped] = False
-            self.present[:, dropped] = 0
-        self._make_room(n_classes, 0)
-        class_order = tuple(range(n_classes))
-        for j in chosen:
-            self._make_room(n_classes, j + 1)
-            self.present[:n_classes, j] = terms[j].rows_present(class_order)
-            self.listed[j] = True
-        self.stale = set()
-
-    def _make_room(self, n_classes: int, n_columns: int) -> None:
-        """Grow the arrays, with room to spare, if they lack so many classes or columns."""
-        height, width = self.present.shape
-        if n_classes > height or n_columns > width:
+    def refreshed(self, terms: Mapping[Key, AnyTerm], n_classes: int, n_columns: int) -> Floats:
+        """Bring the stale columns up to date, and return the weights."""
+        height, width = self._present.shape
+        if n_classes > height or n_columns > width:  # It grows with room to spare.
             more_classes = 2 * n_classes if n_classes > height else 0
             more_columns = 2 * n_columns if n_columns > width else 0
-            vars(self).update(  # in one step, so that an interrupt cannot leave their sizes apart
-                present=np.pad(self.present, [(0, more_classes), (0, more_columns)]),
-                listed=np.pad(self.listed, (0, more_columns)),
-            )
+            self._present = np.pad(self._present, [(0, more_classes), (0, more_columns)])
+        class_order = tuple(range(n_classes))
+        for j in column_keys_of(self.stale):
+            self._present[:n_classes, j] = terms[j].rows_present(class_order) if j in terms else 0
+        self.stale = set()
+        return self._present[:n_classes, :n_columns]
 
 
 class Cache:
@@ -76,26 +63,18 @@ class Cache:
     def __init__(self) -> None:
         self.scorer: RowScorer | None = None
         self.attributes: dict[str, Any] = {}  # the model's fitted attributes
-        self.rows_scored = 0  # since the last update
-        self.estimates: dict[int, Estimate] = {}  # of the columns
-        self.estimated_under = b"", 0  # their `Context.possible` and `n_with_rows`
-        self.row_reader: RowReader | None = None
-        self.presence: PresenceIndex | None = None  # of all the columns
-        self.tick_boxes: PresenceIndex | None = None  # of the columns of one value
+        self.row_model: RowModel | None = None
+        self.row_columns = RowColumns()
+        self.presence: PresenceIndex | None = None
         # The columns that have had no missing value, and perhaps some that have had one since.
         self.never_missing: list[int] | None = None
 
-    def drop(self, touched: Collection[Any]) -> None:
-        """Drop whatever an update of the terms with these keys is about to make stale."""
-        self.scorer = None
-        self.attributes = {}
-        self.rows_scored = 0
-        for key in touched:
-            self.estimates.pop(key, None)
+    def drop_terms(self, keys: Collection[Key]) -> None:
+        """Drop what goes by the terms with these keys, which are about to be replaced."""
+        for key in keys:
+            self.row_columns.drop(key)
         if self.presence is not None:
-            self.presence.stale.update(touched)
-        if self.tick_boxes is not None:
-            self.tick_boxes.stale.update(touched)
+            self.presence.stale.update(keys)
 
 
 class State:
@@ -227,7 +206,8 @@ class State:
         """Sort the late classes in among the others, as readers of the whole model expect."""
         if self._has_late_classes:
             ordered = self._with_sorted_classes()
-            self.cache.presence = self.cache.tick_boxes = None  # they go by class id
+            # These go by class id, or hold the terms that are replaced.
+            vars(self.cache).update(presence=None, row_model=None, row_columns=RowColumns())
             # Swap these in one step, so that an interrupt cannot leave two orders mixed.
             names = ("classes", "class_counts", "terms", "n_table_rows", "_has_late_classes")
             vars(self).update({name: vars(ordered)[name] for name in names})
@@ -245,7 +225,10 @@ class State:
             raise ValueError(
                 f"class {label!r} would have a count below zero: these rows were not all learnt"
             ) from None
-        self.stage_classes(change.classes, journal)
+        n_classes = len(change.classes)
+        if n_classes > len(self.classes):
+            check_size(self.n_table_rows, n_classes, f"{self.n_table_rows:,} levels")
+            journal.defer(vars(self).update, {"classes": change.classes, "_has_late_classes": True})
         for j in self.terms.keys() & change.recounted:
             journal.new_table_rows -= self.terms[j].n_dense_rows
             journal.defer(self.terms.pop, j)
@@ -257,17 +240,19 @@ class State:
             self._check_forget(change)
             self.cache.never_missing = None
         elif change.schema is not self.schema:
-            self.cache.row_reader = None
             journal.defer(setattr, self, "schema", change.schema)
-        self.commit(journal, [*sums, *change.recounted], len(change.classes))
+        self.prepare_commit(journal, n_classes)
+        self.cache.row_model = None
+        self.cache.drop_terms([*sums, *change.recounted])
+        journal.commit()
         return self
 
-    def stage_classes(self, classes: Classes, journal: Journal) -> None:
-        """Stage taking on `classes`, which are this state's classes and perhaps more."""
-        if len(classes) > len(self.classes):
-            check_size(self.n_table_rows, len(classes), f"{self.n_table_rows:,} levels")
-            self.cache.estimates = {}
-            journal.defer(vars(self).update, {"classes": classes, "_has_late_classes": True})
+    def stage_replacements(self, terms: Mapping[Key, AnyTerm], journal: Journal) -> None:
+        """Stage putting these terms in place of those that have their keys."""
+        for key, term in terms.items():
+            journal.new_table_rows += term.n_dense_rows - self.terms[key].n_dense_rows
+        journal.defer(self.terms.update, terms)
+        self.cache.drop_terms(terms)
 
     def _stage_tallies(self, change: State, sign: int, journal: Journal) -> None:
         """Stage the change's tallies. A tally ends if it lacks rows that are forgotten."""
@@ -276,8 +261,10 @@ class State:
         for j, tally in change.tallies.items():
             if j not in self.tallies:
                 journal.defer(self.tallies.__setitem__, j, tally)
-            elif not self.tallies[j].add(tally, sign, journal):
-                journal.defer(self.tallies.pop, j)
+                continue
+            if sign > 0:
+                self.tallies[j].stage_unlisted(tally, journal)
+            journal.defer(add_to_tally, self.tallies, j, list(tally), sign)
 
     def _stage_sum(
         self, key: Key, other: AnyTerm, sign: int, journal: Journal, change: State
@@ -315,7 +302,8 @@ class State:
         keys = self.terms.keys() & change.terms.keys()
         if len(keys) < len(self.terms):
             # Of the columns that the change lacks, ask only those that seem to have too many rows.
-            present = self.rows_present(len(rows_left))
+            index = self.cache.presence = self.cache.presence or PresenceIndex(self.terms)
+            present = index.refreshed(self.terms, len(rows_left), self.schema.size)
             for k in np.flatnonzero(present.max(axis=1) > rows_left):
                 keys.update(np.flatnonzero(present[k] > rows_left[k]).tolist())
             keys.update(self.joint_keys)
@@ -325,48 +313,33 @@ class State:
             except TermError as error:
                 raise self._named(key, error) from None
 
-    def commit(self, journal: Journal, touched: Collection[Key], n_classes: int) -> None:
-        """Drop what the journal's changes make stale, which does no harm, then make them."""
+    def prepare_commit(self, journal: Journal, n_classes: int) -> None:
+        """Check the size that a journal will leave, and drop what any update makes stale."""
         if journal.new_table_rows:
             table_rows = self.n_table_rows + journal.new_table_rows
             if journal.new_table_rows > 0:
                 check_size(table_rows, n_classes, f"{table_rows:,} levels in all")
             journal.defer(setattr, self, "n_table_rows", table_rows)
-        self.cache.drop(touched)
-        journal.commit()
+        self.cache.scorer = None
+        self.cache.attributes = {}
 
     # What estimates need.
-
-    def rows_present(self, n_classes: int) -> Floats:
-        """Return the weight of the rows that had a value, by class id and column."""
-        index = self.cache.presence = self.cache.presence or PresenceIndex(self.terms)
-        index.refresh(self.terms, n_classes, column_keys_of(index.stale & self.terms.keys()))
-        return index.present[:n_classes, : self.schema.size]
 
     def class_totals(self) -> Floats:
         """Return the weight of each class's rows, with the classes in sorted order."""
         return self.class_counts.gather_totals(self.classes.class_order)
 
     def context(self) -> Context[Any]:
-        """Return the context for the terms' estimates.
-
-        The cached estimates are dropped if the possible classes, or the number of classes with
-        rows, have changed since they were made.
-        """
+        """Return the context for the terms' estimates."""
         totals = self.class_totals()
-        log_prior = self.settings.log_prior(totals, self.classes)
-        possible = np.isfinite(log_prior).tobytes()
-        n_with_rows = len(totals.nonzero()[0])
-        if self.cache.estimated_under != (possible, n_with_rows):
-            self.cache.estimates = {}
-            self.cache.estimated_under = possible, n_with_rows
+        log_prior = self.settings.prior(self.classes).logs(totals)
         return Context(
             self.settings,
             totals,
-            n_with_rows,
+            int(np.count_nonzero(totals)),
             self.class_counts.peak,
             log_prior,
-            possible,
+            np.isfinite(log_prior).tobytes(),
             self.classes.class_order,
             self.schema.notations,
         )

@@ -170,14 +170,6 @@ class Term(ABC, Generic[S, B]):
     def count(cls, keys: Sequence[Key], batch: B) -> Sequence[Self]:
         """Return a term for each key, with only the batch's counts, to be added to the model's."""
 
-    def learn_row(self, values: Any, class_id: int, journal: Journal) -> bool:
-        """Stage one row without the fixed costs of a batch, or return False to have it counted.
-
-        A column gets its value, unless that is missing. A joint term gets a tuple, which may hold
-        None, once its columns have accepted theirs.
-        """
-        return False
-
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         """Stage adding or subtracting `other`, which may be modified.
 

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.rows import RowFormat
 from .._input.schema import Schema
+from .._kernels.model import RowModel, RowScorer
 from .._support.typing import Scalar, Tree
 from ..core._threads import read_n_jobs
 from ..core._types import Array, Floats
-from .scoring import CompiledModel
+from .scoring import CompiledModel, score_declined
 from .settings import Settings
 from .state import State, merge
 
@@ -97,10 +98,6 @@ class Backend(ABC, Generic[S]):
         `known` is not changed.
         """
 
-    def learn_row(self, state: State, row: Any, label: Any) -> bool:
-        """Add a row without the fixed costs of a batch, or return False to have it counted."""
-        return False
-
     def needs_sample(self, settings: S, may_have_strings: bool) -> bool:
         """Return whether batches can only be counted alike once a sample has been frozen."""
         return False
@@ -133,13 +130,14 @@ class Backend(ABC, Generic[S]):
     def compile(self, state: State) -> CompiledModel:
         """Estimate every term, and join the estimates into the tables that scoring reads."""
 
-    @abstractmethod
-    def score_uncompiled(self, state: State, row: Any, want: int) -> Any:
-        """Return a label or a dict of probabilities, estimating only the row's own values.
+    def compile_scorer(self, state: State) -> RowScorer:
+        """Compile a state, and return its one-row scorer, which is also put in its cache."""
+        state.cache.scorer = RowScorer(self.compile(state), score_declined)
+        return state.cache.scorer
 
-        To compile a model takes time in proportion to its size, and in a stream the next update
-        would waste that. None means that the caller should compile it after all.
-        """
+    @abstractmethod
+    def row_model(self, state: State) -> RowModel:
+        """Return the compiled object that learns, forgets and scores single rows in a state."""
 
     # Saving.
 

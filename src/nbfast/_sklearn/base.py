@@ -8,11 +8,13 @@ import copy
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from weakref import ref
 
 import numpy as np
 
-from .._input.cells import CellError, in_column, shown
+from .._input.cells import CellError, in_column, shown, warn
 from .._input.columns import Numbers, as_numbers, from_objects, with_plain_levels
 from .._input.faults import Checker
 from .._input.frames import is_sparse_frame, sparse_entries
@@ -23,11 +25,12 @@ from .._input.rows import Encoded, RowFormat
 from .._input.schema import KeyRule, Schema
 from .._input.table import Table, check_shape, read_table
 from .._kernels.encode.factorize import are_numbers
+from .._kernels.model import RowModel
 from .._model.base import fitted
 from .._model.counting import count_targets
 from .._model.counts import TermError
 from .._model.model import Model
-from .._model.scoring import CompiledModel, score
+from .._model.scoring import CompiledModel
 from .._model.state import State
 from .._model.terms import Context, Tables, Term, TermLocation
 from .._model.training import Backend, Examples, Purpose
@@ -35,7 +38,6 @@ from .._support.lazy import loaded
 from .._support.typing import JointKey, Key, Scalar, Tree
 from ..core._batch_counting import Targets
 from ..core._dense import Dense, native
-from ..core._kernels.common import WANT_CLASS
 from ..core._limits import check_size
 from ..core._sparse import Sparse
 from ..core._types import Array, Floats
@@ -231,12 +233,9 @@ class MatrixTerm(Term[M, MatrixBatch[M]]):
     @abstractmethod
     def estimate(self, context: Context[M], weight: float) -> Tables: ...
 
-    def estimate_for(self, row: Sparse, context: Context[M]) -> tuple[Sparse, Array, Tables] | None:
-        """Estimate only the columns that one row has, or return None if that saves no time.
-
-        The result is the row narrowed to those columns, their positions, and their tables.
-        """
-        return None
+    @abstractmethod
+    def row_model(self, settings: M) -> RowModel:
+        """Return the row model of a state that has this term."""
 
     @classmethod
     def arguments_from_sklearn(cls, model: Any, settings: M) -> dict[str, Any]:
@@ -288,7 +287,11 @@ class MatrixBackend(Backend[MatrixSettings]):
                 "classes must be passed on the first call to partial_fit. "
                 f"{self.owner} needs that call, or fit, before learn_one."
             )
-        settings.warn_if_overridden()
+        if settings.is_overridden:
+            warn(
+                "alpha too small will result in numeric errors, setting alpha = 1.0e-10. "
+                "Use `force_alpha=True` to keep alpha unchanged."
+            )
         keys = _key_rule(known) if known else None
         data, schema = read_numbers(rows.X, keys, self.owner, settings.takes_counts, training=True)
         labels, weights = rows.read_targets(data.n_rows, self.owner)
@@ -314,27 +317,13 @@ class MatrixBackend(Backend[MatrixSettings]):
             self.owner, state.classes, row_format, tables, settings.refused, settings.threshold
         )
 
-    def score_uncompiled(self, state: State, row: Any, want: int) -> Any:
-        """Score one sparse row by compiling only its columns, or return None if that is no gain."""
+    def row_model(self, state: State) -> RowModel:
         settings = state.settings
-        if not settings.takes_counts:
-            return None
-        row_format = self.row_format(settings, state.schema)
-        X = row_format.as_batch(row)
-        with row_format.locating(X):
-            data, _ = read_numbers(X, _key_rule(state), self.owner, True)
-        if not isinstance(data, Sparse):
-            return None
-        narrowed = state.terms[MATRIX].estimate_for(data, state.context())
-        if narrowed is None:
-            return None
-        entries, columns, tables = narrowed
-        schema = Schema(len(columns), list(map(state.schema.name, columns.tolist())))
-        row_format = row_format._replace(schema=schema)
-        model = CompiledMatrix(self.owner, state.classes, row_format, tables, settings.refused)
-        raw = score(model, Encoded(entries), want, 1)[0]
-        labels = state.classes.labels
-        return labels[raw] if want == WANT_CLASS else dict(zip(labels, raw.tolist(), strict=True))
+        model = RowModel() if settings.is_overridden else state.terms[MATRIX].row_model(settings)
+        reader = self.row_format(settings, state.schema).row_reader(
+            partial(_check_keys, ref(state))
+        )
+        return model.prepare(state, reader, self.compile_scorer, settings.can_score_by_rows)
 
     def dump_terms(self, state: State) -> Tree:
         schema = state.schema
@@ -351,6 +340,11 @@ def _key_rule(state: State) -> KeyRule:
     schema = state.schema
     required = schema.keys if schema.named and not state.settings.takes_counts else ()
     return KeyRule.of(schema, required, state.class_counts.totals.sum())
+
+
+def _check_keys(state: Any, row: Any, strict: bool) -> None:
+    """Apply to a dict the present rule for keys of a state, to which this has a weak reference."""
+    _key_rule(state()).check(row, strict)
 
 
 def _checked_classes(labels: Labels, known: Classes | None, declared: Any, owner: str) -> Classes:

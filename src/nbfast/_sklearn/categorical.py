@@ -7,7 +7,7 @@ import numpy as np
 
 from .._input.faults import Checker
 from .._input.matrices import narrowed
-from .._kernels.model import Journal
+from .._kernels.model import CodesRowModel, Journal, RowModel
 from .._model.base import fitted
 from .._model.counts import Counts, TermError, expect, restore_counts, rows_with_counts
 from .._model.state import State
@@ -129,6 +129,10 @@ class Codes(MatrixTerm[CategoricalSettings]):
             column, code = code_encoder(sizes).locate(error.table_row)
             raise TermError(f"at code {code} {error}", column) from None
         return result
+
+    def row_model(self, settings: CategoricalSettings) -> RowModel:
+        # A column's slots begin with those of a missing value and of an unseen one.
+        return CodesRowModel(self, settings, code_encoder(self.sizes).missing_slots() + 2)
 
     def estimate(self, context: Context[CategoricalSettings], weight: float) -> Tables:
         alpha = context.settings.used_alpha

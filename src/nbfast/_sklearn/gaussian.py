@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._kernels.model import GaussianRowModel, RowModel
 from .._model.base import fitted
 from .._model.counting import count_moments
 from .._model.moments import Moments, restore_moments
@@ -38,6 +39,9 @@ class Normals(MatrixTerm[GaussianSettings]):
 
     def moved(self, places: Array, n_columns: int) -> Self:
         return type(self)(self.counts.select(places.argsort()))
+
+    def row_model(self, settings: GaussianSettings) -> RowModel:
+        return GaussianRowModel(self, settings)
 
     def parameters(self, settings: GaussianSettings) -> tuple[Floats, Floats, float]:
         """Return the means and variances by column and class, and the floor in those variances."""

@@ -8,18 +8,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._input.cells import shown, warn
+from .._input.cells import shown
 from .._input.columns import as_flat_array
 from .._input.labels import Classes
 from .._input.schema import Schema
+from .._kernels.model import Prior
 from .._model import checks as check
-from .._model.formulas import log_of, log_prior
+from .._model.formulas import log_of
 from .._model.settings import Settings
 from ..core._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE, HAS_NOT_BINARY
 from ..core._limits import MAX_ENTRIES
 from ..core._types import Floats
 
 _NOT_FINITE = HAS_NAN | HAS_INFINITY
+LEAST_PLAIN_ALPHA = 1e-6
+"""Under a smaller `alpha`, the rounding of fractional weights would show in an estimate."""
 _LEAST_ALPHA = 1e-10
 """A smaller `alpha` is raised to this, unless `force_alpha` is set."""
 
@@ -112,8 +115,15 @@ class MatrixSettings(Settings):
         """The number above which a value counts as 1, and otherwise as 0, if there is one."""
         return None
 
-    def warn_if_overridden(self) -> None:
-        """Warn if training will not use an argument as it was given."""
+    @property
+    def is_overridden(self) -> bool:
+        """Whether training raises `alpha`, which it then warns of."""
+        return False
+
+    @property
+    def can_score_by_rows(self) -> bool:
+        """Whether the row model has the formula for these settings."""
+        return True
 
     def check_columns(self, schema: Schema) -> None:
         """Make those checks of `check_fit` that need only the columns, and so can come first."""
@@ -134,8 +144,8 @@ class GaussianSettings(MatrixSettings):
     def refused(self) -> int:
         return _NOT_FINITE
 
-    def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
-        return log_prior(class_counts, 0.0) if self.priors is None else log_of(self.priors)
+    def prior(self, classes: Classes) -> Prior:
+        return Prior() if self.priors is None else Prior(log_of(self.priors))
 
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
         return {"priors": _in_order(priors, classes)}
@@ -162,17 +172,18 @@ class CountSettings(MatrixSettings):
             return np.maximum(self.alpha, least)
         return max(self.alpha, least)
 
-    def warn_if_overridden(self) -> None:
-        if not self.force_alpha and np.min(self.alpha, initial=1) < _LEAST_ALPHA:
-            warn(
-                "alpha too small will result in numeric errors, setting alpha = 1.0e-10. "
-                "Use `force_alpha=True` to keep alpha unchanged."
-            )
+    @property
+    def is_overridden(self) -> bool:
+        return not self.force_alpha and np.min(self.alpha, initial=1) < _LEAST_ALPHA
 
-    def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
+    @property
+    def can_score_by_rows(self) -> bool:
+        return isinstance(self.alpha, float) and self.alpha >= LEAST_PLAIN_ALPHA
+
+    def prior(self, classes: Classes) -> Prior:
         if self.class_prior is not None:
-            return log_of(self.class_prior)
-        return log_prior(class_counts if self.fit_prior else np.zeros(len(classes)), 0.0)
+            return Prior(log_of(self.class_prior))
+        return Prior() if self.fit_prior else Prior(Prior().logs(np.zeros(len(classes))))
 
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
         return {"class_prior": _in_order(priors, classes), "fit_prior": True}
@@ -205,6 +216,10 @@ class ComplementSettings(CountSettings):
     """The arguments of `ComplementNB`."""
 
     norm: bool
+
+    @property
+    def can_score_by_rows(self) -> bool:
+        return super().can_score_by_rows and not self.norm
 
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
         raise ValueError(

@@ -5,12 +5,12 @@ Each keeps the sum of every column in every class, and has a score that is linea
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from .._input.matrices import as_sparse, narrowed, summed
-from .._kernels.model import Journal
+from .._kernels.model import BernoulliRowModel, ComplementRowModel, Journal, RowModel, SumsRowModel
 from .._model.counting import sum_entries
 from .._model.counts import Counts, never_learnt, restore_counts
 from .._model.multinomial import ONLY_ENTRIES, Entries, SparseCounts, SparseTable, restore_sparse
@@ -27,7 +27,7 @@ from ..core._sparse import Sparse
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .base import MatrixBatch, MatrixTerm
-from .settings import BernoulliSettings, ComplementSettings, CountSettings
+from .settings import LEAST_PLAIN_ALPHA, BernoulliSettings, ComplementSettings, CountSettings
 
 C = TypeVar("C", bound=CountSettings)
 
@@ -37,8 +37,6 @@ LEAST_CLASSES = 64
 LEAST_CELLS = 1 << 22
 MOST_FILLED = 1 / 8
 
-_FEW_COUNTS = 1 << 13
-"""With up to this many counts, estimating all the columns is as quick as picking out a row's."""
 _CELLS_IN_A_SECTION = 1 << 16
 """A scorecard makes about this many sparse counts dense at a time."""
 
@@ -47,6 +45,7 @@ class Sums(MatrixTerm[C]):
     """The sum of each column in each class. The three models differ in their estimates."""
 
     kind = "sums"
+    row_model_type: ClassVar[type[SumsRowModel]] = SumsRowModel
     counts: Counts
 
     @classmethod
@@ -66,17 +65,25 @@ class Sums(MatrixTerm[C]):
         return [cls(Counts(sums)).changed(table_rows=table_rows)]
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        size = self._size_with(other, sign)
+        self.counts.add(other.counts.array, sign, journal, other.table_rows, size)
+        return self
+
+    def _size_with(self, other: "Sums[C]", sign: int) -> int:
+        """Return the number of columns that `other` reaches to. Forgetting cannot add any."""
         size = other.counts.size if other.table_rows is None else int(other.table_rows[-1]) + 1
         if sign < 0 and size > self.counts.size:
             raise never_learnt(size - 1)
-        self.counts.add(other.counts.array, sign, journal, other.table_rows, size)
-        return self
+        return size
 
     def sections(self, context: Context[C], weight: float) -> Iterable[Section]:
         """Return one section for all the columns, since they are like the tokens of one text."""
         logs = self.estimate(context, weight).linear_rows()
         n_columns = self.counts.size
         return [Section(["(each)"] * n_columns, self.counts.array, logs, columns=range(n_columns))]
+
+    def row_model(self, settings: C) -> RowModel:
+        return self.row_model_type(self, settings)
 
     def dense_counts(self) -> Floats:
         """Return the sums as an array, by column and class."""
@@ -94,11 +101,15 @@ class Sums(MatrixTerm[C]):
         return cls(restore_counts(tree, location.schema.size, location.n_classes))
 
 
-def log_table(counts: Floats, alpha: Any, weight: float = 1.0) -> Floats:
-    """Return `weight` times the smoothed log P(column | class), as a table for the kernels."""
+def log_table(counts: Floats, totals: Floats, alpha: Any, weight: float = 1.0) -> Floats:
+    """Return `weight` times the smoothed log P(column | class), as a table for the kernels.
+
+    `totals` are the running sums of the counts, which serve only if they are smoothed.
+    """
+    table = new_table(*counts.shape)
     if np.ndim(alpha):
-        counts, alpha = counts + alpha[:, None], 0.0
-    return log_conditional(counts, alpha, weight, new_table(*counts.shape))
+        return log_conditional(counts + alpha[:, None], 0.0, weight, table)
+    return laplace(counts, totals if alpha else None, len(counts), alpha, weight, table)
 
 
 def is_bounded(table: Floats, alpha: Any) -> bool:
@@ -109,10 +120,14 @@ def is_bounded(table: Floats, alpha: Any) -> bool:
 class Complement(Sums[ComplementSettings]):
     """The term of ComplementNB: minus the log of a column's share in all the other classes."""
 
+    row_model_type = ComplementRowModel
+
     def estimate(self, context: Context[ComplementSettings], weight: float) -> Tables:
         counts = self.counts.array
         alpha = context.settings.used_alpha
-        table = log_table(counts.sum(axis=1, keepdims=True) - counts, alpha, -1.0)
+        # Cumulative sums go from left to right, as the row model's do.
+        others = counts.cumsum(axis=1)[:, -1:] - counts
+        table = log_table(others, self.counts.totals.cumsum()[-1] - self.counts.totals, alpha, -1.0)
         if context.settings.norm:
             weights = table[:, : counts.shape[1]]
             # Where the sum is infinite or 0, the limit as alpha falls to 0 shares it equally.
@@ -128,6 +143,8 @@ class Complement(Sums[ComplementSettings]):
 
 class Bernoulli(Sums[BernoulliSettings]):
     """The term of BernoulliNB, in which a column counts both when present and when absent."""
+
+    row_model_type = BernoulliRowModel
 
     @classmethod
     def count(cls, keys: Sequence[Key], batch: MatrixBatch[BernoulliSettings]) -> Sequence[Self]:
@@ -157,7 +174,7 @@ class Bernoulli(Sums[BernoulliSettings]):
         """Return the smoothed log P(present | class) and log P(absent | class) of each column."""
         counts = self.counts.array
         absent = class_counts - counts
-        if np.min(alpha) < 1e-6:  # where the rounding of fractional weights would show
+        if np.min(alpha) < LEAST_PLAIN_ALPHA:
             absent[absent <= 1e-12 * class_counts] = 0
         np.maximum(absent, 0, out=absent)
         if np.ndim(alpha):
@@ -205,131 +222,111 @@ def _entries_pay(n_columns: int, n_classes: int, n_entries: float) -> bool:
 class Multinomial(Sums[CountSettings]):
     """The term of MultinomialNB: log P(column | class), times the column's value.
 
-    `counts` are `Counts`, or `SparseCounts` where that pays. Once they are sparse they stay so.
+    It becomes a `SparseMultinomial` where that pays, and then stays one.
     """
 
-    counts: Any
     n_dense_rows = 0  # the limit on dense counts does not apply: past it, they become sparse
 
-    @property
-    def is_sparse(self) -> bool:
-        return isinstance(self.counts, SparseCounts)
-
     @classmethod
-    def count(cls, keys: Sequence[Key], batch: MatrixBatch[CountSettings]) -> Sequence[Self]:
+    def count(cls, keys: Sequence[Key], batch: MatrixBatch[CountSettings]) -> Sequence[Any]:
         data, targets, checker, _, known = batch
         shape = data.n_columns, targets.n_classes
         if known is not None:
-            is_sparse = known.is_sparse or known._outgrows(*shape)
+            is_sparse = known.needs_entries(*shape)
         else:
             is_sparse = isinstance(data, Sparse) and _entries_pay(*shape, len(data.values))
         fits_dense = isinstance(data, Dense) and data.n_columns * targets.n_classes <= MAX_ENTRIES
         if not is_sparse or fits_dense:
             return super().count(keys, batch)
+
         check_size(data.n_columns, 1, f"{data.n_columns:,} columns", "use fewer columns")
         used, table_rows = narrowed(as_sparse(data)) if known else (as_sparse(data), None)
         counts, flags = sum_entries(used, targets)
         checker.check(flags, data)
-        return [cls(counts).changed(table_rows=table_rows)]
+        return [SparseMultinomial(counts).changed(table_rows=table_rows)]
 
-    def _outgrows(self, n_columns: int, n_classes: int) -> bool:
-        """Return whether dense counts should become sparse when they grow to this shape."""
+    def needs_entries(self, n_columns: int, n_classes: int) -> bool:
+        """Return whether the counts are to be sparse once they have grown to this shape."""
         if n_classes > self.counts.width and _entries_pay(n_columns, n_classes, 0):
             return _entries_pay(n_columns, n_classes, int(np.count_nonzero(self.counts.array)))
         return n_columns * n_classes > MAX_ENTRIES
 
-    def _entries(self) -> Entries:
-        """Return the counts that are not zero, however they are stored."""
-        return self.counts.nonzero() if self.is_sparse else Entries.of(self.counts.array)
+    def entries(self) -> Entries:
+        """Return the counts that are not zero."""
+        return Entries.of(self.counts.array)
 
-    def _as_sparse(self) -> Self:
-        """Return a term with the same counts stored sparsely: this one, if they already are."""
-        if self.is_sparse:
-            return self
-        counts = SparseCounts(self.counts.width).holding(self._entries())
+    def _as_sparse(self) -> Any:
+        counts = SparseCounts(self.counts.width).holding(self.entries())
         counts.resume(self.counts.totals, self.counts.peak)
-        return self.changed(counts=counts)
+        return SparseMultinomial(counts)
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        size = other.counts.size if other.table_rows is None else int(other.table_rows[-1]) + 1
-        if not (self.is_sparse or other.is_sparse or self._outgrows(size, other.counts.width)):
-            return super().plus(other, sign, journal)
-        if sign < 0 and size > self.counts.size:
-            raise never_learnt(size - 1)
-        result = self._as_sparse()
-        live, change = other._entries().live()
-        table_rows = live if other.table_rows is None else other.table_rows[live]
-        result.counts.add(change, other.counts.width, sign, table_rows, size, journal)
-        return result
+        shape = self._size_with(other, sign), other.counts.width
+        if isinstance(other, SparseMultinomial) or self.needs_entries(*shape):
+            return self._as_sparse().plus(other, sign, journal)
+        return super().plus(other, sign, journal)
 
     def copy(self, class_order: ClassOrder) -> Self:
-        grows = not self.is_sparse and self._outgrows(self.counts.size, len(class_order))
-        return Sums.copy(self._as_sparse() if grows else self, class_order)
+        if self.needs_entries(self.counts.size, len(class_order)):
+            return self._as_sparse().copy(class_order)
+        return super().copy(class_order)
 
     def moved(self, places: Array, n_columns: int) -> Self:
-        if not (self.is_sparse or self._outgrows(n_columns, self.counts.width)):
-            return super().moved(places, n_columns)
-        counts = self._entries().take(places.argsort()).spread(np.sort(places), n_columns)
-        return type(self)(SparseCounts(self.counts.width).holding(counts))
-
-    def dense_counts(self) -> Floats:
-        if not self.is_sparse:
-            return self.counts.array
-        size, width = self.counts.size, self.counts.width
-        check_size(size, width, f"{size:,} columns", ONLY_ENTRIES)
-        return self._entries().dense(width)
-
-    def _laplace(self, counts: Floats, alpha: float) -> Floats:
-        """Return the smoothed logs of any columns' counts, dividing by the running totals."""
-        return laplace(
-            counts, self.counts.totals, self.counts.size, alpha, 1.0, new_table(*counts.shape)
-        )
-
-    def _sparse_table(self, counts: Entries, alpha: Any) -> SparseTable:
-        """Return the smoothed logs of any columns' sparse counts."""
-        return SparseTable.of(counts, self.counts.totals, alpha, self.counts.size)
+        if self.needs_entries(n_columns, self.counts.width):
+            return self._as_sparse().moved(places, n_columns)
+        return super().moved(places, n_columns)
 
     def estimate(self, context: Context[CountSettings], weight: float) -> Tables:
         alpha = context.settings.used_alpha
-        if self.is_sparse:
-            sparse = self._sparse_table(self.counts.nonzero(), alpha)
-            return Tables(context.log_prior, bool(np.min(alpha) > 0), sparse=sparse)
-        if np.ndim(alpha) == 0 and alpha > 0:
-            return Tables(context.log_prior, True, linear=self._laplace(self.counts.array, alpha))
-        table = log_table(self.counts.array, alpha)
+        table = log_table(self.counts.array, self.counts.totals, alpha)
         return Tables(context.log_prior, is_bounded(table, alpha), linear=table)
 
-    def estimate_for(
-        self, row: Sparse, context: Context[CountSettings]
-    ) -> tuple[Sparse, Array, Tables] | None:
+    @classmethod
+    def restore(cls, tree: Tree, location: TermLocation[CountSettings]) -> Any:
+        if "lengths" in tree:
+            return SparseMultinomial(restore_sparse(tree, location.schema.size, location.n_classes))
+        return super().restore(tree, location)
+
+
+class SparseMultinomial(Sums[CountSettings]):
+    """The term of a MultinomialNB that keeps only the counts that are not zero."""
+
+    n_dense_rows = 0
+    counts: Any  # SparseCounts
+
+    def needs_entries(self, n_columns: int, n_classes: int) -> bool:
+        return True
+
+    def entries(self) -> Entries:
+        return self.counts.nonzero()
+
+    def plus(self, other: Self, sign: int, journal: Journal) -> Self:
+        size = self._size_with(other, sign)
+        live, change = other.entries().live()
+        table_rows = live if other.table_rows is None else other.table_rows[live]
+        self.counts.add(change, other.counts.width, sign, table_rows, size, journal)
+        return self
+
+    def moved(self, places: Array, n_columns: int) -> Self:
+        counts = self.entries().take(places.argsort()).spread(np.sort(places), n_columns)
+        return type(self)(SparseCounts(self.counts.width).holding(counts))
+
+    def dense_counts(self) -> Floats:
+        size, width = self.counts.size, self.counts.width
+        check_size(size, width, f"{size:,} columns", ONLY_ENTRIES)
+        return self.entries().dense(width)
+
+    def estimate(self, context: Context[CountSettings], weight: float) -> Tables:
         alpha = context.settings.used_alpha
-        if self.counts.size * len(context.log_prior) <= _FEW_COUNTS or np.ndim(alpha) or not alpha:
-            return None
-        row, columns = narrowed(row)
-        if columns is None:
-            return None
-        if self.is_sparse:
-            sparse = self._sparse_table(self.counts.nonzero(None, columns), alpha)
-            return row, columns, Tables(context.log_prior, True, sparse=sparse)
-        table = self._laplace(self.counts.array[columns], alpha)
-        return row, columns, Tables(context.log_prior, True, linear=table)
+        table = SparseTable.of(self.entries(), self.counts.totals, alpha)
+        return Tables(context.log_prior, bool(np.min(alpha) > 0), sparse=table)
 
     def sections(self, context: Context[CountSettings], weight: float) -> Iterator[Section]:
-        """Yield the sections. Sparse counts are made dense only a few columns at a time."""
-        if not self.is_sparse:
-            yield from super().sections(context, weight)
-            return
-        entries = self.counts.nonzero()
-        table = self._sparse_table(self.counts.nonzero(), context.settings.used_alpha)
+        """Yield the sections, making only a few columns dense at a time."""
+        entries = self.entries()
+        tables = self.estimate(context, weight)
         for part in slices(entries.size, max(1, _CELLS_IN_A_SECTION // self.counts.width)):
             columns = np.arange(part.start, part.stop)
             counts = entries.take(columns).dense(self.counts.width)
-            yield Section(
-                ["(each)"] * len(columns), counts, table.dense(columns), columns=columns.tolist()
-            )
-
-    @classmethod
-    def restore(cls, tree: Tree, location: TermLocation[CountSettings]) -> Self:
-        if "lengths" not in tree:
-            return super().restore(tree, location)
-        return cls(restore_sparse(tree, location.schema.size, location.n_classes))
+            logs = tables.linear_rows(columns)
+            yield Section(["(each)"] * len(columns), counts, logs, columns=columns.tolist())

@@ -9,6 +9,7 @@ from .._input.cells import shown
 from .._input.labels import Classes, check_same_order, class_names
 from .._input.notation import Notation
 from .._input.schema import Schema
+from .._kernels.model import RowModel
 from .._model.counts import expect, restore_counts
 from .._model.scoring import CompiledModel
 from .._model.state import State
@@ -19,6 +20,7 @@ from . import counting, scoring
 from .binned import Binned
 from .counted_rows import CountedRows
 from .kinds import KINDS, joint_kinds
+from .row_model import row_model
 from .settings import TableSettings
 from .streams import Tally, merge_streams, restore_tally, saved_tallies
 from .terms import ColumnTerm, NumberTerm, TableLocation, TableTerm
@@ -30,8 +32,6 @@ class TableBackend(Backend[TableSettings]):
     scales_shares = True
     row_format = staticmethod(counting.row_format)
     check_pairing = staticmethod(check_same_order)
-    learn_row = staticmethod(counting.learn_row)
-    score_uncompiled = staticmethod(scoring.score_uncompiled)
 
     def check_arguments(self, arguments: Mapping[str, Any]) -> TableSettings:
         # An error lists the kinds in this order: the default one, and then the rest by name.
@@ -129,6 +129,9 @@ class TableBackend(Backend[TableSettings]):
 
     def compile(self, state: State) -> CompiledModel:
         return scoring.compile_table(state, self.owner)
+
+    def row_model(self, state: State) -> RowModel:
+        return row_model(state, self.compile_scorer)
 
     def dump_terms(self, state: State) -> Tree:
         schema = state.schema

@@ -6,13 +6,12 @@ is sampled to choose them.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._input.cells import NUMBERS, shown, value_types_of
 from .._input.coders import (
-    EXACT_INTEGERS,
     Coder,
     FormCodes,
     by_cut,
@@ -21,12 +20,11 @@ from .._input.coders import (
     coded_numbers,
     codes_of,
     for_requests,
-    interval_of,
 )
 from .._input.columns import Numbers
 from .._input.notation import PLAIN_NUMBERS
 from .._input.times import NUMBER, bin_names
-from .._kernels.model import Journal, Lookup, mdl
+from .._kernels.model import BinnedColumn, Journal, Lookup, RowColumn, mdl
 from .._model.counts import Counts, TermError, expect, floats, never_learnt, restore_counts
 from .._model.terms import Section
 from .._support.display import bounds_of
@@ -36,6 +34,7 @@ from ..core._threads import slices
 from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .binning import (
+    MAX_EXACT,
     MOST_WITH_TAILS,
     Grid,
     Intervals,
@@ -204,33 +203,27 @@ class Binned(NumberTerm, LookupTerm, Joinable):
                 plans.append(_plan_intervals(sampled[column], rule))
         return count_plans(columns, plans, batch)
 
-    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
-        if type(value) not in (float, int, bool) or not abs(value) < EXACT_INTEGERS:
-            return False
-        if self.intervals:
-            table_row = interval_of(self.intervals.cuts, value)
-            lows, highs = self.intervals.bounds
-            if lows[table_row] < value <= highs[table_row]:
-                self.counts.add_one(table_row, class_id, journal)
-            else:  # it is the first in an outer interval
-                wider = self.intervals.holding(np.array([value], float))
-                journal.defer(setattr, self, "intervals", wider)
-                self.counts.insert_one(table_row + (value > highs[table_row]), class_id, journal)
-            return True
-        table_row = interval_of(self.values, value)
-        n = len(self.values)
-        if table_row < n and self.values[table_row] == value:
-            self.counts.add_one(table_row, class_id, journal)
-            return True
-        if n == self.rule.most_values:  # one more value freezes the column, which takes a batch
-            return False
-        values = np.empty(n + 1)
-        values[:table_row] = self.values[:table_row]
-        values[table_row] = value
-        values[table_row + 1 :] = self.values[table_row:]
-        journal.defer(setattr, self, "values", values)
-        self.counts.insert_one(table_row, class_id, journal)
-        return True
+    def for_rows(self, settings: TableSettings, weight: float) -> RowColumn:
+        # The two limits on the number of table rows follow the cases of `bins`.
+        if not self.intervals:
+            return BinnedColumn(self, self.rule.bins, MAX_EXACT * (self.rule.method == "mdl"))
+        size = self.counts.size
+        if self.intervals.final:
+            return BinnedColumn(self, self.rule.bins if len(self.intervals.outer) else size, size)
+        return BinnedColumn(self, 0, size)
+
+    def plus_rows(
+        self, rows: Sequence[tuple[float, int]], n_classes: int, sign: int, journal: Journal
+    ) -> Self | None:
+        """Stage a few values with their class ids, or return None if they were not all learnt."""
+        numbers, class_ids = zip(*rows, strict=True)
+        values = np.array(sorted(set(numbers)))
+        counts = np.zeros((len(values), n_classes))
+        np.add.at(counts, (values.searchsorted(numbers), class_ids), 1)
+        try:
+            return self.plus(type(self)(Counts(counts), self.rule, None, values), sign, journal)
+        except TermError:
+            return None
 
     def plus_numbers(self, other: Self, sign: int, journal: Journal) -> Self:
         if self.intervals:
@@ -373,6 +366,9 @@ class Binned(NumberTerm, LookupTerm, Joinable):
             return by_cut(cuts), counts, None
         forms, of_forms = self.form_counts(class_order)
         return by_cut_and_form(cuts, forms), np.vstack([counts, of_forms]), None
+
+    def rows_in_levels(self, class_order: ClassOrder) -> Floats:
+        return self.rows_present(class_order)
 
     def estimate(self, context: TableContext, weight: float) -> Lookup:
         lookup = super().estimate(context, weight)

@@ -162,16 +162,16 @@ class Intervals:
         return _spliced(outer, self.n_below, wider.n_below + np.arange(n_inner))
 
     @lazy
-    def bounds(self) -> list[list[float]]:
+    def bounds(self) -> tuple[Floats, Floats]:
         """The low ends and the high ends of the intervals. Outer ones may have gaps between."""
         if self.grid is None:
-            return [[-np.inf, *self.cuts.tolist()], [*self.cuts.tolist(), np.inf]]
+            return np.append(-np.inf, self.cuts), np.append(self.cuts, np.inf)
         numbers = _spliced(self.outer, self.n_below, [0])
         lows, highs = self.grid.upper_edges(numbers - 1), self.grid.upper_edges(numbers)
-        return [
-            _spliced(lows, self.n_below + 1, self.inner).tolist(),
-            _spliced(highs, self.n_below, self.inner).tolist(),
-        ]
+        return (
+            _spliced(lows, self.n_below + 1, self.inner),
+            _spliced(highs, self.n_below, self.inner),
+        )
 
 
 def one_per_value(values: Floats, rule: Rule) -> Intervals | None:

@@ -13,13 +13,11 @@ from .._input.columns import Coded, Numbers, as_coded, spelt_out
 from .._input.missing import MissingRule
 from .._input.spelling import MARKERS, SpellingRule, commonest, plain_spelling
 from .._kernels.encode.factorize import all_strings
-from .._kernels.model import Journal, Lookup
+from .._kernels.model import CategoricalColumn, Journal, RowColumn
 from .._model.counts import Counts, expect
 from .._model.formulas import saving_of_split
 from .._support.typing import ClassOrder, Key, Scalar, Tree
-from ..core._estimate import log_conditional
-from ..core._kernels.common import MOST_JOINT_BINS, MOST_PAIR_BINS
-from ..core._kernels.estimate.parameters import laplace
+from ..core._kernels.common import MISSING, MOST_JOINT_BINS, MOST_PAIR_BINS, UNSEEN
 from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .binning import Span, distinct
@@ -27,10 +25,7 @@ from .joint_bins import Joinable, JointBins, LevelBins
 from .levels import KeyedCounts, LevelReader, Levels, as_number_level, restore_keyed, usual_variants
 from .lookup import LookupTerm, Plan, count_plans, is_short_range, whole_range, without_empty
 from .settings import TableSettings
-from .terms import TableContext, TableLocation
-
-# The types of value that the one-row paths take.
-_PLAIN_TYPES = (str, int, float, bool)
+from .terms import TableLocation
 
 
 class Categorical(LookupTerm, Joinable):
@@ -109,23 +104,61 @@ class Categorical(LookupTerm, Joinable):
             and self.counts.array[table_row].any()
         )
 
-    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
-        value_type = STRINGS if type(value) is str else NUMBERS
-        if type(value) not in _PLAIN_TYPES or not self.value_types & value_type:
-            return False
-        if value_type == NUMBERS and not abs(value) < EXACT_INTEGERS:
-            return False
+    def for_rows(self, settings: TableSettings, weight: float) -> RowColumn:
+        return CategoricalColumn(self, self.counts.keys.numbers())
+
+    def _takes(self, value: Any) -> bool:
+        """Return whether a value is of a type that the levels have, and is a level as it stands."""
+        if type(value) is str:
+            return bool(self.value_types & STRINGS)
+        is_number = type(value) in (int, float, bool) and abs(value) < EXACT_INTEGERS
+        return is_number and bool(self.value_types & NUMBERS)
+
+    def learn_level(self, value: Any, sign: int, journal: Journal) -> int | None:
+        """Return the table row in which the row model is to count a value that is no level yet.
+
+        The result is MISSING for a blank, and None if the value needs the checks of a batch.
+        """
         keys = self.counts.keys
+        # A new number among booleans may show that the column holds numbers.
+        if (
+            not self._takes(value)
+            or self.is_undecided
+            or (keys.rule.joins and type(value) is not str)
+        ):
+            return None
         level: Any = as_level(value)
-        number = keys.find_exactly(level)
-        if number is None:
-            if self.is_undecided or plain_spelling(level) in self.missing_rule.spellings:
-                return False
-            number = keys.add(level)
-            if value_type == STRINGS and keys[number] != level:
-                journal.defer(self.spellings.add, level)
-        self.counts.add_one(number, class_id, journal)
-        return True
+        if (plain := plain_spelling(level)) in self.missing_rule.spellings:
+            is_blank = keys.find_exactly(level) is None and (keys.rule.joins or not plain)
+            return MISSING if is_blank else None
+        number = keys.add(level) if sign > 0 else keys.find(level)
+        if sign > 0 and number is not None and type(level) is str and keys[number] != level:
+            journal.defer(self.spellings.add, level)
+        keys.numbers()  # which then has the new key
+        return number
+
+    def search_level(self, value: Any, tested: Sequence[Scalar]) -> tuple[int, Any] | None:
+        """Return the table row and the level that a value stands for, as a compiled model finds it.
+
+        The table row may be UNSEEN or MISSING. The level may be one of those that ferns have
+        `tested`, even if it has no counts. The result is None if the value needs a compiled model.
+        """
+        if not self._takes(value) or self.value_types == STRINGS | NUMBERS:
+            return None
+        keys = self.counts.keys
+        # The reader needs only the levels that the value may stand for.
+        alike = [keys.find_exactly(value), *keys.spelt_like(value)]
+        if type(value) is str and value.strip().isdigit():
+            alike += keys.numerals.find(value, keys.values, len(keys))
+        counted = {keys[i]: i for i in alike if i is not None and self._has(keys[i])}
+        levels = [*counted, *(level for level in tested if level not in counted)]
+        reader = LevelReader(levels, self.value_types, self.missing_rule)
+        found = reader.numbers.get(value, reader.search(value))
+        if found is None:
+            return None
+        if found in (UNSEEN, MISSING):
+            return found, None
+        return counted.get(levels[found], UNSEEN), levels[found]
 
     def _as_strings(self, strings: Levels) -> Self:
         """Return a copy with its numbers spelt out, since other parts of the fit have strings."""
@@ -243,42 +276,6 @@ class Categorical(LookupTerm, Joinable):
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         return self.counts.in_sorted_order()
-
-    def _log_conditional(self, table_rows: Array, context: TableContext, weight: float) -> Floats:
-        """Return weight * log P(level | class) for the levels in these table rows.
-
-        They must be all the levels, unless the counts are separable.
-        """
-        counts = self.counts.gather(context.class_order, table_rows)
-        totals = self.counts.gather_totals(context.class_order)
-        alpha = self.pseudo_count(context, totals)
-        if context.settings.conditional_alpha and weight:
-            return laplace(counts, totals, self.counts.live, alpha, weight)
-        return log_conditional(counts, alpha, weight)
-
-    def estimate(self, context: TableContext, weight: float) -> Lookup:
-        if self.missing_counts is not None:
-            return super().estimate(context, weight)
-        coder, table_rows, reader = self._table_rows()
-        table = self._log_conditional(table_rows, context, weight)
-        return Lookup(coder, table, reader, self.counts.live > 0)
-
-    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Lookup | None:
-        value_type = STRINGS if type(value) is str else NUMBERS
-        is_separable = self.counts.is_separable(context.settings.conditional_alpha)
-        if not (is_separable and type(value) in _PLAIN_TYPES and self.value_types == value_type):
-            return None
-        keys = self.counts.keys
-        exact = keys.find_exactly(value)
-        table_rows = self.counts.existing(np.array([] if exact is None else [exact], np.intp))
-        if not len(table_rows):  # so the reader needs each level that the value may stand for
-            alike = keys.spelt_like(value)
-            if type(value) is str and value.strip().isdigit():
-                alike += keys.numerals.find(value, keys.values, len(keys))
-            table_rows = self.counts.existing(np.unique(np.array(alike, np.intp)))
-        reader = LevelReader(keys.select(table_rows).values, value_type, self.missing_rule)
-        table = self._log_conditional(table_rows, context, weight)
-        return Lookup(by_code(len(table_rows)), table, reader)
 
     def dump(self) -> Tree:
         """Return what the model file holds, without the spellings of forgotten or pruned levels."""

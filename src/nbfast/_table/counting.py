@@ -1,14 +1,13 @@
-"""How NaiveBayes reads and counts rows: a batch by its columns' kinds, or one row by value."""
+"""How NaiveBayes reads a batch of rows, and counts it by its columns' kinds."""
 
 import math
 from collections.abc import Iterable, Mapping
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from .._input.cells import CellError, plain, warn_about_labels
+from .._input.cells import warn_about_labels
 from .._input.labels import (
     Classes,
     Labels,
@@ -18,14 +17,12 @@ from .._input.labels import (
     class_names,
     read_classes,
 )
-from .._input.notation import UNREADABLE
 from .._input.rows import RowFormat
 from .._input.schema import ROWS_TO_REQUIRE_A_KEY, KeyRule, Schema
 from .._input.spelling import plain_spelling
 from .._input.table import Table, check_shape, read_table
-from .._kernels.model import Journal
+from .._kernels.model import shortfall
 from .._model.counting import count_targets
-from .._model.counts import shortfall
 from .._model.state import State
 from .._model.training import Examples, Purpose
 from .._support.typing import JointKey, Key, Scalar
@@ -34,7 +31,7 @@ from .batch import Batch
 from .counted_rows import Copies
 from .kinds import kind_for, rows_are_messages
 from .settings import TableSettings
-from .streams import Review, stage_row
+from .streams import Review
 from .terms import TableTerm
 
 _MOST_WATCHED = 256  # in a model of more columns, no key is watched for misspellings
@@ -51,31 +48,6 @@ def row_format(settings: TableSettings, schema: Schema | None) -> RowFormat:
         False,
         KeyRule(columns, by_spelling=True),
     )
-
-
-def read_row(state: State, row: Any, check_keys: Any) -> list[tuple[int, Any]] | None:
-    """Return a row's positions and values, as `RowReader.cells` does."""
-    if state.cache.row_reader is None:
-        state.cache.row_reader = row_format(state.settings, state.schema).row_reader()
-    return state.cache.row_reader.cells(row, check_keys)
-
-
-def as_numbers(state: State, cells: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
-    """Return a row's cells with a number for each value of a column that has a notation.
-
-    A value that has a form gets UNREADABLE, which no term takes, so the row goes as a batch.
-    """
-    schema = state.schema
-    if not schema.notations:
-        return cells
-    read = []
-    for j, value in cells:
-        if notation := schema.notations.get(schema.name(j)):
-            value = state.settings.missing_rule.parse_one(value, notation)
-            value = UNREADABLE if isinstance(value, str) else value
-        if value is not None:
-            read.append((j, value))
-    return read
 
 
 def key_rule(state: State) -> KeyRule:
@@ -116,11 +88,9 @@ def _never_missing(state: State) -> list[int]:
     if columns is None:
         columns = list(state.columns())
     class_order = tuple(range(len(rows)))
-    present = np.reshape(
-        [state.terms[j].rows_present(class_order) for j in columns], (-1, len(rows))
-    )
-    was_missing = shortfall(rows, present, state.class_counts.peak).sum(axis=1)
-    state.cache.never_missing = list(compress(columns, was_missing == 0))
+    peak = state.class_counts.peak
+    missing = {j: shortfall(rows, state.terms[j].rows_present(class_order), peak) for j in columns}
+    state.cache.never_missing = [j for j in columns if not any(missing[j].tolist())]
     return state.cache.never_missing
 
 
@@ -286,55 +256,3 @@ def _count_by_kind(kinds: Mapping[Key, type[TableTerm]], batch: Batch) -> dict[K
         for key, term in zip(keys, kind.count(keys, batch), strict=True)
         if not term.is_empty
     }
-
-
-def learn_row(state: State, row: Any, label: Any) -> bool:
-    """Add one row to the state, or return False and change nothing.
-
-    A row with anything new or doubtful is declined, since it needs the checks of a batch.
-    """
-    try:
-        label = plain(label)
-    except CellError:
-        return False
-    cells = read_row(state, row, None)
-    schema = state.schema
-    classes = state.classes if label in state.classes else _with_new_class(label, state)
-    if classes is None or cells is None:
-        return False
-    if isinstance(row, dict) and schema.grows and schema.after([row]) is not schema:
-        return False
-    # Nothing changes until the journal is committed, so any step may still decline the row.
-    journal = Journal()
-    class_id = classes.id_of(label) or 0
-    terms = state.terms
-    state.stage_classes(classes, journal)
-    if (state.tallies or schema.notations) and not stage_row(state, cells, label, journal):
-        return False
-    cells = as_numbers(state, cells)
-    for j, value in cells:
-        if j not in terms:
-            if not state.settings.ignores(schema, schema.name(j)):
-                return False
-        elif not terms[j].learn_row(value, class_id, journal):
-            return False
-    values = dict(cells)
-    for key in state.joint_keys:
-        if not terms[key].learn_row(tuple(map(values.get, key.columns)), class_id, journal):
-            return False
-    state.class_counts.add_one(0, class_id, journal)
-    state.commit(journal, [*values, *state.joint_keys], len(classes))
-    return True
-
-
-def _with_new_class(label: Any, state: State) -> Classes | None:
-    """Return the classes with one more, or None if that needs the checks of a batch."""
-    if (
-        type(label) not in (str, int)
-        or isinstance(state.settings.priors, dict)  # which may lack the class
-        or label in state.settings.missing_rule.markers
-        or not plain_spelling(label)
-        or state.classes.spelt_like(label)
-    ):
-        return None
-    return state.classes.extended(Classes([label]))

@@ -1,12 +1,12 @@
 """A Gaussian column, which has a mean and a variance for each class."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from .._input.coders import EXACT_INTEGERS, FormCodes, coded_numbers, codes_of
-from .._kernels.model import ROUNDING, Journal, Normal, add_to_moments
+from .._input.coders import FormCodes, coded_numbers, codes_of
+from .._kernels.model import ROUNDING, GaussianColumn, Normal, RowColumn
 from .._model.counting import count_moments
 from .._model.counts import TermError
 from .._model.formulas import log_density, mutual_information_of_normals, ratio
@@ -18,6 +18,7 @@ from ..core._kernels.estimate.parameters import VARIANCE_FLOOR, class_moments, c
 from ..core._types import Floats
 from .batch import Batch, BatchColumn
 from .lookup import Present
+from .settings import TableSettings
 from .terms import ColumnTerm, NumberTerm, TableContext, TableLocation
 
 
@@ -38,13 +39,8 @@ class Gaussian(NumberTerm):
             raise error.named(columns[error.table_row].name) from None
         return [cls(moments.select([i])) for i in range(len(columns))]
 
-    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
-        is_number = type(value) is float or (type(value) is int and abs(value) < EXACT_INTEGERS)
-        moments = self.counts
-        if not is_number or moments.least > 1:
-            return False
-        moments.make_room(class_id + 1)
-        return add_to_moments(moments.planes, value, class_id, journal)
+    def for_rows(self, settings: TableSettings, weight: float) -> RowColumn:
+        return RowColumn() if self.n_forms else GaussianColumn(self)
 
     def with_missing(
         self, missing_counts: Floats | None, class_order: ClassOrder

@@ -17,7 +17,6 @@ from .._input.coders import (
     by_value,
     coded_numbers,
     encoder_of,
-    interval_of,
 )
 from .._input.columns import Numbers
 from .._input.schema import Schema
@@ -68,9 +67,6 @@ class IntervalBins(NamedTuple):
     def bounds(self) -> Sequence[tuple[Any, Any]]:
         """Return each bin's low and high end. A form has neither."""
         return [*bounds_of(self.cuts), *[(None, None)] * len(self.forms)]
-
-    def bin_of(self, value: Scalar) -> int | None:
-        return interval_of(np.array(self.cuts), float(value))
 
     def plan(self, column: BatchColumn) -> tuple[Coder, Numbers | None]:
         """Return a coder from values to bins, and recoded values (None to use the column's)."""

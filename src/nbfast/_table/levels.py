@@ -44,8 +44,6 @@ from ..core._types import Array, Floats
 
 # Fewer strings than this are unpacked when they are loaded, since a dict finds them sooner.
 LEAST_PACKED = 1024
-# Above this many counts, it is quicker to estimate one value's level than all of them.
-_MANY_COUNTS = 512
 _EXACT = SpellingRule()
 # The number of a string among levels that are numbers, or the reverse.
 _WRONG_TYPE = min(MISSING, UNSEEN) - 1
@@ -98,12 +96,16 @@ class Levels:
     def __getitem__(self, number: int) -> Scalar:
         return self.values[number]
 
+    def numbers(self) -> dict[Scalar, int]:
+        """Return each value's number. It is always one dict, which catches up with the list."""
+        values = self.values
+        for number in range(len(self._numbers), len(values)):
+            self._numbers[values[number]] = number
+        return self._numbers
+
     def find_exactly(self, value: Scalar) -> int | None:
         """Return the number of a value, without trying other spellings, or None."""
-        values, numbers = self.values, self._numbers
-        # Only updates need the dict, so it catches up with the list here.
-        for number in range(len(numbers), len(values)):
-            numbers[values[number]] = number
+        numbers = self.numbers()
         return numbers.get(value if value in numbers else as_known(value, numbers))
 
     def spelt_like(self, value: Scalar) -> list[int]:
@@ -359,17 +361,6 @@ class KeyedCounts(Counts):
         keys, counts = self.in_sorted_order()
         chosen = np.argsort(-counts.sum(axis=1), kind="stable")[:most]
         return tuple(keys[i] for i in sorted(chosen))
-
-    def is_separable(self, alpha: float | None) -> bool:
-        """Return whether one table row can be estimated alone, and that is worth doing."""
-        return bool(alpha) and self.live > 1 and self.size * self.width > _MANY_COUNTS
-
-    def existing(self, table_rows: Array) -> Array:
-        """Return those of these table rows whose keys exist."""
-        table_rows = table_rows[table_rows < self.size]
-        if self.live == self.size:
-            return table_rows
-        return table_rows[self.array[table_rows].any(axis=1)]
 
     def packed_keys(self) -> PackedLevels | None:
         """Return the keys if they are packed and all exist, and otherwise None."""

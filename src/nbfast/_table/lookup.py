@@ -21,6 +21,7 @@ from .._support.typing import ClassOrder, Key, Scalar, Tree
 from ..core._batch_counting import count_slots
 from ..core._estimate import log_conditional
 from ..core._kernels.common import HAS_INFINITY, MISSING
+from ..core._kernels.estimate.parameters import laplace
 from ..core._levels import levels_of
 from ..core._limits import check_size
 from ..core._types import Floats
@@ -115,6 +116,10 @@ class LookupTerm(ColumnTerm):
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         """Return the levels as a person should see them, and their counts."""
 
+    def rows_in_levels(self, class_order: ClassOrder) -> Floats:
+        """Return the sums by class of the counts that `tabulate` gives."""
+        return self.counts.gather_totals(class_order)
+
     def with_missing(self, missing_counts: Floats, class_order: ClassOrder) -> Sequence[ColumnTerm]:
         return [self.changed(missing_counts=missing_counts)]
 
@@ -125,10 +130,19 @@ class LookupTerm(ColumnTerm):
     def estimate(self, context: TableContext, weight: float) -> Lookup:
         coder, counts, reader = self.tabulate(context.class_order)
         counts = self._and_missing(counts)
-        table = log_conditional(counts, self.pseudo_count(context, counts), weight, out=counts)
+        # The running totals serve here, as in the row model, unless their rounding would show.
+        totals = self.rows_in_levels(context.class_order)
+        if self.missing_counts is not None:
+            totals += self.missing_counts
+        alpha = self.pseudo_count(context, totals)
+        if context.settings.conditional_alpha and weight:
+            table = laplace(counts, totals, len(counts), alpha, weight, counts)
+        else:
+            table = log_conditional(counts, alpha, weight, out=counts)
+        can_be_unseen = self.can_be_unseen and coder.size > 0
         if self.missing_counts is None:
-            return Lookup(coder, table, reader, self.can_be_unseen)
-        return Lookup(coder, table[:-1], reader, self.can_be_unseen, table[-1])
+            return Lookup(coder, table, reader, can_be_unseen)
+        return Lookup(coder, table[:-1], reader, can_be_unseen, table[-1])
 
     def _named_with_missing(self) -> tuple[Sequence[Scalar | None], Floats]:
         """Return `named_counts`, with a last level None if missing values are a level."""
@@ -202,6 +216,9 @@ class Present(LookupTerm):
 
     def tabulate(self, class_order: ClassOrder) -> tuple[Coder, Floats, None]:
         return by_cut_and_form(np.empty(0), self._forms), self._counts.copy(), None
+
+    def rows_in_levels(self, class_order: ClassOrder) -> Floats:
+        return self._counts.sum(axis=0)
 
     def named_counts(self) -> tuple[Sequence[Scalar], Floats]:
         return ["(present)", *self._forms], self._counts.copy()

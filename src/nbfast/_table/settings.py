@@ -13,8 +13,9 @@ from .._input.cells import as_name, shown, warn
 from .._input.labels import Classes
 from .._input.missing import MissingRule
 from .._input.schema import Schema
+from .._kernels.model import Prior
 from .._model import checks as check
-from .._model.formulas import log_of, log_prior
+from .._model.formulas import log_of
 from .._model.settings import Settings
 from .._support.lazy import lazy
 from .._support.typing import Scalar
@@ -223,7 +224,7 @@ class TableSettings(Settings):
             return "pairs"
         return "feature_weights='fit'" if self.ferns is None else "ferns"
 
-    @lazy
+    @property
     def counts_any_missing(self) -> bool:
         """Whether `missing` is explicitly "level", and not just "auto", for any column."""
         return "level" in (self.missing.values() if type(self.missing) is dict else [self.missing])
@@ -259,20 +260,11 @@ class TableSettings(Settings):
         method = self.binning if isinstance(self.binning, str) else self.binning.get(name, "mdl")
         return Rule(method, self.bins)
 
-    def log_prior(self, class_counts: Floats, classes: Classes) -> Floats:
-        """Return log P(class).
-
-        A class without rows is impossible, unless `priors` is a mapping or no class has any.
-        """
+    def prior(self, classes: Classes) -> Prior:
         if isinstance(self.priors, dict):
-            return log_of([self.priors[label] for label in classes.labels])
-        # The sign of a count is 1 for a class that has rows, and 0 for one that has none.
-        if self.priors == "uniform":
-            return log_prior(np.sign(class_counts), 0)
-        pseudo_count = self.alpha if self.priors is None else 0.0  # "empirical" is not smoothed
-        if len(class_counts.nonzero()[0]) == len(class_counts):  # every class has rows
-            return log_prior(class_counts, pseudo_count)
-        return log_prior(class_counts + pseudo_count * np.sign(class_counts), 0)
+            return Prior(log_of([self.priors[label] for label in classes.labels]))
+        alpha = self.alpha if self.priors is None else 0.0  # "empirical" is not smoothed
+        return Prior(alpha=alpha, is_uniform=self.priors == "uniform")
 
     def arguments_for_priors(self, priors: Any, classes: Classes) -> dict[str, Any]:
         return {"priors": priors}

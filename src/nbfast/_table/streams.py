@@ -21,9 +21,9 @@ from .._input.labels import Classes
 from .._input.notation import BARE, PLAIN_NUMBERS, REFUSED, Notation
 from .._input.schema import Schema
 from .._input.table import Table
-from .._kernels.model import ROUNDING, Journal
+from .._kernels.model import LEAST_COUNT, Journal, TallyCore
 from .._kernels.text.messages import hash_spellings
-from .._model.counts import LEAST_COUNT, expect
+from .._model.counts import expect
 from .._model.state import State, merge
 from .._support.typing import Key, Scalar, Tree
 from ..core._batch_counting import Targets
@@ -79,7 +79,7 @@ class Entry(NamedTuple):
     weight: float
 
 
-class Tally:
+class Tally(TallyCore):
     """The rows of one column, by their value as it was given and by their label.
 
     `counts` has the rows and the weight of each, where a weight is in units of `scale`, so that
@@ -87,21 +87,16 @@ class Tally:
     If `counts` lacks values that a file left out, `sketch` still tells about how many there were.
     """
 
-    __slots__ = ("counts", "n_seen", "scale", "sketch")
+    __slots__ = ("sketch",)
 
     def __init__(
         self, entries: Iterable[Entry] = (), n_seen: float | None = None, sketch: bytes = b""
     ) -> None:
         self.sketch = sketch
-        self.counts: dict[Scalar, dict[Scalar, tuple[float, float]]] = {}
-        self.scale = 1.0
-        n_rows = 0.0
-        for value, label, rows, weight in entries:
-            by_label = self.counts.setdefault(value, {})
-            old_rows, old_weight = by_label.get(label, (0.0, 0.0))
-            by_label[label] = old_rows + rows, old_weight + weight
-            n_rows += rows
-        self.n_seen = n_rows if n_seen is None else n_seen
+        for entry in entries:
+            self.count(*entry)
+        if n_seen is not None:
+            self.n_seen = n_seen
 
     def __iter__(self) -> Iterator[Entry]:
         for value, by_label in self.counts.items():
@@ -125,35 +120,13 @@ class Tally:
             )
         return twin
 
-    def add_one(self, value: Scalar, label: Scalar, journal: Journal) -> None:
-        """Stage adding one row."""
-        by_label = self.counts.get(value)
-        if by_label is None:
-            journal.defer(self.counts.__setitem__, value, {label: (1.0, 1 / self.scale)})
-        else:
-            rows, weight = by_label.get(label, (0.0, 0.0))
-            journal.defer(by_label.__setitem__, label, (rows + 1, weight + 1 / self.scale))
-        journal.defer(setattr, self, "n_seen", self.n_seen + 1)
-
-    def add(self, other: "Tally", sign: int, journal: Journal) -> bool:
-        """Stage adding or subtracting another tally, or return False if this one lacks its rows."""
-        changed = {value: self.counts.get(value, {}).copy() for value in other.counts}
-        for value, label, rows, weight in other:
-            old_rows, old_weight = changed[value].pop(label, (0.0, 0.0))
-            new_weight = old_weight + sign * weight / self.scale
-            if new_weight < -ROUNDING * old_weight:
-                return False
-            if new_weight > ROUNDING * old_weight:
-                changed[value][label] = max(old_rows + sign * rows, 1.0), new_weight
-        journal.defer(self.counts.update, changed)
-        for value in [value for value, by_label in changed.items() if not by_label]:
-            journal.defer(self.counts.pop, value)
-        if sign > 0:
-            journal.defer(setattr, self, "n_seen", self.n_seen + other.n_seen)
-            # If only one of them has a sketch, the maximum is empty.
-            sketch = bytes(map(max, self.sketch, other.sketch)) or self.sketch or other.sketch
-            journal.defer(setattr, self, "sketch", sketch)
-        return True
+    def stage_unlisted(self, other: "Tally", journal: Journal) -> None:
+        """Stage taking on what another tally knows of the rows that its entries do not list."""
+        n_unlisted = other.n_seen - sum(entry.rows for entry in other)
+        journal.defer(setattr, self, "n_seen", self.n_seen + n_unlisted)
+        # If only one of them has a sketch, the maximum is empty.
+        sketch = bytes(map(max, self.sketch, other.sketch)) or self.sketch or other.sketch
+        journal.defer(setattr, self, "sketch", sketch)
 
     def without_values(self) -> "Tally":
         """Return a tally with only a sketch of this one's values, from which none can be read."""
@@ -193,7 +166,7 @@ def _doubles(before: float, after: float) -> bool:
     return math.frexp(before)[1] < math.frexp(after)[1] or before < LEAST_IDENTIFIERS <= after
 
 
-def _is_due(tally: Tally, n_rows: float, n_new_values: int, term: ColumnTerm | None) -> bool:
+def is_due(tally: Tally, n_rows: float, n_new_values: int, term: ColumnTerm | None) -> bool:
     """Return whether a column is to be judged when it gets more rows, with some new values."""
     n_values = len(tally.counts)
     n_seen = tally.n_seen + n_rows
@@ -204,35 +177,9 @@ def _is_due(tally: Tally, n_rows: float, n_new_values: int, term: ColumnTerm | N
     return _doubles(tally.n_seen, n_seen) or _doubles(n_values, n_values + n_new_values)
 
 
-def _by_form_alone(notation: Notation) -> Notation:
+def by_form_alone(notation: Notation) -> Notation:
     """Return a notation under which a bare number, such as `5` among `5k`, has a form."""
     return notation._replace(reads_bare=notation.form == BARE)
-
-
-def stage_row(
-    state: State, cells: Iterable[tuple[int, Any]], label: Scalar, journal: Journal
-) -> bool:
-    """Stage a row's values in the tallies, or return False if a column's reading may change."""
-    missing_rule = state.settings.missing_rule
-    schema = state.schema
-    for j, value in cells:
-        tally = state.tallies.get(j)
-        if notation := schema.notations.get(schema.name(j)):
-            if (
-                type(value) is str
-                and notation.after([value], missing_rule.among_numbers) != notation
-            ):
-                return False
-            may_be_bare = tally and notation.form != BARE
-            if may_be_bare and missing_rule.parse_one(value, _by_form_alone(notation)) == BARE:
-                return False
-        if tally:
-            if type(value) not in (str, int, float, bool) or value in (math.inf, -math.inf):
-                return False
-            if _is_due(tally, 1, value not in tally.counts, state.terms.get(j)):
-                return False
-            tally.add_one(value, label, journal)
-    return True
 
 
 def saved_tallies(state: State) -> dict[int, Tally]:
@@ -452,8 +399,9 @@ def _needs_judging(column: BatchColumn, batch: Batch, earlier: Tally, added: Tal
     if not (earlier.n_seen and added.counts):
         return False
     n_new_values = len(added.counts.keys() - earlier.counts.keys())
-    is_due = _is_due(earlier, added.n_seen, n_new_values, column.known)
-    return is_due or (n_new_values > 0 and _is_surprising(column, added, earlier, batch))
+    if is_due(earlier, added.n_seen, n_new_values, column.known):
+        return True
+    return n_new_values > 0 and _is_surprising(column, added, earlier, batch)
 
 
 def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Batch) -> bool:
@@ -470,7 +418,7 @@ def _is_surprising(column: BatchColumn, added: Tally, earlier: Tally, batch: Bat
     ):
         return True
     parsed = (
-        _by_form_alone(notation).parse(value, markers)
+        by_form_alone(notation).parse(value, markers)
         for value in added.counts.keys() - earlier.counts.keys()
     )
     new_forms = {form for form in parsed if isinstance(form, str)}.difference(term.form_names())

@@ -11,8 +11,9 @@ from .._input.coders import FormCodes
 from .._input.columns import as_coded, factorize
 from .._input.notation import COUNTED, has_digits
 from .._input.schema import Schema
-from .._kernels.model import Estimate, Journal
-from .._model.counts import Counts, TermError, check_whole, expect, never_learnt, shortfall
+from .._kernels.model import Estimate, Journal, RowColumn, RowJoint, shortfall
+from .._model.counts import Counts, TermError, check_whole, expect, never_learnt
+from .._model.state import State
 from .._model.terms import Context, Term, TermLocation
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
@@ -75,6 +76,10 @@ class ColumnTerm(TableTerm):
     def named_in_error(self, key: Key, schema: Schema, error: TermError) -> str:
         return f"column {schema.name_of_term(key)!r}"
 
+    def uses_m_estimate(self, settings: TableSettings) -> bool:
+        smoothing = self.auto_smoothing if settings.smoothing == "auto" else settings.smoothing
+        return smoothing == "m-estimate"
+
     def pseudo_count(self, context: TableContext, counts: Floats, share: float = 1.0) -> Any:
         """Return what smoothing adds to each count, or None for Good-Turing.
 
@@ -83,8 +88,7 @@ class ColumnTerm(TableTerm):
         `share` of lambda.
         """
         alpha = context.settings.conditional_alpha
-        smoothing = context.settings.smoothing
-        if not alpha or (self.auto_smoothing if smoothing == "auto" else smoothing) == "laplace":
+        if not (alpha and self.uses_m_estimate(context.settings)):
             return alpha and alpha * share
         totals = counts if counts.ndim == 1 else counts.sum(axis=0)
         return m_estimate(totals, alpha * share * max(context.n_with_rows, 1))
@@ -142,9 +146,9 @@ class ColumnTerm(TableTerm):
         The last summand has a level for those values.
         """
 
-    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Estimate | None:
-        """Return an estimate that is valid for this value alone, if that is much less work."""
-        return None
+    def for_rows(self, settings: TableSettings, weight: float) -> RowColumn:
+        """Return the term as the row model sees it. By default its rows go by the batch code."""
+        return RowColumn()
 
     @abstractmethod
     def estimate(self, context: TableContext, weight: float) -> Estimate: ...
@@ -192,6 +196,10 @@ class JointTerm(TableTerm):
     @abstractmethod
     def choose(cls, rows: CountedRows) -> Mapping[JointKey, Self]:
         """Return the terms that a new model is to have, with no counts yet."""
+
+    @abstractmethod
+    def for_rows(self, key: JointKey, state: State) -> RowJoint:
+        """Return the term as the row model sees it."""
 
     def after_pruning(self, columns: Sequence[ColumnTerm | None]) -> Self:
         """Return the term without the counts of the levels that its columns have lost."""

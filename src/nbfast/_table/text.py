@@ -8,7 +8,6 @@ The kernel `encode` cuts messages into items. If its fourth argument, `grow`, is
 items to the vocabularies. Otherwise it leaves them out.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -16,7 +15,7 @@ import numpy as np
 
 from .._input.cells import CellError, in_column, shown, warn_about_unspaced
 from .._input.columns import check_message, presence_of
-from .._kernels.model import Journal, Tokens
+from .._kernels.model import Journal, RowColumn, TextColumn, Tokens
 from .._kernels.text.messages import (
     NGRAMS,
     NGRAMS_OF_FORMAT_2,
@@ -54,8 +53,6 @@ from .terms import ColumnTerm, HasInnerWeights, TableContext, TableLocation, off
 
 _MESSAGES_AT_A_TIME = 1024  # so many are cut and counted in one step
 _CELLS_IN_A_SECTION = 1 << 16  # items times classes, in one part of a scorecard
-# From this many items on, it is quicker to estimate only those of one message than all of them.
-_MANY_ITEMS = 256
 # The weights of tokens, neighbouring tokens and runs of characters, until they are fitted.
 _DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
 
@@ -112,21 +109,6 @@ class ItemCounts(SparseCounts):
         except TermError as error:
             raise TermError(f"at {shown(result.keys[error.table_row])} {error}") from None
         return result
-
-    def add_message(
-        self, numbers: Array, amounts: Floats | None, class_id: int, journal: Journal
-    ) -> None:
-        """Add one message's counts to the journal, to take effect when that is committed.
-
-        `numbers` are the positions of its items in `keys`. If `amounts` is None, each counts once
-        and may repeat. Otherwise they must be distinct, and `amounts` has the count of each.
-        """
-        if amounts is None:
-            listed = numbers.tolist()
-            # A Counter is slower to make, and is needed only if an item repeats.
-            times = dict.fromkeys(listed, 1) if len(set(listed)) == len(listed) else Counter(listed)
-            numbers, amounts = np.array(list(times)), np.array(list(times.values()), np.float64)
-        self.add_row(numbers, amounts, class_id, len(self.keys), journal)
 
     def _like(self, counts: Entries, width: int) -> Self:
         """Return a statistic that holds these counts, with only the items that exist."""
@@ -293,21 +275,16 @@ class Text(ColumnTerm):
         # The second summand is NaN for a missing message, and otherwise 0.
         return hash_spellings(texts) + presence_of(messages).values
 
-    def learn_row(self, value: Any, class_id: int, journal: Journal) -> bool:
-        try:
-            vocabularies = tuple(of_type.keys_to_add_to() for of_type in self.counts)
-            found, unspaced = encode([value], self.rule, vocabularies, True, check_message)
-            if unspaced:  # a script without spaces, which counting it as a batch warns of
-                return False
-            for of_type, (_, numbers, amounts) in zip(self.counts, found, strict=True):
-                if amounts is not None and (amounts % 1).any():  # Good-Turing would refuse them
-                    return False
-                of_type.add_message(numbers, amounts, class_id, journal)
-        except (CellError, TermError):
-            return False
-        if self.unlisted:
-            self.unlisted.add_one(0, class_id, journal)
-        return True
+    def for_rows(self, settings: TableSettings, weight: float) -> RowColumn:
+        n_classes = self.counts[0].width
+        weights, offsets = self._weights(weight, tuple(range(n_classes)))
+        return TextColumn(
+            self,
+            settings.alpha * self.alpha_share,
+            self.uses_m_estimate(settings),
+            list(weights),
+            offsets.tolist() if self.n_types > 1 else None,
+        )
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         rule = max(self.rule, other.rule)  # the newer one
@@ -370,15 +347,12 @@ class Text(ColumnTerm):
         """Return each n-gram type's weight and each class's offset, given the column's weight."""
         return [weight], np.zeros(len(class_order))
 
-    def _estimate(
-        self, table_rows: Sequence[Array | None], context: TableContext, weight: float
-    ) -> Tokens:
-        """Return the estimate for these table rows of each type of n-gram. None stands for all."""
+    def estimate(self, context: TableContext, weight: float) -> Tokens:
         weights, offsets = self._weights(weight, context.class_order)
         vocabularies = []
         tables = []
-        for of_type, chosen, type_weight in zip(self.counts, table_rows, weights, strict=True):
-            keys, counts = of_type.present(context.class_order, chosen)
+        for of_type, type_weight in zip(self.counts, weights, strict=True):
+            keys, counts = of_type.present(context.class_order)
             totals = of_type.gather_totals(context.class_order)
             alpha = self._alpha(context, totals)
             vocabularies.append(keys)
@@ -386,19 +360,6 @@ class Text(ColumnTerm):
                 multinomial.log_conditional(counts, totals, of_type.live, alpha, type_weight)
             )
         return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
-
-    def estimate(self, context: TableContext, weight: float) -> Tokens:
-        return self._estimate([None] * self.n_types, context, weight)
-
-    def estimate_for(self, value: Any, context: TableContext, weight: float) -> Tokens | None:
-        if context.settings.conditional_alpha is None or self.counts.live < _MANY_ITEMS:
-            return None
-        try:
-            found, _ = encode([value], self.rule, self.counts.vocabularies, False, check_message)
-        except CellError:
-            return None
-        table_rows = [np.fromiter(set(numbers.tolist()), np.intp) for _, numbers, _ in found]
-        return self._estimate(table_rows, context, weight)
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
         keys, entries = self.counts[0].present()

@@ -5,7 +5,9 @@
 # largest count ever subtracted from: sums of a million weights differ so much by their order.
 # A count that has kept a millionth of itself is real, however large the others are.
 ROUNDING = 1e-10
-cdef double rounding = ROUNDING
+# Decay sets a smaller count to 0, before underflow can take its digits.
+LEAST_COUNT = 1e-250
+cdef double rounding = ROUNDING, least_count = LEAST_COUNT
 cdef double LARGEST_WHOLE = 9e15  # just under 2 ** 53, beyond which every double is whole
 cdef double LARGEST_TOTAL = 1e300  # leaves room to sum over classes
 
@@ -35,6 +37,23 @@ cdef inline double changed(double old, double change, double* peak) noexcept:
     return new
 
 
+cdef inline double shortfall_of(double total, double part, double peak) noexcept:
+    """Return total - part, or 0 if that is only rounding, or counts that have decayed to 0."""
+    cdef double rest = max(total - part, 0.0)
+    if is_whole(total) and is_whole(part):  # which subtract without rounding
+        return rest
+    return rest if rest > rounding * max(total, peak) + least_count / rounding else 0
+
+
+def shortfall(const double[::1] totals, const double[::1] parts, double peak):
+    """Return the weight of each class's rows that are not among its `parts`."""
+    cdef Float64Buffer out = new_float64(totals.shape[0])
+    require(parts.shape[0] == totals.shape[0])
+    for k in range(totals.shape[0]):
+        out.data[k] = shortfall_of(totals[k], parts[k], peak)
+    return out.array()
+
+
 cdef class Summed:
     """The base class of dense and sparse counts, which have `size` table rows by `width` classes.
 
@@ -49,6 +68,26 @@ cdef class Summed:
 
     cdef void summarise(self) noexcept:
         """Find `totals` and `live` afresh."""
+
+    cdef int open(
+        self, Py_ssize_t size, Py_ssize_t width, Py_ssize_t n_changes, Journal journal
+    ) except -1:
+        """Begin an update of so many counts, which needs `size` table rows and `width` classes.
+
+        The buffers may grow at once, since their spare room is not visible until the commit.
+        """
+        raise NotImplementedError
+
+    cdef double* place_of(self, Py_ssize_t table_row, Py_ssize_t class_id) noexcept:
+        """Return the address of a count, which an update that is open must have room for."""
+        return NULL
+
+    cdef Py_ssize_t n_filled(self, Py_ssize_t table_row) noexcept:
+        """Return the number of classes that have a count in a table row."""
+        return 0
+
+    cdef inline double total_of(self, Py_ssize_t class_id) noexcept:
+        return self.sums[class_id] if 0 <= class_id < self.n_columns else 0
 
     @property
     def size(self):
@@ -71,8 +110,16 @@ cdef class Summed:
         cdef Py_ssize_t k, class_id
         cdef Float64Buffer out = new_float64(len(class_order))
         for k, class_id in enumerate(class_order):
-            out.data[k] = self.sums[class_id] if 0 <= class_id < self.n_columns else 0
+            out.data[k] = self.total_of(class_id)
         return out.array()
+
+    cdef Py_ssize_t stage_totals(self, Py_ssize_t width, Journal journal) except -1:
+        """Stage the first `width` totals as they are, and return the number of the first write."""
+        cdef Py_ssize_t k
+        journal.make_room(width)
+        for k in range(width):
+            journal.stage(&self.sums[k], self.sums[k])
+        return journal.count - width
 
     cdef int stage_summary(
         self, Journal journal, Py_ssize_t totals, Py_ssize_t width, double live, double peak
@@ -133,6 +180,9 @@ cdef class CountsCore(Summed):
             return self.memory
         return self.memory[:self.size, :self.width]
 
+    cdef inline double count_at(self, Py_ssize_t table_row, Py_ssize_t class_id) noexcept:
+        return self.buffer[table_row, class_id] if 0 <= class_id < self.n_columns else 0
+
     cdef inline double sum_of(self, Py_ssize_t begin, Py_ssize_t end, Py_ssize_t class_id) noexcept:
         """Return one class's count in the table rows from `begin` to before `end`."""
         cdef double total = 0
@@ -161,11 +211,9 @@ cdef class CountsCore(Summed):
                 out.data[i * n_classes + k] = counts[table_row, order[k]] if order[k] >= 0 else 0
         return out.array()
 
-    cdef int open(self, Py_ssize_t size, Py_ssize_t width, Journal journal) except -1:
-        """Begin an update that needs this many table rows and classes.
-
-        The buffer may grow at once, since its spare room is not visible until the commit.
-        """
+    cdef int open(
+        self, Py_ssize_t size, Py_ssize_t width, Py_ssize_t n_changes, Journal journal
+    ) except -1:
         cdef Py_ssize_t table_rows = self.buffer.shape[0], columns = self.buffer.shape[1]
         cdef double[:, ::1] buffer
         cdef double[::1] sums
@@ -187,32 +235,31 @@ cdef class CountsCore(Summed):
             journal.new_table_rows += size - <Py_ssize_t>self.n_table_rows
         return 0
 
-    def add_one(self, Py_ssize_t table_row, Py_ssize_t class_id, Journal journal not None):
-        """Stage a count of 1, in a table row that may be new."""
-        cdef Py_ssize_t k = 0
-        require(table_row >= 0 and class_id >= 0)
-        self.open(table_row + 1, class_id + 1, journal)
-        while k < self.n_columns and self.buffer[table_row, k] == 0:
-            k += 1
-        journal.stage(&self.buffer[table_row, class_id], self.buffer[table_row, class_id] + 1)
-        journal.stage(&self.sums[class_id], self.sums[class_id] + 1)
-        journal.stage(&self.n_live, self.n_live + (k == self.n_columns))
+    cdef double* place_of(self, Py_ssize_t table_row, Py_ssize_t class_id) noexcept:
+        return &self.buffer[table_row, class_id]
 
-    def insert_one(self, Py_ssize_t table_row, Py_ssize_t class_id, Journal journal not None):
+    cdef Py_ssize_t n_filled(self, Py_ssize_t table_row) noexcept:
+        cdef Py_ssize_t k, filled = 0
+        if table_row < self.n_table_rows:
+            for k in range(<Py_ssize_t>self.n_columns):
+                filled += self.buffer[table_row, k] != 0
+        return filled
+
+    cdef int insert_one(self, Py_ssize_t table_row, Py_ssize_t class_id, Journal journal) except -1:
         """Stage a new table row with a count of 1, and move the table rows from there on down."""
         cdef Py_ssize_t i, k, size = <Py_ssize_t>self.n_table_rows
         cdef Py_ssize_t width = max(<Py_ssize_t>self.n_columns, class_id + 1)
         require(0 <= table_row <= size and class_id >= 0)
-        self.open(size + 1, width, journal)
+        self.open(size + 1, width, 0, journal)
         journal.make_room((size + 1 - table_row) * width + 2)
-        cdef double[:, ::1] counts = self.buffer
         for k in range(width):
-            journal.stage(&counts[table_row, k], k == class_id)
+            journal.stage(&self.buffer[table_row, k], k == class_id)
         for i in range(table_row, size):
             for k in range(width):
-                journal.stage(&counts[i + 1, k], counts[i, k])
+                journal.stage(&self.buffer[i + 1, k], self.buffer[i, k])
         journal.stage(&self.sums[class_id], self.sums[class_id] + 1)
         journal.stage(&self.n_live, self.n_live + 1)
+        return 0
 
     def stage(
         self, const double[:, :] change, int sign, const Py_ssize_t[::1] table_rows,
@@ -226,12 +273,9 @@ cdef class CountsCore(Summed):
         cdef double old, new, live = self.n_live, peak = self.peak
         cdef bint was_seen, is_seen
         require(table_rows is None or table_rows.shape[0] == change.shape[0])
-        self.open(size, width, journal)
-        journal.make_room(width)
+        self.open(size, width, 0, journal)
         cdef double[:, ::1] counts = self.buffer
-        cdef Py_ssize_t totals = journal.count  # where they are staged
-        for k in range(width):
-            journal.stage(&self.sums[k], self.sums[k])
+        cdef Py_ssize_t totals = self.stage_totals(width, journal)
         for i in range(change.shape[0]):
             table_row = i if table_rows is None else table_rows[i]
             require(0 <= table_row < size)
@@ -312,6 +356,32 @@ cdef class SparseCore(Summed):
         self.heads[table_row] = <int32_t>self.n_entries
         return self.heads[table_row]
 
+    cdef int open(
+        self, Py_ssize_t size, Py_ssize_t width, Py_ssize_t n_changes, Journal journal
+    ) except -1:
+        self.make_room(size, width, n_changes)
+        journal.owners.append((self, self.entries_memory, self.sums_memory))
+        journal.make_room(2)
+        journal.stage(&self.n_table_rows, max(self.n_table_rows, size))
+        journal.stage(&self.n_columns, max(self.n_columns, width))
+        return 0
+
+    cdef inline Py_ssize_t first_entry(self, Py_ssize_t table_row) noexcept:
+        return self.heads[table_row] if 0 <= table_row < self.n_table_rows else 0
+
+    cdef double* place_of(self, Py_ssize_t table_row, Py_ssize_t class_id) noexcept:
+        cdef Py_ssize_t e = self.heads[table_row]
+        while e and self.entry[e].class_id != class_id:
+            e = self.entry[e].next
+        return &self.entry[e or self.link(table_row, <int32_t>class_id)].count
+
+    cdef Py_ssize_t n_filled(self, Py_ssize_t table_row) noexcept:
+        cdef Py_ssize_t e = self.first_entry(table_row), filled = 0
+        while e:
+            filled += self.entry[e].count != 0
+            e = self.entry[e].next
+        return filled
+
     cdef void summarise(self) noexcept:
         cdef Py_ssize_t table_row, e
         cdef bint seen
@@ -385,8 +455,7 @@ cdef class SparseCore(Summed):
         The result is (starts, classes, counts), where class k has the id class_order[k].
         """
         cdef Py_ssize_t i, k, e, table_row, class_id, found = 0, unchecked = 1 << 16
-        cdef Py_ssize_t size = <Py_ssize_t>self.n_table_rows
-        cdef Py_ssize_t n = size if table_rows is None else table_rows.shape[0]
+        cdef Py_ssize_t n = self.size if table_rows is None else table_rows.shape[0]
         cdef Py_ssize_t most = min(self.n_entries, n * self.sums.shape[0])
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
         cdef bytes memory = scratch(n_bytes)
@@ -400,7 +469,7 @@ cdef class SparseCore(Summed):
         cdef Float64Buffer counts = new_float64(most)
         for i in range(n):
             table_row = i if table_rows is None else table_rows[i]
-            e = self.heads[table_row] if 0 <= table_row < size else 0
+            e = self.first_entry(table_row)
             while e:
                 if self.entry[e].count != 0:
                     require(found < most and class_of[self.entry[e].class_id] >= 0)
@@ -425,22 +494,17 @@ cdef class SparseCore(Summed):
 
         Returns the first table row in which a count would go below zero, or -1.
         """
-        cdef Py_ssize_t i, j, k, e, table_row, filled, n = counts.shape[0]
+        cdef Py_ssize_t i, j, e, table_row, filled, n = counts.shape[0]
         cdef double old, new, live = self.n_live, peak = self.peak
         require(starts.shape[0] == table_rows.shape[0] + 1 and class_ids.shape[0] == n)
         size = max(size, <Py_ssize_t>self.n_table_rows)
         width = max(width, <Py_ssize_t>self.n_columns)
-        self.make_room(size, width, n)
+        self.open(size, width, n, journal)
         cdef Py_ssize_t n_bytes = self.sums.shape[0] * sizeof(int32_t)
         cdef bytes memory = scratch(n_bytes)
         cdef int32_t* entry_of = <int32_t*>memset(start_of(memory), 0, n_bytes)
-        journal.owners.append((self, self.entries_memory, self.sums_memory))
-        journal.make_room(n + width + 2)
-        journal.stage(&self.n_table_rows, size)
-        journal.stage(&self.n_columns, width)
-        cdef Py_ssize_t totals = journal.count
-        for k in range(width):
-            journal.stage(&self.sums[k], self.sums[k])
+        cdef Py_ssize_t totals = self.stage_totals(width, journal)
+        journal.make_room(n)
         for i in range(table_rows.shape[0]):
             table_row = table_rows[i]
             require(0 <= table_row < size and 0 <= starts[i] <= starts[i + 1] <= n)

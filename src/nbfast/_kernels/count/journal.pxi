@@ -4,7 +4,7 @@ cdef object zeros = np.zeros
 
 
 cdef enum:
-    LEAST_WRITES = 60  # that a journal makes room for
+    LEAST_WRITES = 120  # that a journal makes room for
 
 
 # One change that waits for the commit.
@@ -59,7 +59,7 @@ cdef class Journal:
         """
         self.calls.append((function, arguments))
 
-    def commit(self):
+    cpdef commit(self):
         """Make all the staged changes.
 
         No bytecode runs here, so neither Ctrl-C nor a fork can come between two changes.

@@ -6,17 +6,13 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport NAN
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memset
 
-from itertools import islice
-
 import numpy as np
 
-from ...core._kernels.common cimport MISSING, allow_interrupt, require
-from ...core._kernels.encode.tiles cimport type_of, widen
+from ...core._kernels.common cimport allow_interrupt
 
 cdef object frombuffer = np.frombuffer
 cdef object INT32 = np.dtype(np.int32)
@@ -68,7 +64,6 @@ cdef object joined(list parts):
 
 
 include "arrow_strings.pxi"
-include "small_frames.pxi"
 
 
 @cython.final

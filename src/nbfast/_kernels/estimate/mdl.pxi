@@ -126,7 +126,7 @@ cdef class Discretiser:
         return self.summary(left, NULL).information + self.summary(total, left).information
 
     cdef Py_ssize_t best_split(self, Range part, Py_ssize_t old_split, double* bounds) noexcept:
-        """Return the first interval to the right of a range's cheapest cut, or 0 if that is no gain.
+        """Return the first interval after a range's cheapest cut, or 0 if that cut does not pay.
 
         `old_split` is what this returned before, or 0.
         """

@@ -5,15 +5,33 @@
 cdef enum:
     LOOKUP, NORMAL, SHARED_NORMAL, TOKENS
 
+# A column remembers how it read this many strings, if they have no more than so many characters.
+cdef enum:
+    MOST_REMEMBERED = 1024
+    LONGEST_REMEMBERED = 64
+
+
+cdef inline object remembered(dict memory, str text, result):
+    """Note the result for a string, which took Python to find, and return it."""
+    if len(memory) >= MOST_REMEMBERED:
+        memory.clear()
+    if len(text) <= LONGEST_REMEMBERED:
+        memory[text] = result
+    return result
+
 
 cdef class Estimate:
-    """What one column adds to the log-posterior of each class. It never changes."""
+    """What one column adds to the log-posterior of each class. That never changes."""
 
     cdef int form
     cdef Py_ssize_t n_classes
     cdef Py_ssize_t size, step  # `size` table rows, `step` doubles apart
     cdef const double* table_rows
     cdef readonly object table, reader
+    cdef dict recent  # the level or the number of some recent strings
+
+    def __cinit__(self, *arguments, **options):
+        self.recent = {}
 
 
 cdef class Lookup(Estimate):
@@ -95,13 +113,13 @@ cdef class Tokens(Estimate):
 # What one cell adds: `size` table rows from `table_rows` on, `step` doubles apart. `value` is the
 # cell as a batch would encode it.
 cdef struct Summand:
-    Py_ssize_t position, step, size
+    Py_ssize_t step, size
     int form
     double value
     const double* table_rows
 
 
-# The summands of one row, in any order until they are sorted by position.
+# The summands of one row, in the order of their columns.
 cdef struct Summands:
     Summand* items
     Py_ssize_t count
@@ -118,7 +136,11 @@ cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1
             found = (<dict>lookup.numbers).get(value)
         else:
             found = lookup.numbers.get(value)
-        if found is None and (type(value) is str or to_double(value, &summand.value)):
+        if found is None and type(value) is str:
+            found = lookup.recent.get(value)
+            if found is None:
+                found = remembered(lookup.recent, value, lookup.reader.search(value))
+        elif found is None and to_double(value, &summand.value):
             found = lookup.reader.search(value)
         if found is None:
             return DECLINED
@@ -126,7 +148,7 @@ cdef inline int find_table_row(Lookup lookup, value, Summand* summand) except -1
         summand.value = NAN if level == MISSING else level
         if level == MISSING:
             return 0 if lookup.missing is None else DECLINED
-    elif lookup.reader is not None or type(value) is str or not to_double(value, &summand.value):
+    elif lookup.reader is not None or not to_double(value, &summand.value):
         return DECLINED
     else:
         level = level_of(&lookup.rule, summand.value)
@@ -162,7 +184,7 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
         return DECLINED
     elif estimate.form == LOOKUP:
         return find_table_row(<Lookup>estimate, value, summand)
-    elif type(value) is str or not to_double(value, &summand.value):
+    elif not to_double(value, &summand.value):
         return DECLINED
     else:
         summand.size = N_PARAMETERS
@@ -172,21 +194,6 @@ cdef inline int read_summand(Estimate estimate, value, Summand* summand, list he
 cdef inline const double* parameter(const Summand* normal, int which) noexcept nogil:
     """Return the MEAN, SCALE or LOG_NORM of each class."""
     return normal.table_rows + which * normal.step
-
-
-cdef int compare_positions(const void* a, const void* b) noexcept nogil:
-    """Order two structs for `qsort` by their first field, which must be their position."""
-    cdef Py_ssize_t first = (<const Py_ssize_t*>a)[0], second = (<const Py_ssize_t*>b)[0]
-    return (first > second) - (first < second)
-
-
-cdef inline void sort_summands(Summands summands) noexcept nogil:
-    """Sort the summands by position. They are nearly always in order, so that is tested first."""
-    cdef Py_ssize_t i
-    for i in range(1, summands.count):
-        if summands.items[i - 1].position > summands.items[i].position:
-            qsort(summands.items, summands.count, sizeof(Summand), compare_positions)
-            break
 
 
 cdef inline void add_messages(
@@ -203,7 +210,6 @@ cdef double add_summands(const Compiled* model, Summands summands, double* score
     cdef Py_ssize_t i, n = model.n_classes
     cdef const Summand* each
     cdef double shared = 0
-    sort_summands(summands)
     for i in range(model.width):
         scores[i] = model.log_prior[i] if i < n else -INFINITY
     for i in range(summands.count):

@@ -1,7 +1,4 @@
 # Scores one raw row against a compiled model, holding the GIL and calling nothing of NumPy's.
-#
-# This takes only rows that are plainly good. It declines any other, which then goes through the
-# batch code as a batch of one, so the two cannot differ in a check or an error.
 
 
 cdef bint open_row(array, Py_buffer* buffer, ArrayView* row) except -1:
@@ -41,101 +38,11 @@ cdef int conclude_whole_row(
     cdef ArrayView row = row_of(values, model.n_columns)
     cdef int flags = row_functions.score_dense(model, &row, request.scores)
     if model.n_text_columns:
-        sort_summands(summands)
         add_messages(model, summands, request.scores)
     return flags | conclude(model, &row, request)
 
 
-cdef inline object as_answer(tuple labels, int want, const double* out):
-    """Return a label for WANT_CLASS, and otherwise a dict from label to number."""
-    cdef Py_ssize_t k
-    if want == WANT_CLASS:
-        return labels[(<const Py_ssize_t*>out)[0]]
-    return {labels[k]: out[k] for k in range(len(labels))}
-
-
-def score_cells(
-    list cells, list estimates, log_prior, bint bounded, tuple labels, int want
-):
-    """Score `RowReader.cells` from an estimate, or None, for each, with no compiled model.
-
-    Returns a label or a dict of probabilities, or None if the row is declined.
-    """
-    cdef Py_ssize_t i, n = len(labels), width = round_up(n, NBF_MOST_LANES)
-    cdef Estimate estimate
-    cdef Compiled model
-    cdef Doubles room
-    cdef list held = []
-    cdef Float64Buffer given_prior = hold_float64(log_prior, n)
-    require(len(cells) == len(estimates))
-    memset(&model, 0, sizeof(Compiled))
-    # The room holds the scores, the answer and the prior, and then the summands.
-    if not claim(&room, 3 * width + len(cells) * sizeof(Summand) // sizeof(double) + 1):
-        raise MemoryError
-    cdef double* prior = room.start + 2 * width
-    cdef Request request = Request(want, out=room.start + width, scores=room.start)
-    cdef Summands summands = Summands(<Summand*>(room.start + 3 * width), 0)
-    cdef Summand* summand
-    model.n_classes = n
-    model.width = width
-    model.bounded = bounded
-    model.log_prior = prior
-    try:
-        for i in range(width):
-            prior[i] = given_prior.data[i] if i < n else -INFINITY
-        for i in range(len(cells)):
-            estimate = estimates[i]
-            if estimate is not None:
-                require(estimate.n_classes == n)
-                summand = &summands.items[summands.count]
-                summand.position, value = cells[i]
-                if read_summand(estimate, value, summand, held) & DECLINED:
-                    return None
-                summands.count += summand.size > 0
-        if conclude_summands(&model, summands, &request):
-            return None
-        return as_answer(labels, want, <double*>request.out)
-    finally:
-        release(&room)
-
-
-# A column of a dict of counts and its count; or a class and its probability.
-cdef struct Indexed:
-    Py_ssize_t position
-    double value
-
-
-cpdef Py_ssize_t check_top(top) except -1:
-    """Check the argument `top`, and return it as a C integer."""
-    if not isinstance(top, (int, np.integer)) or isinstance(top, bool) or top < 1:
-        raise ValueError(f"top is {reprlib.repr(top)}; give a number of at least 1, or None")
-    return min(top, 1 << 30)
-
-
-cdef int compare_ranks(const void* a, const void* b) noexcept nogil:
-    """Order two entries for `qsort`: the larger value first, and then the earlier position."""
-    cdef double first = (<const Indexed*>a).value, second = (<const Indexed*>b).value
-    return (first < second) - (first > second) or compare_positions(a, b)
-
-
-cdef void rank(const double* values, Py_ssize_t n, Py_ssize_t top, Indexed* best) noexcept nogil:
-    """Write the `top` largest of n values in order, the earlier of two equals first.
-
-    `best` has room for 2 * top. Whenever that is full, the worse half goes.
-    """
-    cdef Py_ssize_t k, count = 0
-    cdef double least = NAN  # until the first sort, any value is taken
-    for k in range(n):
-        if not values[k] <= least:
-            best[count], count = Indexed(k, values[k]), count + 1
-            if count == 2 * top:
-                qsort(best, count, sizeof(Indexed), compare_ranks)
-                count = top
-                least = best[top - 1].value
-    qsort(best, count, sizeof(Indexed), compare_ranks)
-
-
-cdef class RowScorer:
+cdef class RowScorer(RowAnswerer):
     """Scores single rows against a compiled model.
 
     `score_declined(model, row, want)` is called for a row that this code declines. The methods
@@ -152,8 +59,8 @@ cdef class RowScorer:
     cdef readonly object _compiled
     cdef object score_declined
     cdef const double[::1] markers
-    cdef RowReader reader
-    cdef tuple labels, estimates
+    cdef tuple estimates
+    cdef double unseen_form
     cdef bint reads_arrays, needs_whole_rows
 
     def __cinit__(self, compiled, score_declined, *args):
@@ -161,7 +68,8 @@ cdef class RowScorer:
         self.score_declined = score_declined
         self.labels = compiled.classes.labels
         self.estimates = compiled.estimates
-        self.reader = compiled.format.row_reader()
+        self.reader = compiled.format.row_reader(compiled.format.keys.check)
+        self.unseen_form = compiled.format.unseen_form
         self.reads_arrays = compiled.reads_arrays
         self.needs_whole_rows = compiled.needs_whole_rows
         self.model = self.served.model = model_of(compiled.kernel)
@@ -178,131 +86,93 @@ cdef class RowScorer:
             serve_class, serve_joint,
         )
 
-    cdef inline int read_term(
-        self, Py_ssize_t position, cell, Summands* summands, double* values, list held
-    ) except -1:
-        """Append what one value adds to the summands, if it adds anything, and return the flags."""
-        cdef Estimate estimate = <Estimate>self.estimates[position]
+    cdef inline int read_term(self, const Cell* cell, Summand* summand, list held) except -1:
+        """Fill in what one cell adds, which is nothing if its size stays 0. Return the flags."""
+        cdef Estimate estimate = <Estimate>self.estimates[cell.position]
+        cdef int flags = 0
+        summand.size = 0
+        summand.value = NAN
         if estimate is None:
             return 0
-        value = self.reader.value_of(cell)
+        value = self.reader.value_of(<object>cell.value)
+        if value is not None and estimate.reader is None:
+            if self.reader.must_parse(cell.position, value):
+                value = self.parse(estimate, cell.position, value)
+                flags = HAS_UNSEEN if value == self.unseen_form else 0
         if value is None:
             return 0
-        cdef int flags = 0
-        if estimate.reader is None and self.reader.must_parse(position, value):
-            value = self.reader.as_number(position, value)
-            if value is None:
-                return 0
-            if <double>value == self.reader.unseen_form:
-                flags = HAS_UNSEEN
-        cdef Summand* summand = &summands.items[summands.count]
-        flags |= read_summand(estimate, value, summand, held)
-        summand.position = position
-        if self.needs_whole_rows:
-            values[position] = summand.value
-        summands.count += summand.size > 0
-        return flags
+        return flags | read_summand(estimate, value, summand, held)
 
-    cdef int score_terms(self, row, const Request* request) except -1:
-        """Write the answer of NaiveBayes for a row that `RowReader.shaped` gave."""
-        cdef Py_ssize_t position, known = 0, most = len(row)
+    cdef object parse(self, Estimate estimate, Py_ssize_t position, value):
+        """Return the number or the code of a value in a column of numbers, or None if missing."""
+        # A strict scorer shares its estimates with others, and reads some strings otherwise.
+        if type(value) is not str or self.reader.strict:
+            return self.reader.parse(position, value)
+        number = self.reader.parse_usual(position, value)
+        if number is None:
+            number = estimate.recent.get(value)
+        if number is None:
+            number = remembered(estimate.recent, value, self.reader.as_number(position, value))
+        return number
+
+    cdef int score_terms(self, Cells cells, const Request* request, double* values) except -1:
+        """Write the answer of NaiveBayes for a row.
+
+        Unless `values` is NULL it gets the row as a batch would encode it, and the model's tables
+        score that.
+        """
         cdef list held = [] if self.model.n_text_columns else None
         cdef Doubles room
+        cdef Py_ssize_t i
         cdef int flags = 0
-        cdef Py_ssize_t n_values = self.model.n_columns if self.needs_whole_rows else 0
-        if not claim(&room, n_values + most * sizeof(Summand) // sizeof(double) + 1):
+        if not claim(&room, cells.count * sizeof(Summand) // sizeof(double) + 1):
             raise MemoryError
-        cdef double* values = room.start
-        cdef Summands summands = Summands(<Summand*>(values + n_values), 0)
-        for position in range(n_values):
-            values[position] = NAN
+        cdef Summands summands = Summands(<Summand*>room.start, 0)
+        cdef Summand* summand
         try:
-            if type(row) is tuple:
-                for position in range(most):
-                    cell = (<tuple>row)[position]
-                    flags |= self.read_term(position, cell, &summands, values, held)
-            else:
-                for key, cell in (<dict>row).items():
-                    position = self.reader.position_of(key)
-                    if position >= 0 and known < most:
-                        known += 1
-                        flags |= self.read_term(position, cell, &summands, values, held)
-                if self.reader.messages and most and not known:  # it may be a bag
-                    return DECLINED
-                respelt = self.reader.check_keys(row, known)
-                if respelt is not None:
-                    return self.score_terms(respelt, request)
+            for i in range(cells.count):
+                summand = &summands.items[summands.count]
+                flags |= self.read_term(&cells.items[i], summand, held)
+                summands.count += summand.size > 0
+                if values != NULL:
+                    values[cells.items[i].position] = summand.value
             if flags & DECLINED:
                 return DECLINED
-            if n_values:
+            if values != NULL:
                 return flags | conclude_whole_row(self.model, values, summands, request)
             return flags | conclude_summands(self.model, summands, request)
         finally:
             release(&room)
 
-    cdef inline bint read_number(self, cell, double* out) except -1:
-        """Write a cell to `out` as a double, or return False unless it is a finite number."""
-        value = self.reader.value_of(cell)
-        return is_builtin(value) and type(value) is not str and to_double(value, out)
+    cdef int score_whole_row(self, Cells cells, const Request* request, double* values) except -1:
+        """Encode a row as `values`, which has room for all the columns, and write its answer."""
+        cdef Py_ssize_t i
+        for i in range(self.model.n_columns):
+            values[i] = NAN
+        if self.estimates is not None:
+            return self.score_terms(cells, request, values)
+        if not self.reader.read_numbers(cells):
+            return DECLINED
+        for i in range(cells.count):
+            values[cells.items[i].position] = cells.items[i].number
+        cdef ArrayView matrix = row_of(values, self.model.n_columns)
+        return score_array(self.model, &matrix, request)
 
-    cdef int score_numbers(self, row, const Request* request) except -1:
-        """Write the answer of a scikit-learn class for a row that `RowReader.shaped` gave.
-
-        The row must have every column.
-        """
-        cdef Py_ssize_t position, known = 0, n = self.model.n_columns
-        cdef Doubles values
-        cdef ArrayView matrix
-        if not claim(&values, n):
-            raise MemoryError
-        try:
-            if type(row) is tuple:
-                for position in range(n):
-                    if not self.read_number((<tuple>row)[position], values.start + position):
-                        return DECLINED
-            else:
-                for position in range(n):
-                    values.start[position] = NAN
-                for key, cell in (<dict>row).items():
-                    position = self.reader.position_of(key)
-                    if position >= 0 and not self.read_number(cell, values.start + position):
-                        return DECLINED
-                    known += position >= 0
-                self.reader.check_keys(row, known)
-            matrix = row_of(values.start, n)
-            return score_array(self.model, &matrix, request)
-        finally:
-            release(&values)
-
-    cdef int score_counts(self, dict row, double* scores) except -1:
-        """Score a dict from column to count, in the order of the columns, as a dense row is."""
-        cdef Py_ssize_t i, position, n = 0, most = len(row)
+    cdef int score_counts(self, Cells cells, double* scores) except -1:
+        """Sum the scores of a row of counts, in which a column that it lacks is 0."""
         cdef Totals totals = Totals(0, 0)
-        cdef Doubles room
+        cdef Py_ssize_t i
+        cdef double count
         cdef int flags = 0
-        if not claim(&room, most * sizeof(Indexed) // sizeof(double)):
-            raise MemoryError
-        cdef Indexed* entries = <Indexed*>room.start
-        try:
-            for key, cell in row.items():
-                position = self.reader.position_of(key)
-                if position < 0 and self.reader.positions is not None:
-                    continue
-                if position < 0 or n == most or not self.read_number(cell, &entries[n].value):
-                    return DECLINED
-                entries[n].position = position
-                n += 1
-            if self.reader.strict or not n:  # no column is required, as an absent key is 0
-                self.reader.check_keys(row, n)
-            qsort(entries, n, sizeof(Indexed), compare_positions)
-            memcpy(scores, self.model.bias, self.model.width * sizeof(double))
-            for i in range(n):
-                flags |= check_values(&entries[i].value, 1, &self.model.rules, &entries[i].value, 0)
-                add_count(self.model, entries[i].position, entries[i].value, scores, &totals)
-            add_totals(self.model, totals, scores)
-            return flags
-        finally:
-            release(&room)
+        if not self.reader.read_numbers(cells):
+            return DECLINED
+        memcpy(scores, self.model.bias, self.model.width * sizeof(double))
+        for i in range(cells.count):
+            count = cells.items[i].number
+            flags |= check_values(&count, 1, &self.model.rules, &count, 0)
+            add_count(self.model, cells.items[i].position, count, scores, &totals)
+        add_totals(self.model, totals, scores)
+        return flags
 
     cdef int score_csr(self, row, double* scores) except -1:
         """Sum the scores of a CSR matrix of one row. One that is at all irregular is declined."""
@@ -342,27 +212,32 @@ cdef class RowScorer:
         cdef const Compiled* model = self.model
         cdef Py_buffer buffer
         cdef ArrayView matrix
+        cdef Doubles values
         cdef int flags = DECLINED
         if self.reads_arrays and not self.served.n_markers and open_row(row, &buffer, &matrix):
             if matrix.columns == model.n_columns:
                 flags = score_array(model, &matrix, request)
             PyBuffer_Release(&buffer)
             return flags
-        cells = self.reader.shaped(row)
-        if cells is not None and self.estimates is not None:
-            return self.score_terms(cells, request)
-        if model.linear.size and type(cells) is dict:
-            flags = self.score_counts(<dict>cells, request.scores)
-        elif cells is not None:
-            return self.score_numbers(cells, request)
-        elif model.linear.size and getattr(row, "format", None) == "csr":
+        if model.linear.size and type(row) is not dict and is_csr(row):
             flags = self.score_csr(row, request.scores)
-        if flags & DECLINED:
+            return DECLINED if flags & DECLINED else flags | conclude(model, NULL, request)
+        cdef Cells cells = self.reader.read_to_score(row)
+        if cells is None:
             return DECLINED
-        return flags | conclude(model, NULL, request)
+        if model.linear.size and cells.count < model.n_columns:
+            flags = self.score_counts(cells, request.scores)
+            return DECLINED if flags & DECLINED else flags | conclude(model, NULL, request)
+        if self.estimates is not None and not self.needs_whole_rows:
+            return self.score_terms(cells, request, NULL)
+        if not claim(&values, model.n_columns):
+            raise MemoryError
+        try:
+            return self.score_whole_row(cells, request, values.start)
+        finally:
+            release(&values)
 
     cdef int answer(self, row, int want, void* out) except -1:
-        """Write a row's answer to `out`, and return DECLINED, HAS_UNSEEN or 0."""
         cdef Doubles scores
         cdef int flags
         if not claim(&scores, self.model.width):
@@ -376,122 +251,11 @@ cdef class RowScorer:
         if not (is_refused(self.model, flags) or flags & HAS_FRACTION):
             return flags & HAS_UNSEEN
         if self.reader.strict:  # which a batch is not
-            self.reader.keys.check(row, True)
+            self.reader.check_keys(row, True)
         return DECLINED
 
-    cdef int write_scores(self, row, int want, double* out) except -1:
-        """Write a number for each class to `out`, by the batch code if the row is declined."""
-        cdef Py_ssize_t k
-        if self.answer(row, want, out) == DECLINED:
-            by_class = self.score_declined(self._compiled, row, want).tolist()
-            for k in range(self.model.n_classes):
-                out[k] = by_class[k]
-        return 0
-
-    def predict_one(self, row):
-        """Return the most probable label of one row.
-
-        Parameters
-        ----------
-        row : dict, list, tuple, 1-D array or one-row sparse matrix
-
-        Returns
-        -------
-        label : str, bool, int or float
-
-        Raises
-        ------
-        CellError
-            If a cell holds what its column cannot take, such as a string among numbers.
-        ValueError
-            If the row does not fit the columns, or a strict scorer meets an unknown key.
-
-        Examples
-        --------
-        >>> import nbfast
-        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
-        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
-        >>> model.scorer().predict_one({"sky": "rain"})
-        'in'
-        """
-        cdef Py_ssize_t best = 0
-        if self.answer(row, WANT_CLASS, &best) == DECLINED:
-            best = self.score_declined(self._compiled, row, WANT_CLASS)
-        return self.labels[best]
-
-    def predict_proba_one(self, row, top=None):
-        """Return the probability of each label for one row.
-
-        Parameters
-        ----------
-        row : dict, list, tuple, 1-D array or one-row sparse matrix
-        top : int, optional
-            Give only this many of the likeliest labels, the best first.
-
-        Returns
-        -------
-        probabilities : dict from label to float
-
-        Raises
-        ------
-        CellError, ValueError
-            As in `predict_one`.
-
-        Examples
-        --------
-        >>> import nbfast
-        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
-        >>> model = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"])
-        >>> list(model.scorer().predict_proba_one({"sky": "sun"}, top=1))
-        ['out']
-        """
-        cdef Py_ssize_t i, n = self.model.n_classes
-        cdef Py_ssize_t kept = 0 if top is None else min(check_top(top), n)
-        cdef Doubles out
-        # With `top`: the probabilities, their logs, and 2 * kept entries of two doubles each.
-        if not claim(&out, 2 * n + 4 * kept if kept else n):
-            raise MemoryError
-        cdef double* shares = out.start
-        cdef Indexed* best = <Indexed*>(shares + 2 * n) if kept else NULL
-        try:
-            self.write_scores(row, WANT_PROBA, shares)
-            if not kept:
-                return as_answer(self.labels, WANT_PROBA, shares)
-            rank(shares, n, kept, best)
-            if best[kept - 1].value == 0:  # only their logs tell the unlikeliest apart
-                self.write_scores(row, WANT_LOG_PROBA, shares + n)
-                rank(shares + n, n, kept, best)
-            return {self.labels[best[i].position]: shares[best[i].position] for i in range(kept)}
-        finally:
-            release(&out)
-
-    @cython.boundscheck(True)
-    def _score_rows(self, rows, int want):
-        """Return the rows' answers, as a batch would, and how many had an unseen level.
-
-        Returns None if any row is declined.
-        """
-        cdef Py_ssize_t i, n = len(rows), unseen = 0
-        cdef Py_ssize_t[::1] classes
-        cdef double[:, ::1] numbers
-        cdef void* place
-        cdef int flags
-        cdef bint dicts = n > 0 and isinstance(rows, (list, tuple)) and isinstance(rows[0], dict)
-        if want == WANT_CLASS:
-            classes = out = np.empty(n, np.intp)
-        else:
-            numbers = out = np.empty((n, self.model.n_classes))
-        for i in range(n):
-            row = rows[i]
-            place = <void*>&classes[i] if want == WANT_CLASS else <void*>&numbers[i, 0]
-            if dicts and not isinstance(row, dict):
-                return None
-            flags = self.answer(row, want, place)
-            if flags == DECLINED:
-                return None
-            unseen += flags != 0
-            PyErr_CheckSignals()
-        return out, unseen
+    cdef object answer_as_batch(self, row, int want):
+        return self.score_declined(self._compiled, row, want)
 
     def _refuse_unknown_keys(self):
         self.reader.strict = True

@@ -20,6 +20,7 @@ import numpy as np
 from ...core._kernels.common cimport allow_interrupt, require, scratch, start_of
 from ...core._kernels.vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
 from ..packages cimport in_core
+from .items cimport Items, amount_of
 
 use_simd(in_core(__package__, "score"))
 cdef tuple AMOUNT = (int, float, Real, np.bool_)  # the types of a bag's counts
@@ -44,7 +45,7 @@ cdef int check_vocabularies(int rule, tuple vocabularies) except -1:
 
 cdef object array_of(const Bytes* buffer, dtype):
     """Return a copy of a buffer's contents as a read-only array."""
-    return np.frombuffer(buffer.start[:buffer.size] if buffer.size else b"", dtype)
+    return np.frombuffer(bytes_of(buffer), dtype)
 
 
 def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
@@ -74,6 +75,28 @@ def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
             amounts[0] = array_of(&work.amounts, np.float64)
         numbers = [array_of(&work.found[ngram_type], np.int32) for ngram_type in range(n_types)]
         return list(zip(starts, numbers, amounts)), work.met_unspaced
+    finally:
+        close_work(&work)
+
+
+cdef inline bytes bytes_of(const Bytes* buffer):
+    return buffer.start[:buffer.size] if buffer.size else b""
+
+
+def items_of(message, int rule, tuple vocabularies not None, bint grow):
+    """Return one message's items without arrays, which would cost more than cutting it does.
+
+    The result has the bytes of the tokens' amounts, or None, and then those of each type's
+    numbers. It is None for what `encode` would skip, or would warn of when it may `grow`.
+    """
+    cdef Work work
+    check_vocabularies(rule, vocabularies)
+    open_work(&work, grow)
+    try:
+        if not cut(message, rule, vocabularies, &work) or (grow and work.met_unspaced):
+            return None
+        numbers = [bytes_of(&work.found[ngram_type]) for ngram_type in range(len(vocabularies))]
+        return (bytes_of(&work.amounts) or None, *numbers)
     finally:
         close_work(&work)
 

@@ -16,17 +16,6 @@ cdef struct Table:
     bint vetoes  # a base is -inf
 
 
-# The numbers of a message's known items of one n-gram type, and how much each counts.
-cdef struct Items:
-    const int32_t* numbers
-    const double* amounts  # NULL if each counts once
-    Py_ssize_t count
-
-
-cdef inline double amount_of(Items items, Py_ssize_t i) noexcept nogil:
-    return items.amounts[i] if items.amounts != NULL else 1
-
-
 cdef inline void add_dense(
     const Table* table, Items items, Py_ssize_t n_classes, double* sums
 ) noexcept nogil:

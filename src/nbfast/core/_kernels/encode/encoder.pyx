@@ -16,7 +16,7 @@ from ..vector cimport (
     NBF_CROWDED, NBF_FRACTION_BITS, NBF_FRACTION_MASK, nbf_grid, nbf_place, nbf_ranges, nbf_tile,
     use_simd,
 )
-from .slots cimport coder_of, count_keys, keys_below, level_of, slot_of
+from .slots cimport count_keys, keys_below, slot_of
 from .tiles cimport (
     TILE_COLUMNS, TILE_ROWS, Block, block_at, check_sources, offsets_room, read_offsets, tiles,
     view_of,
@@ -36,8 +36,6 @@ cdef enum:
     SQUARES_PER_KEY = 8
     LEAST_SQUARES = 128
     GRID_KEY_LIMIT = 4000  # so that the place of a value in the last square fits int32
-
-include "../float64_buffer.pxi"
 
 
 # The whole numbers from `low` to `high`, both included.
@@ -319,15 +317,6 @@ cdef class Encoder:
                 list_offsets(&coders[j], low[j], high[j] - low[j] + 1, step, map)
                 map += high[j] - low[j] + 1
         return 0
-
-
-def find_level(int mode, keys, double value):
-    """Return one value's level in a column of sorted values or of cut points, or -1 for none."""
-    require(mode != BY_CODE)
-    cdef Py_ssize_t n_keys = len(keys)
-    cdef Float64Buffer held = hold_float64(keys, n_keys)
-    cdef Coder coder = coder_of(mode, n_keys + (mode == BY_CUT), held.data)
-    return level_of(&coder, value)
 
 
 cdef int copy_slots(

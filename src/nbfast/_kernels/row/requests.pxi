@@ -28,6 +28,10 @@ cdef inline void release(Doubles* doubles) noexcept nogil:
         free(doubles.start)
 
 
+cdef inline int compare(Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+    return (first > second) - (first < second)
+
+
 cdef inline ArrayView row_of(const double* values, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t size = sizeof(double)
     return ArrayView(
