@@ -138,7 +138,7 @@ class Twins:
         for call in (
             lambda model: model.predict_proba(rows).tolist(),
             lambda model: model.explain(rows[0]).contributions,
-            lambda model: model.scorer().predict_proba_one(rows[0]),
+            lambda model: repr(model.scorer().explain(rows[0])),
         ):
             assert outcome(lambda f=call: f(self.model)) == outcome(lambda f=call: f(reloaded))
 

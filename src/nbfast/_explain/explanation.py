@@ -1,24 +1,25 @@
 """The explanation of one row: how it is made, and shown as text, HTML or a bar chart."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .._input.columns import check_message
-from .._input.matrices import by_rows, dense_rows
-from .._input.rows import Encoded
-from .._kernels.text.messages import MessageScorer, Vocabulary, encode
+from .._input.matrices import Matrix, by_rows, dense_rows
+from .._input.rows import Encoded, Messages
+from .._kernels.model import RowScorer
+from .._kernels.text.messages import word_scores
 from .._model.scoring import CompiledModel, score, scored_levels
 from .._support.display import Bar, Grid, Printable, cell_text, distinct_texts, draw_bars
 from .._support.lazy import lazy
-from .._support.typing import Scalar
-from ..core._kernels.common import UNSEEN, WANT_CLASS, WANT_LOG_PROBA
+from .._support.typing import Scalar, column_keys_of
+from ..core._kernels.common import UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
 from ..core._sparse import Sparse
 from ..core._types import Array, Floats
-from .contributions import contributions, contributions_of_entries, log_odds
+from .contributions import Pair, Splitter, contributions_of_entries, odds_of
 
 _SHOWN = 20
 """The most terms that are printed or drawn."""
@@ -31,7 +32,7 @@ def _largest_first(shares: Mapping[Any, float]) -> dict[Any, float]:
 
 
 class Explanation(Printable):
-    """Why a row got its label. Get one from ``model.explain(row)``.
+    """Why a row got its label. Get one from ``explain(row)``, of a model or a scorer.
 
     ``prior + sum(contributions.values())`` is the log-odds of `label` against `against`.
 
@@ -64,44 +65,51 @@ class Explanation(Printable):
 
     def __init__(
         self,
-        label: Scalar,
-        against: Scalar | None,
+        labels: tuple[Scalar, Scalar | None],
         prior: float,
         terms: Sequence[Any],
-        places: Array,
+        places: Array | None,
         shares: Floats,
-        values: Mapping[Scalar, str],
+        describe: Callable[[], Mapping[Scalar, str]],
         words: Mapping[Scalar, Mapping[str, tuple[float, float]]],
     ) -> None:
-        """Keep the `shares` of the `terms` at the ascending indices `places`. The others have 0.
+        """Keep the `shares` of all the `terms`, or of those at the ascending indices `places`.
 
-        `values` has the text of each term's value. For each text column, `words` has how often each
-        word occurs, and its share.
+        `describe` gives the text of each term's value. For each text column, `words` has how often
+        each word occurs, and its share.
         """
-        self.label = label
-        self.against = against
+        self.label, self.against = labels
         self.prior = prior
         self._terms = terms
-        self._places, self._shares = places[shares != 0], shares[shares != 0]
+        self._places = places
+        self._shares = shares
+        self._describe = describe
+        self._words = words
         self.tokens = {
             column: _largest_first({word: share for word, (_, share) in column_words.items()})
             for column, column_words in words.items()
         }
-        self._values = values
-        self._words = words
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the texts of the values, and not the model that describes them."""
+        return vars(self) | {"_describe": partial(dict, self._describe())}
 
     @lazy
     def contributions(self) -> dict[Any, float]:
         """Each term's share. It is made on first use, as a model may have millions of columns."""
-        return dict(self._ranked(len(self._terms)))
+        return self._ranked(len(self._terms))
 
-    def _ranked(self, count: int) -> list[tuple[Any, float]]:
+    def _ranked(self, count: int) -> dict[Any, float]:
         """Return up to `count` terms with their shares, the largest in size first."""
-        order = np.argsort(-abs(self._shares), kind="stable")[:count]
-        ranked = dict(zip(self._places[order].tolist(), self._shares[order].tolist(), strict=True))
+        order = (-abs(self._shares)).argsort(kind="stable")[:count]
+        shares = self._shares[order].tolist()
+        if self._places is None:
+            return dict(zip(map(self._terms.__getitem__, order.tolist()), shares, strict=True))
+        places = self._places[order].tolist()
+        ranked = {i: share for i, share in zip(places, shares, strict=True) if share}
         without_share = (i for i in range(len(self._terms)) if i not in ranked)
         ranked |= dict.fromkeys(islice(without_share, count - len(ranked)), 0.0)
-        return [(self._terms[i], share) for i, share in ranked.items()]
+        return {self._terms[i]: share for i, share in ranked.items()}
 
     def _title(self) -> str:
         if self.against is None:
@@ -116,9 +124,9 @@ class Explanation(Printable):
         """
         lines = []
         shares = self._ranked(_SHOWN)
-        names = distinct_texts([column for column, _ in shares])
-        for name, (column, share) in zip(names, shares, strict=True):
-            lines.append((name, self._values.get(column, "0"), share))
+        values = self._describe()
+        for name, (column, share) in zip(distinct_texts(list(shares)), shares.items(), strict=True):
+            lines.append((name, values.get(column, "0"), share))
             for word, part in list(self.tokens.get(column, {}).items())[:_WORDS_SHOWN]:
                 times = self._words[column][word][0]
                 repeats = "" if times == 1 else f" x{times:g}"
@@ -163,156 +171,119 @@ class Explanation(Printable):
         return draw_bars(ax, bars, self._title(), f"log-odds for {cell_text(self.label)}")
 
 
-def _unseen_columns(model: CompiledModel, encoded: Floats, cells: dict[int, Any]) -> set[int]:
-    """Return the columns in which one encoded row has a level that training never saw.
+def explain(scorer: RowScorer, row: Any, label: Any, against: Any) -> Explanation:
+    """Return one row's contributions, with the values and the words that they came from."""
+    model: CompiledModel = scorer._compiled
+    batch, cells, best, posterior, joint = _decide(scorer, row)
+    pair = _class_pair(model, best, posterior, label, against)
+    # The terms have no say if both classes are impossible, or both are certain.
+    has_say = math.isfinite(joint[pair[0]]) or joint[pair[0]] != joint[pair[1]]
+    labels = model.classes.labels
+    chosen = labels[pair[0]], labels[pair[1]] if len(labels) > 1 else None
+    prior = odds_of(model.log_prior.item(pair[0]), model.log_prior.item(pair[1]))
 
-    In a column that has no estimate, any value is unseen.
-    """
-    unseen = {j for j in cells if model.estimates and model.estimates[j] is None}
-    if model.tables.lookups is not None:
-        encoder = model.tables.lookups.encoder
-        unseen.update(encoder.sources[scored_levels(encoded[None], encoder)[0] == UNSEEN].tolist())
-    return unseen
+    data = batch.values
+    if isinstance(data, Sparse) and model.tables.presence is None:
+        # A zero adds nothing, so the row need not be made dense.
+        columns, values, shares = contributions_of_entries(model, data, pair)
+        shares = shares if has_say else np.zeros(len(shares))
+        describe = partial(_describe_numbers, model, columns, values)
+        return Explanation(chosen, prior, model.term_names, columns, shares, describe, {})
+
+    first = slice(0, 1)
+    values = dense_rows(by_rows(data), first) if isinstance(data, Sparse) else data.rows(first)
+    shares = np.zeros((1, len(model.term_names) + 1))
+    if has_say:
+        Splitter(model, pair).split(batch, first, values, shares)
+    words = {}
+    for name, text_scorer, (message,) in batch.texts.values():
+        found = word_scores(text_scorer, message, pair)
+        # If the column's share was cleared for infinite scores, so must the words' be.
+        are_kept = has_say or np.isfinite(list(found.values())).all()
+        words[name] = {
+            word: (times, odds_of(*scores) if are_kept else 0.0)
+            for word, (times, *scores) in found.items()
+        }
+    describe = partial(_describe, model, values.astype(np.float64), cells, words)
+    return Explanation(chosen, prior, model.term_names, None, shares[0, 1:], describe, words)
 
 
-def _class_pair(model: CompiledModel, batch: Encoded, label: Any, against: Any) -> list[int]:
+def _decide(scorer: RowScorer, row: Any) -> tuple[Any, ...]:
+    """Return what `RowScorer._decide` does, but with a batch, and for any row."""
+    model: CompiledModel = scorer._compiled
+    row_format = model.format
+    if decided := scorer._decide(row):
+        values, cells, *scores = decided
+        clear = row_format.missing_rule.clear_cells
+        texts = {
+            j: Messages(row_format.schema.name(j), reader, clear([cells.get(j)]))
+            for j, reader in model.text_scorers.items()
+        }
+        return Encoded(Matrix(values), texts), cells, *scores
+    if row_format.strict:
+        row_format.keys.check(row, strict=True)
+    X = row_format.as_batch(row)
+    with row_format.locating(X):
+        batch = model.encode(X)
+        wanted = WANT_CLASS, WANT_LOG_PROBA, WANT_JOINT
+        best, posterior, joint = (score(model, batch, want, 1)[0].tolist() for want in wanted)
+    cells = {}
+    if model.estimates is not None:
+        table, indices = row_format.match(X, model.owner)
+        indices = dict(enumerate(range(table.n_columns))) if indices is None else indices
+        cells = {j: table.cells(indices[j])[0] for j in model.term_keys if j in indices}
+    return batch, cells, best, posterior, joint
+
+
+def _class_pair(
+    model: CompiledModel, best: int, posterior: list[float], label: Any, against: Any
+) -> Pair:
     """Return the indices of `label` and `against`. For None, take the likeliest class left."""
-    best, posterior = (score(model, batch, want, 1)[0] for want in (WANT_CLASS, WANT_LOG_PROBA))
-    ranked = [int(best), *np.argsort(-posterior, kind="stable").tolist()]
+    ranked = [best, *sorted(range(len(posterior)), key=posterior.__getitem__, reverse=True)[:2]]
     second = None if against is None else model.classes.index(against, "against")
     if label is None:
-        first = next((k for k in ranked if k != second), ranked[0])
+        first = next((k for k in ranked if k != second), best)
     else:
         first = model.classes.index(label, "label")
     if second is None:
         second = next((k for k in ranked if k != first), first)
-    return [first, second]
+    return first, second
+
+
+def _describe_numbers(model: CompiledModel, columns: Array, values: Floats) -> dict[Scalar, str]:
+    """Return the text of each of a row's values, by the name of its column."""
+    names = map(model.format.schema.name, columns.tolist())
+    return dict(zip(names, map(cell_text, values.tolist()), strict=True))
+
+
+def _describe(
+    model: CompiledModel, encoded: Floats, cells: dict[int, Any], words: Mapping[Scalar, Any]
+) -> dict[Scalar, str]:
+    """Return the text of each term's value, given a row as it was encoded and as it came."""
+    schema = model.format.schema
+    unseen = set()
+    if model.tables.lookups is not None:
+        encoder = model.tables.lookups.encoder
+        unseen.update(encoder.sources[scored_levels(encoded, encoder)[0] == UNSEEN].tolist())
+    if model.estimates is None:
+        given = {j: encoded.item(j) for j in np.flatnonzero(encoded).tolist()}
+    else:
+        clear = model.format.missing_rule.clear_cell
+        given = {j: clear(cells.get(j)) for j in column_keys_of(model.term_keys)}
+        # Any value is unseen in a column without an estimate, and so is text without a known word.
+        unseen.update(j for j in given if not (model.estimates[j] and words.get(schema.name(j), 1)))
+
+    texts = {j: _value_text(cell, j in unseen) for j, cell in given.items()}
+    shown = {schema.name(j): text for j, text in texts.items()}
+    for key in model.joint_keys:
+        # A pair shows its columns' values. A term with a name, such as the ferns, shows none.
+        shown[schema.name_of_term(key)] = (
+            "" if key.name else " & ".join(map(texts.__getitem__, key.columns))
+        )
+    return shown
 
 
 def _value_text(cell: Any, is_unseen: bool) -> str:
     if cell is None:
         return "(missing)"
     return f"{cell_text(cell)} (unseen)" if is_unseen else cell_text(cell)
-
-
-def explain(model: CompiledModel, row: Any, label: Any, against: Any) -> Explanation:
-    """Return one row's contributions, with the values and the words that they came from."""
-    X = model.format.as_batch(row)
-    with model.format.locating(X):
-        batch = model.encode(X)
-        pair = _class_pair(model, batch, label, against)
-    labels = model.classes.labels
-    common = (
-        labels[pair[0]],
-        labels[pair[1]] if len(labels) > 1 else None,
-        float(log_odds(model.log_prior[pair])),
-        model.term_names(),
-    )
-    data = batch.values
-    if isinstance(data, Sparse) and model.tables.presence is None:
-        # A zero adds nothing, so the row need not be made dense.
-        columns, values, shares = contributions_of_entries(model, data, pair)
-        shown = {
-            model.format.schema.name(j): cell_text(value)
-            for j, value in zip(columns.tolist(), values.tolist(), strict=True)
-        }
-        return Explanation(*common, columns, shares, shown, {})
-
-    shares = contributions(model, batch, pair, 1)[0, 1:]
-    first = slice(0, 1)
-    rows = dense_rows(by_rows(data), first) if isinstance(data, Sparse) else data.rows(first)
-    encoded = rows[0].astype(np.float64, copy=False)
-    cells = model.given_values(X, encoded)
-    unseen = _unseen_columns(model, encoded, cells)
-    words = {}
-    for j, text in batch.texts.items():
-        logs = word_scores(text.scorer, text.cells[0], pair)
-        # If both classes are impossible, every share was cleared, and so must the words' be.
-        had_a_say = shares.any() or all(
-            np.isfinite(by_class).all() for _, by_class in logs.values()
-        )
-        words[text.name] = {
-            word: (times, float(log_odds(by_class)) if had_a_say else 0.0)
-            for word, (times, by_class) in logs.items()
-        }
-        if not logs:
-            unseen.add(j)
-
-    texts = {j: _value_text(cell, j in unseen) for j, cell in cells.items()}
-    shown = {model.format.schema.name(j): text for j, text in texts.items()}
-    for key in model.joint_keys:
-        # A pair shows its columns' values. A term with a name, such as the ferns, shows none.
-        shown[model.format.schema.name_of_term(key)] = (
-            "" if key.name else " & ".join(texts[j] for j in key.columns)
-        )
-    return Explanation(*common, np.arange(len(shares)), shares, shown, words)
-
-
-def _item_scores(
-    scorer: MessageScorer, ngram_type: int, items: Vocabulary, pair: list[int]
-) -> Floats:
-    """Return what each item adds to two classes, with NaN for one that training never saw."""
-    table, base = scorer.tables[ngram_type]
-    logs = np.full((len(items), 2), np.nan)
-    for i, number in enumerate(scorer.vocabularies[ngram_type].find(items).tolist()):
-        if number >= 0:
-            # A class that never had the item gets `base`. The table has what the others add to
-            # that, or their whole score where the base is infinite.
-            entries = slice(*table.starts[number : number + 2])
-            seen = table.classes[entries]
-            scores = base.copy()
-            scores[seen] = table.values[entries] + np.where(np.isinf(base[seen]), 0, base[seen])
-            logs[i] = scores[pair]
-    return logs
-
-
-def _source_tokens(ngram_type: int, tokens: list[str], items: list[str]) -> Iterator[list[int]]:
-    """Yield, for each item of a message in turn, the indices of the tokens that it came from.
-
-    An n-gram of characters lists a token once for each character from it, and nothing for a space.
-    """
-    if ngram_type == 0:  # words
-        yield from ([i] for i in range(len(tokens)))
-    elif ngram_type == 1:  # pairs of words, in which an end of the message stands for one
-        yield from ([j for j in (i - 1, i) if 0 <= j < len(tokens)] for i in range(len(items)))
-    else:
-        token_of_character = [i for i, token in enumerate(tokens) for _ in token]
-        start = 0
-        for item in items:
-            yield token_of_character[start : start + len(item) - item.count(" ")]
-            start += item[0] != " "
-
-
-def word_scores(
-    scorer: MessageScorer, message: Any, pair: list[int]
-) -> dict[str, tuple[float, Array]]:
-    """Return how often each word of a message occurs, and what it adds to two classes.
-
-    A word is left out if training saw none of its items. The message's offset is spread evenly over
-    its items, so the words add up to its scores.
-    """
-    vocabularies = tuple(Vocabulary() for _ in scorer.vocabularies)  # of this message alone
-    found, _ = encode([message], scorer.rule, vocabularies, True, check_message)
-    words = vocabularies[0]
-    _, word_numbers, word_amounts = found[0]
-    tokens = [words[number] for number in word_numbers.tolist()]
-    sums = np.zeros((len(words), 2))
-    n_known = np.zeros(len(words))  # each word's part of the items that training saw
-    for ngram_type, (_, numbers, amounts) in enumerate(found):
-        items = vocabularies[ngram_type]
-        logs = _item_scores(scorer, ngram_type, items, pair)[numbers]
-        sources = _source_tokens(ngram_type, tokens, [items[number] for number in numbers.tolist()])
-        counts = np.ones(len(numbers)) if amounts is None else amounts
-        for by_class, count, source in zip(logs, counts, sources, strict=False):
-            if not np.isnan(by_class[0]):
-                for word in word_numbers[source]:
-                    sums[word] += count / len(source) * by_class
-                    n_known[word] += count / len(source)
-    if len(vocabularies) > 1 and n_known.any():
-        # With n-grams, a message's score is divided by the root of its number of known items.
-        sums /= math.sqrt(max(n_known.sum(), 1))
-        sums += np.outer(n_known / n_known.sum(), scorer.offsets[pair])
-    times = np.bincount(word_numbers, word_amounts, len(words))
-    return {
-        words[word]: (float(times[word]), sums[word]) for word in np.flatnonzero(n_known).tolist()
-    }

@@ -51,7 +51,6 @@ from .packages cimport in_core
 from .text.items cimport Items, amount_of
 
 # Cython would resolve a relative import under the name that was compiled in, not this copy's own.
-cdef Py_ssize_t MAX_ENTRIES = import_module("..core._limits", __package__).MAX_ENTRIES
 cdef object text_kernels = import_module(".text.messages", __package__)
 cdef object items_of = text_kernels.items_of, digit_patterns = text_kernels.digit_patterns
 

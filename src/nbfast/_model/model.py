@@ -198,7 +198,7 @@ class Explaining(ModelCore):
         """
         from .._explain import explanation
 
-        return explanation.explain(self._compiled(), row, label, against)
+        return explanation.explain(self._row_scorer(), row, label, against)
 
     def contributions(self, X: Any, label: Any, against: Any) -> Floats:
         """Return the numbers of `explain` for a batch.
@@ -231,7 +231,7 @@ class Explaining(ModelCore):
         from .._explain import contributions
 
         model = self._compiled()
-        pair = [model.classes.index(label, "label"), model.classes.index(against, "against")]
+        pair = model.classes.index(label, "label"), model.classes.index(against, "against")
         with model.format.locating(X):
             return contributions.contributions(
                 model, model.encode(X), pair, read_n_jobs(self.n_jobs)
@@ -287,7 +287,7 @@ class Explaining(ModelCore):
         """The columns of `contributions`: "(prior)", the columns not ignored, and joint terms."""
         from .._explain.contributions import PRIOR
 
-        return [PRIOR, *self._compiled().term_names()]
+        return [PRIOR, *self._compiled().term_names]
 
 
 class Model(Learning, Predicting, Explaining, Saving):

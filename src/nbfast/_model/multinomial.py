@@ -296,9 +296,13 @@ class SparseCounts(SparseCore):
         """Return the entries of these table rows, or all. By default the classes are as stored."""
         return Entries(*self.entries(class_order or tuple(range(self.width)), table_rows))
 
+    def has_room(self, extra: int) -> bool:
+        """Return whether `extra` more entries would stay within the limit."""
+        return self.n_entries + extra <= MAX_ENTRIES
+
     def check_size(self, extra: int = 0) -> None:
         """Refuse to hold more than MAX_ENTRIES entries, with `extra` more than there are now."""
-        if self.n_entries + extra > MAX_ENTRIES:
+        if not self.has_room(extra):
             raise TermError(
                 f"would have {self.n_entries + extra:,} counts that are not zero, and the limit is "
                 f"2**27; {self.way_out}"

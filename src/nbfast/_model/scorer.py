@@ -2,12 +2,15 @@
 
 import os
 from operator import methodcaller
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._kernels.model import RowScorer
 from .._support.typing import Scalar
 from ..core._types import Array
 from .scoring import CompiledModel
+
+if TYPE_CHECKING:
+    from .._explain.explanation import Explanation
 
 
 class Scorer(RowScorer):
@@ -51,6 +54,38 @@ class Scorer(RowScorer):
     def columns(self) -> tuple[Scalar, ...]:
         """The columns' names, in the order in which a list or an array must have them."""
         return tuple(self._compiled.format.schema.keys)
+
+    def explain(self, row: Any, label: Any = None, against: Any = None) -> "Explanation":
+        """Return each column's share in the log-odds of one class against another, for one row.
+
+        Parameters
+        ----------
+        row : dict, list, tuple, 1-D array or one-row sparse matrix
+        label, against : class, optional
+            By default, the winner and the runner-up. If you give one, the other is the likeliest
+            of the rest.
+
+        Returns
+        -------
+        explanation : Explanation
+
+        Raises
+        ------
+        CellError, ValueError
+            As in `predict_one`. Also if `label` or `against` is not one of `classes`.
+
+        Examples
+        --------
+        >>> import nbfast
+        >>> rows = [{"sky": "sun"}, {"sky": "sun"}, {"sky": "rain"}]
+        >>> scorer = nbfast.NaiveBayes().fit(rows, ["out", "out", "in"]).scorer()
+        >>> why = scorer.explain({"sky": "rain"})
+        >>> why.label, round(why.contributions["sky"], 2)
+        ('in', 0.98)
+        """
+        from .._explain import explanation  # here, because many services only score
+
+        return explanation.explain(self, row, label, against)
 
     def capsule(self) -> Any:
         """Return a capsule that holds an ``nbfast_scorer`` struct, and keeps this scorer alive.

@@ -16,6 +16,8 @@ from .._input.matrices import by_rows, summed
 from .._input.rows import FEW_ARRAY_ROWS, FEW_FRAME_ROWS, Encoded, RowFormat
 from .._input.table import has_no_rows
 from .._kernels.model import Estimate, RowScorer
+from .._kernels.text.messages import MessageScorer
+from .._support.lazy import lazy
 from .._support.typing import JointKey, Key
 from ..core._batch_scoring import BatchScorer, ScoreSlice
 from ..core._dense import Dense
@@ -78,6 +80,9 @@ class CompiledModel(ABC):
             for j, estimate in enumerate(self.estimates or ())
             if estimate is not None
         }
+        self.text_scorers = {
+            j: reader for j, reader in self.readers.items() if isinstance(reader, MessageScorer)
+        }
         # Whether an array of numbers can be scored as it is.
         is_plain = not self.format.schema.parsed_columns()
         self.reads_arrays = is_plain and all(reader is None for reader in self.readers.values())
@@ -86,17 +91,34 @@ class CompiledModel(ABC):
     def encode(self, X: Any) -> Encoded:
         """Check X, and return it in the form that the kernels score."""
 
-    @abstractmethod
+    @lazy
     def term_keys(self) -> Sequence[Key]:
-        """Return the keys of an explanation's terms after the prior: columns, then joint terms."""
+        """The keys of an explanation's terms after the prior: columns, then joint terms."""
+        schema = self.format.schema
+        if self.estimates is None:  # so no column is ignored, and there may be millions
+            return range(schema.size)
+        kept = [j for j, name in enumerate(schema.keys) if not self.format.ignores(name)]
+        return [*kept, *self.joint_keys]
 
-    @abstractmethod
+    @lazy
     def term_names(self) -> Sequence[Any]:
-        """Return the names of the terms in `term_keys`."""
+        """The names of the terms in `term_keys`."""
+        schema = self.format.schema
+        if self.estimates is None:
+            return schema.keys
+        return list(map(schema.name_of_term, self.term_keys))
 
-    @abstractmethod
-    def given_values(self, X: Any, encoded: Floats) -> dict[int, Any]:
-        """Return the values of X's one row that an explanation shows, with None if missing."""
+    @lazy
+    def term_positions(self) -> Array:
+        """Where each column, and then each joint term, goes in a row of contributions.
+
+        The prior is at 0. An ignored column adds nothing, so its position does not matter.
+        """
+        columns = range(self.format.schema.size)
+        if self.estimates is None:
+            return np.arange(1, len(columns) + 1, dtype=np.intp)
+        position_of = {key: position for position, key in enumerate(self.term_keys, 1)}
+        return np.array([position_of.get(key, 0) for key in (*columns, *self.joint_keys)], np.intp)
 
 
 # The warning about unseen levels.

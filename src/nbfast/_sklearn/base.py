@@ -254,15 +254,6 @@ class CompiledMatrix(CompiledModel):
     def encode(self, X: Any) -> Encoded:
         return Encoded(read_numbers(X, self.format.keys, self.owner, self.format.takes_counts)[0])
 
-    def term_keys(self) -> Sequence[Key]:
-        return range(self.format.schema.size)
-
-    def term_names(self) -> Sequence[Any]:
-        return self.format.schema.keys
-
-    def given_values(self, X: Any, encoded: Floats) -> dict[int, Any]:
-        return {j: float(encoded[j]) for j in np.flatnonzero(encoded).tolist()}
-
 
 @dataclass(eq=False, repr=False)
 class MatrixBackend(Backend[MatrixSettings]):

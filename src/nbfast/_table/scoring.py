@@ -1,6 +1,6 @@
 """How NaiveBayes joins its terms' estimates into the tables of a compiled model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,12 +15,11 @@ from .._kernels.text.messages import MessageScorer
 from .._model.scoring import CompiledModel
 from .._model.state import State
 from .._model.terms import FernTable, Lookups, PairTable, Tables
-from .._support.typing import JointKey, Key
+from .._support.typing import JointKey
 from ..core._batch_scoring import Gaussians
 from ..core._kernels.common import HAS_INFINITY
 from ..core._kernels.score.batch import new_table, width_for
 from ..core._limits import check_size
-from ..core._types import Floats
 from .counting import key_rule, row_format
 from .joint_bins import JointBins, LevelBins, bins_of
 from .terms import NumberTerm
@@ -65,28 +64,6 @@ class CompiledTable(CompiledModel):
         data = Columns(columns, table.n_rows)
         is_one_slice = data.n_rows <= data.step()  # so it is copied once, whoever reads it
         return Encoded(Matrix(data.rows(slice(None))) if is_one_slice else data, texts)
-
-    def _columns(self) -> list[int]:
-        """Return the positions of the columns that are not ignored."""
-        return [
-            j for j, name in enumerate(self.format.schema.keys) if not self.format.ignores(name)
-        ]
-
-    def term_keys(self) -> Sequence[Key]:
-        return [*self._columns(), *self.joint_keys]
-
-    def term_names(self) -> Sequence[Any]:
-        return list(map(self.format.schema.name_of_term, self.term_keys()))
-
-    def given_values(self, X: Any, encoded: Floats) -> dict[int, Any]:
-        table, indices = self.format.match(X, self.owner)
-        values = {}
-        for j in self._columns():
-            i = j if indices is None else indices.get(j)
-            values[j] = (
-                None if i is None else self.format.missing_rule.clear_cell(table.cells(i)[0])
-            )
-        return values
 
 
 def compile_table(state: State, owner: str) -> CompiledTable:

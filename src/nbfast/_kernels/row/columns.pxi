@@ -102,9 +102,9 @@ cdef inline double total_in(Summed counts, Py_ssize_t class_id) noexcept:
     return 0 if counts is None else counts.total_of(class_id)
 
 
-cdef inline bint is_mostly_gone(Summed counts, keys) except -1:
-    """Return whether most keys have no counts, so that the batch code should shed them."""
-    return len(keys) > 2 * counts.n_live + MOST_DEAD_KEYS
+cdef inline bint is_mostly_gone(Summed counts, keys, Py_ssize_t n_changes) except -1:
+    """Return whether most keys would have no counts, so that the batch code should shed them."""
+    return len(keys) > 2 * (counts.n_live + n_changes) + MOST_DEAD_KEYS
 
 
 @cython.final
@@ -144,7 +144,7 @@ cdef class CategoricalColumn(RowColumn):
             table_row = self.table_row_of(value)
             if table_row < 0:
                 found = self.term.learn_level(value, update.sign, update)
-                if found is None or is_mostly_gone(self.counts, self.numbers):
+                if found is None or is_mostly_gone(self.counts, self.numbers, n):
                     return False
                 table_row = found
             if table_row == MISSING:

@@ -142,9 +142,6 @@ cdef class SumsRowModel(MatrixRowModel):
         for i in range(cells.count):
             if cells.items[i].number != 0:
                 update.note(cells.items[i].position, cells.items[i].class_id, cells.items[i].number)
-        if isinstance(self.counts, SparseCore):
-            if (<SparseCore>self.counts).n_entries + update.n_changes > MAX_ENTRIES:
-                return False
         return update.stage_changes(self.counts)
 
     cdef double log_of(self, Py_ssize_t j, Py_ssize_t k, Context* context) noexcept:

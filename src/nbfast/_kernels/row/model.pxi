@@ -82,13 +82,15 @@ cdef class RowUpdate(Journal):
         return n
 
     cdef bint stage_changes(self, Summed counts) except -1:
-        """Stage the noted changes to some counts. Return False if one would go below zero."""
+        """Stage the noted changes to some counts. Return False if they cannot take them."""
         cdef Py_ssize_t i = 0, table_row, filled, n = self.take_changes()
         cdef double new, live = counts.n_live, peak = counts.peak
         cdef double* place
         if not n:
             return True
         require(self.changes[0].table_row >= 0)
+        if isinstance(counts, SparseCore) and self.sign > 0 and not counts.has_room(n):
+            return False
         counts.open(self.changes[n - 1].table_row + 1, self.n_classes, n, self)
         cdef Py_ssize_t totals = counts.stage_totals(self.n_classes, self)
         self.make_room(n)

@@ -257,6 +257,39 @@ cdef class RowScorer(RowAnswerer):
     cdef object answer_as_batch(self, row, int want):
         return self.score_declined(self._compiled, row, want)
 
+    def _decide(self, row):
+        """Return what an explanation of a row starts from, or None if the row is declined.
+
+        That is the row as a batch would encode it, its cells by position, the index of its class,
+        its log-probabilities and its joint log-probabilities.
+        """
+        cdef Py_ssize_t i, best = 0, n = self.model.n_classes
+        cdef Cells cells = None
+        cdef Doubles room
+        cdef int flags = 0
+        if not (self.model.linear.size and (type(row) is ndarray or is_csr(row))):
+            cells = self.reader.read_to_score(row)
+        if cells is None or (self.model.linear.size and cells.count < self.model.n_columns):
+            return None
+        cdef Float64Buffer values = new_float64((1, self.model.n_columns))
+        if not claim(&room, self.model.width + 2 * n):
+            raise MemoryError
+        cdef double* logs = room.start + self.model.width
+        cdef Request[3] requests = [
+            Request(WANT_CLASS, &best, room.start), Request(WANT_LOG_PROBA, logs, room.start),
+            Request(WANT_JOINT, logs + n, room.start),
+        ]
+        try:
+            for i in range(3):
+                flags |= self.score_whole_row(cells, &requests[i], values.data)
+                if is_refused(self.model, flags) or flags & HAS_FRACTION:
+                    return None
+            given = {cell.position: <object>cell.value for cell in cells.items[:cells.count]}
+            posterior = [logs[i] for i in range(n)]
+            return values.array(), given, best, posterior, [logs[n + i] for i in range(n)]
+        finally:
+            release(&room)
+
     def _refuse_unknown_keys(self):
         self.reader.strict = True
 

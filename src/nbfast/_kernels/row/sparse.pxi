@@ -96,8 +96,7 @@ cdef class TextColumn(RowColumn):
                     if not is_whole(amount_of(items, item)):  # which Good-Turing would refuse
                         return False
                     update.note(items.numbers[item], cells[i].class_id, amount_of(items, item))
-            is_full = counts.n_entries + update.n_changes > MAX_ENTRIES
-            if is_full or (update.sign < 0 and is_mostly_gone(counts, vocabularies[ngram_type])):
+            if is_mostly_gone(counts, vocabularies[ngram_type], update.n_changes):
                 return False
             if not update.stage_changes(counts):
                 return False

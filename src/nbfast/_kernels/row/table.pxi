@@ -165,8 +165,6 @@ cdef class TableRowModel(RowModel):
         for term in self.joint_terms:
             for row in range(update.n_rows):
                 term.note(bins + row * n_columns, update.class_ids[row], update)
-            if term.counts.n_live + update.n_changes > MAX_ENTRIES:
-                return False
             if not update.stage_changes(term.counts):
                 return False
         if update.sign < 0 and not self.may_forget(taken, bins, update):

@@ -34,6 +34,7 @@ include "tokenisers.pxi"
 include "spelling.pxi"
 include "packed.pxi"
 include "scoring.pxi"
+include "words.pxi"
 
 
 cdef int check_vocabularies(int rule, tuple vocabularies) except -1:

@@ -194,10 +194,6 @@ cdef class Vocabulary:
             view[i] = self.take(other, i, True)
         return numbers
 
-    def find(self, Vocabulary other not None):
-        """Return the number here of each of another vocabulary's tokens, or -1 if it is unknown."""
-        return np.array([self.take(other, i, False) for i in range(other.count)], np.intp)
-
     def select(self, const Py_ssize_t[::1] numbers):
         """Return a new vocabulary of the tokens with these numbers, in this order."""
         cdef Vocabulary selected = Vocabulary()
