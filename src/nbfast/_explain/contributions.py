@@ -80,7 +80,8 @@ class Splitter:
         if batch.texts:
             scores = batch.score_text(rows, len(model.classes))
             with np.errstate(invalid="ignore"):  # in a row that the caller clears
-                shares[:, positions[list(batch.texts)]] += log_odds(scores[..., self._pair]).T
+                for j, of_column in zip(batch.texts, scores, strict=True):
+                    shares[:, positions[j]] += log_odds(of_column.take(self._pair, axis=1))
 
 
 def contributions(model: CompiledModel, batch: Encoded, pair: Pair, threads: int) -> Floats:

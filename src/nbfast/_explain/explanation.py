@@ -198,12 +198,7 @@ def explain(scorer: RowScorer, row: Any, label: Any, against: Any) -> Explanatio
     words = {}
     for name, text_scorer, (message,) in batch.texts.values():
         found = word_scores(text_scorer, message, pair)
-        # If the column's share was cleared for infinite scores, so must the words' be.
-        are_kept = has_say or np.isfinite(list(found.values())).all()
-        words[name] = {
-            word: (times, odds_of(*scores) if are_kept else 0.0)
-            for word, (times, *scores) in found.items()
-        }
+        words[name] = found if has_say else {word: (found[word][0], 0.0) for word in found}
     describe = partial(_describe, model, values.astype(np.float64), cells, words)
     return Explanation(chosen, prior, model.term_names, None, shares[0, 1:], describe, words)
 

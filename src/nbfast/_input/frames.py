@@ -152,6 +152,14 @@ def _pandas_matrix(frame: Any) -> Array | None:
     return None
 
 
+def _pandas_rows(frame: Any) -> list[Any]:
+    """Return a frame's rows as Python objects."""
+    # One row is found sooner by itself, but is exact only if its cells were given no common dtype.
+    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
+        return [row.values]
+    return frame.to_numpy(object).tolist()
+
+
 class Library(NamedTuple):
     """The classes of one frame library, and how to read them."""
 
@@ -184,7 +192,7 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.iloc[:, positions],
         read=_from_pandas,
         to_list=_pandas_list,
-        rows=lambda frame: frame.to_numpy(object).tolist(),
+        rows=_pandas_rows,
         matrix=_pandas_matrix,
     ),
     "polars": Library(

@@ -15,11 +15,13 @@ from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_Se
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.unicode cimport PyUnicode_FromObject
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, fabs, floor, frexp, log, log2, pow, sqrt
+from libc.math cimport INFINITY, NAN, fabs, floor, frexp, log, log2, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc, qsort, realloc
 from libc.string cimport memchr, memcpy, memset
 
+import copy
+import operator
 import reprlib
 import weakref
 from importlib import import_module
@@ -60,9 +62,11 @@ cdef const RowFunctions* row_functions = <RowFunctions*>struct_of(
 )
 
 include "../core/_kernels/float64_buffer.pxi"
+include "arguments.pxi"
 include "count/journal.pxi"
 include "count/counts.pxi"
 include "count/tallies.pxi"
+include "estimate/grid.pxi"
 include "estimate/mdl.pxi"
 include "estimate/priors.pxi"
 include "row/requests.pxi"

@@ -1,6 +1,5 @@
 """What every public method of a model stands on: its state, its lock and its fitted attributes."""
 
-import copy
 import operator
 import os
 import threading
@@ -11,7 +10,7 @@ from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 import numpy as np
 
 from .._input.cells import warn
-from .._kernels.model import RowModel, RowScorer
+from .._kernels.model import Arguments, RowModel, RowScorer
 from ..core._threads import read_n_jobs
 from ..core._types import Array, Floats
 from .protocol import Estimator, defaults_of, not_fitted
@@ -22,9 +21,6 @@ from .training import Backend, Trainer
 
 T = TypeVar("T")
 _READ_ONLY = "fitted attributes are read-only, since changing one would not change the model"
-_IMMUTABLE = {str, int, float, bool, tuple, type(None)}
-MOST_COMPARED = 256
-"""A longer dict, list or array is only seen to change with its length, or by `set_params`."""
 _SKLEARN_HOOKS = (
     "_check_X",
     "_check_X_y",
@@ -266,31 +262,3 @@ class ModelCore(Estimator):
 
     def _compiled(self) -> CompiledModel:
         return self._row_scorer()._compiled
-
-
-class Arguments:
-    """A record of a model's arguments at one time, which tells whether they have changed since.
-
-    Users may assign other arguments, or edit a dict or list in place. To tell whether they have
-    costs far less than to check the arguments again.
-    """
-
-    def __init__(self, values: tuple[Any, ...]) -> None:
-        self._values = values
-        mutable = [value for value in values if type(value) not in _IMMUTABLE]
-        self._long = [(x, len(x)) for x in mutable if operator.length_hint(x) > MOST_COMPARED]
-        self._short = [x for x in mutable if operator.length_hint(x) <= MOST_COMPARED]
-        # Of the short ones, only dicts and lists can be compared with a copy by `==`.
-        self._comparable = all(isinstance(value, dict | list) for value in self._short)
-        self._copies = copy.deepcopy(self._short) if self._comparable else None
-
-    def are(self, values: tuple[Any, ...]) -> bool:
-        """Return whether `values` are the recorded objects, and have not been edited."""
-        if not (self._comparable and all(map(operator.is_, values, self._values))):
-            return False
-        if self._long and any(len(value) != length for value, length in self._long):
-            return False
-        try:
-            return self._short == self._copies
-        except ValueError:  # they hold an array
-            return False

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._kernels.model import interval_numbers, next_distance, upper_edges
 from .._support.lazy import lazy
 from ..core._dense import Dense
 from ..core._kernels.common import HAS_FRACTION
@@ -32,20 +33,6 @@ _FINE_QUANTILES = 100  # of the rows, and again of the values, in `fine_cuts`
 # Long arrays are handled in chunks, to keep the temporary arrays small.
 _CHUNK = 1 << 16
 _NO_OUTER = np.empty(0, np.int64)
-# In a `Grid`, an edge's distance from the middle is a double with five bits of mantissa. So it has
-# 32 intervals each time that the distance doubles, and the same edges on every platform.
-_DROPPED_BITS = 47
-_INFINITE_STEP = 0x7FF << 5
-
-
-def _step_below(distances: Floats) -> Array:
-    """Return the step that each distance rounds down to. Steps number the distances of edges."""
-    return distances.view(np.int64) >> _DROPPED_BITS
-
-
-def _distance_at(steps: Array) -> Floats:
-    """Return the distance that each step stands for."""
-    return (np.minimum(steps, _INFINITE_STEP) << _DROPPED_BITS).view(np.float64)
 
 
 class Grid(NamedTuple):
@@ -70,8 +57,7 @@ class Grid(NamedTuple):
             middle -= math.remainder(middle, 2.0 ** (math.frexp(radius)[1] - 7))
         # The margins keep every interval several doubles wide, so that rounding moves no value far.
         radius = max(high - middle, middle - low) + abs(middle) * 2**-44 + sys.float_info.min
-        step = _step_below(np.array([min(radius * (1 + 2**-44), 1e308)])) + 1
-        return cls(middle, float(_distance_at(step)[0]))
+        return cls(middle, next_distance(min(radius * (1 + 2**-44), 1e308)))
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -80,19 +66,11 @@ class Grid(NamedTuple):
 
     def upper_edges(self, numbers: Array) -> Floats:
         """Return the high end of each of the intervals with these numbers."""
-        steps = _step_below(np.array([self.radius])) + np.where(numbers < 0, -1 - numbers, numbers)
-        with np.errstate(over="ignore"):
-            return self.middle + np.where(numbers < 0, -1, 1) * _distance_at(steps)
+        return upper_edges(*self, numbers.astype(np.int64, copy=False))
 
     def numbers_of(self, values: Floats) -> Array:
         """Return the number of each value's interval. No value may be NaN."""
-        with np.errstate(over="ignore"):
-            steps = _step_below(abs(values - self.middle)) - _step_below(np.array([self.radius]))
-        numbers = np.maximum(steps + 1, 0) * np.where(values < self.middle, -1, 1)
-        # That may be one off, for a value that is on an edge or is rounded across it.
-        is_too_low = values > self.upper_edges(numbers)
-        is_too_high = values <= self.upper_edges(numbers - 1)
-        return numbers + is_too_low - is_too_high
+        return interval_numbers(*self, values)
 
 
 class Rule(NamedTuple):

@@ -68,6 +68,11 @@ class Categorical(LookupTerm, Joinable):
     def has_one_value(self) -> bool:
         return self.counts.live == 1 and not (self.unlisted and self.unlisted.live)
 
+    @property
+    def has_variant_spellings(self) -> bool:
+        """Whether training saw a level spelt in more than one way."""
+        return bool(self.spellings or self.counts.keys.rule.apart)
+
     @classmethod
     def count(cls, keys: Sequence[Key], batch: Batch) -> Sequence[Self]:
         columns = list(map(batch.column, keys))

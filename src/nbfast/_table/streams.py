@@ -172,8 +172,14 @@ def is_due(tally: Tally, n_rows: float, n_new_values: int, term: ColumnTerm | No
     n_seen = tally.n_seen + n_rows
     if n_values + n_new_values == 1 and isinstance(term, Categorical):  # as a tick box stays
         return n_seen >= MOST_ROWS
-    if n_new_values and n_values < LEAST_IDENTIFIERS:
-        return True
+    if n_values < LEAST_IDENTIFIERS:
+        if n_new_values:
+            return True
+        # Each of so few values was judged when it came. Once they have all repeated, more rows can
+        # only show that two spellings tell the classes apart.
+        has_repeated = tally.n_seen >= 4 * LEAST_IDENTIFIERS
+        if has_repeated and isinstance(term, Categorical) and not term.has_variant_spellings:
+            return n_seen >= MOST_ROWS
     return _doubles(tally.n_seen, n_seen) or _doubles(n_values, n_values + n_new_values)
 
 

@@ -45,7 +45,12 @@ cdef inline double x_log_x(double x) noexcept:
 
 cdef inline double bits_for_classes(double n_classes) noexcept:
     """Return log2(3^k - 2). With very many classes the power could overflow, and the 2 is lost."""
-    return log2(pow(3, n_classes) - 2) if n_classes < 100 else n_classes * log2(3.0)
+    cdef double power = 1
+    if n_classes >= 100:
+        return n_classes * log2(3.0)
+    for _ in range(<int>n_classes):
+        power *= 3
+    return log2(power - 2)
 
 
 @cython.final
@@ -65,8 +70,9 @@ cdef class Discretiser:
     cdef char* is_cut
     # These are set for one call of `merge`.
     cdef CountsCore counts
-    cdef Order classes
-    cdef double scale  # by which counts are multiplied, so that huge weights cost no digits
+    cdef Py_ssize_t n_classes, width
+    cdef Py_ssize_t* class_ids  # of the classes that the counts have, in sorted order
+    cdef double unit, scale  # Huge weights are taken in this unit. `scale` is its inverse.
     cdef double* sums  # room for three sums by class id
 
     def __cinit__(self, Py_ssize_t size):
@@ -85,52 +91,54 @@ cdef class Discretiser:
 
     cdef inline void add_up(self, Py_ssize_t begin, Py_ssize_t end, double* sums) noexcept:
         """Add the counts of some intervals to `sums`, by class id."""
-        cdef Py_ssize_t i, k, step = self.counts.buffer.shape[1]
-        cdef Py_ssize_t width = <Py_ssize_t>self.counts.n_columns
+        cdef Py_ssize_t i, second_id, third_id, k = 0, step = self.counts.buffer.shape[1]
         cdef const double* counts = &self.counts.buffer[0, 0]
-        cdef double first, second
-        # Two classes go together, in registers, so that no addition waits for another class's.
-        for k in range(0, width - 1, 2):
-            first = sums[k]
-            second = sums[k + 1]
+        cdef double first, second, third
+        # Three classes go together, in registers, so that an addition seldom waits for another.
+        # The last class stands in for any that the last three lack.
+        while k < self.width:
+            second_id = min(k + 1, self.width - 1)
+            third_id = min(k + 2, self.width - 1)
+            first, second, third = sums[k], sums[second_id], sums[third_id]
             for i in range(begin, end):
                 first += counts[i * step + k]
-                second += counts[i * step + k + 1]
-            sums[k] = first
-            sums[k + 1] = second
-        if width & 1:
-            first = sums[width - 1]
-            for i in range(begin, end):
-                first += counts[i * step + width - 1]
-            sums[width - 1] = first
+                second += counts[i * step + second_id]
+                third += counts[i * step + third_id]
+            sums[k], sums[second_id], sums[third_id] = first, second, third
+            k += 3
 
     cdef inline void clear(self, double* sums) noexcept:
-        memset(sums, 0, <Py_ssize_t>self.counts.n_columns * sizeof(double))
+        memset(sums, 0, self.width * sizeof(double))
 
-    cdef inline Summary summary(self, const double* sums, const double* less) noexcept:
-        """Return the summary of the counts `sums`, from which `less` is taken unless it is NULL."""
+    cdef inline Summary summary(self, const double* sums) noexcept:
+        """Return the summary of some counts by class id."""
         cdef Summary found = Summary(0, 0, 0)
-        cdef Py_ssize_t k, class_id
-        cdef double count
-        for k in range(self.classes.count):
-            class_id = self.classes.of_class[k]
-            if 0 <= class_id < self.counts.n_columns:
-                count = sums[class_id] if less == NULL else sums[class_id] - less[class_id]
-                found.weight += count
-                found.information -= x_log_x(count * self.scale)
-                found.n_classes += count > 0
+        cdef Py_ssize_t k
+        for k in range(self.n_classes):
+            found.weight += sums[self.class_ids[k]]
+            found.information -= x_log_x(sums[self.class_ids[k]] * self.scale)
+            found.n_classes += sums[self.class_ids[k]] > 0
         found.information = (found.information + x_log_x(found.weight * self.scale)) / self.scale
         return found
 
     cdef inline double cost(self, const double* left, const double* total) noexcept:
-        return self.summary(left, NULL).information + self.summary(total, left).information
+        """Return the cost of the cut that has the counts `left` on its left, out of `total`."""
+        cdef double low, high, low_weight = 0, high_weight = 0, cost = 0
+        cdef Py_ssize_t k
+        for k in range(self.n_classes):
+            low = left[self.class_ids[k]] * self.scale
+            high = total[self.class_ids[k]] * self.scale - low
+            low_weight += low
+            high_weight += high
+            cost -= x_log_x(low) + x_log_x(high)
+        return (cost + x_log_x(low_weight) + x_log_x(high_weight)) * self.unit
 
     cdef Py_ssize_t best_split(self, Range part, Py_ssize_t old_split, double* bounds) noexcept:
         """Return the first interval after a range's cheapest cut, or 0 if that cut does not pay.
 
         `old_split` is what this returned before, or 0.
         """
-        cdef Py_ssize_t i, width = <Py_ssize_t>self.counts.n_columns, split = 0
+        cdef Py_ssize_t i, width = self.width, split = 0
         cdef double* total = self.sums
         cdef double* left = total + width
         cdef double* right = left + width
@@ -138,11 +146,12 @@ cdef class Discretiser:
         self.add_up(part.begin, old_split, left)
         memcpy(total, left, width * sizeof(double))
         self.add_up(max(part.begin, old_split), part.end, total)
-        self.scale = 1
-        cdef Summary whole = self.summary(total, NULL)
+        self.unit = self.scale = 1
+        cdef Summary whole = self.summary(total)
         if whole.weight > LARGEST_WHOLE:
+            self.unit = whole.weight
             self.scale = 1 / whole.weight
-            whole = self.summary(total, NULL)
+            whole = self.summary(total)
         if whole.n_classes < 2:
             return 0
 
@@ -173,7 +182,7 @@ cdef class Discretiser:
         self.clear(right)
         self.add_up(part.begin, split, left)
         self.add_up(split, part.end, right)
-        cdef Summary low = self.summary(left, NULL), high = self.summary(right, NULL)
+        cdef Summary low = self.summary(left), high = self.summary(right)
         if not (low.weight > 0 and high.weight > 0):
             return 0
         price += low.n_classes * low.information / low.weight
@@ -185,14 +194,23 @@ cdef class Discretiser:
         if self.changed.begin >= self.changed.end:
             return 0
         require(counts.n_table_rows == self.size > 0)
-        cdef Py_ssize_t n_sums = 3 * <Py_ssize_t>counts.n_columns
-        cdef bytes room = scratch(n_sums * sizeof(double) + (self.size + 1) * sizeof(Range))
-        self.counts = counts
-        self.classes = classes
-        self.sums = <double*>start_of(room)
-        cdef Range* waiting = <Range*>(self.sums + n_sums)  # a stack of ranges that do not overlap
         cdef Py_ssize_t i, at, split, old_split, n_waiting = 1
         cdef Range part
+        cdef bint has_other_cuts = self.changed.is_new
+        self.counts = counts
+        self.width = <Py_ssize_t>counts.n_columns
+        cdef bytes room = scratch(
+            3 * self.width * sizeof(double) + classes.count * sizeof(Py_ssize_t)
+            + (self.size + 1) * sizeof(Range)
+        )
+        self.sums = <double*>start_of(room)
+        self.class_ids = <Py_ssize_t*>(self.sums + 3 * self.width)
+        self.n_classes = 0
+        for i in range(classes.count):
+            self.class_ids[self.n_classes] = classes.of_class[i]
+            self.n_classes += 0 <= classes.of_class[i] < self.width
+        # This is a stack of ranges that do not overlap.
+        cdef Range* waiting = <Range*>(self.class_ids + classes.count)
         waiting[0] = Range(0, self.size, 0, self.changed.is_new)
         while n_waiting:
             n_waiting -= 1
@@ -210,6 +228,7 @@ cdef class Discretiser:
             self.splits[at + part.begin] = <int32_t>split
             part.is_new |= split != old_split
             if part.is_new:
+                has_other_cuts = True
                 memset(self.is_cut + part.begin, 0, part.end - 1 - part.begin)
             if split:
                 self.is_cut[split - 1] = True
@@ -217,9 +236,8 @@ cdef class Discretiser:
                 waiting[n_waiting + 1] = Range(split, part.end, part.depth + 1, part.is_new)
                 n_waiting += 2
         self.is_cut[self.size - 1] = True
-        self.n_bins = 0
-        for i in range(self.size):
-            self.n_bins += self.is_cut[i]
+        if has_other_cuts:
+            self.n_bins = (<bytes>self.is_cut[:self.size]).count(1)
         self.changed = Range(self.size, 0, 0, is_new=False)
         return 0
 

@@ -11,10 +11,12 @@ cdef class RowMoments:
     cdef double[:, :, ::1] densities  # by column, parameter and class
     cdef unsigned char[::1] is_shared  # by column: it is the same for all classes, and adds nothing
     cdef Py_ssize_t n_classes
+    cdef bint has_only_heavy_rows  # so that a row of weight 1 would change their `least`
 
     def __cinit__(self, statistic):
         self.statistic = statistic
         self.planes = statistic.planes
+        self.has_only_heavy_rows = statistic.least > 1
         require(self.planes.shape[0] == PLANES)
         self.is_shared = zeros(self.planes.shape[1], np.uint8)
 
@@ -37,7 +39,7 @@ cdef class RowMoments:
         """
         cdef Py_ssize_t i = 0, class_id
         cdef Moment moment
-        if update.sign < 0 or self.statistic.least > 1:
+        if update.sign < 0 or self.has_only_heavy_rows:
             return False
         self.make_room(update.n_classes)
         update.owners.append(self)

@@ -13,18 +13,19 @@ cdef class RowColumns:
     Each is made when it is first needed, so a row's cost does not grow with the model.
     """
 
-    cdef dict by_position
+    cdef list by_position  # with None for a column that is not made, or only as far as they go
     cdef set unchecked  # the columns whose missing values may count or not; None stands for all
     cdef dict counting_missing  # the others whose missing values do count, in order
 
     def __cinit__(self):
-        self.by_position = {}
+        self.by_position = []
         self.counting_missing = {}
 
     cpdef drop(self, key):
         """Forget a column whose term is replaced, or has gained or lost a second value."""
         if type(key) is int:
-            self.by_position.pop(key, None)
+            if key < len(self.by_position):
+                self.by_position[key] = None
             if self.unchecked is not None:
                 self.unchecked.add(key)
 
@@ -48,14 +49,16 @@ cdef class TableRowModel(RowModel):
         self.joint_columns = {j: JointColumn(bins, has_ferns) for j, bins in joint_bins.items()}
         self.usual_patterns = set()
 
-    cdef inline RowColumn column_at(self, j):
+    cdef inline RowColumn column_at(self, Py_ssize_t j):
         """Return a column, or None if it has had no value yet."""
-        cdef RowColumn column = self.columns.by_position.get(j)
-        if column is None:
-            column = self.source.row_column(self.state(), j)
-            if column is not None:
-                column.joint = self.joint_columns.get(j)
-                self.columns.by_position[j] = column
+        cdef list made = self.columns.by_position
+        if j < len(made) and made[j] is not None:
+            return <RowColumn>made[j]
+        cdef RowColumn column = self.source.row_column(self.state(), j)
+        if column is not None:
+            column.joint = self.joint_columns.get(j)
+            made.extend([None] * (j + 1 - len(made)))
+            made[j] = column
         return column
 
     cdef inline bint read_number(self, Cell* cell) except -1:
@@ -71,7 +74,7 @@ cdef class TableRowModel(RowModel):
 
     cdef bint keeps_notation(self, j, value) except -1:
         """Return whether a value teaches nothing about how its column writes numbers."""
-        if j not in self.notations:
+        if not self.notations or j not in self.notations:
             return type(value) is not str
         pattern = j, digit_patterns((value,))[0] if type(value) is str else None
         if pattern not in self.usual_patterns:
@@ -115,14 +118,15 @@ cdef class TableRowModel(RowModel):
     cdef Py_ssize_t stage_column(self, Cell* cells, Py_ssize_t n, RowUpdate update) except -2:
         """Stage one column's cells. Return how many it counts, which now come first, or else -1."""
         cdef Py_ssize_t i
-        j = cells.position
+        cdef Py_ssize_t j = cells.position
         cdef RowColumn column = self.column_at(j)
         for i in range(n):
             set_value(&cells[i], self.reader.value_of(<object>cells[i].value))
         n = self.keep_values(cells, n)
         if not n:
             return 0
-        if column is None or (j in self.tallies and not self.note_tally(j, cells, n, update)):
+        has_tally = len(self.tallies) > 0 and j in self.tallies
+        if column is None or (has_tally and not self.note_tally(j, cells, n, update)):
             return -1
         if column.holds_numbers:
             for i in range(n):
@@ -262,8 +266,9 @@ cdef class TableRowModel(RowModel):
         if not self.add_missing_cells(cells, context, scores):
             return False
         cdef list columns = [self.column_at(cells.items[i].position) for i in range(cells.count)]
-        for i, column in enumerate(columns):
+        for i in range(cells.count):
             cell = &cells.items[i]
+            column = <RowColumn>columns[i]
             if column is None or type(column) is IgnoredColumn:
                 continue
             set_value(cell, self.reader.value_of(<object>cell.value))
@@ -274,21 +279,22 @@ cdef class TableRowModel(RowModel):
                 return False
 
         # The terms are added in the order of core/_kernels/score/terms.pxi.
-        for i, column in enumerate(columns):
-            if type(column) is GaussianColumn and cells.items[i].level != MISSING:
-                (<GaussianColumn>column).moments.add_constant(0, n, scores)
-        for i, column in enumerate(columns):
-            if type(column) is GaussianColumn and cells.items[i].level != MISSING:
-                (<GaussianColumn>column).moments.add_square(0, cells.items[i].number, n, scores)
-        for i, column in enumerate(columns):
+        for i in range(cells.count):
+            if type(columns[i]) is GaussianColumn and cells.items[i].level != MISSING:
+                (<GaussianColumn>columns[i]).moments.add_constant(0, n, scores)
+        for i in range(cells.count):
+            if type(columns[i]) is GaussianColumn and cells.items[i].level != MISSING:
+                (<GaussianColumn>columns[i]).moments.add_square(0, cells.items[i].number, n, scores)
+        for i in range(cells.count):
+            column = <RowColumn>columns[i]
             level = cells.items[i].level
             if column is not None and not (column.has_one_value and level == MISSING):
                 column.add_level(level, context, scores)
         if self.joint_terms:
             self.add_joint_terms(cells, columns, context, scores)
-        for i, column in enumerate(columns):
-            if type(column) is TextColumn and cells.items[i].level != MISSING:
-                (<TextColumn>column).add_message(<object>cells.items[i].value, context, scores)
+        for i in range(cells.count):
+            if type(columns[i]) is TextColumn and cells.items[i].level != MISSING:
+                (<TextColumn>columns[i]).add_message(<object>cells.items[i].value, context, scores)
         return True
 
     cdef int add_joint_terms(

@@ -18,6 +18,7 @@ from numbers import Real
 import numpy as np
 
 from ...core._kernels.common cimport allow_interrupt, require, scratch, start_of
+from ...core._kernels.score.row_terms cimport odds_of
 from ...core._kernels.vector cimport NBF_PREFETCH, NBF_TEXT_STEP, simd, use_simd
 from ..packages cimport in_core
 from .items cimport Items, amount_of

@@ -70,10 +70,10 @@ cdef int share_items(
 
 
 def word_scores(MessageScorer scorer not None, message, tuple pair not None):
-    """Return how often each word of a message occurs, and what it adds to each of two classes.
+    """Return how often each word of a message occurs, and its log-odds for a pair of classes.
 
     A word is left out if training saw none of its items. The message's offset is spread evenly over
-    its items, so the words add up to its scores.
+    its items, so the words add up to its log-odds.
     """
     cdef Py_ssize_t i, c, ngram_type
     cdef tuple found = tuple([Vocabulary() for _ in scorer.vocabularies])
@@ -104,6 +104,6 @@ def word_scores(MessageScorer scorer not None, message, tuple pair not None):
                 offset = scorer.offset[<Py_ssize_t>pair[c]]
                 words[i].scores[c] += words[i].n_known / n_known * offset
     return {
-        found[0][i]: (words[i].times, words[i].scores[0], words[i].scores[1])
+        found[0][i]: (words[i].times, odds_of(words[i].scores[0], words[i].scores[1]))
         for i in range(len(found[0])) if words[i].n_known
     }

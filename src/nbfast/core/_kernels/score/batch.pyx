@@ -37,7 +37,7 @@ from ..vector cimport (
 )
 from .row_terms cimport (
     RowFunctions, Totals, add_count, add_scores, add_totals, as_measurement, log_density,
-    subtract_squares,
+    odds_of, subtract_squares,
 )
 
 use_simd(__package__)

@@ -11,11 +11,6 @@ cdef struct Split:
     double* out
 
 
-cdef inline double odds_of(double first, double second) noexcept nogil:
-    """Return the difference of two log-probabilities, or 0 if both classes are impossible."""
-    return first - second if first != second else 0
-
-
 cdef void split_offsets(
     const Compiled* model, Split split, const Block* block, const nbf_tile* tile, Py_ssize_t base
 ) noexcept nogil:

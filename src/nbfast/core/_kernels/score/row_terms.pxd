@@ -95,3 +95,8 @@ cdef inline double log_density(
     """Return the log of a normal density at `x`, or 0 if `x` is missing."""
     cdef double z = (x - mean) * scale
     return log_norm - z * z if x == x else 0
+
+
+cdef inline double odds_of(double first, double second) noexcept nogil:
+    """Return the difference of two log-probabilities, or 0 if both classes are impossible."""
+    return first - second if first != second else 0
