@@ -3,9 +3,11 @@
 # Importing these registers their benchmarks.
 from . import (  # noqa: F401
     batches,
+    breadth,
     ferns,
     gains,
     large,
+    one_row,
     pairs,
     reading,
     rows,

@@ -76,3 +76,10 @@ def messages(name: str) -> tuple[list[str], np.ndarray]:
 
 def sms() -> tuple[list[str], np.ndarray]:
     return messages("sms_spam")
+
+
+def large(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return one of the six large tables, and its labels as numbers."""
+    frame = pd.read_parquet(path_of(name, "parquet"))
+    labels = frame.pop("label")
+    return frame, pd.factorize(labels, sort=True)[0]

@@ -1,6 +1,7 @@
 """Tables as people have them: numbers and dates as strings, other spellings, identifiers."""
 
 import csv
+import datetime
 import datetime as dt
 import io
 import pickle
@@ -13,7 +14,7 @@ from support import close, empirical, refused, same
 
 import nbfast
 from nbfast import CellError, NaiveBayes
-from nbfast._input.notation import DECIMAL_NUMBERS, ISO_DATES, Notation
+from nbfast._input.notation import DECIMAL_NUMBERS, Notation
 from nbfast._kernels.encode.factorize import parse_usual_strings
 
 
@@ -398,16 +399,19 @@ def test_the_kernel_reads_a_number_as_python_does(texts):
 
 
 @given(
-    st.datetimes(),
-    st.sampled_from(" T"),
-    st.integers(10, 27),
+    st.datetimes(datetime.datetime(1000, 1, 1)),
+    st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m-%d-%Y", "%d.%m.%Y"]),
+    st.sampled_from(["", " %H:%M", "T%H:%M:%S.%fZ", " %I:%M:%S PM"]),
     st.integers(0, 30),
-    st.text("09-:.Z ", min_size=1, max_size=1),
+    st.sampled_from(["", *"0139-:./Z T\0"]),
 )
-def test_the_kernel_reads_iso_dates_as_the_notation_does(moment, separator, size, at, typo):
-    whole = moment.isoformat(separator, "microseconds") + "Z"
-    texts = [whole, whole[:10], whole[:19], whole[:size], whole[:at] + typo + whole[at + 1 :]]
-    seconds = parse_usual_strings(texts, ISO_DATES)
-    assert moment.year < 100 or not np.isnan(seconds[:3]).any()
-    for text, found in zip(texts, seconds, strict=True):
-        assert np.isnan(found) or found == Notation("date").parse(text)
+def test_the_kernel_reads_dates_as_the_notation_does(moment, day, clock, at, typo):
+    whole = moment.strftime(day + clock)
+    texts = [whole, whole[:at], whole[:at] + typo + whole[at + 1 :], whole[:at] + typo + whole[at:]]
+    for order in ("", "day first", "month first", "year first"):
+        notation = Notation("date", order=order)
+        seconds = parse_usual_strings(texts, notation.usual_strings)
+        if day[1] == "Y" or order[:1] == day[1]:
+            assert not np.isnan(seconds[0])
+        for text, found in zip(texts, seconds, strict=True):
+            assert np.isnan(found) or found == notation.parse(text)

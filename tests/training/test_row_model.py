@@ -8,6 +8,7 @@ import io
 import math
 import os
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from support import close
 import nbfast
 from nbfast._model.learning import Learning
 from nbfast._model.scoring import score_declined
+from nbfast._sklearn import sums
 from nbfast.core._kernels.common import WANT_PROBA
 
 N_STEPS = int(os.environ.get("NBFAST_EXAMPLES", 60))
@@ -201,3 +203,48 @@ def test_any_program_on_a_matrix(name, n_classes, weighted, monkeypatch):
         )
         run_program(twins, rng, matrix_row, [], n_classes)
     assert twins.n_by_rows > 10 or name == "normalised"
+
+
+def hard_streams(rng, n):
+    """Yield columns with labels for which an earlier cost of a cut says least about the next."""
+    x = rng.random(n)
+    yield x, rng.integers(3, size=n)  # noise, so that every cut is nearly a tie
+    yield np.sort(x), (np.arange(n) // 150 + (rng.random(n) < 0.1)) % 2  # sorted, in many runs
+    yield rng.standard_cauchy(n), np.where(rng.random(n) < 0.01, 2, x < 0.5)  # tails, a rare class
+    yield np.resize(np.arange(60.0), n), np.resize(np.arange(60) // 20 % 2, n)  # exact ties
+    yield x, (x > np.linspace(0, 1, n)).astype(int)  # a cut that drifts
+
+
+@pytest.mark.parametrize("weight", [None, 0.37, 400])
+@pytest.mark.parametrize("case", range(5))
+def test_a_stream_has_the_cuts_that_mdl_finds_afresh(case, weight):
+    x, y = list(hard_streams(np.random.default_rng(case), 1500))[case]
+    weights = None if weight is None else np.full(300, weight)
+    model = nbfast.NaiveBayes().fit(x[:300, None], y[:300], weights)
+    for value, label in zip(x[300:].tolist(), y[300:].tolist(), strict=True):
+        shares = model.learn_one([value], label).predict_proba_one([value])
+        assert model._state.cache.scorer is None
+        afresh = score_declined(model._backend.compile(model._state), [value], WANT_PROBA)
+        assert list(shares.values()) == afresh.tolist()
+
+
+def test_sparse_counts_and_sparse_rows(monkeypatch):
+    sparse = pytest.importorskip("scipy.sparse")
+    monkeypatch.setattr(sums, "_entries_pay", lambda *_: True)
+    X = sparse.random(200, 40, 0.2, "csr", random_state=0)
+    X.indices[: X.indptr[1]] = X.indices[: X.indptr[1]][::-1].copy()  # one row is not sorted
+    y = np.arange(200) % 9
+    model, twin = (nbfast.MultinomialNB(alpha=0.2).fit(X[100:], y[100:]) for _ in range(2))
+    for i in range(100):
+        shares = model.learn_one(X[i], y[i]).predict_proba_one(X[0])
+        assert model._state.cache.scorer is None
+        twin.partial_fit(X[i], y[i : i + 1], sample_weight=[1])
+        assert list(shares.values()) == twin.predict_proba(X[:9])[0].tolist()
+
+
+def test_a_model_is_freed_without_the_collector():
+    model = nbfast.NaiveBayes().fit([["a"], ["b"]], [0, 1]).learn_one(["a"], 1)
+    model.predict_one(["b"])
+    state = weakref.ref(model._state)
+    del model
+    assert state() is None

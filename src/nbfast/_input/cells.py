@@ -117,7 +117,7 @@ def plain(cell: Any) -> Scalar | None:
 
     A cell that cannot be one, such as a date or a list, raises a `CellError`.
     """
-    if type(cell) in (str, int, bool):
+    if type(cell) in (str, int, bool) or (type(cell) is float and cell == cell):
         return cell
     if is_missing(cell):
         return None

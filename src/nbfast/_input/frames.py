@@ -143,6 +143,12 @@ def _from_polars(series: Any) -> Column:
     return _from_arrow(series, series.to_list)
 
 
+def _polars_rows(frame: Any) -> list[Any]:
+    """Return a frame's rows as Python objects, or none if it may hold a date that Python cannot."""
+    types = set(map(type, frame.dtypes))
+    return [] if any(cls.is_temporal() or cls.is_nested() for cls in types) else frame.rows()
+
+
 def _pandas_matrix(frame: Any) -> Array | None:
     """Return a frame as one array if all its columns have one numeric dtype, or else None."""
     dtypes = set(frame.dtypes.tolist())
@@ -155,8 +161,8 @@ def _pandas_matrix(frame: Any) -> Array | None:
 def _pandas_rows(frame: Any) -> list[Any]:
     """Return a frame's rows as Python objects."""
     # One row is found sooner by itself, but is exact only if its cells were given no common dtype.
-    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
-        return [row.values]
+    if len(frame) == 1 and (row := frame.iloc[0]).dtype.kind == "O":
+        return [row.tolist()]
     return frame.to_numpy(object).tolist()
 
 
@@ -170,7 +176,8 @@ class Library(NamedTuple):
     select: Callable[[Any, list[int]], Any]  # gives a frame of the columns at some positions
     read: Callable[[Any], Column]  # gives a series as a column
     to_list: Callable[[Any], list[Any]]  # gives a series as Python objects
-    rows: Callable[[Any], Any]  # gives a frame's rows, each a sequence of Python objects
+    rows: Callable[[Any], Any]  # gives a frame's rows as sequences of Python objects, or none
+    most_rows: int  # a frame of more is quicker to read by columns
     matrix: Callable[[Any], "Array | None"] = lambda frame: None  # gives a frame as one array
 
     def cells(self, series: Any, name: Any) -> list[Any]:
@@ -193,6 +200,7 @@ _LIBRARIES = {
         read=_from_pandas,
         to_list=_pandas_list,
         rows=_pandas_rows,
+        most_rows=100,
         matrix=_pandas_matrix,
     ),
     "polars": Library(
@@ -203,7 +211,8 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.select(loaded("polars", "nth")(positions)),
         read=_from_polars,
         to_list=lambda series: series.to_list(),
-        rows=lambda frame: frame.rows(),
+        rows=_polars_rows,
+        most_rows=100,
     ),
     "pyarrow": Library(
         frames=("Table", "RecordBatch"),
@@ -214,6 +223,7 @@ _LIBRARIES = {
         read=_from_pyarrow,
         to_list=_pyarrow_list,
         rows=lambda frame: zip(*map(_pyarrow_list, frame.columns), strict=True),
+        most_rows=24,
     ),
 }
 

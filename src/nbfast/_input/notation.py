@@ -57,7 +57,7 @@ REFUSED, COUNTED, MISSING = "refused", "counted", "missing"
 It is an error, or is counted by its form as a category would be, or is taken as a missing value.
 """
 
-NO_STRINGS, WHOLE_NUMBERS, DECIMAL_NUMBERS, ISO_DATES = range(4)
+NO_STRINGS, WHOLE_NUMBERS, DECIMAL_NUMBERS, ISO_DATES, DAY_FIRST_DATES, MONTH_FIRST_DATES = range(6)
 """The strings that `_kernels/encode/usual_strings.pxd` can parse for a column."""
 UNREADABLE = math.inf
 """Stands for a value that a column of numbers or dates cannot take."""
@@ -253,8 +253,11 @@ class Notation(NamedTuple):
     @property
     def usual_strings(self) -> int:
         """The strings that a kernel reads as this notation does."""
+        if self.measure == DATE:
+            by_order = {DAY_FIRST: DAY_FIRST_DATES, MONTH_FIRST: MONTH_FIRST_DATES}
+            return by_order.get(self.order, ISO_DATES)
         if not self.takes_numbers_as_they_are:
-            return ISO_DATES if self.measure == DATE else NO_STRINGS
+            return NO_STRINGS
         # The kernel takes a dot as the decimal mark, but here it may mark thousands.
         may_mark_thousands = self.decimal == "," or (not self.decimal and self.has_hundreds)
         return WHOLE_NUMBERS if may_mark_thousands else DECIMAL_NUMBERS

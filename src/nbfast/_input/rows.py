@@ -219,19 +219,28 @@ class RowPlacer:
                 return (
                     X if types == {dict} or (types == {str} and len(X) <= most_in_array) else None
                 )
-            return X if len(types) == 1 and isinstance(X[0], dict | list | tuple) else None
+            if len(types) != 1 or not isinstance(X[0], dict | list | tuple):
+                return None
+            # Named tuples of one type have the same fields, so those are matched once.
+            names = getattr(type(X[0]), "_fields", None)
+            positions = type(names) is tuple and self._positions_of_names(*names)
+            return list(map(partial(PlacedRow, positions), X)) if positions else X
         library = library_of(X, "frames")
         if library is None:
             return (X,) if is_sparse(X) and X.shape[:-1] == (1,) else None
         # As Python's objects, times would lose their nanoseconds and narrow floats their markers.
         may_differ = row_format.schema.parsed_columns() or len(row_format.missing_rule.numbers)
-        if may_differ or row_format.messages or not 0 < len(X) <= most_in_frame:
+        if (
+            may_differ
+            or row_format.messages
+            or not 0 < len(X) <= min(most_in_frame, library.most_rows)
+        ):
             return None
         positions = self._positions_of_names(*library.names(X))
         if not positions or positions.count(-1) > row_format.schema.size:
             return None
         try:
-            return [PlacedRow(positions, row) for row in library.rows(X)]
+            return [PlacedRow(positions, row) for row in library.rows(X)] or None
         except (ValueError, ArithmeticError):  # as from a damaged column, or a date out of range
             return None
 

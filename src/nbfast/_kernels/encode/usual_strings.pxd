@@ -6,14 +6,16 @@ from cpython.conversion cimport PyOS_string_to_double
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport NAN, isfinite
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memchr
+from libc.string cimport memchr, strcmp
 
-# What a column's usual strings are. _input/notation.py has the same four names.
+# What a column's usual strings are. _input/notation.py has the same names.
 cdef enum:
     NO_STRINGS = 0
     WHOLE_NUMBERS = 1
     DECIMAL_NUMBERS = 2
     ISO_DATES = 3
+    DAY_FIRST_DATES = 4  # and ISO dates
+    MONTH_FIRST_DATES = 5
 
 
 cdef inline Py_ssize_t skip_digits(const char* text, Py_ssize_t at, uint64_t* number) noexcept:
@@ -46,11 +48,19 @@ cdef inline double bare_number(const char* text, Py_ssize_t size) except? -1:
     return number if isfinite(number) else NAN
 
 
-cdef inline int two_digits(const char* text, int low, int high) noexcept:
-    """Return the number that two digits spell, or -1 unless it is from `low` to `high`."""
-    cdef int number = 10 * (text[0] - 48) + (text[1] - 48)
-    cdef bint are_digits = b"0" <= text[0] <= b"9" and b"0" <= text[1] <= b"9"
-    return number if are_digits and low <= number <= high else -1
+cdef inline int read_field(const char** text, int fewest, int most, int highest) noexcept:
+    """Move past some digits, and return their number, or -1 if it is not within these limits."""
+    cdef uint64_t number = 0
+    cdef Py_ssize_t n_digits = skip_digits(text[0], 0, &number)
+    text[0] += n_digits
+    return <int>number if fewest <= n_digits <= most and number <= <uint64_t>highest else -1
+
+
+cdef inline bint skip(const char** text, char wanted) noexcept:
+    """Move past a character if it comes next, and return whether it did."""
+    cdef bint is_next = text[0][0] == wanted
+    text[0] += is_next
+    return is_next
 
 
 cdef inline int64_t days_to_month(int year, int month) noexcept:
@@ -62,33 +72,59 @@ cdef inline int64_t days_to_month(int year, int month) noexcept:
     return 365 * year + leap_days + (153 * (month - 3) + 2) // 5 - 719468
 
 
-cdef inline double iso_date(const char* text, Py_ssize_t size) noexcept:
-    """Parse a date such as 2024-05-17, or 2024-05-17T09:30:00.250Z, as seconds since 1970."""
-    if size < 10 or text[4] != b"-" or text[7] != b"-":
-        return NAN
-    cdef int century = two_digits(text, 1, 99), year = two_digits(text + 2, 0, 99)
-    cdef int month = two_digits(text + 5, 1, 12), hour = 0, minute = 0, second = 0
-    if min(century, year, month) < 0:
-        return NAN
-    cdef int64_t first_day = days_to_month(100 * century + year, month)
-    cdef int n_days = <int>(days_to_month(100 * century + year, month + 1) - first_day)
-    cdef int day = two_digits(text + 8, 1, n_days)
-    cdef Py_ssize_t end = 10
-    cdef uint64_t microseconds = 0
-    if size >= 19 and text[10] in b" T" and text[13] == text[16] == b":":
-        hour = two_digits(text + 11, 0, 23)
-        minute = two_digits(text + 14, 0, 59)
-        second = two_digits(text + 17, 0, 59)
-        end = skip_digits(text, 20, &microseconds) if text[19] == b"." else 19
-        if end == 20 or end > 26:  # no decimals, or finer ones than microseconds
+cdef inline int64_t read_clock(const char** text) noexcept:
+    """Read a time such as 9:30, 09:30:00.250Z or 9:30 PM as microseconds, or return -1."""
+    cdef int hour = read_field(text, 1, 2, 23), second = 0, microseconds = 0
+    cdef int minute = read_field(text, 2, 2, 59) if skip(text, c":") else -1
+    cdef const char* decimals
+    if skip(text, c":"):
+        second = read_field(text, 2, 2, 59)
+        if skip(text, c"."):
+            decimals = text[0]
+            microseconds = read_field(text, 1, 6, 999999)
+            for _ in range(text[0] - decimals, 6):
+                microseconds *= 10
+    if min(hour, minute, second, microseconds) < 0:
+        return -1
+    if strcmp(text[0], b" AM") == 0 or strcmp(text[0], b" PM") == 0:
+        if not 1 <= hour <= 12:
+            return -1
+        hour = hour % 12 + 12 * (text[0][1] == b"P")
+        text[0] += 3
+    else:
+        skip(text, c"Z")
+    return ((hour * 60 + minute) * 60 + second) * <int64_t>1000000 + microseconds
+
+
+cdef inline double usual_date(const char* text, Py_ssize_t size, int usual) noexcept:
+    """Parse a date, and any time after it, as seconds since 1970. `text` must end with a zero byte.
+
+    The date is as 2024-05-17 is, or as 17/5/2024 is if `usual` says which field is first.
+    """
+    cdef const char* end = text + size
+    cdef int year, month, day
+    cdef char mark
+    if size >= 10 and text[4] == text[7] == b"-":
+        year = read_field(&text, 4, 4, 9999)
+        month = read_field(&text, 2, 2, 12) if skip(&text, c"-") else -1
+        day = read_field(&text, 2, 2, 31) if skip(&text, c"-") else -1
+    else:
+        day = read_field(&text, 1, 2, 31)
+        mark = text[0]
+        if usual == ISO_DATES or mark not in b"/.-":
             return NAN
-        for _ in range(end, 26):
-            microseconds *= 10
-        end += text[end] == b"Z"
-    if end != size or min(day, hour, minute, second) < 0:
+        text += 1
+        month = read_field(&text, 1, 2, 31)
+        year = read_field(&text, 4, 4, 9999) if skip(&text, mark) else -1
+        if usual == MONTH_FIRST_DATES:
+            day, month = month, day
+    if year < 100 or day < 1 or not 1 <= month <= 12:
         return NAN
-    cdef int64_t seconds = (((first_day + day - 1) * 24 + hour) * 60 + minute) * 60 + second
-    return (seconds * 1000000 + <int64_t>microseconds) / 1e6
+    cdef int64_t days = days_to_month(year, month) + day - 1
+    cdef int64_t microseconds = read_clock(&text) if skip(&text, c" ") or skip(&text, c"T") else 0
+    if text != end or microseconds < 0 or days >= days_to_month(year, month + 1):
+        return NAN
+    return (days * 86400 * 1000000 + microseconds) / 1e6
 
 
 cdef inline double parse_usual(cell, int usual) except? -1:
@@ -97,8 +133,8 @@ cdef inline double parse_usual(cell, int usual) except? -1:
     if usual == NO_STRINGS or type(cell) is not str or not (<str>cell).isascii():
         return NAN
     cdef const char* text = PyUnicode_AsUTF8AndSize(cell, &size)
-    if usual == ISO_DATES:
-        return iso_date(text, size)
+    if usual >= ISO_DATES:
+        return usual_date(text, size, usual)
     if usual == WHOLE_NUMBERS and memchr(text, c".", size) != NULL:
         return NAN
     return bare_number(text, size)

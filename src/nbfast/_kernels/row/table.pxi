@@ -74,8 +74,8 @@ cdef class TableRowModel(RowModel):
 
     cdef bint keeps_notation(self, j, value) except -1:
         """Return whether a value teaches nothing about how its column writes numbers."""
-        if not self.notations or j not in self.notations:
-            return type(value) is not str
+        if type(value) is not str and (not self.notations or j not in self.notations):
+            return True
         pattern = j, digit_patterns((value,))[0] if type(value) is str else None
         if pattern not in self.usual_patterns:
             if not self.source.keeps_notation(self.state(), j, value):
