@@ -145,7 +145,7 @@ def _from_polars(series: Any) -> Column:
 
 def _polars_rows(frame: Any) -> list[Any]:
     """Return a frame's rows as Python objects, or none if it may hold a date that Python cannot."""
-    types = set(map(type, frame.dtypes))
+    types: set[Any] = set(map(type, frame.dtypes))
     return [] if any(cls.is_temporal() or cls.is_nested() for cls in types) else frame.rows()
 
 
