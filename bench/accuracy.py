@@ -90,7 +90,9 @@ def table_models(X: pd.DataFrame, y: Any) -> dict[str, Any]:
 
 
 def measure(model: Any, X: Any, y: Any) -> tuple[float, float]:
-    """Percent right, and log-loss with probabilities clipped at 1e-15."""
+    """Percent right, and log-loss with probabilities clipped at 1e-15, or NaN without any."""
+    if not hasattr(model, "predict_proba"):
+        return 100 * model.score(X, y), np.nan
     truth = np.asarray(y)[:, None] == model.classes_
     likelihood = (model.predict_proba(X) * truth).sum(axis=1)
     return 100 * model.score(X, y), -np.log(np.maximum(likelihood, 1e-15)).mean()
@@ -111,7 +113,8 @@ def table(groups: dict[str, Scores]) -> str:
     """A line for each set and each group's mean; then the times, summed over all the sets."""
 
     def line(name: str, figures: Any) -> list[str]:
-        return [name, *(f"{right:.1f} / {loss:.3f}" for right, loss, *_ in figures)]
+        cells = (f"{right:.1f} / {loss:.3f}" for right, loss, *_ in figures)
+        return [name, *(cell.removesuffix(" / nan") for cell in cells)]
 
     lines, everything = [], []
     for group, scores in groups.items():

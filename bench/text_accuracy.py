@@ -14,6 +14,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from nbfast import NaiveBayes
@@ -58,23 +59,31 @@ def _lines(messages: Any) -> list[str]:
     return [" ".join(apart.sub(r" \g<0> ", message.lower()).split()) for message in messages]
 
 
-def text_models(X: Any, y: Any) -> dict[str, Any]:
-    def words() -> Any:
-        return TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-
-    def characters() -> Any:
-        return TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2)
-
-    def regression(features: Any) -> Any:
-        return make_pipeline(features, LogisticRegression(C=10, max_iter=200))
-
-    models = {
-        '`"text"`': NaiveBayes(kinds="text"),
+def ngram_models(X: Any, y: Any) -> dict[str, Any]:
+    return {
         '`"ngrams"`': NaiveBayes(kinds="ngrams"),
         '`"ngrams"`, fitted': NaiveBayes(kinds="ngrams", feature_weights="fit"),
-        "TF-IDF words": regression(words()),
-        "TF-IDF characters": regression(characters()),
-        "TF-IDF both": regression(make_union(words(), characters())),
+    }
+
+
+def words_and_characters() -> Any:
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2),
+    )
+
+
+def support_vectors() -> Any:
+    return make_pipeline(words_and_characters(), LinearSVC())
+
+
+def text_models(X: Any, y: Any) -> dict[str, Any]:
+    regression = LogisticRegression(C=10, max_iter=200)
+    models = {
+        '`"text"`': NaiveBayes(kinds="text"),
+        **ngram_models(X, y),
+        "TF-IDF, logistic": make_pipeline(words_and_characters(), regression),
+        "TF-IDF, `LinearSVC`": support_vectors(),
     }
     return models | ({"fastText": FastText()} if importlib.util.find_spec("fasttext") else {})
 
