@@ -94,8 +94,10 @@ def test_the_pseudo_counts_stay_when_a_row_is_left_out():
     rows, y = examples(120, 2)
     model = NaiveBayes(kinds=KINDS, smoothing="m-estimate").fit(rows, y)
     found = left_out(model, rows, y)
+    not_text = [kind != "text" for kind in KINDS.values()]  # a message is left out with its fold
     for i in range(10):
-        close(found[..., i], oracle(rows, y, [1] * 120, rows[i], "m-estimate", 1, without=i))
+        expected = oracle(rows, y, [1] * 120, rows[i], "m-estimate", 1, without=i)
+        close(found[not_text, :, i], expected[not_text])
 
 
 def test_fitted_weights_multiply_its_logs():

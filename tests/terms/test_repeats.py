@@ -97,9 +97,10 @@ def test_a_row_with_several_labels_is_left_out_under_all_of_them():
     model = NaiveBayes(kinds=kinds, smoothing="laplace").fit(X, y)
     batch, context = held_out(model, X, y)
     together = CountedRows(batch, np.ones(120), context).with_repeats().held_out(np.arange(120))
-    logs = sum(leave_one_out(j, together, context) for j in range(4))
+    # The message, which is left out with its whole fold, only keeps chance from explaining copies.
+    logs = sum(leave_one_out(j, together, context) for j in range(1, 4))
     for i in range(0, 120, 9):
         others = np.flatnonzero(copies != copies[i])
-        rest = NaiveBayes(kinds=kinds, smoothing="laplace", priors="uniform")
+        rest = NaiveBayes(kinds=kinds, priors="uniform", feature_weights={"note": 0})
         joint = rest.fit([X[k] for k in others], y[others]).predict_joint_log_proba([X[i]])[0]
         close(logs[:, i], joint + np.log(3), 1e-6)

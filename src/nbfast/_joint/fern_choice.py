@@ -210,12 +210,7 @@ class Grower:
         self.targets = held_out.targets
         self._taken = held_out.taken
         self.importance = self.targets.row_weights() / self.targets.row_weights().mean()
-        # For each row, the first with its X, if the two are left out together.
-        self._leaders = np.arange(len(rows))
-        if counted.repeats:
-            groups = counted.repeats.groups[rows]
-            _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
-            self._leaders = np.where(groups < 0, self._leaders, firsts[inverse])
+        self._leaders = held_out.leaders
 
         # A fern has about as many cells as there are independent observations.
         n_observations = (

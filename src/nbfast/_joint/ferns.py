@@ -94,9 +94,8 @@ class Ferns(HasInnerWeights, JointTerm):
         """The number of cells in one fern."""
         return 1 << self.tests.shape[1]
 
-    @property
-    def n_inner_weights(self) -> int:
-        return len(self.tests)
+    def inner_penalties(self, settings: TableSettings) -> list[Penalty]:
+        return [self.inner_penalty] * len(self.tests)
 
     @classmethod
     def is_asked_for(cls, settings: TableSettings) -> bool:

@@ -8,6 +8,7 @@ identifier, would earn a large weight. A row's copies are left out with it: see
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,11 +27,13 @@ LEAST_ROWS_FOR_WEIGHTS = 100
 
 # Bounds on the sample that the optimiser is given.
 MAX_ROWS = 50_000
-MAX_ROWS_WITH_PAIRS = 8000
+MAX_ROWS_FOR_MANY_WEIGHTS = 8000  # as pairs and n-grams have
 MAX_LOG_LIKELIHOODS = 1 << 24  # rows times weights times classes
 
 _LARGEST_TOTAL = 50_000
 """The loss is scaled down if the rows' importance sums to more, or the first step would stall."""
+_TYPICAL_VARIANCE = 0.05
+"""The variance p (1 - p) of a row's class under a good posterior, for estimates of curvature."""
 _FARTHEST_BEHIND = 1e4
 """In float32, a log-likelihood is cut off this far below its row's best."""
 
@@ -70,6 +73,20 @@ class Problem(NamedTuple):
         residual[self.labels, rows] -= self.importance
         return loss, np.append(flat @ residual.ravel(), self.has_offset @ residual.T)
 
+    def whitening(self, chosen: Array, penalties: Floats) -> Floats:
+        """Return a matrix that turns variables of about equal curvature into the chosen weights.
+
+        Weights whose log-likelihoods are nearly the same would otherwise take hundreds of steps.
+        `penalties` are the curvatures of the weights' penalties.
+        """
+        n_classes, n_rows = self.log_likelihoods.shape[1:]
+        centred = self.log_likelihoods[chosen]
+        centred -= centred.mean(axis=1, keepdims=True)
+        centred *= np.sqrt(self.importance / n_classes)
+        flat = centred.reshape(len(chosen), n_classes * n_rows).astype(np.float64, copy=False)
+        values, vectors = np.linalg.eigh(_TYPICAL_VARIANCE * (flat @ flat.T) + np.diag(penalties))
+        return vectors / np.sqrt(np.maximum(values, penalties.min(initial=1)))
+
     def curvatures(self) -> Floats:
         """Return an approximate second derivative of the loss by each weight and offset.
 
@@ -84,7 +101,7 @@ class Problem(NamedTuple):
             against = np.maximum(logs, -10)  # a class that is far behind adds no curvature
             by_weight.append(np.einsum("kn,kn->n", against, against) @ self.importance / n_classes)
         by_class = np.bincount(self.labels, self.importance, n_classes)
-        return 0.05 * np.append(by_weight, np.tile(by_class, len(self.has_offset)))
+        return _TYPICAL_VARIANCE * np.append(by_weight, np.tile(by_class, len(self.has_offset)))
 
 
 class Search(NamedTuple):
@@ -103,41 +120,55 @@ class Search(NamedTuple):
 def fit_weights(
     problem: Problem, penalties: Sequence[Penalty], search: Search, minimize: Any
 ) -> tuple[Floats, Floats]:
-    """Return the best weights, none negative, and the best offsets. `problem` may be modified.
+    """Return the best weights and the best offsets. `problem` may be modified.
 
     `penalties` are those of the weights, and each offset has Penalty(0, 1). `minimize` is SciPy's.
     It works on variables that are scaled by their curvature, so that even log-likelihoods in the
-    billions, as a narrow Gaussian gives, leave its steps in proportion.
+    billions, as a narrow Gaussian gives, leave its steps in proportion. The signed weights have no
+    bounds, so they can be whitened too.
     """
     n_weights = len(penalties)
     n_sets, n_classes = len(problem.has_offset), len(problem.log_prior)  # the offsets' shape
-    centre, curvature = np.array([*penalties, *[Penalty(0, 1)] * (n_sets * n_classes)], float).T
+    of_offsets = [Penalty(0, 1, is_signed=True)] * (n_sets * n_classes)
+    centre, curvature, is_signed = np.array([*penalties, *of_offsets], float).T
+    signed = np.flatnonzero(is_signed[:n_weights])
     unit = max(1.0, problem.importance.sum() / _LARGEST_TOTAL)
     problem = problem._replace(importance=problem.importance / unit)
     curvature = curvature / unit
+    whitening = problem.whitening(signed, curvature[signed])
     scale = np.sqrt(
         curvature + (problem.curvatures() if search.curvatures is None else search.curvatures)
     )
+    scale[signed] = 1
+
+    def values_at(point: Floats) -> Floats:
+        values = point / scale
+        values[signed] = whitening @ point[signed]
+        return values
 
     def objective(point: Floats) -> tuple[float, Floats]:
         """Return the penalised loss at a scaled point, and its gradient there."""
-        values = point / scale
+        values = values_at(point)
         loss, gradient = problem.loss(
             values[:n_weights], values[n_weights:].reshape(n_sets, n_classes)
         )
         pull = curvature * (values - centre)
-        return loss + float(pull @ (values - centre)) / 2, (gradient + pull) / scale
+        gradient = (gradient + pull) / scale
+        gradient[signed] = gradient[signed] @ whitening
+        return loss + float(pull @ (values - centre)) / 2, gradient
 
     near_centre = centre * np.minimum(scale, np.sqrt(problem.importance.sum()) / 4)
+    start = near_centre if search.start is None else search.start * scale
+    start[signed] = np.linalg.solve(whitening, start[signed])
     result = minimize(
         objective,
-        near_centre if search.start is None else search.start * scale,
+        start,
         method="L-BFGS-B",
         jac=True,
-        bounds=[(0, None)] * n_weights + [(None, None)] * (n_sets * n_classes),
+        bounds=[(None if sign else 0, None) for sign in is_signed],
         options={"ftol": search.tolerance, "gtol": 1e-6, "maxiter": search.steps},
     )
-    best = result.x / scale
+    best = values_at(result.x)
     return best[:n_weights], best[n_weights:].reshape(n_sets, n_classes)
 
 
@@ -170,8 +201,9 @@ def has_something_to_learn(counted: CountedRows) -> bool:
 class WeightFit:
     """The weights of all the terms of some counted rows, while they are fitted on a sample.
 
-    `weights` has one for each of the terms' `keys`, and then the inner weights of the terms in
-    `with_inner`. The last of those terms may get up to `room` more, through `spare` and `extend`.
+    `weights` has one for each of the terms' `keys`, and then the inner weights, whose penalties
+    are in `inner` by term. The last of those terms may get up to `room` more, through `spare` and
+    `extend`.
 
     Without a schedule, the weights are fitted until they converge. With one, there are many weights
     and few steps, so float32 will do, and the prior is that of the sample.
@@ -183,27 +215,30 @@ class WeightFit:
         n_classes = counted.targets.n_classes
         self._settings = context.settings
         self.keys = sorted_keys(known)
-        self.with_inner = [key for key in self.keys if isinstance(known[key], HasInnerWeights)]
+        self.inner = {
+            key: known[key].inner_penalties(context.settings)
+            for key in self.keys
+            if isinstance(known[key], HasInnerWeights)
+        }
         self._penalties = [
             schedule.column_penalty if schedule and isinstance(key, int) else known[key].penalty
             for key in self.keys
         ]
-        for key in self.with_inner:
-            self._penalties += [known[key].inner_penalty] * known[key].n_inner_weights
+        self._penalties += chain(*self.inner.values())
         n_weights = len(self._penalties)
 
         # Compute the leave-one-out log-likelihoods that each weight multiplies.
-        rows, importance = schedule[:2] if schedule else _sample(counted, n_weights)
+        rows, importance = schedule[:2] if schedule else self._sample(counted)
         held_out = counted.held_out(rows)
         dtype = np.float32 if schedule else np.float64
         self._logs = np.zeros((n_weights + room, n_classes, len(rows)), dtype)
         for out, key in zip(self._logs, self.keys, strict=False):
             logs = leave_one_out(key, held_out, context)
             out[:] = np.maximum(logs - logs.max(axis=0), -_FARTHEST_BEHIND) if schedule else logs
-        has_offset = np.zeros((len(self.with_inner), len(rows)), dtype)
+        has_offset = np.zeros((len(self.inner), len(rows)), dtype)
         filled = len(self.keys)
-        for i, key in enumerate(self.with_inner):
-            out = self._logs[filled : filled + known[key].n_inner_weights]
+        for i, (key, penalties) in enumerate(self.inner.items()):
+            out = self._logs[filled : filled + len(penalties)]
             has_offset[i] = known[key].leave_one_out_by_weight(key, held_out, context, out)
             filled += len(out)
 
@@ -222,6 +257,16 @@ class WeightFit:
             n_given = len(column_keys_of(known)) if isinstance(schedule.start, float) else n_weights
             self.weights[:n_given] = schedule.start
 
+    def _sample(self, counted: CountedRows) -> tuple[Array, Floats]:
+        """Return the rows on which the weights are fitted, and each row's importance."""
+        most = (
+            MAX_ROWS_FOR_MANY_WEIGHTS
+            if self.inner or self._settings.pairs is not None
+            else MAX_ROWS
+        )
+        most = min(most, MAX_LOG_LIKELIHOODS // (len(self._penalties) * counted.targets.n_classes))
+        return counted.sample(max(16, most))
+
     @property
     def spare(self) -> Array:
         """The unused log-likelihoods: zeros, in which those of the next weights are written."""
@@ -239,7 +284,7 @@ class WeightFit:
             # More weights take more steps, so they get a looser tolerance.
             if joint_keys_of(self.keys):
                 return Search(tolerance=1e-5)
-            return Search(tolerance=1e-8 if self.with_inner else 1e-13)
+            return Search(tolerance=1e-8 if self.inner else 1e-13)
         _, n_classes, n_rows = self._logs.shape
         self._variances += map(_variance, self.problem.log_likelihoods[len(self._variances) :])
         of_offsets = np.full(self.offsets.size, (n_classes - 1) / n_classes**2)
@@ -259,13 +304,6 @@ class WeightFit:
         """Return the sample's posterior under the present weights, by class and row."""
         odds = np.exp(self.problem.scores(self.weights, self.offsets))
         return odds / odds.sum(axis=0)
-
-
-def _sample(counted: CountedRows, n_weights: int) -> tuple[Array, Floats]:
-    """Return the rows on which this many weights are fitted, and each row's importance."""
-    most = MAX_ROWS if counted.context.settings.pairs is None else MAX_ROWS_WITH_PAIRS
-    most = min(most, MAX_LOG_LIKELIHOODS // (n_weights * counted.targets.n_classes))
-    return counted.sample(max(16, most))
 
 
 def _variance(logs: Array) -> float:
@@ -291,9 +329,9 @@ def fit_term_weights(counted: CountedRows) -> tuple[dict[Key, TableTerm], dict[K
     terms = {key: known[key] for key in weights}
     rest = fit.weights[len(fit.keys) :]
     for key, offsets, has_offset in zip(
-        fit.with_inner, fit.offsets, fit.problem.has_offset, strict=True
+        fit.inner, fit.offsets, fit.problem.has_offset, strict=True
     ):
-        inner, rest = np.split(rest, [known[key].n_inner_weights])
+        inner, rest = np.split(rest, [len(fit.inner[key])])
         # Weights of 0 would silence a column for good, which a few rows are no reason for.
         if (
             inner.any()

@@ -51,6 +51,7 @@ from ..core._kernels.vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
 from .encode.usual_strings cimport DECIMAL_NUMBERS, parse_usual
 from .packages cimport in_core
 from .text.items cimport Items, amount_of
+from .text.mixture cimport N_ESTIMATES, Mixture, mixed_value, mixture_of, sum_in_any_order
 
 # Cython would resolve a relative import under the name that was compiled in, not this copy's own.
 cdef object text_kernels = import_module(".text.messages", __package__)
@@ -68,6 +69,7 @@ include "count/counts.pxi"
 include "count/tallies.pxi"
 include "estimate/grid.pxi"
 include "estimate/mdl.pxi"
+include "estimate/mixture.pxi"
 include "estimate/priors.pxi"
 include "row/requests.pxi"
 include "row/c_api.pxi"

@@ -128,6 +128,8 @@ def _from_format_3(tree: Tree) -> None:
         column.update(forms=None)
         if column["type"] == "levels":
             column["apart"] = list(map(trim, column["apart"]))
+        if column["type"] == "ngrams":
+            column.update(may_mix=False)
     for joint in statistic["pairs"] + statistic.get("ferns", []):
         for bins in joint["cells"]:
             bins.update(forms=[])

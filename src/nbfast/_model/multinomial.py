@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.model import ROUNDING, Journal, SparseCore
+from .._kernels.model import Journal, SparseCore
 from .._support.typing import ClassOrder, Tree
 from ..core._estimate import simple_good_turing
 from ..core._kernels.estimate.parameters import laplace, log_gains
@@ -21,7 +21,7 @@ from .counts import (
     times,
     wholes,
 )
-from .formulas import PseudoCount, chance_information, log_laplace, log_of
+from .formulas import PseudoCount, chance_information, log_of
 
 ONLY_ENTRIES = "this model keeps only the counts that are not zero, so ask it for scores instead"
 
@@ -211,66 +211,6 @@ def mutual_information(counts: Entries) -> float:
     logs -= np.log(by_class[counts.classes]) - np.log(total)
     chance = chance_information(counts.sums(), by_class.astype(np.float64))
     return max(0.0, float(counts.values / total @ logs) - chance)
-
-
-def left_out(
-    counts: Entries,
-    totals: Floats,
-    alpha: PseudoCount,
-    messages: tuple[Array, Array, Floats | None],
-    taken: Entries,
-) -> tuple[Floats, Floats]:
-    """Return log P(message | class) by message and class, with each message left out of the counts.
-
-    `taken` has, by message and class, the weight with which a message is taken out. An item that
-    only that message has is then unseen. The second result is how many of each message's items are
-    known. `messages` is one n-gram type, as the tokeniser gives it. This needs SciPy, as fitting
-    weights does.
-    """
-    from scipy.sparse import csr_array
-
-    starts, numbers, amounts = messages
-    n_rows = taken.size
-    if not len(numbers):
-        return np.zeros((n_rows, len(totals))), np.zeros(n_rows)
-    given = np.ones(len(numbers)) if amounts is None else amounts
-    X = csr_array((given, numbers, starts), (n_rows, counts.size), copy=True)  # messages by items
-    X.sum_duplicates()
-    rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))  # the message of each entry of X
-    by_item = counts.sums()
-    # An item stays known to a message if more than rounding is left of it without that message.
-    is_kept = by_item[X.indices] - X.data * taken.sums()[rows] > ROUNDING * by_item[X.indices]
-    table = csr_array(
-        (counts.values, counts.classes, counts.starts), (counts.size, len(totals)), copy=True
-    )
-    table.sort_indices()
-
-    # List a message's items once for each entry of `taken`, and so for each class that it is taken
-    # from. `in_X` says which entry of X each of those is, and `in_taken` which entry of `taken`.
-    taken_rows = taken.items()
-    listed = Entries(X.indptr, np.arange(len(rows)), X.data).take(taken_rows)
-    in_X, in_taken = listed.classes, listed.items()
-    classes = taken.classes[in_taken]
-    removed = listed.values * taken.values[in_taken]
-    remaining = np.maximum(np.ravel(table[X.indices[in_X], classes]) - removed, 0)
-
-    # Each count enters by how far its log lies above that of a count of 0. Score every class from
-    # the full counts, and then again, from the remaining ones, those that a message is taken from.
-    alphas = np.full(len(totals), alpha)
-    table.data = np.log(table.data + alphas[table.indices]) - np.log(alphas)[table.indices]
-    kept = X.data * is_kept
-    logs = (csr_array((kept, X.indices, X.indptr), X.shape) @ table).toarray()
-    gains = np.log(remaining + alphas[classes]) - np.log(alphas)[classes]
-    logs[taken_rows, taken.classes] = np.bincount(
-        in_taken, listed.values * is_kept[in_X] * gains, len(taken_rows)
-    )
-
-    # Add the log of a count of 0 for each known item, under the totals without the message.
-    left = np.tile(totals, (n_rows, 1))
-    left[taken_rows, taken.classes] -= np.bincount(in_taken, removed, len(taken_rows))
-    levels = np.maximum(np.count_nonzero(by_item) - np.bincount(rows[~is_kept], None, n_rows), 1)
-    known = np.bincount(rows, kept, n_rows).astype(np.float64)
-    return logs + known[:, None] * log_laplace(np.zeros(1), left, levels[:, None], alpha), known
 
 
 class SparseCounts(SparseCore):

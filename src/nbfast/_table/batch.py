@@ -151,6 +151,11 @@ class Batch:
         return Entries(starts, self.targets.class_ids, self.targets.row_weights())
 
     @lazy
+    def leaders(self) -> Array:
+        """For each row, the first of those that are left out with it: by default, itself."""
+        return np.arange(self.table.n_rows)
+
+    @lazy
     def copies(self) -> Floats | None:
         """The number of rows that each row stands for, or None if that is 1 for all."""
         return copies_of(self.targets._replace(weights=self.unscaled_weights))

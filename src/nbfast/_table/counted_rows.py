@@ -233,6 +233,8 @@ class CountedRows:
             # A row in a group takes the group's entries. Any other takes its own, which follow.
             items = np.where(groups < 0, of_groups.size + np.arange(len(rows)), groups)
             batch.taken = Entries.joined([of_groups, batch.taken]).take(items)
+            _, firsts, inverse = np.unique(items, return_index=True, return_inverse=True)
+            batch.leaders = firsts[inverse]
             weights = np.where(groups < 0, batch.targets.row_weights(), self.weights[rows])
             batch.targets = batch.targets._replace(weights=weights)
         return batch

@@ -35,10 +35,14 @@ _RARE_SHARE = 0.01
 
 
 class Penalty(NamedTuple):
-    """The penalty on one weight: curvature * (weight - centre)^2 / 2."""
+    """The penalty on one weight: curvature * (weight - centre)^2 / 2.
+
+    Only a weight that `is_signed` may fall below 0.
+    """
 
     centre: float
     curvature: float
+    is_signed: bool = False
 
 
 class TableTerm(Term[TableSettings, Batch]):
@@ -209,11 +213,9 @@ class JointTerm(TableTerm):
 class HasInnerWeights(ABC):
     """A term that has several weights to fit inside it, and an offset for each class."""
 
-    inner_penalty: ClassVar[Penalty] = Penalty(0, 1)
-
-    @property
     @abstractmethod
-    def n_inner_weights(self) -> int: ...
+    def inner_penalties(self, settings: TableSettings) -> list[Penalty]:
+        """Return the penalty on each of the weights."""
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
         """Return zeros, since the weight of the term as a whole multiplies nothing."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._input.cells import CellError, in_column, shown, warn_about_unspaced
 from .._input.columns import check_message, presence_of
-from .._kernels.model import Journal, RowColumn, TextColumn, Tokens
+from .._kernels.model import Journal, RowColumn, TextColumn, Tokens, mix_estimates
 from .._kernels.text.messages import (
     NGRAMS,
     NGRAMS_OF_FORMAT_2,
@@ -33,6 +33,7 @@ from .._model.counts import (
     expect,
     floats,
 )
+from .._model.multinomial import Entries
 from .._model.terms import Section
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
@@ -41,15 +42,17 @@ from ..core._limits import check_size
 from ..core._threads import slices
 from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
-from .item_counts import ItemsByType, restore_items
+from .item_counts import ItemCounts, ItemsByType, restore_items
 from .lookup import Present, probability_table
 from .settings import TableSettings
-from .terms import ColumnTerm, HasInnerWeights, TableContext, TableLocation, offsets_in
+from .terms import ColumnTerm, HasInnerWeights, Penalty, TableContext, TableLocation, offsets_in
 
 _MESSAGES_AT_A_TIME = 1024  # so many are cut and counted in one step
 _CELLS_IN_A_SECTION = 1 << 16  # items times classes, in one part of a scorecard
-# The weights of tokens, neighbouring tokens and runs of characters, until they are fitted.
-_DEFAULT_WEIGHTS = (1.2, 1.2, 0.5)
+# The weights of tokens, neighbouring tokens and runs of characters, until they are fitted: each
+# with a single estimate, or with the four that docs/model.md lists.
+_SINGLE_WEIGHTS = np.array([[1.2], [1.2], [0.5]])
+_MIXTURE_WEIGHTS = np.array([[-1.1, 0.6, 2.1, -0.6], [0.9, -0.3, -0.3, 1.9], [0.1, 0.3, 0.4, -0.2]])
 
 
 class Text(ColumnTerm):
@@ -71,6 +74,7 @@ class Text(ColumnTerm):
     repeats_by_chance = False
     alpha_share: ClassVar[float] = 1.0  # multiplies the model's `alpha` in this column's smoothing
     counts: ItemsByType
+    offsets: Floats | None = None  # only n-grams have any
 
     def __init__(self, counts: ItemsByType, rule: int) -> None:
         self.counts = counts
@@ -139,13 +143,12 @@ class Text(ColumnTerm):
         return hash_spellings(texts) + presence_of(messages).values
 
     def for_rows(self, settings: TableSettings, weight: float) -> RowColumn:
-        n_classes = self.counts[0].width
-        weights, offsets = self._weights(weight, tuple(range(n_classes)))
+        offsets = offsets_in(self.offsets, tuple(range(self.counts[0].width)))
         return TextColumn(
             self,
             settings.alpha * self.alpha_share,
             self.uses_m_estimate(settings),
-            list(weights),
+            self._weights(settings, weight).tolist(),
             offsets.tolist() if self.n_types > 1 else None,
         )
 
@@ -206,22 +209,36 @@ class Text(ColumnTerm):
         """Return the pseudo-count for a type of n-gram that has these totals by class."""
         return self.pseudo_count(context, totals, self.alpha_share)
 
-    def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
-        """Return each n-gram type's weight and each class's offset, given the column's weight."""
-        return [weight], np.zeros(len(class_order))
+    def _weights(self, settings: TableSettings, weight: float) -> Floats:
+        """Return the weights by type of n-gram and by estimate, given the column's weight."""
+        return np.array([[weight]], np.float64)
+
+    def item_values(
+        self, of_type: ItemCounts, counts: Entries, context: TableContext, weights: Floats
+    ) -> tuple[Entries, Floats]:
+        """Return what some items add to each class, as entries and a base to which they are added.
+
+        `counts` are those of some of a type's items, and their values may be overwritten.
+        `weights` has one number for a single estimate, or four for the mixture.
+        """
+        totals = of_type.gather_totals(context.class_order)
+        if len(weights) == 1:
+            alpha = self._alpha(context, totals)
+            weight = float(weights[0])
+            return multinomial.log_conditional(counts, totals, of_type.live, alpha, weight)
+        alpha = context.settings.alpha * self.alpha_share
+        mix_estimates(*counts, totals, alpha, context.n_with_rows, weights)
+        return counts, np.zeros(len(totals))
 
     def estimate(self, context: TableContext, weight: float) -> Tokens:
-        weights, offsets = self._weights(weight, context.class_order)
+        by_type = self._weights(context.settings, weight)
         vocabularies = []
         tables = []
-        for of_type, type_weight in zip(self.counts, weights, strict=True):
+        for of_type, weights in zip(self.counts, by_type, strict=True):
             keys, counts = of_type.present(context.class_order)
-            totals = of_type.gather_totals(context.class_order)
-            alpha = self._alpha(context, totals)
             vocabularies.append(keys)
-            tables.append(
-                multinomial.log_conditional(counts, totals, of_type.live, alpha, type_weight)
-            )
+            tables.append(self.item_values(of_type, counts, context, weights))
+        offsets = offsets_in(self.offsets, context.class_order)
         return Tokens(MessageScorer(self.rule, tuple(vocabularies), tuple(tables), offsets))
 
     def table(self, name: str, classes: Sequence[Scalar], context: TableContext) -> LevelTable:
@@ -237,15 +254,17 @@ class Text(ColumnTerm):
     def sections(self, context: TableContext, weight: float) -> Iterator[Section]:
         """Yield the scorecard a few items at a time, since a dense table may be very large."""
         n_classes = len(context.class_counts)
-        for ngram_type, type_weight in enumerate(self._weights(weight, context.class_order)[0]):
+        for ngram_type, weights in enumerate(self._weights(context.settings, weight)):
             of_type = self.counts[ngram_type]
             keys, counts = of_type.present()
-            totals = of_type.totals
             items = list(keys)
-            alpha = self._alpha(context, totals)
-            # `log_conditional` may overwrite the counts that it is given, so it gets a copy.
+            # A single estimate has log-probabilities, which are weighted after classes are pooled.
+            section_weight = 1.0
+            if len(weights) == 1:
+                section_weight = float(weights[0])
+                weights = np.ones(1)
             scratch = counts._replace(values=counts.values.copy())
-            logs, base = multinomial.log_conditional(scratch, totals, of_type.live, alpha, 1.0)
+            logs, base = self.item_values(of_type, scratch, context, weights)
             order = np.array(sorted(range(len(items)), key=items.__getitem__), np.intp)
             for part in slices(len(items), max(1, _CELLS_IN_A_SECTION // n_classes)):
                 shown_counts = counts.take(order[part]).dense(n_classes)
@@ -256,7 +275,7 @@ class Text(ColumnTerm):
                     [self._item_text(ngram_type, items[i]) for i in order[part].tolist()],
                     shown_counts,
                     added + np.where(np.isinf(base) & (shown_counts > 0), 0, base),
-                    type_weight,
+                    section_weight,
                 )
 
     def _item_text(self, ngram_type: int, item: str) -> str:
@@ -266,29 +285,24 @@ class Text(ColumnTerm):
     def information(self, context: TableContext) -> float:
         return multinomial.mutual_information(self.counts[0].nonzero())
 
-    def _left_out(
-        self, key: Key, held_out: Batch, context: TableContext
-    ) -> list[tuple[Floats, Floats]]:
-        """Score each held-out message as if the model had not counted it.
+    def _score_in_folds(
+        self, key: Key, held_out: Batch, context: TableContext, out: Array
+    ) -> Floats:
+        """Do what `score_in_folds` does, for this column of rows that the model has counted."""
+        from .._joint.folds import deal, score_in_folds
 
-        For each type of n-gram, return log P(message | class) by message and class, and the number
-        of each message's items that are still known without it.
-        """
-        texts = held_out.column(key).messages()
-        found, _ = encode(texts, self.rule, self.counts.vocabularies, False, check_message)
-        return [
-            multinomial.left_out(
-                of_type.nonzero(),
-                of_type.totals,
-                self._alpha(context, of_type.totals),
-                messages,
-                held_out.taken,
-            )
-            for of_type, messages in zip(self.counts, found, strict=True)
-        ]
+        column = held_out.column(key)
+        folds = deal(self.value_keys(column), held_out)
+        found, _ = encode(
+            column.messages(), self.rule, self.counts.vocabularies, False, check_message
+        )
+        return score_in_folds(self.counts, found, self.item_values, folds, held_out, context, out)
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:
-        return self._left_out(key, held_out, context)[0][0]
+        """Return the log-likelihood by row and class, with each row's fold out of the counts."""
+        logs = np.zeros((held_out.targets.n_classes, held_out.table.n_rows))
+        self._score_in_folds(key, held_out, context, logs[None, None])
+        return logs.T
 
     def dump(self) -> Tree:
         return {"type": self.saved_as[0], "rule": self.rule, **super().dump()}
@@ -306,17 +320,19 @@ class Text(ColumnTerm):
 class Ngrams(HasInnerWeights, Text):
     """The term of a text column that is cut into n-grams.
 
-    The three types are tokens, neighbouring tokens, and runs of four characters. Each is a
-    multinomial.
+    The three types are tokens, neighbouring tokens, and runs of four characters. Under the default
+    smoothing, an n-gram's value is a mixture of four estimates. Otherwise each type is a
+    multinomial with a single estimate, as it always is if `may_mix` is false: in a model that was
+    saved before format 4.
 
-    `weights`, by type, and `offsets`, by class id, are None until they are fitted. They then
-    replace the column's weight, which applies only to the column's missing values.
+    `weights`, by type and then by estimate, and `offsets`, by class id, are None until they are
+    fitted. They then replace the column's weight, which applies only to its missing values.
     """
 
     kind = "ngrams"
     saved_as = ("ngrams",)
     rules = (NGRAMS, NGRAMS_OF_FORMAT_2)
-    n_types = n_inner_weights = 3
+    n_types = 3
     alpha_share = 0.3
     scorecard_note = (
         "a message's n-gram points are summed and divided by the square root of how many there "
@@ -324,25 +340,31 @@ class Ngrams(HasInnerWeights, Text):
         "characters stand in brackets"
     )
     weights: Floats | None = None
-    offsets: Floats | None = None
+    may_mix = True
 
-    def _weights(self, weight: float, class_order: ClassOrder) -> tuple[Sequence[float], Floats]:
-        offsets = offsets_in(self.offsets, class_order)
+    def _default_weights(self, settings: TableSettings) -> Floats:
+        mixes = self.may_mix and settings.smoothing == "auto" and settings.alpha > 0
+        return _MIXTURE_WEIGHTS if mixes else _SINGLE_WEIGHTS
+
+    def _weights(self, settings: TableSettings, weight: float) -> Floats:
         if self.weights is None:
-            return [weight * default for default in _DEFAULT_WEIGHTS], offsets
-        return self.weights.tolist(), offsets
+            return weight * self._default_weights(settings)
+        return self.weights.reshape(self.n_types, -1)
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         # Fitted weights and offsets cannot be summed, so if `other` has any, ours must equal them.
         if other.weights is not None:
             class_order = tuple(range(other.counts[0].width))
-            ours, theirs = (np.append(*term._weights(1, class_order)) for term in (self, other))
-            if self.weights is None or not np.array_equal(ours, theirs):
+            ours, theirs = (offsets_in(term.offsets, class_order) for term in (self, other))
+            has_same_weights = self.weights is not None and np.array_equal(
+                self.weights, other.weights
+            )
+            if not (has_same_weights and np.array_equal(ours, theirs)):
                 raise TermError(
                     "has different feature_weights in the two models; "
                     "start both from the same model's empty()"
                 )
-        return super().plus(other, sign, journal)
+        return super().plus(other, sign, journal).changed(may_mix=self.may_mix and other.may_mix)
 
     def copy(self, class_order: ClassOrder) -> Self:
         offsets = None if self.offsets is None else offsets_in(self.offsets, class_order)
@@ -350,7 +372,13 @@ class Ngrams(HasInnerWeights, Text):
 
     def with_settings(self, settings: TableSettings, name: Scalar) -> Self:
         term = super().with_settings(settings, name)
-        return term if settings.fits_weights else term.changed(weights=None, offsets=None)
+        if not settings.fits_weights:
+            return term.changed(weights=None, offsets=None)
+        if self.weights is not None and len(self.weights) > self._default_weights(settings).size:
+            raise TermError(
+                "has weights that were fitted for smoothing='auto'; for another, call fit"
+            )
+        return term
 
     def _item_text(self, ngram_type: int, item: str) -> str:
         """Return an item with ^ and $ for a message's start and end, and characters in brackets."""
@@ -359,31 +387,39 @@ class Ngrams(HasInnerWeights, Text):
             return f"{first or '^'} {second or '$'}"
         return f"[{item}]" if ngram_type else item
 
+    def inner_penalties(self, settings: TableSettings) -> list[Penalty]:
+        n_weights = self._default_weights(settings).size
+        return [Penalty(0, 1, is_signed=n_weights > self.n_types)] * n_weights
+
     def leave_one_out_by_weight(
         self, key: Key, held_out: Batch, context: TableContext, out: Array
     ) -> Array:
-        logs, n_known_by_type = map(
-            np.array, zip(*self._left_out(key, held_out, context), strict=True)
-        )
-        n_items = n_known_by_type.sum(axis=0)
-        # As in scoring, a message's logs are divided by the square root of its number of items.
-        out[:] = (logs / np.sqrt(np.maximum(n_items, 1))[:, None]).transpose(0, 2, 1)
-        return n_items > 0
+        by_type = out.reshape(self.n_types, -1, *out.shape[1:])
+        n_known = self._score_in_folds(key, held_out, context, by_type)
+        # As in scoring, a message's sums are divided by the square root of its number of items.
+        out /= np.sqrt(np.maximum(n_known, 1))
+        return n_known > 0
 
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
         return self.changed(weights=weights, offsets=offsets)
 
     def dump(self) -> Tree:
-        return {**super().dump(), "weights": self.weights, "offsets": self.offsets}
+        own = {"may_mix": self.may_mix, "weights": self.weights, "offsets": self.offsets}
+        return super().dump() | own
 
     @classmethod
     def restore(cls, tree: Tree, location: TableLocation) -> Self:
-        term = super().restore(tree, location)
+        expect(type(tree["may_mix"]) is bool, "a flag is not a boolean")
+        term = super().restore(tree, location).changed(may_mix=tree["may_mix"])
         if tree["weights"] is None and tree["offsets"] is None:
             return term
-        weights = floats(tree, "weights", (cls.n_types,))
+        weights = floats(tree, "weights", (None,))
         offsets = floats(tree, "offsets", (location.n_classes,))
-        sizes = abs(np.append(weights, offsets))
+        if len(weights) == cls.n_types:
+            expect(weights.min() >= 0, "a feature weight is not valid")
+        else:
+            n_expected = term._default_weights(location.settings).size
+            expect(len(weights) == n_expected, "the n-grams' weights do not suit their estimate")
         # 1e100 is also the limit on a weight that the user gives. It keeps the scores finite.
-        expect(weights.min() >= 0 and sizes.max() <= 1e100, "a feature weight is not valid")
+        expect(abs(np.append(weights, offsets)).max() <= 1e100, "a feature weight is not valid")
         return term.with_inner_weights(weights, offsets)

@@ -38,6 +38,30 @@ cdef inline bint add_gains(
     return has_counts
 
 
+cdef inline bint add_mixed_values(
+    SparseCore counts, Py_ssize_t table_row, const Mixture* mixture, double amount,
+    Context* context, double* scores,
+) noexcept:
+    """Add `amount` times an n-gram's values, and return whether it has any counts."""
+    cdef Py_ssize_t i, n = 0, e = counts.first_entry(table_row)
+    cdef double* found = context.room
+    cdef double* classes = context.room + context.classes.count
+    while e:
+        if counts.entry[e].count != 0 and counts.entry[e].class_id < context.classes.count:
+            found[n] = counts.entry[e].count
+            classes[n] = context.index_of[counts.entry[e].class_id]
+            n += 1
+        e = counts.entry[e].next
+    if not n:
+        return False
+    cdef double item_total = sum_in_any_order(found, n)
+    cdef double log_item_total = log(item_total)
+    for i in range(n):
+        k = <Py_ssize_t>classes[i]
+        scores[k] += amount * mixed_value(mixture, found[i], k, item_total, log_item_total)
+    return True
+
+
 cdef inline double* totals_in_order(Summed counts, Context* context) noexcept:
     """Write the totals of some counts to the third part of `context.room`, and return them."""
     cdef Py_ssize_t k, n = context.classes.count
@@ -61,7 +85,8 @@ cdef inline void add_bases(
 cdef class TextColumn(RowColumn):
     """A `Text` or `Ngrams` term.
 
-    `weights` go by type of n-gram. `offsets` go by class id, and are None for plain words.
+    `weights` go by type of n-gram, and then by estimate. `offsets` go by class id, and are None
+    for plain words.
     """
 
     cdef tuple by_type
@@ -117,27 +142,53 @@ cdef class TextColumn(RowColumn):
     cdef double rows_present(self, Py_ssize_t class_id) noexcept:
         return total_in(self.unlisted, class_id)
 
-    cdef int add_message(self, tuple message, Context* context, double* scores) except -1:
-        """Add the scores of the items that `find_level` found, as a `MessageScorer` would."""
-        cdef Py_ssize_t i, k, ngram_type, n = context.classes.count
-        cdef double* sums = <double*>memset(context.room + 3 * n, 0, n * sizeof(double))
-        cdef double weight, known, all_known = 0, alpha = self.item_alpha
-        cdef SparseCore counts
-        cdef Items items
+    cdef double add_logs(
+        self, SparseCore counts, Items items, double weight, Context* context, double* sums
+    ) noexcept:
+        """Add the items' weighted log-probabilities, and return how many of them are known."""
+        cdef double known = 0, alpha = self.item_alpha
+        cdef Py_ssize_t i
         if self.items_use_m_estimate:
             alpha *= max(context.n_with_rows, 1)
+        write_alphas(totals_in_order(counts, context), alpha, self.items_use_m_estimate, context)
+        for i in range(items.count):
+            if add_gains(counts, items.numbers[i], weight, amount_of(items, i), context, sums):
+                known += amount_of(items, i)
+        if known:
+            add_bases(counts, counts.n_live, weight, known, context, sums)
+        return known
+
+    cdef double add_mixture(
+        self, SparseCore counts, Items items, list weights, Context* context, double* sums
+    ) except -1:
+        """Add the items' values under the mixture, and return how many of them are known."""
+        cdef double amount, known = 0
+        cdef Py_ssize_t i
+        cdef const double* totals = totals_in_order(counts, context)
+        cdef Mixture mixture = mixture_of(
+            weights, self.item_alpha, context.n_with_rows, totals, context.classes.count
+        )
+        for i in range(items.count):
+            amount = amount_of(items, i)
+            if add_mixed_values(counts, items.numbers[i], &mixture, amount, context, sums):
+                known += amount
+        return known
+
+    cdef int add_message(self, tuple message, Context* context, double* scores) except -1:
+        """Add the scores of the items that `find_level` found, as a `MessageScorer` would."""
+        cdef Py_ssize_t k, ngram_type, n = context.classes.count
+        cdef double* sums = <double*>memset(context.room + 3 * n, 0, n * sizeof(double))
+        cdef double all_known = 0
+        cdef list weights
+        cdef SparseCore counts
+        cdef Items items
         for ngram_type, counts in enumerate(self.by_type):
             items = items_in(message, ngram_type)
-            weight = self.weights[ngram_type]
-            known = 0
-            totals = totals_in_order(counts, context)
-            write_alphas(totals, alpha, self.items_use_m_estimate, context)
-            for i in range(items.count):
-                if add_gains(counts, items.numbers[i], weight, amount_of(items, i), context, sums):
-                    known += amount_of(items, i)
-            if known:
-                add_bases(counts, counts.n_live, weight, known, context, sums)
-            all_known += known
+            weights = self.weights[ngram_type]
+            if len(weights) == N_ESTIMATES:
+                all_known += self.add_mixture(counts, items, weights, context, sums)
+            else:
+                all_known += self.add_logs(counts, items, weights[0], context, sums)
         if self.offsets is not None and all_known > 0:
             for k in range(n):
                 sums[k] *= 1 / sqrt(max(all_known, 1.0))
