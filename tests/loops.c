@@ -234,6 +234,9 @@ static void check_bytes(const nbf_loops *loops) {
     loops->fold_ascii(text, 38);
     CHECK(!memcmp(text, "hi_9\0\0\0\0\0\0\0\0\xc3\xa9", 15) && !memcmp(text + 32, "across", 7));
     CHECK(loops->find_edges(text, 39, 0, edges) == 6 && !memcmp(edges, expected, sizeof expected));
+    double values[] = {1, 2, 3, 4, 5, 6, 7, 8}, sums[8] = {1, 1, 1, 1, 1, 1, 1, 1};
+    loops->add_multiple(values, 7, 2, sums);
+    EACH(k, 8) CHECK(sums[k] == (k < 7 ? 2 * k + 3 : 1));
     loops->count_equal(text, 32, rows, 3, 'c', counts, 0, 0);
     EACH(v, NBF_COMPARED) EACH(c, loops->byte_lanes)
         CHECK(counts[v * loops->byte_lanes + c] == (text[c] == 'c' + v) + 2 * (text[32 + c] == 'c' + v));

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from itertools import pairwise
 
+import numpy as np
+
 from nbfast._kernels.text import messages as text
 
 HAN = re.compile(
@@ -79,8 +81,26 @@ def expected(message):
 
 
 def found(message, rule):
+    return found_in([message], rule, None)
+
+
+def found_in(cells, rule, skip):
     known = tuple(
         text.Vocabulary() for _ in range(3 if rule in (text.NGRAMS, text.NGRAMS_OF_FORMAT_2) else 1)
     )
-    families, _ = text.encode([message], rule, known, True, None)
+    families, _ = text.encode(cells, np.zeros(1, np.intp), rule, known, True, skip)
     return [[keys[i] for i in x[1].tolist()] for keys, x in zip(known, families, strict=True)]
+
+
+def check_bytes(data):
+    """Bytes that are read in place, as Arrow's are, give what their string gives, or an error."""
+    memory = np.frombuffer(b"." + data, np.uint8).copy()  # with nothing after them
+    spans = np.array([[memory.ctypes.data + 1, len(data)]], np.intp)
+    cells = text.Utf8Strings(memory, spans, UnicodeError)
+    for rule in (text.WORDS_OF_FORMAT_1, text.WORDS, text.NGRAMS):
+        try:
+            items = found_in(cells, rule, None)
+        except UnicodeError:
+            assert data.decode(errors="replace").encode() != data
+        else:
+            assert items == found(data.decode(), rule)

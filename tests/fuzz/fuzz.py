@@ -84,6 +84,7 @@ def model_file(source):
 
 
 def tokeniser(source):
+    tokenisers.check_bytes(source.ConsumeBytes(source.ConsumeIntInRange(0, 40)))
     message = source.ConsumeUnicode(200)
     for rule, expected in tokenisers.expected(message).items():
         assert tokenisers.found(message, rule) == expected

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import same
-from tokenisers import expected, found
+from tokenisers import check_bytes, expected, found
 
 from nbfast import NaiveBayes
 from nbfast._kernels.text.messages import NGRAMS, WORDS
@@ -111,3 +111,44 @@ def test_invalid_utf_8_in_arrow(kind, bad):
         for call in (model.predict, lambda X: model.partial_fit(X, [0, 1])):
             with pytest.raises(ValueError, match="not valid UTF-8"):
                 call(X)
+
+
+@given(st.binary(max_size=12) | valid.map(str.encode))
+@settings(max_examples=400)
+def test_bytes_in_arrow_are_valid_exactly_if_python_says_so(data):
+    check_bytes(data)
+
+
+@pytest.mark.parametrize("second", [0x00, 0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0])
+def test_every_first_byte_of_utf_8(second):
+    for first in range(0x80, 0x100):
+        for rest in (b"", b"\x80", b"\x80\xbf", b"\x80a", b"\xc0\x80"):
+            check_bytes(bytes([first, second]) + rest)
+
+
+def test_items_of_every_size_around_that_of_a_key():
+    """They differ only in their last byte, or only in their size."""
+    tokens = [f"{'x' * size}{last}" for size in range(70) for last in ("\0", "\x7f", "é", "\0\0")]
+    assert found(tokens * 2, WORDS) == [tokens * 2]
+
+
+@pytest.mark.parametrize("kind", ["text", "ngrams"])
+@pytest.mark.parametrize("weights", [None, "whole", "fractions", "huge", "bags"])
+def test_any_number_of_threads_gives_the_same_bits(kind, weights):
+    rng = np.random.default_rng(0)
+    words = [*(f"w{i}" for i in range(300)), "बुरा", "क़ि", "很好", "e\u0301", "…", "Σ"]
+    messages = [" ".join(rng.choice(words, rng.integers(0, 9))) for _ in range(5000)]
+    messages[7::100] = [None] * 50
+    messages[8::100] = [["w1", "w2"]] * 50
+    if weights == "bags":
+        messages[9::10] = [{"w1": amount} for amount in rng.random(500)]
+    y = np.minimum(rng.integers(0, 30, 5000), 20)
+    scale = {"whole": 1, "fractions": 1.1, "huge": 3.0**32}.get(weights)
+    w = scale and rng.integers(0, 4, 5000) * scale
+    one = NaiveBayes(kinds=kind).fit(messages, y, w)
+    for n_jobs in (2, 7):
+        many = NaiveBayes(kinds=kind, n_jobs=n_jobs).fit(messages, y, w)
+        same(many.predict_joint_log_proba(messages), one.predict_joint_log_proba(messages))
+        same(many.feature_importances_, one.feature_importances_)
+        assert many.set_params(n_jobs=None).__getstate__() == one.__getstate__()
+        many.forget(messages[:3000], y[:3000], None if w is None else w[:3000])

@@ -101,7 +101,9 @@ class CellError(WrongType):
 
 
 def in_column(error: CellError, column: Scalar) -> CellError:
-    """Return the error with the column's name as the subject of its message, which had none."""
+    """Return the error with the column's name as the subject of its message, if it had none."""
+    if error.column is not None:
+        return error
     return CellError(f"column {column!r} {error}", error.value, column)
 
 

@@ -1,12 +1,13 @@
 """Columns of pandas, polars and pyarrow, recognised without importing those packages."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.encode.arrow import ArrowColumn
+from .._kernels.text.messages import Utf8Strings
 from .._support.lazy import loaded
 from ..core._types import Array
 from .cells import CellError, in_column, is_missing
@@ -65,17 +66,21 @@ def _as_duration(months: int, days: int, nanoseconds: int) -> datetime.timedelta
     return datetime.timedelta(30 * months + days, microseconds=nanoseconds // 1000)
 
 
+def _exportable(array: Any) -> Any:
+    """Return a pyarrow array, which may be chunked, in a form that has Arrow's C interface."""
+    if hasattr(array, "__arrow_c_stream__") or not hasattr(array, "chunks"):
+        return array
+    # Before pyarrow 16, a chunked array cannot export itself, so its chunks are joined.
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(array.type):  # joined, the dictionaries may outgrow their indices
+        array = array.cast(pa.dictionary(pa.int64(), array.type.value_type))
+    return pa.concat_arrays(array.chunks)
+
+
 def _from_pyarrow(array: Any) -> Column:
     """Return a pyarrow array, which may be chunked, as a column."""
-    source = array
-    # Before pyarrow 16, a chunked array cannot export itself, so its chunks are joined.
-    if not hasattr(array, "__arrow_c_stream__") and hasattr(array, "chunks"):
-        import pyarrow as pa
-
-        if pa.types.is_dictionary(array.type):  # joined, the dictionaries may outgrow their indices
-            source = array.cast(pa.dictionary(pa.int64(), array.type.value_type))
-        source = pa.concat_arrays(source.chunks)
-    return _from_arrow(source, lambda: _pyarrow_list(array))
+    return _from_arrow(_exportable(array), lambda: _pyarrow_list(array))
 
 
 def _is_arrow_backed(series: Any) -> bool:
@@ -87,6 +92,11 @@ def _pandas_list(series: Any) -> list[Any]:
     if _is_arrow_backed(series):
         return _pyarrow_list(series.array.__arrow_array__())
     return series.tolist()
+
+
+def _pandas_arrow(series: Any) -> Any:
+    """Return what exports a pandas series through Arrow, or None if Arrow does not hold it."""
+    return _exportable(series.array.__arrow_array__()) if _is_arrow_backed(series) else None
 
 
 def _from_categorical(codes: Array, categories: Any) -> Coded:
@@ -176,18 +186,29 @@ class Library(NamedTuple):
     select: Callable[[Any, list[int]], Any]  # gives a frame of the columns at some positions
     read: Callable[[Any], Column]  # gives a series as a column
     to_list: Callable[[Any], list[Any]]  # gives a series as Python objects
+    arrow: Callable[[Any], Any]  # gives what exports a series through Arrow in place, or None
     rows: Callable[[Any], Any]  # gives a frame's rows as sequences of Python objects, or none
     most_rows: int  # a frame of more is quicker to read by columns
     matrix: Callable[[Any], "Array | None"] = lambda frame: None  # gives a frame as one array
 
-    def cells(self, series: Any, name: Any) -> list[Any]:
-        """Return a series as Python objects. An error calls the column by `name`."""
+    def cells(self, series: Any, name: Any) -> Sequence[Any]:
+        """Return a series as a sequence of Python objects. An error calls the column by `name`.
+
+        Strings that Arrow holds stay where they are, and the text kernels read them there.
+        """
+
+        def not_utf_8() -> CellError:
+            return in_column(CellError(_NOT_UTF_8), name)
+
         try:
+            column = None if (source := self.arrow(series)) is None else ArrowColumn(source)
+            if column and column.holds_strings and not column.is_dictionary:
+                return Utf8Strings(column, column.spans(), not_utf_8)
             return self.to_list(series)
         except UnicodeDecodeError:
-            raise in_column(CellError(_NOT_UTF_8), name) from None
-        except CellError as error:
-            raise in_column(error, name) from None
+            raise not_utf_8() from None
+        except ValueError as error:
+            raise in_column(CellError(str(error), getattr(error, "value", None)), name) from None
 
 
 _LIBRARIES = {
@@ -199,6 +220,7 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.iloc[:, positions],
         read=_from_pandas,
         to_list=_pandas_list,
+        arrow=_pandas_arrow,
         rows=_pandas_rows,
         most_rows=100,
         matrix=_pandas_matrix,
@@ -211,6 +233,7 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.select(loaded("polars", "nth")(positions)),
         read=_from_polars,
         to_list=lambda series: series.to_list(),
+        arrow=lambda series: series if hasattr(series, "__arrow_c_stream__") else None,
         rows=_polars_rows,
         most_rows=100,
     ),
@@ -222,6 +245,7 @@ _LIBRARIES = {
         select=lambda frame, positions: frame.select(positions),
         read=_from_pyarrow,
         to_list=_pyarrow_list,
+        arrow=_exportable,
         rows=lambda frame: zip(*map(_pyarrow_list, frame.columns), strict=True),
         most_rows=24,
     ),

@@ -50,9 +50,10 @@ class Encoded(NamedTuple):
     def score_text(self, rows: slice, n_classes: int) -> Floats:
         """Return what the text columns add to some rows, by column, row and class."""
         scores = np.empty((len(self.texts), rows.stop - rows.start, n_classes))
+        row_numbers = np.arange(rows.start, rows.stop, dtype=np.intp)
         for out, (name, scorer, cells) in zip(scores, self.texts.values(), strict=True):
             try:
-                scorer.score(cells[rows], check_message, out)
+                scorer.score(cells, row_numbers, check_message, out)
             except CellError as error:
                 raise in_column(error, name) from None
         return scores

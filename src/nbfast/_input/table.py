@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._kernels.encode.factorize import all_strings
+from .._kernels.text.messages import Utf8Strings
 from .._support.lazy import loaded
 from .._support.typing import Scalar
 from ..core._types import Array
@@ -297,7 +298,10 @@ def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) 
     if frames := library_of(X, "frames"):
         return _from_frame(X, frames)
     if series := library_of(X, "series"):
-        return _from_list(series.cells(X, 0), text, position_of)
+        cells = series.cells(X, 0)
+        if text and isinstance(cells, Utf8Strings):
+            return Table((len(cells), 1), lambda _: cells, lambda _: series.read(X))
+        return _from_list(cells, text, position_of)
     if is_sparse(X):
         raise TypeError(
             f"Sparse data was passed for X, but {owner} needs dense data; use X.toarray(), "

@@ -1,5 +1,6 @@
 """The compiled model, and the scoring of a batch against it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,6 +41,11 @@ _LEAST_UNSEEN = _LEAST_PRESENT // 2 + 1
 # These bound the temporary memory that a slice of a batch takes.
 _MESSAGES_IN_A_SLICE = 8192
 _SCORES_IN_A_SLICE = 1 << 18
+
+# Messages differ in length, so each thread gets several slices. Fewer messages than the least would
+# not repay the start of a thread.
+_SLICES_FOR_A_THREAD = 4
+_LEAST_MESSAGES_FOR_A_THREAD = 256
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -247,7 +253,7 @@ def score(
         score_slice, data, step = _sparse_slicing(model.batch_scorer, data, want)
     else:
         given = data.dtype
-        score_slice, step = _dense_slicing(model.batch_scorer, batch, data, want)
+        score_slice, step = _dense_slicing(model.batch_scorer, batch, data, want, threads)
     if only:
         step = min(step, max(8, _SCORES_IN_A_SLICE // len(model.classes)))
     # Unless a slice's results must be converted, the kernel writes them straight into `out`.
@@ -283,17 +289,21 @@ def score(
 
 
 def _dense_slicing(
-    scorer: BatchScorer, batch: Encoded, data: Dense, want: int
+    scorer: BatchScorer, batch: Encoded, data: Dense, want: int, threads: int
 ) -> tuple[ScoreSlice, int]:
     """Return the function that scores a slice of dense rows, and the number of rows in a slice.
 
-    The slices are shorter than the core's if there is text, whose scores take memory.
+    The slices are shorter than the core's if there is text, whose scores take memory, and which is
+    worth sharing among threads in far fewer rows.
     """
     if not batch.texts:
         return scorer.plan_dense(data, want)
     score_text = partial(batch.score_text, n_classes=scorer.n_classes)
     score_slice, step = scorer.plan_dense(data, want, score_text)
     most_rows = 4 * _SCORES_IN_A_SLICE // (len(batch.texts) * scorer.n_classes)
+    if threads > 1:
+        share = math.ceil(data.n_rows / (_SLICES_FOR_A_THREAD * threads))
+        most_rows = min(most_rows, max(share, _LEAST_MESSAGES_FOR_A_THREAD))
     return score_slice, min(step, _MESSAGES_IN_A_SLICE, max(8, most_rows))
 
 

@@ -15,6 +15,7 @@ from .._kernels.text.messages import Vocabulary, vocabulary_of
 from .._model.counts import TermError, dump_strings, expect, restore_strings
 from .._model.multinomial import Entries, SparseCounts, restore_entries
 from .._support.typing import ClassOrder, Tree
+from ..core._threads import for_slices
 from ..core._types import Array, Floats
 
 
@@ -64,7 +65,7 @@ class ItemCounts(SparseCounts):
         result = self.copy(tuple(range(self.width))) if mostly_gone else self
         if sign > 0:
             result.check_size(other.n_entries)
-        table_rows = result.keys_to_add_to().adopt(other.keys, other.size)
+        table_rows = result.keys_to_add_to().adopt(other.keys, np.arange(other.size, dtype=np.intp))
         try:
             result.add(other.nonzero(), other.width, sign, table_rows, len(result.keys), journal)
         except TermError as error:
@@ -128,6 +129,18 @@ class ItemsByType(tuple[ItemCounts, ...]):
         for of_type, (starts, numbers, amounts) in zip(self, found, strict=True):
             of_type.tally(starts, numbers, amounts, class_ids, weights, len(of_type.keys))
             of_type.check_size()
+
+    def continue_tally(self, later: "ItemsByType", threads: int) -> None:
+        """Add the counts that `tally` made of the messages that follow those counted here."""
+
+        def add_type(types: slice) -> int:
+            ours, theirs = self[types.start], later[types.start]
+            ours.check_size(theirs.n_entries)
+            table_rows = ours.keys.adopt(theirs.keys, np.arange(theirs.size, dtype=np.intp))
+            ours.continue_tally(theirs, table_rows, len(ours.keys))
+            return 0
+
+        for_slices(add_type, len(self), 1, threads)
 
     def gather_totals(self, class_order: ClassOrder) -> Floats:
         """Return zeros, since the counts of items do not say how many rows there were."""

@@ -6,6 +6,7 @@ The kernel `encode` cuts messages into items. If its fourth argument, `grow`, is
 items to the vocabularies. Otherwise it leaves them out.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -37,9 +38,10 @@ from .._model.multinomial import Entries
 from .._model.terms import Section
 from .._support.display import LevelTable
 from .._support.typing import ClassOrder, Key, Scalar, Tree
+from ..core._batch_counting import Targets
 from ..core._kernels.count.batch import count_classes
 from ..core._limits import check_size
-from ..core._threads import slices
+from ..core._threads import for_slices, slices
 from ..core._types import Array, Floats
 from .batch import Batch, BatchColumn
 from .item_counts import ItemCounts, ItemsByType, restore_items
@@ -48,11 +50,54 @@ from .settings import TableSettings
 from .terms import ColumnTerm, HasInnerWeights, Penalty, TableContext, TableLocation, offsets_in
 
 _MESSAGES_AT_A_TIME = 1024  # so many are cut and counted in one step
+_LEAST_MESSAGES_FOR_A_THREAD = 1024  # fewer would not repay the joining of the counts
+_MET_MISSING, _MET_UNSPACED, _MET_FRACTION = 1, 2, 4  # the flags of `_count_items`
 _CELLS_IN_A_SECTION = 1 << 16  # items times classes, in one part of a scorecard
 # The weights of tokens, neighbouring tokens and runs of characters, until they are fitted: each
 # with a single estimate, or with the four that docs/model.md lists.
 _SINGLE_WEIGHTS = np.array([[1.2], [1.2], [0.5]])
 _MIXTURE_WEIGHTS = np.array([[-1.1, 0.6, 2.1, -0.6], [0.9, -0.3, -0.3, 1.9], [0.1, 0.3, 0.4, -0.2]])
+
+
+def _count_items(
+    messages: Sequence[Any], rule: int, n_types: int, targets: Targets
+) -> tuple[ItemsByType, int]:
+    """Return the counts of some messages' items, and flags that say what was met among them.
+
+    Each thread counts a share of the rows into vocabularies of its own. Only whole numbers below
+    2^53 have the same sum however they are grouped, so any others are counted on one thread.
+    """
+    by_class = targets.class_ids.argsort(kind="stable")  # the order that `tally` needs
+    weights = targets.row_weights()
+    threads = 1 if targets.threads == 1 or (weights % 1).any() else targets.threads
+    share = max(math.ceil(len(messages) / threads), _LEAST_MESSAGES_FOR_A_THREAD)
+    by_share = [ItemsByType.new(n_types, targets.n_classes) for _ in slices(len(messages), share)]
+
+    def count_share(part: slice) -> int:
+        counts = by_share[part.start // share]
+        flags = 0
+
+        def skip(cell: Any) -> None:
+            nonlocal flags
+            check_message(cell)
+            flags |= _MET_MISSING
+
+        for step in slices(part.stop, _MESSAGES_AT_A_TIME, part.start):
+            rows = by_class[step]
+            found, met_unspaced = encode(messages, rows, rule, counts.vocabularies, True, skip)
+            counts.tally(found, targets.class_ids[rows], weights[rows])
+            amounts = found[0][2]
+            flags |= _MET_UNSPACED * met_unspaced
+            flags |= _MET_FRACTION * bool(amounts is not None and (amounts % 1).any())
+        return flags
+
+    flags = for_slices(count_share, len(messages), share, threads)
+    total = sum(of_type.totals.sum() for counts in by_share for of_type in counts)
+    if len(by_share) > 1 and (flags & _MET_FRACTION or total >= 2**53):
+        return _count_items(messages, rule, n_types, targets._replace(threads=1))
+    for later in by_share[1:]:
+        by_share[0].continue_tally(later, threads)
+    return by_share[0], flags
 
 
 class Text(ColumnTerm):
@@ -99,29 +144,15 @@ class Text(ColumnTerm):
         messages = column.messages()
         # `column.known` is the term that the model already has for this column, if any.
         rule = column.known.rule if column.known else cls.rules[0]
-        term = cls(ItemsByType.new(cls.n_types, targets.n_classes), rule)
-        by_class = targets.class_ids.argsort(kind="stable")  # the order that `tally` needs
-        weights = targets.row_weights()
-        is_badly_cut = False
-        missing_cells = []
-
-        def skip(cell: Any) -> None:
-            check_message(cell)
-            missing_cells.append(cell)
-
-        for part in slices(len(messages), _MESSAGES_AT_A_TIME):
-            rows = by_class[part]
-            chosen = map(messages.__getitem__, rows.tolist())
-            found, unspaced = encode(chosen, rule, term.counts.vocabularies, True, skip)
-            term.counts.tally(found, targets.class_ids[rows], weights[rows])
-            is_badly_cut |= unspaced
-        if is_badly_cut:
+        counts, flags = _count_items(messages, rule, cls.n_types, targets)
+        term = cls(counts, rule)
+        if flags & _MET_UNSPACED:
             warn_about_unspaced(column.name)
         if column.known is None or column.known.unlisted:
             # These are the rows' weights, with 0 for a row whose message is missing.
-            present = (
-                weights * (presence_of(messages).values == 0) if missing_cells else targets.weights
-            )
+            present = targets.weights
+            if flags & _MET_MISSING:
+                present = targets.row_weights() * (presence_of(messages).values == 0)
             term.unlisted = Counts(count_classes(targets.class_ids, present, targets.n_classes))
         return term
 
@@ -179,7 +210,7 @@ class Text(ColumnTerm):
     def _cut(self, message: str, rule: int) -> list[list[str]]:
         """Return the distinct items of each type that a rule cuts a message into."""
         vocabularies = tuple(Vocabulary() for _ in self.counts)
-        encode([message], rule, vocabularies, True, check_message)
+        encode([message], np.zeros(1, np.intp), rule, vocabularies, True, check_message)
         return [list(items) for items in vocabularies]
 
     def pruned(self, min_count: float) -> Self:
@@ -293,9 +324,9 @@ class Text(ColumnTerm):
 
         column = held_out.column(key)
         folds = deal(self.value_keys(column), held_out)
-        found, _ = encode(
-            column.messages(), self.rule, self.counts.vocabularies, False, check_message
-        )
+        rows = np.arange(len(folds), dtype=np.intp)
+        vocabularies = self.counts.vocabularies
+        found, _ = encode(column.messages(), rows, self.rule, vocabularies, False, check_message)
         return score_in_folds(self.counts, found, self.item_values, folds, held_out, context, out)
 
     def leave_one_out(self, key: Key, held_out: Batch, context: TableContext) -> Floats:

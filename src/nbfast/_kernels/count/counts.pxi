@@ -346,7 +346,7 @@ cdef class SparseCore(Summed):
             self.entry = <Entry*>self.entries_memory.data
         return 0
 
-    cdef inline int32_t link(self, Py_ssize_t table_row, int32_t class_id) noexcept:
+    cdef inline int32_t link(self, Py_ssize_t table_row, int32_t class_id) noexcept nogil:
         """Put an entry of count 0 at the head of a table row, and return its number.
 
         The caller must have made room for it.
@@ -405,32 +405,80 @@ cdef class SparseCore(Summed):
         The messages of all calls must come in the order of their class_ids, so that the entry to
         add to is always the head of its table row.
         """
-        cdef Py_ssize_t r, i, e, table_row
-        cdef double count, total
-        cdef int32_t class_id
+        cdef Py_ssize_t r
+        cdef Items of_message
+        cdef bint are_known = True
         require(starts.shape[0] - 1 == class_ids.shape[0] == weights.shape[0])
         require(size >= self.n_table_rows)
         require(amounts is None or amounts.shape[0] == items.shape[0])
+        for r in range(class_ids.shape[0]):
+            require(0 <= starts[r] <= starts[r + 1] <= items.shape[0])
+            require(0 <= class_ids[r] < self.n_columns)
         self.make_room(size, 0, min(items.shape[0], size * class_ids.shape[0]))
         self.n_table_rows = size
+        with nogil:
+            for r in range(class_ids.shape[0]):
+                if starts[r] < starts[r + 1]:
+                    of_message = Items(&items[starts[r]], NULL, starts[r + 1] - starts[r])
+                    if amounts is not None:
+                        of_message.amounts = &amounts[starts[r]]
+                    are_known &= self.tally_message(of_message, class_ids[r], weights[r])
+        require(are_known)
         for r in range(class_ids.shape[0]):
-            class_id = class_ids[r]
-            total = 0
-            require(
-                0 <= starts[r] <= starts[r + 1] <= items.shape[0] and 0 <= class_id < self.n_columns
-            )
-            for i in range(starts[r], starts[r + 1]):
-                table_row = items[i]
-                count = weights[r] if amounts is None else weights[r] * amounts[i]
-                require(0 <= table_row < size)
-                e = self.heads[table_row]
-                if count > 0 and (not e or self.entry[e].class_id != class_id):
-                    self.n_live += not e
-                    e = self.link(table_row, class_id)
-                self.entry[e].count += count
-                total += count
-            self.sums[class_id] += total
-            check_total(self.sums[class_id])
+            check_total(self.sums[class_ids[r]])
+
+    cdef inline bint tally_message(self, Items items, int32_t class_id, double weight) noexcept nogil:
+        """Add one message for `tally`. Return False if an item has no table row."""
+        cdef Py_ssize_t i, e, table_row, size = <Py_ssize_t>self.n_table_rows
+        cdef double count, total = 0
+        for i in range(items.count):
+            table_row = items.numbers[i]
+            count = weight * amount_of(items, i)
+            if not 0 <= table_row < size:
+                return False
+            e = self.heads[table_row]
+            if count > 0 and (not e or self.entry[e].class_id != class_id):
+                self.n_live += not e
+                e = self.link(table_row, class_id)
+            self.entry[e].count += count
+            total += count
+        self.sums[class_id] += total
+        return True
+
+    def continue_tally(self, SparseCore later not None, const Py_ssize_t[::1] table_rows, size):
+        """Add counts that `tally` made of the messages that follow, as if it had gone on here.
+
+        Their table rows go to the distinct `table_rows`, which are below `size`.
+        """
+        cdef Py_ssize_t i, k
+        cdef int32_t e, last, old_head, shift = <int32_t>self.n_entries
+        require(table_rows.shape[0] == later.n_table_rows and size >= self.n_table_rows)
+        require(later.n_columns == self.n_columns and later is not self)
+        self.make_room(size, 0, later.n_entries)
+        self.n_table_rows = size
+        for i in range(table_rows.shape[0]):
+            require(0 <= table_rows[i] < self.n_table_rows)
+        with nogil:
+            for i in range(table_rows.shape[0]):
+                # Copy the later list, and then join its last entry to the earlier list.
+                e = later.heads[i]
+                if not e:
+                    continue
+                old_head = self.heads[table_rows[i]]
+                self.heads[table_rows[i]] = e + shift
+                while e:
+                    last = e + shift
+                    self.entry[last] = later.entry[e]
+                    self.entry[last].next += shift
+                    e = later.entry[e].next
+                self.entry[last].next = old_head
+                self.n_live += not old_head
+                if old_head and self.entry[old_head].class_id == self.entry[last].class_id:
+                    self.entry[last].count += self.entry[old_head].count
+                    self.entry[last].next = self.entry[old_head].next
+        self.n_entries += later.n_entries
+        for k in range(<Py_ssize_t>self.n_columns):
+            self.sums[k] += later.sums[k]
 
     def fill(
         self, const Py_ssize_t[::1] starts, const int32_t[::1] class_ids, const double[::1] counts

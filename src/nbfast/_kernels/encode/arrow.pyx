@@ -143,6 +143,33 @@ cdef class ArrowColumn:
             done += chunk.own.length
         return codes, numbering.known.values
 
+    def spans(self):
+        """Return the address and the size of each string, or zeros for a null, as an array.
+
+        The addresses are valid for as long as this object lives.
+        """
+        cdef Py_ssize_t i, end, row = 0
+        cdef const ArrowArray* array
+        cdef Chunk chunk
+        cdef Text text
+        if self.is_dictionary or not self.holds_strings:
+            raise TypeError("not a column of strings")
+        cdef Layout layout = STRINGS[self.format]
+        spans = np.zeros((sum([chunk.own.length for chunk in self.chunks]), 2), np.intp)
+        cdef Py_ssize_t[:, ::1] out = spans
+        for chunk in self.chunks:
+            array = &chunk.own
+            end = end_of(array, layout)
+            for i in range(array.offset, array.offset + array.length):
+                if not is_null(array, i):
+                    text = text_at(array, layout, end, i)
+                    if text.size > text.readable:
+                        damaged()
+                    out[row, 0] = <Py_ssize_t>text.start
+                    out[row, 1] = text.size
+                row += 1
+        return spans
+
     cdef object look_up(self, Chunk chunk, Numbering numbering):
         """Return the codes of one chunk of a dictionary column."""
         cdef const ArrowArray* entries = chunk.own.dictionary

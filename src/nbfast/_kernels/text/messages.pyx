@@ -6,7 +6,11 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from cpython.unicode cimport PyUnicode_GetLength, PyUnicode_Substring
+from cpython.pythread cimport (
+    NOWAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
+    PyThread_type_lock,
+)
+from cpython.unicode cimport PyUnicode_GetLength
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uintptr_t
 from libc.stdlib cimport calloc, free, realloc
@@ -24,25 +28,25 @@ from ..packages cimport in_core
 from .items cimport Items, amount_of
 
 use_simd(in_core(__package__, "score"))
-cdef tuple AMOUNT = (int, float, Real, np.bool_)  # the types of a bag's counts
 
 include "../../core/_kernels/float64_buffer.pxi"
 include "../short_strings.pxi"
 include "utf8.pxi"
+include "hashing.pxi"
 include "vocabulary.pxi"
 include "unicode.pxi"
+include "normalise.pxi"
+include "work.pxi"
 include "tokenisers.pxi"
+include "sources.pxi"
 include "spelling.pxi"
 include "packed.pxi"
 include "scoring.pxi"
 include "words.pxi"
 
 
-cdef int check_vocabularies(int rule, tuple vocabularies) except -1:
-    require(len(vocabularies) == (NGRAM_TYPES if takes_ngrams(rule) else 1))
-    for vocabulary in vocabularies:
-        require(type(vocabulary) is Vocabulary)
-    return 0
+cdef inline bytes bytes_of(const Bytes* buffer):
+    return buffer.start[:buffer.size] if buffer.size else b""
 
 
 cdef object array_of(const Bytes* buffer, dtype):
@@ -50,39 +54,46 @@ cdef object array_of(const Bytes* buffer, dtype):
     return np.frombuffer(bytes_of(buffer), dtype)
 
 
-def encode(messages, int rule, tuple vocabularies not None, bint grow, skip):
-    """Return each n-gram type's items, and whether a script needs n-grams to be cut well.
+# For each n-gram type, where each message's items start among those found, and where the last end.
+cdef struct Starts:
+    Py_ssize_t* by_type[NGRAM_TYPES]
+
+
+cdef int note_ends(Work* work, Py_ssize_t i, void* starts) except -1 nogil:
+    cdef Py_ssize_t ngram_type
+    for ngram_type in range(work.n_types):
+        (<Starts*>starts).by_type[ngram_type][i + 1] = n_found(work, ngram_type)
+    return 0
+
+
+def encode(
+    cells, const Py_ssize_t[::1] rows not None, int rule, tuple vocabularies not None, bint grow,
+    skip,
+):
+    """Return each n-gram type's items in some rows, and whether a script needs n-grams.
 
     Those are (starts, numbers, amounts): where each message starts among the numbers, and
     how much each number counts, or None for once. Unless `grow`, unknown items are left out.
     `skip(cell)` is called for a cell that is no message, and raises unless it is missing.
     """
-    cdef tuple cells = tuple(messages)
-    cdef Py_ssize_t i, ngram_type, n_types = len(vocabularies)
+    cdef Py_ssize_t ngram_type
     cdef Work work
-    check_vocabularies(rule, vocabularies)
-    starts = np.zeros((n_types, len(cells) + 1), np.intp)
-    cdef Py_ssize_t[:, ::1] ends = starts
-    open_work(&work, grow)
+    cdef Starts addresses
+    starts = np.zeros((len(vocabularies), rows.shape[0] + 1), np.intp)
+    cdef Py_ssize_t[:, ::1] view = starts
+    open_work(&work, rule, vocabularies, grow)
     try:
-        for i in range(len(cells)):
-            if not cut(cells[i], rule, vocabularies, &work):
-                skip(cells[i])
-            for ngram_type in range(n_types):
-                ends[ngram_type, i + 1] = n_found(&work, ngram_type)
-            allow_interrupt(i, 1 << 10)
-        amounts = [None] * n_types
+        for ngram_type in range(work.n_types):
+            addresses.by_type[ngram_type] = &view[ngram_type, 0]
+        cut_all(cells, rows, skip, &work, note_ends, &addresses)
+        amounts = [None] * work.n_types
         if work.amounts.size:
             fill_amounts(&work, 1)
             amounts[0] = array_of(&work.amounts, np.float64)
-        numbers = [array_of(&work.found[ngram_type], np.int32) for ngram_type in range(n_types)]
+        numbers = [array_of(&work.found[ngram_type], np.int32) for ngram_type in range(len(starts))]
         return list(zip(starts, numbers, amounts)), work.met_unspaced
     finally:
         close_work(&work)
-
-
-cdef inline bytes bytes_of(const Bytes* buffer):
-    return buffer.start[:buffer.size] if buffer.size else b""
 
 
 def items_of(message, int rule, tuple vocabularies not None, bint grow):
@@ -92,25 +103,11 @@ def items_of(message, int rule, tuple vocabularies not None, bint grow):
     numbers. It is None for what `encode` would skip, or would warn of when it may `grow`.
     """
     cdef Work work
-    check_vocabularies(rule, vocabularies)
-    open_work(&work, grow)
+    open_work(&work, rule, vocabularies, grow)
     try:
-        if not cut(message, rule, vocabularies, &work) or (grow and work.met_unspaced):
+        if not cut_one(message, &work) or (grow and work.met_unspaced):
             return None
         numbers = [bytes_of(&work.found[ngram_type]) for ngram_type in range(len(vocabularies))]
         return (bytes_of(&work.amounts) or None, *numbers)
     finally:
         close_work(&work)
-
-
-def fold(text):
-    """Return a string in the case and normal form that the current tokenising rules use."""
-    cdef Bytes spare = Bytes(NULL, 0, 0), out = Bytes(NULL, 0, 0)
-    if isascii(text):
-        return str.lower(text)
-    try:
-        normalise(text, True, PY_SSIZE_T_MAX, &spare, &out)
-        return (<bytes>out.start[:out.size]).decode("utf-8", "surrogatepass")
-    finally:
-        free(spare.start)
-        free(out.start)

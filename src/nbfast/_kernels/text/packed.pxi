@@ -27,20 +27,15 @@ cdef object ends_in(text, sizes):
 def vocabulary_of(text, sizes):
     """Rebuild a vocabulary from what `Vocabulary.packed` gave. A repeated token is left out."""
     cdef const int64_t[::1] ends = ends_in(text, sizes)
+    cdef Py_ssize_t n = ends.shape[0]
+    cdef Vocabulary vocabulary = Vocabulary(n)
     cdef bytes padded = text.tobytes() + bytes(PADDING)
-    cdef const uint8_t* start = padded
-    cdef Vocabulary vocabulary = Vocabulary()
-    cdef uint32_t[::1] hashes = np.zeros(ends.shape[0] + LOOKAHEAD, np.uint32)
-    cdef Py_ssize_t i, begin
-    vocabulary.make_room(ends.shape[0])
-    for i in range(ends.shape[0]):
-        begin = ends[i - 1] if i else 0
-        hashes[i] = hash_of(start + begin, ends[i] - begin)
-    for i in range(ends.shape[0]):
-        begin = ends[i - 1] if i else 0
-        NBF_PREFETCH(<uintptr_t>(vocabulary.buckets + vocabulary.home_of(hashes[i + LOOKAHEAD])))
-        vocabulary.number_of(start + begin, ends[i] - begin, hashes[i], True)
-        allow_interrupt(i, 1 << 16)
+    cdef Py_ssize_t[::1] numbers = np.arange(n + 1, dtype=np.intp)
+    cdef ItemTable source  # which needs no buckets to be copied from
+    if n:
+        source.text.start = <uint8_t*><const char*>padded
+        source.ends.start = <uint8_t*>&ends[0]
+        copy_items(&vocabulary.table, &source, &numbers[0], n, &numbers[0])
     return vocabulary
 
 
@@ -127,7 +122,7 @@ cdef class PackedLevels:
         if not 0 <= number < self.ends.shape[0]:
             raise IndexError(number)
         cdef const uint8_t* text = self.level(number, &size)
-        return (<bytes>text[:size]).decode("utf-8", "surrogatepass")
+        return string_of(text, size)
 
     def __contains__(self, value):
         return self.get(value) is not None

@@ -37,7 +37,7 @@ cdef int spell_plainly(const uint8_t* text, Py_ssize_t size, Bytes* out) except 
     cdef Py_ssize_t i, length = 0
     for i in range(size):
         if text[i] >= 0x80:
-            return spell(trim(fold((<bytes>text[:size]).decode("utf-8", "surrogatepass"))), out)
+            return spell(trim(fold(string_of(text, size))), out)
     while size and is_ascii_space(text[size - 1]):
         size -= 1
     if size > 1 and text[size - 1] == b"." and is_ascii_letter(text[size - 2]):
@@ -108,7 +108,7 @@ def digit_patterns(strings):
                     if b"0" <= before <= b"9" or not (byte == b"0" or is_ascii_letter(before)):
                         text.start[i] = b"1"
                 before = byte
-            patterns.append((<const char*>text.start)[:text.size].decode("utf-8", "surrogatepass"))
+            patterns.append(string_of(text.start, text.size))
         return patterns
     finally:
         free(text.start)

@@ -1,21 +1,30 @@
-# Classifies and normalises characters for the tokenisers, by the running Python's `unicodedata`.
+# Classifies characters for the tokenisers, by the running Python's `unicodedata`.
 
-cdef extern from "Python.h":
-    Py_UCS4* PyUnicode_AsUCS4(object text, Py_UCS4* out, Py_ssize_t room, int zero) except NULL
-
-
-# A character's traits are one integer: its kind in the bits of KIND, and then the flags below.
+# The kinds of character.
 cdef enum:
-    UNKNOWN, OTHER, SPACE, FORMAT, SYMBOL, MARK, UNSPACED_MARK
-    WORD, HAN, UNSPACED  # letters, digits and _: in general; Han or kana; other unspaced scripts
+    UNKNOWN  # its traits have not been looked up yet
+    OTHER  # such as punctuation
+    SPACE
+    FORMAT  # category Cf, which is invisible
+    SYMBOL  # category So, which has the emoji
+    MARK  # a combining mark
+    UNSPACED_MARK  # one of a script that has no spaces between its words
+    WORD  # a letter, a digit or _, unless it is of one of the next two kinds
+    HAN  # Han or kana
+    UNSPACED  # a letter or digit of Thai, Lao, Myanmar or Khmer
+
+
+# A character's traits are one integer: its kind in the bits of KIND, and then these flags.
+cdef enum:
     KIND = 15
     BEGINS = 16  # normalising never joins it to what comes before, nor moves it
     SIMPLE = 32  # it becomes one character, in the traits' upper bits, that composes with no other
     DROPPED = 64  # full folding leaves nothing of it
     TRAIT_BITS = 8  # what lies above these is the character that a SIMPLE one becomes
+
+
+cdef enum:
     FLAG_BYTES = 8  # of a country's flag
-    # Normalising sorts a run of marks in quadratic time, so a longer one is cut.
-    LONGEST_SORTED = 256
 
 cdef tuple HAN_AND_KANA = (
     (0x3005, 0x3007), (0x3040, 0x30FF), (0x31F0, 0x31FF), (0x3400, 0x4DBF), (0x4E00, 0x9FFF),
@@ -96,39 +105,49 @@ cdef str folded(text):
     return unicode_database().normalize("NFKC", one_case)
 
 
-cdef int look_up(uint32_t point, bint fully) except -1:
-    """Work out a code point's traits, store them in TRAITS, and return them."""
+cdef int kind_of(uint32_t point) except -1:
     character = chr(point)
     cdef str category = unicode_database().category(character)
-    cdef bint unspaced = is_within(point, THAI_LAO_MYANMAR_AND_KHMER)
-    cdef int kind = OTHER
+    cdef bint is_unspaced = is_within(point, THAI_LAO_MYANMAR_AND_KHMER)
     if character.isalnum() or character == "_":
-        kind = HAN if is_within(point, HAN_AND_KANA) else UNSPACED if unspaced else WORD
-    elif category.startswith("M"):
-        kind = UNSPACED_MARK if unspaced else MARK
-    elif character.isspace():
-        kind = SPACE
-    elif category in ("Cf", "So"):
-        kind = FORMAT if category == "Cf" else SYMBOL
+        if is_within(point, HAN_AND_KANA):
+            return HAN
+        return UNSPACED if is_unspaced else WORD
+    if category.startswith("M"):
+        return UNSPACED_MARK if is_unspaced else MARK
+    if character.isspace():
+        return SPACE
+    if category == "Cf":
+        return FORMAT
+    return SYMBOL if category == "So" else OTHER
+
+
+cdef int look_up(uint32_t point, bint fully) except -1 with gil:
+    """Work out a code point's traits, store them in TRAITS, and return them."""
+    character = chr(point)
+    cdef int traits = kind_of(point)
     first = unicode_database().normalize("NFKD", character)[0]
     if fully and is_dropped(first):
-        kind |= 0 if folded(character) else DROPPED
+        if not folded(character):
+            traits |= DROPPED
     elif not composes(first):
-        kind |= 0 if unicode_database().combining(first) else BEGINS
+        if not unicode_database().combining(first):
+            traits |= BEGINS
         normal = folded(character) if fully else unicode_database().normalize("NFKC", character)
         lower = normal if fully else normal.lower()
         # Capital sigma is not SIMPLE, since its lower case depends on where it stands.
         if len(normal) == len(lower) == 1 and normal != "\u03a3":
-            kind |= SIMPLE | ord(lower) << TRAIT_BITS
-    TRAITS[fully][point] = kind
-    return kind
+            traits |= SIMPLE | ord(lower) << TRAIT_BITS
+    TRAITS[fully][point] = traits
+    return traits
 
 
-cdef inline int traits_of(uint32_t point, bint fully) except -1:
-    return TRAITS[fully][point] if TRAITS[fully][point] else look_up(point, fully)
+cdef inline int traits_of(uint32_t point, bint fully) except -1 nogil:
+    cdef int traits = TRAITS[fully][point]
+    return traits if traits else look_up(point, fully)
 
 
-cdef inline bint is_flag(const uint8_t* text) noexcept:
+cdef inline bint is_flag(const uint8_t* text) noexcept nogil:
     """Return whether two regional indicators, U+1F1E6 to U+1F1FF, begin here."""
     return (
         memcmp(text, b"\xf0\x9f\x87", 3) == 0 and text[3] >= 0xA6
@@ -136,68 +155,22 @@ cdef inline bint is_flag(const uint8_t* text) noexcept:
     )
 
 
-cdef inline int kind_at(const uint8_t* text) except -1:
-    """Return the kind of the character that begins here, in UTF-8 that is known to be valid."""
-    cdef uint32_t point = text[0]
-    if point >= 0xF0:
-        point = (point & 7) << 18 | (text[1] & 63) << 12 | (text[2] & 63) << 6 | text[3] & 63
-    elif point >= 0xE0:
-        point = (point & 15) << 12 | (text[1] & 63) << 6 | text[2] & 63
-    elif point >= 0x80:
-        point = (point & 31) << 6 | text[1] & 63
-    return traits_of(point, True) & KIND
+# The kind of each ASCII character, and its lower case, with a plain space for any white space.
+cdef uint8_t ASCII_KINDS[128]
+cdef uint8_t ASCII_FOLDED[128]
 
 
-cdef bint normalise(message, bint fully, Py_ssize_t most, Bytes* spare, Bytes* out) except -1:
-    """Write a message's normalised UTF-8 to `out`, or return False past `most` bytes.
-
-    If `fully`, it is spelt as `folded` spells it. Otherwise it is NFKC and lower case, with i for a
-    dotted I, and format characters stay.
-
-    Most characters are SIMPLE, and come from their traits. Python does the others, each from the
-    last character that BEGINS to the next.
-    """
-    cdef Py_ssize_t i = 0, begun = 0, begun_at = 0, n = PyUnicode_GetLength(message)
-    cdef bint has_sigma = False
-    cdef int traits
-    spare.size = out.size = 0
-    reserve(spare, n * sizeof(Py_UCS4))
-    reserve(out, CHARACTER_BYTES * n)
-    cdef const uint32_t* points = <uint32_t*>PyUnicode_AsUCS4(message, <Py_UCS4*>spare.start, n, 0)
-    while i < n:
-        traits = traits_of(points[i], fully)
-        if traits & DROPPED:
-            i += 1
-            continue
-        if traits & BEGINS:
-            begun = i
-            begun_at = out.size
-        # A mark is in order if it follows a character that begins.
-        if traits & SIMPLE and i <= begun + 1 and TRAITS[fully][points[begun]] & BEGINS:
-            out.size += write_utf_8(traits >> TRAIT_BITS, out.start + out.size)
-            i += 1
-            continue
-        i += 1
-        while i < min(n, begun + 1 + LONGEST_SORTED) and not traits_of(points[i], fully) & BEGINS:
-            i += 1
-        piece = PyUnicode_Substring(message, begun, i)
-        if fully:
-            piece = folded(piece)
+cdef int describe_ascii() except -1:
+    cdef int point
+    for point in range(128):
+        character = chr(point)
+        if character.isspace():
+            ASCII_KINDS[point] = SPACE
+            ASCII_FOLDED[point] = b" "
         else:
-            piece = unicode_database().normalize("NFKC", piece).replace("\u0130", "i")
-            has_sigma |= "\u03a3" in piece
-            piece = piece if has_sigma else piece.lower()
-        encoded = piece.encode("utf-8", "surrogatepass")
-        # Replace whatever has been written since the last character that BEGINS.
-        out.size = begun_at
-        append(out, <const char*><bytes>encoded, len(encoded))
-        if out.size > most:
-            return False
-        reserve(out, CHARACTER_BYTES * (n - i))
-        begun = i
-        begun_at = out.size
-        PyErr_CheckSignals()
-    if has_sigma:  # its lower case depends on where in a word it stands
-        spell((<bytes>out.start[:out.size]).decode("utf-8", "surrogatepass").lower(), out)
-    memset(out.start + out.size, 0, PADDING)
-    return True
+            ASCII_KINDS[point] = WORD if character.isalnum() or character == "_" else OTHER
+            ASCII_FOLDED[point] = ascii_lower(point)
+    return 0
+
+
+describe_ascii()

@@ -1,220 +1,217 @@
-# The hash table that numbers tokens, as UTF-8 bytes. Bytes are compared, so a collision merges no
-# two. The hash's keys are drawn for each process, so that nobody can craft tokens that collide.
-# Hashes are never saved.
-
-import os
+# The hash table that numbers items, as UTF-8 bytes. A collision never merges two of them.
+#
+# Most items are short: four characters take 4 bytes in English, and 12 in Hindi or Chinese. Such an
+# item is its own key, so finding it reads one bucket and no text. A longer one's key is its hash.
 
 cdef enum:
-    MULTIPLIED = 16  # bytes; a longer token gets SipHash-1-3 (Aumasson and Bernstein)
+    KEY_BYTES = 12
+    LEAST_BUCKETS = 64
+    MOST_BUCKETS = 1 << 30
+    # A table is at most a quarter full up to the first of these sizes, half full up to the second,
+    # and three quarters full beyond. Fewer collisions are only worth more buckets in a cache.
+    BUCKETS_IN_NEAR_CACHE = 1 << 15
+    BUCKETS_IN_FAR_CACHE = 1 << 20
+    LOOKAHEAD = 8  # items, whose buckets are prefetched
 
-# The first six keys are for short tokens, and the last two for SipHash.
-cdef uint64_t KEYS[8]
-cdef bytes _random = os.urandom(64)
-memcpy(KEYS, <const char*>_random, 64)
-
-
-cdef inline uint64_t rotate(uint64_t word, int bits) noexcept nogil:
-    return word << bits | word >> (64 - bits)
-
-
-cdef inline void sip_round(uint64_t* v) noexcept nogil:
-    v[0] += v[1]
-    v[2] += v[3]
-    v[1] = rotate(v[1], 13) ^ v[0]
-    v[3] = rotate(v[3], 16) ^ v[2]
-    v[0] = rotate(v[0], 32) + v[3]
-    v[2] += v[1]
-    v[1] = rotate(v[1], 17) ^ v[2]
-    v[3] = rotate(v[3], 21) ^ v[0]
-    v[2] = rotate(v[2], 32)
+# UTF-8 never has the bytes 0xFE and 0xFF. So 0xFF pads a short item's key, and 0xFE marks a long one.
+cdef uint32_t TAIL_OF_LONG = 0xFEFEFEFE
 
 
-cdef inline void absorb(uint64_t* v, uint64_t word) noexcept nogil:
-    v[3] ^= word
-    sip_round(v)
-    v[0] ^= word
+cdef struct Bucket:
+    uint64_t head  # with `tail`, the key
+    uint32_t tail
+    int32_t number_plus_one  # 0 if the bucket is free
 
 
-cdef inline uint64_t siphash(const uint8_t* text, Py_ssize_t size) noexcept nogil:
-    cdef uint64_t v[4]
-    cdef uint64_t word
-    cdef Py_ssize_t i
-    v[0], v[1] = KEYS[6] ^ 0x736F6D6570736575ULL, KEYS[7] ^ 0x646F72616E646F6DULL
-    v[2], v[3] = KEYS[6] ^ 0x6C7967656E657261ULL, KEYS[7] ^ 0x7465646279746573ULL
-    for i in range(size >> 3):
-        memcpy(&word, text + 8 * i, 8)
-        absorb(v, word)
-    absorb(v, word_of(text + (size & ~7), size & 7, 0) ^ (<uint64_t>size << 56))
-    v[2] ^= 0xFF
-    for i in range(3):
-        sip_round(v)
-    return v[0] ^ v[1] ^ v[2] ^ v[3]
+# An item that is to be looked up. Its text must be readable for BLOCK bytes past its end.
+cdef struct Item:
+    uint64_t head
+    uint32_t tail, hash
+    const uint8_t* text
+    Py_ssize_t size
 
 
-cdef inline uint32_t hash_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
-    """Return the hash of a token, which must be readable for MULTIPLIED bytes past its end.
-
-    A short token gets Thorup's pair-multiply-shift, which is strongly universal. The last steps are
-    one-to-one, and break up the even spacing that would make long runs of full buckets.
-    """
-    if size > MULTIPLIED:
-        return <uint32_t>siphash(text, size)
-    cdef uint64_t a = word_of(text, size, 0), b = word_of(text, size, 1)
-    cdef uint32_t hash = <uint32_t>((
-        (<uint32_t>a + KEYS[0]) * ((a >> 32) + KEYS[1])
-        + (<uint32_t>b + KEYS[2]) * ((b >> 32) + KEYS[3])
-        + size * KEYS[4] + KEYS[5]
-    ) >> 32)
-    hash = (hash ^ hash >> 15) * 0x2C1B3C6DU
-    return hash ^ hash >> 15
+# Distinct items, numbered in the order in which they came. `open_table` must come first.
+cdef struct ItemTable:
+    Bytes text
+    Bytes ends  # int64: where each item ends in `text`
+    Bucket* buckets  # open addressing
+    Py_ssize_t count, capacity, n_buckets
 
 
-cdef inline bint same_text(const uint8_t* a, const uint8_t* b, Py_ssize_t size) noexcept nogil:
-    """Return whether two tokens of one size are equal. Both must be padded as for `hash_of`."""
-    if size > MULTIPLIED:
-        return memcmp(a, b, size) == 0
-    return not (
-        word_of(a, size, 0) ^ word_of(b, size, 0) | word_of(a, size, 1) ^ word_of(b, size, 1)
+cdef inline uint32_t hash_of_key(uint64_t head, uint32_t tail) noexcept nogil:
+    return finished(multiplied(head, KEYS + 4), tail)
+
+
+cdef inline void describe(Item* item, const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    """Fill in the item that has this text."""
+    cdef uint64_t head, head_mask
+    cdef uint32_t tail, tail_mask
+    if size <= KEY_BYTES:
+        memcpy(&head, text, 8)
+        memcpy(&tail, text + 8, 4)
+        memcpy(&head_mask, MASKS + SHORT - size, 8)
+        memcpy(&tail_mask, MASKS + SHORT - size + 8, 4)
+        head |= ~head_mask
+        tail |= ~tail_mask
+    else:
+        head = hash_of(text, size)
+        tail = TAIL_OF_LONG
+    item[0] = Item(head, tail, hash_of_key(head, tail), text, size)
+
+
+cdef inline const uint8_t* text_of(
+    const ItemTable* table, Py_ssize_t number, Py_ssize_t* size
+) noexcept nogil:
+    """Return the address of an item's UTF-8, and write its length to `size`."""
+    cdef const int64_t* ends = <const int64_t*>table.ends.start
+    cdef int64_t start = ends[number - 1] if number else 0
+    size[0] = <Py_ssize_t>(ends[number] - start)
+    return table.text.start + start
+
+
+cdef inline void prefetch(const ItemTable* table, const Item* item) noexcept nogil:
+    NBF_PREFETCH(<uintptr_t>(table.buckets + (item.hash & (table.n_buckets - 1))))
+
+
+cdef inline Bucket* bucket_of(const ItemTable* table, const Item* item) noexcept nogil:
+    """Return the bucket that has the item, or else the free one that it would get."""
+    cdef Py_ssize_t size, at = item.hash & (table.n_buckets - 1)
+    cdef Bucket* bucket
+    cdef const uint8_t* text
+    cdef uint64_t difference
+    while True:
+        bucket = table.buckets + at
+        difference = bucket.head ^ item.head | bucket.tail ^ item.tail
+        # One test ends the search for both known and unknown items, which come in no order.
+        if not (difference & -<uint64_t>(bucket.number_plus_one != 0)):
+            if item.size <= KEY_BYTES or not bucket.number_plus_one:
+                return bucket
+            text = text_of(table, bucket.number_plus_one - 1, &size)
+            if size == item.size and memcmp(text, item.text, size) == 0:
+                return bucket
+        at = (at + 1) & (table.n_buckets - 1)
+
+
+cdef inline Py_ssize_t capacity_of(Py_ssize_t n_buckets) noexcept nogil:
+    return n_buckets // 4 * (
+        1 + (n_buckets > BUCKETS_IN_NEAR_CACHE) + (n_buckets > BUCKETS_IN_FAR_CACHE)
     )
 
 
-cdef enum:
-    LEAST_BUCKETS = 64
-    CACHED_BUCKETS = 1 << 16
-    MOST_BUCKETS = 1 << 30
-    LOOKAHEAD = 8  # tokens, whose buckets are prefetched
+cdef int open_table(ItemTable* table, Py_ssize_t count) except -1 nogil:
+    """Give a table room for `count` items. It may be in use, or else all zeros."""
+    cdef Py_ssize_t i, at, n_buckets = LEAST_BUCKETS
+    cdef Bucket* buckets = NULL
+    cdef Bucket bucket
+    while capacity_of(n_buckets) < count:
+        n_buckets *= 2
+    if n_buckets <= MOST_BUCKETS:
+        buckets = <Bucket*>calloc(n_buckets, sizeof(Bucket))
+    if buckets == NULL:
+        return out_of_memory(n_buckets * sizeof(Bucket))
+    for i in range(table.n_buckets):
+        bucket = table.buckets[i]
+        if bucket.number_plus_one:
+            at = hash_of_key(bucket.head, bucket.tail) & (n_buckets - 1)
+            while buckets[at].number_plus_one:
+                at = (at + 1) & (n_buckets - 1)
+            buckets[at] = bucket
+    free(table.buckets)
+    table.buckets = buckets
+    table.n_buckets = n_buckets
+    table.capacity = capacity_of(n_buckets)
+    return 0
+
+
+cdef int32_t add_item(ItemTable* table, const Item* item, Bucket* bucket) except -1 nogil:
+    """Add an item for which `bucket_of` gave this free bucket, and return its number."""
+    cdef int64_t end = table.text.size + item.size
+    if table.count == table.capacity:
+        open_table(table, table.count + 1)
+        bucket = bucket_of(table, item)
+    reserve(&table.ends, sizeof(end))  # first, so that a failure adds nothing
+    append(&table.text, item.text, item.size)
+    append(&table.ends, &end, sizeof(end))
+    table.count += 1
+    bucket[0] = Bucket(item.head, item.tail, <int32_t>table.count)
+    return <int32_t>(table.count - 1)
+
+
+cdef inline int32_t number_of(ItemTable* table, const Item* item, bint grow) except -2 nogil:
+    """Return an item's number. An unknown item is added if `grow`, and otherwise gives -1."""
+    cdef Bucket* bucket = bucket_of(table, item)
+    if grow and not bucket.number_plus_one:
+        return add_item(table, item, bucket)
+    return bucket.number_plus_one - 1
+
+
+cdef int copy_items(
+    ItemTable* table, const ItemTable* source, const Py_ssize_t* chosen, Py_ssize_t n,
+    Py_ssize_t* numbers,
+) except -1 nogil:
+    """Have a table learn the `n` chosen items of another, and write their numbers in it."""
+    cdef Item ahead[LOOKAHEAD]
+    cdef const uint8_t* text
+    cdef Py_ssize_t i, size
+    for i in range(n + LOOKAHEAD):
+        if i >= LOOKAHEAD:
+            numbers[i - LOOKAHEAD] = number_of(table, &ahead[i % LOOKAHEAD], True)
+        if i < n:
+            text = text_of(source, chosen[i], &size)
+            describe(&ahead[i % LOOKAHEAD], text, size)
+            prefetch(table, &ahead[i % LOOKAHEAD])
+    return 0
 
 
 @cython.final
 cdef class Vocabulary:
-    """Tokens, numbered in the order in which they came.
+    """Items, numbered in the order in which they came. It starts with room for `count` of them.
 
     Any number of threads may read one that is not growing. A model's own vocabulary only
     grows under the model's lock, and is first copied if its frozen tables hold it.
     """
 
-    cdef Bytes text
-    cdef Bytes ends    # int64: where each token ends in `text`
-    cdef Bytes hashes  # uint32
-    cdef uint64_t* buckets  # open addressing; hash << 32 | number + 1, or 0 if free
-    cdef Py_ssize_t count, n_buckets
+    cdef ItemTable table
+
+    def __cinit__(self, Py_ssize_t count=0):
+        open_table(&self.table, count)
 
     def __dealloc__(self):
-        free(self.text.start)
-        free(self.ends.start)
-        free(self.hashes.start)
-        free(self.buckets)
+        free(self.table.text.start)
+        free(self.table.ends.start)
+        free(self.table.buckets)
 
     def __len__(self):
-        return self.count
+        return self.table.count
 
-    cdef inline const uint8_t* token(self, Py_ssize_t number, Py_ssize_t* size) noexcept:
-        """Return the address of a token's UTF-8, and write its length to `size`."""
-        cdef int64_t start = (<int64_t*>self.ends.start)[number - 1] if number else 0
-        size[0] = <Py_ssize_t>((<int64_t*>self.ends.start)[number] - start)
-        return self.text.start + start
-
-    cdef inline Py_ssize_t home_of(self, uint32_t hash) noexcept:
-        """Return the first bucket to try for a token with this hash."""
-        return hash & (self.n_buckets - 1)
-
-    cdef inline void place(self, uint32_t hash, Py_ssize_t number) noexcept:
-        """Put a token's number in the first free bucket from its home on. There must be one."""
-        cdef Py_ssize_t at = self.home_of(hash)
-        while self.buckets[at]:
-            at = (at + 1) & (self.n_buckets - 1)
-        self.buckets[at] = <uint64_t>hash << 32 | <uint64_t>(number + 1)
-
-    cdef int make_room(self, Py_ssize_t count) except -1:
-        """Grow the hash table, if need be, to hold `count` tokens.
-
-        It is at most a quarter full while it fits a cache, where fewer collisions are worth more
-        buckets, and at most half full beyond that.
-        """
-        cdef Py_ssize_t number, n_buckets = max(<Py_ssize_t>LEAST_BUCKETS, self.n_buckets)
-        cdef void* buckets = NULL
-        while (4 if n_buckets < CACHED_BUCKETS else 2) * count > n_buckets:
-            n_buckets *= 2
-        if n_buckets == self.n_buckets:
-            return 0
-        if n_buckets <= MOST_BUCKETS:
-            buckets = calloc(n_buckets, sizeof(uint64_t))
-        if buckets == NULL:
-            raise MemoryError(f"could not grow a vocabulary of {self.count} tokens")
-        free(self.buckets)
-        self.buckets = <uint64_t*>buckets
-        self.n_buckets = n_buckets
-        for number in range(self.count):
-            self.place((<uint32_t*>self.hashes.start)[number], number)
-        return 0
-
-    cdef inline int32_t number_of(
-        self, const uint8_t* text, Py_ssize_t size, uint32_t hash, bint grow
-    ) except -2:
-        """Return a token's number. An unknown token is added if `grow`, and otherwise gives -1."""
-        cdef Py_ssize_t known_size, at = self.home_of(hash)
-        cdef const uint8_t* known
-        cdef int32_t number
-        while self.count and self.buckets[at]:
-            if self.buckets[at] >> 32 == hash:
-                number = <int32_t>(self.buckets[at] & 0x7FFFFFFF) - 1
-                known = self.token(number, &known_size)
-                if known_size == size and same_text(known, text, size):
-                    return number
-            at = (at + 1) & (self.n_buckets - 1)
-        return self.add(text, size, hash) if grow else -1
-
-    cdef int32_t add(self, const uint8_t* text, Py_ssize_t size, uint32_t hash) except -1:
-        """Add a token that is not yet known, and return its number."""
-        cdef int64_t end = self.text.size + size
-        self.make_room(self.count + 1)
-        reserve(&self.ends, sizeof(end))  # first, so that a failure adds nothing
-        reserve(&self.hashes, sizeof(hash))
-        append(&self.text, text, size)
-        append(&self.ends, &end, sizeof(end))
-        append(&self.hashes, &hash, sizeof(hash))
-        self.place(hash, self.count)
-        self.count += 1
-        return <int32_t>(self.count - 1)
-
-    cdef int32_t take(self, Vocabulary other, Py_ssize_t number, bint grow) except -2:
-        """Return the number here of one of another vocabulary's tokens, as `number_of` does."""
-        cdef Py_ssize_t size
-        if not 0 <= number < other.count:
-            raise IndexError(number)
-        cdef const uint8_t* text = other.token(number, &size)
-        return self.number_of(text, size, (<uint32_t*>other.hashes.start)[number], grow)
-
-    def adopt(self, Vocabulary other not None, Py_ssize_t count):
-        """Learn another vocabulary's first `count` tokens, and return their numbers here."""
-        cdef Py_ssize_t i
-        numbers = np.empty(count, np.intp)
-        cdef Py_ssize_t[::1] view = numbers
-        for i in range(count):
-            view[i] = self.take(other, i, True)
+    def adopt(self, Vocabulary other not None, const Py_ssize_t[::1] chosen):
+        """Learn the items that have these numbers in another vocabulary. Return those here."""
+        cdef Py_ssize_t i, n = chosen.shape[0]
+        require(other is not self)
+        for i in range(n):
+            require(0 <= chosen[i] < other.table.count)
+        numbers = np.empty(n, np.intp)
+        cdef Py_ssize_t[::1] out = numbers
+        if n:
+            with nogil:
+                copy_items(&self.table, &other.table, &chosen[0], n, &out[0])
         return numbers
 
-    def select(self, const Py_ssize_t[::1] numbers):
-        """Return a new vocabulary of the tokens with these numbers, in this order."""
-        cdef Vocabulary selected = Vocabulary()
-        cdef const uint32_t* hashes = <uint32_t*>self.hashes.start
-        cdef Py_ssize_t i, ahead
-        selected.make_room(numbers.shape[0])
-        for i in range(numbers.shape[0]):
-            ahead = numbers[min(i + LOOKAHEAD, numbers.shape[0] - 1)]
-            if 0 <= ahead < self.count:
-                NBF_PREFETCH(<uintptr_t>(selected.buckets + selected.home_of(hashes[ahead])))
-            selected.take(self, numbers[i], True)
+    def select(self, numbers):
+        """Return a new vocabulary of the items with these numbers, in this order."""
+        cdef Vocabulary selected = Vocabulary(len(numbers))
+        selected.adopt(self, numbers)
         return selected
 
     def packed(self):
-        """Return the tokens' UTF-8, end to end, and the size of each, as two arrays."""
-        sizes = np.diff(array_of(&self.ends, np.int64), prepend=0)
-        return array_of(&self.text, np.uint8), sizes
+        """Return the items' UTF-8, end to end, and the size of each, as two arrays."""
+        sizes = np.diff(array_of(&self.table.ends, np.int64), prepend=0)
+        return array_of(&self.table.text, np.uint8), sizes
 
     def __getitem__(self, Py_ssize_t number):
         cdef Py_ssize_t size
-        if not 0 <= number < self.count:
+        if not 0 <= number < self.table.count:
             raise IndexError(number)
-        cdef const uint8_t* text = self.token(number, &size)
-        return (<bytes>text[:size]).decode("utf-8", "surrogatepass")
+        cdef const uint8_t* text = text_of(&self.table, number, &size)
+        return string_of(text, size)

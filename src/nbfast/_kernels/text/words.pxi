@@ -20,7 +20,7 @@ cdef inline double score_of_item(const Table* table, Py_ssize_t number, int32_t 
 cdef inline Py_ssize_t count_characters(Vocabulary items, Py_ssize_t number) noexcept:
     """Return how many characters an item has, without its spaces."""
     cdef Py_ssize_t i, size, count = 0
-    cdef const uint8_t* text = items.token(number, &size)
+    cdef const uint8_t* text = text_of(&items.table, number, &size)
     for i in range(size):
         count += text[i] != b" " and text[i] >> 6 != 2  # 10xxxxxx continues a character
     return count
@@ -41,6 +41,8 @@ cdef int share_items(
     cdef Py_ssize_t i, c, size, first, end, start = 0, n_tokens = n_found(work, TOKENS)
     cdef Vocabulary own = found[ngram_type], known = scorer.vocabularies[ngram_type]
     cdef int32_t number
+    cdef const uint8_t* text
+    cdef Item item
     cdef double part
     cdef double scores[2]
     cdef Word* word
@@ -50,17 +52,19 @@ cdef int share_items(
     for i in range(n_found(work, ngram_type)):
         first = i - (ngram_type == TOKEN_PAIRS and i > 0)
         end = i + 1
+        text = text_of(&own.table, items[i], &size)
         if ngram_type == CHARACTERS:
             first = start
             end = start + count_characters(own, items[i])
-            start += own.token(items[i], &size)[0] != b" "
+            start += text[0] != b" "
         end = min(end, len(sources))
-        number = known.take(own, items[i], False)
+        describe(&item, text, size)
+        number = number_of(&known.table, &item, False)
         if number < 0 or first >= end:
             continue
         part = (1 if amounts == NULL else amounts[i]) / (end - first)
         for c in range(2):
-            scores[c] = score_of_item(&scorer.ngram_types[ngram_type], number, pair[c])
+            scores[c] = score_of_item(&scorer.scoring.by_type[ngram_type], number, pair[c])
         for source in sources[first:end]:
             word = &words[<Py_ssize_t>source]
             word.n_known += part
@@ -82,9 +86,9 @@ def word_scores(MessageScorer scorer not None, message, tuple pair not None):
     cdef Word* words
     cdef Work work
     require(len(pair) == 2 and 0 <= min(pair) and max(pair) < scorer.n_classes)
-    open_work(&work, True)
+    open_work(&work, scorer.rule, found, True)
     try:
-        if not cut(message, scorer.rule, found, &work):
+        if not cut_one(message, &work):
             return {}
         memory = scratch(len(found[0]) * sizeof(Word))
         words = <Word*>memset(start_of(memory), 0, len(found[0]) * sizeof(Word))
@@ -101,7 +105,7 @@ def word_scores(MessageScorer scorer not None, message, tuple pair not None):
         for i in range(len(found[0])):
             for c in range(2):
                 words[i].scores[c] /= sqrt(max(n_known, 1.0))
-                offset = scorer.offset[<Py_ssize_t>pair[c]]
+                offset = scorer.scoring.offsets[<Py_ssize_t>pair[c]]
                 words[i].scores[c] += words[i].n_known / n_known * offset
     return {
         found[0][i]: (words[i].times, odds_of(words[i].scores[0], words[i].scores[1]))

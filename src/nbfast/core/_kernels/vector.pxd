@@ -115,6 +115,7 @@ cdef extern from "simd/loops.h" nogil:
         Py_ssize_t (*only_within)(const float*, Py_ssize_t, float) noexcept nogil
         void (*fold_ascii)(uint8_t*, Py_ssize_t) noexcept nogil
         Py_ssize_t (*find_edges)(const uint8_t*, Py_ssize_t, bint, uint16_t*) noexcept nogil
+        void (*add_multiple)(const double*, Py_ssize_t, double, double*) noexcept nogil
     ctypedef struct nbf_dispatch:
         const nbf_loops* wide
         const nbf_loops* narrow

@@ -64,7 +64,7 @@ NBF_INLINE int nbf_lowest_bit(uint32_t bits) {
      V(transpose_bytes), V(transpose_doubles), V(narrow), V(find_bins), V(translate),      \
      V(pair_levels), V(split_runs), V(add_runs), V(add_values), V(find_least),             \
      V(add_unit_lookups), V(add_unit_entries), V(add_differences), V(least),               \
-     V(only_within), V(fold_ascii), V(find_edges)}
+     V(only_within), V(fold_ascii), V(find_edges), V(add_multiple)}
 
 #define V(name) base_##name
 #define NBF_TARGET

@@ -173,6 +173,7 @@ typedef struct {
     ptrdiff_t (*only_within)(const float *costs, ptrdiff_t width, float limit);
     void (*fold_ascii)(uint8_t *text, ptrdiff_t n);
     ptrdiff_t (*find_edges)(const uint8_t *text, ptrdiff_t n, int inside, uint16_t *edges);
+    void (*add_multiple)(const double *values, ptrdiff_t n, double amount, double *sums);
 } nbf_loops;
 
 /* `narrow` is always the baseline: its vectors fit two classes, or a few columns. */

@@ -1,5 +1,5 @@
-/* Inner loops of the tokeniser. dispatch.h includes this once for each instruction set.
- * Both go on to the next multiple of NBF_TEXT_STEP bytes, so the text is padded with zeros. */
+/* Inner loops for text. dispatch.h includes this once for each instruction set. The first two go
+ * on to the next multiple of NBF_TEXT_STEP bytes, so the text is padded with zeros. */
 
 /* In place: ASCII letters go to lower case, and ASCII that is not in a word becomes 0.
  * Other bytes stay. Compilers turn the inner loop into vector instructions. */
@@ -30,4 +30,14 @@ NBF_TARGET static ptrdiff_t V(find_edges)(const uint8_t *text, ptrdiff_t n, int 
         before = zeros >> (NBF_TEXT_STEP - 1);
     }
     return count;
+}
+
+/* sums += amount * values, for n classes. Neither array is padded. */
+NBF_TARGET static void V(add_multiple)(const double *values, ptrdiff_t n, double amount,
+                                       double *sums) {
+    const V(vec) factor = V(splat)(amount);
+    ptrdiff_t k;
+    for (k = 0; k + V(lanes) <= n; k += V(lanes))
+        V(store)(sums + k, V(add)(V(load)(sums + k), V(mul)(factor, V(load)(values + k))));
+    for (; k < n; k++) sums[k] += amount * values[k];
 }
