@@ -78,6 +78,7 @@ OTHERS = {
     nbfast.Scorer.predict_one: "(row)",
     nbfast.Scorer.predict_proba_one: "(row, top=None)",
     nbfast.Scorer.capsule: "()",
+    nbfast.Scorer.explain: "(row, label=None, against=None)",
     nbfast.Scorecard.to_dict: "()",
     nbfast.Scorecard.plot: "(column=None, ax=None)",
     nbfast.Explanation.plot: "(ax=None)",
@@ -137,6 +138,7 @@ def test_everything_else():
         "classes",
         "columns",
         "capsule",
+        "explain",
     }
     why = nbfast.GaussianNB().fit([[0]], [0]).explain([0])
     assert public(why) == {"label", "against", "prior", "contributions", "tokens", "plot"}

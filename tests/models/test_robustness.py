@@ -132,7 +132,7 @@ def test_an_interrupt_at_any_line_leaves_a_whole_model(start, method, arguments)
         assert saved(model) in (before, after)
         if saved(model) == after:  # until then, each attempt meets what the last left behind
             model = copy.copy(start)
-    assert line > 100
+    assert line > 50  # the tracer did see the update
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -69,7 +69,7 @@ cdef inline uint32_t finished(uint64_t products, uint32_t last) noexcept nogil:
     return hash ^ hash >> 15
 
 
-cdef inline uint32_t hash_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+cdef uint32_t hash_of(const uint8_t* text, Py_ssize_t size) noexcept nogil:
     """Return the hash of a string, which must be readable for BLOCK bytes past its end."""
     cdef uint64_t products = 0
     cdef Py_ssize_t left, start = 0

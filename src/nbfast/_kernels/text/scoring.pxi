@@ -80,10 +80,14 @@ cdef inline double add_items(
     if items.amounts != NULL:
         for i in range(n):
             total += items.amounts[i]
-    if n_classes == 2:  # as a constant, it keeps the sums in registers
+    if n_classes == 1:  # as a constant, it keeps the sums in registers
+        add_dense(table, items, 1, sums)
+    elif n_classes == 2:
         add_dense(table, items, 2, sums)
-    elif n_classes <= FEW_CLASSES:
-        add_dense(table, items, n_classes, sums)
+    elif n_classes == 3:
+        add_dense(table, items, 3, sums)
+    elif n_classes == FEW_CLASSES:
+        add_dense(table, items, FEW_CLASSES, sums)
     else:
         i = 0
         while i < n:

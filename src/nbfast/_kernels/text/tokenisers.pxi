@@ -101,7 +101,7 @@ cdef inline Py_ssize_t space_out(
     work.collapsed.size = work.spaced.size = 0
     reserve(&work.collapsed, n_bytes + 2)
     reserve(&work.spaced, 2 * n_bytes + 1)
-    reserve(&work.spaces, (n_bytes + 1) * sizeof(int32_t))
+    reserve(&work.spaces, (n_bytes + 3) * sizeof(int32_t))
     cdef uint8_t* collapsed = work.collapsed.start
     cdef uint8_t* spaced = work.spaced.start
     cdef int32_t* spaces = <int32_t*>work.spaces.start
@@ -148,6 +148,18 @@ cdef inline Py_ssize_t space_out(
     return n_tokens
 
 
+cdef inline Py_ssize_t find_characters(
+    const uint8_t* text, Py_ssize_t size, int32_t* starts
+) noexcept nogil:
+    """Write where each character of some UTF-8 starts and the last ends. Return their number."""
+    cdef Py_ssize_t at, n = 0
+    for at in range(size):
+        starts[n] = <int32_t>at
+        n += text[at] >> 6 != 2  # 10xxxxxx continues a character
+    starts[n] = <int32_t>size
+    return n
+
+
 cdef inline int cut_ngrams(
     Work* work, const uint8_t* text, Py_ssize_t n_bytes, bint is_ascii
 ) except -1 nogil:
@@ -176,12 +188,7 @@ cdef inline int cut_ngrams(
         for first in range(work.collapsed.size - GRAM + 1):
             emit(work, CHARACTERS, collapsed + first, GRAM)
         return number_waiting(work, CHARACTERS)
-    first = end = 0
-    cdef Py_ssize_t n_characters = 0
-    while end < work.collapsed.size:
-        end += sequence_length(collapsed[end])
-        n_characters += 1
-        if n_characters >= GRAM:
-            emit(work, CHARACTERS, collapsed + first, end - first)
-            first += sequence_length(collapsed[first])
+    cdef int32_t* starts = <int32_t*>work.spaces.start  # whose spaces are no longer needed
+    for i in range(find_characters(collapsed, work.collapsed.size, starts) - GRAM + 1):
+        emit(work, CHARACTERS, collapsed + starts[i], starts[i + GRAM] - starts[i])
     return number_waiting(work, CHARACTERS)
