@@ -18,7 +18,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from . import accuracy, charts, limits, raw, report, text_accuracy
+from . import accuracy, charts, limits, raw, report, routing, text_accuracy
 from .catalogue import BENCHMARKS
 from .harness import Result, Skip
 from .report import amount, figure, markdown
@@ -112,6 +112,7 @@ def speed(measured: Measurements) -> dict[str, str]:
         "memory": amount(max(result.ours for result in memory), "B"),
         "threads": ratios(
             measured.results("categorical", "gaussian", having="2 threads")
+            + measured.results("text-threads")
             + measured.results("categorical", "gaussian", having="_proba")
         ),
         "specialists": ratios(
@@ -156,8 +157,8 @@ def accuracies(measured: Measurements) -> dict[str, str]:
         for sets in (text_accuracy.public_sets, text_accuracy.shipped_sets)
     )
     charts.draw_accuracy(DOCS / "accuracy.png", {"24 tables": ten | fourteen, "10 text sets": text})
-    many_classes = measured.of("many_classes", limits.many_classes)
-    return {"many_classes": many_classes} | {
+    recipes = (routing.corrections, routing.several_tags)
+    return {recipe.__name__: measured.of(recipe.__name__, recipe) for recipe in recipes} | {
         name: accuracy.table({"mean": scores})
         for name, scores in {
             "tables": ten | fourteen,
@@ -167,6 +168,7 @@ def accuracies(measured: Measurements) -> dict[str, str]:
             "large_tables": measured.scores(limits.large_tables, limits.large_models, rounds=1),
             "more_raw_tables": measured.scores(raw.more_raw_tables, raw.table_models, rounds=1),
             "raw_tables": measured.scores(raw.raw_tables, raw.table_models, rounds=1),
+            "many_classes": measured.scores(routing.many_classes, routing.routing_models, rounds=1),
             "rare_classes": measured.scores(raw.with_rare_classes, raw.text_models, rounds=1),
         }.items()
     }

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
@@ -13,6 +14,7 @@ from nbfast import NaiveBayes
 from . import data
 from .batches import duel
 from .harness import Result, agree, benchmark, race
+from .released import RELEASE, released
 
 
 @benchmark("text")
@@ -33,6 +35,34 @@ def ngrams() -> Iterator[Result]:
         peer = make_pipeline(make_union(words, characters), MultinomialNB(alpha=0.3))
         models = {f"n-grams, {name}": NaiveBayes(kinds="ngrams")}
         yield from duel(models, peer, *data.messages(name), (10, 10), may_differ=0.15)
+
+
+@benchmark("ngrams-gain")
+def gain() -> Iterator[Result]:
+    for name in ("sms_spam", "mr", "clinc150", "langid", "waimai_zh", "reviews_hi"):
+        messages, y = map(np.array, data.messages(name))
+        test = data.test_rows(len(y))
+        calls = [
+            partial(model.fit(messages[~test], y[~test]).predict, messages[test].tolist())
+            for model in (NaiveBayes(kinds="ngrams"), released().NaiveBayes(kinds="ngrams"))
+        ]
+        yield Result(f"n-grams, {name}: predict", *race(*calls), 1.5, RELEASE)
+
+
+@benchmark("text-threads")
+def threads() -> Iterator[Result]:
+    for name, language, times in (("sms_spam", "English", 10), ("reviews_hi", "Hindi", 5)):
+        messages, y = data.messages(name)
+        messages, y = messages * times, np.tile(y, times)
+        for kind, items in (("text", "words"), ("ngrams", "n-grams")):
+            models = [NaiveBayes(kinds=kind, n_jobs=n_jobs).fit(messages, y) for n_jobs in (2, 1)]
+            agree(*(model.predict_proba(messages) for model in models), 0)
+            for step, arguments, target in (
+                ("fit", (messages, y), 1.35),
+                ("predict", (messages,), 1.6),
+            ):
+                found = race(*(partial(getattr(model, step), *arguments) for model in models))
+                yield Result(f"{language} {items}: {step}, 2 threads", *found, target, "1 thread")
 
 
 @benchmark("ngrams-size")

@@ -175,7 +175,7 @@ def test_a_missing_label_names_its_row(y):
 
 @pytest.mark.parametrize("y", [np.eye(2, dtype=int), [["a"], ["a", "b"]], [{"a"}, {"a", "b"}]])
 def test_several_labels_a_row_names_the_way_out(y):
-    with pytest.raises(ValueError, match="OneVsRestClassifier"):
+    with pytest.raises(ValueError, match="stand once for each: see 'Give a document several tags"):
         NaiveBayes().fit([[0], [1]], y)
 
 

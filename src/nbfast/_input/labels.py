@@ -194,8 +194,8 @@ def _check_one_type(labels: Sequence[Scalar]) -> None:
 def _several_labels(name: str, fault: str) -> ValueError:
     """Return the error for a y that has more than one label in a row."""
     return ValueError(
-        f"{name} should be a 1d array, but {fault}; give one label a row, or for several, wrap "
-        "the model in scikit-learn's OneVsRestClassifier"
+        f"{name} should be a 1d array, but {fault}; give one label a row. A row that has several "
+        "must stand once for each: see 'Give a document several tags' in the manual's page on text"
     )
 
 

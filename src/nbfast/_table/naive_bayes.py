@@ -54,8 +54,8 @@ class NaiveBayes(Model):
     alpha : float, default=1.0
         Lambda, added to every count; 0 is the maximum-likelihood estimate.
     smoothing : {"auto", "laplace", "m-estimate", "good-turing"}, default="auto"
-        How P(level | class) is estimated. "auto" is "m-estimate" for text and n-grams, and
-        "laplace" for other columns. The prior always uses `alpha`.
+        How P(level | class) is estimated. "auto" is "m-estimate" for words, a mixture of four
+        estimates for n-grams, and "laplace" for other columns. The prior always uses `alpha`.
     priors : {"empirical", "uniform"} or mapping from label to probability, optional
         By default, the class counts smoothed by `alpha`.
     kinds : str or mapping from column to str, optional
