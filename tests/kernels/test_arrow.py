@@ -150,7 +150,7 @@ def test_a_bad_column_is_named_and_released(fault):
 @pytest.mark.parametrize("fault", [fault for fault in BAD if fault != "bytes"])
 def test_a_bad_column_of_messages_is_named(fault):
     model = NaiveBayes(kinds={"x": "text"}).fit([{"x": "aa"}, {"x": "bb"}], [0, 1])
-    with refused(model, "column 'x' .*damaged"):
+    with refused(model, "column 'x' .*" + ("not valid UTF-8" if fault == "UTF-8" else "damaged")):
         model.predict(pa.table({"x": BAD[fault]()}))
 
 

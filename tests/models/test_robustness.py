@@ -146,6 +146,17 @@ def test_ctrl_c_stops_a_call_that_would_take_long(cls, n_jobs, interruptible):
             call(rows)
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("kind", ["text", "ngrams"])
+def test_ctrl_c_stops_text_that_would_take_long(kind, n_jobs, interruptible):
+    messages = ["some words, again and again " * 500_000] * 100_000
+    model = empirical(kinds=kind, n_jobs=n_jobs).fit(messages[:2], [0, 1])
+    for call in (model.predict, lambda X: model.fit(X, np.arange(len(X)) % 2)):
+        with refused(model, None, KeyboardInterrupt):
+            threading.Timer(0.1, _thread.interrupt_main).start()
+            call(messages)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
 def test_a_child_process_after_fork():
     code = """

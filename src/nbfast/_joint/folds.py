@@ -47,6 +47,7 @@ def _without(counts: ItemCounts, messages: Entries, taken: Any) -> tuple[Any, En
     """
     used, numbers = np.unique(messages.classes, return_inverse=True)
     X = _as_matrix(messages._replace(classes=numbers), len(used))
+    X.sum_duplicates()
     before = _as_matrix(counts.nonzero(table_rows=used.astype(np.intp)), counts.width)
     after = before - X.T @ taken
     after = after.multiply(after > ROUNDING * before).tocsr()

@@ -62,6 +62,7 @@ def _run(task: Callable[[int, slice], int], groups: Sequence[list[slice]], threa
     helpers = [threading.Thread(target=work) for _ in range(threads - 1)]
     try:
         for helper in helpers:
+            vars(helper)["errors_of_call"] = errors  # A kernel whose slices are long watches this.
             helper.start()
         work()
         for helper in helpers:

@@ -427,7 +427,9 @@ cdef class SparseCore(Summed):
         for r in range(class_ids.shape[0]):
             check_total(self.sums[class_ids[r]])
 
-    cdef inline bint tally_message(self, Items items, int32_t class_id, double weight) noexcept nogil:
+    cdef inline bint tally_message(
+        self, Items items, int32_t class_id, double weight
+    ) noexcept nogil:
         """Add one message for `tally`. Return False if an item has no table row."""
         cdef Py_ssize_t i, e, table_row, size = <Py_ssize_t>self.n_table_rows
         cdef double count, total = 0

@@ -18,6 +18,7 @@ from libc.string cimport memcmp, memmove, memset
 
 from collections.abc import Mapping
 from numbers import Real
+from threading import current_thread
 
 import numpy as np
 

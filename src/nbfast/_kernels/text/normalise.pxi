@@ -1,8 +1,8 @@
 # Brings text to one case and one normal form.
 #
 # Most characters are SIMPLE, and come from their traits. Python does the others, in pieces that run
-# from one character that BEGINS to the next. A language has few such pieces, so they are remembered,
-# and the GIL is seldom needed.
+# from one character that BEGINS to the next. A language has few such pieces, so they are
+# remembered, and the GIL is seldom needed.
 
 cdef enum:
     # Normalising sorts a run of marks in quadratic time, so a longer one is cut.
@@ -30,7 +30,7 @@ cdef PyThread_type_lock memo_lock = PyThread_allocate_lock()
 
 
 cdef bint lock_memos() noexcept nogil:
-    """Try to take the lock. Nobody waits for it, since a forked process may find it held for ever."""
+    """Try to take the lock. Nobody waits for it, since after a fork it may be held for ever."""
     cdef int _
     for _ in range(<int>TRIES_FOR_THE_LOCK):
         if memo_lock != NULL and PyThread_acquire_lock(memo_lock, NOWAIT_LOCK):
@@ -69,7 +69,7 @@ cdef int remember(Memo* memo, const Item* piece, bytes normal) except -1:
 
 
 cdef int append_by_python(const Item* piece, bint fully, Bytes* out) except -1 with gil:
-    """Have Python normalise a piece, and append the result. A capital sigma leaves it in its case."""
+    """Have Python normalise a piece, and append it. One with a capital sigma keeps its case."""
     cdef str text = string_of(piece.text, piece.size)
     if fully:
         text = folded(text)
@@ -118,7 +118,7 @@ cdef bint normalise(
     """
     cdef Py_ssize_t i = 0, size = 0
     cdef Py_ssize_t piece_start = 0, size_before_piece = 0
-    cdef Py_ssize_t last_in_order = -1  # the last place at which a SIMPLE character needs no sorting
+    cdef Py_ssize_t last_in_order = -1  # up to this place, a SIMPLE character needs no sorting
     cdef int traits
     out.size = 0
     reserve(out, CHARACTER_BYTES * n)

@@ -204,7 +204,7 @@ cdef class MessageScorer:
         self, Table* table, const Py_ssize_t[::1] starts, const int32_t[::1] classes,
         const double[::1] values, base,
     ) except -1:
-        """Check one n-gram type's entries, and point `table` at them in the form that is quickest."""
+        """Check one n-gram type's entries, and point `table` at them in their quickest form."""
         cdef Py_ssize_t i, e, k, least, n = classes.shape[0], n_classes = self.n_classes
         table.size = starts.shape[0] - 1
         table.base = self.hold_doubles(base, n_classes)

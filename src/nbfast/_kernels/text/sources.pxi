@@ -235,5 +235,6 @@ cdef int cut_all(
             if sources[i].form == NO_MESSAGE:
                 skip(cells[rows[first + i]])
         first += n
-        PyErr_CheckSignals()
+        if first < rows.shape[0]:
+            answer_signals()
     return 0

@@ -13,7 +13,7 @@ cdef enum:
     BUCKETS_IN_FAR_CACHE = 1 << 20
     LOOKAHEAD = 8  # items, whose buckets are prefetched
 
-# UTF-8 never has the bytes 0xFE and 0xFF. So 0xFF pads a short item's key, and 0xFE marks a long one.
+# UTF-8 has neither 0xFE nor 0xFF. So 0xFF pads a short item's key, and 0xFE marks a long one's.
 cdef uint32_t TAIL_OF_LONG = 0xFEFEFEFE
 
 

@@ -25,8 +25,8 @@ cdef enum:
 
 cdef enum:
     QUEUE_SIZE = 512  # items that are prefetched before any is looked up, so that no look-up waits
-    # Ctrl-C is answered after so much effort, which takes about a tenth of a second. Its unit is one
-    # addition to a class's score.
+    # Ctrl-C is answered after so much effort, which takes about a tenth of a second. Its unit is
+    # one addition to a class's score.
     EFFORT_BETWEEN_PAUSES = 1 << 27
     EFFORT_OF_AN_ITEM = 32
 
@@ -81,6 +81,9 @@ cdef inline Py_ssize_t n_found(const Work* work, Py_ssize_t ngram_type) noexcept
 
 
 cdef int answer_signals() except -1 with gil:
+    """Raise if Ctrl-C has come. Only the main thread hears it, and its helpers see its error."""
+    if getattr(current_thread(), "errors_of_call", None):
+        raise InterruptedError
     return PyErr_CheckSignals()
 
 
