@@ -211,7 +211,7 @@ def _ferns(model: CompiledModel, lookups: Sequence[Lookup]) -> Ferns | None:
     stand_ins = np.full((len(lookups), STAND_INS), -1)
     if len(tests):
         stand_ins[tested] += table.stand_ins
-    return Ferns(table.offsets, tests, *table.entries.in_order().live(), stand_ins)
+    return Ferns(table.offsets, tests, table.cells, table.entries.in_order(), stand_ins)
 
 
 def _numbers_of_spellings(rows: RowFormat, j: int) -> dict[str, float]:

@@ -6,7 +6,7 @@ method, and its bounds on time and memory. `Ferns` describes the arrays of tests
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,8 +35,9 @@ NO_TEST = (0, 0, MOST_JOINT_BINS)
 SEED = 0
 
 # Bounds on time and memory.
-MAX_ROWS = 8000  # in the sample
-MAX_CHOOSERS = 2000  # in one round
+MAX_ROWS = 32_000  # in the sample
+LEAST_CHOOSERS = 2000  # in one round, unless that is more than half the sample
+ROWS_FOR_A_CHOOSER = 4  # in a larger sample
 MAX_EVIDENCE = 1 << 26  # sampled rows times weights times classes
 MAX_COUNTED = 1 << 17  # rows that are counted, beside the sample, while ferns are chosen
 MAX_BINS_HELD = 1 << 25  # those rows times columns
@@ -44,8 +45,8 @@ MAX_BINS_HELD = 1 << 25  # those rows times columns
 ROUNDS = 5
 MOST_IN_A_ROUND = 20  # ferns
 LEAST_DEPTH = 3  # every fern has room for this many tests
-STEPS_IN_A_ROUND = 5  # of the optimiser
-LAST_STEPS = 20  # of the optimiser, after the last round
+STEPS_IN_A_ROUND = 3  # of the optimiser
+LAST_STEPS = 12  # of the optimiser, after the last round
 
 _COLUMN_PENALTY = Penalty(0, 5)
 _PENALTY_WITHOUT_SIGNAL = Penalty(0, 80)
@@ -58,20 +59,28 @@ _LEAST_SHARE_MISSING = 0.01
 """A column needs no stand-ins if at least this share of its rows are in no bin."""
 
 
-def count_ferns(bins: Array, tests: Array, targets: Targets) -> list[Entries]:
-    """Return each fern's counts by cell and class, from joint bins by column and row."""
-    counts: list[Any] = [None] * len(tests)
-    rows = targets.class_ids, targets.row_weights(), targets.n_classes
+class FilledCells(NamedTuple):
+    """The cells that have rows, and the counts of each by class."""
 
-    def task(part: slice) -> int:
-        for i in range(part.start, part.stop):
-            counts[i] = Entries(
-                *count_cells(fern_cells(bins, tests[i]), 1 << tests.shape[1], *rows)
-            )
-        return 0
+    cells: Array
+    counts: Entries
 
-    for_slices(task, len(tests), 1, targets.threads)
-    return counts
+
+class CellCounter:
+    """Some rows, which it counts in the cells of any fern. `bins` is by column and row."""
+
+    def __init__(self, bins: Array, targets: Targets) -> None:
+        self.bins = bins
+        self.targets = targets
+        self._weights = targets.row_weights()
+        narrow = targets.class_ids.astype(np.min_scalar_type(targets.n_classes))  # sorted by radix
+        by_class = narrow.argsort(kind="stable")
+        self._by_class = by_class[self._weights[by_class] > 0]
+
+    def count(self, tests: Array) -> FilledCells:
+        cells = fern_cells(self.bins, tests)
+        filled, counts = count_cells(cells, self._by_class, self.targets.class_ids, self._weights)
+        return FilledCells(filled, Entries(*counts))
 
 
 def write_evidence(
@@ -79,7 +88,7 @@ def write_evidence(
     taken: Entries,
     class_counts: Array,
     tests: Array,
-    counts: Entries,
+    filled: FilledCells,
     has_chosen: Array,
     out: Array,
 ) -> None:
@@ -90,7 +99,7 @@ def write_evidence(
     it.
     """
     factors = (~has_chosen * (len(has_chosen) / np.count_nonzero(~has_chosen))).astype(np.float32)
-    leave_out(fern_cells(bins, tests), taken, factors, counts, per_count(class_counts), out)
+    leave_out(fern_cells(bins, tests), taken, factors, *filled, per_count(class_counts), out)
 
 
 class Choice(NamedTuple):
@@ -180,7 +189,6 @@ class Grower:
         batch = counted.batch.take(counted_rows)
         if counted.weights is not None:
             batch.targets = batch.targets._replace(weights=counted.weights[counted_rows])
-        self._counted_targets = batch.targets
 
         # Bin the rows, and keep only the columns in which they are not all in the same bin.
         copies = batch.targets.weights if counted.weights_are_copies else None
@@ -194,13 +202,13 @@ class Grower:
             sample = counted_rows.searchsorted(rows)
             sample = sample[_order_of(bins.take(sample, axis=1), batch.targets.class_ids[sample])]
             rows = counted_rows[sample]
-            self._counted_bins = bins[varies]
-            self._sampled_bins = self._counted_bins.take(sample, axis=1)
+            self._counter = CellCounter(bins[varies], batch.targets)
+            self._sampled_bins = self._counter.bins.take(sample, axis=1)
             self._medians = np.array(
                 [
                     _median_bin(column, _n_intervals(column_bins), batch.targets.weights)
                     for column, column_bins in zip(
-                        self._counted_bins, self.bins.values(), strict=True
+                        self._counter.bins, self.bins.values(), strict=True
                     )
                 ]
             )
@@ -229,9 +237,10 @@ class Grower:
         evidence is written there.
         """
         n_rows = len(self.rows)
-        counted = self._counted_targets
+        counted = self._counter.targets
         has_chosen = np.zeros(n_rows, bool)
-        has_chosen[self._rng.permutation(n_rows)[: min(n_rows // 2, MAX_CHOOSERS)]] = True
+        n_choosers = min(max(n_rows // ROWS_FOR_A_CHOOSER, LEAST_CHOOSERS), n_rows // 2)
+        has_chosen[self._rng.permutation(n_rows)[:n_choosers]] = True
         # Repeated rows choose together, unless that leaves no choosers or no other rows.
         if 0 < np.count_nonzero(has_chosen[self._leaders]) < n_rows:
             has_chosen = has_chosen[self._leaders]
@@ -244,13 +253,12 @@ class Grower:
         def task(part: slice) -> int:
             for i in range(part.start, part.stop):
                 grow_fern(choosers, candidates[i], tests[i])
-                (counts,) = count_ferns(self._counted_bins, tests[i : i + 1], counted)
                 write_evidence(
                     self._sampled_bins,
                     self._taken,
                     class_counts,
                     tests[i],
-                    counts,
+                    self._counter.count(tests[i]),
                     has_chosen,
                     evidence[i],
                 )
@@ -289,6 +297,12 @@ class Grower:
         """
         shape = n_ferns, self._depth * CANDIDATES
         columns = self._rng.randint(bins.shape[1], size=shape)
+        # The more choosers there are, the more it says that a column was chosen in earlier rounds.
+        if self.tests and len(bins) > LEAST_CHOOSERS:
+            earlier = np.concatenate(self.tests)
+            earlier = earlier[earlier[:, 2] != NO_TEST[2], 0]
+            is_drawn_again = self._rng.random_sample(shape) > LEAST_CHOOSERS / len(bins)
+            columns[is_drawn_again] = self._rng.choice(earlier, np.count_nonzero(is_drawn_again))
         drawn = bins[self._rng.randint(len(bins), size=shape), columns].astype(np.int32)
         n_intervals = np.array(list(map(_n_intervals, self.bins.values())))[columns]
         tops = np.array(
@@ -315,7 +329,7 @@ class Grower:
         for new_column, column in enumerate(tested):
             j, bins = offered[column]
             of_column = is_test & (columns == column)
-            typical = self._stand_ins(self._counted_bins[column])
+            typical = self._stand_ins(self._counter.bins[column])
             if isinstance(bins, IntervalBins):
                 # Drop the cuts that no test uses, and renumber the bins that are left.
                 below = of_column & (lows == 1)
@@ -340,7 +354,7 @@ class Grower:
 
         They are all 0 if so many rows lack a bin that the ferns have learnt what that means.
         """
-        rows = np.bincount(bins, self._counted_targets.weights)
+        rows = np.bincount(bins, self._counter.targets.weights)
         if rows[0] >= _LEAST_SHARE_MISSING * rows.sum():
             return np.zeros(STAND_INS, np.intp)
         cumulative = rows[1:].cumsum()

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels.model import FERN_PRIOR_ROWS, Journal, RowFerns, RowJoint
 from .._model.counts import TermError, expect, floats, narrowest, wholes
-from .._model.multinomial import Entries, SparseCounts, restore_sparse
+from .._model.multinomial import Entries
 from .._model.state import State
 from .._model.terms import FernTable
 from .._support.typing import ClassOrder, JointKey, Key, Scalar, Tree
@@ -31,9 +31,10 @@ from ..core._kernels.common import (
     STAND_INS,
 )
 from ..core._kernels.estimate.parameters import log_gains, m_estimate
-from ..core._threads import slices
+from ..core._threads import for_slices, slices
 from ..core._types import Array, Floats
-from .fern_choice import NO_TEST, choose_ferns, count_ferns, write_evidence
+from .fern_choice import NO_TEST, CellCounter, FilledCells, choose_ferns, write_evidence
+from .fern_counts import CellCounts, restore_cells
 
 NAME = "(ferns)"
 """The name of the ferns' term."""
@@ -63,7 +64,7 @@ class Ferns(HasInnerWeights, JointTerm):
     `bins` are the joint bins of its key's columns. `tests` has three numbers for each test of each
     fern: an index into those columns, the lowest bin that passes (low), and how many more bins pass
     (span). There, bins are numbered from 1, and 0 is any other value. A row's answers to a fern's
-    tests name a cell, and `counts` has a row for each cell of each fern.
+    tests name a cell, and `counts` has a row for each cell that has had any rows.
 
     `stand_ins` has a row of bins for each column, over which a value in bin 0 is averaged; or a row
     of zeros, if training had enough such values for the ferns to know them.
@@ -76,7 +77,7 @@ class Ferns(HasInnerWeights, JointTerm):
     penalty = Penalty(1, 1)  # on a weight that multiplies nothing
     inner_penalty = Penalty(0, 80)
     n_dense_rows = n_scorecard_lines = 0
-    counts: SparseCounts
+    counts: CellCounts
     has_chosen: Array | None = None
 
     def __init__(
@@ -85,14 +86,13 @@ class Ferns(HasInnerWeights, JointTerm):
         self.bins = tuple(bins)
         self.tests = tests
         self.stand_ins = stand_ins
-        self.counts = SparseCounts(n_classes).holding(Entries.zeros(len(tests) * self.n_cells))
+        self.counts = CellCounts.of(np.empty(0), Entries.zeros(0), n_classes)
         self.weights = np.zeros(len(tests))
         self.offsets = np.zeros(n_classes)
 
     @property
-    def n_cells(self) -> int:
-        """The number of cells in one fern."""
-        return 1 << self.tests.shape[1]
+    def depth(self) -> int:
+        return self.tests.shape[1]
 
     def inner_penalties(self, settings: TableSettings) -> list[Penalty]:
         return [self.inner_penalty] * len(self.tests)
@@ -121,16 +121,30 @@ class Ferns(HasInnerWeights, JointTerm):
         known: Self = batch.known[key]
         if not len(known.tests):
             return [known]
-        counts = known.counts.emptied()
+        counts = None
         finder = BinFinder(batch, dict(zip(key.columns, known.bins, strict=True)))
         step = min(_ROWS_IN_A_SLICE, _BINS_IN_A_SLICE // len(key.columns))
         for part in slices(batch.table.n_rows, step):
-            found = count_ferns(finder.find_bytes(part), known.tests, batch.targets.take(part))
-            table_rows, change = Entries.joined(found).live()
+            found = known._count(CellCounter(finder.find_bytes(part), batch.targets.take(part)))
             journal = Journal()
-            counts.add(change, batch.targets.n_classes, 1, table_rows, counts.size, journal)
+            counts = counts.plus(found, 1, journal) if counts else found
             journal.commit()
         return [known.changed(counts=counts)]
+
+    def _count(self, counter: CellCounter) -> CellCounts:
+        """Return the counts of some rows in all the ferns."""
+        by_fern: list[Any] = [None] * len(self.tests)
+
+        def count_one(ferns: slice) -> int:
+            cells, counts = counter.count(self.tests[ferns.start])
+            by_fern[ferns.start] = cells.astype(np.int32) + (ferns.start << self.depth), counts
+            return 0
+
+        for_slices(count_one, len(self.tests), 1, counter.targets.threads)
+        cells, counts = zip(*by_fern, strict=True)
+        return CellCounts.of(
+            np.concatenate(cells), Entries.joined(counts), counter.targets.n_classes
+        )
 
     def for_rows(self, key: JointKey, state: State) -> RowJoint:
         return RowFerns(self, key.columns, state.schema.size)
@@ -156,31 +170,43 @@ class Ferns(HasInnerWeights, JointTerm):
         return super().copy(class_order).changed(offsets=offsets_in(self.offsets, class_order))
 
     def estimate(self, context: TableContext, weight: float) -> FernTable:
-        counts = self.counts.nonzero(context.class_order)
+        cells, counts = self.counts.filled(context.class_order)
         alphas = m_estimate(context.class_counts, FERN_PRIOR_ROWS)
         evidence = log_gains(counts.values, counts.classes, alphas, 1.0)
-        evidence *= np.repeat(self.weights, np.diff(counts.starts[:: self.n_cells]))
+        evidence *= np.repeat(self.weights[cells >> self.depth], np.diff(counts.starts))
         offsets = offsets_in(self.offsets, context.class_order)
         return FernTable(
-            self.bins, self.tests, counts._replace(values=evidence), offsets, self.stand_ins
+            self.bins, self.tests, cells, counts._replace(values=evidence), offsets, self.stand_ins
         )
 
     def leave_one_out_by_weight(
         self, key: Any, held_out: Batch, context: TableContext, out: Array
     ) -> Array:
         if len(self.tests):
-            assert self.has_chosen is not None
+            has_chosen: Any = self.has_chosen
             bins = BinFinder(held_out, dict(zip(key.columns, self.bins, strict=True))).find_bytes()
-            counts = self.counts.nonzero(context.class_order).split(self.n_cells)
-            for fern in zip(self.tests, counts, self.has_chosen, out, strict=True):
+            cells, counts = self.counts.filled(context.class_order)
+            ends = cells.searchsorted(np.arange(len(self.tests) + 1) << self.depth)
+
+            def write_one(ferns: slice) -> int:
+                i = ferns.start
+                own = np.arange(ends[i], ends[i + 1])
+                filled = FilledCells(cells[own] - (i << self.depth), counts.take(own))
+                fern = self.tests[i], filled, has_chosen[i], out[i]
                 write_evidence(bins, held_out.taken, context.class_counts, *fern)
+                return 0
+
+            for_slices(write_one, len(self.tests), 1, held_out.targets.threads)
         return np.ones(held_out.table.n_rows, bool)
 
     def with_inner_weights(self, weights: Floats, offsets: Floats) -> Self:
         """Return a term with these weights and offsets, and without the ferns of weight 0."""
         kept = np.flatnonzero(weights)
-        by_fern = self.counts.nonzero().split(self.n_cells)
-        counts = SparseCounts(len(offsets)).holding(Entries.joined([by_fern[i] for i in kept]))
+        cells, entries = self.counts.filled()
+        chosen = np.flatnonzero(weights[cells >> self.depth])
+        old_ferns, cells = np.divmod(cells[chosen], 1 << self.depth)
+        cells += kept.searchsorted(old_ferns) << self.depth
+        counts = CellCounts.of(cells, entries.take(chosen), len(offsets))
         ferns = type(self)(self.bins, self.tests[kept], self.stand_ins, len(offsets))
         return ferns.changed(counts=counts, weights=weights[kept], offsets=offsets)
 
@@ -217,7 +243,7 @@ class Ferns(HasInnerWeights, JointTerm):
         return {
             **super().dump(),
             "cells": [bins.dump() for bins in self.bins],
-            "depth": self.tests.shape[1],
+            "depth": self.depth,
             "tests": narrowest(self.tests.reshape(-1, 3)),
             "stand_ins": self.stand_ins,
             "weights": self.weights,
@@ -255,7 +281,7 @@ class Ferns(HasInnerWeights, JointTerm):
         )
         for column, low, span in set(map(tuple, tests.tolist())) - {NO_TEST}:
             expect(_is_test_of(bins[column], low, span), "a test is not valid")
-        counts = restore_sparse(tree, ferns.counts.size, location.n_classes)
+        counts = restore_cells(tree, len(weights) << depth, location.n_classes)
         return ferns.changed(counts=counts, weights=weights, offsets=offsets)
 
 

@@ -56,6 +56,7 @@ from .text.mixture cimport N_ESTIMATES, Mixture, mixed_value, mixture_of, sum_in
 # Cython would resolve a relative import under the name that was compiled in, not this copy's own.
 cdef object text_kernels = import_module(".text.messages", __package__)
 cdef object items_of = text_kernels.items_of, digit_patterns = text_kernels.digit_patterns
+cdef object number_integers = text_kernels.number_integers
 
 use_simd(in_core(__package__, "score"))
 cdef const RowFunctions* row_functions = <RowFunctions*>struct_of(

@@ -135,6 +135,8 @@ def _from_format_3(tree: Tree) -> None:
             bins.update(forms=[])
     for ferns in statistic.get("ferns", []):
         ferns.update(stand_ins=np.zeros((len(ferns["cells"]), STAND_INS), np.uint8))
+        filled = np.flatnonzero(ferns["lengths"])
+        ferns.update(filled=narrowest(filled), lengths=ferns["lengths"][filled])
 
 
 def _notation_from_format_3(

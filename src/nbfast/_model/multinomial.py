@@ -80,18 +80,6 @@ class Entries(NamedTuple):
         order = np.lexsort((self.classes, self.items()))
         return Entries(self.starts, self.classes[order], self.values[order])
 
-    def split(self, size: int) -> "list[Entries]":
-        """Split the table into parts of `size` items, which share its classes and values."""
-        parts = (self.starts[first : first + size + 1] for first in range(0, self.size, size))
-        return [
-            Entries(
-                starts - starts[0],
-                self.classes[starts[0] : starts[-1]],
-                self.values[starts[0] : starts[-1]],
-            )
-            for starts in parts
-        ]
-
     def live(self) -> "tuple[Array, Entries]":
         """Return the items that have entries, and a table of those alone."""
         items = np.flatnonzero(self.starts[1:] != self.starts[:-1])
@@ -294,15 +282,15 @@ class SparseCounts(SparseCore):
             "peak": self.peak,
         }
 
-    def restored(self, counts: Entries, tree: Tree) -> Self:
-        """Fill this new statistic with `counts` and a model file's totals, and return it."""
-        self.holding(counts).resume(*restore_totals(tree, self.totals))
+    def resumed(self, tree: Tree) -> Self:
+        """Give this statistic, which has just been filled, a model file's totals, and return it."""
+        self.resume(*restore_totals(tree, self.totals))
         return self
 
 
 def restore_sparse(tree: Tree, size: int, n_classes: int) -> SparseCounts:
     """Check what `SparseCounts.dump` gave, and return the counts."""
-    return SparseCounts(n_classes).restored(restore_entries(tree, size, n_classes), tree)
+    return SparseCounts(n_classes).holding(restore_entries(tree, size, n_classes)).resumed(tree)
 
 
 def restore_entries(tree: Tree, size: int, n_classes: int) -> Entries:

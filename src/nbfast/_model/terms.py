@@ -37,10 +37,11 @@ class PairTable(NamedTuple):
 
 
 class FernTable(NamedTuple):
-    """The ferns' estimate: what each cell of each fern adds to some classes. See `Ferns`."""
+    """The ferns' estimate: what each of the ascending `cells` adds to some classes. See `Ferns`."""
 
     bins: Sequence[JointBins]
     tests: Array
+    cells: Array
     entries: Entries
     offsets: Floats
     stand_ins: Array

@@ -59,6 +59,10 @@ class ItemCounts(SparseCounts):
             self._keys_are_shared = False
         return self.keys
 
+    def located(self, error: TermError) -> TermError:
+        """Return an error about one table row, with words that say which that is."""
+        return TermError(f"at {shown(self.keys[error.table_row])} {error}")
+
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
         # Once most keys have no counts, a copy sheds them. A small vocabulary is not worth copying.
         mostly_gone = len(self.keys) > 2 * self.live + 1024
@@ -69,7 +73,7 @@ class ItemCounts(SparseCounts):
         try:
             result.add(other.nonzero(), other.width, sign, table_rows, len(result.keys), journal)
         except TermError as error:
-            raise TermError(f"at {shown(result.keys[error.table_row])} {error}") from None
+            raise result.located(error) from None
         return result
 
     def _like(self, counts: Entries, width: int) -> Self:
@@ -96,7 +100,7 @@ def restore_items(tree: Tree, n_classes: int) -> ItemCounts:
     expect(len(keys) == len(sizes), "a token stands twice")
     counts = restore_entries(tree, len(keys), n_classes)
     expect(tree["lengths"].all(), "a token has no counts")
-    return ItemCounts(keys, n_classes).restored(counts, tree)
+    return ItemCounts(keys, n_classes).holding(counts).resumed(tree)
 
 
 class ItemsByType(tuple[ItemCounts, ...]):

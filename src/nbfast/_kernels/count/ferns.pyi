@@ -10,12 +10,13 @@ class Choosers:
 def grow_fern(choosers: Choosers, candidates: Array, fern: Array) -> None: ...
 def fern_cells(bins: Array, tests: Array) -> Array: ...
 def count_cells(
-    cells: Array, n_cells: int, class_ids: Array, weights: Floats, n_classes: int
-) -> tuple[Array, Array, Floats]: ...
+    cells: Array, by_class: Array, class_ids: Array, weights: Floats
+) -> tuple[Array, tuple[Array, Array, Floats]]: ...
 def leave_out(
     cells: Array,
     taken: Any,
     factors: Array,
+    filled: Array,
     entries: Any,
     per_count: Floats,
     out: Array,

@@ -127,6 +127,8 @@ cdef class RowFerns(RowJoint):
     """The `Ferns` term, of the columns at these positions."""
 
     cdef SparseCore cells
+    cdef object keys, table_rows_array
+    cdef int32_t[::1] table_rows  # of the row in hand, by fern
     cdef const int32_t[:, :, ::1] tests  # as the term has them, but with the columns' positions
     cdef const uint8_t[:, ::1] stand_ins
     cdef const Py_ssize_t[::1] columns
@@ -136,6 +138,8 @@ cdef class RowFerns(RowJoint):
 
     def __cinit__(self, term, tuple columns not None, Py_ssize_t n_columns):
         self.counts = self.cells = term.counts
+        self.keys = term.counts.keys
+        self.table_rows = self.table_rows_array = zeros(len(term.tests), np.int32)
         self.columns = positions = np.array(columns, np.intp)
         tests = np.array(term.tests, np.int32)
         tests[..., 0] = positions[tests[..., 0]]
@@ -146,27 +150,35 @@ cdef class RowFerns(RowJoint):
         self.n_columns = n_columns
         require(len(self.weights) == len(tests) and len(self.stand_ins) == len(columns))
 
-    cdef inline Py_ssize_t table_row_of(self, Py_ssize_t fern, const uint8_t* bins) noexcept:
-        """Return the table row of a row's cell. The first test gives the cell's highest bit."""
-        cdef const Test* tests = <const Test*>&self.tests[fern, 0, 0]
-        cdef Py_ssize_t i, table_row = fern
-        for i in range(self.tests.shape[1]):
-            table_row = 2 * table_row + passes(bins[tests[i].column], tests[i].low, tests[i].span)
-        return table_row
+    cdef int find_table_rows(self, const uint8_t* bins, bint grow) except -1:
+        """Set `table_rows` to those of a row's cells. Unless `grow`, an empty cell gets -1."""
+        cdef const Test* test
+        cdef Py_ssize_t fern, i
+        cdef int32_t cell
+        for fern in range(self.tests.shape[0]):
+            cell = <int32_t>fern  # and each test appends one bit
+            for i in range(self.tests.shape[1]):
+                test = <const Test*>&self.tests[fern, i, 0]
+                cell = 2 * cell + passes(bins[test.column], test.low, test.span)
+            self.table_rows[fern] = cell
+        number_integers(self.keys, self.table_rows_array, grow)
+        return 0
 
     cdef int note(self, const uint8_t* bins, Py_ssize_t class_id, RowUpdate update) except -1:
         cdef Py_ssize_t fern
+        self.find_table_rows(bins, True)
         for fern in range(self.tests.shape[0]):
-            update.note(self.table_row_of(fern, bins), class_id, 1)
+            update.note(self.table_rows[fern], class_id, 1)
         return 0
 
-    cdef inline void add_cells(
+    cdef int add_cells(
         self, const uint8_t* bins, double share, Context* context, double* scores
-    ) noexcept:
-        cdef Py_ssize_t fern, table_row
+    ) except -1:
+        cdef Py_ssize_t fern
+        self.find_table_rows(bins, False)
         for fern in range(self.tests.shape[0]):
-            table_row = self.table_row_of(fern, bins)
-            add_gains(self.cells, table_row, self.weights[fern], share, context, scores)
+            add_gains(self.cells, self.table_rows[fern], self.weights[fern], share, context, scores)
+        return 0
 
     cdef int add(self, const uint8_t* bins, Context* context, double* scores) except -1:
         cdef Py_ssize_t i, k, turn

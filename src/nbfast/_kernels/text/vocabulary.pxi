@@ -215,3 +215,21 @@ cdef class Vocabulary:
             raise IndexError(number)
         cdef const uint8_t* text = text_of(&self.table, number, &size)
         return string_of(text, size)
+
+
+def number_integers(Vocabulary vocabulary not None, int32_t[::1] integers not None, bint grow):
+    """Replace each integer by its number in a vocabulary that has integers as their four bytes.
+
+    An unknown one is added if `grow`, and otherwise gives -1.
+    """
+    cdef Item ahead[LOOKAHEAD]
+    cdef int32_t padded[LOOKAHEAD][3]  # KEY_BYTES for each
+    cdef Py_ssize_t i, n = integers.shape[0]
+    memset(padded, 0, sizeof(padded))
+    for i in range(n + LOOKAHEAD):
+        if i >= LOOKAHEAD:
+            integers[i - LOOKAHEAD] = number_of(&vocabulary.table, &ahead[i % LOOKAHEAD], grow)
+        if i < n:
+            padded[i % LOOKAHEAD][0] = integers[i]
+            describe(&ahead[i % LOOKAHEAD], <uint8_t*>padded[i % LOOKAHEAD], sizeof(int32_t))
+            prefetch(&vocabulary.table, &ahead[i % LOOKAHEAD])

@@ -42,7 +42,7 @@ cpdef enum:
     MOST_JOINT_BINS = 255
     MOST_PAIR_BINS = 16
     MOST_FERNS = 128
-    MOST_FERN_TESTS = 12
+    MOST_FERN_TESTS = 16
     STAND_INS = 16  # bins, over which ferns average a value that they cannot test
     MOST_JOINT_COLUMNS = 2048
 
@@ -144,14 +144,25 @@ cdef struct Test:
     int32_t column, low, span
 
 
-# A fern is `depth` tests, whose results are the bits of a cell's number. Cell c of fern i adds
-# values[e] to class classes[e], for e from starts[(i << depth) + c] on.
+# What a fern's cell adds to one class. `next` is the number of the cell's next entry, or 0.
+cdef struct FernEntry:
+    double value
+    int32_t class_index, next
+
+
+# Of 32 neighbouring cells, a bit for each that has entries; and how many earlier cells have any.
+cdef struct CellGroup:
+    uint32_t bits, n_before
+
+
+# A fern is `depth` tests, whose results are the bits of a cell's number. Cells are numbered through
+# all the ferns. Of those that have entries, the nth has its first at entries[n], from 1 on. Entry 0
+# adds nothing, and stands for every other cell.
 cdef struct Ferns:
     Py_ssize_t count, depth
     const Test* tests
-    const int32_t* starts
-    const int32_t* classes
-    const double* values
+    const CellGroup* groups
+    const FernEntry* entries
     const double* offsets  # by class
     # Column unknowable[i] takes each of the STAND_INS bins from stand_ins[i * STAND_INS] on, in
     # place of bin 0.

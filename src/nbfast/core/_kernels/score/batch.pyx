@@ -13,16 +13,16 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, log
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memset
 
 import numpy as np
 
 from ..common cimport (
     HAS_BAD_INDEX, HAS_NAN, HAS_OVERFLOW, MOST_FERN_TESTS, MOST_FERNS, MOST_JOINT_COLUMNS,
-    STAND_INS,
-    WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, ArrayView, Compiled, Encoding, Ferns, Gaussians, Linear,
-    Rules, SharedGaussian, Test, encoding_of, model_of, require, round_up, scratch, start_of,
+    STAND_INS, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA, ArrayView, CellGroup, Compiled, Encoding,
+    FernEntry, Ferns, Gaussians, Linear, Rules, SharedGaussian, Test, encoding_of, model_of,
+    require, round_up, scratch, start_of,
 )
 from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
 from ..encode.fern_cells cimport checked_tests, find_cells, passes
@@ -33,7 +33,8 @@ from ..encode.tiles cimport (
 )
 from ..vector cimport (
     NBF_CACHE_LINE, NBF_GAUSSIAN, NBF_LOOKUP, NBF_MOST_LANES, NBF_PANEL_ROWS, NBF_PANEL_VECTORS,
-    NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel, nbf_strip, nbf_tile, simd, use_simd,
+    NBF_PREFETCH, NBF_PRODUCT, NBF_WIDE_LOOKUP, nbf_loops, nbf_panel, nbf_strip, nbf_tile, simd,
+    use_simd,
 )
 from .row_terms cimport (
     RowFunctions, Totals, add_count, add_scores, add_totals, as_measurement, log_density,

@@ -11,25 +11,52 @@ cdef class FernKernel:
     def __cinit__(self, table, Py_ssize_t n_classes):
         """Check and hold the table, whose column i must be the encoder's joint column i."""
         cdef Py_ssize_t count = len(table.tests), depth = table.tests.shape[1]
-        starts, classes, values = table.entries
         require(count <= MOST_FERNS and 0 < depth <= MOST_FERN_TESTS)
-        require(len(starts) == (count << depth) + 1 and len(table.offsets) == n_classes)
-        require(0 <= starts.min() and starts.max() <= len(classes) == len(values) < 1 << 31)
-        require(0 <= classes.min(initial=0) and classes.max(initial=0) < n_classes)
-        # Each appended zero gives an address to an array that may be empty.
-        cdef const double[::1] offsets = table.offsets, value_view = np.append(values, 0.0)
-        cdef const int32_t[::1] start_view = starts.astype(np.int32)
-        cdef const int32_t[::1] class_view = np.append(classes, [0]).astype(np.int32)
-        self.held = [offsets, value_view, start_view, class_view]
+        require(len(table.offsets) == n_classes)
+        cdef const double[::1] offsets = table.offsets
+        self.held = [offsets]
         self.ferns.count = count
         self.ferns.depth = depth
         self.ferns.offsets = &offsets[0]
-        self.ferns.starts = &start_view[0]
-        self.ferns.classes = &class_view[0]
-        self.ferns.values = &value_view[0]
+        self.set_entries(table.cells, table.entries, n_classes)
         if count:
             self.set_tests(table.tests.reshape(-1, 3), [bins.size for bins in table.bins])
             self.set_stand_ins(table.stand_ins, [bins.size for bins in table.bins])
+
+    cdef int set_entries(self, const int32_t[::1] cells, entries, Py_ssize_t n_classes) except -1:
+        """Check the ascending cells and their entries, and hold them as `Ferns` describes."""
+        cdef const Py_ssize_t[::1] starts = entries.starts
+        cdef const int32_t[::1] classes = entries.classes
+        cdef const double[::1] values = entries.values
+        cdef Py_ssize_t i, e, place, n = classes.shape[0], n_cells = cells.shape[0]
+        cdef Py_ssize_t all_cells = self.ferns.count << self.ferns.depth
+        require(starts.shape[0] == n_cells + 1 and values.shape[0] == n < 1 << 30)
+        require(starts[0] == 0 and starts[n_cells] == n)
+        cdef uint32_t[:, ::1] groups = np.zeros((all_cells // 32 + 1, 2), np.uint32)
+        cdef bytes memory = scratch((n + 1) * sizeof(FernEntry))
+        cdef FernEntry* linked = <FernEntry*>start_of(memory)
+        cdef CellGroup* group
+        cdef int32_t n_linked = <int32_t>n_cells + 1  # the entries after the first follow all those
+        linked[0] = FernEntry(0, 0, 0)
+        for i in range(n_cells):
+            require((cells[i - 1] if i else -1) < cells[i] < all_cells)
+            require(starts[i] < starts[i + 1] <= n - (n_cells - 1 - i))
+            group = <CellGroup*>&groups[cells[i] >> 5, 0]
+            if not group.bits:
+                group.n_before = <uint32_t>i
+            group.bits |= 1U << (cells[i] & 31)
+            place = i + 1
+            for e in range(starts[i], starts[i + 1]):
+                require(0 <= classes[e] < n_classes)
+                linked[place] = FernEntry(values[e], classes[e], 0)
+                if e + 1 < starts[i + 1]:
+                    linked[place].next = n_linked
+                    place = n_linked
+                    n_linked += 1
+        self.held += [groups, memory]
+        self.ferns.groups = <const CellGroup*>&groups[0, 0]
+        self.ferns.entries = linked
+        return 0
 
     cdef int set_stand_ins(self, stand_ins, list sizes) except -1:
         """Record the bins over which each column's unknown value is averaged.
@@ -65,12 +92,66 @@ cdef class FernKernel:
         return 0
 
 
-cdef inline void add_cell(
-    const Ferns* ferns, Py_ssize_t table_row, double* scores
+cdef inline uint32_t count_ones(uint32_t bits) noexcept nogil:
+    """Return the number of bits that are set, which is summed in twos, fours and eights."""
+    bits -= bits >> 1 & 0x55555555U
+    bits = (bits & 0x33333333U) + (bits >> 2 & 0x33333333U)
+    bits = (bits + (bits >> 4)) & 0x0F0F0F0FU
+    return <uint32_t>(bits * 0x01010101U) >> 24
+
+
+cdef inline uint32_t first_entry(const Ferns* ferns, Py_ssize_t fern, uint32_t cell) noexcept nogil:
+    """Return the number of the first entry of a fern's cell, which is 0 if it has none."""
+    cell += <uint32_t>fern << ferns.depth
+    cdef CellGroup group = ferns.groups[cell >> 5]
+    cdef uint32_t up_to_cell = group.bits << (31 - (cell & 31))
+    return (group.n_before + count_ones(up_to_cell)) * (up_to_cell >> 31)
+
+
+cdef inline void add_cells(
+    const Ferns* ferns, const uint16_t* cells, double share, double* scores
 ) noexcept nogil:
-    cdef Py_ssize_t e
-    for e in range(ferns.starts[table_row], ferns.starts[table_row + 1]):
-        scores[ferns.classes[e]] += ferns.values[e]
+    """Add a share of one cell of each fern to a row's scores."""
+    cdef uint32_t firsts[MOST_FERNS]
+    cdef const FernEntry* entry
+    cdef Py_ssize_t fern
+    for fern in range(ferns.count):  # all the entries are fetched before any is needed
+        firsts[fern] = first_entry(ferns, fern, cells[fern])
+        NBF_PREFETCH(<uintptr_t>(ferns.entries + firsts[fern]))
+    for fern in range(ferns.count):
+        entry = ferns.entries + firsts[fern]
+        scores[entry.class_index] += entry.value * share
+        while entry.next:
+            entry = ferns.entries + entry.next
+            scores[entry.class_index] += entry.value * share
+
+
+cdef inline void add_fern_to_rows(
+    const Ferns* ferns, Py_ssize_t fern, const uint16_t* cells, const uint8_t* is_skipped,
+    Py_ssize_t n_rows, Py_ssize_t width, double* scores,
+) noexcept nogil:
+    """Add one fern's cells to the scores of a tile's rows.
+
+    No processor could predict how many entries a cell has. So every row gets its first entry, then
+    the rows that have a second get that, and so on.
+    """
+    cdef uint32_t numbers[TILE_ROWS]
+    cdef double* targets[TILE_ROWS]
+    cdef FernEntry entry
+    cdef Py_ssize_t i, n_left
+    for i in range(n_rows):
+        numbers[i] = first_entry(ferns, fern, cells[i]) * (not is_skipped[i])
+        targets[i] = scores + i * width
+        NBF_PREFETCH(<uintptr_t>(ferns.entries + numbers[i]))
+    while n_rows:
+        n_left = 0
+        for i in range(n_rows):
+            entry = ferns.entries[numbers[i]]
+            targets[i][entry.class_index] += entry.value
+            numbers[n_left] = entry.next
+            targets[n_left] = targets[i]
+            n_left += entry.next != 0
+        n_rows = n_left
 
 
 cdef inline void add_ferns_of_row(
@@ -89,8 +170,7 @@ cdef inline void add_ferns_of_row(
         bits = ferns.bits + (ferns.firsts[j] + bins[j]) * count
         for fern in range(count):
             cells[fern] |= bits[fern]
-    for fern in range(count):
-        add_cell(ferns, (fern << ferns.depth) + cells[fern], scores)
+    add_cells(ferns, cells, 1, scores)
 
 
 cdef void add_averaged_ferns(
@@ -100,7 +180,7 @@ cdef void add_averaged_ferns(
     cdef uint16_t known[MOST_FERNS]
     cdef uint16_t cells[STAND_INS][MOST_FERNS]
     cdef const uint16_t* bits
-    cdef Py_ssize_t i = 0, j, turn, fern, e, table_row, count = ferns.count
+    cdef Py_ssize_t i = 0, j, turn, fern, count = ferns.count
     cdef bint has_stand_ins
     memset(known, 0, sizeof(known))
     memset(cells, 0, sizeof(cells))
@@ -119,9 +199,8 @@ cdef void add_averaged_ferns(
         i += has_stand_ins
     for turn in range(STAND_INS):
         for fern in range(count):
-            table_row = (fern << ferns.depth) + (known[fern] | cells[turn][fern])
-            for e in range(ferns.starts[table_row], ferns.starts[table_row + 1]):
-                scores[ferns.classes[e]] += ferns.values[e] * (1.0 / STAND_INS)
+            cells[turn][fern] |= known[fern]
+        add_cells(ferns, cells[turn], 1.0 / STAND_INS, scores)
 
 
 cdef void add_ferns(
@@ -152,6 +231,4 @@ cdef void add_ferns(
         return
     for fern in range(ferns.count):
         find_cells(ferns.tests + fern * ferns.depth, ferns.depth, bins, rows, rows, cells)
-        for r in range(rows):
-            if not has_unknown[r]:
-                add_cell(&ferns, (fern << ferns.depth) + cells[r], scores + r * width)
+        add_fern_to_rows(&ferns, fern, cells, has_unknown, rows, width, scores)
