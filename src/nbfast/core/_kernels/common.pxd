@@ -150,19 +150,19 @@ cdef struct FernEntry:
     int32_t class_index, next
 
 
-# Of 32 neighbouring cells, a bit for each that has entries; and how many earlier cells have any.
+# Of 32 neighbouring cells, a bit for each that has rows; and how many earlier cells have any.
 cdef struct CellGroup:
     uint32_t bits, n_before
 
 
 # A fern is `depth` tests, whose results are the bits of a cell's number. Cells are numbered through
-# all the ferns. Of those that have entries, the nth has its first at entries[n], from 1 on. Entry 0
-# adds nothing, and stands for every other cell.
+# all the ferns. Those that have rows have places from 1 on, and place 0 stands for all the others.
 cdef struct Ferns:
-    Py_ssize_t count, depth
+    Py_ssize_t count, depth, n_classes
     const Test* tests
     const CellGroup* groups
-    const FernEntry* entries
+    const double* dense  # by place and class, if there are few classes; otherwise NULL
+    const FernEntry* entries  # otherwise, by place, a cell's first entry; the others follow
     const double* offsets  # by class
     # Column unknowable[i] takes each of the STAND_INS bins from stand_ins[i * STAND_INS] on, in
     # place of bin 0.

@@ -1,5 +1,9 @@
 # Adds a model's ferns to the scores of a block of rows, from the joint bins that the look-ups note.
 
+cdef enum:
+    FEW_CLASSES = 8  # with up to so many, a cell's values fill one cache line
+
+
 @cython.final
 @cython.internal
 cdef class FernKernel:
@@ -12,49 +16,64 @@ cdef class FernKernel:
         """Check and hold the table, whose column i must be the encoder's joint column i."""
         cdef Py_ssize_t count = len(table.tests), depth = table.tests.shape[1]
         require(count <= MOST_FERNS and 0 < depth <= MOST_FERN_TESTS)
-        require(len(table.offsets) == n_classes)
+        require(len(table.offsets) == n_classes and table.entries.size == len(table.cells))
         cdef const double[::1] offsets = table.offsets
         self.held = [offsets]
         self.ferns.count = count
         self.ferns.depth = depth
         self.ferns.offsets = &offsets[0]
-        self.set_entries(table.cells, table.entries, n_classes)
+        self.ferns.n_classes = n_classes
+        self.set_cells(table.cells)
+        if n_classes <= FEW_CLASSES:
+            self.set_dense(table.entries)
+        else:
+            self.set_entries(table.entries.starts, table.entries.classes, table.entries.values)
         if count:
             self.set_tests(table.tests.reshape(-1, 3), [bins.size for bins in table.bins])
             self.set_stand_ins(table.stand_ins, [bins.size for bins in table.bins])
 
-    cdef int set_entries(self, const int32_t[::1] cells, entries, Py_ssize_t n_classes) except -1:
-        """Check the ascending cells and their entries, and hold them as `Ferns` describes."""
-        cdef const Py_ssize_t[::1] starts = entries.starts
-        cdef const int32_t[::1] classes = entries.classes
-        cdef const double[::1] values = entries.values
-        cdef Py_ssize_t i, e, place, n = classes.shape[0], n_cells = cells.shape[0]
-        cdef Py_ssize_t all_cells = self.ferns.count << self.ferns.depth
-        require(starts.shape[0] == n_cells + 1 and values.shape[0] == n < 1 << 30)
-        require(starts[0] == 0 and starts[n_cells] == n)
-        cdef uint32_t[:, ::1] groups = np.zeros((all_cells // 32 + 1, 2), np.uint32)
+    cdef int set_cells(self, const int32_t[::1] cells) except -1:
+        """Check the cells that have rows, which ascend, and mark them in their groups."""
+        cdef Py_ssize_t i, all_cells = self.ferns.count << self.ferns.depth
+        cdef uint32_t[:, ::1] memory = np.zeros((all_cells // 32 + 1, 2), np.uint32)
+        cdef CellGroup* groups = <CellGroup*>&memory[0, 0]
+        for i in range(cells.shape[0]):
+            require((cells[i - 1] if i else -1) < cells[i] < all_cells)
+            if not groups[cells[i] >> 5].bits:
+                groups[cells[i] >> 5].n_before = <uint32_t>i
+            groups[cells[i] >> 5].bits |= 1U << (cells[i] & 31)
+        self.held.append(memory)
+        self.ferns.groups = groups
+        return 0
+
+    cdef int set_dense(self, entries) except -1:
+        n_classes = self.ferns.n_classes
+        cdef const double[:, ::1] dense = np.vstack([np.zeros(n_classes), entries.dense(n_classes)])
+        self.held.append(dense)
+        self.ferns.dense = &dense[0, 0]
+        return 0
+
+    cdef int set_entries(
+        self, const Py_ssize_t[::1] starts, const int32_t[::1] classes, const double[::1] values
+    ) except -1:
+        """Check the cells' entries, and link those of each cell."""
+        cdef Py_ssize_t i, e, place, n = classes.shape[0], n_cells = starts.shape[0] - 1
+        require(values.shape[0] == n < 1 << 30 and starts[0] == 0 and starts[n_cells] == n)
         cdef bytes memory = scratch((n + 1) * sizeof(FernEntry))
         cdef FernEntry* linked = <FernEntry*>start_of(memory)
-        cdef CellGroup* group
-        cdef int32_t n_linked = <int32_t>n_cells + 1  # the entries after the first follow all those
+        cdef int32_t n_linked = <int32_t>n_cells + 1  # the later entries follow all the first ones
         linked[0] = FernEntry(0, 0, 0)
         for i in range(n_cells):
-            require((cells[i - 1] if i else -1) < cells[i] < all_cells)
             require(starts[i] < starts[i + 1] <= n - (n_cells - 1 - i))
-            group = <CellGroup*>&groups[cells[i] >> 5, 0]
-            if not group.bits:
-                group.n_before = <uint32_t>i
-            group.bits |= 1U << (cells[i] & 31)
             place = i + 1
             for e in range(starts[i], starts[i + 1]):
-                require(0 <= classes[e] < n_classes)
+                require(0 <= classes[e] < self.ferns.n_classes)
                 linked[place] = FernEntry(values[e], classes[e], 0)
                 if e + 1 < starts[i + 1]:
                     linked[place].next = n_linked
                     place = n_linked
                     n_linked += 1
-        self.held += [groups, memory]
-        self.ferns.groups = <const CellGroup*>&groups[0, 0]
+        self.held.append(memory)
         self.ferns.entries = linked
         return 0
 
@@ -100,8 +119,8 @@ cdef inline uint32_t count_ones(uint32_t bits) noexcept nogil:
     return <uint32_t>(bits * 0x01010101U) >> 24
 
 
-cdef inline uint32_t first_entry(const Ferns* ferns, Py_ssize_t fern, uint32_t cell) noexcept nogil:
-    """Return the number of the first entry of a fern's cell, which is 0 if it has none."""
+cdef inline uint32_t place_of(const Ferns* ferns, Py_ssize_t fern, uint32_t cell) noexcept nogil:
+    """Return the place of a fern's cell among those that have rows, from 1 on, or else 0."""
     cell += <uint32_t>fern << ferns.depth
     cdef CellGroup group = ferns.groups[cell >> 5]
     cdef uint32_t up_to_cell = group.bits << (31 - (cell & 31))
@@ -112,43 +131,49 @@ cdef inline void add_cells(
     const Ferns* ferns, const uint16_t* cells, double share, double* scores
 ) noexcept nogil:
     """Add a share of one cell of each fern to a row's scores."""
-    cdef uint32_t firsts[MOST_FERNS]
+    cdef uint32_t places[MOST_FERNS]
     cdef const FernEntry* entry
-    cdef Py_ssize_t fern
-    for fern in range(ferns.count):  # all the entries are fetched before any is needed
-        firsts[fern] = first_entry(ferns, fern, cells[fern])
-        NBF_PREFETCH(<uintptr_t>(ferns.entries + firsts[fern]))
+    cdef Py_ssize_t fern, k
+    cdef double total
     for fern in range(ferns.count):
-        entry = ferns.entries + firsts[fern]
+        places[fern] = place_of(ferns, fern, cells[fern])
+    if ferns.dense != NULL:
+        for k in range(ferns.n_classes):
+            total = scores[k]
+            for fern in range(ferns.count):
+                total += ferns.dense[places[fern] * ferns.n_classes + k] * share
+            scores[k] = total
+        return
+    for fern in range(ferns.count):  # all the first entries are fetched before any is needed
+        NBF_PREFETCH(<uintptr_t>(ferns.entries + places[fern]))
+    for fern in range(ferns.count):
+        entry = ferns.entries + places[fern]
         scores[entry.class_index] += entry.value * share
         while entry.next:
             entry = ferns.entries + entry.next
             scores[entry.class_index] += entry.value * share
 
 
-cdef inline void add_fern_to_rows(
-    const Ferns* ferns, Py_ssize_t fern, const uint16_t* cells, const uint8_t* is_skipped,
-    Py_ssize_t n_rows, Py_ssize_t width, double* scores,
+cdef inline void add_entries_to_rows(
+    const Ferns* ferns, uint32_t* places, Py_ssize_t n_rows, Py_ssize_t width, double* scores
 ) noexcept nogil:
-    """Add one fern's cells to the scores of a tile's rows.
+    """Add the entries of the cells at these places, which are overwritten, to a tile's rows.
 
     No processor could predict how many entries a cell has. So every row gets its first entry, then
     the rows that have a second get that, and so on.
     """
-    cdef uint32_t numbers[TILE_ROWS]
     cdef double* targets[TILE_ROWS]
     cdef FernEntry entry
     cdef Py_ssize_t i, n_left
     for i in range(n_rows):
-        numbers[i] = first_entry(ferns, fern, cells[i]) * (not is_skipped[i])
         targets[i] = scores + i * width
-        NBF_PREFETCH(<uintptr_t>(ferns.entries + numbers[i]))
+        NBF_PREFETCH(<uintptr_t>(ferns.entries + places[i]))
     while n_rows:
         n_left = 0
         for i in range(n_rows):
-            entry = ferns.entries[numbers[i]]
+            entry = ferns.entries[places[i]]
             targets[i][entry.class_index] += entry.value
-            numbers[n_left] = entry.next
+            places[n_left] = entry.next
             targets[n_left] = targets[i]
             n_left += entry.next != 0
         n_rows = n_left
@@ -212,9 +237,10 @@ cdef void add_ferns(
     """
     cdef Ferns ferns = model.ferns[0]  # a copy, which no store can alias
     cdef uint16_t cells[TILE_ROWS]
+    cdef uint32_t places[TILE_ROWS]
     cdef uint8_t has_unknown[TILE_ROWS]
     cdef const uint8_t* column
-    cdef Py_ssize_t r, i, fern, width = model.width
+    cdef Py_ssize_t r, i, fern, width = model.width, n_classes = model.n_classes
     cdef Py_ssize_t n_columns = model.encoding.n_joint_columns if ferns.count else 0
     memset(has_unknown, 0, rows)
     for i in range(ferns.n_unknowable):
@@ -222,7 +248,7 @@ cdef void add_ferns(
         for r in range(rows):
             has_unknown[r] |= column[r] == 0
     for r in range(rows):
-        add_scores(ferns.offsets, model.n_classes, scores + r * width)
+        add_scores(ferns.offsets, n_classes, scores + r * width)
         if has_unknown[r]:
             add_averaged_ferns(&ferns, n_columns, bins + r, rows, scores + r * width)
     if rows == 1:
@@ -231,4 +257,13 @@ cdef void add_ferns(
         return
     for fern in range(ferns.count):
         find_cells(ferns.tests + fern * ferns.depth, ferns.depth, bins, rows, rows, cells)
-        add_fern_to_rows(&ferns, fern, cells, has_unknown, rows, width, scores)
+        for r in range(rows):
+            places[r] = place_of(&ferns, fern, cells[r]) * (not has_unknown[r])
+        if ferns.dense == NULL:
+            add_entries_to_rows(&ferns, places, rows, width, scores)
+        elif n_classes == 2:  # as a constant, it needs no inner loop
+            for r in range(rows):
+                add_scores(ferns.dense + places[r] * 2, 2, scores + r * width)
+        else:
+            for r in range(rows):
+                add_scores(ferns.dense + places[r] * n_classes, n_classes, scores + r * width)
