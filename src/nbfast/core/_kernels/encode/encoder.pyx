@@ -35,6 +35,9 @@ cdef enum:
     # A grid has so many squares for each key, and at least LEAST_SQUARES.
     SQUARES_PER_KEY = 8
     LEAST_SQUARES = 128
+    # Of more than MANY_KEYS, it leaves out those that are FAR_OUT spans from their middle third.
+    MANY_KEYS = 100
+    FAR_OUT = 5
     GRID_KEY_LIMIT = 4000  # so that the place of a value in the last square fits int32
 
 
@@ -254,6 +257,11 @@ cdef class Encoder:
         if last - first < 3:
             return 0
         cdef Py_ssize_t n_squares = max(SQUARES_PER_KEY * (last - first), <Py_ssize_t>LEAST_SQUARES)
+        cdef double low = coder.keys[first + (last - first) // 3]
+        cdef double high = coder.keys[last - (last - first) // 3]
+        if n > MANY_KEYS:  # those far out in a tail would make the squares too coarse for the rest
+            first = max(first, keys_below(coder.keys, n, low - FAR_OUT * (high - low)))
+            last = min(last, keys_below(coder.keys, n, high + FAR_OUT * (high - low)) - 1)
         # The keys cover all the squares but a margin at each end, since the outer two also take
         # every value beyond the grid.
         cdef double side = (coder.keys[last] - coder.keys[first]) / (n_squares - 4)
