@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import same
+from support import close, same
 
 import nbfast
 from nbfast._table.batch import MOST_UNSAMPLED
@@ -115,3 +115,36 @@ def test_a_code_that_is_larger_than_those_of_the_first_rows(late, least):
     X[-2, 3] = -1
     with pytest.raises(ValueError, match="Negative values"):
         guessed.fit(X, y)
+
+
+@pytest.mark.parametrize("layout", ["plain", "weights", "float32 and int64"])
+def test_a_wide_sparse_matrix_is_summed_class_by_class(simd_path, layout):
+    """One row is longer than a chunk, some are empty, and one class has only those."""
+    sparse = pytest.importorskip("scipy.sparse")
+    rng = np.random.default_rng(0)
+    lengths = np.append([5000, 0, 0], rng.integers(0, 300, 3000))
+    starts = np.append(0, lengths.cumsum())
+    columns = (30_000 ** rng.random(starts[-1])).astype(np.int32)  # unsorted, with duplicates
+    X = sparse.csr_array((rng.random(starts[-1]), columns, starts), (len(lengths), 30_000))
+    if layout == "float32 and int64":
+        X.data, X.indices, X.indptr = X.data.astype("f4"), columns.astype("i8"), starts.astype("i8")
+    y = np.append([0, 10, 10], rng.integers(0, 10, 3000))
+    w = rng.random(len(y)) if layout == "weights" else None
+    member = (y[:, None] == np.arange(11)) * (np.ones(len(y)) if w is None else w)[:, None]
+    models = [nbfast.MultinomialNB(n_jobs=n_jobs).fit(X, y, w) for n_jobs in (1, 3)]
+    close(models[0].feature_count_, member.T @ X)
+    same(models[0].feature_count_, models[1].feature_count_)
+    for part, value, fault in (("data", -1e6, "Negative"), ("indices", 30_000, "malformed")):
+        bad = X.copy()
+        getattr(bad, part)[-1] = value
+        with pytest.raises(ValueError, match=fault):
+            models[1].fit(bad, y, w)
+
+
+def test_threads_with_counts_of_their_own_give_the_same_model():
+    """The counts are too large for the copies that one thread makes."""
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 250, (1_200_000, 10), np.uint8), rng.integers(0, 200, 1_200_000)
+    one, many = (nbfast.CategoricalNB(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    same(one.category_count_, many.category_count_)
+    same(one.category_count_[9].ravel(), np.bincount(y * 250 + X[:, 9]))

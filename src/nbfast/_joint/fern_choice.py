@@ -18,6 +18,7 @@ from .._kernels.count.ferns import (
     grow_fern,
     leave_out,
 )
+from .._model.counting import order_by_class
 from .._model.formulas import beats_chance, per_count
 from .._model.multinomial import Entries
 from .._support.typing import column_keys_of
@@ -73,8 +74,7 @@ class CellCounter:
         self.bins = bins
         self.targets = targets
         self._weights = targets.row_weights()
-        narrow = targets.class_ids.astype(np.min_scalar_type(targets.n_classes))  # sorted by radix
-        by_class = narrow.argsort(kind="stable")
+        by_class = order_by_class(targets)
         self._by_class = by_class[self._weights[by_class] > 0]
 
     def count(self, tests: Array) -> FilledCells:
@@ -167,7 +167,7 @@ def sample_by_turns(counted: CountedRows, most: int) -> Array:
         (sizes.cumsum() - sizes)[classes] + low + rng.random_sample(len(low)) * (high - low) // 1
     )
     # `drawn` numbers the copies class by class. Find the row that each belongs to.
-    order = class_ids.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    order = order_by_class(counted.targets)
     rows = order[copies[order].cumsum().searchsorted(drawn, "right")]
     return np.sort(rng.permutation(rows)[:most])
 

@@ -6,16 +6,18 @@ from .._input.faults import Checker
 from .._input.labels import Classes, Labels
 from .._input.matrices import by_rows, summed
 from .._kernels.encode.factorize import recode
-from ..core._batch_counting import Targets, sum_moments
+from ..core._batch_counting import MOST_WEIGHTS_IN_A_SUM, Targets, sum_columns, sum_moments
 from ..core._dense import Dense
 from ..core._kernels.common import HAS_INFINITY, HAS_NAN, HAS_NEGATIVE
-from ..core._kernels.count.batch import count_classes
+from ..core._kernels.count.batch import add_listed_rows, count_classes
 from ..core._sparse import Sparse
-from ..core._threads import slices
+from ..core._threads import for_slices, slices
 from ..core._types import Array, Floats
 from .counts import Counts
 from .moments import Moments
 from .multinomial import Entries, SparseCounts
+
+_FEW_SUMS = 1 << 18  # up to so many, `sum_columns` has room for a copy on each of two threads
 
 
 def weights_are_copies(targets: Targets) -> bool:
@@ -76,7 +78,7 @@ def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
     if flags := HAS_NAN * has_nan | HAS_INFINITY * (high == np.inf) | HAS_NEGATIVE * (low < 0):
         return counts, int(flags)
     rows = Entries(*by_rows(data)[:3])  # CSR has the same three arrays
-    by_class = targets.class_ids.argsort(kind="stable")
+    by_class = order_by_class(targets)
     weights = targets.row_weights()
     for part in slices(data.n_rows, data.step()):
         chosen = by_class[part]
@@ -85,3 +87,46 @@ def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
         counts.tally(*csr, targets.class_ids[chosen], weights[chosen], data.n_columns)
         counts.check_size()
     return counts, 0
+
+
+def sum_by_class(
+    data: Dense | Sparse, targets: Targets, refused: int, threshold: float | None
+) -> tuple[Floats, int]:
+    """Do what `sum_columns` does, on all the threads even if the sums are too many to copy.
+
+    A wide CSR matrix is summed one class at a time, so that no two threads write to one place.
+    """
+    n_classes = targets.n_classes
+    is_one_sum = targets.weights is None or data.n_rows <= MOST_WEIGHTS_IN_A_SUM
+    if not (
+        isinstance(data, Sparse)
+        and not data.by_column
+        and is_one_sum
+        and _FEW_SUMS < data.n_columns * n_classes < len(data.values)
+    ):
+        return sum_columns(data, targets, refused, threshold)
+    by_class = np.zeros((n_classes, data.n_columns))
+    sums = np.empty((data.n_columns, n_classes))
+    rows_of = np.split(order_by_class(targets), np.bincount(targets.class_ids).cumsum())
+
+    def add(classes: slice) -> int:
+        rows = rows_of[classes.start]
+        rules = targets.weights, refused, threshold
+        flags = 0
+        for part in slices(len(rows), data.step()):
+            flags |= add_listed_rows(*data[:3], rows[part], *rules, by_class[classes.start])
+        return flags
+
+    def transpose(columns: slice) -> int:
+        sums[columns] = by_class[:, columns].T
+        return 0
+
+    flags = for_slices(add, len(rows_of) - 1, 1, targets.threads)
+    for_slices(transpose, len(sums), 1 + _FEW_SUMS // (4 * n_classes), targets.threads)
+    return sums, flags
+
+
+def order_by_class(targets: Targets) -> Array:
+    """Return the rows sorted by class id, and otherwise in their order."""
+    # NumPy sorts narrow integers by radix, which is several times quicker.
+    return targets.class_ids.astype(np.min_scalar_type(targets.n_classes)).argsort(kind="stable")

@@ -11,12 +11,11 @@ import numpy as np
 
 from .._input.matrices import as_sparse, narrowed, summed
 from .._kernels.model import BernoulliRowModel, ComplementRowModel, Journal, RowModel, SumsRowModel
-from .._model.counting import sum_entries
+from .._model.counting import sum_by_class, sum_entries
 from .._model.counts import Counts, never_learnt, restore_counts
 from .._model.multinomial import ONLY_ENTRIES, Entries, SparseCounts, SparseTable, restore_sparse
 from .._model.terms import Context, Presence, Section, Tables, TermLocation
 from .._support.typing import ClassOrder, Key, Tree
-from ..core._batch_counting import sum_columns
 from ..core._dense import Dense
 from ..core._estimate import log_conditional
 from ..core._kernels.common import HAS_NEGATIVE
@@ -56,7 +55,7 @@ class Sums(MatrixTerm[C]):
         )
         # An update need only count the columns in which it has entries.
         used, table_rows = narrowed(data) if known and isinstance(data, Sparse) else (data, None)
-        sums, flags = sum_columns(used, targets, checker.refused, settings.threshold)
+        sums, flags = sum_by_class(used, targets, checker.refused, settings.threshold)
         # A negative entry is no fault if a duplicate of it makes up for it.
         negative = flags & checker.refused & HAS_NEGATIVE
         if negative and isinstance(data, Sparse) and (net := summed(data)) is not data:

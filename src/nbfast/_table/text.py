@@ -27,6 +27,7 @@ from .._kernels.text.messages import (
     hash_spellings,
 )
 from .._model import multinomial
+from .._model.counting import order_by_class
 from .._model.counts import (
     Counts,
     TermError,
@@ -67,7 +68,7 @@ def _count_items(
     Each thread counts a share of the rows into vocabularies of its own. Only whole numbers below
     2^53 have the same sum however they are grouped, so any others are counted on one thread.
     """
-    by_class = targets.class_ids.argsort(kind="stable")  # the order that `tally` needs
+    by_class = order_by_class(targets)  # the order that `tally` needs
     weights = targets.row_weights()
     threads = 1 if targets.threads == 1 or (weights % 1).any() else targets.threads
     share = max(math.ceil(len(messages) / threads), _LEAST_MESSAGES_FOR_A_THREAD)

@@ -19,7 +19,7 @@ from ._types import Array, Floats
 
 Task: TypeAlias = Callable[[slice, Floats], int]
 """A function that adds a slice of rows to an array, and returns their flags."""
-_MOST_WEIGHTS_IN_A_SUM = 1 << 20
+MOST_WEIGHTS_IN_A_SUM = 1 << 20
 
 
 class Targets(NamedTuple):
@@ -44,6 +44,7 @@ def add_up(
     step: int,
     targets: Targets,
     join: Callable[[Floats | None, Floats], Floats] | None = None,
+    least_groups: int = 1,
 ) -> tuple[Floats, int]:
     """Run a task on all the rows, in parts whose arrays are then summed.
 
@@ -53,9 +54,9 @@ def add_up(
     n_rows = len(targets.class_ids)
     total: Floats | None = None
     flags = 0
-    block_size = n_rows if targets.weights is None else _MOST_WEIGHTS_IN_A_SUM
+    block_size = n_rows if targets.weights is None else MOST_WEIGHTS_IN_A_SUM
     for block in slices(n_rows, block_size):
-        parts, block_flags = accumulate(task, shape, block, step, targets.threads)
+        parts, block_flags = accumulate(task, shape, block, step, targets.threads, least_groups)
         flags |= block_flags
         with np.errstate(over="ignore", invalid="ignore"):  # The caller refuses what is not finite.
             for part in parts:
@@ -76,7 +77,10 @@ def count_slots(data: Dense, encoder: Encoder, targets: Targets) -> tuple[Floats
         rows = targets.take(part)
         return kernels.count_levels(data.rows(part), rows.class_ids, rows.weights, encoder, out)
 
-    return add_up(task, (encoder.slots, targets.n_classes), data.step(), targets)
+    # Whole numbers add exactly, so each thread may have counts of its own, if it has enough to do.
+    n_worth = data.n_rows * len(encoder.sources) // (8 * encoder.slots * targets.n_classes + 1)
+    n_groups = min(targets.threads, n_worth) if targets.weights is None else 1
+    return add_up(task, (encoder.slots, targets.n_classes), data.step(), targets, None, n_groups)
 
 
 def _values_task(
@@ -94,11 +98,7 @@ def _values_task(
 
 
 def sum_moments(data: Dense, columns: Array, targets: Targets, refused: int) -> tuple[Floats, int]:
-    """Find the moments of some columns, by plane, column and class.
-
-    The five planes are the weight, the origin and the offset whose sum is the mean, the sum of
-    squares, and one that only subtraction uses.
-    """
+    """Find some columns' moments by plane, column and class. `count/layout.pxd` has the planes."""
     n = len(columns)
     check_size(n, targets.n_classes, f"{n:,} Gaussian columns", "use fewer columns")
 

@@ -87,17 +87,16 @@ def accumulate(
     rows: slice,
     step: int,
     threads: int,
+    least_groups: int,
 ) -> tuple[list[Floats], int]:
     """Run a task that adds into an array, with an array for each group of slices. Return those.
 
-    The groups depend on the data alone, so sums have the same bits with any number of threads.
+    Beyond `least_groups`, the groups depend on the data alone, and so do the bits of the sums.
     """
     first = np.zeros(shape)
     n_rows = rows.stop - rows.start
-    if n_rows <= step:
-        return [first], task(rows, first)
     most_groups = max(1, min(16, n_rows // step, _BYTES_OF_ALL_GROUPS // max(1, first.nbytes)))
-    n_groups = 1 << (most_groups.bit_length() - 1)  # A power of two divides among most CPUs.
+    n_groups = max(least_groups, 1 << (most_groups.bit_length() - 1))  # Most CPUs divide by two.
     group_size = -(-n_rows // (n_groups * step))
     parts = slices(rows.stop, -(-n_rows // (n_groups * group_size)), rows.start)
     groups = [parts[i : i + group_size] for i in range(0, len(parts), group_size)]

@@ -24,6 +24,16 @@ def add_entries(
     threshold: float | None,
     sums: Floats,
 ) -> int: ...
+def add_listed_rows(
+    starts: Array,
+    indices: Array,
+    values: Array,
+    rows: Array,
+    weights: Floats | None,
+    refused: int,
+    threshold: float | None,
+    sums: Floats,
+) -> int: ...
 def count_classes(class_ids: Array, weights: Floats | None, n: int) -> Floats: ...
 def centre_moments(moments: Floats) -> None: ...
 def combine_moments(own: Floats, other: Floats, sign: int, weights: Floats) -> None: ...

@@ -17,7 +17,9 @@ from ..common cimport (
     BY_CODE, HAS_BAD_INDEX, HAS_NAN, HAS_NOT_BINARY, ArrayView, Coder, Encoding, Rules, encoding_of,
     require, round_up, scratch, start_of,
 )
-from ..encode.chunks cimport Chunk, SparseView, open_chunks, read_chunk, sparse_view_of
+from ..encode.chunks cimport (
+    Chunk, SparseView, open_chunks, prefetch_row, read_chunk, sparse_view_of,
+)
 from ..encode.slots cimport slot_of
 from ..encode.tiles cimport (
     INT_LANES, TILE_COLUMNS, TILE_ROWS, Block, address, block_at, cell, check_sources,
@@ -35,6 +37,7 @@ use_simd(__package__)
 cdef enum:
     WIDE_ROW = 32  # columns, from which a block of values has only SHORT_BLOCK rows, to stay in L1
     SHORT_BLOCK = 32
+    ROWS_AHEAD = 4  # of a sparse matrix, which are prefetched when its rows are not read in order
     SUMMED_ROWS = 1 << 18  # rows in one partial sum: short sums keep the rounding small
 
 include "by_comparison.pxi"
@@ -50,8 +53,7 @@ cdef int check_targets(
     require(0 < n_rows == class_ids.shape[0] and (weights is None or weights.shape[0] == n_rows))
     with nogil:
         for i in range(n_rows):
-            # = class_ids[i]|One of the two is negative if the id is out of range. This needs no
-            # branch.
+            # One of the two is negative if the id is out of range. This needs no branch.
             signs |= class_ids[i] | (last - class_ids[i])
     return require(signs >= 0)
 
@@ -310,6 +312,41 @@ def add_entries(
     require(sums.shape[0] > 0)
     with nogil:
         flags = add_chunks(X, lines, by_column, rules, class_ids, weights, sums)
+    return flags
+
+
+cdef inline void add_to_columns(const Chunk* chunk, double weight, double* sums) noexcept nogil:
+    """Add a chunk that has one row to sums[column]."""
+    cdef const double* values = chunk.values
+    cdef Py_ssize_t e
+    for e in range(chunk.starts[1]):
+        sums[chunk.indices[e]] += weight * values[e]
+
+
+def add_listed_rows(
+    starts, indices, values, const Py_ssize_t[::1] rows, const double[::1] weights, int refused,
+    threshold, double[::1] sums,
+):
+    """Add weight * value to sums[column], for some rows of a CSR matrix."""
+    cdef Rules rules = Rules(refused, NAN if threshold is None else threshold)
+    cdef SparseView X = sparse_view_of(starts, indices, values, sums.shape[0])
+    cdef Py_ssize_t i, row, n = rows.shape[0], n_rows = len(starts) - 1
+    cdef Chunk chunk
+    cdef double weight
+    cdef int flags = 0
+    require(sums.shape[0] > 0 and (weights is None or weights.shape[0] == n_rows))
+    for i in range(n):
+        require(0 <= rows[i] < n_rows)
+    with nogil:
+        for i in range(n):
+            row = rows[i]
+            weight = 1 if weights is None else weights[row]
+            prefetch_row(&X, rows[min(i + ROWS_AHEAD, n - 1)])
+            open_chunks(&X, row, &chunk)
+            while chunk.next_row == row and not flags & HAS_BAD_INDEX:
+                flags |= read_chunk(&X, row + 1, &rules, &chunk)
+                if not flags & HAS_BAD_INDEX:
+                    add_to_columns(&chunk, weight, &sums[0])
     return flags
 
 

@@ -5,7 +5,7 @@
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 
 from ..common cimport HAS_BAD_INDEX, ArrayView, Rules, has_threshold, require
-from ..vector cimport NBF_F64, NBF_I32, NBF_I64, NBF_LOOKAHEAD
+from ..vector cimport NBF_F64, NBF_I32, NBF_I64, NBF_LOOKAHEAD, NBF_PREFETCH
 from .tiles cimport TILE_ROWS, address, check_values, view_of, widen
 
 
@@ -82,6 +82,15 @@ cdef inline Py_ssize_t row_start(
 cdef inline void open_chunks(const SparseView* X, Py_ssize_t row, Chunk* chunk) noexcept nogil:
     """Prepare `chunk` so that the next `read_chunk` starts at this row."""
     chunk.next_row, chunk.next_entry = row, row_start(X, row, 0)
+
+
+cdef inline void prefetch_row(const SparseView* X, Py_ssize_t row) noexcept nogil:
+    """Prefetch a row's first entries. The processor finds the rest of a long row by itself."""
+    cdef Py_ssize_t e = row_start(X, row, 0), end = min(row_start(X, row + 1, e), e + 128)
+    while e < end:
+        NBF_PREFETCH(<uintptr_t>X.indices + e * (8 if X.wide_indices else 4))
+        NBF_PREFETCH(<uintptr_t>address(&X.values, 0, e))
+        e += 8  # doubles in a cache line
 
 
 cdef inline bint copy_indices(
