@@ -3,6 +3,7 @@
 import io
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -13,6 +14,7 @@ from nbfast import NaiveBayes
 
 from . import data, peers
 from .harness import Result, agree, benchmark, race, race_rows
+from .released import RELEASE, released
 
 BOOSTING = "regularised boosting"
 
@@ -44,6 +46,59 @@ def tables() -> Iterator[Result]:
     ):
         work, note = f"ferns, 24 tables: {work}", f"{BOOSTING} {note}"
         yield Result(work, figure, limit, 1, "the target", unit, note, at_most=True)
+
+
+@benchmark("ferns-large", slow=True)
+def large() -> Iterator[Result]:
+    """The mean of three seeds, on the six large tables."""
+    from . import accuracy, limits  # here, because they can be run as programs
+
+    scores, fits, predicts = [], [], []
+    for _, X, y, X_test, y_test in limits.large_tables():
+        models = NaiveBayes(ferns="fit"), released().NaiveBayes(ferns="fit")
+        for seed in range(3):
+            with mock.patch("nbfast._joint.fern_choice.SEED", seed):
+                fits.append([_seconds_to_fit(model, X, y) for model in models])
+            scores.append(accuracy.measure(models[0], X_test, y_test))
+            predicts.append(race(*(partial(model.predict, X_test) for model in models), rounds=2))
+    right, loss = np.mean(scores, axis=0)
+    for work, figure, limit, unit in (
+        ("rows wrong", 100 - right, 100 - 78.3, "%"),
+        ("log-loss", loss, 0.505, ""),
+    ):
+        yield Result(
+            f"ferns, large tables: {work}", figure, limit, 1, "the target", unit, at_most=True
+        )
+    for step, times, limit in (("fit", fits, 3), ("predict", predicts, 2)):
+        yield Result(
+            f"ferns, large tables: {step}", *np.sum(times, axis=0) / 3, limit, RELEASE, at_most=True
+        )
+
+
+@benchmark("ferns-large-rows", slow=True)
+def large_rows() -> Iterator[Result]:
+    """One row of each large table: a dict for the scorer, and an array of codes for LightGBM."""
+    from . import limits
+
+    for name, X, y, X_test, _ in limits.large_tables():
+        scorer = NaiveBayes(ferns="fit").fit(X, y).scorer()
+        booster, coded = peers.lightgbm(X, y)
+        times = race_rows(
+            (scorer.predict_one, X_test[:300].to_dict("records")),
+            (lambda row, b=booster: b.predict(row, num_threads=1), list(coded[:300, None])),
+        )
+        yield Result(f"ferns, {name}: one row", *times, None, "LightGBM, 100 rounds")
+
+
+@benchmark("ferns-rows", slow=True)
+def ten_times_the_rows() -> Iterator[Result]:
+    X, y = data.floats(3_000_000, 12, 3)
+    y = (y + (X[:, 1] * X[:, 2] > 0)) % 3  # which only columns together can tell
+    for n_rows in (3000, 30_000, 300_000):
+        sizes = 10 * n_rows, n_rows
+        calls = [partial(NaiveBayes(ferns="fit").fit, X[:size], y[:size]) for size in sizes]
+        work = f"ferns, fit on {10 * n_rows:,} rows"
+        yield Result(work, *race(*calls, rounds=2), 10, "a tenth of them", at_most=True)
 
 
 @benchmark("ferns-scoring")

@@ -130,3 +130,19 @@ def start() -> Iterator[Result]:
     messages = list(map(" ".join, words.tolist()))
     model = nbfast.NaiveBayes(kinds="text").fit(messages, y)
     yield from _start("a text model", model, messages[:5000])
+
+
+@benchmark("fit-threads")
+def fit_threads() -> Iterator[Result]:
+    for work, cls, (X, y) in (
+        ("NaiveBayes, floats 4M x 12", nbfast.NaiveBayes, data.floats(4_000_000, 12, 10)),
+        (
+            "MultinomialNB, CSR, 20 classes",
+            nbfast.MultinomialNB,
+            data.zipf(200_000, 100_000, 82, 20),
+        ),
+    ):
+        models = cls(n_jobs=2), cls()
+        times = race(*(partial(model.fit, X, y) for model in models))
+        agree(*(model.predict_proba(X[:1000]) for model in models), 0)
+        yield Result(f"{work}: fit, 2 threads", *times, 1.6, "1 thread")

@@ -112,7 +112,7 @@ def speed(measured: Measurements) -> dict[str, str]:
         "memory": amount(max(result.ours for result in memory), "B"),
         "threads": ratios(
             measured.results("categorical", "gaussian", having="2 threads")
-            + measured.results("text-threads")
+            + measured.results("fit-threads", "text-threads")
             + measured.results("categorical", "gaussian", having="_proba")
         ),
         "specialists": ratios(
@@ -133,6 +133,7 @@ def small_work(measured: Measurements) -> dict[str, str]:
         ),
         "pairs": ratios(measured.results("pairs-scoring", having="adult")),
         "ferns": compared([r for r in measured.results("ferns-scoring") if r.unit == "s"]),
+        "large_rows": compared(measured.results("ferns-large-rows")),
         "start_up": amount(measured.results("import")[0].ours, "s"),
         "file": amount(measured.results("ngrams-size")[0].ours, "B"),
     }

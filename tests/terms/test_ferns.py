@@ -91,7 +91,7 @@ ROWS, Y = table(900)
 
 @settings(max_examples=8)
 @given(
-    *(st.integers(0, 2**32 - 1), st.sampled_from([2, 3, 7])),
+    *(st.integers(0, 2**32 - 1), st.sampled_from([2, 3, 9])),
     *(st.sampled_from(["auto", "skip", "level"]), st.sampled_from([None, "copies", "fractions"])),
 )
 def test_the_oracle_and_the_c_export(simd_path, seed, n_classes, missing, weighed):
@@ -335,3 +335,42 @@ def test_each_test_has_the_largest_gain(seed, n_classes, n_rows):
         gains = [gain([*before, test]) for test in drawn if test not in before]
         assert taken in drawn and taken not in before
         close(gain([*before, taken]), max(gains), 1e-4)
+
+
+@pytest.mark.parametrize("n_classes", [2, 12])
+def test_deep_ferns(n_classes, tmp_path):
+    """They have 65,536 cells each, and few and many classes are scored from different tables."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50_100, 4)).round(1)
+    y = (np.sin(3 * X[:, 0] * X[:, 1]) * 6 + X[:, 2] + rng.random(len(X)) + 99).astype(
+        int
+    ) % n_classes
+    model = NaiveBayes(ferns="fit").fit(X[:50_000], y[:50_000])
+    assert max(len(fern.tests) for fern in model.ferns_) == 16
+    before = model.predict_joint_log_proba(X[-200:])
+    for row, label in zip(X[50_000:50_050], y[50_000:50_050].tolist(), strict=True):
+        model.learn_one(row, label)
+    model.partial_fit(X[50_050:], y[50_050:])
+
+    evidence, shares, n_filled = np.zeros((200, n_classes)), np.bincount(y) / len(y), 0
+    for tests, weight in model.ferns_:
+        cells = np.zeros(len(X), int)
+        for column, operator, cut in tests:
+            passed = {"<=": np.less_equal, ">": np.greater}.get(operator)
+            cells = 2 * cells + (passed(X[:, column], cut) if passed else 0)
+        counts = np.bincount(cells * n_classes + y, None, n_classes << 16).reshape(-1, n_classes)
+        evidence += weight * np.log1p(counts[cells[-200:]] / (0.25 * shares))
+        n_filled += np.count_nonzero(counts)
+    last = n_classes - 1
+    offsets = model.contributions(X[-200:], last, 0)[:, -1] - (evidence[:, last] - evidence[:, 0])
+    close(offsets, np.full(200, offsets[0]))
+
+    queries = np.vstack([X[-20:], [[np.nan, 9, -9, 9]]])
+    alone = [list(model.scorer().predict_proba_one(row).values()) for row in queries]
+    same(alone, model.predict_proba(queries))
+    close(run_c(model, queries.tolist())[1], model.predict_joint_log_proba(queries))
+    model.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < 14 * n_filled + 100_000
+    loaded = nbfast.load(tmp_path / "model")
+    same(loaded.predict_proba(queries), model.predict_proba(queries))
+    close(loaded.forget(X[50_000:], y[50_000:]).predict_joint_log_proba(X[-200:]), before)
