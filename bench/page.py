@@ -129,7 +129,11 @@ def small_work(measured: Measurements) -> dict[str, str]:
             measured.results(*ROWS, having="X[:1]") + measured.results("small-frames")
         ),
         "streams": compared(
-            [r for r in measured.results("learn-one", "stream") if r.against == "river"]
+            [r for r in measured.results("steps-synthetic", "steps-public") if r.against == "river"]
+        ),
+        "shapes": markdown(
+            ["work", "time"],
+            [[r.work, amount(r.ours, "s")] for r in measured.results("row-shapes")],
         ),
         "pairs": ratios(measured.results("pairs-scoring", having="adult")),
         "ferns": compared([r for r in measured.results("ferns-scoring") if r.unit == "s"]),

@@ -60,31 +60,6 @@ def _prequential(make: Callable[[], Any], examples: list[tuple[Any, int]]) -> li
     return guesses
 
 
-@benchmark("stream")
-def stream() -> Iterator[Result]:
-    from river.naive_bayes import GaussianNB
-
-    X, y = data.normal(1500, 10, 3)
-    X += 0.5 * y[:, None]
-    rows = [{f"x{j}": value for j, value in enumerate(row)} for row in X.tolist()]
-    examples = list(zip(rows, y.tolist(), strict=True))
-    entrants = (lambda: nbfast.NaiveBayes(kinds="gaussian"), nbfast.NaiveBayes, GaussianNB)
-    calls = [lambda make=make: _prequential(make, examples) for make in entrants]
-    gaussian, binned, river = (np.array(call()) for call in calls)
-    agree(np.mean(gaussian == river), 1, 0.03)
-    agree(np.mean(binned == y[1:]), np.mean(river == y[1:]), 0.12)
-    gaussian, binned, river = (seconds / len(rows) for seconds in race(*calls, rounds=7))
-    yield Result("predict_one + learn_one, 10 Gaussian columns", gaussian, river, 3, "river")
-    yield Result("predict_one + learn_one, 10 binned columns", binned, river, 1, "river")
-
-    def stand_in() -> Any:
-        return nbfast.GaussianNB().partial_fit(rows[:3], y[:3], classes=[0, 1, 2])
-
-    times = race(lambda: _prequential(stand_in, examples), calls[2], rounds=7)
-    times = [seconds / len(rows) for seconds in times]
-    yield Result("predict_one + learn_one, `GaussianNB`", *times, 1, "river")
-
-
 @benchmark("stream-missing")
 def stream_with_missing_values() -> Iterator[Result]:
     """Dicts of six strings and four numbers. Three of the keys are absent from a fifth of them."""
