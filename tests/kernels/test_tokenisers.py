@@ -109,7 +109,7 @@ def test_invalid_utf_8_in_arrow(kind, bad):
         pd.DataFrame({"t": pd.arrays.ArrowExtensionArray(array)}),
     ):
         for call in (model.predict, lambda X: model.partial_fit(X, [0, 1])):
-            with pytest.raises(ValueError, match="not valid UTF-8"):
+            with pytest.raises(ValueError, match=r"^column \S+ holds .* UTF-8; decode it first$"):
                 call(X)
 
 

@@ -107,7 +107,8 @@ def set_row(error: CellError, table: Table, position: int | None) -> None:
         index = names.index(error.column)
     if type(index) is not int:
         return
-    for row, cell in enumerate(table.cells(index)):
+    cells = list(table.cells(index))  # which raises if the column as a whole cannot be read
+    for row, cell in enumerate(cells):
         if _holds(cell, error.value):
             error.row = row
             error.value = cell
