@@ -1,21 +1,24 @@
 # Finds what a message adds to each class's score: the sum of its items' log-probabilities.
 
 cdef enum:
-    FEW_CLASSES = 4  # with up to so many, a table is kept dense too
+    FEW_CLASSES = 4  # with up to so many, every item has a dense row
+    LEAST_DENSE_ROOM = 1 << 21  # values in a table's dense rows, or half its entries if more
     CLASSES_FOR_AN_ENTRY = 8  # so many are added by vector instructions in the time of one entry
     ITEMS_AT_A_TIME = 1024  # that are prefetched together, and between which Ctrl-C may come
 
 
 # One n-gram type's log-probabilities: `base` by class, plus for item i the `values` from starts[i]
 # to starts[i + 1], each in its own class. Where the base is -inf, the values stand in its place.
-# An item that has an entry for every class has them in order.
 cdef struct Table:
     Py_ssize_t size
     const Py_ssize_t* starts
     const int32_t* classes
     const double* values
     const double* base
-    const double* dense  # with few classes, the values as a dense table; or NULL
+    # An item that has at least so many entries also has them in row dense_rows[i] of a dense table.
+    Py_ssize_t least_for_dense
+    const int32_t* dense_rows
+    const double* dense
     bint has_base  # a base is not 0
     bint vetoes  # a base is -inf
 
@@ -50,18 +53,21 @@ cdef inline void add_dense(
 cdef inline void add_entries(
     const Table* table, Items items, Py_ssize_t n_classes, double* sums
 ) noexcept nogil:
-    """Add the items' values from their entries."""
+    """Add the items' values from their entries, or from their dense rows if they have any."""
     cdef Py_ssize_t i, e, first, end
     cdef double amount
+    cdef const double* dense_row
     for i in range(items.count):  # a large table's entries are all fetched before any is needed
+        NBF_PREFETCH(<uintptr_t>(table.dense_rows + items.numbers[i]))
         NBF_PREFETCH(<uintptr_t>(table.values + table.starts[items.numbers[i]]))
         NBF_PREFETCH(<uintptr_t>(table.classes + table.starts[items.numbers[i]]))
     for i in range(items.count):
         amount = amount_of(items, i)
         first = table.starts[items.numbers[i]]
         end = table.starts[items.numbers[i] + 1]
-        if end - first == n_classes:
-            simd.wide.add_multiple(table.values + first, n_classes, amount, sums)
+        if end - first >= table.least_for_dense:
+            dense_row = table.dense + table.dense_rows[items.numbers[i]] * n_classes
+            simd.wide.add_multiple(dense_row, n_classes, amount, sums)
         else:
             for e in range(first, end):
                 sums[table.classes[e]] += amount * table.values[e]
@@ -137,33 +143,24 @@ cdef int score_found(Work* work, Py_ssize_t i, void* given) except -1 nogil:
     return 0
 
 
-cdef tuple with_full_rows(
-    const Py_ssize_t[::1] starts, const int32_t[::1] classes, const double[::1] values,
-    Py_ssize_t n_classes, Py_ssize_t least,
-):
-    """Return a copy of some entries in which an item that has `least` or more has every class.
+cdef Py_ssize_t least_for_dense(const Table* table, Py_ssize_t n_classes) except -1:
+    """Return how many entries an item needs to get a row of the dense table.
 
-    Its classes are then in order, and the new entries are 0.
+    The items that have the most are also the commonest, so they come first while there is room.
     """
-    cdef Py_ssize_t i, e, k, at, n_entries, n_items = starts.shape[0] - 1
-    cdef Py_ssize_t[::1] new_starts = np.zeros(n_items + 1, np.intp)
-    for i in range(n_items):
-        n_entries = starts[i + 1] - starts[i]
-        new_starts[i + 1] = new_starts[i] + (n_classes if n_entries >= least else n_entries)
-    cdef int32_t[::1] new_classes = np.empty(new_starts[n_items], np.int32)
-    cdef double[::1] new_values = np.zeros(new_starts[n_items])
-    for i in range(n_items):
-        at = new_starts[i]
-        if starts[i + 1] - starts[i] >= least:
-            for k in range(n_classes):
-                new_classes[at + k] = <int32_t>k
-            for e in range(starts[i], starts[i + 1]):
-                new_values[at + classes[e]] = values[e]
-        else:
-            for e in range(starts[i], starts[i + 1]):
-                new_classes[at + e - starts[i]] = classes[e]
-                new_values[at + e - starts[i]] = values[e]
-    return new_starts, new_classes, new_values
+    cdef Py_ssize_t i, least = n_classes + 1, size = 0
+    cdef Py_ssize_t room = max(table.starts[table.size] // 2, <Py_ssize_t>LEAST_DENSE_ROOM)
+    cdef Py_ssize_t[::1] n_items_with = np.zeros(n_classes + 1, np.intp)
+    if n_classes <= FEW_CLASSES:
+        return 0
+    for i in range(table.size):
+        n_items_with[min(table.starts[i + 1] - table.starts[i], n_classes)] += 1
+    while least > 2 + n_classes // CLASSES_FOR_AN_ENTRY:
+        size += n_items_with[least - 1] * n_classes
+        if size > room:
+            break
+        least -= 1
+    return least
 
 
 @cython.final
@@ -204,36 +201,40 @@ cdef class MessageScorer:
         self, Table* table, const Py_ssize_t[::1] starts, const int32_t[::1] classes,
         const double[::1] values, base,
     ) except -1:
-        """Check one n-gram type's entries, and point `table` at them in their quickest form."""
-        cdef Py_ssize_t i, e, k, least, n = classes.shape[0], n_classes = self.n_classes
+        """Check one n-gram type's entries, and point `table` at them."""
+        cdef Py_ssize_t i, e, k, n = classes.shape[0]
         table.size = starts.shape[0] - 1
-        table.base = self.hold_doubles(base, n_classes)
+        table.base = self.hold_doubles(base, self.n_classes)
         require(values.shape[0] == n)
         for i in range(table.size):
             require(0 <= starts[i] <= starts[i + 1] <= n)
         for e in range(n):
-            require(0 <= classes[e] < n_classes)
-        for k in range(n_classes):
+            require(0 <= classes[e] < self.n_classes)
+        for k in range(self.n_classes):
             table.has_base |= table.base[k] != 0
             table.vetoes |= table.base[k] == -INFINITY
-        if n_classes > FEW_CLASSES:
-            # Where a base is -inf, an entry of 0 is not the same as none.
-            least = n_classes if table.vetoes else 2 + n_classes // CLASSES_FOR_AN_ENTRY
-            starts, classes, values = with_full_rows(starts, classes, values, n_classes, least)
         self.held.append((starts, classes, values))
         table.starts = &starts[0]
         table.classes = &classes[0] if n else NULL
         table.values = &values[0] if n else NULL
-        if n_classes > FEW_CLASSES:
-            return 0
-        cdef Py_ssize_t size = table.size * n_classes * sizeof(double)
-        cdef bytes memory = scratch(size)
-        cdef double* dense = <double*>memset(start_of(memory), 0, size)
+        return self.make_dense(table)
+
+    cdef int make_dense(self, Table* table) except -1:
+        """Give a dense row to each item of a table that has enough entries."""
+        cdef Py_ssize_t i, e, n_rows = 0, n_classes = self.n_classes
+        cdef int32_t[::1] dense_rows = np.empty(table.size + 1, np.int32)
+        table.least_for_dense = least_for_dense(table, n_classes)
         for i in range(table.size):
-            for e in range(starts[i], starts[i + 1]):
-                dense[i * n_classes + classes[e]] = values[e]
-        self.held.append(memory)
-        table.dense = dense
+            dense_rows[i] = <int32_t>n_rows
+            n_rows += table.starts[i + 1] - table.starts[i] >= table.least_for_dense
+        cdef double[:, ::1] dense = np.zeros((n_rows + 1, n_classes))
+        for i in range(table.size):
+            if table.starts[i + 1] - table.starts[i] >= table.least_for_dense:
+                for e in range(table.starts[i], table.starts[i + 1]):
+                    dense[dense_rows[i], table.classes[e]] = table.values[e]
+        self.held.append((dense_rows, dense))
+        table.dense_rows = &dense_rows[0]
+        table.dense = &dense[0, 0]
         return 0
 
     def score(self, cells, const Py_ssize_t[::1] rows not None, skip, double[:, ::1] out not None):
