@@ -37,8 +37,10 @@ def draw_accuracy(path: Path, panels: dict[str, Scores]) -> None:
     figure = Figure(figsize=(7, 3.4 * len(panels)), layout="constrained")
     for ax, (title, scores) in zip(figure.subplots(len(panels)), panels.items(), strict=True):
         for model in next(iter(scores.values())):
+            if "logistic" in model and "TF-IDF" in model:  # it would hide its neighbour's name
+                continue
             right, _, seconds, _ = np.array([each[model] for each in scores.values()]).T
-            place, colour = (seconds.sum(), right.mean()), BLUE if "`" in model else GREY
+            place, colour = (seconds.sum(), right.mean()), BLUE if model.startswith("`") else GREY
             ax.plot(*place, "o", color=colour)
             name = model.replace("`", "")
             ax.annotate(name, place, (0, 6), textcoords="offset points", ha="center", color=colour)

@@ -1,5 +1,6 @@
 """Text with many classes, corrections and several tags: python -m bench.routing"""
 
+import copy
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,7 @@ from .harness import Skip
 from .text_accuracy import ngram_models, public_sets, support_vectors
 
 MOST_MISTAKES = 100  # that are corrected in one set
+WEIGHTS = 1, 2, 5  # of a correction
 
 
 def products() -> Iterator[accuracy.Split]:
@@ -54,20 +56,34 @@ def share_mended(model: NaiveBayes, X: Any, y: Any, weight: int) -> float:
     return 100 * n_mended / len(wrong)
 
 
+def accuracy_after(model: NaiveBayes, X: Any, y: Any, weight: int) -> float:
+    """Return the percentage right on half the rows, once the other half's mistakes are learnt."""
+    wrong = np.flatnonzero(model.predict(X) != y)
+    lessons = wrong[wrong % 2 == 0]
+    taught = copy.copy(model).partial_fit(X[lessons], y[lessons], None, [weight] * len(lessons))
+    return 100 * taught.score(X[1::2], y[1::2])
+
+
 def corrections() -> str:
-    """Return a table of the share of mistakes that one lesson mends, of weight 1 or 5."""
+    """Return a table of what corrections of some weights mend, and what they do to other rows."""
     lines = []
     for name, sets in (("the ten sets", public_sets), ("products", products)):
-        shares = [
-            [
-                [share_mended(model.fit(X, y), X_test, y_test, weight) for weight in (1, 5)]
-                for model in ngram_models(X, y).values()
-            ]
-            for _, X, y, X_test, y_test in sets()
-        ]
-        lines.append([name, *(f"{share:.0f}%" for share in np.mean(shares, axis=0).ravel())])
-    header = ["data", "n-grams", "with weight 5", "n-grams, fitted", "with weight 5"]
-    return report.markdown(header, lines)
+        by_model: dict[str, list[Any]] = {}
+        for _, X, y, *held_out in sets():
+            for kind, model in ngram_models(X, y).items():
+                before = 100 * model.fit(X, y).score(*(part[1::2] for part in held_out))
+                figures = [
+                    (
+                        share_mended(model, *held_out, w),
+                        accuracy_after(model, *held_out, w) - before,
+                    )
+                    for w in WEIGHTS
+                ]
+                by_model.setdefault(kind, []).append(figures)
+        for kind, figures in by_model.items():
+            cells = (f"{mended:.0f}% / {gain:+.1f}" for mended, gain in np.mean(figures, axis=0))
+            lines.append([f"{name}: {kind}", *cells])
+    return report.markdown(["data and model", *(f"weight {w}" for w in WEIGHTS)], lines)
 
 
 def several_tags() -> str:

@@ -52,7 +52,8 @@ def to_sql(
     Raises
     ------
     ValueError
-        If the model has text, dates or ferns, or is larger than a query may be.
+        If the model has text, dates, ferns, or numbers with units or separators, or is larger than
+        a query may be.
 
     Examples
     --------
@@ -93,7 +94,8 @@ def to_c(model: _Model, name: str = "model") -> str:
     Raises
     ------
     ValueError
-        If the model has text or dates, or is too large, or `name` is no name in C.
+        If the model has text, dates, or numbers with units or separators, or is too large, or if
+        `name` is no name in C.
 
     Examples
     --------
@@ -127,7 +129,7 @@ def to_onnx(model: _Model) -> "ModelProto":
     ImportError
         If onnx is not installed.
     ValueError
-        If the model has text or dates, or is too large.
+        If the model has text, dates, or numbers with units or separators, or is too large.
 
     Examples
     --------

@@ -236,18 +236,22 @@ def _check_exportable(model: CompiledModel) -> None:
                 f"column {schema.keys[j]!r} is text, which cannot be exported; "
                 "ignore it in training"
             )
-    for name, notation in schema.notations.items():
-        if notation.measure != NUMBER:
-            raise ValueError(
-                f"column {name!r} holds dates or durations, which each engine writes in its own "
-                "way, so it cannot be exported; fit on it as a number, such as days since 1970"
-            )
-        if not notation.is_plain:
-            raise ValueError(
-                f"column {name!r} was trained on strings that are no plain numbers, such as those "
-                "with a unit, a currency sign or a decimal comma, which an export cannot read; "
-                "convert it to numbers before you fit, or give kinds 'categorical' for it"
-            )
+    notations = schema.notations.items()
+    times = [name for name, notation in notations if notation.measure != NUMBER]
+    written = [name for name, notation in notations if not (notation.is_plain or name in times)]
+    faults = [
+        f"column {name!r} holds dates or durations, which each engine writes in its own way"
+        for name in times
+    ]
+    faults += [
+        f"column {name!r} has units, currency signs, separators or a decimal comma"
+        for name in written
+    ]
+    if faults:
+        raise ValueError(
+            f"the model cannot be exported, since {'; '.join(faults)}. For each, convert it to "
+            "numbers before you fit, such as days since 1970: the manual's recipes show how"
+        )
     for j, codes in model.format.forms.items():
         if codes and model.estimates and isinstance(model.estimates[j], Normal):
             raise ValueError(

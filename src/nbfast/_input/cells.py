@@ -282,6 +282,6 @@ def warn_about_token_lists(messages: Sequence[Any]) -> None:
         for tokens in sample
     ):
         warn(
-            "With kinds='text' each inner list is one message's tokens, but these look like rows "
+            "In a text model each inner list is one message's tokens, but these look like rows "
             "of messages. Pass each message as a bare string, or use a frame for several columns"
         )

@@ -351,8 +351,12 @@ class Notation(NamedTuple):
 
     def refusal(self, value: Any) -> CellError:
         """Return the error for a value whose form the column does not take."""
+        way = ""
+        if self.measure == NUMBER and (self.form != BARE or self.decimal == ","):
+            example = self.form.replace(BARE, " 12,5 " if self.decimal == "," else " 12.5 ")
+            way = f", such as {example.strip()!r}"
         return CellError(
-            f"holds {shown(value)}, which is not a {self.measure} as the column writes them; "
+            f"holds {shown(value)}, which is not a {self.measure} as the column writes them{way}; "
             "correct it, or send None if it is missing. If the column holds codes, fit it as "
             "categorical, with kinds",
             value,

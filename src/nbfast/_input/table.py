@@ -318,5 +318,5 @@ def read_table(X: Any, owner: str, text: bool = False, position_of: Any = None) 
         return _from_list(list(X), text, position_of)
     raise WrongType(
         f"X is {shown(X)}, a {type(X).__name__}; give an array, a frame or a list of rows. "
-        "Reshape your data as [row] if it is one row, or use predict_one"
+        "Reshape your data as [row] if it is one row, or use predict_one or learn_one"
     )

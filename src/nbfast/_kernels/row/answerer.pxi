@@ -10,7 +10,7 @@ cdef struct Ranked:
 cpdef Py_ssize_t check_top(top) except -1:
     """Check the argument `top`, and return it as a C integer."""
     if not isinstance(top, (int, np.integer)) or isinstance(top, bool) or top < 1:
-        raise ValueError(f"top is {reprlib.repr(top)}; give a number of at least 1, or None")
+        raise ValueError(f"top is {reprlib.repr(top)}; give an integer from 1 up, or None")
     return min(top, 1 << 30)
 
 
