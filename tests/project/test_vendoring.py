@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -73,6 +74,20 @@ def test_a_host_of_the_core_alone(way, tmp_path):
         shutil.copy(tests / name, host / "src")
     vendored = {**os.environ, "NBFAST_CORE": "host._vendor.core"}
     assert " passed" in python("-m", "pytest", "-q", "test_core.py", cwd=host / "src", env=vendored)
+
+
+def test_a_host_s_sdist_has_the_sources_of_the_kernels(tmp_path):
+    pytest.importorskip("Cython")
+    pytest.importorskip("setuptools")
+    shutil.copytree(Path(__file__).parents[2] / "docs/examples/host", tmp_path, dirs_exist_ok=True)
+    core = tmp_path / "src/host/_vendor/core"
+    shutil.copytree(nbfast.core.__path__[0], core, ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    needed = {x.name for x in core.rglob("*") if x.suffix in (".pyx", ".pxi", ".pxd", ".h")}
+    for source in core.rglob("*.pyx"):  # translating them would take long
+        source.write_text("# cython: language_level=3")
+    python("setup.py", "-q", "sdist", cwd=tmp_path)
+    with tarfile.open(next((tmp_path / "dist").iterdir())) as archive:
+        assert needed and needed <= {Path(name).name for name in archive.getnames()}
 
 
 def test_the_recipe_for_a_built_copy_gives_a_platform_wheel_with_the_licence(tmp_path):

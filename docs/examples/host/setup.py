@@ -1,4 +1,4 @@
-"""Compiles the copy of nbfast in src/host/_vendor/nbfast as part of this package."""
+"""Compiles the copy of nbfast, or of its core, in src/host/_vendor as part of this package."""
 
 import sys
 from pathlib import Path
@@ -13,10 +13,12 @@ modules = [
         ".".join(source.relative_to("src").with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[core_kernels.as_posix()],
-        extra_compile_args=[] if sys.platform == "win32" else ["-ffp-contract=off"],
+        extra_compile_args=[] if sys.platform == "win32" else ["-ffp-contract=off", "-g0"],
     )
     for source in sorted(vendored.rglob("*.pyx"))
 ]
+if not modules:
+    sys.exit("The vendored .pyx files are missing. An sdist needs MANIFEST.in to include them.")
 setup(
     name="host",
     package_dir={"": "src"},
