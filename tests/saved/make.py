@@ -108,6 +108,13 @@ def examples():
         yield name, model, lab[:9], sick[:9]
     stream = nbfast.NaiveBayes(kinds={"mass": "gaussian"}).partial_fit(lab[:30], sick[:30])
     yield "stream", stream, lab[30:70], sick[30:70]
+    shares = nbfast.NaiveBayes(kinds=KINDS).fit(TABLE, y, (1 + np.arange(300) % 3) / 600)
+    yield "shares", shares, TABLE[:6], y[:6]
+    single = nbfast.load(Path(__file__).parent / "v3" / "ngrams.nbf")
+    yield "single_estimate", single, notes[:6], y[:6]
+    grid = [[i % 7, i % 11, i % 13] for i in range(50_050)]
+    odd = [sum(row) % 2 == 1 for row in grid]
+    yield "deep_ferns", nbfast.NaiveBayes(ferns="fit").fit(grid, odd), grid[:6], odd[:6]
     text = nbfast.NaiveBayes(kinds="text", smoothing="good-turing", priors={0: 0.75, 1: 0.25})
     yield "text", text.fit(MESSAGES, [1, 0, 0]), MESSAGES, [1, 0, 0]
 
