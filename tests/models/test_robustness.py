@@ -19,6 +19,7 @@ import pytest
 from support import COUNT_MODELS, MODELS, close, empirical, python, refused, same, small
 
 import nbfast
+from nbfast.core._threads import for_slices
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 X, y = small()
@@ -155,6 +156,29 @@ def test_ctrl_c_stops_text_that_would_take_long(kind, n_jobs, interruptible):
         with refused(model, None, KeyboardInterrupt):
             threading.Timer(0.1, _thread.interrupt_main).start()
             call(messages)
+
+
+def test_a_helper_stops_if_its_call_is_interrupted_while_it_waits(monkeypatch):
+    def interrupted(helper):
+        helpers.append(helper)
+        raise KeyboardInterrupt
+
+    def task(part):
+        if threading.current_thread() is threading.main_thread():
+            has_begun.wait()
+        else:
+            has_begun.set()
+            has_raised.wait()
+            seen.append(list(threading.current_thread().errors_of_call))
+        return 0
+
+    helpers, seen, has_begun, has_raised = [], [], threading.Event(), threading.Event()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(threading.Thread, "join", interrupted)
+        for_slices(task, 2, 1, 2)
+    has_raised.set()
+    helpers[0].join()
+    assert seen[0]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")

@@ -70,6 +70,7 @@ def _run(task: Callable[[int, slice], int], groups: Sequence[list[slice]], threa
     except BaseException as error:
         errors.append(error)
     if errors:
+        errors.append(InterruptedError())  # A helper that still runs must go on finding an error.
         raise errors.pop(0)
     return functools.reduce(operator.or_, flags, 0)
 
