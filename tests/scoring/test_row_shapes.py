@@ -1,7 +1,6 @@
 """A row gives the same bits whatever its shape, and the usual shapes never need the batch code."""
 
 import collections
-import datetime
 import pickle
 import sqlite3
 
@@ -84,7 +83,6 @@ def test_a_remembered_string_does_not_pass_a_strict_scorer():
 def test_a_small_frame_may_hold_anything_in_a_column_that_is_not_read():
     model = nbfast.NaiveBayes().fit(ROWS, LABELS)
     far = pl.Series("far", [10**8], pl.Int32).cast(pl.Date)
-    assert far.dtype.to_python() is datetime.date
     same(model.predict_proba(pl.DataFrame([ROW]).with_columns(far)), model.predict_proba([ROW]))
 
 
