@@ -15,7 +15,7 @@ from ..core._sparse import Sparse
 from ..core._threads import for_slices
 from ..core._types import Array, Floats
 
-Pair: TypeAlias = tuple[int, int]
+ClassPair: TypeAlias = tuple[int, int]
 """The indices of the two classes."""
 PRIOR = "(prior)"
 """The name of the first contribution, which is the prior's."""
@@ -38,7 +38,7 @@ def odds_of(first: float, second: float) -> float:
 
 
 def contributions_of_entries(
-    model: CompiledModel, row: Sparse, pair: Pair
+    model: CompiledModel, row: Sparse, pair: ClassPair
 ) -> tuple[Array, Floats, Floats]:
     """Return the columns that one sparse row has, their values, and their contributions.
 
@@ -54,7 +54,7 @@ def contributions_of_entries(
 class Splitter:
     """The log-odds of one class against another under a model, which it splits by term."""
 
-    def __init__(self, model: CompiledModel, pair: Pair) -> None:
+    def __init__(self, model: CompiledModel, pair: ClassPair) -> None:
         self._model = model
         self._pair = pair
         tables = model.tables
@@ -84,7 +84,7 @@ class Splitter:
                     shares[:, positions[j]] += log_odds(of_column.take(self._pair, axis=1))
 
 
-def contributions(model: CompiledModel, batch: Encoded, pair: Pair, threads: int) -> Floats:
+def contributions(model: CompiledModel, batch: Encoded, pair: ClassPair, threads: int) -> Floats:
     """Return a batch's contributions by row and term, with the prior's first."""
     data = batch.values
     n_terms = len(model.term_names)

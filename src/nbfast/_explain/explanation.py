@@ -19,7 +19,7 @@ from .._support.typing import Scalar, column_keys_of
 from ..core._kernels.common import UNSEEN, WANT_CLASS, WANT_JOINT, WANT_LOG_PROBA
 from ..core._sparse import Sparse
 from ..core._types import Array, Floats
-from .contributions import Pair, Splitter, contributions_of_entries, odds_of
+from .contributions import ClassPair, Splitter, contributions_of_entries, odds_of
 
 _SHOWN = 20
 """The most terms that are printed or drawn."""
@@ -232,7 +232,7 @@ def _decide(scorer: RowScorer, row: Any) -> tuple[Any, ...]:
 
 def _class_pair(
     model: CompiledModel, best: int, posterior: list[float], label: Any, against: Any
-) -> Pair:
+) -> ClassPair:
     """Return the indices of `label` and `against`. For None, take the likeliest class left."""
     ranked = [best, *sorted(range(len(posterior)), key=posterior.__getitem__, reverse=True)[:2]]
     second = None if against is None else model.classes.index(against, "against")

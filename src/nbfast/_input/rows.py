@@ -167,7 +167,7 @@ class RowFormat(NamedTuple):
 
 
 class RowPlacer:
-    """Finds the columns of a row's values for the compiled reader, by the rules of a batch.
+    """The finder of each value's column for the compiled reader, by the rules of a batch.
 
     Each method returns None for what it leaves to the batch code, which also words any error.
     """

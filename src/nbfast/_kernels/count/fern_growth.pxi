@@ -7,24 +7,24 @@ cpdef enum:
 
 
 # Sums over some rows: of them all, and of those that pass each candidate.
-cdef struct Tally:
+cdef struct CandidateSums:
     float total
     float passed[CANDIDATES]
 
 
-# The tallies of one class in one cell. `rows` counts its rows, `rivalled` sums the posteriors of
+# The sums of one class in one cell. `rows` counts its rows, `rivalled` sums the posteriors of
 # their rivals, and `rival` sums its own posterior in the rows of which it is a rival.
 cdef struct ClassInCell:
     Py_ssize_t class_id
-    Tally rows, rivalled, rival
+    CandidateSums rows, rivalled, rival
 
 
-cdef inline void add_to(Tally* tally, const float* answers, float amount) noexcept nogil:
+cdef inline void add_to(CandidateSums* sums, const float* answers, float amount) noexcept nogil:
     """Add `amount` to the total, and to the sum of each candidate whose answer is 1."""
     cdef Py_ssize_t c
-    tally.total += amount
+    sums.total += amount
     for c in range(<Py_ssize_t>CANDIDATES):
-        tally.passed[c] += amount * answers[c]
+        sums.passed[c] += amount * answers[c]
 
 
 cdef inline void add_gains(
@@ -91,7 +91,8 @@ cdef class Growth:
         cdef Py_ssize_t n = choosers.bins.shape[0], n_classes = choosers.evidence.shape[0]
         self.choosers = choosers
         self.n_cells = 1
-        self.rows, self.ends = np.arange(n, dtype=np.int32), np.full(n, n, np.int32)
+        self.rows = np.arange(n, dtype=np.int32)
+        self.ends = np.full(n, n, np.int32)
         self.next_rows, self.next_ends = np.empty((2, n + 1), np.int32)
         self.place_of_class = np.full(n_classes, -1, np.int32)
         self.answers = np.empty((n, CANDIDATES), np.uint8)
@@ -110,7 +111,8 @@ cdef class Growth:
         cdef const uint8_t* row
         for c in range(<Py_ssize_t>CANDIDATES):
             columns[c] = candidates[c].column
-            lows[c], spans[c] = <uint8_t>candidates[c].low, <uint8_t>candidates[c].span
+            lows[c] = <uint8_t>candidates[c].low
+            spans[c] = <uint8_t>candidates[c].span
         for c in range(<Py_ssize_t>CANDIDATES // 4):  # a few columns at a time, from registers
             c *= 4
             for i in range(n):
@@ -123,17 +125,19 @@ cdef class Growth:
             answers += <Py_ssize_t>CANDIDATES
 
     cdef Py_ssize_t list_classes(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
-        """Start an empty tally for each class in a cell's rows, and return their number."""
+        """Start empty sums for each class in a cell's rows, and return their number."""
         cdef Py_ssize_t i, k, n = 0
         for i in range(begin, end):
             k = self.choosers.class_ids[self.rows[i]]
             if self.place_of_class[k] < 0:
                 memset(&self.classes[n], 0, sizeof(ClassInCell))
-                self.place_of_class[k], self.classes[n].class_id, n = <int32_t>n, k, n + 1
+                self.place_of_class[k] = <int32_t>n
+                self.classes[n].class_id = k
+                n += 1
         return n
 
-    cdef void tally_row(self, Py_ssize_t i) noexcept nogil:
-        """Add kept row i to the tallies of its class and of its rivals.
+    cdef void add_row(self, Py_ssize_t i) noexcept nogil:
+        """Add kept row i to the sums of its class and of its rivals.
 
         A rival that has no row in the cell has no evidence there, whichever test is taken.
         """
@@ -161,7 +165,7 @@ cdef class Growth:
         for cell in range(self.n_cells):
             n_classes = self.list_classes(begin, self.ends[cell])
             for i in range(begin, self.ends[cell]):
-                self.tally_row(i)
+                self.add_row(i)
             for i in range(n_classes):
                 own = self.classes + i
                 self.place_of_class[own.class_id] = -1
@@ -185,7 +189,9 @@ cdef class Growth:
                     has_rival |= is_taken & (starts[row + 1] > starts[row])
                     end += is_taken
                 if has_rival and end - n_rows > 1:
-                    self.next_ends[n_cells], n_cells, n_rows = <int32_t>end, n_cells + 1, end
+                    self.next_ends[n_cells] = <int32_t>end
+                    n_cells += 1
+                    n_rows = end
             begin = self.ends[cell]
         memcpy(&self.rows[0], &self.next_rows[0], n_rows * sizeof(int32_t))
         memcpy(&self.ends[0], &self.next_ends[0], n_cells * sizeof(int32_t))
@@ -221,6 +227,7 @@ def grow_fern(Choosers choosers, const int32_t[:, ::1] candidates, int32_t[:, ::
                 if (best < 0 or gains[c] > gains[best]) and not is_among(drawn[c], tests, size):
                     best = c
             if best >= 0:
-                tests[size], size = drawn[best], size + 1
+                tests[size] = drawn[best]
+                size += 1
                 growth.split(best)
             drawn += <Py_ssize_t>CANDIDATES

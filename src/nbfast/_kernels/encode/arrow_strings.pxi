@@ -135,7 +135,9 @@ cdef inline Py_ssize_t code_cached_as(
     cdef Recent wanted
     cdef Text text
     if layout != VIEWS:
-        buffers[0], buffers[1], buffers[2] = array.buffers[0], array.buffers[1], array.buffers[2]
+        buffers[0] = array.buffers[0]
+        buffers[1] = array.buffers[1]
+        buffers[2] = array.buffers[2]
         array.buffers = buffers
     for i in range(first, stop):
         if may_be_null and is_null(&array, array.offset + i):
@@ -230,7 +232,8 @@ cdef class Numbering:
             memcpy(&tail, text.start + text.size - 8, 8)
         cdef Recent wanted = recent_of(head, min(text.size, <Py_ssize_t>SHORT), SHORT_WORDS)
         cdef Py_ssize_t at = place_of(&wanted, tail, self.cache.shift)
-        wanted.text, wanted.size = text.start, <int32_t>min(text.size, INT32_MAX)
+        wanted.text = text.start
+        wanted.size = <int32_t>min(text.size, INT32_MAX)
         if text.size < INT32_MAX:
             for probe in range(2):
                 found = self.cache.recent + (at ^ probe)

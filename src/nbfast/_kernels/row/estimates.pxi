@@ -107,7 +107,9 @@ cdef class Tokens(Estimate):
     """A text column's estimate, whose `reader` is a MessageScorer."""
 
     def __cinit__(self, reader):
-        self.form, self.reader, self.n_classes = TOKENS, reader, reader.n_classes
+        self.form = TOKENS
+        self.reader = reader
+        self.n_classes = reader.n_classes
 
 
 # What one cell adds: `size` table rows from `table_rows` on, `step` doubles apart. `value` is the

@@ -129,7 +129,8 @@ cdef class RowModel(RowAnswerer):
 
     def prepare(self, state, RowReader reader not None, compile_state, bint scores):
         """Finish a row model that its backend has made, and return it."""
-        classes, schema = state.classes, state.schema
+        classes = state.classes
+        schema = state.schema
         self.state = weakref.ref(state)
         self.reader = reader
         self.compile_state = compile_state

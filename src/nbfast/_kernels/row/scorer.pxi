@@ -43,7 +43,7 @@ cdef int conclude_whole_row(
 
 
 cdef class RowScorer(RowAnswerer):
-    """Scores single rows against a compiled model.
+    """The scorer of single rows against a compiled model.
 
     `score_declined(model, row, want)` is called for a row that this code declines. The methods
     named `score_...` return HAS_ flags, which include DECLINED for such a row.
@@ -80,7 +80,8 @@ cdef class RowScorer(RowAnswerer):
             require(estimate is None or (<Estimate?>estimate).n_classes == len(self.labels))
         self.markers = compiled.format.missing_rule.numbers
         if self.markers.shape[0]:
-            self.served.markers, self.served.n_markers = &self.markers[0], self.markers.shape[0]
+            self.served.markers = &self.markers[0]
+            self.served.n_markers = self.markers.shape[0]
         self.api = nbfast_scorer(
             NBFAST_API_VERSION, self.model.n_columns, self.model.n_classes, &self.served,
             serve_class, serve_joint,

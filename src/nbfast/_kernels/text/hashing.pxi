@@ -41,8 +41,10 @@ cdef inline uint64_t siphash(const uint8_t* text, Py_ssize_t size) noexcept nogi
     cdef uint64_t v[4]
     cdef uint64_t word
     cdef Py_ssize_t i
-    v[0], v[1] = KEYS[0] ^ 0x736F6D6570736575ULL, KEYS[1] ^ 0x646F72616E646F6DULL
-    v[2], v[3] = KEYS[0] ^ 0x6C7967656E657261ULL, KEYS[1] ^ 0x7465646279746573ULL
+    v[0] = KEYS[0] ^ 0x736F6D6570736575ULL
+    v[1] = KEYS[1] ^ 0x646F72616E646F6DULL
+    v[2] = KEYS[0] ^ 0x6C7967656E657261ULL
+    v[3] = KEYS[1] ^ 0x7465646279746573ULL
     for i in range(size >> 3):
         memcpy(&word, text + 8 * i, 8)
         absorb(v, word)

@@ -37,7 +37,8 @@ cdef bint plan_comparison(
         return False
     if not (X.type <= NBF_F64 and lies_in_rows(X, &whole)):
         return False
-    plan.low, plan.levels = <Py_ssize_t>low, <Py_ssize_t>(high - low)
+    plan.low = <Py_ssize_t>low
+    plan.levels = <Py_ssize_t>(high - low)
     plan.row_bytes = round_up(encoding.count, NBF_MOST_BYTE_LANES)
     plan.rows = min(COMPARED_BYTES // plan.row_bytes, <Py_ssize_t>MOST_COMPARED_ROWS)
     return (
@@ -63,7 +64,10 @@ cdef bint narrow_to_bytes(
     cdef nbf_lines lines
     cdef uintptr_t ahead
     for c in range(TILE_COLUMNS):
-        low[c], high[c], scale[c], base[c] = -1, LARGEST_BYTE, 1, 0
+        low[c] = -1
+        high[c] = LARGEST_BYTE
+        scale[c] = 1
+        base[c] = 0
     for down in range(tiles(block.rows, NARROWED_ROWS)):
         row = down * NARROWED_ROWS
         for across in range(tiles(block.columns, TILE_COLUMNS)):
@@ -94,7 +98,7 @@ cdef inline void group_rows(
     This is a counting sort. Two halves go side by side, so that few stores wait for each other.
     """
     cdef Py_ssize_t places[2][MOST_COMPARED_CLASSES]
-    cdef Py_ssize_t i, k, side, half = class_ids.shape[0] >> 1, total = 0
+    cdef Py_ssize_t i, k, side, n_rows, half = class_ids.shape[0] >> 1, total = 0
     memset(places, 0, sizeof(places))
     for i in range(half):
         places[0][class_ids[i]] += 1
@@ -103,7 +107,9 @@ cdef inline void group_rows(
     for k in range(n_classes):
         starts[k] = total
         for side in range(2):
-            places[side][k], total = total, total + places[side][k]
+            n_rows = places[side][k]
+            places[side][k] = total
+            total += n_rows
     starts[n_classes] = total
     for i in range(half):
         rows[places[0][class_ids[i]]] = <uint16_t>i

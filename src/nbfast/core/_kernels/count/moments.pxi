@@ -8,7 +8,8 @@ def centre_moments(double[:, :, ::1] moments):
     for j in range(moments.shape[1]):
         for k in range(moments.shape[2]):
             moment = centred(moment_at(moments, j, k))
-            moments[ORIGIN, j, k], moments[OFFSET, j, k] = moment.origin, moment.offset
+            moments[ORIGIN, j, k] = moment.origin
+            moments[OFFSET, j, k] = moment.offset
 
 
 def combine_moments(double[:, :, ::1] own, const double[:, :, ::1] other, int sign, weights):
@@ -25,5 +26,7 @@ def combine_moments(double[:, :, ::1] own, const double[:, :, ::1] other, int si
     for j in range(own.shape[1]):
         for k in range(own.shape[2]):
             result = combined(moment_at(own, j, k), moment_at(other, j, k), sign, weight[j, k])
-            own[WEIGHT, j, k], own[ORIGIN, j, k] = result.weight, result.origin
-            own[OFFSET, j, k], own[SQUARES, j, k] = result.offset, result.squares
+            own[WEIGHT, j, k] = result.weight
+            own[ORIGIN, j, k] = result.origin
+            own[OFFSET, j, k] = result.offset
+            own[SQUARES, j, k] = result.squares

@@ -49,7 +49,8 @@ cdef inline SparseView sparse_from(
     X.count = count
     X.limit = limit
     X.values = values
-    X.wide_starts, X.wide_indices = start_size == sizeof(int64_t), index_size == sizeof(int64_t)
+    X.wide_starts = start_size == sizeof(int64_t)
+    X.wide_indices = index_size == sizeof(int64_t)
     return X
 
 
@@ -81,7 +82,8 @@ cdef inline Py_ssize_t row_start(
 
 cdef inline void open_chunks(const SparseView* X, Py_ssize_t row, Chunk* chunk) noexcept nogil:
     """Prepare `chunk` so that the next `read_chunk` starts at this row."""
-    chunk.next_row, chunk.next_entry = row, row_start(X, row, 0)
+    chunk.next_row = row
+    chunk.next_entry = row_start(X, row, 0)
 
 
 cdef inline void prefetch_row(const SparseView* X, Py_ssize_t row) noexcept nogil:
@@ -126,7 +128,8 @@ cdef inline int read_chunk(
     cdef Py_ssize_t index_size = sizeof(int64_t) if X.wide_indices else sizeof(int32_t)
     cdef const char* indices = <const char*>X.indices + begin * index_size
     cdef const double* values = chunk.room
-    chunk.first, chunk.starts[0] = chunk.next_row, 0
+    chunk.first = chunk.next_row
+    chunk.starts[0] = 0
     while chunk.next_row < stop and rows < TILE_ROWS:
         end = row_start(X, chunk.next_row + 1, end)
         rows += 1

@@ -93,7 +93,8 @@ cdef inline int read_floats(
             some.row = block.row + part * ROWS_AT_ONCE
             some.rows = ROWS_AT_ONCE
             flags |= read_values(X.views, &some, &needed, False, spare, &tile)
-            tile.ahead, tile.ahead_step = ahead.next, X.views.size // 2 * (ahead.next < ahead.end)
+            tile.ahead = ahead.next
+            tile.ahead_step = X.views.size // 2 * (ahead.next < ahead.end)
             ahead.next += tile.rows * tile.columns * tile.ahead_step
             has_sign = simd.wide.transpose_doubles(&tile, centres, out + part * ROWS_AT_ONCE, step)
             # A sign bit may come from -0.0 or NaN, so look again at the doubles.

@@ -120,7 +120,8 @@ cdef class Encoder:
     cdef readonly Py_ssize_t slots
 
     def __cinit__(self, sources, modes, sizes, keys, Py_ssize_t step, pairs=(), bins=None):
-        self.sources, self.sizes = np.array(sources, np.intp), np.array(sizes, np.intp)
+        self.sources = np.array(sources, np.intp)
+        self.sizes = np.array(sizes, np.intp)
         cdef const Py_ssize_t[::1] source_view = self.sources, size_view = self.sizes
         cdef const int[::1] mode_view = np.asarray(modes, np.intc)
         # The extra key gives an address to a last coder that has no keys.
@@ -231,7 +232,8 @@ cdef class Encoder:
         for i, (j, (size, of_level)) in enumerate(bins.items()):
             require(0 <= j < places.shape[0] and 0 <= size <= MOST_JOINT_BINS)
             require(-1 <= of_level.min(initial=0) and of_level.max(initial=0) < size)
-            places[j], by_column[j][:] = <int>i, of_level + 1
+            places[j] = <int>i
+            by_column[j][:] = of_level + 1
         for i, (first, second) in enumerate(pairs):
             rows = bins[first][0] + 1
             columns = bins[second][0] + 1
@@ -240,7 +242,8 @@ cdef class Encoder:
             self.pair_shapes.append((self.slots, rows, columns))
             self.slots += rows * columns
         self.held += [memory, places, bin_view]
-        self.encoding.n_pairs, self.encoding.n_joint_columns = len(pairs), len(bins)
+        self.encoding.n_pairs = len(pairs)
+        self.encoding.n_joint_columns = len(bins)
         self.encoding.pairs = planned
         self.encoding.places = &places[0]
         self.encoding.bins = &bin_view[0, 0]
@@ -309,7 +312,8 @@ cdef class Encoder:
             low[j], high[j] = whole.low, whole.high
             coders[j].mapped = not counts_up(&coders[j], whole)
             if coders[j].mapped:
-                scale[j], base[j] = 1, <uint32_t>(mapped - low[j])
+                scale[j] = 1
+                base[j] = <uint32_t>(mapped - low[j])
                 mapped += high[j] - low[j] + 1
             else:
                 scale[j] = <uint32_t>step

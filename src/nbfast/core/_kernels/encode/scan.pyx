@@ -122,7 +122,8 @@ cdef inline Py_ssize_t keep_beyond(
     if simd.wide.any_beyond(values, n, low, high, step):
         # To avoid a branch, every value is written, and kept only if `count` then advances.
         for i in range(n):
-            found[count], columns[count] = values[i], <int32_t>(column + i * step)
+            found[count] = values[i]
+            columns[count] = <int32_t>(column + i * step)
             count += (values[i] < low[i * step]) | (values[i] > high[i * step])
     return count
 

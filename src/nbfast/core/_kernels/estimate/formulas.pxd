@@ -98,7 +98,8 @@ cdef inline Pooled describe_classes(
             out.mean[k] = moment.origin + moment.offset
             out.variance[k] = moment.squares / moment.weight
         elif moment.weight > 0 or smoothed:
-            out.mean[k], out.variance[k] = pooled.mean, pooled.variance
+            out.mean[k] = pooled.mean
+            out.variance[k] = pooled.variance
         else:
             out.mean[k] = out.variance[k] = 0
         if smoothed:
@@ -139,6 +140,7 @@ cdef inline bint to_density(
         density.scale[k] = sqrt(0.5 / variance) * sqrt(weight)
     if shared:
         for k in range(n):
-            density.mean[k], density.scale[k] = density.mean[first], density.scale[first]
+            density.mean[k] = density.mean[first]
+            density.scale[k] = density.scale[first]
             density.log_norm[k] = density.log_norm[first]
     return shared

@@ -99,7 +99,8 @@ def log_gains(double[::1] counts, const int32_t[::1] classes, alpha, double weig
     require(classes.shape[0] == counts.shape[0])
     for k in range(n):
         log_alphas[k] = log(alphas.data[k])
-        of_one[k], of_two[k] = log(1 + alphas.data[k]), log(2 + alphas.data[k])
+        of_one[k] = log(1 + alphas.data[k])
+        of_two[k] = log(2 + alphas.data[k])
     for i in range(counts.shape[0]):
         k = classes[i]
         count = counts[i]
@@ -140,7 +141,8 @@ def class_moments(const double[:, :, ::1] moments, bint smoothed):
         found = describe_classes(
             moments, j, class_order, smoothed, Normals(&out[0, j, 0], &out[1, j, 0])
         )
-        pooled[0, j, 0], pooled[1, j, 0] = found.mean, found.variance
+        pooled[0, j, 0] = found.mean
+        pooled[1, j, 0] = found.variance
     return (*by_class, *by_column)
 
 

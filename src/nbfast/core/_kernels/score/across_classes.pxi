@@ -15,7 +15,8 @@ cdef class AcrossClasses:
 
     def __cinit__(self, Costs costs not None, Py_ssize_t rows):
         cdef Py_ssize_t k, room = max(offsets_room(rows), CHUNK_ENTRIES + NBF_LOOKAHEAD)
-        self.costs, self.by_row = costs, aligned_floats(rows, costs.width)
+        self.costs = costs
+        self.by_row = aligned_floats(rows, costs.width)
         self.memory = scratch(4 * (costs.width + room))
         self.first_row = <float*>start_of(self.memory)
         self.values = self.first_row + costs.width

@@ -27,7 +27,8 @@ cdef class AcrossRows:
     cdef int flags
 
     def __cinit__(self, Costs costs not None, Py_ssize_t rows):
-        self.costs, self.model = costs, costs.model
+        self.costs = costs
+        self.model = costs.model
         self.step = rows + NBF_CACHE_LINE // 2  # which keeps the columns out of one cache set
         self.by_class = aligned_floats(self.model.n_classes, self.step)
         cdef Py_ssize_t floats = min(self.model.n_columns, <Py_ssize_t>TILE_COLUMNS) * self.step

@@ -217,7 +217,9 @@ cdef class Output:
 
     def __cinit__(self, kernel, int want, out):
         cdef const Compiled* model = model_of(kernel)
-        self.model, self.want, self.rows = model, want, len(out)
+        self.model = model
+        self.want = want
+        self.rows = len(out)
         if want == WANT_CLASS:
             self.classes = out
         else:

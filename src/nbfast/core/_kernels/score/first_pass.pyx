@@ -117,7 +117,8 @@ cdef class Pass:
         cdef Py_ssize_t n_joint = model.encoding.n_joint_columns if model.encoding != NULL else 0
         self.most_aside = max(min(MOST_CELLS_ASIDE // model.n_columns, rows), 1)
         cdef Py_ssize_t cells = 0 if costs.sparse else self.most_aside * model.n_columns
-        self.tile_rows, self.memory = rows, scratch(8 * (model.width + cells) + rows * n_joint)
+        self.tile_rows = rows
+        self.memory = scratch(8 * (model.width + cells) + rows * n_joint)
         self.scores = <double*>start_of(self.memory)
         self.aside = self.scores + model.width
         if costs.across_rows:
@@ -292,8 +293,10 @@ def settle_rows(X, Costs costs, best):
         if columns.are_apart:
             require(views[j].rows == 1)
             # Stand the array up as a column. With a step of 0, any column index reads it.
-            views[j].rows, views[j].row_step = views[j].columns, views[j].column_step
-            views[j].columns, views[j].column_step = len(arrays), 0
+            views[j].rows = views[j].columns
+            views[j].row_step = views[j].column_step
+            views[j].columns = len(arrays)
+            views[j].column_step = 0
         require(views[j].rows == columns.rows and views[j].columns == run.model.n_columns)
     with nogil:
         done = run.run_dense(&columns)

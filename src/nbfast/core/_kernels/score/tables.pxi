@@ -45,7 +45,8 @@ cdef class KernelModel:
         self.model.n_columns = n_columns
         self.model.width = width
         self.model.rules = Rules(refused, NAN if threshold is None else threshold)
-        self.model.bounded, self.model.vetoes = tables.bounded, len(start) > n
+        self.model.bounded = tables.bounded
+        self.model.vetoes = len(start) > n
         self.model.log_prior = self.hold(table_rows, 2, width)
         self.model.bias = self.model.log_prior + width
         if tables.lookups is not None:
