@@ -23,6 +23,7 @@ class Summed:
     live: int
     peak: float
     totals: Floats
+    def is_mostly_gone(self, n_keys: int, n_changes: int = ...) -> bool: ...
     def gather_totals(self, class_order: ClassOrder) -> Floats: ...
 
 class CountsCore(Summed):

@@ -48,6 +48,7 @@ from ..core._kernels.score.row_terms cimport (
     RowFunctions, Totals, add_count, add_scores, add_totals, log_density, subtract_squares,
 )
 from ..core._kernels.vector cimport NBF_F64, NBF_MOST_LANES, struct_of, use_simd
+from .count.pair_ratio cimport pair_log_ratio
 from .encode.usual_strings cimport DECIMAL_NUMBERS, parse_usual
 from .packages cimport in_core
 from .text.items cimport Items, amount_of

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from types import MappingProxyType
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 
 from .._input.labels import Classes, Labels, read_labels, read_weights
 from .._input.rows import RowFormat
-from .._input.schema import Schema
-from .._kernels.model import RowModel, RowScorer
+from .._input.schema import KeyRule, Schema
+from .._kernels.model import RowModel, RowReader, RowScorer
 from .._support.typing import Scalar, Tree
 from ..core._threads import read_n_jobs
 from ..core._types import Array, Floats
@@ -57,6 +58,17 @@ class Examples(NamedTuple):
     def read_targets(self, n_rows: int, owner: str) -> tuple[Labels, Floats | None]:
         """Return the checked labels and sample weights. `owner` names the model in errors."""
         return read_labels(self.y, n_rows, owner), read_weights(self.sample_weight, n_rows)
+
+
+def reader_of_row_model(
+    state: State, row_format: RowFormat, key_rule: Callable[[Any], KeyRule]
+) -> RowReader:
+    """Return a reader that checks a dict by `key_rule(state)`, which changes as the state learns.
+
+    It holds the state weakly, since the state holds the row model.
+    """
+    held = weakref.ref(state)
+    return row_format.row_reader(lambda row, strict: key_rule(held()).check(row, strict))
 
 
 class Backend(ABC, Generic[S]):

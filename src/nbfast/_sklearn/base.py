@@ -8,9 +8,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
-from weakref import ref
 
 import numpy as np
 
@@ -33,7 +31,7 @@ from .._model.model import Model
 from .._model.scoring import CompiledModel
 from .._model.state import State
 from .._model.terms import Context, Tables, Term, TermLocation
-from .._model.training import Backend, Examples, Purpose
+from .._model.training import Backend, Examples, Purpose, reader_of_row_model
 from .._support.lazy import loaded
 from .._support.typing import JointKey, Key, Scalar, Tree
 from ..core._batch_counting import Targets
@@ -311,9 +309,7 @@ class MatrixBackend(Backend[MatrixSettings]):
     def row_model(self, state: State) -> RowModel:
         settings = state.settings
         model = RowModel() if settings.is_overridden else state.terms[MATRIX].row_model(settings)
-        reader = self.row_format(settings, state.schema).row_reader(
-            partial(_check_keys, ref(state))
-        )
+        reader = reader_of_row_model(state, self.row_format(settings, state.schema), _key_rule)
         return model.prepare(state, reader, self.compile_scorer, settings.can_score_by_rows)
 
     def dump_terms(self, state: State) -> Tree:
@@ -331,11 +327,6 @@ def _key_rule(state: State) -> KeyRule:
     schema = state.schema
     required = schema.keys if schema.named and not state.settings.takes_counts else ()
     return KeyRule.of(schema, required, state.class_counts.totals.sum())
-
-
-def _check_keys(state: Any, row: Any, strict: bool) -> None:
-    """Apply to a dict the present rule for keys of a state, to which this has a weak reference."""
-    _key_rule(state()).check(row, strict)
 
 
 def _checked_classes(labels: Labels, known: Classes | None, declared: Any, owner: str) -> Classes:

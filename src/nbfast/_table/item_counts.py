@@ -64,9 +64,9 @@ class ItemCounts(SparseCounts):
         return TermError(f"at {shown(self.keys[error.table_row])} {error}")
 
     def plus(self, other: Self, sign: int, journal: Journal) -> Self:
-        # Once most keys have no counts, a copy sheds them. A small vocabulary is not worth copying.
-        mostly_gone = len(self.keys) > 2 * self.live + 1024
-        result = self.copy(tuple(range(self.width))) if mostly_gone else self
+        result = (
+            self.copy(tuple(range(self.width))) if self.is_mostly_gone(len(self.keys)) else self
+        )
         if sign > 0:
             result.check_size(other.n_entries)
         table_rows = result.keys_to_add_to().adopt(other.keys, np.arange(other.size, dtype=np.intp))

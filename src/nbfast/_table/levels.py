@@ -314,9 +314,9 @@ class KeyedCounts(Counts):
         return KeyedCounts, (self.keys, np.array(self.array), self.totals, self.peak)
 
     def plus(self, other: "KeyedCounts", sign: int, journal: Journal) -> "KeyedCounts":
-        # Once most keys have no counts, a copy sheds them.
-        mostly_gone = len(self.keys) > 2 * self.live + 1024
-        result = self.copy(tuple(range(self.width))) if mostly_gone else self
+        result = (
+            self.copy(tuple(range(self.width))) if self.is_mostly_gone(len(self.keys)) else self
+        )
         table_rows = result.keys.adopt(other.keys, other.size)
         change = other.array
         if len(set(table_rows.tolist())) < len(table_rows):  # some of its keys are one level here

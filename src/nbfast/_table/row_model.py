@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
-from weakref import ref
 
 from .._input.notation import BARE, REFUSED
 from .._kernels.model import IgnoredColumn, RowColumn, RowModel, TableRowModel
 from .._model.state import State
+from .._model.training import reader_of_row_model
 from .counting import key_rule, row_format
 from .joint_bins import bins_of
 from .streams import by_form_alone
@@ -27,13 +26,8 @@ def row_model(state: State, compile_state: Any) -> RowModel:
     )
     # A strict format refuses every form, so that a value which has one goes by the batch code.
     strict_format = row_format(state.settings, state.schema)._replace(strict=True)
-    reader = strict_format.row_reader(partial(_check_keys, ref(state)))
+    reader = reader_of_row_model(state, strict_format, key_rule)
     return model.prepare(state, reader, compile_state, bool(state.settings.conditional_alpha))
-
-
-def _check_keys(state: Any, row: Any, strict: bool) -> None:
-    """Apply to a dict the present rule for keys of a state, to which this has a weak reference."""
-    key_rule(state()).check(row, strict)
 
 
 def row_column(state: State, j: int) -> RowColumn | None:

@@ -11,6 +11,9 @@ cdef double rounding = ROUNDING, least_count = LEAST_COUNT
 cdef double LARGEST_WHOLE = 9e15  # just under 2 ** 53, beyond which every double is whole
 cdef double LARGEST_TOTAL = 1e300  # leaves room to sum over classes
 
+cdef enum:
+    MOST_UNUSED_KEYS = 1024  # beyond as many as have counts; fewer are not worth shedding
+
 
 cdef inline bint is_whole(double count) noexcept:
     return count == floor(count) and count < LARGEST_WHOLE
@@ -104,6 +107,13 @@ cdef class Summed:
     @property
     def totals(self):
         return self.sums_memory[:<Py_ssize_t>self.n_columns]
+
+    cpdef bint is_mostly_gone(self, Py_ssize_t n_keys, Py_ssize_t n_changes=0) noexcept:
+        """Return whether most of so many keys have no counts, even after so many more changes.
+
+        The counts are then worth a copy, which sheds those keys.
+        """
+        return n_keys > 2 * (self.n_live + n_changes) + MOST_UNUSED_KEYS
 
     def gather_totals(self, tuple class_order not None):
         """Return the totals of these class ids, with zero for an id that has no counts."""
@@ -222,7 +232,8 @@ cdef class CountsCore(Summed):
             columns = width + width // 2 if width > columns else columns
             buffer = memory = zeros((table_rows, columns))
             sums = sums_memory = zeros(columns)
-            memory[:self.size, :self.width], sums_memory[:self.width] = self.array, self.totals
+            memory[:self.size, :self.width] = self.array
+            sums_memory[:self.width] = self.totals
             self.memory = memory
             self.sums_memory = sums_memory
             self.buffer = buffer
@@ -567,7 +578,8 @@ cdef class SparseCore(Summed):
             filled = 0
             while e:
                 entry_of[self.entry[e].class_id] = <int32_t>e
-                e, filled = self.entry[e].next, filled + (self.entry[e].count != 0)
+                filled += self.entry[e].count != 0
+                e = self.entry[e].next
             live -= filled > 0
             for j in range(starts[i], starts[i + 1]):
                 e = entry_of[class_ids[j]] or self.link(table_row, class_ids[j])
@@ -584,4 +596,5 @@ cdef class SparseCore(Summed):
 
     def resume(self, totals, double peak):
         """Take over the running totals and the peak of the counts that these are a copy of."""
-        self.sums_memory[:self.width], self.peak = totals, peak
+        self.sums_memory[:self.width] = totals
+        self.peak = peak

@@ -2,11 +2,11 @@
 # cython: freethreading_compatible=True
 """Counts pairs of columns, and finds what each would gain. docs/model.md has the formulas."""
 
-from libc.math cimport log
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from ...core._kernels.common cimport MOST_PAIR_BINS, require
+from .pair_ratio cimport pair_log_ratio
 
 
 cdef enum:
@@ -52,8 +52,9 @@ cdef inline double left_out(
     This is I' in docs/model.md, where the count `both` is O, its margins `first` and `second` are A
     and B, and the class's `total` is N.
     """
-    cdef double expected = max(first - own, 0.0) * (max(second - own, 0.0) / max(total - own, 1.0))
-    return log((max(both - own, 0.0) + 1) / (expected + 1))
+    return pair_log_ratio(
+        max(both - own, 0.0), max(first - own, 0.0), max(second - own, 0.0), total - own
+    )
 
 
 def leave_out(
@@ -142,7 +143,8 @@ def pair_gains(
     with nogil:
         rows = largest(bins, first)
         for j in range(first):
-            columns, gains[j] = largest(bins, j), 0
+            columns = largest(bins, j)
+            gains[j] = 0
             fits &= max(rows, columns) < SIDE
             if not fits:
                 break

@@ -1,8 +1,5 @@
 # The row model's view of each kind of column of NaiveBayes, but for text.
 
-cdef enum:
-    MOST_DEAD_KEYS = 1024  # beyond as many as have counts; fewer are not worth a copy to shed them
-
 
 cdef class RowColumn:
     """A column in the row model. This base class declines every value.
@@ -102,11 +99,6 @@ cdef inline double total_in(Summed counts, Py_ssize_t class_id) noexcept:
     return 0 if counts is None else counts.total_of(class_id)
 
 
-cdef inline bint is_mostly_gone(Summed counts, keys, Py_ssize_t n_changes) except -1:
-    """Return whether most keys would have no counts, so that the batch code should shed them."""
-    return len(keys) > 2 * (counts.n_live + n_changes) + MOST_DEAD_KEYS
-
-
 @cython.final
 cdef class IgnoredColumn(RowColumn):
     """A column that takes any value, and adds nothing."""
@@ -144,7 +136,7 @@ cdef class CategoricalColumn(RowColumn):
             table_row = self.table_row_of(value)
             if table_row < 0:
                 found = self.term.learn_level(value, update.sign, update)
-                if found is None or is_mostly_gone(self.counts, self.numbers, n):
+                if found is None or self.counts.is_mostly_gone(len(self.numbers), n):
                     return False
                 table_row = found
             if table_row == MISSING:

@@ -50,11 +50,6 @@ cdef class RowJoint:
         raise NotImplementedError
 
 
-cdef inline double pair_log_ratio(double both, double first, double second, double total) noexcept:
-    """Return the smoothed log of a count over what it would be if two columns were independent."""
-    return log((both + 1) / (first * (second / max(total, 1.0)) + 1))
-
-
 @cython.final
 cdef class RowPair(RowJoint):
     """A `Pair` term, of the columns at these two positions."""

@@ -121,7 +121,7 @@ cdef class TextColumn(RowColumn):
                     if not is_whole(amount_of(items, item)):  # which Good-Turing would refuse
                         return False
                     update.note(items.numbers[item], cells[i].class_id, amount_of(items, item))
-            if is_mostly_gone(counts, vocabularies[ngram_type], update.n_changes):
+            if counts.is_mostly_gone(len(vocabularies[ngram_type]), update.n_changes):
                 return False
             if not update.stage_changes(counts):
                 return False
