@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import contextlib
+import re
 import subprocess
 import sys
 
@@ -32,6 +33,11 @@ def small(n_rows=60, n_columns=4, n_classes=3, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.permutation(n_rows) % n_classes
     return rng.integers(0, 4, (n_rows, n_columns)) + (y[:, None] == np.arange(n_columns)), y
+
+
+def written(day, layout):
+    """Do what `strftime` does, which on Windows takes only the characters of the locale."""
+    return re.sub("%.", lambda field: day.strftime(field[0]), layout)
 
 
 def close(actual, expected, tolerance=1e-9):

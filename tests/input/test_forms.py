@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 from engines import ENGINES, check, run
-from support import close, refused, same
+from support import close, refused, same, written
 
 import nbfast
 from nbfast import CellError, NaiveBayes
@@ -226,7 +226,7 @@ BIRTHS = [dt.date(1940 + i, 1 + i % 12, 13 + i % 13) for i in range(58)]
     ],
 )  # fmt: skip
 def test_case_86_dates(values, layout):
-    same_model([value.strftime(layout) for value in values], values)
+    same_model([written(value, layout) for value in values], values)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support import close, refused, same
+from support import close, refused, same, written
 
 import nbfast
 from nbfast import NaiveBayes
@@ -288,7 +288,7 @@ def test_every_way_in_reads_every_notation_alike(seed, number, whole, layout, n_
             ],
         }
     )
-    writers = {"price": number, "count": whole, "day": lambda day: day.strftime(layout)}
+    writers = {"price": number, "count": whole, "day": lambda day: written(day, layout)}
     X = pd.DataFrame(
         {name: list(map(write, clean[name].tolist())) for name, write in writers.items()}
     )
