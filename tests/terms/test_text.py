@@ -77,6 +77,19 @@ def test_text_beside_other_kinds():
     close(model.predict_joint_log_proba(rows), expected)
 
 
+def test_good_turing_gives_the_same_bits_in_any_order_if_a_class_has_every_word():
+    rng = np.random.default_rng(0)
+    words = ["red", "green", "blue", "fast", "slow"]
+    X = np.array(
+        [" ".join(rng.choice(words, 3, p=[0.4, 0.3, 0.15, 0.1, 0.05])) for _ in range(200)]
+    )
+    y = np.arange(200) % 3
+    model = nbfast.NaiveBayes(kinds="text", smoothing="good-turing")
+    expected = model.fit(X, y).predict_joint_log_proba(X)
+    for order in (rng.permutation(200) for _ in range(5)):
+        same(model.fit(X[order], y[order]).predict_joint_log_proba(X), expected)
+
+
 def test_good_turing_on_text():
     model = empirical(kinds="text", smoothing="good-turing").fit(MESSAGES, LABELS)
     spam = good_turing([2, 1, 0, 0, 0])

@@ -181,11 +181,12 @@ def _good_turing(counts: Entries, n_classes: int, weight: float) -> tuple[Entrie
     base = np.empty(n_classes)
     ends = np.bincount(counts.classes, None, n_classes).cumsum()
     for k, entries in enumerate(np.split(counts.classes.argsort(), ends[:-1])):
-        # The class's zeros come last. So the last log is that of a count of 0, if it has any.
         column = np.append(counts.values[entries], np.zeros(counts.size - len(entries)))
         logs = weight * np.log(simple_good_turing(column))
-        base[k] = logs[-1]
-        values[entries] = logs[: len(entries)] - logs[-1]
+        # The least log is that of a count of 0, if the class has any. If it has none, any log would
+        # do, but the rounding must not depend on the order of the items.
+        base[k] = logs.min()
+        values[entries] = logs[: len(entries)] - base[k]
     return counts._replace(values=values), base
 
 
