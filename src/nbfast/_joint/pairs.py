@@ -15,6 +15,7 @@ from .._input.cells import warn
 from .._input.schema import Schema
 from .._kernels.count.pairs import count_pairs, leave_out, pair_gains
 from .._kernels.model import Journal, RowJoint, RowPair
+from .._model.counting import order_by_class
 from .._model.counts import Counts, TermError, expect, restore_counts
 from .._model.state import State
 from .._model.terms import PairTable, Section
@@ -131,7 +132,7 @@ def _gains(bins: Array, targets: Targets, importance: Floats, are_copies: bool) 
         weights = weights / np.maximum(one_row, 1)[class_ids]
         one_row = np.minimum(one_row, 1)
     # The kernel takes the rows sorted by class, and bins from 1, with 0 for none.
-    order = class_ids.argsort(kind="stable")
+    order = order_by_class(targets)
     by_column = np.ascontiguousarray(np.maximum(bins[order] + 1, 0).T, np.uint8)
     weights = weights[order]
     starts = np.cumsum([0, *np.bincount(class_ids)], dtype=np.intp)
