@@ -83,6 +83,7 @@ def test_a_remembered_string_does_not_pass_a_strict_scorer():
 def test_a_small_frame_may_hold_anything_in_a_column_that_is_not_read():
     model = nbfast.NaiveBayes().fit(ROWS, LABELS)
     far = pl.Series("far", [10**8], pl.Int32).cast(pl.Date)
+    assert far.dtype == pl.Date
     same(model.predict_proba(pl.DataFrame([ROW]).with_columns(far)), model.predict_proba([ROW]))
 
 
