@@ -50,7 +50,7 @@ def tables() -> Iterator[Result]:
 
 @benchmark("ferns-large", slow=True)
 def large() -> Iterator[Result]:
-    """The mean of three seeds, on the six large tables."""
+    """Measure ferns on the six large tables, as the mean of three seeds."""
     from . import accuracy, limits  # here, because they can be run as programs
 
     scores, fits, predicts = [], [], []
@@ -77,7 +77,7 @@ def large() -> Iterator[Result]:
 
 @benchmark("ferns-large-rows", slow=True)
 def large_rows() -> Iterator[Result]:
-    """One row of each large table: a dict for the scorer, and an array of codes for LightGBM."""
+    """Time one row of each large table, as a dict for the scorer and as codes for LightGBM."""
     from . import limits
 
     for name, X, y, X_test, _ in limits.large_tables():

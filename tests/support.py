@@ -36,7 +36,7 @@ def small(n_rows=60, n_columns=4, n_classes=3, seed=0):
 
 
 def written(day, layout):
-    """Do what `strftime` does, which on Windows takes only the characters of the locale."""
+    """Return a date in a layout, field by field, since Windows' `strftime` refuses Chinese."""
     return re.sub("%.", lambda field: day.strftime(field[0]), layout)
 
 

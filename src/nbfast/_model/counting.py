@@ -92,9 +92,10 @@ def sum_entries(data: Sparse, targets: Targets) -> tuple[SparseCounts, int]:
 def sum_by_class(
     data: Dense | Sparse, targets: Targets, refused: int, threshold: float | None
 ) -> tuple[Floats, int]:
-    """Do what `sum_columns` does, on all the threads even if the sums are too many to copy.
+    """Return each column's weighted sum in each class, and the flags of any bad values.
 
-    A wide CSR matrix is summed one class at a time, so that no two threads write to one place.
+    `sum_columns` gives each thread a copy of the sums, for which a wide CSR matrix has too many.
+    Such a matrix is summed one class at a time, so that no two threads write to one place.
     """
     n_classes = targets.n_classes
     is_one_sum = targets.weights is None or data.n_rows <= MOST_WEIGHTS_IN_A_SUM

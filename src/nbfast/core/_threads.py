@@ -92,12 +92,12 @@ def accumulate(
 ) -> tuple[list[Floats], int]:
     """Run a task that adds into an array, with an array for each group of slices. Return those.
 
-    Beyond `least_groups`, the groups depend on the data alone, and so do the bits of the sums.
+    Unless `least_groups` asks for more, the data alone set the groups, and so the sums' bits.
     """
     first = np.zeros(shape)
     n_rows = rows.stop - rows.start
     most_groups = max(1, min(16, n_rows // step, _BYTES_OF_ALL_GROUPS // max(1, first.nbytes)))
-    n_groups = max(least_groups, 1 << (most_groups.bit_length() - 1))  # Most CPUs divide by two.
+    n_groups = max(least_groups, 1 << (most_groups.bit_length() - 1))  # A power of 2 splits evenly.
     group_size = -(-n_rows // (n_groups * step))
     parts = slices(rows.stop, -(-n_rows // (n_groups * group_size)), rows.start)
     groups = [parts[i : i + group_size] for i in range(0, len(parts), group_size)]

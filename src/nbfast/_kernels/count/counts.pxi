@@ -109,9 +109,10 @@ cdef class Summed:
         return self.sums_memory[:<Py_ssize_t>self.n_columns]
 
     cpdef bint is_mostly_gone(self, Py_ssize_t n_keys, Py_ssize_t n_changes=0) noexcept:
-        """Return whether most of so many keys have no counts, even after so many more changes.
+        """Return whether most of a statistic's `n_keys` levels or items have no counts.
 
-        The counts are then worth a copy, which sheds those keys.
+        That must still hold if `n_changes` more of them gain some. The statistic is then worth a
+        copy, which sheds the unused keys.
         """
         return n_keys > 2 * (self.n_live + n_changes) + MOST_UNUSED_KEYS
 
